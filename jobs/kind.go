@@ -1,0 +1,136 @@
+package jobs
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"strings"
+
+	"terraform.local/tfsystem/schemas"
+)
+
+// Job is a host together with what the queue lends to one job.
+type Job struct {
+	Host
+	// Attachment opens the job's attachment from its start. It is nil if there is none.
+	Attachment func(ctx context.Context) (io.ReadCloser, error)
+	// Record adds a command's output to the log, unless the job is sensitive.
+	Record func(stream schemas.Stream, data []byte)
+}
+
+// Report is what a job found and did. It is meaningful beside an error too.
+type Report struct {
+	// Before is the state that was found, and nil if the job did not get that far.
+	// After is nil unless the job went on to change something.
+	Before, After any
+	Drift         []string
+	Changed       bool
+}
+
+// Kind is a registered kind, with its spec and state types erased.
+type Kind struct {
+	Name string
+	// RunsOnce marks a kind that runs a user's command. Its jobs are claimed
+	// whatever their action, and never repeated once they may have started.
+	RunsOnce bool
+
+	decode func(encoded []byte) (schemas.Spec, error)
+	do     func(ctx context.Context, job Job, action schemas.Action, spec schemas.Spec) (Report, error)
+}
+
+// Decode reads and validates a spec of this kind.
+func (k Kind) Decode(encoded []byte) (schemas.Spec, error) { return k.decode(encoded) }
+
+// Do carries out an action on a spec from Decode. For a converge, the caller holds the spec's locks.
+func (k Kind) Do(ctx context.Context, job Job, action schemas.Action, spec schemas.Spec) (Report, error) {
+	report, err := k.do(ctx, job, action, spec)
+	return report, explainPermission(ctx, job, err)
+}
+
+func define[Spec schemas.Spec](do func(context.Context, Job, schemas.Action, Spec) (Report, error)) Kind {
+	var zero Spec
+	return Kind{
+		Name: zero.Kind(),
+		decode: func(encoded []byte) (schemas.Spec, error) {
+			var spec Spec
+			decoder := json.NewDecoder(bytes.NewReader(encoded))
+			// Ignoring a field from a newer release would do less than was asked, silently.
+			decoder.DisallowUnknownFields()
+			if err := decoder.Decode(&spec); err != nil {
+				return nil, schemas.Failf(schemas.CodeInvalid, "malformed %s spec: %v", zero.Kind(), err)
+			}
+			return spec, spec.Validate()
+		},
+		do: func(ctx context.Context, job Job, action schemas.Action, erased schemas.Spec) (Report, error) {
+			spec, ok := erased.(Spec)
+			if !ok {
+				return Report{}, schemas.Failf(schemas.CodeInvalid, "a %s spec was given to a %s job", erased.Kind(), zero.Kind())
+			}
+			return do(ctx, job, action, spec)
+		},
+	}
+}
+
+// forced is implemented by specs that can ask for something, such as a
+// restart, that no observation shows to be due.
+type forced interface{ Forced() bool }
+
+// Convergent defines a kind by its two functions. converge is called only when
+// something differs, and must leave nothing that does.
+func Convergent[Spec schemas.Wanted[State], State any](
+	observe func(context.Context, Job, Spec) (State, error),
+	converge func(context.Context, Job, Spec, State) error,
+) Kind {
+	return define(func(ctx context.Context, job Job, action schemas.Action, spec Spec) (Report, error) {
+		before, err := observe(ctx, job, spec)
+		if err != nil {
+			return Report{}, err
+		}
+		report := Report{Before: before, Drift: spec.Drift(before)}
+		force, canForce := schemas.Spec(spec).(forced)
+		if due := len(report.Drift) > 0 || canForce && force.Forced(); action == schemas.Observe || !due {
+			return report, nil
+		}
+		if err := converge(ctx, job, spec, before); err != nil {
+			return report, err
+		}
+		report.Changed = true
+		after, err := observe(ctx, job, spec)
+		if err != nil {
+			return report, err
+		}
+		report.After = after
+		if drift := spec.Drift(after); len(drift) > 0 {
+			return report, schemas.Failf(schemas.CodeHost,
+				"the change did not hold (%s); look for something else that manages it", strings.Join(drift, ", "))
+		}
+		return report, nil
+	})
+}
+
+// ReadOnly defines a kind that only answers a question.
+func ReadOnly[Spec schemas.Spec, State any](observe func(context.Context, Job, Spec) (State, error)) Kind {
+	return define(func(ctx context.Context, job Job, action schemas.Action, spec Spec) (Report, error) {
+		if action != schemas.Observe {
+			return Report{}, schemas.Failf(schemas.CodeInvalid, "a %s can only be observed", spec.Kind())
+		}
+		state, err := observe(ctx, job, spec)
+		if err != nil {
+			return Report{}, err
+		}
+		return Report{Before: state}, nil
+	})
+}
+
+// Once defines a kind that runs a user's command, for the one action that it allows.
+func Once[Spec schemas.Spec](allowed schemas.Action, run func(context.Context, Job, Spec) (Report, error)) Kind {
+	kind := define(func(ctx context.Context, job Job, action schemas.Action, spec Spec) (Report, error) {
+		if action != allowed {
+			return Report{}, schemas.Failf(schemas.CodeInvalid, "the action of a %s job must be %s", spec.Kind(), allowed)
+		}
+		return run(ctx, job, spec)
+	})
+	kind.RunsOnce = true
+	return kind
+}

@@ -1,0 +1,96 @@
+package schemas
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// EventType is a step in the life of a job.
+type EventType string
+
+const (
+	// Claimed is recorded before a job changes anything. Only one worker can record it.
+	Claimed EventType = "claim"
+	// Printed carries a piece of a command's output.
+	Printed EventType = "output"
+	// Finished is the one outcome that every job ends in.
+	Finished EventType = "outcome"
+)
+
+// Event is one entry of SYSTEM_EVENTS. The field named by Type is set.
+type Event struct {
+	Version int       `json:"version"`
+	Type    EventType `json:"type"`
+	Time    time.Time `json:"time"`
+	Job     string    `json:"job"`
+	Run     Run       `json:"run,omitzero"`
+	Host    string    `json:"host"`
+	Kind    string    `json:"kind,omitempty"`
+	Action  Action    `json:"action,omitempty"`
+	Key     string    `json:"key,omitempty"`
+	Worker  string    `json:"worker,omitempty"`
+
+	Claim   *Claim   `json:"claim,omitempty"`
+	Output  *Output  `json:"output,omitempty"`
+	Outcome *Outcome `json:"outcome,omitempty"`
+}
+
+// Claim records what a worker is about to do.
+type Claim struct {
+	// Nonce lets a worker that lost the acknowledgement recognise its own claim.
+	Nonce string `json:"nonce"`
+	Sudo  bool   `json:"sudo,omitempty"`
+	// Spec has keyed digests in place of its secret fields.
+	Spec json.RawMessage `json:"spec,omitempty"`
+	// SealedSpec is the spec without its write-only fields, kept for replay.
+	SealedSpec *Sealed `json:"sealed_spec,omitempty"`
+}
+
+// Stream is one of a command's two outputs.
+type Stream string
+
+// The streams of a command.
+const (
+	Stdout Stream = "stdout"
+	Stderr Stream = "stderr"
+)
+
+// Output is a piece of what a command printed.
+type Output struct {
+	Stream Stream `json:"stream"`
+	Text   string `json:"text"`
+}
+
+// Status is how a job ended.
+type Status string
+
+// The statuses. A read that succeeds is Unchanged.
+const (
+	Unchanged Status = "unchanged"
+	Changed   Status = "changed"
+	Failed    Status = "failed"
+)
+
+// Outcome is the end of a job.
+type Outcome struct {
+	Status   Status   `json:"status"`
+	Duration Duration `json:"duration,omitzero"`
+	Machine  Machine  `json:"machine,omitzero"`
+	// Drift names what differed from the spec when the job first looked.
+	Drift []string `json:"drift,omitempty"`
+	// Before and After are states, with keyed digests in place of secret fields.
+	Before json.RawMessage `json:"before,omitempty"`
+	After  json.RawMessage `json:"after,omitempty"`
+	// Failure lacks its Detail, which is in the Reply.
+	Failure *Failure `json:"failure,omitempty"`
+	// Reply can be opened only by the process that submitted the job.
+	Reply *Sealed `json:"reply,omitempty"`
+}
+
+// Reply is the part of an outcome that may hold secrets.
+type Reply struct {
+	// Before is the state that the job found. After is set only if it went on to change something.
+	Before json.RawMessage `json:"before,omitempty"`
+	After  json.RawMessage `json:"after,omitempty"`
+	Detail string          `json:"detail,omitempty"`
+}

@@ -1,0 +1,91 @@
+// Package schemas is the versioned wire contract: jobs, events, error codes,
+// and one spec type for each kind of thing that can be managed on a host.
+package schemas
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Version is the format of the jobs and events that this release writes.
+// Adding an optional field does not raise it.
+const Version = 1
+
+// Action is what a job does with its spec.
+type Action string
+
+const (
+	// Observe reports the state of the thing and how it differs from the spec.
+	Observe Action = "observe"
+	// Converge makes the thing match the spec. An undo is a converge too.
+	Converge Action = "converge"
+)
+
+// Job is one operation on one host, as published to SYSTEM_JOBS.
+type Job struct {
+	Version int    `json:"version"`
+	ID      string `json:"id"`
+	// Session names the process that waits for the outcome.
+	Session   string    `json:"session,omitempty"`
+	Run       Run       `json:"run,omitzero"`
+	Submitted time.Time `json:"submitted,omitzero"`
+
+	Target Target `json:"target"`
+	Kind   string `json:"kind"`
+	Action Action `json:"action"`
+	// Key names the thing on the host, such as a path.
+	Key string `json:"key,omitempty"`
+	// Spec is for people to read and lacks every secret field. It is what
+	// runs only when SealedSpec is missing.
+	Spec json.RawMessage `json:"spec,omitempty"`
+	// Sensitive keeps command lines and output out of the log.
+	Sensitive bool `json:"sensitive,omitempty"`
+	// Timeout bounds the job once its host is connected. Zero is no bound.
+	Timeout Duration `json:"timeout,omitzero"`
+
+	// SealedSpec is the whole spec, readable with the pool's key.
+	SealedSpec *Sealed `json:"sealed_spec,omitempty"`
+	// SealedAccess is an Access, readable with the pool's key.
+	SealedAccess *Sealed `json:"sealed_access,omitempty"`
+	// Attachment is content too large for a spec.
+	Attachment *Attachment `json:"attachment,omitempty"`
+	// ReplyKey is the public key that the Reply is sealed to.
+	ReplyKey string `json:"reply_key,omitempty"`
+}
+
+// Run identifies one invocation of Terraform, across its provider processes.
+type Run struct {
+	ID      string `json:"id"`
+	User    string `json:"user,omitempty"`
+	Machine string `json:"machine,omitempty"`
+	Dir     string `json:"dir,omitempty"`
+}
+
+// Sealed is an nkeys xkey box. It is inline in Data, or in the object store
+// under Object when it is large or shared by many jobs.
+type Sealed struct {
+	Sender string `json:"sender"`
+	Data   []byte `json:"data,omitempty"`
+	Object string `json:"object,omitempty"`
+}
+
+// Attachment is an encrypted stream in the object store.
+type Attachment struct {
+	Object string `json:"object"`
+	Size   int64  `json:"size"`
+	// Key is the stream's own key, sealed to the pool.
+	Key Sealed `json:"key"`
+}
+
+// Duration is a time.Duration that travels as text, such as "1m30s".
+type Duration time.Duration
+
+// MarshalText implements encoding.TextMarshaler.
+func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(string(text))
+	*d = Duration(parsed)
+	return err
+}

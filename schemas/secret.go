@@ -1,0 +1,91 @@
+package schemas
+
+import (
+	"encoding/json"
+	"reflect"
+	"strings"
+	"sync"
+)
+
+// A top-level field of a spec or a state is kept out of clear text by its
+// `secret` tag, which has one of these values.
+const (
+	// tagAlways fields are sealed in the log and shown there as keyed digests.
+	tagAlways = "always"
+	// tagSensitive fields are treated so only in a job that is Sensitive.
+	tagSensitive = "sensitive"
+	// tagWriteOnly fields never reach the log, sealed or digested.
+	tagWriteOnly = "write-only"
+	// tagReply fields are bulk that only the submitter needs; the log omits them.
+	tagReply = "reply"
+)
+
+// Redact encodes a spec or a state for anyone to read. Secret fields become
+// what digest makes of them, or are left out if digest is nil.
+func Redact(value any, sensitive bool, digest func([]byte) string) (json.RawMessage, error) {
+	return rewrite(value, func(tag string, encoded json.RawMessage) json.RawMessage {
+		switch {
+		case tag == tagSensitive && !sensitive:
+			return encoded
+		case digest == nil || tag == tagWriteOnly || tag == tagReply:
+			return nil
+		}
+		return json.RawMessage(`"` + digest(encoded) + `"`)
+	})
+}
+
+// Lasting encodes a spec for sealing into the log. Write-only fields become
+// null, so that a reader can tell which are missing.
+func Lasting(spec Spec) (json.RawMessage, error) {
+	return rewrite(spec, func(tag string, encoded json.RawMessage) json.RawMessage {
+		if tag == tagWriteOnly {
+			return json.RawMessage("null")
+		}
+		return encoded
+	})
+}
+
+func rewrite(value any, replace func(tag string, encoded json.RawMessage) json.RawMessage) (json.RawMessage, error) {
+	encoded, err := json.Marshal(value)
+	if err != nil || value == nil {
+		return encoded, err
+	}
+	secrets := secretFields(reflect.TypeOf(value))
+	if len(secrets) == 0 {
+		return encoded, nil
+	}
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(encoded, &fields); err != nil {
+		return nil, err
+	}
+	for name, tag := range secrets {
+		if old, ok := fields[name]; ok {
+			if fields[name] = replace(tag, old); fields[name] == nil {
+				delete(fields, name)
+			}
+		}
+	}
+	return json.Marshal(fields)
+}
+
+var secretFieldCache sync.Map
+
+// secretFields maps the JSON names of a struct's secret fields to their tags.
+func secretFields(structType reflect.Type) map[string]string {
+	if structType.Kind() == reflect.Pointer {
+		structType = structType.Elem()
+	}
+	cached, _ := secretFieldCache.Load(structType)
+	if secrets, ok := cached.(map[string]string); ok {
+		return secrets
+	}
+	secrets := map[string]string{}
+	for _, field := range reflect.VisibleFields(structType) {
+		if tag := field.Tag.Get("secret"); tag != "" {
+			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			secrets[name] = tag
+		}
+	}
+	secretFieldCache.Store(structType, secrets)
+	return secrets
+}
