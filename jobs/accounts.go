@@ -1,0 +1,91 @@
+package jobs
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	"terraform.local/tfsystem/schemas"
+)
+
+// Database is one of the host's two account databases.
+type Database struct {
+	noun, table, directoryNode, directoryID string
+}
+
+// The account databases.
+var (
+	Users  = Database{"user", "passwd", "user", "uid"}
+	Groups = Database{"group", "group", "group", "gid"}
+)
+
+// lookupScript prints the entry for a name or an id in the form of /etc/passwd,
+// or nothing. It asks the name service where it can, so LDAP accounts count.
+const lookupScript = `table=%s node=%s id=%s key=%s by=%s
+if command -v getent >/dev/null; then
+	getent "$table" "$key" || [ $? -eq 2 ]
+elif command -v dscacheutil >/dev/null; then
+	[ "$by" = 1 ] && attribute=name || attribute=$id
+	dscacheutil -q "$node" -a "$attribute" "$key" |
+		awk -v id="$id:" '$1 == "name:" { name = substr($0, 7) } $1 == id { print name ":x:" $2; exit }'
+else
+	key=$key awk -F: -v by="$by" '$by "" == ENVIRON["key"] { print; exit }' "/etc/$table"
+fi`
+
+// account is the start of a database entry.
+type account struct {
+	name string
+	id   int64
+}
+
+// lookup finds an entry by its first field, the name, or its third, the id.
+func (d Database) lookup(ctx context.Context, host Host, key, byField string) (account, bool, error) {
+	script := Script(lookupScript, d.table, d.directoryNode, d.directoryID, key, byField)
+	entry, err := Must(ctx, host.Lookup, "look up the "+d.noun+" "+key, script)
+	if err != nil || entry == "" {
+		return account{}, false, err
+	}
+	fields := strings.Split(strings.TrimSpace(entry), ":")
+	if len(fields) >= 3 {
+		if id, err := ParseID(fields[2]); err == nil {
+			return account{name: fields[0], id: id}, true, nil
+		}
+	}
+	return account{}, false, schemas.Failf(schemas.CodeHost, "the entry of the %s %s is malformed; repair /etc/%s", d.noun, key, d.table)
+}
+
+// Find returns the id of a name, if the host has it.
+func (d Database) Find(ctx context.Context, host Host, name string) (id int64, found bool, err error) {
+	entry, found, err := d.lookup(ctx, host, name, "1")
+	return entry.id, found, err
+}
+
+// ID is Find for a name that must exist.
+func (d Database) ID(ctx context.Context, host Host, name string) (int64, error) {
+	id, found, err := d.Find(ctx, host, name)
+	if err == nil && !found {
+		err = d.Lacks(name)
+	}
+	return id, err
+}
+
+// Lacks is the error for a name that the host does not have.
+func (d Database) Lacks(name string) error {
+	return schemas.Failf(schemas.CodeNotFound, "the host has no %s named %q; create it first, or correct the name", d.noun, name)
+}
+
+// Name returns the name of an id, or "" if it has none.
+func (d Database) Name(ctx context.Context, host Host, id int64) (string, error) {
+	entry, _, err := d.lookup(ctx, host, strconv.FormatInt(id, 10), "3")
+	return entry.name, err
+}
+
+// ParseID reads a user or group id. Some systems print the large ones as
+// negative numbers, such as -2 for 4294967294.
+func ParseID(text string) (int64, error) {
+	id, err := strconv.ParseInt(text, 10, 64)
+	if id < 0 {
+		id += 1 << 32
+	}
+	return id, err
+}

@@ -1,0 +1,13 @@
+// Package all lists the kinds that a worker runs.
+package all
+
+import (
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/command"
+	"terraform.local/tfsystem/jobs/file"
+)
+
+// Kinds returns every kind of this release.
+func Kinds() []jobs.Kind {
+	return []jobs.Kind{file.File, file.Line, file.Dir, command.Command, command.Query}
+}

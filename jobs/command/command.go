@@ -1,0 +1,62 @@
+// Package command runs users' own commands.
+package command
+
+import (
+	"context"
+	"maps"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+)
+
+// Command is the kind of schemas.Command.
+var Command = jobs.Once(schemas.Converge, func(ctx context.Context, job jobs.Job, spec schemas.Command) (jobs.Report, error) {
+	report := jobs.Report{Before: schemas.CommandState{}}
+	if spec.Creates != "" {
+		if entry, err := job.Inspect(ctx, spec.Creates, jobs.Want{}); err != nil || entry.Type != schemas.Missing {
+			return report, err
+		}
+	}
+	state, err := run(ctx, job, spec)
+	report.After, report.Changed = state, state.ExitCode != nil
+	return report, err
+})
+
+// Query is the kind of schemas.Query.
+var Query = jobs.Once(schemas.Observe, func(ctx context.Context, job jobs.Job, spec schemas.Query) (jobs.Report, error) {
+	state, err := run(ctx, job, spec.Command)
+	return jobs.Report{Before: state}, err
+})
+
+func run(ctx context.Context, job jobs.Job, spec schemas.Command) (schemas.CommandState, error) {
+	if spec.User != "" {
+		if _, err := jobs.Users.ID(ctx, job, spec.User); err != nil {
+			return schemas.CommandState{}, err
+		}
+	}
+	env := map[string]string{}
+	maps.Copy(env, spec.Env)
+	maps.Copy(env, spec.EnvWO)
+	script := spec.Script()
+	if spec.Argv != nil {
+		script = "exec " + script // A program, never a builtin of the shell.
+	}
+	transcript := newTranscript(job.Record, spec.EnvWO)
+	output, err := job.Run(ctx, jobs.Command{
+		Script: script, Env: env, Stdin: []byte(spec.Stdin), Dir: spec.Dir, User: spec.User, Tee: transcript.write,
+	})
+	output.Stdout, output.Stderr = transcript.close(schemas.Stdout), transcript.close(schemas.Stderr)
+
+	state := schemas.CommandState{Stdout: output.Stdout, Stderr: output.Stderr, Truncated: output.Truncated}
+	if err == nil {
+		state.ExitCode = new(int64(output.ExitCode))
+		if spec.Accepts(*state.ExitCode) {
+			return state, nil
+		}
+		err = schemas.Failf(schemas.CodeExit, "exit code %d; if that is success, add it to ok_exit_codes", output.ExitCode)
+	}
+	if tail := output.Tail(); tail != "" && !spec.Sensitive {
+		err = schemas.AsFailure(err).WithDetail(tail)
+	}
+	return state, err
+}

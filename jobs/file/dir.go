@@ -1,0 +1,97 @@
+package file
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+)
+
+// Dir is the kind of schemas.Dir.
+var Dir = jobs.Convergent(observeDir, convergeDir)
+
+func observeDir(ctx context.Context, job jobs.Job, spec schemas.Dir) (state schemas.DirState, err error) {
+	entry, err := job.Inspect(ctx, spec.Key(), jobs.Want{})
+	if err != nil {
+		return state, err
+	}
+	state.Node, err = describe(ctx, job, entry, spec.Ownership, spec.Parentage, spec.Report.Names)
+	if err == nil && spec.Report.Entries && entry.Type == schemas.Directory {
+		state.Entries, err = list(ctx, job, entry.Path)
+	}
+	return state, err
+}
+
+func list(ctx context.Context, host jobs.Host, dir string) ([]string, error) {
+	listing, err := jobs.Must(ctx, host.Query, "list it", jobs.Script("find %s -mindepth 1 -maxdepth 1 -print0", dir))
+	names := []string{}
+	for entry := range strings.SplitSeq(listing, "\x00") {
+		if entry != "" {
+			names = append(names, path.Base(entry))
+		}
+	}
+	slices.Sort(names)
+	return names, err
+}
+
+func convergeDir(ctx context.Context, job jobs.Job, spec schemas.Dir, found schemas.DirState) error {
+	if found.Type != schemas.Missing && found.Type != schemas.Directory {
+		return wrongType(found.Type, schemas.Directory)
+	}
+	if spec.Ensure == schemas.Absent {
+		if err := removeDir(ctx, job, spec, found); err != nil {
+			return err
+		}
+		return prune(ctx, job, spec.Key(), spec.PruneTo)
+	}
+	wanted, err := resolve(ctx, job, spec.Ownership)
+	if err != nil {
+		return err
+	}
+	target := cmp.Or(found.LinkedTo, spec.Key())
+	if found.Type == schemas.Directory {
+		return wanted.apply(ctx, job, target, found.Node)
+	}
+	if err := createParents(ctx, job, target, found.Node); err != nil {
+		return err
+	}
+	return explainCreation(ctx, job, target, setParents, createDir(ctx, job, target, wanted))
+}
+
+func createDir(ctx context.Context, host jobs.Host, target string, wanted permissions) error {
+	mkdir := "mkdir"
+	if wanted.mode != nil {
+		mkdir = "mkdir -m 700" // Private until it has its owner.
+	}
+	// -p: a sibling that creates its parents may have made this one meanwhile.
+	script := mkdir + jobs.Script(" -p %s", target)
+	script = jobs.Script("ls -d %s >/dev/null && ", path.Dir(target)) + script +
+		" && { " + wanted.script(target, nil) + jobs.Script(" || { rmdir %s 2>/dev/null; false; }; }", target)
+	_, err := jobs.Must(ctx, host.Change, "create it", script)
+	return err
+}
+
+// removeTreeScript stays on one file system where rm can. No rm follows links.
+const removeTreeScript = `dir=%s
+if [ "$dir" -ef / ]; then echo "it is the root directory" >&2; exit 1; fi
+if rm --one-file-system -f 2>/dev/null; then rm --one-file-system -rf "$dir"; else rm -rf "$dir"; fi`
+
+func removeDir(ctx context.Context, host jobs.Host, spec schemas.Dir, found schemas.DirState) error {
+	switch {
+	case found.LinkedTo != "":
+		return removeFile(ctx, host, spec.Key())
+	case spec.Recursive:
+		_, err := jobs.Must(ctx, host.Change, "delete it", jobs.Script(removeTreeScript, spec.Key()))
+		return err
+	}
+	output, err := host.Change(ctx, jobs.Script("rmdir %s", spec.Key()))
+	if strings.Contains(string(output.Stderr), "not empty") {
+		return schemas.Failf(schemas.CodeHost,
+			`is not empty; apply recursive = true to delete it with its contents, or on_destroy = "keep" to leave it`)
+	}
+	return cmp.Or(err, output.Err("delete it"))
+}

@@ -1,0 +1,134 @@
+package schemas
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Command is a user's command, run for its effect.
+type Command struct {
+	unlocked
+	// Command is for /bin/sh; Argv is a program and its arguments. One is set.
+	Command string            `json:"command,omitempty" secret:"sensitive"`
+	Argv    []string          `json:"argv,omitempty" secret:"sensitive"`
+	Env     map[string]string `json:"env,omitempty" secret:"always"`
+	EnvWO   map[string]string `json:"env_wo,omitempty" secret:"write-only"`
+	Stdin   string            `json:"stdin,omitempty" secret:"always"`
+	Dir     string            `json:"dir,omitempty"`
+	User    string            `json:"user,omitempty"`
+	// Creates skips the command if this path exists.
+	Creates string `json:"creates,omitempty"`
+	// OKExitCodes are the codes that count as success; by default, 0.
+	OKExitCodes []int64 `json:"ok_exit_codes,omitempty"`
+	Sensitive   bool    `json:"sensitive,omitempty"`
+}
+
+// CommandState is how a command ended. It is empty if Creates skipped it.
+type CommandState struct {
+	ExitCode  *int64 `json:"exit_code,omitempty"`
+	Stdout    []byte `json:"stdout,omitempty" secret:"reply"`
+	Stderr    []byte `json:"stderr,omitempty" secret:"reply"`
+	Truncated bool   `json:"truncated,omitempty"`
+}
+
+// Query is a Command that is run for its output, and so is no change to the host.
+type Query struct{ Command }
+
+// Kind implements Spec.
+func (Query) Kind() string { return "query" }
+
+// Kind implements Spec.
+func (Command) Kind() string { return "cmd" }
+
+// IsSensitive implements Discreet.
+func (c Command) IsSensitive() bool { return c.Sensitive }
+
+// Discreet is a Spec that can ask for its job to be Sensitive.
+type Discreet interface{ IsSensitive() bool }
+
+var programName = regexp.MustCompile(`^[\w./+-]{1,128}$`)
+
+// Key implements Spec. It is only the program's name, since errors show it and
+// the arguments may be values that Terraform holds sensitive.
+func (c Command) Key() string {
+	for word := range strings.FieldsSeq(c.Script()) {
+		if !c.Sensitive && programName.MatchString(word) {
+			return path.Base(word)
+		}
+		break
+	}
+	return "command"
+}
+
+// Script is the command for a shell.
+func (c Command) Script() string {
+	if c.Argv != nil {
+		return ShellJoin(c.Argv...)
+	}
+	return c.Command
+}
+
+// Accepts reports whether an exit code counts as success.
+func (c Command) Accepts(exitCode int64) bool {
+	return slices.Contains(c.OKExitCodes, exitCode) || len(c.OKExitCodes) == 0 && exitCode == 0
+}
+
+// Validate implements Spec.
+func (c Command) Validate() error {
+	switch {
+	case c.Command != "" && c.Argv != nil:
+		return field("argv", errors.New("conflicts with command"))
+	case c.Argv != nil && (len(c.Argv) == 0 || c.Argv[0] == ""):
+		return field("argv", errors.New("must start with a program"))
+	case slices.ContainsFunc(c.OKExitCodes, func(code int64) bool { return code < 0 || code > 255 }):
+		return field("ok_exit_codes", errors.New("must be from 0 to 255"))
+	}
+	scriptField := "command"
+	if c.Argv != nil {
+		scriptField = "argv"
+	}
+	return cmp.Or(
+		field(scriptField, CheckScript(c.Script())),
+		field("env", checkEnv(c.Env)),
+		field("env_wo", checkEnv(c.EnvWO)),
+		field("stdin", CheckInlineSize(len(c.Stdin))),
+		optional("dir", c.Dir, CheckPath),
+		optional("user", c.User, CheckAccountName),
+		optional("creates", c.Creates, CheckPath),
+	)
+}
+
+// CheckScript accepts a shell command.
+func CheckScript(script string) error {
+	if strings.TrimSpace(script) == "" {
+		return errors.New("must hold a command")
+	}
+	return CheckText(script)
+}
+
+var envName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+
+// CheckEnvName accepts the name of an environment variable.
+func CheckEnvName(name string) error {
+	if !envName.MatchString(name) {
+		return fmt.Errorf("%q is not a variable name: use letters, digits and _, and no digit first", name)
+	}
+	return nil
+}
+
+func checkEnv(env map[string]string) error {
+	for name, value := range env {
+		if err := CheckEnvName(name); err != nil {
+			return err
+		}
+		if err := CheckText(name + "=" + value); err != nil {
+			return fmt.Errorf("%s %w", name, err)
+		}
+	}
+	return nil
+}
