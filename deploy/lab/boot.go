@@ -1,0 +1,129 @@
+package lab
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+//go:embed boot.sh
+var bootScript string
+
+// machineDir holds all that Rebuild replaces.
+func (h *Host) machineDir() string { return filepath.Join(h.dir, "machine") }
+
+// boot brings up a new machine, whose sshd is not running yet.
+func (h *Host) boot(ctx context.Context) (err error) {
+	dir := h.machineDir()
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return err
+	}
+	encoding := encodeOpenSSH
+	if h.options.Flavor == BusyBox {
+		encoding = encodeDropbear
+	}
+	if h.HostKey, err = writeKey(filepath.Join(dir, "host_key"), encoding); err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(dir, "sshd_config"), []byte(h.sshdConfig()), 0o644); err != nil {
+		return err
+	}
+	if h.options.Flavor != Rootless {
+		return h.bootRooted(ctx)
+	}
+	h.Root = filepath.Join(dir, "home")
+	return errors.Join(
+		os.Mkdir(h.Root, 0o755),
+		os.WriteFile(filepath.Join(dir, "authorized_keys"), []byte(h.authorizedKey+"\n"), 0o600),
+	)
+}
+
+func (h *Host) bootRooted(ctx context.Context) error {
+	images, err := BuildImages(ctx)
+	if err != nil {
+		return err
+	}
+	image, init := "debian", "sh"
+	switch h.options.Flavor {
+	case BusyBox:
+		image = "busybox"
+	case Systemd:
+		init = "systemd"
+	}
+	h.life, err = startTether(h.machineDir(), true, bootScript, h.Name, h.Address, filepath.Join(images, image), h.authorizedKey, init)
+	if err != nil {
+		return err
+	}
+	h.initPID = h.life.pid()
+	if h.options.Flavor == Systemd {
+		if err := h.awaitSystemd(ctx); err != nil {
+			return fmt.Errorf("booting systemd: %w\n%s", err, h.life.errors())
+		}
+	}
+	h.Root = fmt.Sprintf("/proc/%d/root", h.initPID)
+	if h.options.SFTP == SFTPNone {
+		_, err = h.Run("rm -f /usr/lib/openssh/sftp-server /usr/lib/sftp-server")
+	}
+	return err
+}
+
+func (h *Host) awaitSystemd(ctx context.Context) error {
+	err := await(ctx, func() bool {
+		for _, p := range Descendants(h.life.pid()) {
+			if p.Name == "systemd" && p.innerPID == 1 {
+				h.initPID = p.PID
+				return true
+			}
+		}
+		return false
+	})
+	if err != nil {
+		return err
+	}
+	return await(ctx, func() bool {
+		state, _ := h.Command(ctx, "root", "systemctl", "is-system-running", "--wait").Output()
+		return strings.HasPrefix(string(state), "running") || strings.HasPrefix(string(state), "degraded")
+	})
+}
+
+// halt ends the machine and removes its files.
+func (h *Host) halt() error {
+	if h.dir == "" {
+		return nil
+	}
+	h.endLife()
+	h.initPID = 0
+	return os.RemoveAll(h.machineDir())
+}
+
+func (h *Host) endLife() {
+	if h.life == nil {
+		return
+	}
+	if h.options.Flavor == Rootless { // no namespace takes its processes along
+		for _, p := range Descendants(h.life.pid()) {
+			p.kill()
+		}
+	}
+	h.life.cut()
+	h.life = nil
+}
+
+// await polls until done reports true, for a time that is ample on a loaded machine.
+func await(ctx context.Context, done func() bool) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	for !done() {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+	return nil
+}

@@ -1,0 +1,79 @@
+package lab
+
+import (
+	"context"
+	"crypto/sha256"
+	_ "embed"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+const (
+	suite    = "bookworm"
+	packages = "openssh-server,sudo,systemd,systemd-sysv,dbus,cron,procps,iproute2,fish,tcsh," +
+		"busybox-static,dropbear-bin,python3,python3-venv,python3-pip,curl,ca-certificates,gnupg," +
+		"dnf,rpm,createrepo-c,acl,attr,unzip,xz-utils"
+	bootstrapScript = `debootstrap --variant=minbase --include="$3" "$2" "$1" && rm "$1"/var/cache/apt/archives/*.deb`
+)
+
+//go:embed image.sh
+var imageScript string
+
+// Looked up at start, since tests point HOME elsewhere.
+var userCache, errNoUserCache = os.UserCacheDir()
+
+// BuildImages prepares the disks of the rooted flavors unless they are cached, and returns their
+// folder. Start calls it; calling it earlier keeps the wait out of a test's time limit.
+func BuildImages(ctx context.Context) (string, error) {
+	base, err := cached(ctx, "base", bootstrapScript, suite, packages)
+	if err != nil {
+		return "", err
+	}
+	return cached(ctx, "images", imageScript, base, Password)
+}
+
+// cached returns the folder that script fills, which it gets as its first argument.
+func cached(ctx context.Context, name, script string, args ...string) (string, error) {
+	if errNoUserCache != nil {
+		return "", errNoUserCache
+	}
+	key := sha256.Sum256([]byte(script + strings.Join(args, "\n")))
+	dir := filepath.Join(userCache, "tfsystem", "lab", fmt.Sprintf("%s-%x", name, key[:6]))
+	if exists(dir) {
+		return dir, nil
+	}
+	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
+		return "", err
+	}
+	lock := flock.New(dir + ".lock")
+	if _, err := lock.TryLockContext(ctx, 200*time.Millisecond); err != nil {
+		return "", fmt.Errorf("waiting for another process to build %s: %w", dir, err)
+	}
+	defer lock.Close()
+	if exists(dir) {
+		return dir, nil
+	}
+
+	partial := dir + ".partial"
+	if err := os.RemoveAll(partial); err != nil {
+		return "", err
+	}
+	// In namespaces of its own, an interrupted build leaves no mount or process behind.
+	isolated := []string{"--mount", "--pid", "--kill-child", "sh", "-ec", "umask 022\n" + script, name, partial}
+	build := exec.CommandContext(ctx, "unshare", append(isolated, args...)...)
+	if output, err := build.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building %s: %w\n%s", dir, err, output[max(0, len(output)-2000):])
+	}
+	return dir, os.Rename(partial, dir)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

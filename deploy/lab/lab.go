@@ -1,0 +1,174 @@
+// Package lab starts throwaway SSH hosts on this machine, for tests, benchmarks and the demo.
+//
+// A host has a loopback address of its own and, unless it is Rootless, its own disk, processes
+// and name. It ends with Close or with the process that started it. The lab runs on Linux only.
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// Password is the SSH and sudo password of the account "careful".
+const Password = "correct-horse-battery"
+
+// port needs no privilege, and lies below the range that outgoing connections draw from.
+const port = 20022
+
+// Flavor is the kind of system that a host runs.
+//
+// All but Rootless need root, and have the accounts root, deploy (sudo without a password),
+// careful (sudo with Password) and plain (no sudo), all of which accept Host.KeyFile.
+type Flavor int
+
+const (
+	// Debian has OpenSSH and the GNU utilities.
+	Debian Flavor = iota
+	// BusyBox has Dropbear, sudo and BusyBox, and nothing else: no SFTP, no getent.
+	BusyBox
+	// Systemd is Debian with systemd as its init.
+	Systemd
+	// Rootless is this machine's sshd, run as the current user with Host.Root as its home.
+	// Nothing confines what is done through it: keep to paths under Host.Root.
+	Rootless
+)
+
+// SFTP is how a host's OpenSSH serves files.
+type SFTP int
+
+const (
+	// SFTPExternal runs the sftp-server program.
+	SFTPExternal SFTP = iota
+	// SFTPInternal uses internal-sftp, though the program is installed.
+	SFTPInternal
+	// SFTPNone has neither the subsystem nor, unless the host is Rootless, the program.
+	SFTPNone
+)
+
+// Options describe a host. The zero value is a running Debian host with OpenSSH's defaults.
+type Options struct {
+	Flavor Flavor
+	// MaxSessions limits the sessions of one connection; 0 leaves sshd's default.
+	MaxSessions int
+	SFTP        SFTP
+	// SSHDConfig holds sshd_config lines, which win over the lab's own. Match blocks come last.
+	SSHDConfig []string
+	// Stopped leaves the host refusing connections until StartSSHD.
+	Stopped bool
+}
+
+// Host is a throwaway machine. Rebuild and Close must not run alongside its other methods.
+type Host struct {
+	// Name is the host's own name for itself.
+	Name    string
+	Address string
+	Port    int
+	// User is the account to log in as: deploy, or the current user on a Rootless host.
+	User string
+	// KeyFile holds the client's private key.
+	KeyFile string
+	// HostKey is the server's public key, as "ssh-ed25519 AAAA...".
+	HostKey string
+	// Root is the host's / as seen from outside, or the folder of a Rootless host.
+	// An absolute symlink under it leads to the real machine; ReadFile and WriteFile are safe.
+	Root string
+
+	options       Options
+	dir           string
+	authorizedKey string
+	reservation   io.Closer
+	// life is the host's init, or on a Rootless host the parent of sshd while that runs.
+	life *tether
+	// initPID is the process whose namespaces are the host's.
+	initPID int
+}
+
+// Start boots a host. ctx bounds the start, not the host's life.
+// The first rooted host on a machine takes a few minutes, to build the image.
+func Start(ctx context.Context, options Options) (*Host, error) {
+	if options.Flavor != Rootless && os.Geteuid() != 0 {
+		return nil, errors.New("lab: only Rootless hosts can start without root")
+	}
+	if options.Flavor == BusyBox && (options.MaxSessions != 0 || len(options.SSHDConfig) > 0 || options.SFTP == SFTPInternal) {
+		return nil, errors.New("lab: a BusyBox host runs Dropbear, which takes no OpenSSH settings")
+	}
+	h := &Host{Port: port, User: "deploy", options: options}
+	if err := h.start(ctx); err != nil {
+		return nil, fmt.Errorf("lab: %w", errors.Join(err, h.Close()))
+	}
+	return h, nil
+}
+
+func (h *Host) start(ctx context.Context) (err error) {
+	if h.Address, h.reservation, err = reserveAddress(); err != nil {
+		return err
+	}
+	h.Name = "lab-" + strings.ReplaceAll(strings.TrimPrefix(h.Address, "127."), ".", "-")
+	if h.options.Flavor == Rootless {
+		current, err := user.Current()
+		if err != nil {
+			return err
+		}
+		h.User = current.Username
+	}
+	if h.dir, err = os.MkdirTemp("", "tfsystem-lab-"); err != nil {
+		return err
+	}
+	h.KeyFile = filepath.Join(h.dir, "id_ed25519")
+	if h.authorizedKey, err = writeKey(h.KeyFile, encodeOpenSSH); err != nil {
+		return err
+	}
+	if err := h.boot(ctx); err != nil || h.options.Stopped {
+		return err
+	}
+	return h.StartSSHD()
+}
+
+// reserveAddress picks a loopback address that no other process's host has. The claim is an
+// abstract socket, which the kernel frees however the process ends.
+func reserveAddress() (string, io.Closer, error) {
+	for {
+		address := fmt.Sprintf("127.%d.%d.%d", 1+rand.N(254), rand.N(256), 1+rand.N(254))
+		claim, err := net.Listen("unix", "@tfsystem-lab/"+address)
+		if !errors.Is(err, syscall.EADDRINUSE) {
+			return address, claim, err
+		}
+	}
+}
+
+// Endpoint returns "address:port".
+func (h *Host) Endpoint() string {
+	return net.JoinHostPort(h.Address, strconv.Itoa(h.Port))
+}
+
+// Rebuild replaces the machine with a running one that has the same address and accepts the
+// same KeyFile, but has a fresh disk and a new HostKey. Root may change.
+func (h *Host) Rebuild(ctx context.Context) error {
+	if err := h.halt(); err != nil {
+		return err
+	}
+	if err := h.boot(ctx); err != nil {
+		return err
+	}
+	return h.StartSSHD()
+}
+
+// Close ends the host's processes and discards its disk. A second call does nothing.
+func (h *Host) Close() error {
+	if h.reservation == nil {
+		return nil
+	}
+	err := errors.Join(h.halt(), os.RemoveAll(h.dir), h.reservation.Close())
+	h.reservation = nil
+	return err
+}

@@ -1,0 +1,168 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// rootlessScript runs the sshd at $1. Started by root, sshd insists on /run/sshd; root's hosts
+// have a mount namespace in which to make it.
+const rootlessScript = `
+if [ "$(id -u)" = 0 ] && [ ! -d /run/sshd ]; then
+	mount -t tmpfs tmpfs /run
+	mkdir -m 755 /run/sshd
+fi
+"$1" -D -f "$PWD/sshd_config" -E "$PWD/sshd.log" &
+echo ready
+read -r _ || kill $!
+`
+
+// sshdFile locates one of sshd's files, which a Rootless host keeps in one folder.
+func (h *Host) sshdFile(path string) string {
+	if h.options.Flavor == Rootless {
+		return filepath.Join(h.machineDir(), filepath.Base(path))
+	}
+	return path
+}
+
+func (h *Host) pidFile() string { return h.sshdFile("/run/sshd.pid") }
+
+func (h *Host) sshdConfig() string {
+	// The first value of a setting wins, and a Match block runs to the end of the file.
+	extra := h.options.SSHDConfig
+	match := slices.IndexFunc(extra, func(line string) bool { return strings.HasPrefix(line, "Match ") })
+	if match < 0 {
+		match = len(extra)
+	}
+	lines := []string{
+		"ListenAddress " + h.Endpoint(),
+		"HostKey " + strconv.Quote(h.sshdFile("/etc/ssh/host_key")),
+		"PidFile " + strconv.Quote(h.pidFile()),
+		"KbdInteractiveAuthentication no",
+		"PrintMotd no",
+	}
+	if h.options.MaxSessions != 0 {
+		lines = append(lines, fmt.Sprint("MaxSessions ", h.options.MaxSessions))
+	}
+	if h.options.Flavor == Rootless {
+		lines = append(lines,
+			"AuthorizedKeysFile "+strconv.Quote(h.sshdFile("authorized_keys")),
+			"SetEnv "+strconv.Quote("HOME="+h.sshdFile("home")),
+			"AllowUsers "+h.User, "PasswordAuthentication no", "PermitUserRC no", "StrictModes no")
+	} else {
+		lines = append(lines, "UsePAM yes")
+	}
+	switch {
+	case h.options.SFTP == SFTPNone:
+	case h.options.SFTP == SFTPInternal, h.options.Flavor == Rootless:
+		lines = append(lines, "Subsystem sftp internal-sftp")
+	default:
+		lines = append(lines, "Subsystem sftp /usr/lib/openssh/sftp-server")
+	}
+	return strings.Join(slices.Concat(extra[:match], lines, extra[match:]), "\n") + "\n"
+}
+
+// StartSSHD starts the SSH server, unless it runs, and waits until it listens.
+func (h *Host) StartSSHD() error {
+	if h.listenerPID() != 0 {
+		return nil
+	}
+	err := h.launchSSHD()
+	if err == nil {
+		// The pid file is written once the server listens. A probe would show in its log.
+		err = await(context.Background(), func() bool { return h.listenerPID() != 0 })
+	}
+	if err != nil {
+		return fmt.Errorf("starting sshd on %s: %w\n%s", h.Endpoint(), err, h.SSHDLog())
+	}
+	return nil
+}
+
+func (h *Host) launchSSHD() (err error) {
+	switch h.options.Flavor {
+	case Debian:
+		_, err = h.Run("/usr/sbin/sshd -E /var/log/sshd.log")
+	case BusyBox:
+		_, err = h.Run("dropbear -E -r /etc/ssh/host_key -P /run/sshd.pid -p " + h.Endpoint() + " >>/var/log/sshd.log 2>&1")
+	case Systemd:
+		_, err = h.Run("systemctl reset-failed; systemctl enable --no-reload ssh && systemctl start ssh")
+	case Rootless:
+		err = h.launchRootless()
+	}
+	return err
+}
+
+func (h *Host) launchRootless() error {
+	sshd, err := exec.LookPath("sshd")
+	if err != nil {
+		if sshd, err = exec.LookPath("/usr/sbin/sshd"); err != nil {
+			return errors.New("sshd is not installed; install the OpenSSH server")
+		}
+	}
+	h.life, err = startTether(h.machineDir(), os.Geteuid() == 0 && !exists("/run/sshd"), rootlessScript, sshd)
+	return err
+}
+
+// StopSSHD stops the SSH server and breaks its connections. The host then refuses new ones.
+func (h *Host) StopSSHD() error {
+	servers := h.sshdProcesses()
+	switch h.options.Flavor {
+	case Systemd:
+		if _, err := h.Run("systemctl stop ssh"); err != nil {
+			return err
+		}
+	case Rootless:
+		h.endLife()
+	}
+	if err := killAll(servers); err != nil {
+		return err
+	}
+	if err := h.inside(func() error { return os.Remove(h.pidFile()) }); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// DropConnections breaks every SSH connection. The server keeps listening, and the commands that
+// the connections started keep running.
+func (h *Host) DropConnections() error {
+	listener := h.listenerPID()
+	return killAll(slices.DeleteFunc(h.sshdProcesses(), func(p Process) bool { return p.innerPID == listener }))
+}
+
+// SSHDLog returns all that the SSH server has logged on this machine.
+func (h *Host) SSHDLog() string {
+	log, _ := h.ReadFile(h.sshdFile("/var/log/sshd.log")) // absent until the first start
+	return string(log)
+}
+
+// listenerPID returns the server's id inside the host, or 0 if it is stopped.
+func (h *Host) listenerPID() int {
+	text, _ := h.ReadFile(h.pidFile())
+	pid, _ := strconv.Atoi(strings.TrimSpace(string(text)))
+	return pid
+}
+
+func (h *Host) sshdProcesses() []Process {
+	if h.life == nil {
+		return nil
+	}
+	return slices.DeleteFunc(Descendants(h.life.pid()), func(p Process) bool {
+		return !strings.HasPrefix(p.Name, "sshd") && p.Name != "dropbear"
+	})
+}
+
+func killAll(processes []Process) error {
+	for _, p := range processes {
+		p.kill()
+	}
+	return await(context.Background(), func() bool { return !slices.ContainsFunc(processes, Process.alive) })
+}
