@@ -23,11 +23,11 @@ func (h *Host) boot(ctx context.Context) (err error) {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err
 	}
-	encoding := encodeOpenSSH
+	writeKey := writeOpenSSHKey
 	if h.options.Flavor == BusyBox {
-		encoding = encodeDropbear
+		writeKey = writeDropbearKey
 	}
-	if h.HostKey, err = writeKey(filepath.Join(dir, "host_key"), encoding); err != nil {
+	if h.HostKey, err = writeKey(filepath.Join(dir, "host_key")); err != nil {
 		return err
 	}
 	if err := os.WriteFile(filepath.Join(dir, "sshd_config"), []byte(h.sshdConfig()), 0o644); err != nil {

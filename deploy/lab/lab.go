@@ -77,7 +77,7 @@ type Host struct {
 	User string
 	// KeyFile holds the client's private key.
 	KeyFile string
-	// HostKey is the server's public key, as "ssh-ed25519 AAAA...".
+	// HostKey is the server's public key, as "ssh-ed25519 AAAA...", or "ssh-rsa AAAA..." on BusyBox.
 	HostKey string
 	// Root is the host's / as seen from outside, or the folder of a Rootless host.
 	// An absolute symlink under it leads to the real machine; ReadFile and WriteFile are safe.
@@ -125,7 +125,7 @@ func (h *Host) start(ctx context.Context) (err error) {
 		return err
 	}
 	h.KeyFile = filepath.Join(h.dir, "id_ed25519")
-	if h.authorizedKey, err = writeKey(h.KeyFile, encodeOpenSSH); err != nil {
+	if h.authorizedKey, err = writeOpenSSHKey(h.KeyFile); err != nil {
 		return err
 	}
 	if err := h.boot(ctx); err != nil || h.options.Stopped {
