@@ -1,0 +1,5 @@
+// Package version names the release that both programs belong to.
+package version
+
+// Version is replaced in a release build, with -ldflags -X.
+var Version = "0.1.0"
