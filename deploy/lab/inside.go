@@ -75,7 +75,15 @@ func (h *Host) Share(path string) error {
 	if h.options.Flavor == Rootless {
 		return nil
 	}
-	return h.bind(path)
+	return h.ShareAs(path, path)
+}
+
+// ShareAs is Share with another path on the host, which must not be Rootless.
+func (h *Host) ShareAs(source, path string) error {
+	if h.options.Flavor == Rootless {
+		return errors.New("lab: a Rootless host has no mounts of its own")
+	}
+	return h.bind(source, path)
 }
 
 // inside calls f with the host's view of the file system.

@@ -44,5 +44,22 @@ func saveKey(path string, private []byte, public crypto.PublicKey) (string, erro
 	if err != nil {
 		return "", err
 	}
-	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key))), os.WriteFile(path, private, 0o600)
+	return publicLine(key), os.WriteFile(path, private, 0o600)
+}
+
+// readPublicKey returns the public line of the private key at path.
+func readPublicKey(path string) (string, error) {
+	private, err := os.ReadFile(path)
+	if err != nil {
+		return "", err
+	}
+	signer, err := ssh.ParsePrivateKey(private)
+	if err != nil {
+		return "", err
+	}
+	return publicLine(signer.PublicKey()), nil
+}
+
+func publicLine(key ssh.PublicKey) string {
+	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))
 }

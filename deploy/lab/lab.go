@@ -65,6 +65,8 @@ type Options struct {
 	SSHDConfig []string
 	// Stopped leaves the host refusing connections until StartSSHD.
 	Stopped bool
+	// KeyFile names the client key to accept, such as another host's. By default one is made.
+	KeyFile string
 }
 
 // Host is a throwaway machine. Rebuild and Close must not run alongside its other methods.
@@ -124,8 +126,13 @@ func (h *Host) start(ctx context.Context) (err error) {
 	if h.dir, err = os.MkdirTemp("", "tfsystem-lab-"); err != nil {
 		return err
 	}
-	h.KeyFile = filepath.Join(h.dir, "id_ed25519")
-	if h.authorizedKey, err = writeOpenSSHKey(h.KeyFile); err != nil {
+	if h.KeyFile = h.options.KeyFile; h.KeyFile != "" {
+		h.authorizedKey, err = readPublicKey(h.KeyFile)
+	} else {
+		h.KeyFile = filepath.Join(h.dir, "id_ed25519")
+		h.authorizedKey, err = writeOpenSSHKey(h.KeyFile)
+	}
+	if err != nil {
 		return err
 	}
 	if err := h.boot(ctx); err != nil || h.options.Stopped {

@@ -54,12 +54,12 @@ func onSpareThread(f func() error) error {
 	return <-result
 }
 
-func (h *Host) bind(path string) error {
-	info, err := os.Stat(path)
+func (h *Host) bind(source, path string) error {
+	info, err := os.Stat(source)
 	if err != nil {
 		return err
 	}
-	tree, err := unix.OpenTree(unix.AT_FDCWD, path, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
+	tree, err := unix.OpenTree(unix.AT_FDCWD, source, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
 	if err != nil {
 		return os.NewSyscallError("open_tree", err)
 	}

@@ -11,4 +11,4 @@ func detached(bool) *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: t
 
 func inMountNamespace(int, func() error) error { return errors.ErrUnsupported }
 
-func (*Host) bind(string) error { return errors.ErrUnsupported }
+func (*Host) bind(_, _ string) error { return errors.ErrUnsupported }

@@ -1,0 +1,105 @@
+// Package scenario tests the product as its users meet it: Terraform or OpenTofu, the built
+// provider, and lab hosts. Run plays txtar scripts; a Workspace serves tests written in Go.
+// docs/development.md lists the script commands.
+package scenario
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"terraform.local/tfsystem/deploy/lab"
+)
+
+// Engine is a program that runs the provider.
+type Engine string
+
+// The engines, both looked up on PATH.
+const (
+	Terraform Engine = "terraform"
+	OpenTofu  Engine = "tofu"
+)
+
+// Engines lists all that the product supports.
+var Engines = []Engine{Terraform, OpenTofu}
+
+const providerProgram = "terraform-provider-system"
+
+// binDir holds the programs under test.
+var binDir string
+
+// Main builds the provider and tfsystem, runs the tests and exits. Call it from TestMain.
+func Main(m *testing.M) {
+	code := 1
+	err := build()
+	if err == nil {
+		code = m.Run()
+	}
+	if err := errors.Join(err, os.RemoveAll(binDir)); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		code = 1
+	}
+	os.Exit(code)
+}
+
+func build() (err error) {
+	if binDir, err = os.MkdirTemp("", "tfsystem-bin-"); err != nil {
+		return err
+	}
+	// Without debug information linking is quicker, and stack traces are the same.
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", binDir, "terraform.local/tfsystem/cmd/...")
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("building the programs under test: %w\n%s", err, output)
+	}
+	return os.Chmod(binDir, 0o755) // other users run them inside hosts
+}
+
+// Run plays each script of dir on each engine, in parallel. Those in dir/portable play a second
+// time with BusyBox hosts. Subtests are named like tofu/NAME and tofu-busybox/NAME.
+func Run(t *testing.T, dir string) {
+	general, _ := filepath.Glob(filepath.Join(dir, "*.txtar"))
+	portable, _ := filepath.Glob(filepath.Join(dir, "portable", "*.txtar"))
+	all := slices.Concat(general, portable)
+	if len(all) == 0 {
+		t.Fatalf("no .txtar files in %s", dir)
+	}
+	for _, engine := range Engines {
+		play(t, string(engine), all, engine, lab.Debian)
+		if len(portable) > 0 {
+			play(t, string(engine)+"-busybox", portable, engine, lab.BusyBox)
+		}
+	}
+}
+
+func play(t *testing.T, name string, scripts []string, engine Engine, flavor lab.Flavor) {
+	conditions := map[string]bool{
+		"terraform": engine == Terraform,
+		"tofu":      engine == OpenTofu,
+		"busybox":   flavor == lab.BusyBox,
+	}
+	t.Run(name, func(t *testing.T) {
+		t.Parallel()
+		testscript.Run(t, testscript.Params{
+			Files:              scripts,
+			RequireUniqueNames: true,
+			Cmds:               scriptCommands(),
+			Setup: func(env *testscript.Env) error {
+				beginStory(env, engine, flavor)
+				return nil
+			},
+			Condition: func(name string) (bool, error) {
+				holds, known := conditions[name]
+				if !known {
+					return false, errors.New("unknown condition")
+				}
+				return holds, nil
+			},
+		})
+	})
+}
