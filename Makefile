@@ -1,0 +1,46 @@
+# docs/development.md describes the targets.
+
+PACKAGES  ?= ./...
+RUN       ?= .
+TESTFLAGS ?=
+ENGINE    ?= terraform
+
+# $(fetch) NAME... gets the programs that are missing; $(with_tools) COMMAND finds them.
+with_tools = PATH="$(CURDIR)/bin/tools:$$PATH:/usr/sbin:/sbin"
+fetch      = $(with_tools) go run ./deploy/lab/tools
+
+.PHONY: build demo test bench lint docs install lab
+
+build:
+	go build -o bin/ ./cmd/...
+
+demo: build
+	@$(fetch) sshd
+	@$(fetch) $(ENGINE) || $(fetch) tofu
+	@$(with_tools) go run ./deploy/lab/demo -engine $(ENGINE)
+
+# Results are not cached, as Go cannot see that they depend on the built programs and the hosts.
+# Scenarios spend much of their time waiting, so more run at once than a small machine has cores.
+test: lab
+	@$(fetch) gotestsum
+	@$(with_tools) gotestsum --format-hide-empty-pkg -- -count=1 -parallel=4 -timeout=30m -run '$(value RUN)' $(TESTFLAGS) $(PACKAGES)
+
+bench: lab
+	$(with_tools) go test -run '^$$' -bench '$(value RUN)' -benchmem -p=1 -timeout=2h $(TESTFLAGS) $(PACKAGES)
+
+# An engine that cannot be fetched only makes its tests skip.
+lab:
+	@$(fetch) -image sshd ssh
+	-@$(fetch) terraform tofu
+
+lint:
+	@$(fetch) golangci-lint
+	$(with_tools) golangci-lint run ./...
+	go vet ./...
+
+docs:
+	@$(fetch) terraform
+	$(with_tools) go generate ./provider/...
+
+install: build
+	bin/tfsystem install

@@ -1,0 +1,66 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"go/version"
+	"os"
+	"os/exec"
+)
+
+// A tool is a program and the ways to get it, best first.
+type tool struct {
+	// need tells the user what to install when no source works.
+	need string
+	// usable judges a program found on PATH. If it is nil, any will do.
+	usable  func(ctx context.Context, path string) bool
+	sources []source
+}
+
+func (t tool) accepts(ctx context.Context, path string) bool {
+	return t.usable == nil || t.usable(ctx, path)
+}
+
+const (
+	terraformVersion = "1.15.5"
+	tofuVersion      = "1.11.5"
+	linterVersion    = "2.12.2"
+)
+
+var catalog = map[string]tool{
+	"terraform": {"Terraform 1.11 or later", hasWriteOnly, []source{
+		conda{"terraform", terraformVersion},
+		release{"https://releases.hashicorp.com/terraform/" + terraformVersion, terraformVersion},
+	}},
+	"tofu": {"OpenTofu 1.11 or later", hasWriteOnly, []source{
+		conda{"opentofu", tofuVersion},
+		release{"https://github.com/opentofu/opentofu/releases/download/v" + tofuVersion, tofuVersion},
+		module{"github.com/opentofu/opentofu", "v1.12.6", "./cmd/tofu"},
+	}},
+	"golangci-lint": {"golangci-lint 2", readsLintConfig, []source{
+		conda{"golangci-lint", linterVersion},
+		module{"github.com/golangci/golangci-lint/v2", "v" + linterVersion, "./cmd/golangci-lint"},
+	}},
+	"gotestsum":   {"gotestsum", nil, []source{module{"gotest.tools/gotestsum", "v1.13.0", "."}}},
+	"uv":          {"uv", nil, []source{conda{"uv", "0.12"}}},
+	"ssh":         {"the OpenSSH client", nil, []source{apt("openssh-client"), conda{"openssh", "10"}}},
+	"sshd":        {"the OpenSSH server", nil, []source{apt("openssh-server"), conda{"openssh", "10"}}},
+	"debootstrap": {"debootstrap", nil, []source{apt("debootstrap")}},
+	"make":        {"make", nil, []source{apt("make")}},
+}
+
+// hasWriteOnly reports whether an engine knows write-only attributes, as both do from 1.11.
+func hasWriteOnly(ctx context.Context, path string) bool {
+	cmd := exec.CommandContext(ctx, path, "version", "-json")
+	cmd.Env = append(os.Environ(), "CHECKPOINT_DISABLE=1", "TF_CLI_CONFIG_FILE="+os.DevNull, "TF_CLI_ARGS=")
+	output, err := cmd.Output()
+	var report struct {
+		Version string `json:"terraform_version"`
+	}
+	return err == nil && json.Unmarshal(output, &report) == nil && version.Compare("go"+report.Version, "go1.11") >= 0
+}
+
+// readsLintConfig rejects a linter too old for this module's configuration or Go version.
+func readsLintConfig(ctx context.Context, path string) bool {
+	return exec.CommandContext(ctx, path, "linters").Run() == nil
+}
