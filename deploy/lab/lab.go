@@ -158,6 +158,11 @@ func (h *Host) Endpoint() string {
 	return net.JoinHostPort(h.Address, strconv.Itoa(h.Port))
 }
 
+// ClientConfig returns the ssh_config block by which alias logs in to the host with keyFile.
+func (h *Host) ClientConfig(alias, keyFile string) string {
+	return fmt.Sprintf("Host %s\n  HostName %s\n  Port %d\n  User %s\n  IdentityFile \"%s\"\n\n", alias, h.Address, h.Port, h.User, keyFile)
+}
+
 // Rebuild replaces the machine with a running one that has the same address and accepts the
 // same KeyFile, but has a fresh disk and a new HostKey. Root may change.
 func (h *Host) Rebuild(ctx context.Context) error {

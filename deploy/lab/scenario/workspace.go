@@ -29,7 +29,6 @@ const (
   }
 }
 `
-	sshAlias = "Host %s\n  HostName %s\n  Port %d\n  User %s\n  IdentityFile %s\n\n"
 )
 
 // Workspace is a root module with a private home folder, in which an engine finds the provider
@@ -131,7 +130,7 @@ func (w *Workspace) Host(name string, options lab.Options) *lab.Host {
 	config, err := os.OpenFile(filepath.Join(w.home, ".ssh", "config"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	w.check(err)
 	defer config.Close()
-	_, err = fmt.Fprintf(config, sshAlias, name, host.Address, host.Port, host.User, w.keyFile)
+	_, err = config.WriteString(host.ClientConfig(name, w.keyFile))
 	w.check(err)
 
 	for variable, value := range w.variables(name, host) {
