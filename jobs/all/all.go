@@ -9,5 +9,5 @@ import (
 
 // Kinds returns every kind of this release.
 func Kinds() []jobs.Kind {
-	return []jobs.Kind{file.File, file.Line, file.Dir, command.Command, command.Query}
+	return []jobs.Kind{file.File, file.Line, file.Dir, file.Note, command.Command, command.Query}
 }

@@ -1,0 +1,116 @@
+package settings
+
+import (
+	"maps"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform.local/tfsystem/provider/internal/check"
+	"terraform.local/tfsystem/schemas"
+)
+
+type attributes = map[string]schema.Attribute
+
+// Schema is that of the provider block. The names under ssh are the JSON names of schemas.SSH.
+func Schema() schema.Schema {
+	return schema.Schema{
+		MarkdownDescription: "Configures hosts over SSH. Every operation is a job in NATS JetStream, and its outcome is kept.",
+		Attributes: attributes{
+			"host": text("Target of the resources that name none: `[user@]name[:port]`, or `local` for the machine that runs Terraform.",
+				check.String(check.Host)...),
+			"ssh":           sshAttribute("How to log in. What is unset comes from the SSH client configuration."),
+			"sudo":          flag("Run every operation as root, through sudo."),
+			"sudo_password": secret("The password that sudo asks for."),
+			"inventory": schema.MapNestedAttribute{
+				Optional:            true,
+				MarkdownDescription: "Settings of single hosts, by name.",
+				NestedObject:        schema.NestedAttributeObject{Attributes: inventoryAttributes()},
+			},
+			"groups": schema.MapAttribute{
+				Optional:            true,
+				ElementType:         types.ListType{ElemType: types.StringType},
+				MarkdownDescription: "Lists of hosts, by name. `\"@name\"` stands for a group in `hosts` and in other groups.",
+			},
+			"on_unreachable": text("`error` (the default), or `warn`: refresh keeps the state of a host that does not answer, "+
+				"and a resource with `hosts` skips it until it does.", stringvalidator.OneOf("error", "warn")),
+			"forget_dropped": flag("Forget a host that left `hosts` and does not answer. By default its undo stays pending, with a warning."),
+			"data_dir": text("Folder of the embedded history and its key. Default: `.tfsystem` in the root module.",
+				stringvalidator.LengthAtLeast(1)),
+		},
+	}
+}
+
+func inventoryAttributes() attributes {
+	return attributes{
+		"address":       text("What to dial in place of the name: `[user@]name[:port]`.", check.String(check.Host)...),
+		"ssh":           sshAttribute("Overrides the provider's `ssh`, attribute by attribute."),
+		"sudo":          flag("Overrides the provider's `sudo`."),
+		"sudo_password": secret("Overrides the provider's `sudo_password`."),
+		"pool":          text("The pool of workers that can reach the host. The embedded worker serves every pool."),
+		"instance_id": text("Identifies the machine behind the name. When it changes, the same apply accepts the new host key " +
+			"and configures the machine afresh, commands included."),
+		"gone": flag("The machine no longer exists: refresh drops its resources, and destroy succeeds without dialling."),
+	}
+}
+
+func sshAttribute(description string) schema.Attribute {
+	ssh := attributes{
+		"config_file":      text("The SSH client configuration. Default: `~/.ssh/config`, then the system's."),
+		"known_hosts_file": text("Where host keys are looked up and added. Default: as for `ssh`."),
+		"host_key":         text("The only host key to accept: a public key line, or its `SHA256:` fingerprint."),
+		"host_key_policy": text("For a host key that nothing vouches for: `accept-new` (the default), `strict` or `off`.",
+			stringvalidator.OneOf(string(schemas.AcceptNew), string(schemas.Strict), string(schemas.Off))),
+		"jump": schema.ListAttribute{
+			Optional: true, ElementType: types.StringType, Validators: check.Each(check.Host),
+			MarkdownDescription: "Hosts to go through, nearest first.",
+		},
+		"connect_timeout": text("How long to try to connect, such as `30s`. By default a refresh waits 10 seconds, "+
+			"and a change 2 minutes, for a host that is still booting.", check.String(check.Duration)...),
+		"max_sessions": schema.Int64Attribute{
+			Optional: true, Validators: []validator.Int64{int64validator.Between(1, 1<<16)},
+			MarkdownDescription: "Cap on the sessions of one connection. By default the host's limit is learnt.",
+		},
+		"fallbacks": schema.ListNestedAttribute{
+			Optional:     true,
+			NestedObject: schema.NestedAttributeObject{Attributes: loginAttributes()},
+			MarkdownDescription: "Other logins, each tried once in order, for hosts whose login changes during hardening. " +
+				"What one leaves unset comes from the main login.",
+		},
+	}
+	maps.Copy(ssh, loginAttributes())
+	return schema.SingleNestedAttribute{Optional: true, Attributes: ssh, MarkdownDescription: description}
+}
+
+func loginAttributes() attributes {
+	return attributes{
+		"user": text("The account to log in as."),
+		"port": schema.Int64Attribute{
+			Optional: true, Validators: []validator.Int64{int64validator.Between(1, 65535)},
+			MarkdownDescription: "The port of the SSH server.",
+		},
+		"private_key": secret("The text of a private key."),
+		"private_key_file": text("The path of a private key.",
+			stringvalidator.ConflictsWith(path.MatchRelative().AtParent().AtName("private_key"))),
+		"passphrase":  secret("Decrypts the private key."),
+		"certificate": text("The key's OpenSSH certificate, as text or as a path."),
+		"password":    secret("The login password."),
+		"agent":       flag("Whether to offer the keys of the SSH agent."),
+	}
+}
+
+func text(description string, validators ...validator.String) schema.Attribute {
+	return schema.StringAttribute{Optional: true, MarkdownDescription: description, Validators: validators}
+}
+
+func secret(description string) schema.Attribute {
+	return schema.StringAttribute{Optional: true, Sensitive: true, MarkdownDescription: description}
+}
+
+func flag(description string) schema.Attribute {
+	return schema.BoolAttribute{Optional: true, MarkdownDescription: description}
+}

@@ -1,0 +1,198 @@
+// Package settings reads the provider block, any part of which may be unknown
+// during a plan, and says how to reach each host.
+package settings
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"terraform.local/tfsystem/schemas"
+)
+
+// block is the provider block as written.
+type block struct {
+	escalation
+	Host          *string             `json:"host"`
+	Inventory     map[string]entry    `json:"inventory"`
+	Groups        map[string][]string `json:"groups"`
+	OnUnreachable string              `json:"on_unreachable"`
+	ForgetDropped bool                `json:"forget_dropped"`
+	DataDir       string              `json:"data_dir"`
+}
+
+// escalation is what an inventory entry can override.
+type escalation struct {
+	SSH          map[string]json.RawMessage `json:"ssh"`
+	Sudo         *bool                      `json:"sudo"`
+	SudoPassword *string                    `json:"sudo_password"`
+}
+
+type entry struct {
+	escalation
+	Address    string `json:"address"`
+	Pool       string `json:"pool"`
+	InstanceID string `json:"instance_id"`
+	Gone       bool   `json:"gone"`
+}
+
+// Certainty is how much of a host's settings a plan knows.
+type Certainty int
+
+const (
+	// Known settings are enough to reach the host.
+	Known Certainty = iota
+	// LoginUnknown is the same machine as ever, but cannot be reached before the apply.
+	LoginUnknown
+	// MachineUnknown may turn out to be another machine.
+	MachineUnknown
+)
+
+// Host is all that the provider block says of one host.
+type Host struct {
+	Target    schemas.Target
+	Access    *schemas.Access
+	Gone      bool
+	Certainty Certainty
+}
+
+// Settings is a configured provider block. It is safe for concurrent use.
+type Settings struct {
+	// DefaultHost is the target of resources that name none.
+	DefaultHost     types.String
+	WarnUnreachable bool
+	ForgetDropped   bool
+	DataDir         string
+
+	usual     Host
+	inventory map[string]Host
+
+	groups           map[string][]string
+	unknownGroups    map[string]bool
+	allGroupsUnknown bool
+}
+
+// Read interprets a provider block that conforms to Schema.
+func Read(config tftypes.Value) (*Settings, error) {
+	s := &Settings{inventory: map[string]Host{}, unknownGroups: map[string]bool{}}
+	var written block
+	if err := decode(config, &written, s.noteUnknown); err != nil {
+		return nil, err
+	}
+	if written.Host != nil {
+		s.DefaultHost = types.StringValue(*written.Host)
+	}
+	s.WarnUnreachable, s.ForgetDropped, s.groups = written.OnUnreachable == "warn", written.ForgetDropped, written.Groups
+
+	var err error
+	if s.DataDir, err = LocalPath(cmp.Or(written.DataDir, ".tfsystem")); err != nil {
+		return nil, fmt.Errorf("data_dir: %w", err)
+	}
+	if s.usual.Access, err = written.access(); err != nil {
+		return nil, err
+	}
+	s.usual.Target.Sudo = written.Sudo != nil && *written.Sudo
+	for name, entry := range written.Inventory {
+		if err := s.addEntry(name, entry, written.escalation); err != nil {
+			return nil, fmt.Errorf("inventory: %w", err)
+		}
+	}
+	return s, s.checkGroups()
+}
+
+func (s *Settings) noteUnknown(steps []string) {
+	switch {
+	case len(steps) == 0:
+		s.DefaultHost, s.allGroupsUnknown, s.usual.Certainty = types.StringUnknown(), true, MachineUnknown
+	case steps[0] == "host":
+		s.DefaultHost = types.StringUnknown()
+	case steps[0] == "groups" && len(steps) == 1:
+		s.allGroupsUnknown = true
+	case steps[0] == "groups":
+		s.unknownGroups[steps[1]] = true
+	case steps[0] == "inventory" && len(steps) == 1:
+		s.usual.Certainty = MachineUnknown
+	case steps[0] == "inventory":
+		certainty := LoginUnknown
+		if len(steps) == 2 || steps[2] == "address" || steps[2] == "instance_id" || steps[2] == "gone" {
+			certainty = MachineUnknown
+		}
+		s.inventory[steps[1]] = Host{Certainty: max(certainty, s.inventory[steps[1]].Certainty)}
+	default:
+		s.usual.Certainty = max(s.usual.Certainty, LoginUnknown)
+	}
+}
+
+func (s *Settings) addEntry(name string, entry entry, usual escalation) (err error) {
+	if _, err := schemas.ParseEndpoint(name); err != nil {
+		return err
+	}
+	host := s.usual
+	host.Gone, host.Certainty = entry.Gone, max(host.Certainty, s.inventory[name].Certainty)
+	host.Target.Address, host.Target.Pool, host.Target.InstanceID = entry.Address, entry.Pool, entry.InstanceID
+	if entry.Sudo != nil {
+		host.Target.Sudo = *entry.Sudo
+	}
+	// Hosts that override nothing share one Access, which is then sealed only once.
+	if len(entry.SSH) > 0 || entry.SudoPassword != nil {
+		host.Access, err = usual.overriddenBy(entry.escalation).access()
+	}
+	s.inventory[name] = host
+	return err
+}
+
+func (e escalation) overriddenBy(other escalation) escalation {
+	ssh := map[string]json.RawMessage{}
+	maps.Copy(ssh, e.SSH)
+	if other.SSH["private_key"] != nil || other.SSH["private_key_file"] != nil {
+		// These belong to the key that is being replaced.
+		delete(ssh, "private_key")
+		delete(ssh, "private_key_file")
+		delete(ssh, "certificate")
+	}
+	maps.Copy(ssh, other.SSH)
+	return escalation{SSH: ssh, SudoPassword: cmp.Or(other.SudoPassword, e.SudoPassword)}
+}
+
+func (e escalation) access() (*schemas.Access, error) {
+	access := &schemas.Access{}
+	if e.SudoPassword != nil {
+		access.SudoPassword = *e.SudoPassword
+	}
+	ssh, err := json.Marshal(e.SSH)
+	if err != nil {
+		return nil, err
+	}
+	return access, json.Unmarshal(ssh, &access.SSH)
+}
+
+// Host looks up [user@]name[:port] in the inventory, as written and then by its name alone.
+func (s *Settings) Host(name string) Host {
+	host, listed := s.inventory[name]
+	if !listed && len(s.inventory) > 0 {
+		endpoint, _ := schemas.ParseEndpoint(name) // One that does not parse is in no inventory.
+		host, listed = s.inventory[endpoint.Name]
+	}
+	if !listed {
+		host = s.usual
+	}
+	host.Target.Host = name
+	return host
+}
+
+// LocalPath makes a path on the Terraform machine absolute, expanding a leading "~/".
+func LocalPath(path string) (string, error) {
+	rest, inHome := strings.CutPrefix(path, "~/")
+	if !inHome {
+		return filepath.Abs(path)
+	}
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, rest), err
+}
