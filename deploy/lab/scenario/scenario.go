@@ -34,6 +34,9 @@ const providerProgram = "terraform-provider-system"
 // binDir holds the programs under test.
 var binDir string
 
+// BinDir returns the folder in which Main built the provider and tfsystem.
+func BinDir() string { return binDir }
+
 // Main builds the provider and tfsystem, runs the tests and exits. Call it from TestMain.
 func Main(m *testing.M) {
 	code := 1
