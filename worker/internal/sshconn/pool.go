@@ -1,41 +1,112 @@
 // Package sshconn dials SSH hosts and pools the connections.
+//
+// A Get resolves its target to a route, and takes the connection in that route's slot. If there is
+// none it joins the slot's attempt, the one dial that all who ask meanwhile wait for.
 package sshconn
 
 import (
+	"cmp"
+	"container/list"
 	"context"
-
-	"golang.org/x/crypto/ssh"
+	"maps"
+	"sync"
+	"time"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/worker/internal/sshconn/hostkeys"
+	"terraform.local/tfsystem/worker/internal/sshconn/identity"
 )
 
 // Pool shares connections between jobs.
-type Pool struct{}
+type Pool struct {
+	env environment
+	// ctx ends with the pool. Dials run under it, and not under the context of whoever came first.
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+
+	routes      routeCache
+	hostKeys    hostkeys.Store
+	keys        *identity.Ring
+	handshakes  gate
+	proxyStarts gate
+
+	mu    sync.Mutex
+	slots map[slotKey]*slot
+	// load is the weight of the open connections and the dials under way.
+	load int
+	// idle lists the connections that nobody holds, and queue the attempts that wait for room.
+	idle, queue list.List
+}
 
 // NewPool returns an empty pool.
-func NewPool() *Pool { return &Pool{} }
+func NewPool() *Pool { return newPool(currentEnvironment()) }
 
-// Close ends every connection.
-func (p *Pool) Close() {}
+func newPool(env environment) *Pool {
+	p := &Pool{
+		env:         env,
+		routes:      routeCache{env: env, resolving: make(gate, concurrentCommands), byFile: map[string]*routeTable{}},
+		keys:        identity.NewRing(),
+		handshakes:  make(gate, concurrentHandshakes),
+		proxyStarts: make(gate, concurrentCommands),
+		slots:       map[slotKey]*slot{},
+	}
+	p.ctx, p.cancel = context.WithCancel(context.Background())
+	p.running.Go(func() {
+		for sleep(p.ctx, env.idleExpiry) {
+			p.sweep()
+		}
+	})
+	return p
+}
+
+// Close ends every connection, held or not, and fails the Gets that wait.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	p.cancel()
+	for p.queue.Len() > 0 {
+		a := p.queue.Front().Value.(*attempt)
+		p.dequeue(a)
+		a.setback = localSetback(errPoolClosed)
+		close(a.done)
+	}
+	p.mu.Unlock()
+	p.running.Wait()
+}
 
 // Get returns a connection to the target. The caller must Release it.
-func (p *Pool) Get(context.Context, schemas.Target, schemas.SSH) (*Conn, error) {
-	return nil, schemas.Failf(schemas.CodeUnreachable, "SSH dialling is not built yet")
+// Errors are of type *schemas.Failure.
+func (p *Pool) Get(ctx context.Context, target schemas.Target, settings schemas.SSH) (*Conn, error) {
+	if ctx.Err() != nil {
+		return nil, schemas.AsFailure(ctx.Err())
+	}
+	route, err := p.route(ctx, target, settings)
+	if err != nil {
+		return nil, err
+	}
+	r := request{route: route, expect: hostkeys.Expectation{Known: target.Known, Only: target.KnownOnly}}
+	var conn *Conn
+	var failed *setback
+	if target.AwaitBoot {
+		conn, failed = p.awaitBoot(ctx, r, cmp.Or(time.Duration(settings.ConnectTimeout), p.env.bootWait))
+	} else {
+		conn, failed = p.acquire(ctx, r)
+	}
+	if failed != nil {
+		failure := *failed.Failure // the original is shared with other callers
+		return nil, &failure
+	}
+	return conn, nil
 }
 
-// Conn is a pooled connection. Every Get of one connection returns the same *Conn.
-type Conn struct {
-	Client  *ssh.Client
-	Machine schemas.Machine
-	User    string
-	done    chan struct{}
+// sweep keeps a long-lived worker from hoarding the hosts and secrets of runs long past.
+func (p *Pool) sweep() {
+	p.routes.forget()
+	p.keys.Forget()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	stale := func(s *setback) bool { return s == nil || time.Now().After(s.expiry()) }
+	maps.DeleteFunc(p.slots, func(_ slotKey, s *slot) bool {
+		return s.conn == nil && s.attempt == nil && stale(s.setback) && stale(s.gaveUp)
+	})
 }
-
-// Done is closed when the connection is broken or closed.
-func (c *Conn) Done() <-chan struct{} { return c.done }
-
-// Release gives back what one Get took.
-func (c *Conn) Release() {}
-
-// Retire makes later Gets dial anew.
-func (c *Conn) Retire() {}

@@ -1,0 +1,71 @@
+package sshconn
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// awaitBoot dials until the host answers or the wait is over. All who wait share each dial.
+func (p *Pool) awaitBoot(ctx context.Context, r request, wait time.Duration) (*Conn, *setback) {
+	if earlier := p.earlierWait(r, wait); earlier != nil {
+		return nil, earlier
+	}
+	r.eager = true
+	started := time.Now()
+	conn, last := p.acquire(ctx, r)
+	if last == nil || !last.silent() {
+		return conn, last
+	}
+	if last.started.After(started) {
+		started = last.started // waiting for room in the pool is not waiting for the host
+	}
+	window, cancel := context.WithDeadline(ctx, started.Add(wait))
+	defer cancel()
+	for sleep(window, time.Until(last.ended.Add(p.env.redialPause))) {
+		if earlier := p.earlierWait(r, wait); earlier != nil {
+			return nil, earlier
+		}
+		conn, failed := p.acquire(window, r)
+		if failed != nil && window.Err() != nil {
+			break
+		}
+		if failed == nil || !failed.silent() {
+			return conn, failed
+		}
+		last = failed
+	}
+	if ctx.Err() != nil {
+		return nil, localSetback(ctx.Err())
+	}
+	gaveUp := last.reworded(fmt.Sprintf("waited %v for the host to come up: ", wait), "")
+	gaveUp.ended = time.Now()
+	gaveUp.started = gaveUp.ended.Add(-wait)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if s := p.slots[r.key()]; s != nil && s.conn == nil {
+		s.gaveUp = gaveUp
+	}
+	return nil, gaveUp
+}
+
+// earlierWait returns the recent end of a wait that was at least as long, so that a host that
+// never comes up costs one wait in all.
+func (p *Pool) earlierWait(r request, wait time.Duration) *setback {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	s := p.slots[r.key()]
+	if s == nil || s.gaveUp == nil || s.gaveUp.ended.Sub(s.gaveUp.started) < wait || time.Now().After(s.gaveUp.expiry()) {
+		return nil
+	}
+	return s.gaveUp
+}
+
+// sleep reports whether ctx outlasted the pause.
+func sleep(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-time.After(pause):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}

@@ -1,0 +1,234 @@
+package sshconn
+
+import (
+	"context"
+	"errors"
+	"net"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/worker/internal/sshconn/hostkeys"
+	"terraform.local/tfsystem/worker/internal/sshconn/identity"
+)
+
+// bootNotice is how pam_nologin turns logins away while systemd is still starting.
+const bootNotice = "System is booting up"
+
+// dial tries each login of the route once.
+func (p *Pool) dial(r request) (*Conn, *setback) {
+	var setbacks []*setback
+	silent := map[string]bool{}
+	for _, l := range r.route.logins {
+		if silent[l.Trust.Address()] {
+			continue
+		}
+		conn, failed := p.logIn(r, l)
+		if failed == nil {
+			return conn, nil
+		}
+		setbacks = append(setbacks, failed)
+		if failed.Code == schemas.CodeHostKey {
+			break // on another port, an impostor's key would pass as new
+		}
+		silent[l.Trust.Address()] = failed.silent()
+	}
+	return nil, combine(setbacks)
+}
+
+func (p *Pool) logIn(r request, l login) (*Conn, *setback) {
+	check, err := p.hostKeys.Prepare(l.Trust, r.expect)
+	if err != nil {
+		return nil, localSetback(err)
+	}
+	offer, err := p.keys.Offer(p.ctx, l.Credentials, r.route.timeout)
+	if err != nil {
+		return nil, localSetback(err)
+	}
+	var firstRefusal *setback
+	for {
+		h := &handshake{pool: p, request: r, login: l, check: check, offer: offer, remaining: r.route.timeout}
+		conn, failed := h.run()
+		shown, _, refusal := h.hostKey()
+		if failed == nil || shown != nil && refusal == nil {
+			return conn, failed
+		}
+		if firstRefusal == nil {
+			firstRefusal = failed
+		}
+		if refusal == nil || !check.AskForAnother(shown) {
+			return nil, firstRefusal
+		}
+	}
+}
+
+// handshake is one connection on its way to being logged in.
+type handshake struct {
+	pool    *Pool
+	request request
+	login   login
+	check   *hostkeys.Check
+	offer   *identity.Offer
+	// remaining is what is left of the timeout. Waiting for a turn does not count against it.
+	remaining time.Duration
+	// said holds the host's banner and the complaints of a ProxyCommand.
+	said excerpt
+
+	// The key exchange has a goroutine of its own, which can outlive a failed handshake.
+	mu      sync.Mutex
+	shown   ssh.PublicKey
+	verdict hostkeys.Verdict
+	refusal error
+}
+
+func (h *handshake) run() (*Conn, *setback) {
+	var jump *Conn
+	if h.login.Jump != nil {
+		var failed *setback
+		jump, failed = h.pool.acquire(h.pool.ctx, request{route: h.login.Jump, eager: h.request.eager, forJump: true})
+		if failed != nil {
+			return nil, failed.reworded("jump host: ", "")
+		}
+	}
+	wire, err := h.connect(jump)
+	if err != nil {
+		return nil, h.explain(err)
+	}
+	// A turn is only taken once the host has spoken, so dead hosts take none.
+	defer h.pool.handshakes.enter(h.pool.ctx)()
+	conn := &Conn{User: h.login.User, socket: wire, done: make(chan struct{})}
+	err = h.timed(func(ctx context.Context) error {
+		stop := context.AfterFunc(ctx, func() { wire.Close() })
+		client, channels, requests, err := ssh.NewClientConn(wire, h.login.Trust.Address(), h.clientConfig())
+		if err == nil {
+			conn.Client = ssh.NewClient(client, channels, requests)
+		}
+		if !stop() {
+			return ctx.Err()
+		}
+		return err
+	})
+	if err != nil {
+		wire.Close()
+		return nil, h.explain(err)
+	}
+	_, conn.verdict, _ = h.hostKey()
+	conn.Machine = conn.verdict.Machine
+	return conn, nil
+}
+
+// timed runs a step within what is left of the timeout.
+func (h *handshake) timed(step func(context.Context) error) error {
+	deadline := time.Now().Add(h.remaining)
+	ctx, cancel := context.WithDeadline(h.pool.ctx, deadline)
+	defer cancel()
+	err := step(ctx)
+	if h.remaining = time.Until(deadline); err != nil && h.remaining <= 0 {
+		return errTimedOut
+	}
+	return err
+}
+
+// connect returns a socket on which the server has begun to speak.
+func (h *handshake) connect(jump *Conn) (wire *socket, err error) {
+	if h.login.ProxyCommand != "" {
+		defer h.pool.proxyStarts.enter(h.pool.ctx)()
+	}
+	err = h.timed(func(ctx context.Context) error {
+		conn, err := h.open(ctx, jump)
+		if err != nil {
+			return err
+		}
+		wire = newSocket(conn)
+		defer context.AfterFunc(ctx, func() { conn.Close() })()
+		if err = wire.awaitGreeting(); err != nil {
+			conn.Close()
+		}
+		return err
+	})
+	return wire, err
+}
+
+func (h *handshake) open(ctx context.Context, jump *Conn) (net.Conn, error) {
+	switch {
+	case jump != nil:
+		return h.pool.tunnel(ctx, jump, h.login.Trust.Address())
+	case h.login.ProxyCommand != "":
+		return h.pool.startProxy(h.login.ProxyCommand, &h.said)
+	}
+	return new(net.Dialer).DialContext(ctx, "tcp", h.login.Trust.Address())
+}
+
+func (h *handshake) clientConfig() *ssh.ClientConfig {
+	return &ssh.ClientConfig{
+		User:              h.login.User,
+		Auth:              h.offer.Methods(),
+		HostKeyAlgorithms: h.check.Algorithms(),
+		HostKeyCallback:   h.verify,
+		BannerCallback: func(banner string) error {
+			_, err := h.said.Write([]byte(banner))
+			return err
+		},
+	}
+}
+
+func (h *handshake) verify(_ string, _ net.Addr, key ssh.PublicKey) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.shown != nil {
+		return ssh.FixedHostKey(h.shown)("", nil, key) // a later key exchange
+	}
+	h.shown = key
+	h.verdict, h.refusal = h.check.Verify(key)
+	return h.refusal
+}
+
+func (h *handshake) hostKey() (ssh.PublicKey, hostkeys.Verdict, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.shown, h.verdict, h.refusal
+}
+
+func (h *handshake) explain(err error) *setback {
+	address := h.login.Trust.Address()
+	shown, _, refusal := h.hostKey()
+	mismatch, incompatible := errors.AsType[*ssh.AlgorithmNegotiationError](err)
+	timedOut := errors.Is(err, errTimedOut)
+	var failure *schemas.Failure
+	switch {
+	case h.pool.ctx.Err() != nil:
+		return localSetback(errPoolClosed)
+	case refusal != nil:
+		return newSetback(refusal)
+	case incompatible:
+		failure = schemas.Failf(schemas.CodeLogin, "%s offers no %s algorithm that is supported, only %q; enable a current one in its sshd",
+			address, mismatch.What, mismatch.RequestedAlgorithms)
+	case !timedOut && strings.Contains(h.said.String(), bootNotice):
+		failure = schemas.Failf(schemas.CodeUnreachable, "%s is still booting and takes no logins; try again shortly", address)
+	case timedOut && h.offer.PasswordSent:
+		failure = schemas.Failf(schemas.CodeLogin, "%s did not accept the password of %q within %v; check it, or raise ssh.connect_timeout",
+			address, h.login.User, h.request.route.timeout)
+	case shown != nil && !timedOut && (h.offer.Started || !hungUp(err)):
+		failure = schemas.Failf(schemas.CodeLogin, "%s refused the login of %q%s: %s", address, h.login.User, remark(err), h.offer.Explain())
+	case h.login.ProxyCommand != "" && hungUp(err):
+		failure = schemas.Failf(schemas.CodeUnreachable, "the ProxyCommand for %s ended before the login; check that it works with ssh", address)
+	default:
+		failure = unanswered(address, h.request.route.timeout, err)
+	}
+	return newSetback(failure.WithDetail(h.said.String()))
+}
+
+// remark gives the cause of a failed login, unless that is plainly that nothing was accepted.
+func remark(err error) string {
+	text := strings.TrimPrefix(err.Error(), "ssh: handshake failed: ")
+	switch {
+	case strings.HasPrefix(text, "ssh: unable to authenticate"):
+		return ""
+	case hungUp(err):
+		return " and hung up"
+	}
+	return " (" + text + ")"
+}

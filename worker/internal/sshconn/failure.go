@@ -1,0 +1,132 @@
+package sshconn
+
+import (
+	"errors"
+	"io"
+	"net"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/worker/internal/sshconn/hostkeys"
+)
+
+// How long a failed dial answers for later Gets.
+const (
+	// An unanswered dial is remembered for a multiple of what it cost: a closed port is soon tried
+	// again, since sshd may only be restarting, and a timeout is not.
+	silenceMemoryFactor = 6
+	minSilenceMemory    = 2 * time.Second
+	maxSilenceMemory    = 2 * time.Minute
+	// Refusals in quick succession get this machine banned.
+	refusalMemory = 30 * time.Second
+)
+
+var (
+	errPoolClosed = schemas.Failf(schemas.CodeCanceled, "the worker is shutting down")
+	errTimedOut   = errors.New("timed out")
+)
+
+// setback is a failed dial.
+type setback struct {
+	*schemas.Failure
+	// local means that no host was asked, so there is no harm in trying again at once.
+	local bool
+	// request is the one that the dial was made for.
+	request        request
+	started, ended time.Time
+}
+
+func newSetback(err error) *setback { return &setback{Failure: schemas.AsFailure(err)} }
+
+func localSetback(err error) *setback {
+	return &setback{Failure: schemas.AsFailure(err), local: true}
+}
+
+// silent means that the host did not answer, and may yet.
+func (s *setback) silent() bool { return s.Code == schemas.CodeUnreachable }
+
+func (s *setback) expiry() time.Time {
+	switch {
+	case s.local:
+		return s.ended
+	case s.silent():
+		return s.ended.Add(silenceMemory(s.ended.Sub(s.started)))
+	}
+	return s.ended.Add(refusalMemory)
+}
+
+func silenceMemory(cost time.Duration) time.Duration {
+	return min(max(silenceMemoryFactor*cost, minSilenceMemory), maxSilenceMemory)
+}
+
+// concerns reports whether the outcome would have been the same for a job that expects this.
+func (s *setback) concerns(expect hostkeys.Expectation) bool {
+	return s.Code != schemas.CodeHostKey || s.request.expect == expect
+}
+
+// reworded keeps all but the message.
+func (s *setback) reworded(prefix, suffix string) *setback {
+	failure := *s.Failure
+	failure.Message = prefix + failure.Message + suffix
+	return &setback{Failure: &failure, local: s.local}
+}
+
+// combine reports on several logins. A refusal leads, since it tells more than silence does, and
+// must keep the round from being repeated.
+func combine(setbacks []*setback) *setback {
+	lead := setbacks[0]
+	local := true
+	for _, s := range setbacks {
+		if s.Code == schemas.CodeHostKey || lead.silent() && !s.silent() && !s.local || lead.local && !s.local {
+			lead = s
+		}
+		local = local && s.local
+	}
+	var others strings.Builder
+	for _, s := range setbacks {
+		if s != lead {
+			others.WriteString(". Also tried: " + s.Message)
+		}
+	}
+	combined := lead.reworded("", others.String())
+	combined.local = local
+	return combined
+}
+
+// unanswered explains why no SSH server was reached at an address.
+func unanswered(address string, timeout time.Duration, err error) *schemas.Failure {
+	failf := func(format string, args ...any) *schemas.Failure {
+		return schemas.Failf(schemas.CodeUnreachable, format, args...)
+	}
+	if dns, ok := errors.AsType[*net.DNSError](err); ok {
+		return failf("cannot resolve %s: %s; check the name, or give its address in inventory", dns.Name, dns.Err)
+	}
+	if refusal, ok := errors.AsType[*ssh.OpenChannelError](err); ok {
+		if refusal.Reason == ssh.Prohibited {
+			return schemas.Failf(schemas.CodeLogin, "the jump host may not forward to %s; check AllowTcpForwarding and PermitOpen in its sshd", address)
+		}
+		return failf("the jump host cannot reach %s (%q); check the address and that sshd runs there", address, refusal.Message)
+	}
+	switch {
+	case errors.Is(err, errTimedOut):
+		return failf("%s did not answer within %v; check the address and the firewall, or raise ssh.connect_timeout", address, timeout)
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return failf("%s: connection refused; check the port and that sshd runs", address)
+	case hungUp(err):
+		return failf("%s closed the connection before the login; check that this is an SSH port, and sshd's log", address)
+	}
+	return failf("cannot connect to %s: %v; check the address and the network", address, err)
+}
+
+func hungUp(err error) bool {
+	for _, cause := range []error{io.EOF, io.ErrUnexpectedEOF, io.ErrClosedPipe, syscall.ECONNRESET, syscall.EPIPE} {
+		if errors.Is(err, cause) {
+			return true
+		}
+	}
+	return false
+}

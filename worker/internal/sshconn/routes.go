@@ -1,0 +1,96 @@
+package sshconn
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/worker/internal/sshconn/sshconfig"
+)
+
+// routeCache resolves each target once for as long as its configuration files stay the same.
+type routeCache struct {
+	env environment
+	// resolving paces the commands of Match exec.
+	resolving gate
+
+	mu     sync.Mutex
+	byFile map[string]*routeTable
+}
+
+type routeTable struct {
+	config  *sshconfig.Config
+	checked time.Time
+	routes  map[routeKey]*resolution
+}
+
+type routeKey struct {
+	target   schemas.Target
+	settings digest
+}
+
+type resolution struct {
+	done  chan struct{}
+	route *route
+	err   error
+}
+
+// route waits for as long as ctx allows. The resolution is shared, so only the pool's end stops it.
+func (p *Pool) route(ctx context.Context, target schemas.Target, settings schemas.SSH) (*route, error) {
+	// What does not bear on the route must not split the cache.
+	target.Pool, target.Sudo, target.AwaitBoot = "", false, false
+	if !target.KnownOnly {
+		target.Known = schemas.Machine{}
+	}
+	found, config, err := p.routes.find(settings.ConfigFile, routeKey{target, digestOf(settings)})
+	if err != nil {
+		return nil, err
+	}
+	if config != nil {
+		go func() {
+			defer close(found.done)
+			defer p.routes.resolving.enter(p.ctx)()
+			found.route, found.err = router{p.ctx, config, p.env, settings}.route(target)
+		}()
+	}
+	select {
+	case <-found.done:
+		return found.route, found.err
+	case <-ctx.Done():
+		return nil, schemas.AsFailure(ctx.Err())
+	}
+}
+
+// find returns a configuration along with the resolution when that is new, and the caller's to do.
+func (c *routeCache) find(configFile string, key routeKey) (*resolution, *sshconfig.Config, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	table := c.byFile[configFile]
+	if table != nil && time.Since(table.checked) >= c.env.configRecheck {
+		if table.checked = time.Now(); table.config.Changed() {
+			delete(c.byFile, configFile)
+			table = nil
+		}
+	}
+	if table == nil {
+		config, err := sshconfig.Load(configFile, c.env.systemDir, c.env.local)
+		if err != nil {
+			return nil, nil, configFailure(err)
+		}
+		table = &routeTable{config: config, checked: time.Now(), routes: map[routeKey]*resolution{}}
+		c.byFile[configFile] = table
+	}
+	if found := table.routes[key]; found != nil {
+		return found, nil, nil
+	}
+	found := &resolution{done: make(chan struct{})}
+	table.routes[key] = found
+	return found, table.config, nil
+}
+
+func (c *routeCache) forget() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	clear(c.byFile)
+}

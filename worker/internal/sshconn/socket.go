@@ -1,0 +1,129 @@
+package sshconn
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"net"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"terraform.local/tfsystem/worker/internal/sshconn/sshconfig"
+)
+
+// socket carries one SSH connection. Closing it ends every read and write at once, whatever the
+// other end does.
+type socket struct {
+	net.Conn
+	reader *bufio.Reader
+	// heard is set whenever bytes arrive.
+	heard atomic.Bool
+}
+
+func newSocket(conn net.Conn) *socket {
+	// The buffer only has to hold the peek at the greeting. Larger reads pass it by.
+	return &socket{Conn: conn, reader: bufio.NewReaderSize(conn, 64)}
+}
+
+func (s *socket) Read(buffer []byte) (int, error) {
+	n, err := s.reader.Read(buffer)
+	if n > 0 {
+		s.heard.Store(true)
+	}
+	return n, err
+}
+
+// awaitGreeting returns once the server has begun to speak.
+func (s *socket) awaitGreeting() error {
+	_, err := s.reader.Peek(1)
+	return err
+}
+
+// bridge puts a pipe in front of a stream that may be slow to close, as a channel of a dead jump
+// host is. It calls hangUp, which must end the stream, once the pipe is closed.
+func (p *Pool) bridge(from io.Reader, to io.Writer, hangUp func()) net.Conn {
+	near, far := net.Pipe()
+	closed := make(chan struct{})
+	p.running.Go(func() {
+		_, _ = io.Copy(far, from) // the SSH client notices how it ended
+		far.Close()
+	})
+	p.running.Go(func() {
+		_, _ = io.Copy(to, far)
+		// Reading on keeps the client from blocking before it has seen the stream's last words.
+		_, _ = io.Copy(io.Discard, far)
+	})
+	p.running.Go(func() {
+		<-closed
+		hangUp()
+	})
+	return bridged{near, sync.OnceFunc(func() { close(closed) })}
+}
+
+type bridged struct {
+	net.Conn
+	onClose func()
+}
+
+func (b bridged) Close() error {
+	defer b.onClose()
+	return b.Conn.Close()
+}
+
+// tunnel opens a connection through a jump host, and takes over the hold on that.
+func (p *Pool) tunnel(ctx context.Context, jump *Conn, address string) (net.Conn, error) {
+	channel, err := jump.Client.DialContext(ctx, "tcp", address)
+	if err != nil {
+		jump.Release()
+		return nil, err
+	}
+	return p.bridge(channel, channel, func() {
+		jump.Release()
+		channel.Close()
+	}), nil
+}
+
+// startProxy runs a ProxyCommand for as long as the connection is open.
+func (p *Pool) startProxy(command string, complaints io.Writer) (net.Conn, error) {
+	ctx, kill := context.WithCancel(context.Background())
+	cmd := sshconfig.Shell(ctx, "exec "+command)
+	cmd.Stderr = complaints
+	var output io.Reader
+	input, err := cmd.StdinPipe()
+	if err == nil {
+		output, err = cmd.StdoutPipe()
+	}
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		kill()
+		return nil, err
+	}
+	return p.bridge(output, input, func() {
+		defer kill()
+		_ = cmd.Cancel() // also the children of a command that has ended by itself
+		_ = cmd.Wait()
+	}), nil
+}
+
+// excerpt keeps the start of what a program or a host says. It is safe for concurrent use.
+type excerpt struct {
+	mu   sync.Mutex
+	text []byte
+}
+
+func (e *excerpt) Write(text []byte) (int, error) {
+	const limit = 4 << 10
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.text = append(e.text, text[:min(len(text), limit-len(e.text))]...)
+	return len(text), nil
+}
+
+func (e *excerpt) String() string {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return strings.TrimSpace(string(e.text))
+}

@@ -1,0 +1,87 @@
+package sshconfig
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"strings"
+	"time"
+)
+
+const execTimeout = 30 * time.Second
+
+// applies tests a block's header. An error means that there is no telling.
+func (r *resolver) applies(header line) (bool, error) {
+	switch {
+	case header.err != nil:
+		return false, header.err
+	case header.keyword == "host":
+		return Matches(header.words, r.name), nil
+	case header.keyword == "match":
+		return r.match(header.words)
+	}
+	return true, nil
+}
+
+func (r *resolver) match(words []string) (bool, error) {
+	var doubt error
+	for len(words) > 0 {
+		criterion, argument, joined := strings.Cut(words[0], "=")
+		criterion, negated := strings.CutPrefix(strings.ToLower(criterion), "!")
+		words = words[1:]
+		if !joined && criterion != "all" && criterion != "final" && criterion != "canonical" {
+			if len(words) == 0 {
+				return false, fmt.Errorf("%q lacks its argument", criterion)
+			}
+			argument, words = words[0], words[1:]
+		}
+		if criterion == "exec" && doubt != nil {
+			continue // ssh might not run it
+		}
+		if holds, err := r.test(criterion, argument); err != nil {
+			doubt = err
+		} else if holds == negated {
+			return false, nil
+		}
+	}
+	return doubt == nil, doubt
+}
+
+func (r *resolver) test(criterion, argument string) (bool, error) {
+	host, err := r.soFar()
+	if err != nil {
+		return false, err
+	}
+	switch criterion {
+	case "all":
+		return true, nil
+	case "final", "canonical":
+		return r.final, nil
+	case "host":
+		return Matches(strings.Split(strings.ToLower(argument), ","), host.Name), nil
+	case "originalhost":
+		return Matches(strings.Split(strings.ToLower(argument), ","), strings.ToLower(r.query.Alias)), nil
+	case "user":
+		return Matches(strings.Split(argument, ","), host.User), nil
+	case "localuser":
+		return Matches(strings.Split(argument, ","), r.local.User), nil
+	case "exec":
+		command, err := expandCommand(argument, r.local.tokens(r.query.Alias, host))
+		if err != nil {
+			return false, err
+		}
+		return succeeds(r.ctx, command)
+	}
+	return false, fmt.Errorf("the Match criterion %q is not supported", criterion)
+}
+
+func succeeds(ctx context.Context, command string) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, execTimeout)
+	defer cancel()
+	err := Shell(ctx, command).Run()
+	if exit, ok := errors.AsType[*exec.ExitError](err); err == nil || ok && exit.Exited() {
+		return err == nil, nil
+	}
+	return false, fmt.Errorf("the command of Match exec did not finish: %w", err)
+}
