@@ -40,7 +40,13 @@ type Host interface {
 	// WriteFile replaces what path leads to, atomically and durably. It fails
 	// with CodeConflict if another writer came between.
 	WriteFile(ctx context.Context, path string, write Write) error
+	// Unlock gives up the job's locks early. A lock is an entry beside its
+	// path, named with LockSuffix, so until then that directory is not empty.
+	Unlock()
 }
+
+// LockSuffix ends the names of the hidden directories that serve as locks.
+const LockSuffix = ".tfsystem-lock"
 
 // Login is the account that a job acts as.
 type Login struct {

@@ -30,7 +30,7 @@ func list(ctx context.Context, host jobs.Host, dir string) ([]string, error) {
 	listing, err := jobs.Must(ctx, host.Query, "list it", jobs.Script("find %s -mindepth 1 -maxdepth 1 -print0", dir))
 	names := []string{}
 	for entry := range strings.SplitSeq(listing, "\x00") {
-		if entry != "" {
+		if entry != "" && !strings.HasSuffix(entry, jobs.LockSuffix) {
 			names = append(names, path.Base(entry))
 		}
 	}

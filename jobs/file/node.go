@@ -155,6 +155,7 @@ func prune(ctx context.Context, host jobs.Host, target, top string) error {
 	if len(parents) == 0 {
 		return nil
 	}
+	host.Unlock()
 	_, err := host.Change(ctx, "rmdir "+schemas.ShellJoin(parents...))
 	return err
 }

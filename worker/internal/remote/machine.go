@@ -1,33 +1,67 @@
 // Package remote implements jobs.Host over SSH and on the local machine.
+//
+// Both are the same code over different sessions: package session shares those
+// out, shell runs scripts in them, and files reads, locks and writes.
 package remote
 
 import (
-	"context"
+	"sync"
 
 	"golang.org/x/crypto/ssh"
 
-	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/worker/internal/remote/files"
+	"terraform.local/tfsystem/worker/internal/remote/session"
+	"terraform.local/tfsystem/worker/internal/remote/shell"
 )
 
 // Machine is one connection to a host, shared by its jobs.
-type Machine struct{}
+type Machine struct {
+	pool    *session.Pool
+	answers answers
+
+	mu       sync.Mutex
+	accounts map[rights]account
+}
+
+type rights struct {
+	sudo     bool
+	password string
+}
+
+// account is what the jobs with the same rights share.
+type account struct {
+	shell *shell.Account
+	files *files.System
+}
 
 // OverSSH reaches a host through client. A maxSessions of 0 learns the host's limit.
-func OverSSH(client *ssh.Client, maxSessions int) *Machine { return &Machine{} }
+func OverSSH(client *ssh.Client, maxSessions int) *Machine {
+	return newMachine(session.OverSSH(client), maxSessions)
+}
 
 // Local is the machine that this process runs on.
-func Local() *Machine { return &Machine{} }
+func Local() *Machine { return newMachine(session.Local, 0) }
+
+func newMachine(open session.Opener, maxSessions int) *Machine {
+	return &Machine{pool: session.NewPool(open, maxSessions), accounts: map[rights]account{}}
+}
 
 // Close ends the machine's sessions. It leaves the SSH client open.
-func (m *Machine) Close() {}
+func (m *Machine) Close() { m.pool.Close() }
 
 // Host returns one job's view of the machine.
-func (m *Machine) Host(sudo bool, sudoPassword string) *Host { return &Host{} }
-
-// Host is one job's view of a Machine.
-type Host struct{ jobs.Host }
-
-// Lock takes the locks of paths, until unlock is called.
-func (h *Host) Lock(ctx context.Context, paths []string) (unlock func(), err error) {
-	return func() {}, nil
+func (m *Machine) Host(sudo bool, sudoPassword string) *Host {
+	key := rights{}
+	if sudo {
+		key = rights{sudo: true, password: sudoPassword}
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	shared, known := m.accounts[key]
+	if !known {
+		shared.shell = shell.NewAccount(m.pool, key.sudo, key.password, files.Library)
+		shared.files = files.NewSystem(m.pool, shared.shell)
+		m.accounts[key] = shared
+	}
+	return &Host{shell: shared.shell, files: shared.files.View(), answers: &m.answers}
 }

@@ -1,0 +1,82 @@
+// Package files reads, locks and writes the files of a host.
+//
+// Shell scripts can do all of it. Where the host has an SFTP server, that takes
+// the plain cases, which then start no process; whatever it cannot do or cannot
+// explain goes to the shell after all.
+package files
+
+import (
+	"crypto/rand"
+	_ "embed"
+	"path"
+	"strings"
+	"sync"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/worker/internal/remote/session"
+	"terraform.local/tfsystem/worker/internal/remote/shell"
+)
+
+// Library defines the shell functions that a System calls.
+//
+//go:embed library.sh
+var Library string
+
+// Exit codes of Library's functions.
+const (
+	exitLost    = 90
+	exitChanged = 91
+	exitBusy    = 92
+)
+
+// small is the most content that travels inside a request or is read unasked.
+const small = 64 << 10
+
+// System is a host's files as one account sees them.
+type System struct {
+	shell  *shell.Account
+	server *server
+}
+
+// NewSystem works through account, whose resident shells must have Library.
+func NewSystem(pool *session.Pool, account *shell.Account) *System {
+	return &System{shell: account, server: newServer(pool, account)}
+}
+
+// View is one job's use of a System.
+type View struct {
+	*System
+	token string
+
+	mu   sync.Mutex
+	held []*hold
+	// glimpse is what the last lock or write saw of its file in passing.
+	// It spares the inspection that follows a round trip.
+	glimpse *glimpse
+}
+
+type glimpse struct {
+	path  string
+	entry jobs.Entry
+}
+
+// View starts a job.
+func (s *System) View() *View { return &View{System: s, token: "job-" + rand.Text()} }
+
+// Forget makes the next inspection look at the host.
+func (v *View) Forget() { v.swapGlimpse(nil) }
+
+func (v *View) swapGlimpse(next *glimpse) (last *glimpse) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	last, v.glimpse = v.glimpse, next
+	return last
+}
+
+// tidy drops the slashes and dots that would hide a link or a name. It leaves ".." to the host.
+func tidy(file string) string {
+	if strings.Contains(file, "/..") {
+		return file
+	}
+	return path.Clean(file)
+}

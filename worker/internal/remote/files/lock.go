@@ -1,0 +1,267 @@
+package files
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/worker/internal/remote/shell"
+)
+
+// The lock of /dir/name is the directory /dir/.name.tfsystem-lock. Its holder
+// has the only directory in there, its stage, and prepares new files in it.
+// Breaking a lock removes that stage, so a holder that wakes up has nothing to
+// rename: the kernel does the fencing. An empty lock is free.
+const (
+	// A holder touches its stage every pulse, and loses it to a job that has watched it lie still for staleAfter.
+	pulse      = 2 * time.Second
+	staleAfter = 10 * time.Second
+	// A waiting job tries again after a pause that grows from firstPause to lastPause.
+	firstPause, lastPause = 4 * time.Millisecond, 250 * time.Millisecond
+	// unlockWait is how long a job waits for its locks to go. They go later if no session is free.
+	unlockWait = 3 * time.Second
+)
+
+func lockOf(file string) string {
+	dir, name := path.Split(file)
+	if len("."+name+jobs.LockSuffix) > schemas.MaxFileName {
+		name = fmt.Sprintf("%x", sha256.Sum256([]byte(name)))
+	}
+	return dir + "." + name + jobs.LockSuffix
+}
+
+func (v *View) stageOf(file string) string { return lockOf(file) + "/" + v.token }
+
+// A hold is a lock that a View has.
+type hold struct {
+	stage     string
+	stopPulse context.CancelFunc
+}
+
+// busyError is a lock in other hands.
+type busyError struct {
+	stage string
+	// sign changes while the holder lives.
+	sign string
+}
+
+func (*busyError) Error() string { return "the lock is taken" }
+
+// unlockableError is a lock that cannot be made, as in a directory that is missing or read-only.
+type unlockableError struct{ error }
+
+// Lock takes the locks of what paths lead to. It goes without one that cannot be
+// made: the job may have nothing to change, and a write insists on its lock anyway.
+func (v *View) Lock(ctx context.Context, paths []string) error {
+	paths = slices.Sorted(slices.Values(paths))
+	return v.contend(ctx, func() error {
+		for _, file := range paths {
+			err := v.follow(ctx, tidy(file))
+			if _, unlockable := errors.AsType[unlockableError](err); err != nil && !unlockable {
+				// Links defeat any order of names, so waiting with a lock in hand could deadlock.
+				v.Unlock()
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// follow tries once to lock what file leads to.
+func (v *View) follow(ctx context.Context, file string) error {
+	err := v.try(ctx, file, file)
+	moved, linked := errors.AsType[movedError](err)
+	if !linked {
+		return err
+	}
+	err = v.try(ctx, file, string(moved))
+	if _, again := errors.AsType[movedError](err); again {
+		return &busyError{}
+	}
+	return err
+}
+
+// movedError is where a path leads, when that is not where it was thought to.
+type movedError string
+
+func (movedError) Error() string { return "the path leads elsewhere" }
+
+// try makes one attempt at the lock of target, and looks whether file leads there.
+func (v *View) try(ctx context.Context, file, target string) error {
+	stage := v.stageOf(target)
+	entry, err := v.enter(ctx, file, target, stage)
+	switch {
+	case err != nil && ctx.Err() != nil:
+		v.leave(stage)
+		return ctx.Err()
+	case entry != nil && entry.Path != target:
+		if err == nil && !v.holds(stage) {
+			v.leave(stage)
+		}
+		return movedError(entry.Path)
+	case err != nil:
+		return err
+	}
+	alive, stopPulse := context.WithCancel(context.Background())
+	go v.keepAlive(alive, stage)
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.held = append(v.held, &hold{stage: stage, stopPulse: stopPulse})
+	if entry != nil {
+		v.glimpse = &glimpse{file, *entry}
+	}
+	return nil
+}
+
+var rivalSign = regexp.MustCompile(`^job-[A-Z2-7]+ `)
+
+// enter makes stage, and then inspects file if it can.
+func (s *System) enter(ctx context.Context, file, target, stage string) (*jobs.Entry, error) {
+	if file == target {
+		if entry, err := s.server.lock(ctx, file, stage); entry != nil || err != nil {
+			return entry, err
+		}
+	}
+	outputs, err := s.shell.Exchange(ctx, jobs.Script("[ ! -L %s ] && tf_lock %s", target, stage), glimpseScript(file))
+	if err != nil {
+		return nil, err
+	}
+	var seen *jobs.Entry
+	if entry, err := parseInspection(file, outputs[1]); err == nil || entry.Type != schemas.Missing {
+		seen = &entry
+	}
+	locking := outputs[0]
+	if rival := rivalSign.Find(locking.Stdout); locking.ExitCode == exitBusy && rival != nil {
+		return seen, &busyError{stage: lockOf(target) + "/" + strings.TrimSpace(string(rival)), sign: string(locking.Stdout)}
+	}
+	if err := locking.Err("write in its directory"); err != nil {
+		return seen, unlockableError{err}
+	}
+	return seen, nil
+}
+
+// contend repeats attempt while it finds a lock busy, and breaks one whose holder is silent.
+func (v *View) contend(ctx context.Context, attempt func() error) error {
+	var watched busyError
+	var silence time.Duration
+	for pause := firstPause; ; pause = min(2*pause, lastPause) {
+		began := time.Now()
+		err := attempt()
+		busy, isBusy := errors.AsType[*busyError](err)
+		if !isBusy {
+			return err
+		}
+		if *busy != watched || busy.stage == "" {
+			watched, silence = *busy, 0
+		}
+		if silence >= staleAfter {
+			if err := v.breakLock(ctx, busy.stage); err != nil {
+				return err
+			}
+			watched = busyError{}
+			continue
+		}
+		select {
+		case <-time.After(pause/2 + rand.N(pause)):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		// What held this job up may have held up the holder's pulse too.
+		silence += min(time.Since(began), pulse)
+	}
+}
+
+func (v *View) breakLock(ctx context.Context, stage string) error {
+	lock, _ := splitStage(stage)
+	dir, _ := path.Split(lock)
+	outputs, err := v.shell.Exchange(ctx, jobs.Script("tf_break %s %s || [ ! -d %s ]", stage, dir+"."+v.token+jobs.LockSuffix, stage))
+	if err != nil {
+		return err
+	}
+	return outputs[0].Err("remove the abandoned lock " + lock)
+}
+
+func (s *System) keepAlive(alive context.Context, stage string) {
+	ticker := time.NewTicker(pulse)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-alive.Done():
+			return
+		case <-ticker.C:
+		}
+		// If this fails the lock may be broken, which the job learns at its next change.
+		if done, err := s.server.touch(alive, stage); !done && err == nil {
+			_, _ = s.shell.Exchange(alive, touchScript(stage))
+		}
+	}
+}
+
+func touchScript(stages ...string) string { return "touch -c " + schemas.ShellJoin(stages...) }
+
+func (v *View) stages() []string {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	stages := make([]string, len(v.held))
+	for i, hold := range v.held {
+		stages[i] = hold.stage
+	}
+	return stages
+}
+
+func (v *View) holds(stage string) bool { return slices.Contains(v.stages(), stage) }
+
+// Guard ties a script to the locks that are held now.
+func (v *View) Guard() shell.Guard {
+	stages := v.stages()
+	if len(stages) == 0 {
+		return shell.Guard{}
+	}
+	tests := make([]string, len(stages))
+	for i, stage := range stages {
+		tests[i] = jobs.Script("[ -d %s ]", stage)
+	}
+	return shell.Guard{Held: strings.Join(tests, " && "), Pulse: touchScript(stages...)}
+}
+
+// Unlock gives up all locks.
+func (v *View) Unlock() {
+	v.Forget()
+	for _, stage := range v.stages() {
+		v.leave(stage)
+	}
+}
+
+// leave removes a stage, even when the job's context has ended. One that it cannot remove goes stale.
+func (v *View) leave(stage string) {
+	v.mu.Lock()
+	v.held = slices.DeleteFunc(v.held, func(h *hold) bool {
+		if h.stage == stage {
+			h.stopPulse()
+		}
+		return h.stage == stage
+	})
+	v.mu.Unlock()
+
+	left := make(chan struct{})
+	go func() {
+		defer close(left)
+		ctx := context.Background() // Closing the machine ends the wait.
+		if done, err := v.server.unlock(ctx, stage); !done && err == nil {
+			_, _ = v.shell.Exchange(ctx, jobs.Script("tf_unlock %s", stage))
+		}
+	}()
+	select {
+	case <-left:
+	case <-time.After(unlockWait):
+	}
+}

@@ -1,0 +1,176 @@
+package files
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"strconv"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/worker/internal/remote/shell"
+)
+
+var errChanged error = schemas.Failf(schemas.CodeConflict,
+	"something else changed the file while this job worked on it, so it was not overwritten; apply again")
+
+// A draft is a write on its way through a stage.
+type draft struct {
+	jobs.Write
+	// file is the path that was asked for, and target is where that leads.
+	file, target  string
+	stage, staged string
+}
+
+// Write is jobs.Host's WriteFile.
+func (v *View) Write(ctx context.Context, file string, write jobs.Write) error {
+	d := newDraft(tidy(file), write, v.stageOf)
+	if !v.holds(d.stage) {
+		if err := v.insist(ctx, d); err != nil {
+			return err
+		}
+		defer v.leave(d.stage)
+	}
+	v.Forget()
+	place := v.placeSmall
+	if d.Size > small {
+		place = v.placeLarge
+	}
+	written, err := place(ctx, d)
+	if written != nil {
+		v.swapGlimpse(&glimpse{d.file, *written})
+	}
+	return err
+}
+
+func newDraft(file string, write jobs.Write, stageOf func(string) string) draft {
+	d := draft{Write: write, file: file, target: tidy(cmp.Or(write.Over.Path, file))}
+	d.stage = stageOf(d.target)
+	// Programs that search a tree for *.conf must not find it, but a validator may go by the name.
+	if d.staged = d.stage + "/new"; d.Check != nil {
+		d.staged = d.stage + "/" + path.Base(d.target)
+	}
+	if old := d.Over; old.Type != schemas.Missing {
+		d.Mode, d.UID, d.GID = cmp.Or(d.Mode, &old.Mode), cmp.Or(d.UID, &old.UID), cmp.Or(d.GID, &old.GID)
+	}
+	return d
+}
+
+// insist takes the lock of a write whose job does not have it.
+func (v *View) insist(ctx context.Context, d draft) error {
+	err := v.contend(ctx, func() error { return v.try(ctx, d.file, d.target) })
+	if _, moved := errors.AsType[movedError](err); moved {
+		return errChanged
+	}
+	if unlockable, is := errors.AsType[unlockableError](err); is {
+		return unlockable.error
+	}
+	return err
+}
+
+func (v *View) placeSmall(ctx context.Context, d draft) (*jobs.Entry, error) {
+	content, err := io.ReadAll(&exactReader{d.Content, d.Size})
+	if err != nil {
+		return nil, err
+	}
+	// SFTP can neither carry an ACL over nor check the old file in the same step.
+	if d.Over.Type == schemas.Missing && d.Check == nil && d.file == d.target {
+		if written, done, err := v.server.create(ctx, d, content); done || err != nil {
+			return written, err
+		}
+	}
+	return v.finish(ctx, d, "content() { "+shell.Printf(content)+"; }; tf_begin && tf_fill && tf_seal")
+}
+
+func (v *View) placeLarge(ctx context.Context, d draft) (*jobs.Entry, error) {
+	if _, err := v.step(ctx, d, "tf_begin"); err != nil {
+		return nil, err
+	}
+	script := jobs.Script("cat >%s || { [ -d %s ] || exit %s; exit 1; }", d.staged, d.stage, strconv.Itoa(exitLost))
+	output, err := v.shell.Feed(ctx, script, &exactReader{d.Content, d.Size}, v.Guard())
+	if err := cmp.Or(err, writeError(output)); err != nil {
+		return nil, err
+	}
+	return v.finish(ctx, d, "tf_seal")
+}
+
+// finish completes the staged file with a script, has it checked, and swaps it in.
+func (v *View) finish(ctx context.Context, d draft, complete string) (*jobs.Entry, error) {
+	if d.Check != nil {
+		if _, err := v.step(ctx, d, complete); err != nil {
+			return nil, err
+		}
+		if err := d.Check(ctx, d.staged); err != nil {
+			return nil, err
+		}
+		complete = ":"
+	}
+	outputs, err := v.step(ctx, d, complete+" && "+swapScript(d.Over), glimpseScript(d.file))
+	if err != nil {
+		return nil, err
+	}
+	var written *jobs.Entry
+	if entry, err := parseInspection(d.file, outputs[0]); err == nil {
+		written = &entry
+	}
+	return written, nil
+}
+
+func swapScript(old jobs.Entry) string {
+	if old.Type == schemas.Missing {
+		return "tf_swap '' ''"
+	}
+	if old.Size > schemas.MaxEditedFile {
+		old.SHA256 = "" // Not worth reading again.
+	}
+	numbers := fmt.Sprint(uint32(old.Mode), old.UID, old.GID, old.Size, uint32(old.ModTime.Unix()))
+	return jobs.Script("tf_swap %s %s", numbers, old.SHA256)
+}
+
+// step runs a script of Library's steps for d, and returns the output of the scripts after it.
+func (v *View) step(ctx context.Context, d draft, script string, after ...string) ([]jobs.Output, error) {
+	var owner, mode string
+	if d.UID != nil {
+		owner = strconv.FormatInt(*d.UID, 10)
+	}
+	if d.GID != nil {
+		owner += ":" + strconv.FormatInt(*d.GID, 10)
+	}
+	if d.Mode != nil {
+		mode = d.Mode.String()
+	}
+	script = jobs.Script("stage=%s staged=%s target=%s owner=%s mode=%s\n", d.stage, d.staged, d.target, owner, mode) +
+		script + " || tf_fail"
+	outputs, err := v.shell.Exchange(ctx, append([]string{script}, after...)...)
+	if err != nil {
+		return nil, err
+	}
+	return outputs[1:], writeError(outputs[0])
+}
+
+func writeError(output jobs.Output) error {
+	switch output.ExitCode {
+	case exitLost:
+		return shell.ErrLockLost
+	case exitChanged:
+		return errChanged
+	}
+	return output.Err("write it")
+}
+
+// exactReader fails unless its source yields the promised number of bytes.
+type exactReader struct {
+	source io.Reader
+	left   int64
+}
+
+func (r *exactReader) Read(buffer []byte) (int, error) {
+	n, err := r.source.Read(buffer)
+	if r.left -= int64(n); r.left < 0 || r.left > 0 && err == io.EOF {
+		return 0, schemas.Failf(schemas.CodeInvalid, "the content does not have the planned size, so the file is unchanged; plan again")
+	}
+	return n, err
+}

@@ -1,0 +1,72 @@
+package remote
+
+import (
+	"context"
+	"fmt"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/worker/internal/remote/files"
+	"terraform.local/tfsystem/worker/internal/remote/shell"
+)
+
+// Host is one job's view of a Machine.
+type Host struct {
+	shell   *shell.Account
+	files   *files.View
+	answers *answers
+}
+
+var _ jobs.Host = (*Host)(nil)
+
+// Lock takes the locks of what paths lead to, until unlock is called. They hold
+// against every process that manages the host, by whatever name.
+func (h *Host) Lock(ctx context.Context, paths []string) (unlock func(), err error) {
+	return h.files.Unlock, h.files.Lock(ctx, paths)
+}
+
+func (h *Host) Unlock() { h.files.Unlock() }
+
+func (h *Host) Login(ctx context.Context) (jobs.Login, error) {
+	printed, err := jobs.Must(ctx, h.Lookup, "identify the user", `id -u && umask && { id -un 2>/dev/null || id -u; }`)
+	if err != nil {
+		return jobs.Login{}, err
+	}
+	var login jobs.Login
+	if _, err := fmt.Sscanf(printed, "%d\n%o\n%s", &login.UID, &login.Umask, &login.User); err != nil {
+		return login, schemas.Failf(schemas.CodeUnsupported, "cannot understand what the host's id and umask print").WithDetail(printed)
+	}
+	return login, nil
+}
+
+func (h *Host) Query(ctx context.Context, script string) (jobs.Output, error) {
+	return h.shell.Do(ctx, script, shell.Guard{})
+}
+
+func (h *Host) Lookup(ctx context.Context, script string) (jobs.Output, error) {
+	return h.answers.get(ctx, question{h.shell, script}, h.Query)
+}
+
+func (h *Host) Change(ctx context.Context, script string) (jobs.Output, error) {
+	defer h.forget()
+	return h.shell.Do(ctx, script, h.files.Guard())
+}
+
+func (h *Host) Run(ctx context.Context, command jobs.Command) (jobs.Output, error) {
+	defer h.forget()
+	return h.shell.Run(ctx, command, h.files.Guard())
+}
+
+// forget drops what a script may have made untrue.
+func (h *Host) forget() {
+	h.files.Forget()
+	h.answers.forget()
+}
+
+func (h *Host) Inspect(ctx context.Context, path string, want jobs.Want) (jobs.Entry, error) {
+	return h.files.Inspect(ctx, path, want)
+}
+
+func (h *Host) WriteFile(ctx context.Context, path string, write jobs.Write) error {
+	return h.files.Write(ctx, path, write)
+}

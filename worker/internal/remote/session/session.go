@@ -1,0 +1,54 @@
+// Package session starts shells on a host, and shares out the few that the host allows at a time.
+package session
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"terraform.local/tfsystem/schemas"
+)
+
+// Session is one /bin/sh on a host, with its standard streams.
+type Session interface {
+	io.ReadWriter
+	Stderr() io.Reader
+	// Start runs the shell. Until then the session only takes up a slot.
+	Start() error
+	// CloseWrite ends the shell's input. It must not overlap a Write.
+	CloseWrite() error
+	// Close lets go of the streams without waiting. It may be repeated.
+	Close()
+	// Gone is closed when the shell has ended and its slot can be used again.
+	Gone() <-chan struct{}
+	// Severed, once the session is gone, reports whether the whole connection is.
+	Severed() bool
+}
+
+// Opener makes a Session. It fails with ErrRefused if the host has no slot for it.
+type Opener func() (Session, error)
+
+var (
+	// ErrRefused stays between an Opener and its Pool.
+	ErrRefused = errors.New("the host refused a session")
+	// ErrLost is the failure of anything that a broken connection cut short.
+	ErrLost error = schemas.Failf(schemas.CodeLost, "the connection to the host broke; apply again")
+)
+
+// Send writes data to s. If ctx ends first the write goes on, so data and s must not be used again.
+func Send(ctx context.Context, s io.Writer, data []byte) error {
+	written := make(chan error, 1)
+	go func() {
+		_, err := s.Write(data)
+		written <- err
+	}()
+	select {
+	case err := <-written:
+		if err != nil {
+			return ErrLost
+		}
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,169 @@
+package sftp
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"golang.org/x/crypto/cryptobyte"
+)
+
+// The requests of protocol version 3, and their flags.
+const (
+	requestInit     = 1
+	requestOpen     = 3
+	requestClose    = 4
+	requestRead     = 5
+	requestWrite    = 6
+	requestLstat    = 7
+	requestFstat    = 8
+	requestSetstat  = 9
+	requestFsetstat = 10
+	requestOpendir  = 11
+	requestMkdir    = 14
+	requestRmdir    = 15
+	requestRename   = 18
+	requestExtended = 200
+
+	extensionRename = "posix-rename@openssh.com"
+	extensionSync   = "fsync@openssh.com"
+
+	openRead, openWrite, openCreate, openExclusive uint32 = 0x1, 0x2, 0x8, 0x20
+	hasSize, hasOwner, hasMode, hasTimes           uint32 = 0x1, 0x2, 0x4, 0x8
+)
+
+const (
+	// handle is the server's name for the only open file.
+	handle = "\x00\x00\x00\x00"
+	// piece is the most data in one request that every server accepts.
+	piece = 32 << 10
+)
+
+// Batch is a list of requests. Each is carried out whatever became of those before it.
+type Batch struct {
+	requests []byte
+	replies  []*Reply
+	answered chan struct{}
+}
+
+// add appends a request: some strings, then some numbers, then data if it is not nil.
+func (b *Batch) add(kind byte, texts []string, numbers []uint32, data []byte) *Reply {
+	packet := cryptobyte.NewBuilder(b.requests)
+	packet.AddUint32LengthPrefixed(func(body *cryptobyte.Builder) {
+		addString := func(text []byte) {
+			body.AddUint32(uint32(len(text)))
+			body.AddBytes(text)
+		}
+		body.AddUint8(kind)
+		if kind != requestInit {
+			body.AddUint32(uint32(len(b.replies)))
+		}
+		for _, text := range texts {
+			addString([]byte(text))
+		}
+		for _, number := range numbers {
+			body.AddUint32(number)
+		}
+		if data != nil {
+			addString(data)
+		}
+	})
+	reply := &Reply{}
+	b.requests, b.replies = packet.BytesOrPanic(), append(b.replies, reply)
+	return reply
+}
+
+func (b *Batch) on(kind byte, name string, numbers ...uint32) *Reply {
+	return b.add(kind, []string{name}, numbers, nil)
+}
+
+func (b *Batch) extended(texts ...string) *Reply { return b.add(requestExtended, texts, nil, nil) }
+
+func (b *Batch) greet() *Reply { return b.add(requestInit, nil, []uint32{3}, nil) }
+
+// probe asks for a handle and gives it back.
+func (b *Batch) probe() *Reply {
+	defer b.on(requestClose, handle)
+	return b.on(requestOpendir, "/")
+}
+
+// Lstat describes a path without following a link in its last element.
+func (b *Batch) Lstat(path string) *Reply { return b.on(requestLstat, path) }
+
+// Mkdir makes a directory.
+func (b *Batch) Mkdir(path string, mode uint32) *Reply { return b.on(requestMkdir, path, hasMode, mode) }
+
+// Rmdir removes an empty directory.
+func (b *Batch) Rmdir(path string) *Reply { return b.on(requestRmdir, path) }
+
+// Touch sets a path's times.
+func (b *Batch) Touch(path string, to time.Time) *Reply {
+	return b.on(requestSetstat, path, hasTimes, uint32(to.Unix()), uint32(to.Unix()))
+}
+
+// Rename moves a file to a path where there is nothing.
+func (b *Batch) Rename(from, to string) *Reply {
+	return b.add(requestRename, []string{from, to}, nil, nil)
+}
+
+// Replace is rename(2).
+func (b *Batch) Replace(from, to string) *Reply { return b.extended(extensionRename, from, to) }
+
+// Sync flushes a file or directory to disk, if it can be.
+func (b *Batch) Sync(path string) {
+	b.on(requestOpen, path, openRead, 0)
+	b.extended(extensionSync, handle)
+	b.on(requestClose, handle)
+}
+
+// ReadFile describes and reads a file of a known size. If it has grown, content reports that it is not whole.
+func (b *Batch) ReadFile(path string, size int) (stat *Reply, content func() (data []byte, whole bool)) {
+	b.on(requestOpen, path, openRead, 0)
+	stat = b.on(requestFstat, handle)
+	var pieces []*Reply
+	for offset := 0; offset < size; offset += piece {
+		pieces = append(pieces, b.on(requestRead, handle, 0, uint32(offset), uint32(min(piece, size-offset))))
+	}
+	end := b.on(requestRead, handle, 0, uint32(size), 1)
+	b.on(requestClose, handle)
+	return stat, func() ([]byte, bool) {
+		data := make([]byte, 0, size)
+		for _, reply := range pieces {
+			data = append(data, reply.data...)
+		}
+		return data, len(data) == size && end.status == statusEOF
+	}
+}
+
+// Permissions are those of a new file. Nil leaves the system's default.
+type Permissions struct {
+	Mode     *uint32
+	UID, GID *int64
+}
+
+// CreateFile makes a new file and flushes it to disk. done reports whether all of that worked.
+func (b *Batch) CreateFile(path string, content []byte, permissions Permissions) (done func() bool) {
+	first := len(b.replies)
+	b.on(requestOpen, path, openWrite|openCreate|openExclusive, hasMode, 0o666)
+	for offset := 0; offset < len(content); offset += piece {
+		b.add(requestWrite, []string{handle}, []uint32{0, uint32(offset)}, content[offset:min(offset+piece, len(content))])
+	}
+	// The owner goes first, since changing it clears setuid.
+	if permissions.UID != nil || permissions.GID != nil {
+		b.on(requestFsetstat, handle, hasOwner, idOrUnchanged(permissions.UID), idOrUnchanged(permissions.GID))
+	}
+	if permissions.Mode != nil {
+		b.on(requestFsetstat, handle, hasMode, *permissions.Mode)
+	}
+	b.extended(extensionSync, handle)
+	b.on(requestClose, handle)
+	steps := b.replies[first:]
+	return func() bool { return !slices.ContainsFunc(steps, func(step *Reply) bool { return !step.OK() }) }
+}
+
+func idOrUnchanged(id *int64) uint32 {
+	if id == nil {
+		return math.MaxUint32
+	}
+	return uint32(*id)
+}

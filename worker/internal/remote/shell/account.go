@@ -1,0 +1,151 @@
+// Package shell runs scripts in the sessions of a host, as the login user or through sudo.
+//
+// A session's command line is constant. Scripts, their environment and
+// passwords travel on its input, and each is sent only once a marker has shown
+// who is reading: shells read ahead, and would execute what was meant for another.
+package shell
+
+import (
+	"bufio"
+	"context"
+	"strings"
+	"sync/atomic"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/worker/internal/remote/session"
+)
+
+// Account runs scripts with one set of rights on one connection.
+type Account struct {
+	pool      *session.Pool
+	residents *session.Kind[*Conn]
+	sudo      bool
+	password  string
+	library   string
+
+	// trial is held while a password that has never worked is tried, so that a wrong one is tried once.
+	trial              chan struct{}
+	accepted, rejected atomic.Bool
+}
+
+// NewAccount acts as the login user or, with sudo, as root. Its resident shells start by running library.
+func NewAccount(pool *session.Pool, sudo bool, password, library string) *Account {
+	a := &Account{pool: pool, sudo: sudo, password: password, library: library, trial: make(chan struct{}, 1)}
+	a.residents = &session.Kind[*Conn]{Use: session.InTurn, Prepare: a.startResident}
+	return a
+}
+
+// Conn is a session whose program has started, with all earlier output skipped.
+type Conn struct {
+	session.Session
+	Stdout, Errors *bufio.Reader
+}
+
+// Start makes s run program, a script that holds no secret, with the account's rights.
+func (a *Account) Start(ctx context.Context, s session.Session, program string) (*Conn, error) {
+	return a.startAs(ctx, s, "", program)
+}
+
+// What a starting session reports on its standard error.
+const (
+	saidShell    = "shell"    // /bin/sh runs
+	saidNoSudo   = "nosudo"   // sudo is not installed
+	saidPassword = "password" // sudo waits for the password
+	saidRoot     = "root"     // it has root's rights
+	saidNotRoot  = "notroot"  // it needs them to change user
+	saidReady    = "ready"    // the program runs
+)
+
+func (a *Account) startAs(ctx context.Context, s session.Session, user, program string) (*Conn, error) {
+	if a.password != "" && !a.accepted.Load() {
+		select {
+		case a.trial <- struct{}{}:
+			defer func() { <-a.trial }()
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	if a.rejected.Load() {
+		return nil, errWrongPassword
+	}
+	conn := &Conn{Session: s, Stdout: bufio.NewReaderSize(s, 32<<10), Errors: bufio.NewReader(s.Stderr())}
+	started := make(chan error, 1)
+	go func() { started <- a.handshake(conn, user, program) }()
+	select {
+	case err := <-started:
+		return conn, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (a *Account) handshake(conn *Conn, user, program string) error {
+	mark := newMarker()
+	if err := conn.Start(); err != nil {
+		return err
+	}
+	// If the session has ended already, what it printed tells why.
+	_, _ = conn.Write([]byte(a.bootstrap(mark, user, program)))
+	stdoutReady := make(chan error, 1)
+	go func() {
+		_, err := mark.scan(conn.Stdout, func([]byte) {})
+		stdoutReady <- err
+	}()
+
+	for last := ""; ; {
+		printed := capture{limit: 4 << 10}
+		said, err := mark.scan(conn.Errors, printed.write)
+		switch {
+		case err != nil:
+			conn.Close()
+			if <-conn.Gone(); conn.Severed() {
+				return session.ErrLost
+			}
+			return a.explain(last, user, strings.TrimSpace(string(printed.kept)))
+		case said == saidPassword && last == saidPassword:
+			a.rejected.Store(true)
+			return errWrongPassword
+		case said == saidPassword && strings.ContainsAny(a.password, "\r\n"):
+			return schemas.Failf(schemas.CodeSudo, "sudo_password holds a line break, which sudo cannot read; remove it, such as with chomp()")
+		case said == saidPassword:
+			_, _ = conn.Write([]byte(a.password + "\n"))
+		case said == saidRoot:
+			a.accepted.Store(true)
+		case said == saidReady:
+			if <-stdoutReady != nil {
+				return session.ErrLost
+			}
+			return nil
+		}
+		last = said
+	}
+}
+
+// bootstrap is the script that takes a fresh /bin/sh to program. It is one
+// command that never returns, so the shell reads nothing after it.
+func (a *Account) bootstrap(mark marker, user, program string) string {
+	say := func(word string) string { return mark.print(word) + " >&2; " }
+	script := mark.print("''") + "; " + say(saidReady) + program
+	if user != "" {
+		script = jobs.Script("user=%s program=%s; ", user, script) +
+			`if [ "$(id -un 2>/dev/null)" = "$user" ]; then eval "$program"; exit; fi; ` +
+			`if [ "$(id -u)" != 0 ]; then ` + say(saidNotRoot) + `exit; fi; ` + say(saidRoot) + changeUser
+	}
+	if a.sudo {
+		ask := "-n"
+		if a.password != "" {
+			ask = "-S -p " + schemas.ShellQuote(string(mark)+saidPassword+"\n")
+		}
+		script = jobs.Script("as_root=%s; ", say(saidRoot)+script) +
+			`if [ "$(id -u)" = 0 ]; then eval "$as_root"; exit; fi; ` +
+			`command -v sudo >/dev/null || { ` + say(saidNoSudo) + `exit; }; ` +
+			`exec sudo -H ` + ask + ` -- /bin/sh -c "$as_root"`
+	}
+	return "{ " + say(saidShell) + script + "; exit; }\n"
+}
+
+// changeUser has root run $program as $user, whatever that account's login shell.
+const changeUser = `if command -v runuser >/dev/null; then exec runuser -u "$user" -- /bin/sh -c "$program"; ` +
+	`elif command -v sudo >/dev/null; then exec sudo -n -H -u "$user" -- /bin/sh -c "$program"; ` +
+	`else exec su -s /bin/sh -c "$program" "$user"; fi`

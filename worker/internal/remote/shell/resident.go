@@ -1,0 +1,140 @@
+package shell
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"strconv"
+	"strings"
+	"time"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/worker/internal/remote/session"
+)
+
+// Patience is how long a short task is awaited after its context has ended,
+// so that it is not still at work when its caller cleans up.
+const Patience = time.Second
+
+// maxReply has room for the largest edited file and a description of it.
+const maxReply = schemas.MaxEditedFile + 2*schemas.MaxPath
+
+// residentProgram is a shell that reads scripts. The cat in front of it notices
+// the end of the input even while a script hangs, and then ends the group.
+const residentProgram = `export LC_ALL=C PATH="$PATH:/usr/local/sbin:/usr/sbin:/sbin:/usr/bin:/bin"; cd /; ` +
+	`if command -v setsid >/dev/null; then apart=setsid; else apart=; set -m; fi 2>/dev/null; ` +
+	`$apart /bin/sh -c '{ cat; exec >&-; sleep 2; kill -9 -$$; } | { /bin/sh; kill -9 -$$; }'; exit`
+
+func (a *Account) startResident(ctx context.Context, s session.Session) (*Conn, error) {
+	conn, err := a.Start(ctx, s, residentProgram)
+	if err != nil {
+		return nil, err
+	}
+	return conn, session.Send(ctx, conn, []byte("{\n"+a.library+"\n} </dev/null >/dev/null 2>&1\n"))
+}
+
+// Do runs one short script in a resident shell, provided that guard holds.
+func (a *Account) Do(ctx context.Context, script string, guard Guard) (jobs.Output, error) {
+	lost := rand.Text()
+	if guard.Held != "" {
+		script = "{ " + guard.Held + "; } || { printf " + lost + "; exit; }\n" + script
+	}
+	outputs, err := a.Exchange(ctx, script)
+	if err != nil {
+		return jobs.Output{}, err
+	}
+	if string(outputs[0].Stdout) == lost {
+		return jobs.Output{}, ErrLockLost
+	}
+	return outputs[0], nil
+}
+
+// Exchange runs short scripts one after another in a resident shell, in one round trip.
+// Each has a subshell of its own, and runs whatever became of those before it.
+func (a *Account) Exchange(ctx context.Context, scripts ...string) ([]jobs.Output, error) {
+	if err := checkText(scripts...); err != nil {
+		return nil, err
+	}
+	conn, release, err := session.Take(ctx, a.pool, a.residents)
+	if err != nil {
+		return nil, err
+	}
+	// A new marker each time, since scripts print files that others wrote.
+	mark := newMarker()
+	request := []byte("{\n")
+	for _, script := range scripts {
+		request = append(request, jobs.Script("(eval %s) </dev/null; ", script)+mark.printBoth("$?")+"\n"...)
+	}
+	request = append(request, "}\n"...)
+
+	patient, cancel := Outlast(ctx, Patience)
+	defer cancel()
+	var replies []reply
+	if err = session.Send(patient, conn, request); err == nil {
+		replies, err = conn.listen(mark, len(scripts), maxReply, nil).await(patient)
+	}
+	release(err == nil)
+	if err != nil {
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	outputs := make([]jobs.Output, len(replies))
+	for i, reply := range replies {
+		if outputs[i] = reply.Output; reply.Truncated {
+			return nil, schemas.Failf(schemas.CodeTooLarge, "the host's answer is past the limit of 64 MiB")
+		}
+	}
+	return outputs, nil
+}
+
+// Outlast returns a context that ends some time after ctx does.
+func Outlast(ctx context.Context, extra time.Duration) (context.Context, context.CancelFunc) {
+	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(extra, cancel) })
+	return longer, func() {
+		stop()
+		cancel()
+	}
+}
+
+func checkText(texts ...string) error {
+	for _, text := range texts {
+		if strings.Contains(text, "\x00") {
+			return schemas.Failf(schemas.CodeInvalid, "a command cannot hold a NUL byte; pass binary data on stdin")
+		}
+	}
+	return nil
+}
+
+// Printf is a script that prints data, which may be any bytes, with the shell's builtin alone.
+func Printf(data []byte) string {
+	// Short enough to be an argument where printf is a program.
+	const piece = 16 << 10
+
+	script := []byte("printf '")
+	for i, b := range data {
+		if i > 0 && i%piece == 0 {
+			script = append(script, "' &&\nprintf '"...)
+		}
+		// Shells give meanings of their own to some control and high bytes, and a first - would be an option.
+		if b < ' ' && b != '\n' || b > '~' || b == '\'' || b == '\\' || b == '%' || b == '-' && i%piece == 0 {
+			script = append(script, '\\', '0'+b>>6, '0'+b>>3&7, '0'+b&7)
+		} else {
+			script = append(script, b)
+		}
+	}
+	return string(script) + "'"
+}
+
+// A reply is a script's output, and the words after its marker: its exit code, as a rule.
+type reply struct {
+	jobs.Output
+	words string
+}
+
+func newReply(stdout, stderr *capture, words string) reply {
+	code, _ := strconv.Atoi(words)
+	return reply{words: words, Output: jobs.Output{
+		Stdout: stdout.kept, Stderr: stderr.kept, ExitCode: code, Truncated: stdout.dropped || stderr.dropped,
+	}}
+}

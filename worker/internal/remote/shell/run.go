@@ -1,0 +1,195 @@
+package shell
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"errors"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/worker/internal/remote/session"
+)
+
+//go:embed supervise.sh
+var superviseScript string
+
+// stopTime is ample for supervise.sh to end a process group and say so.
+const stopTime = 6 * time.Second
+
+// Guard ties a task to the locks of its job. The zero Guard is for a job with none.
+type Guard struct {
+	// Held is a script that fails if a lock was lost. The task then fails with ErrLockLost.
+	Held string
+	// Pulse is a script that keeps the locks alive. The task's own session
+	// runs it, since the host may allow no other.
+	Pulse string
+}
+
+// ErrLockLost is the failure of a change whose Guard did not hold.
+var ErrLockLost error = schemas.Failf(schemas.CodeConflict,
+	"another job took over the lock while this one was stalled, so it changed nothing more; apply again")
+
+// What a command's session says in place of an exit code when it has run nothing.
+const (
+	saidLockLost = "lock"
+	saidNoDir    = "dir"
+)
+
+// open starts a shell for one long task.
+func (a *Account) open(ctx context.Context, user string) (*Conn, func(fit bool), error) {
+	return session.Take(ctx, a.pool, &session.Kind[*Conn]{
+		Use: session.Once,
+		Prepare: func(ctx context.Context, s session.Session) (*Conn, error) {
+			return a.startAs(ctx, s, user, "exec /bin/sh")
+		},
+	})
+}
+
+// Run is jobs.Host's Run.
+func (a *Account) Run(ctx context.Context, command jobs.Command, guard Guard) (jobs.Output, error) {
+	mark := newMarker()
+	request, err := runScript(mark, command, guard)
+	if err != nil {
+		return jobs.Output{}, err
+	}
+	conn, release, err := a.open(ctx, command.User)
+	if err != nil {
+		return jobs.Output{}, err
+	}
+	defer release(false)
+	// The request is one compound command, so a part of it runs nothing.
+	if err := session.Send(ctx, conn, []byte(request)); err != nil {
+		return jobs.Output{}, err
+	}
+
+	listener := conn.listen(mark, 1, schemas.MaxOutput, command.Tee)
+	patient := ctx
+	if !command.Finish {
+		defer context.AfterFunc(ctx, func() { _ = conn.CloseWrite() })()
+		var cancel context.CancelFunc
+		patient, cancel = Outlast(ctx, stopTime)
+		defer cancel()
+	}
+	replies, err := listener.await(patient)
+	output := replies[0].Output
+	switch words := replies[0].words; {
+	case ctx.Err() != nil:
+		return output, ctx.Err()
+	case err != nil || words == "":
+		return output, schemas.Failf(schemas.CodeUnknown,
+			"the connection broke while the command ran, so its outcome is unknown; check the host before you apply again")
+	case words == saidLockLost:
+		return jobs.Output{}, ErrLockLost
+	case words == saidNoDir:
+		return jobs.Output{}, cannotEnter(command.Dir, output)
+	}
+	return output, nil
+}
+
+func runScript(mark marker, command jobs.Command, guard Guard) (string, error) {
+	var text strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(command.Env)) {
+		if err := schemas.CheckEnvName(name); err != nil {
+			return "", schemas.Failf(schemas.CodeInvalid, "%v", err)
+		}
+		text.WriteString(jobs.Script("export %s=%s; ", name, command.Env[name]))
+	}
+	text.WriteString(jobs.Script("eval %s", command.Script))
+	if err := checkText(text.String(), command.Dir, command.User); err != nil {
+		return "", err
+	}
+
+	lines := []string{
+		"{",
+		"script() { " + Printf([]byte(text.String())) + "; }",
+		"input() { " + Printf(command.Stdin) + "; }",
+		"report() { " + mark.printBoth(`"$1"`) + "; }",
+		"pulse() { " + cmp.Or(guard.Pulse, ":") + "; }",
+	}
+	if command.Finish {
+		lines = append(lines, "abandon() { kill -KILL $$; }") // Only the session ends, to free its slot.
+	} else {
+		lines = append(lines, "abandon() { stop; }")
+	}
+	if guard.Held != "" {
+		lines = append(lines, "pulsing=1; { "+guard.Held+"; } || { report "+saidLockLost+"; exit; }")
+	}
+	switch {
+	case command.Dir != "":
+		// The shell's own complaint does not always give the cause.
+		lines = append(lines, jobs.Script("cd %s 2>/dev/null || { LC_ALL=C ls -d %s >/dev/null; report %s; exit; }",
+			command.Dir, command.Dir+"/.", saidNoDir))
+	case command.User != "":
+		lines = append(lines, "cd 2>/dev/null || cd /")
+	}
+	return strings.Join(append(lines, superviseScript, "exit", "}\n"), "\n"), nil
+}
+
+func cannotEnter(dir string, output jobs.Output) error {
+	if strings.Contains(string(output.Stderr), "No such file") {
+		return schemas.Failf(schemas.CodeNotFound, "the working directory %s does not exist; create it first, or correct dir", dir)
+	}
+	output.ExitCode = 1
+	return output.Err("enter the working directory " + dir)
+}
+
+// Feed runs script in a session of its own, with all of input as its standard input.
+// If input fails, the script sees it end early.
+func (a *Account) Feed(ctx context.Context, script string, input io.Reader, guard Guard) (jobs.Output, error) {
+	conn, release, err := a.open(ctx, "")
+	if err != nil {
+		return jobs.Output{}, err
+	}
+	defer release(false)
+
+	started, ended := newMarker(), newMarker()
+	request := "{ export LC_ALL=C; while sleep 2 && kill -0 $$; do " + cmp.Or(guard.Pulse, ":") + "; done >/dev/null 2>&1 &\n" +
+		started.printBoth("''") + jobs.Script("; (eval %s); ", script) + ended.printBoth("$?") + "; kill $!; exit; }\n"
+	if err := session.Send(ctx, conn, []byte(request)); err != nil {
+		return jobs.Output{}, err
+	}
+	if _, err := conn.listen(started, 1, 0, nil).await(ctx); err != nil {
+		return jobs.Output{}, err
+	}
+	listener := conn.listen(ended, 1, schemas.MaxOutput, nil)
+	// When the session stops taking input, its reply tells why.
+	if err := pour(ctx, conn, input, listener.done); err != nil && !errors.Is(err, errNotTaken) {
+		return jobs.Output{}, err
+	}
+	replies, err := listener.await(ctx)
+	return replies[0].Output, err
+}
+
+var errNotTaken = errors.New("the session takes no more input")
+
+// pour sends input and then its end, unless the reply comes first.
+func pour(ctx context.Context, conn *Conn, input io.Reader, replied <-chan struct{}) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-replied:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	buffer := make([]byte, 256<<10)
+	for {
+		n, err := input.Read(buffer)
+		if err != nil && err != io.EOF {
+			return err
+		}
+		if session.Send(ctx, conn, buffer[:n]) != nil || err == io.EOF && conn.CloseWrite() != nil {
+			return errNotTaken
+		}
+		if err == io.EOF {
+			return nil
+		}
+	}
+}
