@@ -1,27 +1,31 @@
-// Package broker is all that knows NATS.
 package broker
 
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"io"
+	"fmt"
+	"strings"
+	"sync"
 	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
 
 	"terraform.local/tfsystem/schemas"
 )
 
-// Request is one operation for any number of hosts.
+// Request is one operation, for any number of hosts.
 type Request struct {
-	Action     schemas.Action
-	Spec       schemas.Spec
-	Sensitive  bool
+	Action schemas.Action
+	Spec   schemas.Spec
+	// Sensitive keeps command lines and output out of the log. A schemas.Discreet spec can ask for that too.
+	Sensitive bool
+	// Timeout bounds each job once its host is connected. Zero is no bound.
 	Timeout    time.Duration
 	Attachment *schemas.Attachment
 	Recipients []Recipient
 }
 
-// Recipient is a host and the way into it.
+// Recipient is a host and the way into it. An Access that many point to is sealed once.
 type Recipient struct {
 	Target schemas.Target
 	Access *schemas.Access
@@ -29,42 +33,114 @@ type Recipient struct {
 
 // Result is how one recipient's job ended.
 type Result struct {
-	Target        schemas.Target
-	Status        schemas.Status
-	Machine       schemas.Machine
-	Drift         []string
+	Target  schemas.Target
+	Status  schemas.Status
+	Machine schemas.Machine
+	Drift   []string
+	// Before and After are whole states, as in schemas.Reply.
 	Before, After json.RawMessage
-	Failure       *schemas.Failure
+	// Failure is set if Status is Failed, and has its Detail.
+	Failure *schemas.Failure
 }
 
-// Client submits jobs.
-type Client struct{}
-
-// Queue is a worker's side of the broker.
-type Queue struct{}
-
-// Embedded is a NATS server inside this process.
-type Embedded struct{}
-
-// OpenEmbedded starts a server on dataDir.
-func OpenEmbedded(context.Context, string) (*Embedded, error) { return nil, errors.ErrUnsupported }
-
-// Client returns the submitting side.
-func (*Embedded) Client() *Client { return nil }
-
-// Queue returns the working side.
-func (*Embedded) Queue() *Queue { return nil }
-
-// Close stops the server.
-func (*Embedded) Close() error { return nil }
-
-// Do runs one job for each recipient.
-func (*Client) Do(context.Context, []Request, func(Result)) error { return errors.ErrUnsupported }
-
-// Upload stores content for jobs to read.
-func (*Client) Upload(context.Context, io.Reader) (*schemas.Attachment, error) {
-	return nil, errors.ErrUnsupported
+// Client submits jobs and waits for their outcomes. It is safe for concurrent use.
+type Client struct {
+	link      *link
+	run       schemas.Run
+	session   string
+	key       *xkey
+	workerKey string // What jobs are sealed to.
+	outcomes  jetstream.ConsumeContext
+	// waiting maps the name of a batch to the chan jetstream.Msg for its outcomes.
+	waiting sync.Map
 }
 
-// Discard deletes an attachment.
-func (*Client) Discard(context.Context, *schemas.Attachment) error { return errors.ErrUnsupported }
+func newClient(ctx context.Context, link *link, workerKey string) (*Client, error) {
+	key, err := newXKey()
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{link: link, run: currentRun(), session: newID(), key: key, workerKey: workerKey}
+	consumer, err := link.events.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{
+		FilterSubjects: []string{eventFilter("", schemas.Finished, c.session)},
+		DeliverPolicy:  jetstream.DeliverByStartSequencePolicy,
+		OptStartSeq:    link.events.CachedInfo().State.LastSeq + 1,
+	})
+	if err != nil {
+		return nil, err
+	}
+	c.outcomes, err = consumer.Consume(c.route, jetstream.PullMaxBytes(pullBytes), jetstream.PullExpiry(pullExpiry))
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Client) route(message jetstream.Msg) {
+	name, _, _ := strings.Cut(lastToken(message.Subject()), "-")
+	if outcomes, ok := c.waiting.Load(name); ok {
+		select {
+		case outcomes.(chan jetstream.Msg) <- message:
+		default: // There is room for every unfinished job, so this is none of them.
+		}
+	}
+}
+
+// Do runs one job for each recipient and calls each with its result, from the
+// calling goroutine. Unless Do fails, each is called once for every recipient.
+//
+// When ctx ends, queued jobs are canceled and running ones are stopped. That
+// is no error: Do goes on to report how each of them really ended.
+func (c *Client) Do(ctx context.Context, requests []Request, each func(Result)) error {
+	if err := context.Cause(c.link.alive); err != nil {
+		return err
+	}
+	b := newBatch(c, requests, each)
+	c.waiting.Store(b.name, b.outcomes)
+	defer c.waiting.Delete(b.name)
+	defer b.sealer.discard()
+	if err := b.run(ctx); err != nil {
+		b.cancel()
+		if cause := context.Cause(c.link.alive); cause != nil {
+			return cause
+		}
+		return err
+	}
+	return nil
+}
+
+// result reads an outcome event and opens its reply.
+func (c *Client) result(target schemas.Target, data []byte) (Result, error) {
+	var event struct {
+		Outcome schemas.Outcome `json:"outcome"`
+	}
+	if err := json.Unmarshal(data, &event); err != nil {
+		return Result{}, fmt.Errorf("%s: malformed outcome: %w", target.Host, err)
+	}
+	outcome := event.Outcome
+	reply, err := c.openReply(outcome.Reply)
+	if err != nil {
+		return Result{}, fmt.Errorf("%s: the job ended as %s, but its reply cannot be read: %w", target.Host, outcome.Status, err)
+	}
+	if outcome.Failure != nil {
+		outcome.Failure.Detail = reply.Detail
+	}
+	return Result{
+		Target: target, Status: outcome.Status, Machine: outcome.Machine, Drift: outcome.Drift,
+		Before: reply.Before, After: reply.After, Failure: outcome.Failure,
+	}, nil
+}
+
+func (c *Client) openReply(sealed *schemas.Sealed) (reply schemas.Reply, err error) {
+	if sealed == nil {
+		return reply, nil
+	}
+	plain, err := c.link.transit.unseal(c.link.alive, c.key, sealed)
+	if err != nil {
+		return reply, err
+	}
+	if sealed.Object != "" {
+		_ = c.link.transit.remove(c.link.alive, sealed.Object) // Leftovers go at the next start.
+	}
+	return reply, json.Unmarshal(plain, &reply)
+}

@@ -26,7 +26,9 @@ type Job struct {
 	Version int    `json:"version"`
 	ID      string `json:"id"`
 	// Session names the process that waits for the outcome.
-	Session   string    `json:"session,omitempty"`
+	Session string `json:"session,omitempty"`
+	// Batch names the jobs that were submitted, and are canceled, together.
+	Batch     string    `json:"batch,omitempty"`
 	Run       Run       `json:"run,omitzero"`
 	Submitted time.Time `json:"submitted,omitzero"`
 
@@ -65,8 +67,10 @@ type Run struct {
 // under Object when it is large or shared by many jobs.
 type Sealed struct {
 	Sender string `json:"sender"`
-	Data   []byte `json:"data,omitempty"`
-	Object string `json:"object,omitempty"`
+	// Recipient is set on boxes that are kept, since they may outlive a key.
+	Recipient string `json:"recipient,omitempty"`
+	Data      []byte `json:"data,omitempty"`
+	Object    string `json:"object,omitempty"`
 }
 
 // Attachment is an encrypted stream in the object store.

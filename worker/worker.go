@@ -1,13 +1,50 @@
-// Package worker runs jobs on hosts.
+// Package worker takes jobs from a queue and runs them on their hosts.
 package worker
 
 import (
 	"context"
-	"errors"
 
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/worker/internal/schedule"
 )
 
-// Run works on the queue until ctx ends.
-func Run(context.Context, *broker.Queue, []jobs.Kind) error { return errors.ErrUnsupported }
+// limits bound memory only. What a host can bear is its machine's concern, which counts sessions.
+var limits = schedule.Limits{Least: 2, Most: 64, Total: 4096}
+
+// ping is all done by reaching the host; see connection.ping.
+var ping = jobs.ReadOnly(func(context.Context, jobs.Job, schemas.Ping) (struct{}, error) { return struct{}{}, nil })
+
+// Run works on the queue until ctx ends, which is no error, or the queue
+// fails. Before it returns it stops the jobs that it holds, records how each
+// ended and closes its connections.
+func Run(ctx context.Context, queue *broker.Queue, kinds []jobs.Kind) error {
+	w := &worker{kinds: map[string]jobs.Kind{ping.Name: ping}, hosts: newHosts()}
+	defer w.hosts.close()
+	for _, kind := range kinds {
+		w.kinds[kind.Name] = kind
+	}
+	scheduler := schedule.New(limits)
+	defer scheduler.Wait()
+	return queue.Serve(ctx, func(delivery *broker.Delivery) { scheduler.Add(delivery.Context(), w.task(delivery)) })
+}
+
+type worker struct {
+	kinds map[string]jobs.Kind
+	hosts *hosts
+}
+
+func (w *worker) task(delivery *broker.Delivery) schedule.Task {
+	job := &delivery.Job
+	task := schedule.Task{
+		Host: job.Target.Host + " " + job.Target.Address,
+		Run:  func() { delivery.Finish(w.execute(delivery)) },
+	}
+	// The host's locks keep changes apart. Queueing them here as well keeps
+	// them in order, and those that wait from taking the room of other paths.
+	if job.Action == schemas.Converge && !w.kinds[job.Kind].RunsOnce {
+		task.Thing = job.Key
+	}
+	return task
+}

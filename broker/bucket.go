@@ -1,0 +1,196 @@
+package broker
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"terraform.local/tfsystem/schemas"
+)
+
+const (
+	transitBucket = "SYSTEM_TRANSIT"
+	contentBucket = "SYSTEM_CONTENT"
+
+	chunkSize = 256_000
+	// chunksInFlight is the window of an upload.
+	chunksInFlight = 8
+)
+
+// bucket is a NATS object store, made when it is first needed. It moves chunks
+// itself, in the standard layout, because the library's Put and Get each
+// buffer as much as the faster side can produce.
+type bucket struct {
+	js   jetstream.JetStream
+	name string
+
+	mu     sync.Mutex
+	opened jetstream.Stream
+}
+
+func objectStream(bucket string) string { return "OBJ_" + bucket }
+
+func (b *bucket) chunkSubject(object string) string { return "$O." + b.name + ".C." + token(object) }
+
+func (b *bucket) infoSubject(object string) string {
+	return "$O." + b.name + ".M." + base64.URLEncoding.EncodeToString([]byte(object))
+}
+
+func (b *bucket) stream(ctx context.Context) (jetstream.Stream, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.opened != nil {
+		return b.opened, nil
+	}
+	stream, err := b.js.Stream(ctx, objectStream(b.name))
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		if _, err = b.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: b.name}); err == nil {
+			stream, err = b.js.Stream(ctx, objectStream(b.name))
+		}
+	}
+	b.opened = stream
+	return stream, err
+}
+
+// put stores an object whose name is not in use, or leaves nothing behind.
+func (b *bucket) put(ctx context.Context, object string, content io.Reader) error {
+	if _, err := b.stream(ctx); err != nil {
+		return err
+	}
+	info, err := b.putChunks(ctx, object, content)
+	if err == nil {
+		err = b.putInfo(ctx, info)
+	}
+	if err != nil {
+		_ = b.remove(context.WithoutCancel(ctx), object) // The first error says more.
+	}
+	return err
+}
+
+func (b *bucket) putChunks(ctx context.Context, object string, content io.Reader) (jetstream.ObjectInfo, error) {
+	info := jetstream.ObjectInfo{Bucket: b.name, NUID: token(object), ObjectMeta: jetstream.ObjectMeta{Name: object}}
+	hash := sha256.New()
+	var chunk bytes.Buffer
+	var sent unconfirmed
+	for {
+		chunk.Reset()
+		size, err := chunk.ReadFrom(io.LimitReader(content, chunkSize))
+		if err == nil {
+			err = ctx.Err()
+		}
+		if err == nil && size > 0 {
+			err = sent.publish(b.js, b.chunkSubject(object), chunk.Bytes())
+		}
+		if err != nil || size == 0 {
+			info.Digest = jetstream.GetObjectDigestValue(hash)
+			return info, errors.Join(err, sent.waitUntil(0))
+		}
+		hash.Write(chunk.Bytes())
+		info.Size += uint64(size)
+		info.Chunks++
+		if err := sent.waitUntil(chunksInFlight); err != nil {
+			return info, err
+		}
+	}
+}
+
+func (b *bucket) putInfo(ctx context.Context, info jetstream.ObjectInfo) error {
+	data, err := json.Marshal(info)
+	if err != nil {
+		return err
+	}
+	_, err = b.js.PublishMsg(ctx, &nats.Msg{
+		Subject: b.infoSubject(info.Name), Data: data, Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}},
+	})
+	return err
+}
+
+// open fails with jetstream.ErrMsgNotFound unless the whole object is there.
+func (b *bucket) open(ctx context.Context, object string) (*objectReader, error) {
+	stream, err := b.stream(ctx)
+	if err != nil {
+		return nil, err
+	}
+	message, err := stream.GetLastMsgForSubject(ctx, b.infoSubject(object))
+	if err != nil {
+		return nil, fmt.Errorf("object %.60q: %w", object, err)
+	}
+	var info jetstream.ObjectInfo
+	if err := json.Unmarshal(message.Data, &info); err != nil {
+		return nil, err
+	}
+	return &objectReader{ctx: ctx, stream: stream, subject: b.chunkSubject(info.NUID), chunksLeft: info.Chunks}, nil
+}
+
+func (b *bucket) remove(ctx context.Context, object string) error {
+	stream, err := b.stream(ctx)
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		stream.Purge(ctx, jetstream.WithPurgeSubject(b.infoSubject(object))),
+		stream.Purge(ctx, jetstream.WithPurgeSubject(b.chunkSubject(object))),
+	)
+}
+
+// spill moves a box into the bucket if it is larger than limit.
+func (b *bucket) spill(ctx context.Context, sealed *schemas.Sealed, limit int) error {
+	if len(sealed.Data) <= limit {
+		return nil
+	}
+	data := sealed.Data
+	sealed.Data, sealed.Object = nil, newID()
+	return b.put(ctx, sealed.Object, bytes.NewReader(data))
+}
+
+// unseal opens a box, wherever it is.
+func (b *bucket) unseal(ctx context.Context, key *xkey, sealed *schemas.Sealed) ([]byte, error) {
+	if sealed.Object == "" {
+		return key.open(sealed.Data, sealed.Sender)
+	}
+	object, err := b.open(ctx, sealed.Object)
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(object)
+	if err != nil {
+		return nil, err
+	}
+	return key.open(data, sealed.Sender)
+}
+
+// objectReader asks for one chunk at a time, so a slow reader holds no more than that.
+type objectReader struct {
+	ctx        context.Context
+	stream     jetstream.Stream
+	subject    string
+	chunksLeft uint32
+	sequence   uint64
+	unread     []byte
+}
+
+func (r *objectReader) Read(p []byte) (int, error) {
+	if len(r.unread) == 0 {
+		if r.chunksLeft == 0 {
+			return 0, io.EOF
+		}
+		chunk, err := r.stream.GetMsg(r.ctx, r.sequence+1, jetstream.WithGetMsgSubject(r.subject))
+		if err != nil {
+			return 0, err
+		}
+		r.unread, r.sequence = chunk.Data, chunk.Sequence
+		r.chunksLeft--
+	}
+	n := copy(p, r.unread)
+	r.unread = r.unread[n:]
+	return n, nil
+}

@@ -1,0 +1,107 @@
+package broker
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/gofrs/flock"
+)
+
+const (
+	keyFile    = "key"
+	lockFile   = "lock"
+	ignoreFile = ".gitignore"
+	historyDir = "history"
+	// draftSuffix marks a file that is not yet whole.
+	draftSuffix = ".new"
+)
+
+// harmless is what a folder may hold before it has a key.
+var harmless = []string{keyFile, keyFile + draftSuffix, lockFile, ignoreFile, historyDir, ".gitkeep", ".DS_Store", "lost+found"}
+
+// prepareDataDir makes dir private and hidden from git, and returns its key.
+func prepareDataDir(dir string) (*poolKey, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	key, err := readKey(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		key, err = createKey(dir)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if info, err := os.Stat(dir); err != nil || info.Mode().Perm() != 0o700 {
+		if err := os.Chmod(dir, 0o700); err != nil {
+			return nil, err
+		}
+	}
+	if ignore := filepath.Join(dir, ignoreFile); !exists(ignore) {
+		if err := os.WriteFile(ignore, []byte("*\n"), 0o600); err != nil {
+			return nil, err
+		}
+	}
+	return key, os.MkdirAll(filepath.Join(dir, historyDir), 0o700)
+}
+
+func readKey(dir string) (*poolKey, error) {
+	path := filepath.Join(dir, keyFile)
+	seed, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	key, err := parsePoolKey(seed)
+	if err != nil {
+		return nil, fmt.Errorf("%s is not a key (%w); restore it, or delete it and lose what the history holds sealed", path, err)
+	}
+	return key, nil
+}
+
+func createKey(dir string) (*poolKey, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		if !slices.Contains(harmless, entry.Name()) {
+			return nil, fmt.Errorf("it holds %q, and would be made private and hidden from git; choose a new or empty folder", entry.Name())
+		}
+	}
+	lock := flock.New(filepath.Join(dir, lockFile))
+	if err := lock.Lock(); err != nil {
+		return nil, err
+	}
+	defer lock.Close()
+	if path := filepath.Join(dir, keyFile); !exists(path) {
+		seed, err := newSeed()
+		if err != nil {
+			return nil, err
+		}
+		if err := writeWhole(path, append(seed, '\n')); err != nil {
+			return nil, err
+		}
+	}
+	return readKey(dir)
+}
+
+// writeWhole never leaves part of a file at path, even if the power fails.
+func writeWhole(path string, content []byte) error {
+	draft, err := os.OpenFile(path+draftSuffix, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = draft.Write(content)
+	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	return os.Rename(draft.Name(), path)
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

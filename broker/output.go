@@ -1,0 +1,102 @@
+package broker
+
+import (
+	"encoding/json"
+	"fmt"
+	"sync"
+	"time"
+	"unicode/utf8"
+
+	"terraform.local/tfsystem/schemas"
+)
+
+const (
+	// outputPiece is the most text that one event carries.
+	outputPiece = 64 << 10
+	// outputDelay is how long text waits for more, so that a chatty command does not cost an event a line.
+	outputDelay = 250 * time.Millisecond
+)
+
+// Record adds a command's output to the log, unless the job is sensitive.
+func (d *Delivery) Record(stream schemas.Stream, data []byte) {
+	if !d.Job.Sensitive {
+		d.output.write(stream, data)
+	}
+}
+
+func (d *Delivery) publishOutput(output schemas.Output) {
+	link := d.queue.link
+	event := newEvent(&d.Job, schemas.Printed, d.queue.worker)
+	event.Output = &output
+	data, err := json.Marshal(event)
+	if err == nil {
+		_, err = link.js.Publish(link.alive, eventSubject(&d.Job, schemas.Printed), data)
+	}
+	if err != nil {
+		link.fail(fmt.Errorf("%s: the output of job %s cannot be recorded: %w", d.Job.Target.Host, d.Job.ID, err))
+	}
+}
+
+// recorder gathers output into pieces, and never cuts a character in two.
+type recorder struct {
+	publish func(schemas.Output)
+
+	mu      sync.Mutex
+	pending map[schemas.Stream][]byte
+	timer   *time.Timer
+	closed  bool
+}
+
+func (r *recorder) write(stream schemas.Stream, data []byte) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed {
+		return
+	}
+	if r.pending == nil {
+		r.pending = map[schemas.Stream][]byte{}
+	}
+	r.pending[stream] = append(r.pending[stream], data...)
+	for len(r.pending[stream]) >= outputPiece {
+		r.send(stream, wholeCharacters(r.pending[stream][:outputPiece]))
+	}
+	if r.timer == nil {
+		r.timer = time.AfterFunc(outputDelay, func() { r.flush(false) })
+	}
+}
+
+// close publishes what is left, so that the outcome is the job's last event.
+func (r *recorder) close() { r.flush(true) }
+
+func (r *recorder) flush(final bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.timer != nil {
+		r.timer.Stop()
+	}
+	r.timer, r.closed = nil, r.closed || final
+	for _, stream := range []schemas.Stream{schemas.Stdout, schemas.Stderr} {
+		if r.closed {
+			r.send(stream, len(r.pending[stream]))
+		} else {
+			r.send(stream, wholeCharacters(r.pending[stream]))
+		}
+	}
+}
+
+func (r *recorder) send(stream schemas.Stream, size int) {
+	if size > 0 {
+		r.publish(schemas.Output{Stream: stream, Text: string(r.pending[stream][:size])})
+		r.pending[stream] = r.pending[stream][size:]
+	}
+}
+
+// wholeCharacters is the length of text without a character that is cut off at its end.
+func wholeCharacters(text []byte) int {
+	for start := max(0, len(text)-utf8.UTFMax+1); start < len(text); start++ {
+		if !utf8.FullRune(text[start:]) {
+			return start
+		}
+	}
+	return len(text)
+}

@@ -1,0 +1,16 @@
+package broker
+
+import (
+	"fmt"
+
+	"golang.org/x/sys/unix"
+)
+
+// startOf identifies the moment at which a process started, or is empty.
+func startOf(pid int) string {
+	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprint(info.Proc.P_starttime.Nano())
+}

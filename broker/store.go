@@ -1,0 +1,141 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/gofrs/flock"
+)
+
+const (
+	// inUseFile outlives the lock only if the store's process did not close it.
+	inUseFile = "in-use"
+	fullFile  = "full"
+	// storeCapacity is the number of events after which a store is only read, since each one slows its start.
+	storeCapacity = 10_000
+)
+
+// store is history/N, the folder of one server. Two servers on one folder
+// would lose messages silently, so each process locks a store for itself.
+type store string
+
+func (s store) file(name string) string { return filepath.Join(string(s), name) }
+
+func numberedStore(dataDir string, number int) store {
+	return store(filepath.Join(dataDir, historyDir, strconv.Itoa(number)))
+}
+
+// listStores returns the stores, oldest first, and the number for a new one.
+func listStores(dataDir string) (stores []store, next int, err error) {
+	entries, err := os.ReadDir(filepath.Join(dataDir, historyDir))
+	var numbers []int
+	for _, entry := range entries {
+		if number, _ := strconv.Atoi(entry.Name()); number > 0 && strconv.Itoa(number) == entry.Name() {
+			numbers = append(numbers, number)
+		}
+	}
+	slices.Sort(numbers)
+	for _, number := range numbers {
+		stores, next = append(stores, numberedStore(dataDir, number)), number
+	}
+	return stores, next + 1, err
+}
+
+// takeStore opens the oldest store that is neither full nor taken, or else a new one.
+func takeStore(ctx context.Context, dataDir string) (*openStore, error) {
+	stores, next, err := listStores(dataDir)
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range stores {
+		if err := s.recover(ctx); err != nil {
+			return nil, err
+		}
+	}
+	for ; ; stores = stores[1:] {
+		if len(stores) == 0 {
+			stores, next = []store{numberedStore(dataDir, next)}, next+1
+		}
+		if !exists(stores[0].file(fullFile)) {
+			if opened, err := stores[0].open(ctx); opened != nil || err != nil {
+				return opened, err
+			}
+		}
+	}
+}
+
+// recover ends the jobs of a process that died with the store open.
+func (s store) recover(ctx context.Context) error {
+	if !exists(s.file(inUseFile)) {
+		return nil
+	}
+	opened, err := s.open(ctx)
+	if opened == nil {
+		return err
+	}
+	return opened.close(ctx)
+}
+
+// openStore is a locked store with its server running.
+type openStore struct {
+	store
+	*node
+	lock *flock.Flock
+}
+
+// open returns nil if another process has the store.
+func (s store) open(ctx context.Context) (*openStore, error) {
+	if err := os.MkdirAll(string(s), 0o700); err != nil {
+		return nil, err
+	}
+	opened := &openStore{store: s, lock: flock.New(s.file(lockFile))}
+	if locked, err := opened.lock.TryLock(); !locked {
+		return nil, err
+	}
+	if err := opened.start(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("opening %s: %w; if it is damaged, move it away", s, err), opened.lock.Close())
+	}
+	return opened, nil
+}
+
+func (s *openStore) start(ctx context.Context) (err error) {
+	if err := errors.Join(os.WriteFile(s.file(inUseFile), nil, 0o600), s.dropTransit()); err != nil {
+		return err
+	}
+	if s.node, err = startNode(string(s.store)); err != nil {
+		return err
+	}
+	if err = s.link.createStreams(ctx); err == nil {
+		err = s.link.endLeftovers(ctx)
+	}
+	if err != nil {
+		s.stop()
+	}
+	return err
+}
+
+// dropTransit deletes what only the jobs of an earlier process could read. The server must not be running.
+func (s *openStore) dropTransit() error {
+	return os.RemoveAll(streamDir(string(s.store), objectStream(transitBucket)))
+}
+
+// close leaves to the next process what it cannot finish before ctx ends.
+func (s *openStore) close(ctx context.Context) error {
+	s.link.fail(errClosed)
+	settled := s.link.endLeftovers(ctx) == nil
+	events, infoErr := s.link.events.Info(ctx)
+	s.stop()
+	err := s.dropTransit()
+	if settled && infoErr == nil && err == nil {
+		if events.State.Msgs >= storeCapacity {
+			err = os.WriteFile(s.file(fullFile), nil, 0o600)
+		}
+		err = errors.Join(err, os.Remove(s.file(inUseFile)))
+	}
+	return errors.Join(err, s.lock.Close())
+}

@@ -1,0 +1,195 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"runtime/debug"
+	"time"
+
+	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+)
+
+const (
+	// A job gives up after this many of each setback.
+	maxConflicts = 10
+	maxBreaks    = 4
+	// retryPause grows with each setback.
+	retryPause = 20 * time.Millisecond
+)
+
+// loginEnder is a spec whose change only a new login can see, such as the groups of a user.
+type loginEnder interface{ EndsLogin() bool }
+
+// execution is one job on its way through its attempts.
+type execution struct {
+	delivery *broker.Delivery
+	hosts    *hosts
+	kind     jobs.Kind
+	spec     schemas.Spec
+	access   *schemas.Access
+
+	// The first connection sets deadline, if the job has a timeout, and machine.
+	deadline time.Time
+	machine  schemas.Machine
+	claimed  bool
+	report   jobs.Report
+	// cutShort says that report is from an attempt that may have changed something.
+	cutShort bool
+}
+
+func (w *worker) execute(delivery *broker.Delivery) (ending broker.Ending) {
+	started := time.Now()
+	e := &execution{delivery: delivery, hosts: w.hosts}
+	defer func() {
+		// A crash would take with it the outcomes of all other jobs, and Terraform's record of them.
+		if cause := recover(); cause != nil {
+			ending.Err = schemas.Failf(schemas.CodeUnknown, "the job met a bug in the provider; check the host, and please report this").
+				WithDetail(fmt.Sprintf("%v\n%s", cause, debug.Stack()))
+		}
+		ending.Machine, ending.Duration = e.machine, time.Since(started)
+		ending.Before, ending.After, ending.Drift, ending.Changed = e.report.Before, e.report.After, e.report.Drift, e.report.Changed
+	}()
+	if ending.Err = e.prepare(w.kinds); ending.Err == nil {
+		ending.Err = e.persist(delivery.Context())
+	}
+	return ending
+}
+
+func (e *execution) prepare(kinds map[string]jobs.Kind) (err error) {
+	if e.delivery.Context().Err() != nil {
+		return schemas.Failf(schemas.CodeCanceled, "canceled before it started")
+	}
+	var known bool
+	if e.kind, known = kinds[e.delivery.Job.Kind]; !known {
+		return schemas.Failf(schemas.CodeInvalid, "this worker has no kind %q; upgrade it", e.delivery.Job.Kind)
+	}
+	if e.spec, err = e.delivery.Spec(e.kind.Decode); err != nil {
+		return err
+	}
+	e.access, err = e.delivery.Access()
+	return err
+}
+
+// persist repeats the job while that is safe and may help.
+func (e *execution) persist(ctx context.Context) error {
+	for conflicts, breaks := 0, 0; ; {
+		err := e.attempt(ctx)
+		switch {
+		case e.kind.RunsOnce:
+			return err
+		case schemas.HasCode(err, schemas.CodeConflict):
+			conflicts++
+		case isBreak(err):
+			breaks++
+		default:
+			return err
+		}
+		if conflicts == maxConflicts || breaks == maxBreaks {
+			return err
+		}
+		pause := retryPause * time.Duration(conflicts+breaks*breaks*5)
+		select {
+		case <-time.After(pause/2 + rand.N(pause)):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+func isBreak(err error) bool {
+	return schemas.HasCode(err, schemas.CodeLost) || schemas.HasCode(err, schemas.CodeUnknown)
+}
+
+func (e *execution) attempt(ctx context.Context) error {
+	job := &e.delivery.Job
+	target := job.Target
+	if e.machine != (schemas.Machine{}) {
+		// What the job has learnt and done holds for one machine only.
+		target.Known, target.KnownOnly = e.machine, true
+	}
+	conn, err := e.hosts.connect(ctx, target, e.access.SSH)
+	if err != nil {
+		return e.unreached(err)
+	}
+	defer conn.release()
+	e.machine = conn.identity
+
+	if timeout := time.Duration(job.Timeout); timeout > 0 {
+		if e.deadline.IsZero() {
+			e.deadline = time.Now().Add(timeout)
+		}
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, e.deadline)
+		defer cancel()
+	}
+	err = e.perform(ctx, conn)
+	if isBreak(err) {
+		conn.distrust()
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return schemas.Failf(schemas.CodeTimeout, "timed out after %v; raise timeout if it needs longer", time.Duration(job.Timeout))
+	}
+	return err
+}
+
+// unreached keeps "nothing ran" from being said of a job that was cut off in a change.
+func (e *execution) unreached(err error) error {
+	if !e.cutShort || schemas.HasCode(err, schemas.CodeCanceled) {
+		return err
+	}
+	return schemas.Failf(schemas.CodeLost, "the connection broke during the change, and then: %v", err)
+}
+
+func (e *execution) perform(ctx context.Context, conn connection) error {
+	job := &e.delivery.Job
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if e.kind.Name == ping.Name {
+		return conn.ping(ctx)
+	}
+	changes := job.Action == schemas.Converge
+	if (changes || e.kind.RunsOnce) && !e.claimed {
+		if err := e.delivery.Claim(!e.kind.RunsOnce); err != nil {
+			return err
+		}
+		e.claimed = true
+	}
+	host := conn.machine.Host(job.Target.Sudo, e.access.SudoPassword)
+	if paths := e.spec.Locks(); changes && len(paths) > 0 {
+		unlock, err := host.Lock(ctx, paths)
+		if err != nil {
+			return err
+		}
+		defer unlock()
+	}
+	lent := jobs.Job{Host: host, Record: e.delivery.Record}
+	if job.Attachment != nil {
+		lent.Attachment = e.delivery.OpenAttachment
+	}
+	report, err := e.kind.Do(ctx, lent, job.Action, e.spec)
+	e.note(report, err)
+	if ender, ok := e.spec.(loginEnder); ok && changes && (e.report.Changed || err != nil) && ender.EndsLogin() {
+		e.hosts.endLogins(conn.identity)
+	}
+	return err
+}
+
+// note adds an attempt to the report. After a change that was cut short, the
+// next attempt may find it made: it is still this job's change, and what to
+// undo is what the first attempt found.
+func (e *execution) note(report jobs.Report, err error) {
+	if !e.cutShort {
+		e.report = report
+		e.cutShort = isBreak(err) && e.delivery.Job.Action == schemas.Converge && (report.Changed || len(report.Drift) > 0)
+		return
+	}
+	if err == nil && report.After == nil {
+		report.After = report.Before
+	}
+	e.report.After, e.report.Changed = report.After, e.report.Changed || report.Changed || err == nil
+}

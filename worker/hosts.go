@@ -1,0 +1,132 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"sync"
+
+	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/worker/internal/remote"
+	"terraform.local/tfsystem/worker/internal/sshconn"
+)
+
+// hosts keeps one remote.Machine on each pooled connection.
+type hosts struct {
+	pool     *sshconn.Pool
+	watchers sync.WaitGroup
+
+	mu     sync.Mutex
+	local  *remote.Machine
+	logins map[schemas.Machine]map[*sshconn.Conn]*remote.Machine
+}
+
+// connection is one job's hold on a machine.
+type connection struct {
+	machine  *remote.Machine
+	identity schemas.Machine
+	// ssh is nil for the local machine.
+	ssh *sshconn.Conn
+}
+
+func newHosts() *hosts {
+	return &hosts{pool: sshconn.NewPool(), logins: map[schemas.Machine]map[*sshconn.Conn]*remote.Machine{}}
+}
+
+// close must wait until no job is left.
+func (h *hosts) close() {
+	h.pool.Close()
+	if h.local != nil {
+		h.local.Close()
+	}
+	h.watchers.Wait()
+}
+
+// isLocal follows an undo to where the change was made, whatever the name means now.
+func isLocal(target schemas.Target) bool {
+	if target.KnownOnly && target.Known.Address != "" {
+		return target.Known.Address == schemas.LocalHost
+	}
+	return cmp.Or(target.Address, target.Host) == schemas.LocalHost
+}
+
+func (h *hosts) connect(ctx context.Context, target schemas.Target, settings schemas.SSH) (connection, error) {
+	if isLocal(target) {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		if h.local == nil {
+			h.local = remote.Local()
+		}
+		return connection{machine: h.local, identity: schemas.Machine{Address: schemas.LocalHost}}, nil
+	}
+	conn, err := h.pool.Get(ctx, target, settings)
+	if err != nil {
+		return connection{}, err
+	}
+	return connection{machine: h.machineOn(conn, settings.MaxSessions), identity: conn.Machine, ssh: conn}, nil
+}
+
+func (h *hosts) machineOn(conn *sshconn.Conn, maxSessions int) *remote.Machine {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if machine := h.logins[conn.Machine][conn]; machine != nil {
+		return machine
+	}
+	if h.logins[conn.Machine] == nil {
+		h.logins[conn.Machine] = map[*sshconn.Conn]*remote.Machine{}
+	}
+	machine := remote.OverSSH(conn.Client, maxSessions)
+	h.logins[conn.Machine][conn] = machine
+	h.watchers.Go(func() {
+		<-conn.Done()
+		machine.Close()
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		if delete(h.logins[conn.Machine], conn); len(h.logins[conn.Machine]) == 0 {
+			delete(h.logins, conn.Machine)
+		}
+	})
+	return machine
+}
+
+// endLogins makes later jobs log in to a machine anew, as whichever user.
+func (h *hosts) endLogins(identity schemas.Machine) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for conn := range h.logins[identity] {
+		conn.Retire()
+	}
+}
+
+func (c connection) release() {
+	if c.ssh != nil {
+		c.ssh.Release()
+	}
+}
+
+// ping makes one round trip, since a pooled connection may have outlived its host. It needs no session.
+func (c connection) ping(ctx context.Context) error {
+	if c.ssh == nil {
+		return nil
+	}
+	answered := make(chan error, 1)
+	go func() {
+		_, _, err := c.ssh.Client.SendRequest("keepalive@openssh.com", true, nil)
+		answered <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case err := <-answered:
+		if err != nil {
+			return schemas.Failf(schemas.CodeLost, "the connection broke: %v; check the host and the network", err)
+		}
+		return nil
+	}
+}
+
+// distrust is for a connection on which a job was cut off, which the pool may not have noticed yet.
+func (c connection) distrust() {
+	if c.ssh != nil {
+		c.ssh.Retire()
+	}
+}
