@@ -24,18 +24,19 @@ func (d *Delivery) Claim(repeatable bool) error {
 	if !earlier {
 		return nil
 	}
-	if repeatable {
-		if outcome, err := d.queue.link.findEvent(d.queue.link.alive, &d.Job, schemas.Finished); outcome == nil {
-			return err
-		}
+	if !repeatable {
+		return schemas.Failf(schemas.CodeUnknown, "the job was started before and is not run twice; check the host to learn how it ended")
 	}
-	return schemas.Failf(schemas.CodeUnknown, "the job was started before and is not run twice; check the host to learn how it ended")
+	if outcome, err := d.queue.link.findEvent(d.queue.link.alive, &d.Job, schemas.Finished); outcome == nil {
+		return err
+	}
+	return schemas.Failf(schemas.CodeInvalid, "the job has ended already")
 }
 
 // publishClaim reports whether another claim came first.
 func (d *Delivery) publishClaim() (earlier bool, err error) {
 	link := d.queue.link
-	claim, err := d.spec.value.claim()
+	claim, err := d.opened.claim()
 	if err != nil {
 		return false, err
 	}

@@ -22,13 +22,16 @@ type Delivery struct {
 	leaveBatch func()
 	spec       *shelved[openedSpec]
 	access     *shelved[schemas.Access]
-	output     recorder
+	// opened is set once Spec has succeeded.
+	opened *openedSpec
+	output recorder
 }
 
 // openedSpec is a spec, and what its claims say of it.
 type openedSpec struct {
-	spec  schemas.Spec
-	claim func() (schemas.Claim, error)
+	spec      schemas.Spec
+	writeOnly bool
+	claim     func() (schemas.Claim, error)
 }
 
 func (q *Queue) newDelivery(job schemas.Job, message jetstream.Msg, batches *batches) *Delivery {
@@ -66,11 +69,16 @@ func (d *Delivery) Spec(decode func([]byte) (schemas.Spec, error)) (schemas.Spec
 			}
 		}
 		spec, err := decode(encoded)
-		return &openedSpec{spec: spec, claim: sync.OnceValues(func() (schemas.Claim, error) { return q.describe(spec, sensitive) })}, err
+		if err != nil {
+			return nil, err
+		}
+		claim := sync.OnceValues(func() (schemas.Claim, error) { return q.describe(spec, sensitive) })
+		return &openedSpec{spec: spec, writeOnly: schemas.HoldsWriteOnly(spec), claim: claim}, nil
 	})
 	if err != nil {
 		return nil, err
 	}
+	d.opened = opened
 	return opened.spec, nil
 }
 

@@ -100,7 +100,11 @@ func (d *Delivery) encodeState(state any) (logged, whole json.RawMessage, err er
 	if state == nil {
 		return nil, nil, nil
 	}
-	if logged, err = schemas.Redact(state, d.Job.Sensitive, d.queue.pool.digest); err != nil {
+	digest := d.queue.pool.digest
+	if d.Job.Sensitive || d.opened != nil && d.opened.writeOnly {
+		digest = nil // The state may describe a write-only value, and whoever has the key could test guesses.
+	}
+	if logged, err = schemas.Redact(state, d.Job.Sensitive, digest); err != nil {
 		return nil, nil, err
 	}
 	if len(logged) > maxReadable {

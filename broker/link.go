@@ -89,6 +89,16 @@ func (l *link) takeJobs(ctx context.Context) (jetstream.Consumer, error) {
 	})
 }
 
+// nextMessage waits through missed heartbeats: the process may have been suspended, and the library pulls again.
+func nextMessage(ctx context.Context, messages jetstream.MessagesContext) (jetstream.Msg, error) {
+	for ctx.Err() == nil {
+		if message, err := messages.Next(jetstream.NextContext(ctx)); !errors.Is(err, jetstream.ErrNoHeartbeat) {
+			return message, err
+		}
+	}
+	return nil, ctx.Err()
+}
+
 // publishFirst stores an event, or returns errTaken if its subject has one. It
 // must not use a message id: a cluster would acknowledge the loser as a duplicate.
 func (l *link) publishFirst(ctx context.Context, subject string, data []byte) error {

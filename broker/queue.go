@@ -76,10 +76,7 @@ func (q *Queue) consume(ctx context.Context, take func(*Delivery)) error {
 	}
 	defer messages.Stop()
 	for {
-		message, err := messages.Next(jetstream.NextContext(ctx))
-		if errors.Is(err, jetstream.ErrNoHeartbeat) {
-			continue // The process was suspended or starved; the library pulls again.
-		}
+		message, err := nextMessage(ctx, messages)
 		if err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@ package schemas
 import (
 	"encoding/json"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -42,6 +43,14 @@ func Lasting(spec Spec) (json.RawMessage, error) {
 			return json.RawMessage("null")
 		}
 		return encoded
+	})
+}
+
+// HoldsWriteOnly reports whether any write-only field of a spec is set.
+func HoldsWriteOnly(spec Spec) bool {
+	value := reflect.Indirect(reflect.ValueOf(spec))
+	return slices.ContainsFunc(reflect.VisibleFields(value.Type()), func(field reflect.StructField) bool {
+		return field.Tag.Get("secret") == tagWriteOnly && !value.FieldByIndex(field.Index).IsZero()
 	})
 }
 

@@ -1,0 +1,45 @@
+// Command tfsystem installs the provider and reads the history that it keeps.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"terraform.local/tfsystem/cmd/internal/version"
+)
+
+func main() {
+	// Dying of a signal would leave temporary files behind.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	err := newRootCommand().ExecuteContext(ctx)
+	interrupted := ctx.Err() != nil || errors.Is(err, syscall.EPIPE)
+	stop()
+	if err != nil {
+		if !interrupted {
+			fmt.Fprintln(os.Stderr, "tfsystem:", err)
+		}
+		os.Exit(1)
+	}
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "tfsystem",
+		Short:         "The companion of the system provider for Terraform and OpenTofu",
+		Version:       version.Version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetVersionTemplate("tfsystem {{.Version}}\n")
+	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, command.CommandPath())
+	})
+	root.AddCommand(newJobsCommand(), newInstallCommand())
+	return root
+}
