@@ -38,6 +38,9 @@ type link struct {
 	// alive ends, with the reason, once no more outcomes can be expected.
 	alive context.Context
 	fail  context.CancelCauseFunc
+
+	// owner is only kept reachable.
+	owner *openStore
 }
 
 func newLink(conn *nats.Conn) (*link, error) {

@@ -100,6 +100,8 @@ func (s store) open(ctx context.Context) (*openStore, error) {
 	if err := opened.start(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("opening %s: %w; if it is damaged, move it away", s, err), opened.lock.Close())
 	}
+	// Were the caller to drop this, the garbage collector would unlock the store under its running server.
+	opened.link.owner = opened
 	return opened, nil
 }
 
