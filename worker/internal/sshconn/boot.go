@@ -8,8 +8,8 @@ import (
 
 // awaitBoot dials until the host answers or the wait is over. All who wait share each dial.
 func (p *Pool) awaitBoot(ctx context.Context, r request, wait time.Duration) (*Conn, *setback) {
-	if earlier := p.earlierWait(r, wait); earlier != nil {
-		return nil, earlier
+	if p.earlierWait(r, wait) != nil {
+		return p.acquire(ctx, r) // no second wait, but the host may have come up since
 	}
 	r.eager = true
 	started := time.Now()

@@ -3,7 +3,9 @@ package sshconn
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"net"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -15,8 +17,12 @@ import (
 	"terraform.local/tfsystem/worker/internal/sshconn/identity"
 )
 
-// bootNotice is how pam_nologin turns logins away while systemd is still starting.
-const bootNotice = "System is booting up"
+// bootNotice is how pam_nologin turns logins away while systemd starts or stops.
+var bootNotice = regexp.MustCompile(`System is (booting up|going down)`)
+
+// busyRedials is how often a host that hangs up unasked is dialled again, after pauses that double.
+// An sshd does that at random to newcomers once it is at MaxStartups.
+const busyRedials = 4
 
 // dial tries each login of the route once.
 func (p *Pool) dial(r request) (*Conn, *setback) {
@@ -51,7 +57,7 @@ func (p *Pool) logIn(r request, l login) (*Conn, *setback) {
 	var firstRefusal *setback
 	for {
 		h := &handshake{pool: p, request: r, login: l, check: check, offer: offer, remaining: r.route.timeout}
-		conn, failed := h.run()
+		conn, failed := h.persist()
 		shown, _, refusal := h.hostKey()
 		if failed == nil || shown != nil && refusal == nil {
 			return conn, failed
@@ -76,12 +82,29 @@ type handshake struct {
 	remaining time.Duration
 	// said holds the host's banner and the complaints of a ProxyCommand.
 	said excerpt
+	// turnedAway means that the host hung up before it showed a key, so before any login.
+	turnedAway bool
 
 	// The key exchange has a goroutine of its own, which can outlive a failed handshake.
 	mu      sync.Mutex
 	shown   ssh.PublicKey
 	verdict hostkeys.Verdict
 	refusal error
+}
+
+// persist runs the handshake, and again if the host seems too busy for it.
+func (h *handshake) persist() (*Conn, *setback) {
+	conn, failed := h.run()
+	for redial := range busyRedials {
+		pause := h.pool.env.busyPause << redial
+		pause += rand.N(pause)
+		if h.remaining -= pause; !h.turnedAway || h.remaining <= pause || !sleep(h.pool.ctx, pause) {
+			break
+		}
+		h.turnedAway = false
+		conn, failed = h.run()
+	}
+	return conn, failed
 }
 
 func (h *handshake) run() (*Conn, *setback) {
@@ -144,7 +167,7 @@ func (h *handshake) connect(jump *Conn) (wire *socket, err error) {
 		}
 		wire = newSocket(conn)
 		defer context.AfterFunc(ctx, func() { conn.Close() })()
-		if err = wire.awaitGreeting(); err != nil {
+		if err = wire.greet(); err != nil {
 			conn.Close()
 		}
 		return err
@@ -164,6 +187,7 @@ func (h *handshake) open(ctx context.Context, jump *Conn) (net.Conn, error) {
 
 func (h *handshake) clientConfig() *ssh.ClientConfig {
 	return &ssh.ClientConfig{
+		ClientVersion:     clientVersion,
 		User:              h.login.User,
 		Auth:              h.offer.Methods(),
 		HostKeyAlgorithms: h.check.Algorithms(),
@@ -196,7 +220,7 @@ func (h *handshake) explain(err error) *setback {
 	address := h.login.Trust.Address()
 	shown, _, refusal := h.hostKey()
 	mismatch, incompatible := errors.AsType[*ssh.AlgorithmNegotiationError](err)
-	timedOut := errors.Is(err, errTimedOut)
+	timedOut, said := errors.Is(err, errTimedOut), h.said.final()
 	var failure *schemas.Failure
 	switch {
 	case h.pool.ctx.Err() != nil:
@@ -206,8 +230,8 @@ func (h *handshake) explain(err error) *setback {
 	case incompatible:
 		failure = schemas.Failf(schemas.CodeLogin, "%s offers no %s algorithm that is supported, only %q; enable a current one in its sshd",
 			address, mismatch.What, mismatch.RequestedAlgorithms)
-	case !timedOut && strings.Contains(h.said.String(), bootNotice):
-		failure = schemas.Failf(schemas.CodeUnreachable, "%s is still booting and takes no logins; try again shortly", address)
+	case !timedOut && bootNotice.MatchString(said):
+		failure = schemas.Failf(schemas.CodeUnreachable, "%s is booting or shutting down, and takes no logins; try again shortly", address)
 	case timedOut && h.offer.PasswordSent:
 		failure = schemas.Failf(schemas.CodeLogin, "%s did not accept the password of %q within %v; check it, or raise ssh.connect_timeout",
 			address, h.login.User, h.request.route.timeout)
@@ -216,9 +240,10 @@ func (h *handshake) explain(err error) *setback {
 	case h.login.ProxyCommand != "" && hungUp(err):
 		failure = schemas.Failf(schemas.CodeUnreachable, "the ProxyCommand for %s ended before the login; check that it works with ssh", address)
 	default:
+		h.turnedAway = shown == nil && hungUp(err)
 		failure = unanswered(address, h.request.route.timeout, err)
 	}
-	return newSetback(failure.WithDetail(h.said.String()))
+	return newSetback(failure.WithDetail(said))
 }
 
 // remark gives the cause of a failed login, unless that is plainly that nothing was accepted.

@@ -32,6 +32,7 @@ type environment struct {
 	attemptTimeout time.Duration
 	bootWait       time.Duration
 	redialPause    time.Duration
+	busyPause      time.Duration
 	idleExpiry     time.Duration
 	keepalive      time.Duration
 	configRecheck  time.Duration
@@ -47,6 +48,7 @@ func currentEnvironment() environment {
 		attemptTimeout: 10 * time.Second,
 		bootWait:       2 * time.Minute,
 		redialPause:    time.Second,
+		busyPause:      100 * time.Millisecond,
 		idleExpiry:     5 * time.Minute,
 		keepalive:      10 * time.Second,
 		configRecheck:  time.Second,

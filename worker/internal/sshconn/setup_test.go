@@ -1,13 +1,16 @@
 package sshconn
 
 import (
+	"context"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"go.uber.org/goleak"
+	"golang.org/x/crypto/ssh"
 
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/labtest"
@@ -34,7 +37,8 @@ func newClient(t testing.TB, adjust ...func(*environment)) client {
 // restarted stands for another process of the same user.
 func (c client) restarted(adjust ...func(*environment)) client {
 	env := currentEnvironment()
-	env.systemDir, env.redialPause, env.configRecheck = filepath.Join(c.home, "etc"), 20*time.Millisecond, 0
+	env.systemDir = filepath.Join(c.home, "etc")
+	env.redialPause, env.busyPause, env.configRecheck = 20*time.Millisecond, time.Millisecond, 0
 	for _, change := range adjust {
 		change(&env)
 	}
@@ -57,13 +61,48 @@ func (c client) connect(target schemas.Target, settings schemas.SSH) *Conn {
 	c.t.Helper()
 	conn, err := c.Get(c.t.Context(), target, settings)
 	check(c.t, err)
+	works(c.t, conn)
+	return conn
+}
+
+func works(t testing.TB, conn *Conn) {
+	t.Helper()
 	session, err := conn.Client.NewSession()
-	check(c.t, err)
+	check(t, err)
 	defer session.Close()
 	if output, err := session.Output("echo hello"); err != nil || !strings.Contains(string(output), "hello") {
-		c.t.Fatalf("the command gave %q, %v", output, err)
+		t.Fatalf("the command gave %q, %v", output, err)
 	}
-	return conn
+}
+
+// getLater starts a Get, and delivers its error.
+func (c client) getLater(ctx context.Context, target schemas.Target, settings schemas.SSH) <-chan error {
+	outcome := make(chan error, 1)
+	go func() {
+		_, err := c.Get(ctx, target, settings)
+		outcome <- err
+	}()
+	return outcome
+}
+
+// tool runs one of OpenSSH's programs.
+func (c client) tool(name string, args ...string) {
+	c.t.Helper()
+	_, err := exec.LookPath(name)
+	labtest.Require(c.t, err == nil, "needs "+name)
+	if output, err := exec.Command(name, args...).CombinedOutput(); err != nil {
+		c.t.Fatalf("%s %q: %v: %s", name, args, err, output)
+	}
+}
+
+// newKey makes a key pair under the home and returns the private key's path. The options win over
+// the default, which is Ed25519 without a passphrase.
+func (c client) newKey(name string, options ...string) string {
+	c.t.Helper()
+	path := filepath.Join(c.home, name)
+	check(c.t, os.MkdirAll(filepath.Dir(path), 0o700))
+	c.tool("ssh-keygen", append([]string{"-q", "-t", "ed25519", "-N", "", "-a", "1", "-f", path}, options...)...)
+	return path
 }
 
 // fails expects a Get to fail with the code and all the phrases.
@@ -88,8 +127,41 @@ func rootless(t testing.TB, sshdConfig ...string) *lab.Host {
 
 func at(host *lab.Host) schemas.Target { return schemas.Target{Host: host.Endpoint()} }
 
-func keyOf(host *lab.Host) schemas.SSH {
-	return schemas.SSH{Login: schemas.Login{User: host.User, PrivateKeyFile: host.KeyFile}}
+func booting(target schemas.Target) schemas.Target {
+	target.AwaitBoot = true
+	return target
+}
+
+func keyOf(host *lab.Host) schemas.SSH { return withKey(host, host.KeyFile) }
+
+func withKey(host *lab.Host, keyFile string) schemas.SSH {
+	return schemas.SSH{Login: schemas.Login{User: host.User, PrivateKeyFile: keyFile}}
+}
+
+func fingerprint(t testing.TB, publicKey string) string {
+	key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(publicKey))
+	check(t, err)
+	return ssh.FingerprintSHA256(key)
+}
+
+func run(t testing.TB, host *lab.Host, script string) {
+	t.Helper()
+	_, err := host.Run(script)
+	check(t, err)
+}
+
+// expectLogged waits for sshd to have logged the phrase that often, and expects no more.
+func expectLogged(t testing.TB, host *lab.Host, phrase string, want int) {
+	t.Helper()
+	eventually(t, "sshd logs "+phrase, func() bool { return strings.Count(host.SSHDLog(), phrase) >= want })
+	if log := host.SSHDLog(); strings.Count(log, phrase) != want {
+		t.Errorf("want %q %d times in:\n%s", phrase, want, log)
+	}
+}
+
+func expectLogins(t testing.TB, host *lab.Host, want int) {
+	t.Helper()
+	expectLogged(t, host, "Accepted ", want)
 }
 
 func check(t testing.TB, err error) {

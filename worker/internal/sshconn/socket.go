@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"unicode"
 
 	"terraform.local/tfsystem/worker/internal/sshconn/sshconfig"
 )
@@ -19,7 +20,11 @@ type socket struct {
 	reader *bufio.Reader
 	// heard is set whenever bytes arrive.
 	heard atomic.Bool
+	// ahead counts the bytes that greet has sent and the SSH client has yet to write.
+	ahead int
 }
+
+const clientVersion = "SSH-2.0-tfsystem"
 
 func newSocket(conn net.Conn) *socket {
 	// The buffer only has to hold the peek at the greeting. Larger reads pass it by.
@@ -34,8 +39,19 @@ func (s *socket) Read(buffer []byte) (int, error) {
 	return n, err
 }
 
-// awaitGreeting returns once the server has begun to speak.
-func (s *socket) awaitGreeting() error {
+func (s *socket) Write(data []byte) (int, error) {
+	sent := min(s.ahead, len(data))
+	if s.ahead -= sent; sent == len(data) {
+		return sent, nil
+	}
+	n, err := s.Conn.Write(data[sent:])
+	return sent + n, err
+}
+
+// greet returns once the server has begun to speak. It speaks first, since a port that is shared
+// with other protocols waits to hear which one is wanted.
+func (s *socket) greet() error {
+	s.ahead, _ = io.WriteString(s.Conn, clientVersion+"\r\n") // the read fails too, and tells more
 	_, err := s.reader.Peek(1)
 	return err
 }
@@ -85,7 +101,7 @@ func (p *Pool) tunnel(ctx context.Context, jump *Conn, address string) (net.Conn
 }
 
 // startProxy runs a ProxyCommand for as long as the connection is open.
-func (p *Pool) startProxy(command string, complaints io.Writer) (net.Conn, error) {
+func (p *Pool) startProxy(command string, complaints *excerpt) (net.Conn, error) {
 	ctx, kill := context.WithCancel(context.Background())
 	cmd := sshconfig.Shell(ctx, "exec "+command)
 	cmd.Stderr = complaints
@@ -101,7 +117,9 @@ func (p *Pool) startProxy(command string, complaints io.Writer) (net.Conn, error
 		kill()
 		return nil, err
 	}
+	complaints.writers.Add(1)
 	return p.bridge(output, input, func() {
+		defer complaints.writers.Done()
 		defer kill()
 		_ = cmd.Cancel() // also the children of a command that has ended by itself
 		_ = cmd.Wait()
@@ -110,6 +128,9 @@ func (p *Pool) startProxy(command string, complaints io.Writer) (net.Conn, error
 
 // excerpt keeps the start of what a program or a host says. It is safe for concurrent use.
 type excerpt struct {
+	// writers are the programs that may yet say more.
+	writers sync.WaitGroup
+
 	mu   sync.Mutex
 	text []byte
 }
@@ -122,8 +143,15 @@ func (e *excerpt) Write(text []byte) (int, error) {
 	return len(text), nil
 }
 
-func (e *excerpt) String() string {
+// final returns the text once the connection is closed, with nothing that could steer a terminal.
+func (e *excerpt) final() string {
+	e.writers.Wait()
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return strings.TrimSpace(string(e.text))
+	return strings.TrimSpace(strings.Map(func(char rune) rune {
+		if unicode.IsControl(char) && char != '\n' && char != '\t' {
+			return -1
+		}
+		return char
+	}, string(e.text)))
 }

@@ -1,4 +1,8 @@
 // Package hostkeys decides whether the key that a host shows is to be trusted.
+//
+// It takes names and lines from skeema/knownhosts, but keeps an index of its own. That library's
+// database refuses a whole file over one line that ssh would pass over, scans every line for every
+// host, and cannot take in the lines that a run adds without reading the file again.
 package hostkeys
 
 import (
@@ -111,7 +115,7 @@ func (s *Store) Prepare(trust Trust, expect Expectation) (*Check, error) {
 	}
 	for _, path := range slices.Concat(trust.UserFiles, trust.GlobalFiles) {
 		if err := c.gather(s.file(path), names); err != nil {
-			return nil, schemas.Failf(schemas.CodeHostKey, "cannot read the known hosts: %v; make it readable, or set ssh.known_hosts_file", err)
+			return nil, schemas.Failf(schemas.CodeHostKey, "cannot read the known hosts: %v; correct that, or set ssh.known_hosts_file", err)
 		}
 	}
 	return c, nil

@@ -6,6 +6,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha1"
 	"encoding/base64"
+	"fmt"
 	"hash"
 	"os"
 	"path/filepath"
@@ -49,7 +50,6 @@ type hashedEntry struct {
 }
 
 // file is a known_hosts file, indexed by name and kept in step with the disk.
-// The libraries scan every line for every host, and cannot take in added lines.
 type file struct {
 	path string
 
@@ -109,6 +109,9 @@ func (f *file) refresh() error {
 	if err != nil {
 		return err
 	}
+	if bytes.HasPrefix(content, []byte("\xff\xfe")) || bytes.HasPrefix(content, []byte("\xfe\xff")) {
+		return fmt.Errorf("%s is saved as UTF-16, not UTF-8", f.path) // or else every host would pass as new
+	}
 	added, grown := bytes.CutPrefix(content, f.content)
 	if !grown || !bytes.HasSuffix(f.content, []byte("\n")) {
 		f.index, added = index{byName: map[string][]entry{}}, bytes.TrimPrefix(content, []byte("\ufeff"))
@@ -136,6 +139,7 @@ func (f *file) add(line []byte) {
 	if err != nil {
 		return
 	}
+	marker = strings.ToLower(marker)
 	e := entry{key: key, authority: marker == "cert-authority", path: f.path, line: f.lines}
 	e.learnt = string(fields[len(fields)-1]) == learntComment
 	switch {

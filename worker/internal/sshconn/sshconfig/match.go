@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os/exec"
 	"strings"
 	"time"
@@ -16,8 +17,15 @@ func (r *resolver) applies(header line) (bool, error) {
 	switch {
 	case header.err != nil:
 		return false, header.err
-	case header.keyword == "host":
+	case header.keyword == "host" && r.config.spelled[r.name]:
 		return Matches(header.words, r.name), nil
+	case header.keyword == "host":
+		// ssh heeds case here, but nobody means WEB1 and web1 to differ unless they spell out both.
+		patterns := make([]string, len(header.words))
+		for i, word := range header.words {
+			patterns[i] = strings.ToLower(word)
+		}
+		return Matches(patterns, strings.ToLower(r.name)), nil
 	case header.keyword == "match":
 		return r.match(header.words)
 	}
@@ -65,15 +73,39 @@ func (r *resolver) test(criterion, argument string) (bool, error) {
 	case "user":
 		return Matches(strings.Split(argument, ","), host.User), nil
 	case "localuser":
-		return Matches(strings.Split(argument, ","), r.local.User), nil
+		return Matches(strings.Split(argument, ","), r.config.local.User), nil
+	case "tagged":
+		return Matches(strings.Split(argument, ","), host.tag), nil
+	case "localnetwork":
+		return onNetwork(argument)
 	case "exec":
-		command, err := expandCommand(argument, r.local.tokens(r.query.Alias, host))
+		command, err := expandCommand(argument, r.config.local.tokens(r.query.Alias, host))
 		if err != nil {
 			return false, err
 		}
 		return succeeds(r.ctx, command)
 	}
 	return false, fmt.Errorf("the Match criterion %q is not supported", criterion)
+}
+
+// onNetwork reports whether this machine has an address in one of the listed networks.
+func onNetwork(list string) (bool, error) {
+	addresses, err := net.InterfaceAddrs()
+	if err != nil {
+		return false, err
+	}
+	for text := range strings.SplitSeq(list, ",") {
+		_, network, err := net.ParseCIDR(text)
+		if err != nil {
+			return false, err
+		}
+		for _, address := range addresses {
+			if own, ok := address.(*net.IPNet); ok && network.Contains(own.IP) {
+				return true, nil
+			}
+		}
+	}
+	return false, nil
 }
 
 func succeeds(ctx context.Context, command string) (bool, error) {

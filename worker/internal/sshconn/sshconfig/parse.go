@@ -1,7 +1,9 @@
 // Package sshconfig reads the OpenSSH client configuration as ssh does.
 //
-// It has a parser of its own because the available library refuses a whole file over most Match
-// criteria, and tests "Match host" against the alias rather than the host's name.
+// It has a parser of its own because kevinburke/ssh_config (v1.6) refuses a whole file over any
+// Match criterion but host and all, such as the "Match final all" that Fedora and RHEL ship. It also
+// tests "Match host" against the alias rather than HostName, and so can pick another user or jump
+// host than ssh does.
 package sshconfig
 
 import (
@@ -9,11 +11,17 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
 
 const maxIncludeDepth = 16
+
+var (
+	lineEnd          = regexp.MustCompile(`\r\n?|\n`)
+	keywordOrComment = regexp.MustCompile(`^[a-z0-9]*$|^#`)
+)
 
 // Config is a parsed set of files. It is safe for concurrent use.
 type Config struct {
@@ -21,6 +29,8 @@ type Config struct {
 	files []*file
 	// finalPass is set by "Match final", which makes ssh read everything twice.
 	finalPass bool
+	// spelled holds the words of every Host line.
+	spelled map[string]bool
 	// sources holds the files that each path or Include pattern led to.
 	sources map[string][]os.FileInfo
 }
@@ -51,7 +61,7 @@ type line struct {
 // Load reads the named file, or with no name the user's file and then the one
 // in systemDir. As with ssh -F, the name "none" reads nothing.
 func Load(name, systemDir string, local Local) (*Config, error) {
-	c := &Config{local: local, sources: map[string][]os.FileInfo{}}
+	c := &Config{local: local, spelled: map[string]bool{}, sources: map[string][]os.FileInfo{}}
 	userDir := filepath.Join(local.Home, ".ssh")
 	var err error
 	switch name {
@@ -114,9 +124,18 @@ func (c *Config) parse(path, includeDir string, parents []string) (*file, error)
 		return nil, err
 	}
 	f := &file{blocks: []block{{}}, general: []int{0}, byName: map[string][]int{}}
-	for index, text := range strings.Split(strings.TrimPrefix(string(content), "\ufeff"), "\n") {
+	for index, text := range lineEnd.Split(strings.TrimPrefix(string(content), "\ufeff"), -1) {
 		l := parseLine(text)
 		l.place = fmt.Sprintf("%s:%d", path, index+1)
+		if !keywordOrComment.MatchString(l.keyword) {
+			// It may have been meant as a Host line, and then all that follows would go to the wrong host.
+			return nil, fmt.Errorf("%s: %+.24q is not a keyword (the file must be plain UTF-8 text)", l.place, l.keyword)
+		}
+		if l.keyword == "host" {
+			for _, word := range l.words {
+				c.spelled[word] = true
+			}
+		}
 		if l.keyword == "include" && l.err == nil {
 			l.included, l.err = c.include(l.words, includeDir, append(parents, path))
 		}
@@ -166,16 +185,19 @@ func (f *file) startBlock(header line) {
 		return
 	}
 	for _, name := range header.words {
+		name = strings.ToLower(name)
 		f.byName[name] = append(f.byName[name], index)
 	}
 }
 
 // candidates lists, in order, the blocks that may apply to a name.
 func (f *file) candidates(name string) []int {
-	indexes := slices.Concat(f.general, f.byName[name])
+	indexes := slices.Concat(f.general, f.byName[strings.ToLower(name)])
 	slices.Sort(indexes)
 	return slices.Compact(indexes)
 }
+
+var takeSeveralWords = []string{"host", "match", "include", "proxycommand", "userknownhostsfile", "globalknownhostsfile"}
 
 func parseLine(text string) line {
 	text = strings.TrimSpace(text)
@@ -185,8 +207,13 @@ func parseLine(text string) line {
 	}
 	l := line{keyword: strings.ToLower(text[:end])}
 	l.text = strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(text[end:]), "="))
-	if l.words, l.err = splitWords(l.text); l.err == nil && len(l.words) == 0 {
+	l.words, l.err = splitWords(l.text)
+	switch {
+	case l.err != nil:
+	case len(l.words) == 0 || l.words[0] == "":
 		l.err = errors.New("the value is missing")
+	case len(l.words) > 1 && !slices.Contains(takeSeveralWords, l.keyword):
+		l.err = errors.New("there is more than one value; quote one that holds spaces")
 	}
 	return l
 }

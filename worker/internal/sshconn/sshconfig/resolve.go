@@ -43,12 +43,15 @@ type Host struct {
 	KeyAlias         string
 	Policy           schemas.HostKeyPolicy
 	ConnectTimeout   time.Duration
+
+	tag string
 }
 
 // setters holds the keywords that are honoured.
 var setters = map[string]func(*Host, line) error{
 	"hostname":             func(h *Host, l line) error { h.Name = l.words[0]; return nil },
 	"user":                 func(h *Host, l line) error { h.User = l.words[0]; return nil },
+	"tag":                  func(h *Host, l line) error { h.tag = l.words[0]; return nil },
 	"hostkeyalias":         func(h *Host, l line) error { h.KeyAlias = strings.ToLower(l.words[0]); return nil },
 	"identityagent":        func(h *Host, l line) error { h.AgentSocket = l.words[0]; return nil },
 	"identityfile":         func(h *Host, l line) error { h.IdentityFiles = append(h.IdentityFiles, l.words[0]); return nil },
@@ -109,9 +112,9 @@ func choose[T any](l line, choices map[string]T) (T, error) {
 }
 
 type resolver struct {
-	ctx   context.Context
-	local Local
-	query Query
+	ctx    context.Context
+	config *Config
+	query  Query
 	// name is what Host lines are tested against.
 	name  string
 	final bool
@@ -123,7 +126,7 @@ type resolver struct {
 // Resolve looks a host up. It runs the commands of Match exec.
 func (c *Config) Resolve(ctx context.Context, query Query) (Host, error) {
 	r := resolver{
-		ctx: ctx, local: c.local, query: query, name: query.Alias,
+		ctx: ctx, config: c, query: query, name: query.Alias,
 		host:    Host{User: query.User, Port: query.Port},
 		settled: map[string]bool{"user": query.User != "", "port": query.Port != 0, "proxyjump": query.Routed},
 	}
@@ -197,7 +200,7 @@ func (r *resolver) soFar() (Host, error) {
 	if host.Name = strings.ToLower(name); zoned {
 		host.Name += "%" + zone
 	}
-	host.User = cmp.Or(host.User, r.query.DefaultUser, r.local.User)
+	host.User = cmp.Or(host.User, r.query.DefaultUser, r.config.local.User)
 	host.Port = cmp.Or(host.Port, 22)
 	return host, nil
 }
@@ -208,7 +211,7 @@ func (r *resolver) finish() (Host, error) {
 		return Host{}, err
 	}
 	host.Name = cmp.Or(r.query.Name, host.Name)
-	values := r.local.tokens(r.query.Alias, host)
+	values := r.config.local.tokens(r.query.Alias, host)
 	if host.ProxyCommand, err = expandCommand(host.ProxyCommand, values); err != nil {
 		return Host{}, fmt.Errorf("ProxyCommand: %w", err)
 	}
@@ -237,7 +240,7 @@ func (r *resolver) expandPaths(paths []string, values tokens) ([]string, error) 
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", text, err)
 		}
-		if path = r.local.ExpandHome(path); !strings.EqualFold(path, "none") && !slices.Contains(expanded, path) {
+		if path = r.config.local.ExpandHome(path); !strings.EqualFold(path, "none") && !slices.Contains(expanded, path) {
 			expanded = append(expanded, path)
 		}
 	}
