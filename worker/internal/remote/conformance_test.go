@@ -17,6 +17,8 @@ var (
 
 var ways = []way{
 	throughSudo, withoutSFTP, oneSession, busyBox,
+	{name: "bash as sh", user: "deploy", sudo: true, setup: "ln -sf bash /bin/sh"},
+	{name: "bash without setsid", user: "plain", options: lab.Options{SFTP: lab.SFTPNone}, setup: "ln -sf bash /bin/sh; rm /usr/bin/setsid"},
 	{name: "root", user: "root"},
 	{name: "no sudo", user: "plain"},
 	{name: "password and internal sftp", options: lab.Options{SFTP: lab.SFTPInternal}, user: "careful", sudo: true, password: lab.Password},
@@ -48,6 +50,8 @@ var conformance = map[string]func(*site){
 	"read-only":        locksNothingWhereItCannot,
 	"contention":       losesNoEdit,
 	"lost lock":        changesNothingWithoutItsLock,
+	"stall":            swapsNothingAfterAStall,
+	"whole files":      showsReadersWholeFiles,
 	"several locks":    takesSeveralLocks,
 	"lock in the open": distrustsPlantedLocks,
 }

@@ -138,9 +138,11 @@ func keepsPermissions(s *site) {
 	}
 	same(s, stat("theirs"), before)
 
-	s.sh("mkdir shared; chgrp 777 shared; chmod 2777 shared")
-	s.ok(s.write("shared/file", text("new")))
-	same(s, s.inspect("shared/file", jobs.Want{}).GID, 777)
+	if s.actsAs() == "root" {
+		s.sh("mkdir shared; chgrp 777 shared; chmod 2775 shared")
+		s.ok(s.write("shared/file", text("new")))
+		same(s, s.inspect("shared/file", jobs.Want{}).GID, 777)
+	}
 }
 
 func checksBeforeTheSwap(s *site) {
@@ -210,4 +212,20 @@ func survivesAFullDisk(s *site) {
 			same(s, s.sh("echo $(find . | sort)"), ". ./disk ./disk/file ./mounted")
 		}
 	}
+}
+
+func showsReadersWholeFiles(s *site) {
+	write := func(content string) error {
+		write := text(content)
+		write.Mode = new(schemas.Mode(0o640))
+		return s.write("file", write)
+	}
+	s.ok(write("small"))
+	s.sh(`(until [ -e stop ]; do { stat -L -c %s /proc/self/fd/0; wc -c; } <file; done >seen; touch stopped) >/dev/null 2>&1 &`, "%a")
+	for range 3 {
+		s.ok(write(large))
+		s.ok(write("small"))
+	}
+	s.eventually("stopped", "touch stop; ls stopped || :")
+	same(s, s.sh("test -s seen; grep -vx -e 640 -e 5 -e %s seen || :", fmt.Sprint(len(large))), "")
 }

@@ -2,7 +2,9 @@ package remote_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"sync"
 	"testing"
 	"time"
 
@@ -24,13 +26,12 @@ func (s *site) lock(job *remote.Host, names ...string) (unlock func()) {
 	return unlock
 }
 
-// waitsFor expects a lock to stay out of another job's reach.
-func (s *site) waitsFor(name string, patience time.Duration) {
-	s.Helper()
+func (s *site) tryLock(name string, patience time.Duration) error {
 	ctx, cancel := context.WithTimeout(s.ctx(), patience)
 	defer cancel()
-	_, err := s.job().Lock(ctx, []string{s.path(name)})
-	same(s, err, context.DeadlineExceeded)
+	unlock, err := s.job().Lock(ctx, []string{s.path(name)})
+	unlock()
+	return err
 }
 
 func locksNothingWhereItCannot(s *site) {
@@ -72,7 +73,20 @@ func changesNothingWithoutItsLock(s *site) {
 	}
 	unlock()
 	s.lists(".file.tfsystem-lock")
-	s.waitsFor("file", 100*time.Millisecond)
+	same(s, s.tryLock("file", 100*time.Millisecond), context.DeadlineExceeded)
+}
+
+// A job that stalls between its last look and its swap has the least protection.
+func swapsNothingAfterAStall(s *site) {
+	job := s.job()
+	write := text("stale")
+	write.Check = func(context.Context, string) error {
+		s.sh("rm -r .file.tfsystem-lock/*")
+		return s.write("file", text("newer"))
+	}
+	s.fails(edit(s.ctx(), job, s.path("file"), func(jobs.Entry) jobs.Write { return write }), schemas.CodeConflict, "took over the lock")
+	s.holds("file", "newer")
+	s.lists("file")
 }
 
 func takesSeveralLocks(s *site) {
@@ -99,42 +113,41 @@ func distrustsPlantedLocks(s *site) {
 	same(s, s.sh("ls -A elsewhere"), "")
 }
 
-// The hosts wait out the lock's time limit together.
+// All cases wait out the lock's time limit together.
 func TestOnlySilentHoldersLoseTheirLock(t *testing.T) {
 	t.Parallel()
-	var waits errgroup.Group
+	const longer = 13 * time.Second
+	var waits sync.WaitGroup
+	defer waits.Wait()
 	for _, w := range []way{throughSudo, busyBox, oneSession} {
 		s := newSite(t, w)
-		deadClient := s.dial(s.lab.Endpoint())
-		s.lock(remote.OverSSH(deadClient, 0).Host(true, ""), "dead")
+		expect := func(want error, what string, do func() error) {
+			waits.Go(func() {
+				if err := do(); !errors.Is(err, want) {
+					t.Errorf("%s: %s: got %v, want %v", w.name, what, err, want)
+				}
+			})
+		}
+		dead := s.connect()
+		s.lock(dead.Host(true, ""), "dead")
+		s.lock(dead.Host(true, ""), "root's")
+		dead.Close()
 		s.sh("echo half >$(echo .dead.tfsystem-lock/*)/new; chown plain .")
-		s.lock(remote.OverSSH(deadClient, 0).Host(true, ""), "root's")
-		deadClient.Close()
+		plain := *s
+		plain.user, plain.sudo = "plain", false
+		plain.machine = plain.connect()
+		expect(nil, "after a dead job", func() error { return s.write("dead", text("new")) })
+		expect(nil, "after another user's dead job", func() error { return plain.write("root's", text("new")) })
 
 		s.lock(s.connect().Host(true, ""), "idle")
 		running := s.connect().Host(true, "")
 		s.lock(running, "running")
-		waits.Go(func() error {
-			_, err := running.Run(s.ctx(), jobs.Command{Script: "sleep 13"})
+		expect(nil, "a long command", func() error {
+			_, err := running.Run(s.ctx(), jobs.Command{Script: fmt.Sprint("sleep ", longer.Seconds())})
 			return err
 		})
-		waits.Go(func() error { return s.write("dead", text("new")) })
-		plain := *s
-		plain.user, plain.sudo = "plain", false
-		plain.machine = plain.connect()
-		waits.Go(func() error { return plain.write("root's", text("new")) })
 		for _, name := range []string{"idle", "running"} {
-			waits.Go(func() error {
-				ctx, cancel := context.WithTimeout(s.ctx(), 13*time.Second)
-				defer cancel()
-				if _, err := s.job().Lock(ctx, []string{s.path(name)}); ctx.Err() == nil {
-					return fmt.Errorf("%s: the wait for the %s job's lock ended early: %w", w.name, name, err)
-				}
-				return nil
-			})
+			expect(context.DeadlineExceeded, "behind a job that is "+name, func() error { return s.tryLock(name, longer) })
 		}
-	}
-	if err := waits.Wait(); err != nil {
-		t.Fatal(err)
 	}
 }

@@ -77,8 +77,10 @@ func runsCommands(s *site) {
 }
 
 func runsAsAnotherUser(s *site) {
-	output, err := s.job().Run(s.ctx(), jobs.Command{Script: `echo $(id -un) $HOME $PWD $A; cat`, User: "careful",
-		Env: map[string]string{"A": "a"}, Stdin: []byte("in")})
+	output, err := s.job().Run(s.ctx(), jobs.Command{
+		Script: `echo $(id -un) $HOME $PWD $A; cat`, User: "careful",
+		Env: map[string]string{"A": "a"}, Stdin: []byte("in"),
+	})
 	if s.actsAs() != "root" {
 		s.fails(err, schemas.CodePermission, "cannot act as careful")
 		return

@@ -25,6 +25,8 @@ type way struct {
 	user     string
 	sudo     bool
 	password string
+	// setup is a script that alters the host before the first login.
+	setup string
 }
 
 func (w way) actsAs() string {
@@ -45,8 +47,14 @@ type site struct {
 
 func newSite(t testing.TB, w way) *site {
 	t.Helper()
-	s := &site{TB: t, way: w, lab: labtest.Host(t, w.options)}
+	s := &site{TB: t, way: w, lab: labtest.Host(t, w.options), dir: "/"}
+	s.sh("eval %s", w.setup)
 	s.machine = s.connect()
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(s.lab.SSHDLog())
+		}
+	})
 	return s.in(t)
 }
 

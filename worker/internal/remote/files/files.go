@@ -75,7 +75,7 @@ func (v *View) swapGlimpse(next *glimpse) (last *glimpse) {
 
 // tidy drops the slashes and dots that would hide a link or a name. It leaves ".." to the host.
 func tidy(file string) string {
-	if strings.Contains(file, "/..") {
+	if strings.Contains(file+"/", "/../") {
 		return file
 	}
 	return path.Clean(file)

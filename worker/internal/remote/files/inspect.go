@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"regexp"
 	"strconv"
 	"time"
 
@@ -22,7 +23,9 @@ func (v *View) Inspect(ctx context.Context, path string, want jobs.Want) (jobs.E
 	}
 	entry, err := v.inspect(ctx, path, want, known)
 	if want.ContentUpTo == 0 || entry.Size > want.ContentUpTo {
-		entry.Content = nil
+		if entry.Content = nil; !want.Digest {
+			entry.SHA256 = ""
+		}
 	}
 	return entry, err
 }
@@ -86,6 +89,12 @@ func parseInspection(path string, output jobs.Output) (jobs.Entry, error) {
 	return entry, nil
 }
 
+// A cause counts only at the end of a message, since a file's name can hold any words. uutils adds the number.
+var (
+	saysMissing = regexp.MustCompile(`(No such file or directory|Not a directory)( \(os error \d+\))?$`)
+	saysLoop    = regexp.MustCompile(`(of symbolic links|Symbolic link loop)( \(os error \d+\))?$`)
+)
+
 // explainUnseen is nil only if the host said that nothing is there.
 func explainUnseen(output jobs.Output) error {
 	said := bytes.TrimSpace(output.Stderr)
@@ -93,9 +102,9 @@ func explainUnseen(output jobs.Output) error {
 	switch {
 	case output.ExitCode == 127:
 		return schemas.Failf(schemas.CodeUnsupported, "the host lacks stat or readlink; install coreutils").WithDetail(string(said))
-	case bytes.HasSuffix(said, []byte("No such file or directory")), bytes.HasSuffix(said, []byte("Not a directory")):
+	case saysMissing.Match(said):
 		return nil
-	case bytes.HasSuffix(said, []byte("symbolic links")), bytes.HasSuffix(said, []byte("Symbolic link loop")):
+	case saysLoop.Match(said):
 		return schemas.Failf(schemas.CodeHost, "its symbolic links form a loop; remove one of them")
 	}
 	output.ExitCode = max(output.ExitCode, 1)

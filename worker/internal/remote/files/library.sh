@@ -10,7 +10,7 @@ if stat -c %u /; then
 	tf_sync() { sync "$1"; }
 	tf_clone() {
 		said=$(cp --attributes-only --preserve=all --no-preserve=timestamps,links "$1" "$2" 2>&1) && return
-		case $said in *option*attributes-only*) ;; *) printf '%s\n' "$said" >&2 && return 1 ;; esac
+		case $said in 'cp: unrecognized option'* | 'cp: invalid option'*) ;; *) printf '%s\n' "$said" >&2 && return 1 ;; esac
 	}
 else
 	tf_stat() { stat -L -f '%Xp %u %g %z %m' "$1"; }
@@ -136,7 +136,7 @@ tf_swap() {
 	if said=$(mv -f "$staged" "$target" 2>&1); then
 		tf_sync "${target%/*}/" 2>/dev/null || : # Not every directory can be read or synced.
 	else
-		case $said in *'esource busy') tf_overwrite ;; *) printf '%s\n' "$said" >&2 && return 1 ;; esac
+		case $said in *' busy' | *' busy (os error '??')') tf_overwrite ;; *) printf '%s\n' "$said" >&2 && return 1 ;; esac
 	fi
 }
 

@@ -63,7 +63,7 @@ func (p *Pool) expand() {
 }
 
 func (p *Pool) tryAdd(r *request) bool {
-	// Past the proven number, ask for one at a time, so that the host refuses only once.
+	// Past the proven number, ask for one at a time, so that the host refuses few.
 	if !p.learnt && len(p.slots) >= p.proven && p.find(func(s *slot) bool { return s.state == opening }) != nil {
 		return false
 	}

@@ -41,6 +41,8 @@ const (
 	// A host that refuses even a first session is asked again this often, after a pause.
 	maxBareRefusals  = 5
 	bareRefusalPause = 100 * time.Millisecond
+	// maxWithdrawals is how often a request is tried again after ErrWithdrawn.
+	maxWithdrawals = 50
 )
 
 // Pool keeps the sessions of one connection within the host's limit.
@@ -86,8 +88,8 @@ type request struct {
 	use     Use
 	prepare func(Session) (any, error)
 
-	overtaken, refusals int
-	abandoned           bool
+	overtaken, refusals, withdrawals int
+	abandoned                        bool
 	// done is closed once slot or err is set.
 	done chan struct{}
 	slot *slot
@@ -272,7 +274,7 @@ func (p *Pool) establish(s *slot, session Session, r *request) {
 	if err != nil {
 		p.retire(s)
 		if r != nil {
-			r.fail(err)
+			p.retryOrFail(r, err)
 		}
 		return
 	}
@@ -282,5 +284,16 @@ func (p *Pool) establish(s *slot, session Session, r *request) {
 		if r.abandoned {
 			p.release(s, true)
 		}
+	}
+}
+
+func (p *Pool) retryOrFail(r *request, err error) {
+	switch r.withdrawals++; {
+	case !errors.Is(err, ErrWithdrawn):
+		r.fail(err)
+	case r.withdrawals > maxWithdrawals:
+		r.fail(ErrLost)
+	default:
+		p.queue = slices.Insert(p.queue, 0, r)
 	}
 }

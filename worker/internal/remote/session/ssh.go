@@ -44,7 +44,7 @@ func (s *sshSession) Start() error {
 	accepted, err := s.SendRequest("exec", true, ssh.Marshal(struct{ Command string }{"exec /bin/sh"}))
 	switch {
 	case err != nil:
-		return ErrLost
+		return ErrWithdrawn // If the whole connection broke, the next try says so.
 	case !accepted:
 		return schemas.Failf(schemas.CodeUnsupported, "the SSH server does not let this account run commands; log in as one that has a shell")
 	}

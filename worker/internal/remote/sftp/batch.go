@@ -91,7 +91,9 @@ func (b *Batch) probe() *Reply {
 func (b *Batch) Lstat(path string) *Reply { return b.on(requestLstat, path) }
 
 // Mkdir makes a directory.
-func (b *Batch) Mkdir(path string, mode uint32) *Reply { return b.on(requestMkdir, path, hasMode, mode) }
+func (b *Batch) Mkdir(path string, mode uint32) *Reply {
+	return b.on(requestMkdir, path, hasMode, mode)
+}
 
 // Rmdir removes an empty directory.
 func (b *Batch) Rmdir(path string) *Reply { return b.on(requestRmdir, path) }

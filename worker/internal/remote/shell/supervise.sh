@@ -11,14 +11,20 @@ relay() {
 	{ { cat || exec cat >/dev/null; } <&9 3<&- 4>&- 5>&- & } 9<&0
 }
 
+# Runs a program in a process group of its own. Job control works only in a fresh shell.
+apart() {
+	command -v setsid >/dev/null && exec setsid "$@"
+	exec /bin/sh -c 'set -m; "$@"; exit' /bin/sh "$@"
+}
+
 # Prints the id of the command's process group, and later its exit code. The
 # command is in the foreground, since in the background it would ignore SIGINT.
 launch() {
 	{ input 2>/dev/null 3<&- 4>&- 5>&- 6>&- & } | {
 		script | {
-			if command -v setsid >/dev/null; then apart=setsid; else apart= && set -m; fi
-			($apart /bin/sh -c 'echo $$ >&6; exec 6>&- 2>&5 5>&-; eval "exec 7<&-; $(cat <&7)"' /bin/sh \
-				7<&0 <&8 >&4 3<&- 4>&- 8<&-; echo $? >&6)
+			(apart /bin/sh -c 'echo $$ >&6; exec 6>&- 2>&5 5>&-; eval "exec 7<&-; $(cat <&7)"' /bin/sh \
+				7<&0 <&8 >&4 3<&- 4>&- 8<&-)
+			echo $? >&6
 		}
 	} 8<&0
 } 6>&1
@@ -61,3 +67,6 @@ watch() {
 
 exec 3<&0 4>&1 5>&2 </dev/null >/dev/null 2>&1
 { { launch | watch >/dev/null; } 4>&1 | relay >&4; } 5>&1 | relay >&5
+
+# Dropbear would drop what the relays still hold if this shell ended first.
+read -r _ <&3
