@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io"
 	"math/rand/v2"
+	"strings"
+	"sync"
 	"testing"
 	"testing/iotest"
 
@@ -99,4 +101,28 @@ func TestDamagedAttachmentIsNoticed(t *testing.T) {
 			t.Fatal("it was accepted")
 		}
 	})
+}
+
+// The server drops a client that asks for more at once than it will buffer.
+func TestManyJobsMoveBulkAtOnce(t *testing.T) {
+	t.Parallel()
+	const hosts = 1200
+	e := open(t, newDataDir(t))
+	var arrived sync.WaitGroup
+	arrived.Add(hosts)
+	bulk := strings.Repeat("x", 100_000)
+	serve(t, e, func(d *Delivery) Ending {
+		arrived.Done()
+		arrived.Wait()
+		return Ending{Err: copyAttachment(d, io.Discard), Before: schemas.NoteState{Text: []byte(bulk)}}
+	})
+	r := request(schemas.Ping{}, numbered(hosts)...)
+	var err error
+	r.Attachment, err = e.Client().Upload(t.Context(), noise(300_000))
+	must(t, err)
+	must(t, e.Client().Do(t.Context(), []Request{r}, func(result Result) {
+		if result.Failure != nil || len(result.Before) < len(bulk) {
+			t.Fatalf("%s: %v, and a state of %d bytes", result.Target.Host, result.Failure, len(result.Before))
+		}
+	}))
 }

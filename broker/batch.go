@@ -92,8 +92,8 @@ func (b *batch) take() (*Request, *Recipient) {
 }
 
 func (b *batch) publish() error {
-	var sent unconfirmed
-	for len(b.unsent) > 0 && len(b.unfinished) < window && len(sent) < burst {
+	sent := unconfirmed{link: b.client.link}
+	for len(b.unsent) > 0 && len(b.unfinished) < window && len(sent.futures) < burst {
 		request, recipient := b.take()
 		job, err := b.sealer.job(request, recipient)
 		if err != nil {
@@ -103,7 +103,7 @@ func (b *batch) publish() error {
 		job.Batch, job.ID = b.name, b.name+"-"+strconv.Itoa(b.sent)
 		data, err := json.Marshal(job)
 		if err == nil {
-			err = sent.publish(b.client.link.js, jobSubject(job.Target), data)
+			err = sent.publish(jobSubject(job.Target), data)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: queueing the job: %w", recipient.Target.Host, err)

@@ -21,16 +21,17 @@ const (
 	transitBucket = "SYSTEM_TRANSIT"
 	contentBucket = "SYSTEM_CONTENT"
 
-	chunkSize = 256_000
+	// chunkSize is what each reader of an object holds in memory.
+	chunkSize = 128_000
 	// chunksInFlight is the window of an upload.
-	chunksInFlight = 8
+	chunksInFlight = 16
 )
 
 // bucket is a NATS object store, made when it is first needed. It moves chunks
 // itself, in the standard layout, because the library's Put and Get each
 // buffer as much as the faster side can produce.
 type bucket struct {
-	js   jetstream.JetStream
+	link *link
 	name string
 
 	mu     sync.Mutex
@@ -51,10 +52,10 @@ func (b *bucket) stream(ctx context.Context) (jetstream.Stream, error) {
 	if b.opened != nil {
 		return b.opened, nil
 	}
-	stream, err := b.js.Stream(ctx, objectStream(b.name))
+	stream, err := b.link.js.Stream(ctx, objectStream(b.name))
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		if _, err = b.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: b.name}); err == nil {
-			stream, err = b.js.Stream(ctx, objectStream(b.name))
+		if _, err = b.link.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: b.name}); err == nil {
+			stream, err = b.link.js.Stream(ctx, objectStream(b.name))
 		}
 	}
 	b.opened = stream
@@ -63,13 +64,16 @@ func (b *bucket) stream(ctx context.Context) (jetstream.Stream, error) {
 
 // put stores an object whose name is not in use, or leaves nothing behind.
 func (b *bucket) put(ctx context.Context, object string, content io.Reader) error {
-	if _, err := b.stream(ctx); err != nil {
-		return err
-	}
-	info, err := b.putChunks(ctx, object, content)
-	if err == nil {
-		err = b.putInfo(ctx, info)
-	}
+	err := b.link.while(ctx, func(ctx context.Context) error {
+		if _, err := b.stream(ctx); err != nil {
+			return err
+		}
+		info, err := b.putChunks(ctx, object, content)
+		if err != nil {
+			return err
+		}
+		return b.putInfo(ctx, info)
+	})
 	if err != nil {
 		_ = b.remove(context.WithoutCancel(ctx), object) // The first error says more.
 	}
@@ -80,7 +84,7 @@ func (b *bucket) putChunks(ctx context.Context, object string, content io.Reader
 	info := jetstream.ObjectInfo{Bucket: b.name, NUID: token(object), ObjectMeta: jetstream.ObjectMeta{Name: object}}
 	hash := sha256.New()
 	var chunk bytes.Buffer
-	var sent unconfirmed
+	sent := unconfirmed{link: b.link}
 	for {
 		chunk.Reset()
 		size, err := chunk.ReadFrom(io.LimitReader(content, chunkSize))
@@ -88,7 +92,7 @@ func (b *bucket) putChunks(ctx context.Context, object string, content io.Reader
 			err = ctx.Err()
 		}
 		if err == nil && size > 0 {
-			err = sent.publish(b.js, b.chunkSubject(object), chunk.Bytes())
+			err = sent.publish(b.chunkSubject(object), chunk.Bytes())
 		}
 		if err != nil || size == 0 {
 			info.Digest = jetstream.GetObjectDigestValue(hash)
@@ -108,7 +112,7 @@ func (b *bucket) putInfo(ctx context.Context, info jetstream.ObjectInfo) error {
 	if err != nil {
 		return err
 	}
-	_, err = b.js.PublishMsg(ctx, &nats.Msg{
+	_, err = b.link.js.PublishMsg(ctx, &nats.Msg{
 		Subject: b.infoSubject(info.Name), Data: data, Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}},
 	})
 	return err
@@ -128,18 +132,20 @@ func (b *bucket) open(ctx context.Context, object string) (*objectReader, error)
 	if err := json.Unmarshal(message.Data, &info); err != nil {
 		return nil, err
 	}
-	return &objectReader{ctx: ctx, stream: stream, subject: b.chunkSubject(info.NUID), chunksLeft: info.Chunks}, nil
+	return &objectReader{ctx: ctx, link: b.link, stream: stream, subject: b.chunkSubject(info.NUID), chunksLeft: info.Chunks}, nil
 }
 
 func (b *bucket) remove(ctx context.Context, object string) error {
-	stream, err := b.stream(ctx)
-	if err != nil {
-		return err
-	}
-	return errors.Join(
-		stream.Purge(ctx, jetstream.WithPurgeSubject(b.infoSubject(object))),
-		stream.Purge(ctx, jetstream.WithPurgeSubject(b.chunkSubject(object))),
-	)
+	return b.link.while(ctx, func(ctx context.Context) error {
+		stream, err := b.stream(ctx)
+		if err != nil {
+			return err
+		}
+		return errors.Join(
+			stream.Purge(ctx, jetstream.WithPurgeSubject(b.infoSubject(object))),
+			stream.Purge(ctx, jetstream.WithPurgeSubject(b.chunkSubject(object))),
+		)
+	})
 }
 
 // spill moves a box into the bucket if it is larger than limit.
@@ -149,7 +155,12 @@ func (b *bucket) spill(ctx context.Context, sealed *schemas.Sealed, limit int) e
 	}
 	data := sealed.Data
 	sealed.Data, sealed.Object = nil, newID()
-	return b.put(ctx, sealed.Object, bytes.NewReader(data))
+	return b.putBytes(ctx, sealed.Object, data)
+}
+
+// putBytes is put for what thousands of jobs may store at once.
+func (b *bucket) putBytes(ctx context.Context, object string, data []byte) error {
+	return b.link.carry(ctx, min(len(data), chunksInFlight*chunkSize), func() error { return b.put(ctx, object, bytes.NewReader(data)) })
 }
 
 // unseal opens a box, wherever it is.
@@ -171,6 +182,7 @@ func (b *bucket) unseal(ctx context.Context, key *xkey, sealed *schemas.Sealed) 
 // objectReader asks for one chunk at a time, so a slow reader holds no more than that.
 type objectReader struct {
 	ctx        context.Context
+	link       *link
 	stream     jetstream.Stream
 	subject    string
 	chunksLeft uint32
@@ -183,14 +195,20 @@ func (r *objectReader) Read(p []byte) (int, error) {
 		if r.chunksLeft == 0 {
 			return 0, io.EOF
 		}
-		chunk, err := r.stream.GetMsg(r.ctx, r.sequence+1, jetstream.WithGetMsgSubject(r.subject))
-		if err != nil {
+		if err := r.link.carry(r.ctx, chunkSize, r.fetch); err != nil {
 			return 0, err
 		}
-		r.unread, r.sequence = chunk.Data, chunk.Sequence
-		r.chunksLeft--
 	}
 	n := copy(p, r.unread)
 	r.unread = r.unread[n:]
 	return n, nil
+}
+
+func (r *objectReader) fetch() error {
+	chunk, err := r.stream.GetMsg(r.ctx, r.sequence+1, jetstream.WithGetMsgSubject(r.subject))
+	if err == nil {
+		r.unread, r.sequence = chunk.Data, chunk.Sequence
+		r.chunksLeft--
+	}
+	return err
 }

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -102,5 +101,5 @@ func (a *archive) store(ctx context.Context, object string, plain []byte) error 
 	if err != nil {
 		return err
 	}
-	return a.bucket.put(ctx, object, bytes.NewReader(box.Data))
+	return a.bucket.putBytes(ctx, object, box.Data)
 }

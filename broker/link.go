@@ -1,12 +1,14 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -17,6 +19,8 @@ const (
 	// pullExpiry is short because a first pull can be lost.
 	pullExpiry = 2 * time.Second
 	pullBytes  = 4 << 20
+	// bulkInFlight bounds the bytes on their way to or from the server, which drops what it cannot buffer.
+	bulkInFlight = 8 << 20
 
 	// codeCheckInFlight is a cluster's answer while another write to the subject is undecided.
 	codeCheckInFlight jetstream.ErrorCode = 10164
@@ -34,6 +38,7 @@ type link struct {
 	jobs, events jetstream.Stream
 	// transit holds what does not fit in a job or a reply; content, what does not fit in a claim.
 	transit, content *bucket
+	bulk             *semaphore.Weighted
 
 	// alive ends, with the reason, once no more outcomes can be expected.
 	alive context.Context
@@ -52,7 +57,8 @@ func newLink(conn *nats.Conn) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &link{conn: conn, js: js, transit: &bucket{js: js, name: transitBucket}, content: &bucket{js: js, name: contentBucket}}
+	l := &link{conn: conn, js: js, bulk: semaphore.NewWeighted(bulkInFlight)}
+	l.transit, l.content = &bucket{link: l, name: transitBucket}, &bucket{link: l, name: contentBucket}
 	l.alive, l.fail = context.WithCancelCause(context.Background())
 	return l, nil
 }
@@ -60,6 +66,17 @@ func newLink(conn *nats.Conn) (*link, error) {
 func (l *link) close() {
 	l.fail(errClosed)
 	l.conn.Close()
+}
+
+// while runs requests that a failed link would never answer, and returns its failure in place of theirs.
+func (l *link) while(ctx context.Context, requests func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(l.alive, cancel)()
+	if err := requests(ctx); err != nil {
+		return cmp.Or(context.Cause(l.alive), err)
+	}
+	return nil
 }
 
 func (l *link) createStreams(ctx context.Context) (err error) {
@@ -102,18 +119,33 @@ func nextMessage(ctx context.Context, messages jetstream.MessagesContext) (jetst
 	return nil, ctx.Err()
 }
 
+// carry makes a request that moves size bytes, once there is room for them.
+func (l *link) carry(ctx context.Context, size int, request func() error) error {
+	weight := int64(min(size, bulkInFlight))
+	if err := l.bulk.Acquire(ctx, weight); err != nil {
+		return err
+	}
+	defer l.bulk.Release(weight)
+	return request()
+}
+
+func (l *link) publish(ctx context.Context, subject string, data []byte, options ...jetstream.PublishOpt) error {
+	return l.carry(ctx, len(data), func() error {
+		_, err := l.js.Publish(ctx, subject, data, options...)
+		return err
+	})
+}
+
 // publishFirst stores an event, or returns errTaken if its subject has one. It
 // must not use a message id: a cluster would acknowledge the loser as a duplicate.
 func (l *link) publishFirst(ctx context.Context, subject string, data []byte) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	for {
-		_, err := l.js.Publish(ctx, subject, data, jetstream.WithExpectLastSequencePerSubject(0))
+	for started := time.Now(); ; {
+		err := l.publish(ctx, subject, data, jetstream.WithExpectLastSequencePerSubject(0))
 		refusal, refused := errors.AsType[*jetstream.APIError](err)
 		switch {
 		case refused && refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence:
 			return errTaken
-		case refused && refusal.ErrorCode == codeCheckInFlight:
+		case refused && refusal.ErrorCode == codeCheckInFlight && time.Since(started) < patience:
 			time.Sleep(5 * time.Millisecond)
 		default:
 			return err
@@ -122,23 +154,28 @@ func (l *link) publishFirst(ctx context.Context, subject string, data []byte) er
 }
 
 // unconfirmed holds the messages that are sent but not yet known to be stored, oldest first.
-type unconfirmed []jetstream.PubAckFuture
+type unconfirmed struct {
+	link    *link
+	futures []jetstream.PubAckFuture
+}
 
 // publish has no use for data once it returns, since it never sends a message twice.
-func (u *unconfirmed) publish(js jetstream.JetStream, subject string, data []byte) error {
-	future, err := js.PublishAsync(subject, data, jetstream.WithRetryAttempts(0))
+func (u *unconfirmed) publish(subject string, data []byte) error {
+	future, err := u.link.js.PublishAsync(subject, data, jetstream.WithRetryAttempts(0))
 	if err == nil {
-		*u = append(*u, future)
+		u.futures = append(u.futures, future)
 	}
 	return err
 }
 
 func (u *unconfirmed) waitUntil(left int) error {
-	for ; len(*u) > left; *u = (*u)[1:] {
+	for ; len(u.futures) > left; u.futures = u.futures[1:] {
 		select {
-		case <-(*u)[0].Ok():
-		case err := <-(*u)[0].Err():
+		case <-u.futures[0].Ok():
+		case err := <-u.futures[0].Err():
 			return err
+		case <-u.link.alive.Done():
+			return context.Cause(u.link.alive)
 		}
 	}
 	return nil

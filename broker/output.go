@@ -30,7 +30,7 @@ func (d *Delivery) publishOutput(output schemas.Output) {
 	event.Output = &output
 	data, err := json.Marshal(event)
 	if err == nil {
-		_, err = link.js.Publish(link.alive, eventSubject(&d.Job, schemas.Printed), data)
+		err = link.publish(link.alive, eventSubject(&d.Job, schemas.Printed), data)
 	}
 	if err != nil {
 		link.fail(fmt.Errorf("%s: the output of job %s cannot be recorded: %w", d.Job.Target.Host, d.Job.ID, err))

@@ -214,7 +214,9 @@ func TestCloseEndsWaitersAndTheirJobs(t *testing.T) {
 		return Ending{Err: err}
 	})
 	waiter := make(chan error)
-	go func() { waiter <- e.Client().Do(t.Context(), []Request{request(schemas.Ping{}, "web")}, func(Result) {}) }()
+	go func() {
+		waiter <- e.Client().Do(t.Context(), []Request{request(schemas.Ping{}, "web")}, func(Result) {})
+	}()
 	<-claimed
 	must(t, e.Close())
 	if err := <-waiter; !errors.Is(err, errClosed) {

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -28,6 +27,8 @@ func startNode(storeDir string) (*node, error) {
 		JetStream: true, StoreDir: storeDir, DisableJetStreamBanner: true,
 		// Only the disk itself limits the store. The default, a share of its free space, can lock a history out.
 		JetStreamMaxStore: 1 << 60, JetStreamMaxMemory: 1 << 30,
+		// Jobs come in bursts, from as many callers as Terraform runs side by side.
+		StreamMaxBufferedSize: 1 << 30,
 		// A process that was suspended is not a dead peer.
 		PingInterval: forever, WriteDeadline: forever,
 	})
@@ -45,7 +46,7 @@ func startNode(storeDir string) (*node, error) {
 	conn, err := nats.Connect("", nats.InProcessServer(s), nats.NoReconnect(),
 		nats.Timeout(patience), nats.PingInterval(forever), nats.FlusherTimeout(forever),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Fatalf("%v", err) }),
-		nats.ClosedHandler(func(conn *nats.Conn) { log.Fatalf("%v", errors.Join(errClosed, conn.LastError())) }),
+		nats.ClosedHandler(func(conn *nats.Conn) { log.Fatalf("its connection closed: %v", conn.LastError()) }),
 	)
 	if err == nil {
 		n.link, err = newLink(conn)
@@ -62,6 +63,8 @@ func (n *node) stop() {
 	if n.link != nil {
 		n.link.close()
 	}
+	// Shutdown alone would sleep 50 ms for the sake of pull consumers, which are gone.
+	_ = n.server.ShutdownJetStream()
 	n.server.Shutdown()
 	n.server.WaitForShutdown()
 }

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -98,7 +99,8 @@ func (s store) open(ctx context.Context) (*openStore, error) {
 		return nil, err
 	}
 	if err := opened.start(ctx); err != nil {
-		return nil, errors.Join(fmt.Errorf("opening %s: %w; if it is damaged, move it away", s, err), opened.lock.Close())
+		_ = opened.lock.Close()
+		return nil, cmp.Or(ctx.Err(), fmt.Errorf("opening %s (move it away if it is damaged): %w", s, err))
 	}
 	// Were the caller to drop this, the garbage collector would unlock the store under its running server.
 	opened.link.owner = opened
@@ -112,9 +114,12 @@ func (s *openStore) start(ctx context.Context) (err error) {
 	if s.node, err = startNode(string(s.store)); err != nil {
 		return err
 	}
-	if err = s.link.createStreams(ctx); err == nil {
-		err = s.link.endLeftovers(ctx)
-	}
+	err = s.link.while(ctx, func(ctx context.Context) error {
+		if err := s.link.createStreams(ctx); err != nil {
+			return err
+		}
+		return s.link.endLeftovers(ctx)
+	})
 	if err != nil {
 		s.stop()
 	}

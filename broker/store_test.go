@@ -97,10 +97,10 @@ func expectHosts(t *testing.T, events []*schemas.Event, want []string) {
 // fill gives a store count events more, faster than jobs would.
 func fill(t testing.TB, e *Embedded, count int) {
 	t.Helper()
-	var sent unconfirmed
+	sent := unconfirmed{link: e.queue.link}
 	for range count {
 		job := &schemas.Job{ID: newID(), Target: schemas.Target{Host: "filler"}}
-		must(t, sent.publish(e.queue.link.js, eventSubject(job, schemas.Finished), []byte(`{"version":1,"host":"filler"}`)))
+		must(t, sent.publish(eventSubject(job, schemas.Finished), []byte(`{"version":1,"host":"filler"}`)))
 		must(t, sent.waitUntil(burst))
 	}
 	must(t, sent.waitUntil(0))
@@ -224,5 +224,43 @@ func TestJobsOfAKilledProcessEndAndNeverRun(t *testing.T) {
 				t.Error("the victim's upload is still there")
 			}
 		})
+	}
+}
+
+func TestStoreThatCannotBeWrittenFailsTheQueue(t *testing.T) {
+	t.Parallel()
+	dataDir := newDataDir(t)
+	e := open(t, dataDir)
+	serve(t, e, succeed)
+	_, err := e.Client().Upload(t.Context(), noise(1))
+	must(t, err)
+	must(t, os.RemoveAll(streamDir(string(numberedStore(dataDir, 1)), objectStream(transitBucket))))
+	_, uploadErr := e.Client().Upload(t.Context(), noise(20<<20))
+	for _, err := range []error{uploadErr, e.Client().Do(t.Context(), []Request{request(schemas.Ping{}, "web")}, func(Result) {})} {
+		if err == nil || !strings.Contains(err.Error(), "check the space and permissions of data_dir") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestDamagedStoreStillOpens(t *testing.T) {
+	t.Parallel()
+	dataDir := newDataDir(t)
+	e := open(t, dataDir)
+	serve(t, e, succeed)
+	do(t, e, request(schemas.Ping{}, "whole"))
+	do(t, e, request(schemas.Ping{}, "torn"))
+	must(t, e.Close())
+	block := filepath.Join(streamDir(string(numberedStore(dataDir, 1)), eventsStream), "msgs", "1.blk")
+	info, err := os.Stat(block)
+	must(t, err)
+	must(t, os.Truncate(block, info.Size()-20))
+	expectHosts(t, history(t, dataDir, Filter{}), []string{"whole"})
+
+	e = open(t, dataDir)
+	serve(t, e, succeed)
+	do(t, e, request(schemas.Ping{}, "later"))
+	if events := history(t, dataDir, Filter{}); events[0].Host != "whole" || events[len(events)-1].Host != "later" {
+		t.Errorf("got %v", events)
 	}
 }

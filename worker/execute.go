@@ -130,8 +130,8 @@ func (e *execution) attempt(ctx context.Context) error {
 	if isBreak(err) {
 		conn.distrust()
 	}
-	if errors.Is(err, context.DeadlineExceeded) {
-		return schemas.Failf(schemas.CodeTimeout, "timed out after %v; raise timeout if it needs longer", time.Duration(job.Timeout))
+	if failure := schemas.AsFailure(err); err != nil && failure.Code == schemas.CodeTimeout && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return schemas.Failf(failure.Code, "timed out after %v; raise timeout if it needs longer", time.Duration(job.Timeout)).WithDetail(failure.Detail)
 	}
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -121,5 +122,18 @@ func awaitFile(t testing.TB, host *lab.Host, path string) {
 		} else if time.Now().After(deadline) {
 			t.Fatal(err)
 		}
+	}
+}
+
+// expectEvents compares the types of all recorded events.
+func (r *rig) expectEvents(want string) {
+	r.t.Helper()
+	var types []string
+	must(r.t, broker.History(r.t.Context(), r.dataDir, broker.Filter{}, func(event *schemas.Event) error {
+		types = append(types, string(event.Type))
+		return nil
+	}))
+	if got := strings.Join(types, " "); got != want {
+		r.t.Errorf("got the events %q, want %q", got, want)
 	}
 }

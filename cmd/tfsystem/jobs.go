@@ -87,7 +87,12 @@ func jobAt(event *schemas.Event) job {
 	return j
 }
 
-func (j job) thing() string { return strings.TrimSpace(j.Kind + " " + j.Key) }
+func (j job) thing() string {
+	if j.Key == "" {
+		return j.Kind
+	}
+	return j.Kind + " " + j.Key
+}
 
 func (j job) result() string {
 	result := string(j.Status)
