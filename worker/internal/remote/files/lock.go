@@ -150,7 +150,7 @@ func (s *System) enter(ctx context.Context, file, target, stage string) (*jobs.E
 }
 
 // contend repeats attempt while it finds a lock busy, and breaks one whose holder is silent.
-func (v *View) contend(ctx context.Context, attempt func() error) error {
+func (s *System) contend(ctx context.Context, attempt func() error) error {
 	var watched busyError
 	var silence time.Duration
 	for pause := firstPause; ; pause = min(2*pause, lastPause) {
@@ -164,7 +164,7 @@ func (v *View) contend(ctx context.Context, attempt func() error) error {
 			watched, silence = *busy, 0
 		}
 		if silence >= staleAfter {
-			if err := v.breakLock(ctx, busy.stage); err != nil {
+			if err := s.breakLock(ctx, busy.stage); err != nil {
 				return err
 			}
 			watched = busyError{}
@@ -180,10 +180,11 @@ func (v *View) contend(ctx context.Context, attempt func() error) error {
 	}
 }
 
-func (v *View) breakLock(ctx context.Context, stage string) error {
+func (s *System) breakLock(ctx context.Context, stage string) error {
 	lock, _ := splitStage(stage)
 	dir, _ := path.Split(lock)
-	outputs, err := v.shell.Exchange(ctx, jobs.Script("tf_break %s %s || [ ! -d %s ]", stage, dir+"."+v.token+jobs.LockSuffix, stage))
+	aside := fmt.Sprintf("%s.broken-%x%s", dir, rand.Uint64(), jobs.LockSuffix)
+	outputs, err := s.shell.Exchange(ctx, jobs.Script("tf_break %s %s || [ ! -d %s ]", stage, aside, stage))
 	if err != nil {
 		return err
 	}
