@@ -10,14 +10,15 @@ import (
 // Note is a small record kept on a host, for what Terraform's state cannot
 // carry from one resource to the next that manages the same thing.
 type Note struct {
-	Name   string `json:"name"`
+	// Name may be a plain hash of something secret.
+	Name   string `json:"name" secret:"always"`
 	Ensure Ensure `json:"ensure,omitempty"`
 	Text   []byte `json:"text,omitempty" secret:"always"`
 }
 
 // NoteState is the note that a host holds. Text is nil if there is none.
 type NoteState struct {
-	Path string `json:"path"`
+	Path string `json:"path" secret:"reply"`
 	Text []byte `json:"text,omitzero" secret:"reply"`
 }
 
@@ -25,7 +26,7 @@ type NoteState struct {
 func (Note) Kind() string { return "note" }
 
 // Key implements Spec.
-func (n Note) Key() string { return n.Name }
+func (Note) Key() string { return "" }
 
 // Locks implements Spec. A note has one writer.
 func (Note) Locks() []string { return nil }

@@ -1,0 +1,58 @@
+// Command terraform-provider-system is the plugin that Terraform and OpenTofu start.
+package main
+
+import (
+	"context"
+	"flag"
+	"log"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	framework "github.com/hashicorp/terraform-plugin-framework/provider"
+	"github.com/hashicorp/terraform-plugin-framework/providerserver"
+
+	"terraform.local/tfsystem/cmd/internal/version"
+	"terraform.local/tfsystem/provider"
+)
+
+func main() {
+	debug := flag.Bool("debug", false, "wait for Terraform to attach, for use under a debugger")
+	flag.Parse()
+
+	var embedded embeddedQueue
+	served := make(chan error, 1)
+	go func() {
+		plugin := func() framework.Provider { return provider.New(version.Version, embedded.start) }
+		served <- providerserver.Serve(context.Background(), plugin, providerserver.ServeOpts{Address: provider.Address, Debug: *debug})
+	}()
+
+	// Ctrl-C is left to Terraform, which cancels the calls under way. The log's
+	// pipe breaks when Terraform dies, which must not cut the clean-up short.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // Not Ignore, which local commands would inherit.
+	ended, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGHUP)
+	var err error
+	select {
+	case err = <-served:
+	case <-ended.Done():
+	case <-orphaned():
+	}
+	stop()
+	embedded.stop()
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+// orphaned is closed when the parent has gone. A Terraform that is killed tells its plugins nothing.
+func orphaned() <-chan struct{} {
+	gone, parent := make(chan struct{}), os.Getppid()
+	go func() {
+		for os.Getppid() == parent {
+			time.Sleep(200 * time.Millisecond)
+		}
+		close(gone)
+	}()
+	return gone
+}

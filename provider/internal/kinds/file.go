@@ -1,0 +1,172 @@
+package kinds
+
+import (
+	"encoding/base64"
+	"errors"
+	"slices"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform.local/tfsystem/provider/internal/check"
+	"terraform.local/tfsystem/provider/internal/lifecycle"
+	"terraform.local/tfsystem/schemas"
+)
+
+var fileResource = lifecycle.Resource[file, schemas.File, schemas.FileState, fileMemo](lifecycle.Definition{
+	Name: "file",
+	Description: "A file, written atomically. With no content it only creates the file if need be, and sets its mode and owner. " +
+		"If `path` is a symbolic link, the file that it leads to is written.\n\n" +
+		"Destroy deletes a file that the resource created. One that it found there or imported stays, with its new content. " +
+		"A change of `path` replaces the resource.",
+	ImportKey: "PATH",
+	Attributes: merged(nodeAttributes, attributes{
+		"path": required("The absolute path.", schemas.CheckFilePath),
+		"content": importable("The text, up to 16 MiB. Terraform normalises text to Unicode NFC; where that matters, use `content_base64` or `source`.",
+			inlineSize, conflictsWith("content_base64", "source", "content_wo")),
+		"content_base64": importable("Any bytes, up to 16 MiB, in base64.", checkBase64, conflictsWith("source", "content_wo")),
+		"source": schema.StringAttribute{
+			Optional: true, Validators: []validator.String{stringvalidator.LengthAtLeast(1), conflictsWith("content_wo")},
+			MarkdownDescription: "A file of up to 16 GiB on the machine that runs Terraform. It stays out of the state, " +
+				"and is refused if it changes between plan and apply.",
+		},
+		"content_wo": schema.StringAttribute{
+			Optional: true, Sensitive: true, WriteOnly: true, Validators: check.String(inlineSize),
+			MarkdownDescription: "Text that stays out of the plan, the state and the history. It is written when the file is missing, " +
+				"when the file was edited on the host, and when `content_wo_version` changes.",
+		},
+		"content_wo_version": schema.Int64Attribute{Optional: true, MarkdownDescription: "Change this to write a new `content_wo`."},
+		"validate":           validateAttribute,
+		"sha256":             computedText("The digest of the content, in hex. Null if the content is write-only or not managed."),
+	}),
+})
+
+var validateAttribute = optional("A command that must accept the new content before it is put in place, "+
+	"with `%s` for the staged file: `visudo -cf %s`.", schemas.CheckValidate)
+
+type file struct {
+	node
+	Content          types.String `tfsdk:"content"`
+	ContentBase64    types.String `tfsdk:"content_base64"`
+	Source           types.String `tfsdk:"source"`
+	ContentWO        types.String `tfsdk:"content_wo"`
+	ContentWOVersion types.Int64  `tfsdk:"content_wo_version"`
+	Validate         types.String `tfsdk:"validate"`
+	SHA256           types.String `tfsdk:"sha256"`
+
+	// loaded is set during an apply of a Source.
+	loaded loadedSource
+}
+
+type fileMemo struct {
+	nodeMemo
+	// Witness recognises the write-only content that was written as Version.
+	Witness string `json:"witness,omitempty"`
+	Version *int64 `json:"version,omitempty"`
+}
+
+func checkBase64(text string) error {
+	content, err := base64.StdEncoding.DecodeString(text)
+	if err != nil {
+		return errors.New("is not base64; make it with filebase64() or base64encode()")
+	}
+	return schemas.CheckInlineSize(len(content))
+}
+
+func (f *file) Plan(plan *lifecycle.Planning, prior *file) {
+	if prior != nil {
+		f.plan(plan, prior.node)
+	}
+	switch {
+	case ensureOf(f.Ensure) == schemas.Absent || f.Content.IsNull() && f.ContentBase64.IsNull() && f.Source.IsNull():
+		f.SHA256 = types.StringNull()
+	case f.Ensure.IsUnknown() || f.Content.IsUnknown() || f.ContentBase64.IsUnknown() || f.Source.IsUnknown():
+		f.SHA256 = types.StringUnknown()
+	case f.Source.IsNull():
+		f.SHA256 = types.StringValue(f.inline().Digest())
+	default:
+		f.planSource(plan, prior)
+	}
+}
+
+// inline is a spec with only the content that is in the attributes.
+func (f *file) inline() schemas.File {
+	spec := schemas.File{Content: f.Content.ValueStringPointer(), ContentWO: f.ContentWO.ValueStringPointer()}
+	if !f.ContentBase64.IsNull() {
+		spec.ContentBase64, _ = base64.StdEncoding.DecodeString(f.ContentBase64.ValueString()) // It has passed checkBase64.
+	}
+	return spec
+}
+
+// watchesWriteOnly reports whether the file was last written from content_wo, which the state does not show.
+func (f *file) watchesWriteOnly(memo fileMemo) bool {
+	return memo.Witness != "" && f.SHA256.IsNull() && ensureOf(f.Ensure) != schemas.Absent
+}
+
+func (f *file) Want(on lifecycle.On[fileMemo]) (schemas.File, lifecycle.Need) {
+	if ensureOf(f.Ensure) == schemas.Absent {
+		return schemas.File{Path: f.Path.ValueString(), Ensure: schemas.Absent}, lifecycle.IfDifferent
+	}
+	spec, need := f.inline(), lifecycle.IfDifferent
+	if !f.Source.IsNull() {
+		spec.SHA256 = f.SHA256.ValueString()
+		f.loaded.addTo(&spec)
+	}
+	if on.Purpose == lifecycle.Apply {
+		spec.ValidateWith, spec.ContentWOVersion = f.Validate.ValueString(), f.ContentWOVersion.ValueInt64Pointer()
+		spec.KeepContent = f.watchesWriteOnly(on.Memo) && types.Int64PointerValue(on.Memo.Version).Equal(f.ContentWOVersion) &&
+			!slices.Contains(on.Drift, "content")
+		if spec.ContentWO != nil && !spec.KeepContent {
+			need = lifecycle.Now
+		}
+	} else {
+		// A digest is enough to compare with.
+		all := on.Purpose == lifecycle.Import
+		report := schemas.FileReport{Digest: all || f.watchesWriteOnly(on.Memo), Content: all || !on.Fleet && spec.Inline() != nil, Names: all}
+		spec = schemas.File{SHA256: spec.Digest(), Report: report}
+	}
+	spec.Path, spec.Ownership, spec.Parentage = f.Path.ValueString(), f.ownership(), f.parentage(on.Purpose)
+	return spec, need
+}
+
+func (*file) Remember(on lifecycle.On[fileMemo], done lifecycle.Done[schemas.File, schemas.FileState]) fileMemo {
+	memo := on.Memo
+	memo.nodeMemo = memo.after(done.Before.Node, done.After.Node)
+	switch {
+	case done.Failed:
+	case done.Spec.ContentWO == nil:
+		memo.Witness, memo.Version = "", nil
+	case !done.Spec.KeepContent || done.Before.Type == schemas.Missing:
+		memo.Witness, memo.Version = witness(on.Salt, done.After.SHA256), done.Spec.ContentWOVersion
+	}
+	return memo
+}
+
+func (f *file) Undo(memo fileMemo, force bool) (schemas.File, bool) {
+	return schemas.File{Path: memo.path(f.Path), Ensure: schemas.Absent, Parentage: schemas.Parentage{PruneTo: memo.PruneTo}}, memo.Created || force
+}
+
+func (f *file) Inspect(on lifecycle.On[fileMemo], found schemas.FileState) []string {
+	if f.watchesWriteOnly(on.Memo) && found.Type == schemas.Regular && witness(on.Salt, found.SHA256) != on.Memo.Witness {
+		return []string{"content"}
+	}
+	return nil
+}
+
+func (f *file) Show(on lifecycle.On[fileMemo], found schemas.FileState) {
+	if !f.show(on.Purpose, found.Node, schemas.Regular) {
+		return
+	}
+	if !f.SHA256.IsNull() || found.Content != nil {
+		f.SHA256 = types.StringValue(found.SHA256)
+	}
+	switch {
+	case found.Content == nil: // As wanted, or too large to show.
+	case isText(found.Content) && f.ContentBase64.IsNull():
+		f.Content = types.StringValue(string(found.Content))
+	case f.Content.IsNull():
+		f.ContentBase64 = types.StringValue(base64.StdEncoding.EncodeToString(found.Content))
+	}
+}

@@ -1,0 +1,18 @@
+// Package kinds has the Terraform schema of every kind, and the model that
+// translates between its attributes and its spec. Package lifecycle does the rest.
+package kinds
+
+import (
+	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+)
+
+// Resources returns every resource.
+func Resources() []func() resource.Resource {
+	return []func() resource.Resource{fileResource, lineResource, dirResource, commandResource}
+}
+
+// DataSources returns every data source that asks a host.
+func DataSources() []func() datasource.DataSource {
+	return []func() datasource.DataSource{fileDataSource, dirDataSource, commandDataSource}
+}

@@ -1,0 +1,124 @@
+package kinds
+
+import (
+	"cmp"
+	"errors"
+	"regexp"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform.local/tfsystem/provider/internal/lifecycle"
+	"terraform.local/tfsystem/schemas"
+)
+
+var lineResource = lifecycle.Resource[line, schemas.Line, schemas.LineState, lineMemo](lifecycle.Definition{
+	Name: "file_line",
+	Description: "One line of a text file of up to 64 MiB. Every other byte stays as it is, line endings included.\n\n" +
+		"Destroy takes out a line that the resource added, or puts back the one that it replaced. " +
+		"It leaves a line that was there already, and does not bring back lines that `ensure = \"absent\"` removed. " +
+		"A change of `path` replaces the resource, and so does a change of `line` unless `match` matches the old line.",
+	ImportKey: "PATH:LINE",
+	Attributes: attributes{
+		"path":   required("The absolute path of the file.", schemas.CheckFilePath),
+		"line":   optional("The whole line, without its ending. Required, unless `ensure` is `absent` and `match` is set.", schemas.CheckLine),
+		"ensure": ensureAttribute,
+		"match": optional("An RE2 expression. The last line that matches is replaced with `line`; "+
+			"with `ensure = \"absent\"`, every line that matches is removed.", schemas.CheckPattern),
+		"after": optional("An RE2 expression. A new line goes after the last line that matches, or else at the end.", schemas.CheckPattern),
+		"before": optional("An RE2 expression. A new line goes before the first line that matches, or else at the end.",
+			schemas.CheckPattern, conflictsWith("after")),
+		"create":   flag("Create the file if it is missing. Destroy deletes it again if that leaves it empty."),
+		"validate": validateAttribute,
+	},
+})
+
+type line struct {
+	Path     types.String `tfsdk:"path"`
+	Line     types.String `tfsdk:"line"`
+	Ensure   types.String `tfsdk:"ensure"`
+	Match    types.String `tfsdk:"match"`
+	After    types.String `tfsdk:"after"`
+	Before   types.String `tfsdk:"before"`
+	Create   types.Bool   `tfsdk:"create"`
+	Validate types.String `tfsdk:"validate"`
+}
+
+type lineMemo struct {
+	// Line was last put in place or found there. Owned says that it is the resource's doing.
+	Line  string `json:"line,omitempty"`
+	Owned bool   `json:"owned,omitempty"`
+	// Replaced stood in its place, and Keep copies of it stood elsewhere.
+	Replaced    []byte `json:"replaced,omitzero"`
+	Keep        int    `json:"keep,omitempty"`
+	CreatedFile bool   `json:"created_file,omitempty"`
+}
+
+func (l *line) Key() types.String { return l.Path }
+func (l *line) Identity() string  { return l.Line.ValueString() }
+
+func (l *line) Import(key string) error {
+	path, text, found := strings.Cut(key, ":")
+	if !found {
+		return errors.New("the line is missing")
+	}
+	l.Path, l.Line = types.StringValue(path), types.StringValue(text)
+	return nil
+}
+
+func (l *line) Plan(plan *lifecycle.Planning, prior *line) {
+	if prior == nil {
+		return
+	}
+	plan.ReplaceIfChanged("path", l.Path, prior.Path)
+	// Unless the new line takes the old one's place, the old one must go first.
+	if matches, _ := regexp.MatchString(l.Match.ValueString(), prior.Line.ValueString()); !isKnown(l.Match) || !matches {
+		plan.ReplaceIfChanged("line", l.Line, prior.Line)
+	}
+}
+
+func (l *line) Want(lifecycle.On[lineMemo]) (schemas.Line, lifecycle.Need) {
+	return schemas.Line{
+		Path: l.Path.ValueString(), Ensure: ensureOf(l.Ensure), Line: l.Line.ValueString(), Match: l.Match.ValueString(),
+		After: l.After.ValueString(), Before: l.Before.ValueString(), Create: l.Create.ValueBool(), ValidateWith: l.Validate.ValueString(),
+	}, lifecycle.IfDifferent
+}
+
+func (*line) Remember(on lifecycle.On[lineMemo], done lifecycle.Done[schemas.Line, schemas.LineState]) lineMemo {
+	memo, before := on.Memo, done.Before
+	edited := len(done.Spec.Drift(before)) > 0
+	switch {
+	case done.Failed:
+		return memo
+	case done.Spec.Ensure == schemas.Absent:
+		return lineMemo{}
+	case memo.Line == done.Spec.Line: // A repair takes nothing new into the resource's care.
+		return memo
+	case !memo.Owned && edited:
+		memo = lineMemo{Owned: true, Replaced: before.Other, CreatedFile: !before.FileExists}
+	}
+	memo.Line, memo.Keep = done.Spec.Line, max(done.After.Copies-1, 0)
+	return memo
+}
+
+func (l *line) Undo(memo lineMemo, force bool) (schemas.Line, bool) {
+	spec := schemas.Line{
+		Path: l.Path.ValueString(), Ensure: schemas.Absent, Line: cmp.Or(memo.Line, l.Line.ValueString()),
+		Keep: memo.Keep, Restore: memo.Replaced, RemoveEmpty: memo.CreatedFile, ValidateWith: l.Validate.ValueString(),
+	}
+	if force {
+		spec.Keep = 0
+	}
+	return spec, memo.Owned || force && spec.Line != ""
+}
+
+func (l *line) Show(_ lifecycle.On[lineMemo], found schemas.LineState) {
+	switch {
+	case ensureOf(l.Ensure) == schemas.Absent:
+		l.Ensure = presence(found.Copies+found.Matches > 0 && !l.Line.IsNull()) // With no line, present would be no valid spec.
+	case found.Other != nil && isText(found.Other) && schemas.CheckLine(string(found.Other)) == nil:
+		l.Line = types.StringValue(string(found.Other))
+	default:
+		l.Ensure = presence(found.Copies > 0 && found.Other == nil)
+	}
+}

@@ -1,0 +1,83 @@
+package lifecycle
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+
+	"terraform.local/tfsystem/provider/internal/settings"
+	"terraform.local/tfsystem/schemas"
+)
+
+// agenda is what an apply has to do. Plan and apply work it out alike.
+type agenda struct {
+	members []string
+	// added and dropped are the hosts that join and leave with this change.
+	added, dropped []string
+	// pending left earlier, and can now be undone or forgotten.
+	pending []string
+	// due are the members to converge, the added among them.
+	due    []string
+	stamps func(host string) []string
+}
+
+func (a *agenda) empty() bool { return len(a.due)+len(a.dropped)+len(a.pending) == 0 }
+
+// roster compares the members with the ledger. It needs none of the kind's attributes.
+func (i *instance) roster(members []string) *agenda {
+	a, isMember := &agenda{members: members}, setOf(members)
+	for _, name := range members {
+		if host := i.ledger.Hosts[name]; host == nil || host.Dropped {
+			a.added = append(a.added, name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(i.ledger.Hosts)) {
+		switch host := i.ledger.Hosts[name]; {
+		case isMember[name]:
+		case !host.Dropped:
+			a.dropped = append(a.dropped, name)
+		case host.Problem == nil || i.session.settings.ForgetDropped:
+			a.pending = append(a.pending, name)
+		}
+	}
+	return a
+}
+
+// findDue completes a roster. prior is nil on create.
+func (i *instance) findDue(a *agenda, prior *instance) {
+	a.stamps = stamper(i.subject, a.members, i.session.settings)
+	a.due = slices.Clone(a.added)
+	added := setOf(a.added)
+	staying := slices.DeleteFunc(slices.Clone(a.members), func(name string) bool { return added[name] })
+	for _, e := range i.errands(Apply, staying, a.stamps) {
+		before, _ := prior.subject.want(e.on)
+		respecified := e.need != Nothing && !sameSpec(before, e.spec)
+		for _, name := range e.hosts {
+			if respecified || i.isDue(name, e.need) {
+				a.due = append(a.due, name)
+			}
+		}
+	}
+}
+
+// isDue decides for a host whose spec stays the same.
+func (i *instance) isDue(name string, need Need) bool {
+	host, now := i.ledger.Hosts[name], i.session.settings.Host(name)
+	switch {
+	case now.Certainty == settings.MachineUnknown || host.replaced(now.Target):
+		return true
+	case host.unreachable() && i.session.settings.WarnUnreachable:
+		return need == Now && !i.isFleet()
+	case host.Problem != nil && !host.unreachable():
+		return true // The plan went on because the way in has changed.
+	}
+	return need == Now || host.Owed != "" || len(host.Drift) > 0 || host.moved(now.Target)
+}
+
+// sameSpec leaves out write-only values, which the state does not have.
+func sameSpec(a, b schemas.Spec) bool {
+
+	first, errFirst := schemas.Redact(a, false, schemas.Digest)
+	second, errSecond := schemas.Redact(b, false, schemas.Digest)
+	return errFirst == nil && errSecond == nil && bytes.Equal(first, second)
+}

@@ -1,0 +1,150 @@
+// Package lifecycle is Terraform's plan, apply, refresh, destroy and import,
+// written once for every kind and for any number of hosts. A kind supplies a
+// Model, which translates between its attributes and its spec.
+package lifecycle
+
+import (
+	"io"
+
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform.local/tfsystem/schemas"
+)
+
+// Definition is the part of a resource that is not code.
+type Definition struct {
+	// Name follows "system_".
+	Name        string
+	Description string
+	// Attributes are the kind's own, and match the fields of its Model.
+	Attributes map[string]schema.Attribute
+	// ImportKey is the form of the KEY in an import id, such as "PATH".
+	ImportKey string
+	// Outputs names the computed attributes that only a host can supply; see Reporter.
+	Outputs []string
+	// RunsOnce marks a kind whose work cannot be seen on a host, and must not be repeated.
+	RunsOnce bool
+}
+
+// Model is a pointer to the struct of a kind's attributes. Memo is what the
+// kind keeps about each host, as JSON in private state, chiefly for the undo.
+// Only Plan and Key see unknown values, but for the Outputs.
+type Model[Self any, Spec schemas.Spec, State, Memo any] interface {
+	*Self
+	// Plan fills in what follows from the configuration. prior is nil on create.
+	Plan(plan *Planning, prior *Self)
+	// Key names the thing in ids and errors.
+	Key() types.String
+	// Want is the spec for a host.
+	Want(on On[Memo]) (Spec, Need)
+	// Remember returns the memo after a converge or an import that got as far as looking.
+	Remember(on On[Memo], done Done[Spec, State]) Memo
+	// Undo is the spec that takes back what the memo records, if there is
+	// anything. With force, it removes the thing whoever made it.
+	Undo(memo Memo, force bool) (Spec, bool)
+	// Show writes what a single host holds into the attributes, so that the plan shows the repair.
+	Show(on On[Memo], found State)
+}
+
+// Purpose is why a Model is asked.
+type Purpose int
+
+// The purposes.
+const (
+	Apply Purpose = iota
+	Refresh
+	Import
+)
+
+// On is one host as a Model sees it. Hosts that look alike share a spec.
+type On[Memo any] struct {
+	Purpose Purpose
+	// Fleet says that the resource uses hosts, so Show will not be called.
+	Fleet bool
+	Memo  Memo
+	// Stamps has one entry for each list of a Triggered model. It changes when
+	// the list fires on this host, and is empty for an empty list.
+	Stamps []string
+	// Drift is what the last refresh found.
+	Drift []string
+	// Salt is random, and lasts as long as the resource.
+	Salt string
+}
+
+// Need is how much a host needs a spec.
+type Need int
+
+const (
+	// Nothing is to be sent. A refresh only checks which machine answers.
+	Nothing Need = iota
+	// IfDifferent converges a host that is new, has drifted or was given another spec.
+	IfDifferent
+	// Now converges the host whatever else is known.
+	Now
+)
+
+// Done is how a job went. After is Before if nothing changed.
+type Done[Spec, State any] struct {
+	Spec          Spec
+	Before, After State
+	Failed        bool
+}
+
+// Planning is what Model.Plan may use.
+type Planning struct {
+	Diagnostics *diag.Diagnostics
+	DataDir     string
+	replace     path.Paths
+}
+
+// ReplaceIfChanged replaces the resource unless an attribute certainly keeps its value.
+func (p *Planning) ReplaceIfChanged(name string, planned, prior attr.Value) {
+	if !planned.Equal(prior) {
+		p.replace = append(p.replace, path.Root(name))
+	}
+}
+
+// A Model can also implement any of the following.
+type (
+	// Importer sets the attributes that the KEY of an import id stands for.
+	Importer interface{ Import(key string) error }
+
+	// Identified tells apart things that share a Key, such as the lines of one file.
+	Identified interface{ Identity() string }
+
+	// Triggered has lists of values, revisions among them, whose changes it acts on.
+	Triggered interface{ Triggers() [][]string }
+
+	// Inspector finds drift that the spec of a refresh cannot express.
+	Inspector[State, Memo any] interface {
+		Inspect(on On[Memo], found State) (drift []string)
+	}
+
+	// Reporter sets the Outputs, which hold their previous values, after an apply.
+	Reporter[State any] interface {
+		Report(report Report[State], diagnostics *diag.Diagnostics)
+	}
+
+	// Uploader has content on the Terraform machine.
+	Uploader interface {
+		// Load comes before any host is touched. It returns nil if the content now fits in the spec.
+		Load(dataDir string) (open func() (io.ReadCloser, error), err error)
+		// NeedsUpload reports whether a host with this drift lacks the content.
+		NeedsUpload(drift []string) bool
+	}
+)
+
+// Report is what the hosts hold after an apply.
+type Report[State any] struct {
+	Fleet   bool
+	Members []string
+	// Former is the host of a resource that had no hosts before this apply.
+	Former string
+	// States covers the members on which this apply succeeded.
+	States map[string]State
+	Warn   func(host, message string)
+}

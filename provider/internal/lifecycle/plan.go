@@ -1,0 +1,170 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+
+	"terraform.local/tfsystem/provider/internal/check"
+	"terraform.local/tfsystem/provider/internal/settings"
+	"terraform.local/tfsystem/schemas"
+)
+
+// ModifyPlan builds the plan from the configuration. It touches no host, and
+// leaves the ledger alone: Terraform plans again before each change, and the two must agree.
+func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	if req.Plan.Raw.IsNull() {
+		return
+	}
+	var prior *instance
+	if !req.State.Raw.IsNull() {
+		var diagnostics diag.Diagnostics
+		if prior, diagnostics = m.load(ctx, req.State.Raw, req.Private); diagnostics.HasError() {
+			resp.Diagnostics.Append(diagnostics...)
+			return
+		}
+	}
+	config := valuesOf(req.Config.Raw)
+	if ensure, has := config["ensure"]; has && ensure.IsNull() {
+		config.setText("ensure", string(schemas.Present))
+	}
+	if err := (reach{m.session, config}).useDefaultHost(); err != nil {
+		resp.Diagnostics.Append(check.Invalid(path.Root("host"), err))
+		return
+	}
+	if prior != nil && prior.ledger.AsImported && m.matchesImport(ctx, config, prior) {
+		resp.Plan.Raw = req.State.Raw
+		return
+	}
+	planning := &Planning{Diagnostics: &resp.Diagnostics, DataDir: m.session.settings.DataDir}
+	planned := m.planAttributes(ctx, config, prior, planning)
+	if resp.Diagnostics.HasError() {
+		return
+	}
+	if len(planning.replace) > 0 {
+		prior, planned.ledger = nil, newLedger()
+	}
+	resp.Diagnostics.Append(planned.planWork(prior)...)
+	resp.Plan.Raw, resp.RequiresReplace = planned.object(), planning.replace
+}
+
+// planAttributes settles all that follows from the configuration alone.
+func (m *managed) planAttributes(ctx context.Context, config values, prior *instance, planning *Planning) *instance {
+	planned, diagnostics := m.decode(ctx, config, nil)
+	if planning.Diagnostics.Append(diagnostics...); diagnostics.HasError() {
+		return nil
+	}
+	if prior == nil {
+		planned.ledger = newLedger()
+		planned.subject.plan(planning, nil)
+	} else {
+		planned.ledger = prior.ledger
+		planned.subject.plan(planning, prior.subject)
+		if !planned.isFleet() && !prior.isFleet() && !config["host"].Equal(prior.values["host"]) {
+			planning.replace = append(planning.replace, path.Root("host"))
+		}
+	}
+	planning.Diagnostics.Append(planned.absorb(ctx)...)
+	planned.setID()
+	if planned.values.object(m.ownType).IsFullyKnown() {
+		spec, _ := planned.subject.want(situation{})
+		planning.Diagnostics.Append(validate(spec)...)
+	}
+	return planned
+}
+
+// validate finds the faults that span attributes, which no one attribute's validator can see.
+func validate(spec schemas.Spec) diag.Diagnostics {
+	err := spec.Validate()
+	if fault, ok := errors.AsType[*schemas.FieldError](err); ok {
+		return diag.Diagnostics{check.Invalid(path.Root(fault.Field), fault.Problem)}
+	} else if err != nil {
+		return failed(err)
+	}
+	return nil
+}
+
+// resultsOfApply names the attributes that only an apply can settle.
+func (k *kind) resultsOfApply() []string { return append([]string{"revision", "fleet"}, k.Outputs...) }
+
+// planWork keeps the results of the last apply if no host is to be visited.
+// Otherwise it makes them unknown, which is also what makes Terraform call Update.
+func (i *instance) planWork(prior *instance) (diagnostics diag.Diagnostics) {
+	members, err := i.members()
+	if err != nil && !errors.Is(err, settings.ErrUnknown) {
+		return diag.Diagnostics{check.Invalid(path.Root("hosts"), err)}
+	}
+	var a *agenda
+	if err == nil {
+		a = i.roster(members)
+	}
+	if a != nil && prior != nil {
+		diagnostics = i.reviewFleet(a, prior)
+		if i.values.known() && i.isFleet() == prior.isFleet() && tags(i.selectors()) == tags(prior.selectors()) {
+			if i.findDue(a, prior); a.empty() {
+				for _, name := range i.resultsOfApply() {
+					i.values[name] = prior.values[name]
+				}
+				return diagnostics
+			}
+		}
+	}
+	for _, name := range i.resultsOfApply() {
+		i.values.setUnknown(name)
+	}
+	i.planFleet(a, prior == nil)
+	return diagnostics
+}
+
+// reviewFleet reports the drops, and what the refresh could not look at. Only
+// the plan knows which hosts are still wanted, so a fleet's refresh leaves that to it.
+func (i *instance) reviewFleet(a *agenda, prior *instance) (diagnostics diag.Diagnostics) {
+	if len(a.dropped) > 0 && i.values.text("on_destroy") != "keep" {
+		diagnostics.AddWarning(printable(hostList(a.dropped)+": "+prior.thing()+": no longer in hosts"),
+			`The apply will undo this resource there. To leave it in place, set on_destroy = "keep".`)
+	}
+	if !prior.isFleet() {
+		return diagnostics
+	}
+	problems, waiting, isMember := failures{}, failures{}, setOf(a.members)
+	wayInChanged := !i.values["sudo"].Equal(prior.values["sudo"]) || !i.values["timeout"].Equal(prior.values["timeout"])
+	for name, host := range i.ledger.Hosts {
+		switch {
+		case host.Problem == nil:
+		case isMember[name] && !host.Dropped && (host.unreachable() || !wayInChanged):
+			problems[name] = host.Problem
+		case !isMember[name] && host.Dropped && !slices.Contains(a.pending, name):
+			waiting[name] = host.Problem
+		}
+	}
+	diagnostics.Append(waiting.warnings(prior.thing(), pendingAdvice)...)
+	return append(diagnostics, prior.reportRefresh(problems)...)
+}
+
+// matchesImport reports whether an imported resource has all that its
+// configuration sets. The state then keeps the attributes that only the import filled in.
+func (m *managed) matchesImport(ctx context.Context, config values, prior *instance) bool {
+	filled := maps.Clone(config)
+	for name, attribute := range m.Attributes {
+		if attribute.IsOptional() && attribute.IsComputed() && config[name].IsNull() {
+			filled[name] = prior.values[name]
+		}
+	}
+	planning := &Planning{Diagnostics: &diag.Diagnostics{}}
+	planned := m.planAttributes(ctx, filled, prior, planning)
+	if planning.Diagnostics.HasError() {
+		return false
+	}
+	for _, name := range m.resultsOfApply() {
+		planned.values[name] = prior.values[name]
+	}
+	name := prior.values.text("host")
+	host, now := prior.ledger.Hosts[name], m.session.settings.Host(name)
+	return host != nil && host.Owed == "" && !host.moved(now.Target) && now.Certainty != settings.MachineUnknown &&
+		planned.object().Equal(prior.object())
+}

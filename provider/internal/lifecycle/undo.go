@@ -1,0 +1,147 @@
+package lifecycle
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+
+	"terraform.local/tfsystem/schemas"
+)
+
+const (
+	pendingAdvice = "The host has left this resource, and will be undone when it answers. " +
+		"If it no longer exists, mark it gone = true in the provider's inventory, or set forget_dropped = true."
+	forgottenAdvice = "The resource was not undone there, and the host is now forgotten."
+	goneAdvice      = "If the machine no longer exists, mark it gone = true in the provider's inventory."
+)
+
+// Delete keeps the hosts that it could not undo in the ledger, so that the next try is for those alone.
+func (m *managed) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
+	i, diagnostics := m.load(ctx, req.State.Raw, req.Private)
+	if resp.Diagnostics.Append(diagnostics...); diagnostics.HasError() {
+		return
+	}
+	problems := i.undo(ctx, slices.Collect(maps.Keys(i.ledger.Hosts)))
+	lost := problems.extract(cannotConnect)
+	forgotten := lost.extract(func(name string, _ *schemas.Failure) bool {
+		return i.ledger.Hosts[name].Dropped || i.isFleet() && m.session.settings.ForgetDropped
+	})
+	resp.Diagnostics.Append(slices.Concat(
+		forgotten.warnings(i.thing(), forgottenAdvice), lost.errors(i.thing(), goneAdvice), problems.errors(i.thing(), ""))...)
+	if resp.Diagnostics.HasError() {
+		resp.Diagnostics.Append(i.ledger.save(ctx, resp.Private)...)
+	}
+}
+
+// drop undoes the resource on the hosts that have left it. One that does not answer never fails the apply.
+func (a *application) drop(ctx context.Context) {
+	problems := a.undo(ctx, a.handOver(slices.Concat(a.dropped, a.pending)))
+	for name := range problems {
+		a.ledger.Hosts[name].Dropped, a.ledger.Hosts[name].Problem = true, nil
+	}
+	lost, advice := problems.extract(cannotConnect), pendingAdvice
+	for name, failure := range lost {
+		a.ledger.Hosts[name].Problem = failure
+		if a.session.settings.ForgetDropped {
+			delete(a.ledger.Hosts, name)
+			advice = forgottenAdvice
+		}
+	}
+	a.diagnostics.Append(append(lost.warnings(a.thing(), advice), problems.errors(a.thing(), "")...)...)
+}
+
+// handOver spares the machines that stay in the resource under another name, and returns the rest.
+func (a *application) handOver(leaving []string) []string {
+	if len(leaving) == 0 {
+		return nil
+	}
+	heirs := map[schemas.Machine]*record{}
+	for _, name := range a.members {
+		// A command that has run under both names is undone under each.
+		if host := a.ledger.Hosts[name]; host.Machine.HostKey != "" && (!a.RunsOnce || host.Memo == nil) {
+			heirs[host.Machine] = host
+		}
+	}
+	return slices.DeleteFunc(leaving, func(name string) bool {
+		host := a.ledger.Hosts[name]
+		heir := heirs[host.Machine]
+		if heir == nil {
+			return false
+		}
+		if !a.owns(heir.Memo) {
+			heir.Memo, heir.Stamp = host.Memo, host.Stamp
+		}
+		delete(a.ledger.Hosts, name)
+		return true
+	})
+}
+
+// owns reports whether a memo records anything to take back.
+func (i *instance) owns(memo json.RawMessage) bool {
+	_, something := i.subject.undo(memo, false)
+	return memo != nil && something
+}
+
+// undo takes the resource off hosts, and those hosts out of the ledger but for the failures.
+func (i *instance) undo(ctx context.Context, hosts []string) failures {
+	problems := failures{}
+	defer func() {
+		for _, name := range hosts {
+			if problems[name] == nil {
+				delete(i.ledger.Hosts, name)
+			}
+		}
+	}()
+	policy := i.values.text("on_destroy")
+	visit := slices.DeleteFunc(slices.Clone(hosts), func(name string) bool {
+		host, now := i.ledger.Hosts[name], i.session.settings.Host(name)
+		return policy == "keep" || host.Memo == nil || now.Gone || host.replaced(now.Target)
+	})
+	i.followMoved(ctx, visit)
+
+	var noted []string
+	if !i.RunsOnce {
+		var taken []string
+		var done func()
+		visit, taken, done = i.session.guard.beginUndo(i.identity(), visit, i.ledger)
+		defer done()
+		i.bequeath(ctx, taken)
+		noted = i.inherit(ctx, visit)
+	}
+	var errands []*errand
+	alike := map[string]*errand{}
+	for _, name := range visit {
+		memo := i.ledger.Hosts[name].Memo
+		if alike[string(memo)] == nil {
+			spec, something := i.subject.undo(memo, policy == "remove")
+			if alike[string(memo)] = (&errand{spec: spec}); something {
+				errands = append(errands, alike[string(memo)])
+			}
+		}
+		alike[string(memo)].hosts = append(alike[string(memo)].hosts, name)
+	}
+	for name, result := range i.session.do(ctx, i.requests(schemas.Converge, errands, i.toSameMachine)...) {
+		if result.Failure != nil {
+			problems[name] = result.Failure
+		}
+	}
+	i.removeNotes(ctx, noted) // The ledger has what they said.
+	return problems
+}
+
+// followMoved takes the new address of each host that is still the same machine there.
+func (i *instance) followMoved(ctx context.Context, hosts []string) {
+	moved := slices.DeleteFunc(slices.Clone(hosts), func(name string) bool {
+		target := i.session.settings.Host(name).Target
+		// A host that has left the inventory has no new address.
+		return target.Address == "" || !i.ledger.Hosts[name].moved(target)
+	})
+	for name, result := range i.ping(ctx, moved, i.toMember) {
+		if host := i.ledger.Hosts[name]; result.Failure == nil && result.Machine.HostKey == host.Machine.HostKey {
+			host.meet(result.Target, result.Machine)
+		}
+	}
+}

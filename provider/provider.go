@@ -1,0 +1,58 @@
+// Package provider is the Terraform provider. It turns every operation into
+// jobs for a broker, and never talks to a host itself.
+package provider
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	"github.com/hashicorp/terraform-plugin-framework/function"
+	"github.com/hashicorp/terraform-plugin-framework/provider"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+
+	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/provider/internal/functions"
+	"terraform.local/tfsystem/provider/internal/kinds"
+	"terraform.local/tfsystem/provider/internal/lifecycle"
+	"terraform.local/tfsystem/provider/internal/settings"
+)
+
+// Address is the provider's source in required_providers.
+const Address = "terraform.local/tfsystem/system"
+
+// Embed starts a broker and a worker on a data folder. It is called at the first job.
+type Embed func(dataDir string) (*broker.Client, error)
+
+type system struct {
+	version string
+	embed   Embed
+}
+
+// New returns the provider.
+func New(version string, embed Embed) provider.ProviderWithFunctions { return &system{version, embed} }
+
+func (s *system) Metadata(_ context.Context, _ provider.MetadataRequest, resp *provider.MetadataResponse) {
+	resp.TypeName, resp.Version = "system", s.version
+}
+
+func (*system) Schema(_ context.Context, _ provider.SchemaRequest, resp *provider.SchemaResponse) {
+	resp.Schema = settings.Schema()
+}
+
+func (s *system) Configure(_ context.Context, req provider.ConfigureRequest, resp *provider.ConfigureResponse) {
+	read, err := settings.Read(req.Config.Raw)
+	if err != nil {
+		resp.Diagnostics.AddError("Invalid provider settings", err.Error()+".")
+		return
+	}
+	session := lifecycle.NewSession(read, func() (*broker.Client, error) { return s.embed(read.DataDir) })
+	resp.ResourceData, resp.DataSourceData = session, session
+}
+
+func (*system) Resources(context.Context) []func() resource.Resource { return kinds.Resources() }
+
+func (*system) DataSources(context.Context) []func() datasource.DataSource {
+	return kinds.DataSources()
+}
+
+func (*system) Functions(context.Context) []func() function.Function { return functions.All() }
