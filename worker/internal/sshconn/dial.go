@@ -232,6 +232,9 @@ func (h *handshake) explain(err error) *setback {
 			address, mismatch.What, mismatch.RequestedAlgorithms)
 	case !timedOut && bootNotice.MatchString(said):
 		failure = schemas.Failf(schemas.CodeUnreachable, "%s is booting or shutting down, and takes no logins; try again shortly", address)
+	case h.offer.AgentError != nil:
+		failure = schemas.Failf(schemas.CodeLogin, "the agent did not sign the login to %s (%v); unlock it or confirm the key's use, or set ssh.private_key_file",
+			address, h.offer.AgentError)
 	case timedOut && h.offer.PasswordSent:
 		failure = schemas.Failf(schemas.CodeLogin, "%s did not accept the password of %q within %v; check it, or raise ssh.connect_timeout",
 			address, h.login.User, h.request.route.timeout)

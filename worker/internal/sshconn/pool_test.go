@@ -278,3 +278,17 @@ func BenchmarkDial(b *testing.B) {
 		conn.Release()
 	}
 }
+
+// BenchmarkColdFleet logs in 200 times at once.
+func BenchmarkColdFleet(b *testing.B) {
+	c, host := newClient(b), rootless(b, "MaxStartups 200")
+	for b.Loop() {
+		c = c.restarted()
+		together(200, func(i int) {
+			if _, err := c.Get(b.Context(), instance(at(host), i), keyOf(host)); err != nil {
+				b.Error(err)
+			}
+		})
+		c.Close()
+	}
+}

@@ -106,7 +106,7 @@ func (c client) newKey(name string, options ...string) string {
 }
 
 // fails expects a Get to fail with the code and all the phrases.
-func (c client) fails(target schemas.Target, settings schemas.SSH, code schemas.Code, phrases ...string) *schemas.Failure {
+func (c client) fails(target schemas.Target, settings schemas.SSH, code schemas.Code, phrases ...string) schemas.Failure {
 	c.t.Helper()
 	_, err := c.Get(c.t.Context(), target, settings)
 	if !schemas.HasCode(err, code) {
@@ -117,7 +117,7 @@ func (c client) fails(target schemas.Target, settings schemas.SSH, code schemas.
 			c.t.Fatalf("%q lacks %q", err, phrase)
 		}
 	}
-	return schemas.AsFailure(err)
+	return *schemas.AsFailure(err)
 }
 
 func rootless(t testing.TB, sshdConfig ...string) *lab.Host {

@@ -95,6 +95,7 @@ func TestVerdicts(t *testing.T) {
 	}{
 		"listed":                 {file: "db,web.example $KEY a long comment\n"},
 		"saved on Windows":       {file: "\ufeffWEB.example\t$KEY\r\n\r\n"},
+		"CR line ends":           {file: "db $OTHER\rweb.example $KEY\r"},
 		"no final newline":       {file: "  web.example $KEY"},
 		"after malformed lines":  {file: "old 1024 35 1234\nweb.example\n|1|x $KEY\n@new web.example $OTHER\nweb.example $KEY\n"},
 		"hashed":                 {file: knownhosts.HashHostname("web.example") + " $KEY\n"},

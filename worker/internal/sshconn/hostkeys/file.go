@@ -114,9 +114,9 @@ func (f *file) refresh() error {
 	}
 	added, grown := bytes.CutPrefix(content, f.content)
 	if !grown || !bytes.HasSuffix(f.content, []byte("\n")) {
-		f.index, added = index{byName: map[string][]entry{}}, bytes.TrimPrefix(content, []byte("\ufeff"))
+		f.index, added = index{byName: map[string][]entry{}}, content
 	}
-	for line := range bytes.Lines(added) {
+	for _, line := range sshconfig.Lines(added) {
 		f.add(line)
 	}
 	f.info, f.content = info, content
@@ -124,9 +124,9 @@ func (f *file) refresh() error {
 }
 
 // add indexes the next line. Like ssh, it passes over one that is malformed.
-func (f *file) add(line []byte) {
+func (f *file) add(line string) {
 	f.lines++
-	fields := bytes.Fields(line)
+	fields := strings.Fields(line)
 	keyEnd := 3
 	if len(fields) > 0 && fields[0][0] == '@' {
 		keyEnd++
@@ -135,13 +135,13 @@ func (f *file) add(line []byte) {
 		return
 	}
 	// ParseKnownHosts would refuse a comment of several words.
-	marker, names, key, _, _, err := ssh.ParseKnownHosts(bytes.Join(fields[:keyEnd], []byte(" ")))
+	marker, names, key, _, _, err := ssh.ParseKnownHosts([]byte(strings.Join(fields[:keyEnd], " ")))
 	if err != nil {
 		return
 	}
 	marker = strings.ToLower(marker)
 	e := entry{key: key, authority: marker == "cert-authority", path: f.path, line: f.lines}
-	e.learnt = string(fields[len(fields)-1]) == learntComment
+	e.learnt = fields[len(fields)-1] == learntComment
 	switch {
 	case marker == "revoked":
 		f.revoked = append(f.revoked, plain(key))
@@ -215,7 +215,7 @@ func (f *file) append(line string) error {
 	// If nobody else wrote, the file need not be read again.
 	if info, err := out.Stat(); err == nil && whole && info.Size() == int64(len(f.content)+len(line)) {
 		f.info, f.content = info, append(f.content, line...)
-		f.add([]byte(line))
+		f.add(line)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package identity
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net"
 	"time"
@@ -19,6 +20,8 @@ type agentClient struct {
 	socket  string
 	timeout time.Duration
 	turns   chan struct{}
+	// unsigned is where a failure to sign is left.
+	unsigned *error
 }
 
 func (a agentClient) call(do func(agent.ExtendedAgent) error) error {
@@ -36,7 +39,10 @@ func (a agentClient) call(do func(agent.ExtendedAgent) error) error {
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	return do(agent.NewClient(conn))
+	if err = do(agent.NewClient(conn)); err != nil && ctx.Err() != nil {
+		return fmt.Errorf("no answer within %v", a.timeout)
+	}
+	return err
 }
 
 func (a agentClient) signers() (signers []ssh.Signer, err error) {
@@ -76,5 +82,6 @@ func (s agentSigner) SignWithAlgorithm(_ io.Reader, data []byte, algorithm strin
 		signature, err = client.SignWithFlags(s.key, data, flags)
 		return err
 	})
+	*s.agent.unsigned = err
 	return signature, err
 }

@@ -63,6 +63,8 @@ type Offer struct {
 
 	// Started and PasswordSent say how far the login got.
 	Started, PasswordSent bool
+	// AgentError is why the agent did not sign with a key that the host would have taken.
+	AgentError error
 }
 
 // Offer loads the credentials. ctx and timeout bound the calls to the agent, now and during the login.
@@ -75,7 +77,7 @@ func (r *Ring) Offer(ctx context.Context, c Credentials, timeout time.Duration) 
 	o.keysFirst = len(named) > 0
 	needsAgent := c.WholeAgent || !o.keysFirst || slices.ContainsFunc(named, func(k key) bool { return k.signer == nil })
 	if needsAgent && c.AgentSocket != "" {
-		if o.held, err = (agentClient{ctx, c.AgentSocket, timeout, r.agentTurns}).signers(); err != nil {
+		if o.held, err = (agentClient{ctx, c.AgentSocket, timeout, r.agentTurns, &o.AgentError}).signers(); err != nil {
 			o.note("the agent does not answer: %v", err)
 		}
 	}

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"terraform.local/tfsystem/worker/internal/sshconn/sshconfig"
 )
 
 // key is a private key, or as much of it as could be read. With only the public half, an agent
@@ -58,7 +60,9 @@ func readFile(path string) ([]byte, error) {
 }
 
 func decode(text []byte, passphrase string) key {
-	text = tidy(text)
+	if text = tidy(text); len(bytes.TrimSpace(text)) == 0 {
+		return key{err: errors.New("it is empty")}
+	}
 	signer, err := ssh.ParsePrivateKey(text)
 	var public ssh.PublicKey
 	locked, encrypted := errors.AsType[*ssh.PassphraseMissingError](err)
@@ -85,8 +89,8 @@ func decode(text []byte, passphrase string) key {
 // tidy undoes what editors and indented heredocs do to a key.
 func tidy(text []byte) []byte {
 	var clean []byte
-	for line := range bytes.Lines(bytes.TrimPrefix(text, []byte("\ufeff"))) {
-		clean = append(append(clean, bytes.TrimSpace(line)...), '\n')
+	for _, line := range sshconfig.Lines(text) {
+		clean = append(append(clean, strings.TrimSpace(line)...), '\n')
 	}
 	return clean
 }

@@ -19,7 +19,7 @@ import (
 const maxIncludeDepth = 16
 
 var (
-	lineEnd          = regexp.MustCompile(`\r\n?|\n`)
+	lineEnds         = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 	keywordOrComment = regexp.MustCompile(`^[a-z0-9]*$|^#`)
 )
 
@@ -91,6 +91,11 @@ func Unchanged(a, b os.FileInfo) bool {
 	return os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
 }
 
+// Lines splits one of OpenSSH's text files, whichever editor saved it.
+func Lines(content []byte) []string {
+	return slices.Collect(strings.Lines(lineEnds.Replace(strings.TrimPrefix(string(content), "\ufeff"))))
+}
+
 func glob(pattern string) (paths []string, infos []os.FileInfo) {
 	matches, _ := filepath.Glob(pattern) // to ssh, too, a malformed pattern matches nothing
 	for _, path := range matches {
@@ -124,7 +129,7 @@ func (c *Config) parse(path, includeDir string, parents []string) (*file, error)
 		return nil, err
 	}
 	f := &file{blocks: []block{{}}, general: []int{0}, byName: map[string][]int{}}
-	for index, text := range lineEnd.Split(strings.TrimPrefix(string(content), "\ufeff"), -1) {
+	for index, text := range Lines(content) {
 		l := parseLine(text)
 		l.place = fmt.Sprintf("%s:%d", path, index+1)
 		if !keywordOrComment.MatchString(l.keyword) {
@@ -229,7 +234,7 @@ func splitWords(text string) ([]string, error) {
 		var quote byte
 		for ; text != "" && (quote != 0 || text[0] != ' ' && text[0] != '\t'); text = text[1:] {
 			switch char := text[0]; {
-			case char == '\\' && len(text) > 1 && (strings.Contains(`\"'`, text[1:2]) || quote == 0 && text[1] == ' '):
+			case char == '\\' && len(text) > 1 && (strings.ContainsAny(text[1:2], `\"'`) || quote == 0 && text[1] == ' '):
 				text = text[1:]
 				word = append(word, text[0])
 			case quote == 0 && (char == '"' || char == '\''):

@@ -3,11 +3,9 @@ package sshconfig
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -45,70 +43,6 @@ type Host struct {
 	ConnectTimeout   time.Duration
 
 	tag string
-}
-
-// setters holds the keywords that are honoured.
-var setters = map[string]func(*Host, line) error{
-	"hostname":             func(h *Host, l line) error { h.Name = l.words[0]; return nil },
-	"user":                 func(h *Host, l line) error { h.User = l.words[0]; return nil },
-	"tag":                  func(h *Host, l line) error { h.tag = l.words[0]; return nil },
-	"hostkeyalias":         func(h *Host, l line) error { h.KeyAlias = strings.ToLower(l.words[0]); return nil },
-	"identityagent":        func(h *Host, l line) error { h.AgentSocket = l.words[0]; return nil },
-	"identityfile":         func(h *Host, l line) error { h.IdentityFiles = append(h.IdentityFiles, l.words[0]); return nil },
-	"certificatefile":      func(h *Host, l line) error { h.CertificateFiles = append(h.CertificateFiles, l.words[0]); return nil },
-	"userknownhostsfile":   func(h *Host, l line) error { h.UserKnownHosts = l.words; return nil },
-	"globalknownhostsfile": func(h *Host, l line) error { h.GlobalKnownHosts = l.words; return nil },
-	"proxycommand": func(h *Host, l line) error {
-		if !strings.EqualFold(l.words[0], "none") {
-			h.ProxyCommand = l.text
-		}
-		return nil
-	},
-	"proxyjump": func(h *Host, l line) error {
-		if !strings.EqualFold(l.words[0], "none") {
-			h.ProxyJump = strings.Split(l.words[0], ",")
-		}
-		return nil
-	},
-	"port": func(h *Host, l line) error {
-		port, err := strconv.ParseUint(l.words[0], 10, 16)
-		if h.Port = int(port); err != nil || port == 0 {
-			return errors.New("the port is not a number from 1 to 65535")
-		}
-		return nil
-	},
-	"connecttimeout": func(h *Host, l line) (err error) {
-		text := strings.ToLower(l.words[0])
-		if text == "none" {
-			return nil
-		}
-		if strings.TrimRight(text, "0123456789") != text {
-			text += "s"
-		}
-		if h.ConnectTimeout, err = time.ParseDuration(text); err != nil || h.ConnectTimeout < 0 {
-			return errors.New("the timeout is not a number of seconds")
-		}
-		return nil
-	},
-	"identitiesonly": func(h *Host, l line) (err error) {
-		h.IdentitiesOnly, err = choose(l, map[string]bool{"yes": true, "true": true, "no": false, "false": false})
-		return err
-	},
-	"stricthostkeychecking": func(h *Host, l line) (err error) {
-		h.Policy, err = choose(l, map[string]schemas.HostKeyPolicy{
-			"yes": schemas.Strict, "true": schemas.Strict, "ask": schemas.Strict, // nobody is there to ask
-			"accept-new": schemas.AcceptNew, "no": schemas.Off, "false": schemas.Off, "off": schemas.Off,
-		})
-		return err
-	},
-}
-
-func choose[T any](l line, choices map[string]T) (T, error) {
-	choice, ok := choices[strings.ToLower(l.words[0])]
-	if !ok {
-		return choice, fmt.Errorf("%q is not a value of %s", l.words[0], l.keyword)
-	}
-	return choice, nil
 }
 
 type resolver struct {

@@ -104,7 +104,7 @@ func expand(text string, values tokens, variables bool) (string, error) {
 // do, since the token may already stand inside quotes.
 func expandCommand(command string, values tokens) (string, error) {
 	for _, found := range reference.FindAllString(command, -1) {
-		if len(found) == 2 && strings.Contains("hnkr", found[1:]) && !shellSafe.MatchString(values[found[1]]) {
+		if len(found) == 2 && strings.ContainsAny(found, "hnkr") && !shellSafe.MatchString(values[found[1]]) {
 			return "", fmt.Errorf("%s would be %q, which a shell does not read as plain text", found, values[found[1]])
 		}
 	}
