@@ -126,12 +126,17 @@ var rivalSign = regexp.MustCompile(`^job-[A-Z2-7]+ `)
 
 // enter makes stage, and then inspects file if it can.
 func (s *System) enter(ctx context.Context, file, target, stage string) (*jobs.Entry, error) {
+	script := jobs.Script("[ ! -L %s ] && tf_lock %s", target, stage)
 	if file == target {
-		if entry, err := s.server.lock(ctx, file, stage); entry != nil || err != nil {
+		entry, entered, err := s.server.lock(ctx, file, stage)
+		if entry != nil || err != nil {
 			return entry, err
 		}
+		if entered {
+			script = jobs.Script("tf_unlock %s; ", stage) + script
+		}
 	}
-	outputs, err := s.shell.Exchange(ctx, jobs.Script("[ ! -L %s ] && tf_lock %s", target, stage), glimpseScript(file))
+	outputs, err := s.shell.Exchange(ctx, script, glimpseScript(file))
 	if err != nil {
 		return nil, err
 	}

@@ -144,8 +144,9 @@ func (s *server) inspect(ctx context.Context, file string, want jobs.Want, known
 }
 
 // lock builds the lock aside, with the stage in it, and renames it into place,
-// which works only if no one is in there. It describes file if it got the lock.
-func (s *server) lock(ctx context.Context, file, stage string) (*jobs.Entry, error) {
+// which works only if no one is in there. If it entered but has no entry, file may be a
+// link, and the shell must take this lock back.
+func (s *server) lock(ctx context.Context, file, stage string) (entry *jobs.Entry, entered bool, err error) {
 	lock, token := splitStage(stage)
 	dir, _ := path.Split(lock)
 	aside := dir + "." + token + jobs.LockSuffix
@@ -158,13 +159,12 @@ func (s *server) lock(ctx context.Context, file, stage string) (*jobs.Entry, err
 	batch.Rmdir(aside + "/" + token)
 	batch.Rmdir(aside)
 	if sent, err := s.send(ctx, &batch); !sent || !moved.OK() {
-		return nil, err
+		return nil, false, err
 	}
-	if entry := described(file, stat); made.OK() && entry != nil {
-		return entry, nil
+	if made.OK() {
+		entry = described(file, stat)
 	}
-	_, err := s.unlock(ctx, stage)
-	return nil, err
+	return entry, true, nil
 }
 
 func splitStage(stage string) (lock, token string) {
