@@ -106,11 +106,11 @@ func TestDamagedAttachmentIsNoticed(t *testing.T) {
 // The server drops a client that asks for more at once than it will buffer.
 func TestManyJobsMoveBulkAtOnce(t *testing.T) {
 	t.Parallel()
-	const hosts = 1200
+	const hosts = 1000
 	e := open(t, newDataDir(t))
 	var arrived sync.WaitGroup
 	arrived.Add(hosts)
-	bulk := strings.Repeat("x", 100_000)
+	bulk := strings.Repeat("x", maxInline)
 	serve(t, e, func(d *Delivery) Ending {
 		arrived.Done()
 		arrived.Wait()

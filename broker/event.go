@@ -72,11 +72,17 @@ func (d *Delivery) recordOutcome(ending Ending) error {
 	} else if ending.Changed {
 		outcome.Status = schemas.Changed
 	}
+	// A digest of a write-only value would let whoever has the key test guesses,
+	// and what a job finds on a host may be one that an earlier job put there.
+	var digestAfter func([]byte) string
+	if d.opened != nil && !d.opened.writeOnly {
+		digestAfter = d.queue.pool.digest
+	}
 	var err error
-	if outcome.Before, reply.Before, err = d.encodeState(ending.Before); err != nil {
+	if outcome.Before, reply.Before, err = d.encodeState(ending.Before, nil); err != nil {
 		return err
 	}
-	if outcome.After, reply.After, err = d.encodeState(ending.After); err != nil {
+	if outcome.After, reply.After, err = d.encodeState(ending.After, digestAfter); err != nil {
 		return err
 	}
 	if outcome.Reply, err = d.sealReply(reply); err != nil {
@@ -96,13 +102,9 @@ func (d *Delivery) recordOutcome(ending Ending) error {
 }
 
 // encodeState returns a state as the log shows it, and whole.
-func (d *Delivery) encodeState(state any) (logged, whole json.RawMessage, err error) {
+func (d *Delivery) encodeState(state any, digest func([]byte) string) (logged, whole json.RawMessage, err error) {
 	if state == nil {
 		return nil, nil, nil
-	}
-	digest := d.queue.pool.digest
-	if d.Job.Sensitive || d.opened != nil && d.opened.writeOnly {
-		digest = nil // The state may describe a write-only value, and whoever has the key could test guesses.
 	}
 	if logged, err = schemas.Redact(state, d.Job.Sensitive, digest); err != nil {
 		return nil, nil, err

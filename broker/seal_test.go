@@ -95,7 +95,7 @@ func TestKeyOpensClaimsButNoWriteOnlyValue(t *testing.T) {
 	var queued atomic.Pointer[schemas.Sealed]
 	serve(t, e, func(d *Delivery) Ending {
 		queued.Store(d.Job.SealedSpec)
-		return Ending{Err: claim[schemas.File](d, true), After: schemas.FileState{SHA256: "abc"}}
+		return Ending{Err: claim[schemas.File](d, true), Before: schemas.FileState{SHA256: "old"}, After: schemas.FileState{SHA256: "new"}}
 	})
 	do(t, e, request(schemas.File{Path: "/a", Content: new("kept")}, "kept"))
 	do(t, e, request(schemas.File{Path: "/a", ContentWO: new("never")}, "write-only"))
@@ -121,6 +121,9 @@ func TestKeyOpensClaimsButNoWriteOnlyValue(t *testing.T) {
 			if bytes.Contains(logged, []byte("hmac:")) != want.digested {
 				t.Errorf("%s: the log shows %s", host, logged)
 			}
+		}
+		if string(outcome.Before) != "{}" {
+			t.Errorf("%s: of what was found, the log shows %s", host, outcome.Before)
 		}
 		if _, err := key.Open(outcome.Reply.Data, outcome.Reply.Sender); err == nil {
 			t.Errorf("%s: the key opens the reply", host)

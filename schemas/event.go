@@ -78,7 +78,8 @@ type Outcome struct {
 	Machine  Machine  `json:"machine,omitzero"`
 	// Drift names what differed from the spec when the job first looked.
 	Drift []string `json:"drift,omitempty"`
-	// Before and After are states, with keyed digests in place of secret fields.
+	// Before and After are states without their secret fields. After has keyed
+	// digests in their place, unless the spec held a write-only value.
 	Before json.RawMessage `json:"before,omitempty"`
 	After  json.RawMessage `json:"after,omitempty"`
 	// Failure lacks its Detail, which is in the Reply.
