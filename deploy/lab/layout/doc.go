@@ -1,0 +1,2 @@
+// Package layout has no code. Its tests hold the checkout to the layout in docs/development.md.
+package layout
