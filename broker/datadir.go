@@ -20,8 +20,11 @@ const (
 	draftSuffix = ".new"
 )
 
+// ScratchDir is the folder of a data folder that its users may write to, even before it has a key.
+const ScratchDir = "scratch"
+
 // harmless is what a folder may hold before it has a key.
-var harmless = []string{keyFile, keyFile + draftSuffix, lockFile, ignoreFile, historyDir, ".gitkeep", ".DS_Store", "lost+found"}
+var harmless = []string{keyFile, keyFile + draftSuffix, lockFile, ignoreFile, historyDir, ScratchDir, ".gitkeep", ".DS_Store", "lost+found"}
 
 // prepareDataDir makes dir private and hidden from git, and returns its key.
 func prepareDataDir(dir string) (*poolKey, error) {

@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/provider/internal/check"
 	"terraform.local/tfsystem/provider/internal/lifecycle"
 	"terraform.local/tfsystem/provider/internal/settings"
@@ -93,7 +94,7 @@ func (f *file) planSource(plan *lifecycle.Planning, prior *file) {
 }
 
 func (l localFile) plannedMark(dataDir string) string {
-	return filepath.Join(dataDir, "planned", schemas.Digest([]byte(l.path))[:32])
+	return filepath.Join(dataDir, broker.ScratchDir, "planned-"+schemas.Digest([]byte(l.path))[:32])
 }
 
 // replanned marks the source as planned, and reports whether a plan of other content was never applied.

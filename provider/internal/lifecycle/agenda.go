@@ -76,7 +76,6 @@ func (i *instance) isDue(name string, need Need) bool {
 
 // sameSpec leaves out write-only values, which the state does not have.
 func sameSpec(a, b schemas.Spec) bool {
-
 	first, errFirst := schemas.Redact(a, false, schemas.Digest)
 	second, errSecond := schemas.Redact(b, false, schemas.Digest)
 	return errFirst == nil && errSecond == nil && bytes.Equal(first, second)
