@@ -9,7 +9,7 @@ ENGINE    ?= terraform
 with_tools = PATH="$(CURDIR)/bin/tools:$$PATH:/usr/sbin:/sbin"
 fetch      = $(with_tools) go run ./deploy/lab/tools
 
-.PHONY: build demo test bench lint docs install lab
+.PHONY: build demo test bench lint docs install lab docs-check docs-tools
 
 build:
 	go build -o bin/ ./cmd/...
@@ -38,9 +38,16 @@ lint:
 	$(with_tools) golangci-lint run ./...
 	go vet ./...
 
-docs:
-	@$(fetch) terraform
+docs: docs-tools
 	$(with_tools) go generate ./provider/...
+
+docs-check: docs-tools
+	$(with_tools) go run ./deploy/lab/reference -check
+
+# Another version of tfplugindocs would write other pages.
+docs-tools:
+	@$(fetch) terraform
+	@$(fetch) -pinned tfplugindocs
 
 install: build
 	bin/tfsystem install

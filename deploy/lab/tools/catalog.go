@@ -41,12 +41,13 @@ var catalog = map[string]tool{
 		conda{"golangci-lint", linterVersion},
 		module{"github.com/golangci/golangci-lint/v2", "v" + linterVersion, "./cmd/golangci-lint"},
 	}},
-	"gotestsum":   {"gotestsum", nil, []source{module{"gotest.tools/gotestsum", "v1.13.0", "."}}},
-	"uv":          {"uv", nil, []source{conda{"uv", "0.12"}}},
-	"ssh":         {"the OpenSSH client", nil, []source{apt("openssh-client"), conda{"openssh", "10"}}},
-	"sshd":        {"the OpenSSH server", nil, []source{apt("openssh-server"), conda{"openssh", "10"}}},
-	"debootstrap": {"debootstrap", nil, []source{apt("debootstrap")}},
-	"make":        {"make", nil, []source{apt("make")}},
+	"gotestsum":    {"gotestsum", nil, []source{module{"gotest.tools/gotestsum", "v1.13.0", "."}}},
+	"tfplugindocs": {"tfplugindocs", nil, []source{module{"github.com/hashicorp/terraform-plugin-docs", "v0.25.0", "./cmd/tfplugindocs"}}},
+	"uv":           {"uv", nil, []source{conda{"uv", "0.12"}}},
+	"ssh":          {"the OpenSSH client", nil, []source{apt("openssh-client"), conda{"openssh", "10"}}},
+	"sshd":         {"the OpenSSH server", nil, []source{apt("openssh-server"), conda{"openssh", "10"}}},
+	"debootstrap":  {"debootstrap", nil, []source{apt("debootstrap")}},
+	"make":         {"make", nil, []source{apt("make")}},
 }
 
 // hasWriteOnly reports whether an engine knows write-only attributes, as both do from 1.11.

@@ -1,0 +1,1 @@
+terraform import system_dir.uploads 'web1:/srv/app/uploads'

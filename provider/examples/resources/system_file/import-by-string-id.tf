@@ -1,0 +1,4 @@
+import {
+  to = system_file.sudoers
+  id = "web1:/etc/sudoers.d/deploy" # HOST:PATH
+}
