@@ -1,0 +1,223 @@
+package main
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/hashicorp/terraform-plugin-framework/providerserver"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
+
+	"terraform.local/tfsystem/deploy/lab/scenario"
+	"terraform.local/tfsystem/provider"
+)
+
+const examplesDir = "provider/examples"
+
+var checkout = os.DirFS("../..")
+
+func TestExamplesCoverTheProvider(t *testing.T) {
+	offered, err := providerserver.NewProtocol6(provider.New("test", nil))().GetMetadata(t.Context(), &tfprotov6.GetMetadataRequest{})
+	if err != nil || len(offered.Resources) == 0 {
+		t.Fatalf("the provider lists no resources: %+v, %v", offered, err)
+	}
+	uses := map[string]string{"provider/provider.tf": `provider "system"`}
+	for _, resource := range offered.Resources {
+		uses["resources/"+resource.TypeName+"/resource.tf"] = fmt.Sprintf("resource %q", resource.TypeName)
+	}
+	for _, data := range offered.DataSources {
+		uses["data-sources/"+data.TypeName+"/data-source.tf"] = fmt.Sprintf("data %q", data.TypeName)
+	}
+	for _, function := range offered.Functions {
+		uses["functions/"+function.Name+"/function.tf"] = "provider::system::" + function.Name + "("
+	}
+	for name, use := range uses {
+		if text, _ := fs.ReadFile(checkout, path.Join(examplesDir, name)); !strings.Contains(string(text), use) {
+			t.Errorf("%s/%s must exist and show %s", examplesDir, name, use)
+		}
+	}
+}
+
+// Each snippet is a module of one root, so that a single run validates them all.
+func TestExamplesAreValid(t *testing.T) {
+	w := scenario.NewWorkspace(t, scenario.Terraform)
+	if err := os.CopyFS(w.Dir+"/"+examplesDir, os.DirFS("../../"+examplesDir)); err != nil {
+		t.Fatal(err)
+	}
+	if result := w.Run("fmt", "-check", "-recursive", examplesDir); result.ExitCode != 0 {
+		t.Errorf("run terraform fmt on:\n%s%s", result.Stdout, result.Stderr)
+	}
+
+	versions := readSnippetText(t, os.DirFS(w.Dir), "versions.tf")
+	root := `resource "terraform_data" "unknown" {}` + "\n"
+	for i, snippet := range slices.Concat(exampleSnippets(t), manualSnippets(t)) {
+		root += snippet.install(w, fmt.Sprint("snippet", i), versions)
+	}
+	w.WriteFile("main.tf", root)
+	for _, command := range []string{"get", "validate"} {
+		if result := w.Run(command); result.ExitCode != 0 {
+			t.Fatalf("terraform %s:\n%s", command, result.Stderr)
+		}
+	}
+}
+
+// A snippet is a module that the documentation shows.
+type snippet struct {
+	dir   string
+	files []snippetFile
+}
+
+type snippetFile struct {
+	name, text string
+	body       *hclsyntax.Body
+}
+
+func readSnippetText(t *testing.T, fsys fs.FS, name string) string {
+	t.Helper()
+	text, err := fs.ReadFile(fsys, name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+func parseSnippet(t *testing.T, name, text string) snippetFile {
+	t.Helper()
+	file, diagnostics := hclsyntax.ParseConfig([]byte(text), name, hcl.InitialPos)
+	if diagnostics.HasErrors() {
+		t.Error(diagnostics)
+		return snippetFile{name: name, body: &hclsyntax.Body{}}
+	}
+	return snippetFile{name, text, file.Body.(*hclsyntax.Body)}
+}
+
+func exampleSnippets(t *testing.T) []snippet {
+	dirs, _ := fs.Glob(checkout, examplesDir+"/*s/*")
+	var snippets []snippet
+	for _, dir := range append(dirs, examplesDir+"/provider") {
+		example := snippet{dir: dir}
+		names, _ := fs.Glob(checkout, dir+"/*.tf")
+		for _, name := range names {
+			example.files = append(example.files, parseSnippet(t, name, readSnippetText(t, checkout, name)))
+		}
+		snippets = append(snippets, example)
+	}
+	return snippets
+}
+
+var hclFence = regexp.MustCompile("(?ms)^ *```(?:hcl|terraform)\r?\n(.*?)^ *```")
+
+// manualSnippets returns the whole configurations in the README and the guides, named PAGE/LINE.
+func manualSnippets(t *testing.T) []snippet {
+	readme, _ := fs.Glob(checkout, "README.md")
+	guides, _ := fs.Glob(checkout, "docs/guides/*.md")
+	var snippets []snippet
+	for _, page := range slices.Concat(readme, guides) {
+		text := readSnippetText(t, checkout, page)
+		for _, at := range hclFence.FindAllStringSubmatchIndex(text, -1) {
+			dir := fmt.Sprintf("%s/line%d", page, strings.Count(text[:at[0]], "\n")+1)
+			file := parseSnippet(t, dir+"/main.tf", text[at[2]:at[3]])
+			if lack := file.lacks(); lack != "" {
+				t.Logf("%s is not validated: it needs %s", dir, lack)
+				continue
+			}
+			snippets = append(snippets, snippet{dir, []snippetFile{file}})
+		}
+	}
+	if len(snippets) == 0 {
+		t.Error("found no whole configuration in the README or the guides")
+	}
+	return snippets
+}
+
+var (
+	availableType = regexp.MustCompile(`^(system|terraform)(_|$)`)
+	// unwrittenPrefix is the type of a block, where references to it leave that out.
+	unwrittenPrefix = regexp.MustCompile(`^(resource|provider)\.`)
+)
+
+// lacks names something that keeps the file from being a whole configuration.
+func (f snippetFile) lacks() string {
+	if len(f.body.Attributes) > 0 {
+		return "an enclosing block"
+	}
+	declared := []string{"each.", "count.", "self.", "path.", "terraform."}
+	for _, block := range f.body.Blocks {
+		labels := strings.Join(block.Labels, ".")
+		switch block.Type {
+		case "resource", "data", "ephemeral", "provider":
+			if !availableType.MatchString(labels) {
+				return "the provider of " + labels
+			}
+			declared = append(declared, unwrittenPrefix.ReplaceAllString(block.Type+"."+labels+".", ""))
+		case "variable":
+			declared = append(declared, "var."+labels+".")
+		case "locals":
+			for name := range block.Body.Attributes {
+				declared = append(declared, "local."+name+".")
+			}
+		case "module":
+			return "the module " + labels
+		case "lifecycle":
+			return "an enclosing block"
+		}
+	}
+	for _, reference := range f.references() {
+		if !slices.ContainsFunc(declared, func(name string) bool { return strings.HasPrefix(reference+".", name) }) {
+			return reference
+		}
+	}
+	return ""
+}
+
+// references leaves out indexes, and bare words such as the names of types.
+func (f snippetFile) references() []string {
+	var all []string
+	_ = hclsyntax.VisitAll(f.body, func(node hclsyntax.Node) hcl.Diagnostics {
+		if attribute, ok := node.(*hclsyntax.Attribute); ok {
+			for _, traversal := range attribute.Expr.Variables() {
+				name, _, _ := strings.Cut(string(traversal.SourceRange().SliceBytes([]byte(f.text))), "[")
+				if strings.Contains(name, ".") {
+					all = append(all, name)
+				}
+			}
+		}
+		return nil
+	})
+	return all
+}
+
+// install writes the snippet's module, and returns what the root needs to call it. Required
+// variables are unknown. Import blocks move to the root, as no other module may have them.
+func (s snippet) install(w *scenario.Workspace, module, versions string) string {
+	var arguments, imports string
+	for _, file := range s.files {
+		text := file.text
+		for _, block := range file.body.Blocks {
+			attributes := block.Body.Attributes
+			switch {
+			case block.Type == "variable" && attributes["default"] == nil:
+				arguments += strings.Join(block.Labels, "") + " = terraform_data.unknown.output\n"
+			case block.Type == "import" && attributes["to"] != nil:
+				text = strings.Replace(text, string(block.Range().SliceBytes([]byte(file.text))), "", 1)
+				if attributes["for_each"] == nil {
+					to := attributes["to"].Expr.Range().SliceBytes([]byte(file.text))
+					imports += fmt.Sprintf("import {\nto = module.%s.%s # %s\nid = \"any\"\n}\n", module, to, file.name)
+				}
+			}
+		}
+		if strings.Contains(text, "required_providers") {
+			versions = ""
+		}
+		w.WriteFile(file.name, text)
+	}
+	w.WriteFile(s.dir+"/snippet_versions.tf", versions)
+	return fmt.Sprintf("module %q {\nsource = %q\n%s}\n%s", module, "./"+s.dir, arguments, imports)
+}
