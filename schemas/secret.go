@@ -49,7 +49,7 @@ func Lasting(spec Spec) (json.RawMessage, error) {
 // HoldsWriteOnly reports whether any write-only field of a spec is set.
 func HoldsWriteOnly(spec Spec) bool {
 	value := reflect.Indirect(reflect.ValueOf(spec))
-	return slices.ContainsFunc(reflect.VisibleFields(value.Type()), func(field reflect.StructField) bool {
+	return slices.ContainsFunc(jsonFields(value.Type()), func(field reflect.StructField) bool {
 		return field.Tag.Get("secret") == tagWriteOnly && !value.FieldByIndex(field.Index).IsZero()
 	})
 }
@@ -89,7 +89,7 @@ func secretFields(structType reflect.Type) map[string]string {
 		return secrets
 	}
 	secrets := map[string]string{}
-	for _, field := range reflect.VisibleFields(structType) {
+	for _, field := range jsonFields(structType) {
 		if tag := field.Tag.Get("secret"); tag != "" {
 			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 			secrets[name] = tag
@@ -97,4 +97,19 @@ func secretFields(structType reflect.Type) map[string]string {
 	}
 	secretFieldCache.Store(structType, secrets)
 	return secrets
+}
+
+// jsonFields lists a struct's fields and those of the structs that it embeds.
+// reflect.VisibleFields would miss one that Go hides and JSON does not, as Query hides Command.Command.
+func jsonFields(structType reflect.Type) (fields []reflect.StructField) {
+	for field := range structType.Fields() {
+		fields = append(fields, field)
+		if field.Anonymous && field.Type.Kind() == reflect.Struct {
+			for _, inner := range jsonFields(field.Type) {
+				inner.Index = slices.Concat(field.Index, inner.Index)
+				fields = append(fields, inner)
+			}
+		}
+	}
+	return fields
 }
