@@ -83,7 +83,7 @@ func (c Command) Validate() error {
 	switch {
 	case c.Command != "" && c.Argv != nil:
 		return field("argv", errors.New("conflicts with command"))
-	case c.Argv != nil && (len(c.Argv) == 0 || c.Argv[0] == ""):
+	case c.Argv != nil && (len(c.Argv) == 0 || c.Argv[0] == "" || c.Argv[0][0] == '-'): // Some shells' exec takes options.
 		return field("argv", errors.New("must start with a program"))
 	case slices.ContainsFunc(c.OKExitCodes, func(code int64) bool { return code < 0 || code > 255 }):
 		return field("ok_exit_codes", errors.New("must be from 0 to 255"))

@@ -89,6 +89,14 @@ func (f File) Locks() []string { return []string{f.Path} }
 // Validate implements Spec.
 func (f File) Validate() error {
 	content, name := f.inline()
+	switch {
+	case f.Content != nil && f.ContentWO != nil:
+		return field("content_wo", errors.New("conflicts with content"))
+	case f.ContentBase64 != nil && name != "content_base64":
+		return field("content_base64", errors.New("conflicts with "+name))
+	case f.Size < 0 || f.Size > MaxSource:
+		return field("size", errors.New("must be from 0 to the limit of 16 GiB"))
+	}
 	return cmp.Or(
 		field("path", CheckFilePath(f.Path)),
 		field("ensure", f.Ensure.check()),

@@ -88,6 +88,9 @@ func CheckLine(line string) error {
 		return errors.New("must not be empty")
 	case strings.ContainsAny(line, "\r\n"):
 		return errors.New("must be one line, with no newline in it; for several lines use system_file_block, and for a heredoc chomp()")
+	case strings.HasPrefix(line, "\uFEFF"):
+		// At the top of a file it would be read as the mark of the file, and the line never found.
+		return errors.New("starts with a byte order mark; save the file that it came from without one")
 	}
 	return CheckInlineSize(len(line))
 }

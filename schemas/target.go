@@ -137,5 +137,5 @@ func splitEndpoint(text string) (Endpoint, error) {
 
 func isIPv6(text string) bool {
 	address, err := netip.ParseAddr(text)
-	return err == nil && address.Is6()
+	return err == nil && address.Is6() && !strings.ContainsAny(address.Zone(), "[]:/")
 }
