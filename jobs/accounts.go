@@ -2,6 +2,8 @@ package jobs
 
 import (
 	"context"
+	"fmt"
+	"math"
 	"strconv"
 	"strings"
 
@@ -84,8 +86,11 @@ func (d Database) Name(ctx context.Context, host Host, id int64) (string, error)
 // negative numbers, such as -2 for 4294967294.
 func ParseID(text string) (int64, error) {
 	id, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || id < math.MinInt32 || id > math.MaxUint32 {
+		return 0, fmt.Errorf("%q is not a user or group id", text)
+	}
 	if id < 0 {
 		id += 1 << 32
 	}
-	return id, err
+	return id, nil
 }

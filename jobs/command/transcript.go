@@ -22,8 +22,9 @@ type transcript struct {
 func newTranscript(record func(schemas.Stream, []byte), writeOnly map[string]string) *transcript {
 	t := &transcript{record: record, held: map[schemas.Stream][]byte{}, kept: map[schemas.Stream][]byte{}}
 	for _, value := range writeOnly {
-		if value != "" {
-			t.secrets = append(t.secrets, []byte(value))
+		// A value read from a file ends in a newline, which most ways of printing it drop.
+		if secret := bytes.TrimSpace([]byte(value)); len(secret) > 0 {
+			t.secrets = append(t.secrets, secret)
 		}
 	}
 	slices.SortFunc(t.secrets, func(a, b []byte) int { return cmp.Compare(len(b), len(a)) })
@@ -44,6 +45,9 @@ func (t *transcript) close(stream schemas.Stream) []byte {
 func (t *transcript) release(stream schemas.Stream, final bool) {
 	rest, from := t.held[stream], len(t.kept[stream])
 	kept := t.kept[stream]
+	if len(t.secrets) == 0 {
+		kept, rest = append(kept, rest...), rest[:0]
+	}
 	for len(rest) > 0 {
 		if !final && slices.ContainsFunc(t.secrets, func(secret []byte) bool { return len(rest) < len(secret) && bytes.HasPrefix(secret, rest) }) {
 			break
