@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 
@@ -83,6 +84,9 @@ func loadLedger(ctx context.Context, private privateState, of subject) (*ledger,
 	if err == nil {
 		err = l.unpack()
 	}
+	if err == nil && (l.Version < 1 || l.Hosts == nil) {
+		err = errors.New("it lacks its version or its hosts")
+	}
 	if err == nil {
 		err = l.checkMemos(of)
 	}
@@ -100,8 +104,12 @@ func (l *ledger) unpack() error {
 	if err != nil {
 		return err
 	}
+	encoded, err := io.ReadAll(reader) // The checksum is verified only at the end.
+	if err != nil {
+		return err
+	}
 	l.Packed = nil
-	return json.NewDecoder(reader).Decode(l)
+	return json.Unmarshal(encoded, l)
 }
 
 func (l *ledger) checkMemos(of subject) error {

@@ -136,6 +136,8 @@ func selected(selectorTags, members []string, s *settings.Settings) map[string]b
 // Flatten makes a Triggered list of a known value of any type. Revisions stay whole, wherever they are in it.
 func Flatten(value tftypes.Value) []string { return flatten(value, "") }
 
+func isRevision(text string) bool { return strings.HasPrefix(text, revisionPrefix+":") }
+
 func flatten(value tftypes.Value, at string) (list []string) {
 	var (
 		text     string
@@ -147,7 +149,7 @@ func flatten(value tftypes.Value, at string) (list []string) {
 	case value.IsNull() && at == "":
 	case value.IsNull():
 		list = []string{at}
-	case value.As(&text) == nil && strings.HasPrefix(text, revisionPrefix+":"):
+	case value.As(&text) == nil && isRevision(text):
 		list = []string{text}
 	case value.As(&text) == nil:
 		list = []string{at + "=" + text}
@@ -155,7 +157,11 @@ func flatten(value tftypes.Value, at string) (list []string) {
 		list = []string{at + "=" + number.Text('g', -1)}
 	case value.As(&elements) == nil:
 		for _, element := range elements {
-			list = append(list, flatten(element, at+"[]")...)
+			inner := flatten(element, at+"[]")
+			list = append(list, inner...)
+			if len(inner) > 0 && !element.Type().Equal(tftypes.String) && !slices.ContainsFunc(inner, isRevision) {
+				list = append(list, at+";") // So a value that moves to the next inner list is a change.
+			}
 		}
 	case value.As(&fields) == nil:
 		for _, name := range slices.Sorted(maps.Keys(fields)) {

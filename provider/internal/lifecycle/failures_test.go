@@ -1,0 +1,81 @@
+package lifecycle
+
+import (
+	"maps"
+	"reflect"
+	"testing"
+
+	"terraform.local/tfsystem/schemas"
+)
+
+func TestByCause(t *testing.T) {
+	f := failures{}
+	for host, message := range map[string]string{
+		"a":         "exit code 1",
+		"b":         "exit code 2",
+		"root@c:22": "cannot reach c (192.0.2.1:22): refused",
+		"d":         "cannot reach d ([2001:db8::1]:2222): refused",
+		"e":         "cannot reach e (192.0.2.30:22): refused",
+		"f":         "cannot reach f (192.0.2.4:22): timed out",
+		"g":         "its key is now SHA256:ab+/1",
+		"h":         "its key is now SHA256:cd2",
+	} {
+		f.remark(host, message)
+	}
+	if got, want := f.byCause(), [][]string{{"d", "e", "root@c:22"}, {"g", "h"}, {"a"}, {"b"}, {"f"}}; !reflect.DeepEqual(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestOneCauseIsOneDiagnostic(t *testing.T) {
+	f := failures{}
+	for _, host := range numbered(12) {
+		f[host] = schemas.Failf(schemas.CodeExit, "exit code 1").WithDetail("\x1b[2Jone\ntwo")
+	}
+	got := f.errors("/a\nb", "Apply again.")
+	if len(got) != 1 || got[0].Summary() != `h00, h01, h02, h03, h04, h05, h06, h07, h08, h09 and 2 more: /a\nb: exit code 1` ||
+		got[0].Detail() != "  On h00:\n  \uFFFD[2Jone\n  two\n\nApply again." {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestRareCausesShareADiagnostic(t *testing.T) {
+	f := failures{}
+	for i, host := range numbered(shownCauses + 2) {
+		f[host] = schemas.Failf(schemas.CodeExit, "exit code %d", i)
+	}
+	if got := f.errors("ls", ""); len(got) != shownCauses+1 || got[shownCauses].Summary() != "h10, h11: ls: failed for other reasons" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestPrintable(t *testing.T) {
+	for text, want := range map[string]string{
+		"é 日本\ta\r\nb\n":  "é 日本\ta\nb\n",
+		"a\rb\b":          "a\uFFFDb\uFFFD",
+		"\x1b]0;title\a":  "\uFFFD]0;title\uFFFD",
+		"\u009b2J \x9b2J": "\uFFFD2J \uFFFD2J",
+		"a\u202eb":        "a\uFFFDb",
+	} {
+		if got := printable(text); got != want {
+			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestCondense(t *testing.T) {
+	drift := map[string]string{}
+	for _, host := range numbered(driftEntries) {
+		drift[host] = "owner " + host
+	}
+	if got := condense(maps.Clone(drift)); !maps.Equal(got, drift) {
+		t.Errorf("at the limit: got %q", got)
+	}
+	want := maps.Clone(drift)
+	delete(want, "h49")
+	want["x, y"], want["h49, z"] = "type", "various"
+	drift["x"], drift["y"], drift["z"] = "type", "type", "owner z"
+	if got := condense(drift); !maps.Equal(got, want) {
+		t.Errorf("past the limit: got %q, want %q", got, want)
+	}
+}

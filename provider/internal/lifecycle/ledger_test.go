@@ -1,0 +1,93 @@
+package lifecycle
+
+import (
+	"context"
+	"encoding/json"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+
+	"terraform.local/tfsystem/schemas"
+)
+
+type stored map[string][]byte
+
+func (s stored) GetKey(_ context.Context, key string) ([]byte, diag.Diagnostics) { return s[key], nil }
+
+func (s stored) SetKey(_ context.Context, key string, value []byte) diag.Diagnostics {
+	s[key] = value
+	return nil
+}
+
+// Users' states hold these forms, so every later release must read them.
+const (
+	plainLedger = `{"version":1,"salt":"SALT","generation":3,"importing":true,"as_imported":true,"hosts":{"web1":{` +
+		`"machine":{"address":"192.0.2.1:22","host_key":"ssh-ed25519 SHA256:x"},"address":"192.0.2.1","instance_id":"i-1",` +
+		`"memo":{"owned":true},"stamp":2,"drift":["content"],"problem":{"code":"unreachable","message":"no answer"},` +
+		`"owed":"new machine","dropped":true}}}`
+	packedLedger = `{"version":1,"packed":"` +
+		`H4sIAAAAAAAAA22PwU7DMBBEfyWasxsRoyDVt944cCs3hCI3WRKLeh15XQKq8u/YrcKJk62ZfTuzV3xRFBcYplEQe04wOB5eXqEwElO06WY+Kj` +
+		`g/h5gcjzApXkjBSnfXaNikKUgSmCsWOjXl9bafHFP52mGIJNlFs9f1Q63rxmiNO9R90k92RKYdDbptm311fD7o9sl8Y1X/sRl0LMlyT53LBeB2` +
+		`RfPkQ0kLC2+1Mp/n/AyjFYboPvKNb+gDJ+KEd4U5htOZfMH6MOSyuHCk3Nxm+bZTxI5F51BZloViKRWWkgCmpdrOLPvDPP8lr+svEu1OrmEBAA` +
+		`A="}`
+)
+
+func TestStoredLedgers(t *testing.T) {
+	want := &ledger{Version: 1, Salt: "SALT", Generation: 3, Importing: true, AsImported: true, Hosts: map[string]*record{"web1": {
+		Machine: schemas.Machine{Address: "192.0.2.1:22", HostKey: "ssh-ed25519 SHA256:x"}, Address: "192.0.2.1", InstanceID: "i-1",
+		Memo: json.RawMessage(`{"owned":true}`), Stamp: 2, Drift: []string{"content"},
+		Problem: schemas.Failf(schemas.CodeUnreachable, "no answer"), Owed: "new machine", Dropped: true,
+	}}}
+	for _, form := range []string{plainLedger, packedLedger} {
+		if got, err := loadLedger(t.Context(), stored{"ledger": []byte(form)}, watcher{}); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %+v, %v", form, got, err)
+		}
+	}
+	want.Hosts["web1"].Problem.Detail = "may quote content, so is not stored"
+	private := stored{}
+	if diagnostics := want.save(t.Context(), private); diagnostics.HasError() || string(private["ledger"]) != plainLedger {
+		t.Errorf("saved as %s, %v", private["ledger"], diagnostics)
+	}
+}
+
+func TestLedgerRoundTrip(t *testing.T) {
+	for _, size := range []int{0, plainLedgerHosts, plainLedgerHosts + 1, 1000} {
+		want, private := ledgerOf(numbered(size)...), stored{}
+		diagnostics := want.save(t.Context(), private)
+		if got, err := loadLedger(t.Context(), private, watcher{}); diagnostics.HasError() || err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%d hosts came back as %+v: %v, %v", size, got, diagnostics, err)
+		}
+		if packed := strings.Contains(string(private[ledgerKey]), "packed"); packed != (size > plainLedgerHosts) {
+			t.Errorf("%d hosts: packed is %t", size, packed)
+		}
+	}
+	if got, err := loadLedger(t.Context(), stored{}, watcher{}); got != nil || err != nil {
+		t.Errorf("no private state gave %+v, %v", got, err)
+	}
+}
+
+func TestUnreadableLedgers(t *testing.T) {
+	var wrongChecksum ledger
+	if err := json.Unmarshal([]byte(packedLedger), &wrongChecksum); err != nil {
+		t.Fatal(err)
+	}
+	wrongChecksum.Packed[len(wrongChecksum.Packed)-8]++
+	corrupt, _ := json.Marshal(wrongChecksum)
+	for form, want := range map[string]string{
+		`{"version":2}`:                          "newer release",
+		`{"hosts":["reshaped"],"version":2}`:     "newer release",
+		plainLedger[:50]:                         "damaged",
+		`{}`:                                     "damaged",
+		`{"version":1,"hosts":null}`:             "damaged",
+		`{"version":1,"hosts":{"a":null}}`:       "damaged",
+		`{"version":1,"hosts":{"a":{"memo":1}}}`: "damaged",
+		`{"version":1,"packed":"AAAA"}`:          "damaged",
+		string(corrupt):                          "damaged",
+	} {
+		if _, err := loadLedger(t.Context(), stored{ledgerKey: []byte(form)}, watcher{}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %s", form, err, want)
+		}
+	}
+}
