@@ -9,10 +9,9 @@ import (
 )
 
 // A top-level field of a spec or a state is kept out of clear text by its
-// `secret` tag, which has one of these values.
+// `secret` tag. With "always" it is sealed in the log and shown there as a
+// keyed digest. These are the other values.
 const (
-	// tagAlways fields are sealed in the log and shown there as keyed digests.
-	tagAlways = "always"
 	// tagSensitive fields are treated so only in a job that is Sensitive.
 	tagSensitive = "sensitive"
 	// tagWriteOnly fields never reach the log, sealed or digested.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	. "terraform.local/tfsystem/schemas" //nolint:revive,staticcheck // The tables are nothing but its names.
+	. "terraform.local/tfsystem/schemas" //nolint:revive // The tables are nothing but its names.
 )
 
 var filler = strings.Repeat("a", MaxInlineContent+1)

@@ -97,7 +97,7 @@ func writeFile(ctx context.Context, job jobs.Job, spec schemas.File, found schem
 		if err != nil {
 			return err
 		}
-		defer attachment.Close() //nolint:errcheck // Only read from.
+		defer attachment.Close()
 		write.Size = spec.Size
 		write.Content = &verifiedReader{source: attachment, left: spec.Size, hash: sha256.New(), digest: spec.SHA256}
 	}
