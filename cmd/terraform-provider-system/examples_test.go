@@ -197,7 +197,7 @@ func (f snippetFile) references() []string {
 // install writes the snippet's module, and returns what the root needs to call it. Required
 // variables are unknown. Import blocks move to the root, as no other module may have them.
 func (s snippet) install(w *scenario.Workspace, module, versions string) string {
-	var arguments, imports string
+	var arguments, imports, users string
 	for _, file := range s.files {
 		text := file.text
 		for _, block := range file.body.Blocks {
@@ -205,6 +205,8 @@ func (s snippet) install(w *scenario.Workspace, module, versions string) string 
 			switch {
 			case block.Type == "variable" && attributes["default"] == nil:
 				arguments += strings.Join(block.Labels, "") + " = terraform_data.unknown.output\n"
+			case block.Type == "provider":
+				users += providerUser(block)
 			case block.Type == "import" && attributes["to"] != nil:
 				text = strings.Replace(text, string(block.Range().SliceBytes([]byte(file.text))), "", 1)
 				if attributes["for_each"] == nil {
@@ -218,6 +220,16 @@ func (s snippet) install(w *scenario.Workspace, module, versions string) string 
 		}
 		w.WriteFile(file.name, text)
 	}
-	w.WriteFile(s.dir+"/snippet_versions.tf", versions)
+	w.WriteFile(s.dir+"/scaffold.tf", versions+users)
 	return fmt.Sprintf("module %q {\nsource = %q\n%s}\n%s", module, "./"+s.dir, arguments, imports)
+}
+
+// providerUser returns a block that uses a provider block. Terraform validates no unused one.
+func providerUser(block *hclsyntax.Block) string {
+	name, reference := "default", "system"
+	if alias := block.Body.Attributes["alias"]; alias != nil {
+		value, _ := alias.Expr.Value(nil)
+		name, reference = value.AsString(), "system."+value.AsString()
+	}
+	return fmt.Sprintf("data \"system_dir\" \"uses_%s\" {\nprovider = %s\npath = \"/\"\n}\n", name, reference)
 }
