@@ -14,7 +14,8 @@ import (
 
 var lineResource = lifecycle.Resource[line, schemas.Line, schemas.LineState, lineMemo](lifecycle.Definition{
 	Name: "file_line",
-	Description: "One line of a text file of up to 64 MiB. Every other byte stays as it is, line endings included.\n\n" +
+	Description: "One line of a text file of up to 64 MiB. Every other byte stays as it is, line endings included; " +
+		"only a last line with no ending gets one when a line is added after it.\n\n" +
 		"Destroy takes out a line that the resource added, or puts back the one that it replaced. " +
 		"It leaves a line that was there already, and does not bring back lines that `ensure = \"absent\"` removed. " +
 		"A change of `path` replaces the resource, and so does a change of `line` unless `match` matches the old line.",

@@ -50,6 +50,7 @@ func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 		prior, planned.ledger = nil, newLedger()
 	}
 	resp.Diagnostics.Append(planned.planWork(prior)...)
+	planned.forgetWriteOnly()
 	resp.Plan.Raw, resp.RequiresReplace = planned.object(), planning.replace
 }
 
@@ -76,6 +77,14 @@ func (m *managed) planAttributes(ctx context.Context, config values, prior *inst
 		planning.Diagnostics.Append(validate(spec)...)
 	}
 	return planned
+}
+
+func (i *instance) forgetWriteOnly() {
+	for name, attribute := range i.Attributes {
+		if attribute.IsWriteOnly() {
+			i.values.setNull(name)
+		}
+	}
 }
 
 // validate finds the faults that span attributes, which no one attribute's validator can see.
@@ -163,6 +172,7 @@ func (m *managed) matchesImport(ctx context.Context, config values, prior *insta
 	for _, name := range m.resultsOfApply() {
 		planned.values[name] = prior.values[name]
 	}
+	planned.forgetWriteOnly()
 	name := prior.values.text("host")
 	host, now := prior.ledger.Hosts[name], m.session.settings.Host(name)
 	return host != nil && host.Owed == "" && !host.moved(now.Target) && now.Certainty != settings.MachineUnknown &&

@@ -1,0 +1,238 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	tfjson "github.com/hashicorp/terraform-json"
+
+	"terraform.local/tfsystem/deploy/lab"
+	"terraform.local/tfsystem/deploy/lab/scenario"
+)
+
+// TestUnknownValues walks the schema, and makes each attribute and each element unknown in turn.
+//
+// The values come from the blocks of testdata/unknown whose name starts with "sample". Every resource
+// and data source needs one. In each copy NNN becomes a number of its own. An attribute that no sample
+// sets turns out to be null. Other blocks are applied as they are.
+func TestUnknownValues(t *testing.T) {
+	for _, engine := range scenario.Engines {
+		t.Run(string(engine), func(t *testing.T) {
+			t.Parallel()
+			w := scenario.NewWorkspace(t, engine)
+			w.Host("web", lab.Options{Flavor: lab.Systemd})
+			samples, support := readSamples(t)
+			variants := vary(t, samples, readJSON[tfjson.ProviderSchemas](t, w, "providers", "schema", "-json"))
+			w.WriteFile("main.tf", support+gate+configuration(variants))
+
+			// The first round creates. In the second the values are unknown again, and turn out unchanged.
+			for _, round := range []string{"-var=round=1", "-var=round=2"} {
+				w.Plan(round, "-out=plan")
+				checkPlan(t, readJSON[tfjson.Plan](t, w, "show", "-json", "plan"), variants)
+				w.Apply("plan")
+				if plan, changes := w.Plan(round); changes {
+					t.Fatalf("the plan after %s is not empty:\n%s", round, plan.Stdout)
+				}
+			}
+			w.Destroy("-var=round=2")
+		})
+	}
+}
+
+const gate = `
+variable "round" {}
+resource "terraform_data" "gate" {
+  input            = 0
+  triggers_replace = var.round
+}
+`
+
+func later(expression string) string { return "[" + expression + "][terraform_data.gate.output]" }
+
+// commonValues are for the attributes that every kind has.
+var commonValues = map[string]string{"host": `"web"`, "hosts": `["web"]`, "sudo": "true", "timeout": `"5m"`}
+
+type sample struct {
+	*hclsyntax.Block
+	file []byte
+}
+
+func (s sample) kind() string { return s.Type + " " + s.Labels[0] }
+
+func readSamples(t *testing.T) (samples map[string][]sample, support string) {
+	t.Helper()
+	samples = map[string][]sample{}
+	paths, _ := filepath.Glob("testdata/unknown/*.tf")
+	for _, path := range paths {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		file, problems := hclsyntax.ParseConfig(text, path, hcl.InitialPos)
+		if problems.HasErrors() {
+			t.Fatal(problems)
+		}
+		for _, block := range file.Body.(*hclsyntax.Body).Blocks {
+			if s := (sample{block, text}); block.Body.Attributes["alias"] != nil || len(block.Labels) == 2 && strings.HasPrefix(block.Labels[1], "sample") {
+				samples[s.kind()] = append(samples[s.kind()], s)
+			} else {
+				support += string(block.Range().SliceBytes(text)) + "\n"
+			}
+		}
+	}
+	return samples, support
+}
+
+// variant is a sample in which the bytes from start to end are replaced, to make the value at path unknown.
+type variant struct {
+	sample
+	path       string
+	start, end int
+	text       string
+}
+
+func vary(t *testing.T, samples map[string][]sample, schemas tfjson.ProviderSchemas) (all []variant) {
+	t.Helper()
+	kinds := map[string]*tfjson.Schema{}
+	for address, provider := range schemas.Schemas {
+		if !strings.HasSuffix(address, "/system") {
+			continue
+		}
+		kinds["provider system"] = provider.ConfigSchema
+		for name, schema := range provider.ResourceSchemas {
+			kinds["resource "+name] = schema
+		}
+		for name, schema := range provider.DataSourceSchemas {
+			kinds["data "+name] = schema
+		}
+	}
+	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
+		if len(samples[kind]) == 0 {
+			t.Fatalf("testdata/unknown has no sample of %s", kind)
+		}
+		found := walk{}
+		for _, s := range samples[kind] {
+			written := map[string]hclsyntax.Expression{}
+			for name, attribute := range s.Body.Attributes {
+				written[name] = attribute.Expr
+			}
+			found.attributes(s, "", kinds[kind].Block.Attributes, written, s.OpenBraceRange.End.Byte)
+		}
+		for _, path := range slices.Sorted(maps.Keys(found)) {
+			all = append(all, found[path])
+		}
+	}
+	if len(all) == 0 {
+		t.Fatal("the engine reported no schema")
+	}
+	return all
+}
+
+// walk gathers one variant for each path of a kind.
+type walk map[string]variant
+
+func (w walk) attributes(s sample, parent string, schema map[string]*tfjson.SchemaAttribute, written map[string]hclsyntax.Expression, opening int) {
+	for name, attribute := range schema {
+		path := strings.TrimPrefix(parent+"."+name, ".")
+		_, covered := w[path]
+		if expression := written[name]; expression != nil {
+			w.expression(s, path, expression, attribute.AttributeNestedType)
+		} else if attribute.Optional && !covered {
+			value, common := commonValues[path]
+			if !common {
+				value = "null"
+			}
+			w[path] = variant{s, path, opening, opening, "\n" + name + " = " + later(value) + "\n"}
+		}
+	}
+}
+
+func (w walk) expression(s sample, path string, expression hclsyntax.Expression, nested *tfjson.SchemaNestedAttributeType) {
+	at := expression.Range()
+	w[path] = variant{s, path, at.Start.Byte, at.End.Byte, later(string(at.SliceBytes(s.file)) + "\n")}
+	var element *tfjson.SchemaNestedAttributeType
+	if nested != nil {
+		element = &tfjson.SchemaNestedAttributeType{Attributes: nested.Attributes, NestingMode: tfjson.SchemaNestingModeSingle}
+	}
+	switch collection := expression.(type) {
+	case *hclsyntax.TupleConsExpr:
+		if len(collection.Exprs) > 0 {
+			w.expression(s, path+".0", collection.Exprs[0], element)
+		}
+	case *hclsyntax.ObjectConsExpr:
+		written := map[string]hclsyntax.Expression{}
+		for _, item := range collection.Items {
+			written[strings.Trim(string(item.KeyExpr.Range().SliceBytes(s.file)), `"`)] = item.ValueExpr
+		}
+		if nested != nil && nested.NestingMode == tfjson.SchemaNestingModeSingle {
+			w.attributes(s, path, nested.Attributes, written, collection.OpenRange.End.Byte)
+			return
+		}
+		for key, value := range written {
+			w.expression(s, path+"."+key, value, element)
+		}
+	}
+}
+
+func (v variant) name() string { return strings.ReplaceAll(v.path, ".", "-") }
+
+func configuration(variants []variant) string {
+	var all strings.Builder
+	for n, v := range variants {
+		body := string(v.file[v.OpenBraceRange.Start.Byte:v.start]) + v.text + string(v.file[v.end:v.CloseBraceRange.End.Byte])
+		body = strings.ReplaceAll(body, "NNN", strconv.Itoa(100+n))
+		if v.Type != "provider" {
+			fmt.Fprintf(&all, "%s %q %q %s\n", v.Type, v.Labels[0], v.name(), body)
+			continue
+		}
+		fmt.Fprintf(&all, "provider \"system\" %s\n", body)
+		target := `hosts = ["@all"]`
+		if v.path == "host" {
+			target = ""
+		}
+		fmt.Fprintf(&all, "resource \"system_file\" \"provider-%s\" {\nprovider = system.sample%d\n%s\npath = \"/tmp/provider%[2]d\"\n}\n", v.name(), 100+n, target)
+	}
+	return all.String()
+}
+
+func checkPlan(t *testing.T, plan tfjson.Plan, variants []variant) {
+	t.Helper()
+	unknown := map[string]map[string]any{}
+	for _, change := range plan.ResourceChanges {
+		unknown[change.Address], _ = change.Change.AfterUnknown.(map[string]any)
+	}
+	for _, v := range variants {
+		address := v.Labels[0] + "." + v.name()
+		if v.Type == "data" {
+			address = "data." + address
+		}
+		attribute, _, _ := strings.Cut(v.path, ".")
+		if v.Type == "provider" || strings.HasSuffix(attribute, "_wo") { // A plan shows neither.
+			continue
+		}
+		if shown, _ := json.Marshal(unknown[address][attribute]); !strings.Contains(string(shown), "true") {
+			t.Errorf("%s: %s does not show as known after apply", address, v.path)
+		}
+		if v.Type == "resource" && v.path == "timeout" && (unknown[address]["id"] == true || unknown[address]["sha256"] == true) {
+			t.Errorf("%s: id and sha256 follow from the configuration, and must be known at plan", address)
+		}
+	}
+}
+
+func readJSON[T any](t *testing.T, w *scenario.Workspace, args ...string) (value T) {
+	t.Helper()
+	result := w.Run(args...)
+	if err := json.Unmarshal([]byte(result.Stdout), &value); err != nil {
+		t.Fatalf("%s: %v\n%s%s", args, err, result.Stdout, result.Stderr)
+	}
+	return value
+}
