@@ -25,8 +25,8 @@ func merged(sets ...attributes) attributes {
 	return all
 }
 
-func required(description string, accept func(string) error, more ...validator.String) schema.Attribute {
-	return schema.StringAttribute{Required: true, MarkdownDescription: description, Validators: check.String(accept, more...)}
+func required(description string, accept func(string) error) schema.Attribute {
+	return schema.StringAttribute{Required: true, MarkdownDescription: description, Validators: check.String(accept)}
 }
 
 func optional(description string, accept func(string) error, more ...validator.String) schema.Attribute {
