@@ -103,6 +103,8 @@ func (j job) result() string {
 		return result
 	case j.Action == schemas.Observe:
 		result = "differs"
+	case slices.Equal(j.Drift, []string{"present"}):
+		return "removed"
 	}
 	return result + " (" + strings.Join(j.Drift, ", ") + ")"
 }

@@ -53,10 +53,21 @@ func run(ctx context.Context, job jobs.Job, spec schemas.Command) (schemas.Comma
 		if spec.Accepts(*state.ExitCode) {
 			return state, nil
 		}
-		err = schemas.Failf(schemas.CodeExit, "exit code %d; if that is success, add it to ok_exit_codes", output.ExitCode)
+		err = schemas.Failf(schemas.CodeExit, "exit code %d; %s", output.ExitCode, exitAdvice(output.ExitCode))
 	}
 	if tail := output.Tail(); tail != "" && !spec.Sensitive {
 		err = schemas.AsFailure(err).WithDetail(tail)
 	}
 	return state, err
+}
+
+// exitAdvice knows the codes that the shell itself gives.
+func exitAdvice(code int) string {
+	switch code {
+	case 126:
+		return "a program cannot be executed: check its mode"
+	case 127:
+		return "a program was not found: install it, or give its full path"
+	}
+	return "if that is success, add it to ok_exit_codes"
 }

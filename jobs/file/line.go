@@ -50,6 +50,8 @@ func readText(ctx context.Context, host jobs.Host, path string) (jobs.Entry, err
 		return entry, tooLargeToEdit(entry.Size)
 	case bytes.HasPrefix(entry.Content, []byte("\xff\xfe")) || bytes.HasPrefix(entry.Content, []byte("\xfe\xff")):
 		return entry, schemas.Failf(schemas.CodeUnsupported, "the file is UTF-16, which adding a line would corrupt; save it as UTF-8")
+	case bytes.ContainsRune(bytes.TrimSuffix(entry.Content, []byte("\r")), '\r') && !bytes.ContainsRune(entry.Content, '\n'):
+		return entry, schemas.Failf(schemas.CodeUnsupported, "the file's lines end in CR alone, so it would count as one line; save it with LF or CRLF")
 	}
 	return entry, nil
 }

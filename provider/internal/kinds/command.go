@@ -38,7 +38,7 @@ var commandResource = lifecycle.Resource[command, schemas.Command, schemas.Comma
 			MarkdownDescription: "A list, a map or any other value. The command runs again when it changes; " +
 				"for the `revision` of another resource, on just the hosts where that changed.",
 		},
-		"creates":         optional("Skip the command if this path exists.", schemas.CheckPath),
+		"creates":         optional("Skip the command if this path exists. It is taken literally, not as a pattern.", schemas.CheckPath),
 		"destroy_command": optional("A command for `/bin/sh` that undoes this one. It gets the same `env`, `dir` and `user`.", schemas.CheckScript),
 		"by_host": schema.MapNestedAttribute{
 			Computed: true, NestedObject: schema.NestedAttributeObject{Attributes: outputAttributes},

@@ -55,7 +55,7 @@ type lineMemo struct {
 	CreatedFile bool   `json:"created_file,omitempty"`
 }
 
-func (l *line) Key() types.String { return l.Path }
+func (l *line) Key() types.String { return plainPath(l.Path) }
 func (l *line) Identity() string  { return l.Line.ValueString() }
 
 func (l *line) Import(key string) error {
@@ -71,7 +71,7 @@ func (l *line) Plan(plan *lifecycle.Planning, prior *line) {
 	if prior == nil {
 		return
 	}
-	plan.ReplaceIfChanged("path", l.Path, prior.Path)
+	plan.ReplaceIfChanged("path", l.Key(), prior.Key())
 	// Unless the new line takes the old one's place, the old one must go first.
 	if matches, _ := regexp.MatchString(l.Match.ValueString(), prior.Line.ValueString()); !isKnown(l.Match) || !matches {
 		plan.ReplaceIfChanged("line", l.Line, prior.Line)

@@ -3,6 +3,7 @@ package kinds
 import (
 	"cmp"
 	"fmt"
+	"path"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
@@ -48,7 +49,15 @@ func accountID(description string, conflicts ...string) schema.Attribute {
 	}
 }
 
-func (n *node) Key() types.String { return n.Path }
+func (n *node) Key() types.String { return plainPath(n.Path) }
+
+// plainPath is the same for all spellings of a path, so that a slash more or less replaces nothing.
+func plainPath(written types.String) types.String {
+	if !isKnown(written) {
+		return written
+	}
+	return types.StringValue(path.Clean(written.ValueString()))
+}
 
 func (n *node) Import(key string) error {
 	n.Path = types.StringValue(key)
@@ -56,7 +65,7 @@ func (n *node) Import(key string) error {
 }
 
 func (n *node) plan(plan *lifecycle.Planning, prior node) {
-	plan.ReplaceIfChanged("path", n.Path, prior.Path)
+	plan.ReplaceIfChanged("path", n.Key(), prior.Key())
 	if planned, old := n.ownership().Mode, prior.ownership().Mode; planned != nil && old != nil && *planned == *old {
 		n.Mode = prior.Mode // "644" is "0644".
 	}

@@ -38,13 +38,21 @@ var fleetAttribute = schema.SingleNestedAttribute{
 var fleetType = fleetAttribute.GetType().TerraformType(context.Background()).(tftypes.Object)
 
 // planFleet takes a nil agenda for members that are not known.
-func (i *instance) planFleet(a *agenda, creating bool) {
+func (i *instance) planFleet(a *agenda, prior *instance) {
 	unsure := func(name string) bool { return i.session.settings.Host(name).Certainty == settings.MachineUnknown }
 	switch {
 	case !i.isFleet():
 		i.values.setNull("fleet")
 	case a != nil && !slices.ContainsFunc(a.members, unsure): // An unsure one may turn out to be gone.
-		fleet := changeOf(a, creating)
+		fleet := changeOf(a, prior == nil)
+		if prior != nil && prior.isFleet() && !i.configuredKnown() {
+			// With the values known there may be nothing to do, and then the last update's stay.
+			for _, name := range []string{"added", "dropped"} {
+				if fleet[name].IsNull() && !valuesOf(prior.values["fleet"])[name].IsNull() {
+					fleet.setUnknown(name)
+				}
+			}
+		}
 		fleet.setMembers(a.members)
 		fleet.setUnknown("drift")
 		fleet.setUnknown("unreachable")

@@ -18,9 +18,6 @@ import (
 // ModifyPlan builds the plan from the configuration. It touches no host, and
 // leaves the ledger alone: Terraform plans again before each change, and the two must agree.
 func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	if req.Plan.Raw.IsNull() {
-		return
-	}
 	var prior *instance
 	if !req.State.Raw.IsNull() {
 		var diagnostics diag.Diagnostics
@@ -28,6 +25,12 @@ func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 			resp.Diagnostics.Append(diagnostics...)
 			return
 		}
+	}
+	if req.Plan.Raw.IsNull() {
+		if prior != nil {
+			resp.Diagnostics.Append(prior.announce(destroyed, prior.toUndo())...)
+		}
+		return
 	}
 	config := valuesOf(req.Config.Raw)
 	if ensure, has := config["ensure"]; has && ensure.IsNull() {
@@ -50,6 +53,11 @@ func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 		prior, planned.ledger = nil, newLedger()
 	}
 	resp.Diagnostics.Append(planned.planWork(prior)...)
+	if members, _ := planned.members(); req.State.Raw.IsNull() { // planWork has reported the error.
+		resp.Diagnostics.Append(planned.announce(created, members)...)
+	} else if prior != nil {
+		resp.Diagnostics.Append(planned.announce(kept, members)...)
+	}
 	planned.forgetWriteOnly()
 	resp.Plan.Raw, resp.RequiresReplace = planned.object(), planning.replace
 }
@@ -126,7 +134,7 @@ func (i *instance) planWork(prior *instance) (diagnostics diag.Diagnostics) {
 	for _, name := range i.resultsOfApply() {
 		i.values.setUnknown(name)
 	}
-	i.planFleet(a, prior == nil)
+	i.planFleet(a, prior)
 	return diagnostics
 }
 
@@ -135,7 +143,7 @@ func (i *instance) planWork(prior *instance) (diagnostics diag.Diagnostics) {
 func (i *instance) reviewFleet(a *agenda, prior *instance) (diagnostics diag.Diagnostics) {
 	if len(a.dropped) > 0 && i.values.text("on_destroy") != "keep" {
 		diagnostics.AddWarning(printable(hostList(a.dropped)+": "+prior.thing()+": no longer in hosts"),
-			`The apply will undo this resource there. To leave it in place, set on_destroy = "keep".`)
+			`The apply will undo this resource there, unless the machine stays under another name. To leave it in place, set on_destroy = "keep".`)
 	}
 	if !prior.isFleet() {
 		return diagnostics

@@ -13,8 +13,9 @@ import (
 type Session struct {
 	settings *settings.Settings
 	// client connects at the first job, since most provider processes never have one.
-	client func() (*broker.Client, error)
-	guard  guard
+	client   func() (*broker.Client, error)
+	guard    guard
+	overlaps overlaps
 	// silent holds the hosts that were reported as not answering.
 	silent sync.Map
 }

@@ -15,6 +15,7 @@ const (
 	pendingAdvice = "The host has left this resource, and will be undone when it answers. " +
 		"If it no longer exists, mark it gone = true in the provider's inventory, or set forget_dropped = true."
 	forgottenAdvice = "The resource was not undone there, and the host is now forgotten."
+	keepAdvice      = `This is the undo of the resource. To go on without it, first apply on_destroy = "keep".`
 	goneAdvice      = "If the machine no longer exists, mark it gone = true in the provider's inventory."
 )
 
@@ -30,7 +31,7 @@ func (m *managed) Delete(ctx context.Context, req resource.DeleteRequest, resp *
 		return i.ledger.Hosts[name].Dropped || i.isFleet() && m.session.settings.ForgetDropped
 	})
 	resp.Diagnostics.Append(slices.Concat(
-		forgotten.warnings(i.thing(), forgottenAdvice), lost.errors(i.thing(), goneAdvice), problems.errors(i.thing(), ""))...)
+		forgotten.warnings(i.thing(), forgottenAdvice), lost.errors(i.thing(), goneAdvice), problems.errors(i.thing(), keepAdvice))...)
 	if resp.Diagnostics.HasError() {
 		resp.Diagnostics.Append(i.ledger.save(ctx, resp.Private)...)
 	}
@@ -50,7 +51,7 @@ func (a *application) drop(ctx context.Context) {
 			advice = forgottenAdvice
 		}
 	}
-	a.diagnostics.Append(append(lost.warnings(a.thing(), advice), problems.errors(a.thing(), "")...)...)
+	a.diagnostics.Append(append(lost.warnings(a.thing(), advice), problems.errors(a.thing(), keepAdvice)...)...)
 }
 
 // handOver spares the machines that stay in the resource under another name, and returns the rest.

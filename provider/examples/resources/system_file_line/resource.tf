@@ -1,10 +1,11 @@
-# Replaces the setting, commented out or not, or else adds it ahead of any Match block.
+# Replaces the setting, or else adds it ahead of the files and blocks that could override it.
+# A pattern that also matched comments could replace one and leave the setting.
 resource "system_file_line" "root_login" {
   host     = "web1"
   path     = "/etc/ssh/sshd_config"
   line     = "PermitRootLogin no"
-  match    = "^#?PermitRootLogin "
-  before   = "^Match "
+  match    = "(?i)^PermitRootLogin\\s"
+  before   = "^(Include|Match) "
   validate = "sshd -t -f %s"
 }
 
