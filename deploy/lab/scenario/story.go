@@ -61,6 +61,7 @@ func commands() map[string]command {
 		"on":         {"NAME SCRIPT", 2, 2, (*story).on},
 		"sh":         {"SCRIPT", 1, 1, (*story).sh},
 		"put":        {"NAME SOURCE PATH", 3, 3, (*story).put},
+		"wheel":      {"NAME DIR PACKAGE VERSION [SOURCE]", 4, 5, (*story).wheel},
 		"sshd":       {"NAME start [after DURATION]|stop|drop|log", 2, 4, (*story).sshd},
 		"rebuild":    {"NAME", 1, 1, (*story).rebuild},
 		"inside":     {"NAME USER", 2, 2, (*story).inside},
