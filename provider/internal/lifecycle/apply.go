@@ -97,6 +97,7 @@ func (m *managed) begin(ctx context.Context, plan, config tftypes.Value, prior *
 	if diagnostics.Append(problems...); problems.HasError() {
 		return nil
 	}
+	i.unset = configured.nullNames()
 	members, err := i.members()
 	if err == nil && len(members) == 0 && !i.isFleet() {
 		err = fmt.Errorf("%s: %s: the inventory says that this host is gone; remove the resource, or gone = true", planned.text("host"), i.thing())

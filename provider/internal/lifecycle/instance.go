@@ -20,6 +20,8 @@ type instance struct {
 	reach
 	subject subject
 	ledger  *ledger
+	// unset is On.Unset. A state has none.
+	unset map[string]bool
 }
 
 func (m *managed) decode(ctx context.Context, v values, l *ledger) (*instance, diag.Diagnostics) {
@@ -136,7 +138,7 @@ func (i *instance) errands(purpose Purpose, hosts []string, stamps func(host str
 	alike := map[string]*errand{}
 	for _, name := range hosts {
 		host := i.ledger.Hosts[name]
-		on := situation{Purpose: purpose, Fleet: i.isFleet(), Memo: host.Memo, Drift: host.Drift, Salt: i.ledger.Salt}
+		on := situation{Purpose: purpose, Fleet: i.isFleet(), Memo: host.Memo, Drift: host.Drift, Salt: i.ledger.Salt, Unset: i.unset}
 		if stamps != nil {
 			on.Stamps = stamps(name)
 		}

@@ -73,6 +73,9 @@ type On[Memo any] struct {
 	Drift []string
 	// Salt is random, and lasts as long as the resource.
 	Salt string
+	// Unset has, for an Apply, the attributes that the configuration leaves out.
+	// A value in one of them was filled in from the host, and is not wanted of it.
+	Unset map[string]bool
 }
 
 // Need is how much a host needs a spec.
@@ -98,7 +101,9 @@ type Done[Spec, State any] struct {
 type Planning struct {
 	Diagnostics *diag.Diagnostics
 	DataDir     string
-	replace     path.Paths
+	// Fleet says that the resource uses hosts.
+	Fleet   bool
+	replace path.Paths
 }
 
 // ReplaceIfChanged replaces the resource unless an attribute certainly keeps its value.

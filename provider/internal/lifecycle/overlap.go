@@ -86,10 +86,10 @@ func (i *instance) announce(fate fate, hosts []string) (diagnostics diag.Diagnos
 	return diagnostics
 }
 
-// configuredKnown leaves out the Outputs, which say nothing of what is wanted.
+// configuredKnown leaves out what a host fills in, which says nothing of what is wanted.
 func (i *instance) configuredKnown() bool {
 	for name := range i.Attributes {
-		if !i.values[name].IsFullyKnown() && !slices.Contains(i.Outputs, name) {
+		if !i.values[name].IsFullyKnown() && !slices.Contains(i.Outputs, name) && !i.unset[name] {
 			return false
 		}
 	}

@@ -68,6 +68,7 @@ func (m *managed) planAttributes(ctx context.Context, config values, prior *inst
 	if planning.Diagnostics.Append(diagnostics...); diagnostics.HasError() {
 		return nil
 	}
+	planned.unset, planning.Fleet = config.nullNames(), planned.isFleet()
 	if prior == nil {
 		planned.ledger = newLedger()
 		planned.subject.plan(planning, nil)

@@ -44,6 +44,16 @@ func (v values) setUnknown(name string) {
 	v[name] = tftypes.NewValue(v[name].Type(), tftypes.UnknownValue)
 }
 
+func (v values) nullNames() map[string]bool {
+	names := map[string]bool{}
+	for name, value := range v {
+		if value.IsNull() {
+			names[name] = true
+		}
+	}
+	return names
+}
+
 func (v values) known() bool {
 	for _, value := range v {
 		if !value.IsFullyKnown() {
