@@ -5,9 +5,10 @@ import (
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/jobs/command"
 	"terraform.local/tfsystem/jobs/file"
+	"terraform.local/tfsystem/jobs/python"
 )
 
 // Kinds returns every kind of this release.
 func Kinds() []jobs.Kind {
-	return []jobs.Kind{file.File, file.Line, file.Dir, file.Note, command.Command, command.Query}
+	return []jobs.Kind{file.File, file.Line, file.Dir, file.Note, command.Command, command.Query, python.Packages}
 }

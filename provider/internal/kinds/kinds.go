@@ -9,7 +9,7 @@ import (
 
 // Resources returns every resource.
 func Resources() []func() resource.Resource {
-	return []func() resource.Resource{fileResource, lineResource, dirResource, commandResource}
+	return []func() resource.Resource{fileResource, lineResource, dirResource, commandResource, pythonResource}
 }
 
 // DataSources returns every data source that asks a host.

@@ -1,0 +1,98 @@
+// Package python installs Python packages, with pip or uv.
+package python
+
+import (
+	"context"
+	_ "embed"
+	"regexp"
+	"slices"
+	"strings"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+)
+
+// Packages is the kind of schemas.PythonPackages.
+var Packages = jobs.Convergent(observe, converge)
+
+//go:embed observe.sh
+var observeScript string
+
+const (
+	// preamble adds where Homebrew and uv's installer put programs, which a login without a terminal does not search.
+	preamble = `PATH=$PATH:/usr/local/bin:/opt/homebrew/bin:$HOME/.local/bin:$HOME/.cargo/bin venv=%s` + "\n"
+
+	exitNoProgram = 127
+)
+
+func observe(ctx context.Context, job jobs.Job, spec schemas.PythonPackages) (schemas.PythonState, error) {
+	output, err := job.Query(ctx, jobs.Script(preamble, spec.Root())+observeScript)
+	if err != nil {
+		return schemas.PythonState{}, err
+	}
+	if output.ExitCode == exitNoProgram && len(output.Stderr) == 0 {
+		return schemas.PythonState{}, errNoPython
+	}
+	state := parseState(string(output.Stdout))
+	for _, name := range slices.Concat(spec.Packages(), spec.Release) {
+		if installed, found := state.Find(name); found {
+			state.Installed = append(state.Installed, installed)
+		}
+	}
+	return state, output.Err("list the installed packages")
+}
+
+var errNoPython = schemas.Failf(schemas.CodeUnsupported, "the host has no python3; install it first, such as with system_pkg")
+
+func parseState(printed string) (state schemas.PythonState) {
+	var all []schemas.PythonDistribution
+	current := &schemas.PythonDistribution{}
+	for line := range strings.Lines(printed) {
+		word, value, _ := strings.Cut(strings.TrimRight(line, "\r\n"), " ")
+		switch strings.ToLower(word) {
+		case "virtualenv":
+			state.Virtualenv = schemas.VirtualenvCondition(value)
+		case "missing-from":
+			state.MissingFrom = value
+		case "made-by":
+			state.MadeByUV = true
+		case "unfinished":
+			state.Unfinished = append(state.Unfinished, value)
+		case "package":
+			all = append(all, schemas.PythonDistribution{})
+			current = &all[len(all)-1]
+		case "name:":
+			current.Name = schemas.PythonName(value)
+		case "version:":
+			current.Version = strings.TrimSpace(value)
+		case "requires-dist:":
+			if need, ok := parseNeed(value); ok {
+				current.Needs = append(current.Needs, need)
+			}
+		}
+	}
+	for _, installed := range all {
+		// Of two copies, Python imports the first.
+		if schemas.CheckPythonRequirement(installed.Name) == nil && !state.Has(installed.Name) {
+			state.Environment = append(state.Environment, installed)
+		}
+	}
+	return state
+}
+
+var (
+	needName    = regexp.MustCompile(`^\s*[A-Za-z0-9][\w.-]*(?:\s*\[[^\]]*\])?`)
+	extraMarker = regexp.MustCompile(`\bextra\s*==\s*["']([^"']*)["']`)
+)
+
+// parseNeed reads a requirement of PEP 508, leaving out its versions.
+func parseNeed(text string) (need schemas.PythonNeed, ok bool) {
+	name := needName.FindString(text)
+	need.PythonRequirement = schemas.SplitPythonRequirement(name)
+	_, marker, _ := strings.Cut(text, ";")
+	if extra := extraMarker.FindStringSubmatch(marker); extra != nil {
+		need.Extra, marker = schemas.PythonName(extra[1]), strings.Replace(marker, extra[0], "", 1)
+	}
+	need.Conditional = strings.Trim(marker, " \t()") != ""
+	return need, name != ""
+}

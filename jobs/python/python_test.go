@@ -1,0 +1,54 @@
+package python
+
+import (
+	"reflect"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"terraform.local/tfsystem/schemas"
+)
+
+func TestParseNeed(t *testing.T) {
+	plain := schemas.PythonRequirement{Name: "a-b"}
+	for text, want := range map[string]schemas.PythonNeed{
+		"A_b (>=1,<2)":                            {PythonRequirement: plain},
+		"a.b [X, y]>=1":                           {PythonRequirement: schemas.PythonRequirement{Name: "a-b", Extras: []string{"x", "y"}}},
+		"a-b ; (extra == 'My_Extra')":             {PythonRequirement: plain, Extra: "my-extra"},
+		`a-b; os_name == "nt"`:                    {PythonRequirement: plain, Conditional: true},
+		`a-b; (os_name == "nt") and extra == "x"`: {PythonRequirement: plain, Extra: "x", Conditional: true},
+	} {
+		if got, ok := parseNeed(text); !ok || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %+v", text, got)
+		}
+	}
+}
+
+func TestParseStateReadsAnySpelling(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		name := rapid.StringMatching(`[fF]oo[-_.]{1,3}[bB]ar`).Draw(t, "name")
+		ending := rapid.SampledFrom([]string{"\n", "\r\n", " \n"}).Draw(t, "ending")
+		state := parseState("package\nName: " + name + ending + "version: 1.0" + ending + "package\nName: foo-bar\nVersion: 2\npackage\n")
+		if want := []schemas.PythonDistribution{{Name: "foo-bar", Version: "1.0"}}; !reflect.DeepEqual(state.Environment, want) {
+			t.Fatalf("got %+v", state.Environment)
+		}
+	})
+}
+
+func TestConceal(t *testing.T) {
+	for _, indexURL := range []string{"https://ci:hunter%2F2@h/simple", "https://hunter%2F2@h/simple"} {
+		got := string(conceal([]byte("tried "+indexURL+" with hunter/2 and hunter%2F2"), indexURL))
+		if want := "tried https://****@h/simple with **** and ****"; got != want {
+			t.Errorf("got %q", got)
+		}
+	}
+}
+
+// pip hands its index's URL to a child process.
+func TestPipGetsAnIndexWithoutCredentials(t *testing.T) {
+	_, env := indexAccess("https://ci:hunter2@H:8443/simple", false)
+	if env["PIP_INDEX_URL"] != "https://H:8443/simple" || !strings.HasSuffix(env["NETRC_ENTRY"], "h login ci password hunter2") {
+		t.Errorf("got %q", env)
+	}
+}

@@ -1,0 +1,4 @@
+import {
+  to = system_python_pkg.gunicorn
+  id = "web1:/opt/app/venv:gunicorn" # HOST:[VIRTUALENV:]NAME[,NAME...]
+}
