@@ -23,16 +23,23 @@ var (
 
 // lookupScript prints the entry for a name or an id in the form of /etc/passwd,
 // or nothing. It asks the name service where it can, so LDAP accounts count.
+// A name that is not found ends it with notFound, so that Host.Lookup does not
+// keep that answer: another login may be about to create the account.
 const lookupScript = `table=%s node=%s id=%s key=%s by=%s
 if command -v getent >/dev/null; then
-	getent "$table" "$key" || [ $? -eq 2 ]
+	entry=$(getent "$table" "$key") || [ $? -eq 2 ] || exit
 elif command -v dscacheutil >/dev/null; then
 	[ "$by" = 1 ] && attribute=name || attribute=$id
-	dscacheutil -q "$node" -a "$attribute" "$key" |
-		awk -v id="$id:" '$1 == "name:" { name = substr($0, 7) } $1 == id { print name ":x:" $2; exit }'
+	entry=$(dscacheutil -q "$node" -a "$attribute" "$key" |
+		awk -v id="$id:" '$1 == "name:" { name = substr($0, 7) } $1 == id { print name ":x:" $2; exit }')
 else
-	key=$key awk -F: -v by="$by" '$by "" == ENVIRON["key"] { print; exit }' "/etc/$table"
-fi`
+	entry=$(key=$key awk -F: -v by="$by" '
+		$by "" == ENVIRON["key"] || (by == 3 && $3 ~ /^-[0-9]+$/ && $3 + 4294967296 == ENVIRON["key"] + 0) { print; exit }' "/etc/$table") || exit
+fi
+printf %%s "$entry"
+[ "$entry" ] || [ "$by" = 3 ] || exit 100`
+
+const notFound = 100
 
 // account is the start of a database entry.
 type account struct {
@@ -41,10 +48,13 @@ type account struct {
 }
 
 // lookup finds an entry by its first field, the name, or its third, the id.
-func (d Database) lookup(ctx context.Context, host Host, key, byField string) (account, bool, error) {
-	script := Script(lookupScript, d.table, d.directoryNode, d.directoryID, key, byField)
-	entry, err := Must(ctx, host.Lookup, "look up the "+d.noun+" "+key, script)
-	if err != nil || entry == "" {
+func (d Database) lookup(ctx context.Context, ask func(context.Context, string) (Output, error), key, byField string) (account, bool, error) {
+	output, err := ask(ctx, Script(lookupScript, d.table, d.directoryNode, d.directoryID, key, byField))
+	if err != nil || output.ExitCode == notFound {
+		return account{}, false, err
+	}
+	entry := string(output.Stdout)
+	if err := output.Err("look up the " + d.noun + " " + key); err != nil || entry == "" {
 		return account{}, false, err
 	}
 	fields := strings.Split(strings.TrimSpace(entry), ":")
@@ -58,7 +68,7 @@ func (d Database) lookup(ctx context.Context, host Host, key, byField string) (a
 
 // Find returns the id of a name, if the host has it.
 func (d Database) Find(ctx context.Context, host Host, name string) (id int64, found bool, err error) {
-	entry, found, err := d.lookup(ctx, host, name, "1")
+	entry, found, err := d.lookup(ctx, host.Lookup, name, "1")
 	return entry.id, found, err
 }
 
@@ -78,7 +88,13 @@ func (d Database) Lacks(name string) error {
 
 // Name returns the name of an id, or "" if it has none.
 func (d Database) Name(ctx context.Context, host Host, id int64) (string, error) {
-	entry, _, err := d.lookup(ctx, host, strconv.FormatInt(id, 10), "3")
+	entry, _, err := d.lookup(ctx, host.Lookup, strconv.FormatInt(id, 10), "3")
+	return entry.name, err
+}
+
+// Holder is Name without the answers that jobs share, for those who are about to give out the id.
+func (d Database) Holder(ctx context.Context, host Host, id int64) (string, error) {
+	entry, _, err := d.lookup(ctx, host.Query, strconv.FormatInt(id, 10), "3")
 	return entry.name, err
 }
 

@@ -35,6 +35,10 @@ var wireTypes = map[string]struct {
 	"cmd.state":        {zero: schemas.CommandState{}, reply: []string{"stdout", "stderr"}},
 	"python_pkg":       {zero: schemas.PythonPackages{}, digested: []string{"index_url"}},
 	"python_pkg.state": {zero: schemas.PythonState{}, reply: []string{"environment"}},
+	"user":             {zero: schemas.User{}, writeOnly: []string{"password_hash_wo"}},
+	"user.state":       {zero: schemas.UserState{}, reply: []string{"password_digest"}},
+	"group":            {zero: schemas.Group{}},
+	"group.state":      {zero: schemas.GroupState{}},
 	"note":             {zero: schemas.Note{}, digested: []string{"name", "text"}},
 	"note.state":       {zero: schemas.NoteState{}, reply: []string{"path", "text"}},
 }

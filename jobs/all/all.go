@@ -3,6 +3,7 @@ package all
 
 import (
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/account"
 	"terraform.local/tfsystem/jobs/command"
 	"terraform.local/tfsystem/jobs/file"
 	"terraform.local/tfsystem/jobs/python"
@@ -10,5 +11,5 @@ import (
 
 // Kinds returns every kind of this release.
 func Kinds() []jobs.Kind {
-	return []jobs.Kind{file.File, file.Line, file.Dir, file.Note, command.Command, command.Query, python.Packages}
+	return []jobs.Kind{file.File, file.Line, file.Dir, file.Note, command.Command, command.Query, account.User, account.Group, python.Packages}
 }

@@ -82,7 +82,7 @@ func (m *managed) planAttributes(ctx context.Context, config values, prior *inst
 	planning.Diagnostics.Append(planned.absorb(ctx)...)
 	planned.setID()
 	if planned.values.object(m.ownType).IsFullyKnown() {
-		spec, _ := planned.subject.want(situation{})
+		spec, _ := planned.subject.want(situation{Unset: planned.unset})
 		planning.Diagnostics.Append(validate(spec)...)
 	}
 	return planned

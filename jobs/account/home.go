@@ -1,0 +1,70 @@
+package account
+
+import (
+	"context"
+	"path"
+	"strings"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+)
+
+// createHomeScript fills the directory under another name, so that a half-made one is never taken for the home.
+const createHomeScript = `home=%s parent=%s owner=%s
+[ ! -e "$home" ] && [ ! -L "$home" ] || exit 0
+umask 022
+mkdir -p "$parent" && new=$(mktemp -d "$parent/.tfsystem-home.XXXXXX") || exit
+mode=$(awk '$1 == "HOME_MODE" { print $2 }' /etc/login.defs 2>/dev/null)
+mkdir "$new/home" && { [ ! -d /etc/skel ] || cp -RPp /etc/skel/. "$new/home"; } &&
+	chmod "${mode:-755}" "$new/home" && chown -hR "$owner" "$new/home" && mv "$new/home" "$home"
+status=$?
+rm -rf "$new"
+if command -v restorecon >/dev/null; then restorecon -R "$home"; fi
+exit $status`
+
+// createHome leaves a home that exists as it is.
+func createHome(ctx context.Context, host jobs.Host, u user) error {
+	home := path.Clean(u.home)
+	return mustTransact(ctx, host, "create the home directory", jobs.Script(createHomeScript, home, path.Dir(home), decimal(u.uid)+":"+decimal(u.gid)))
+}
+
+func within(inner, outer string) bool {
+	return strings.HasPrefix(path.Clean(inner)+"/", strings.TrimSuffix(path.Clean(outer), "/")+"/")
+}
+
+// ownsHome reports whether a home is a directory that belongs to the user and
+// holds nobody else's. Many services have / or /usr/sbin for a home.
+func (r records) ownsHome(ctx context.Context, host jobs.Host, u user) (bool, error) {
+	_, shared := find(r.users, func(other user) bool { return other.name != u.name && within(other.home, u.home) })
+	if shared || u.uid == 0 || schemas.CheckPath(u.home) != nil || path.Clean(u.home) == "/" {
+		return false, nil
+	}
+	entry, err := host.Inspect(ctx, path.Clean(u.home), jobs.Want{})
+	return entry.Type == schemas.Directory && !entry.Linked && entry.UID == u.uid, err
+}
+
+func (c change) canMoveHome(ctx context.Context, u user, to string) (bool, error) {
+	if owned, err := c.ownsHome(ctx, c.host, u); !owned || within(to, u.home) {
+		return false, err
+	}
+	entry, err := c.host.Inspect(ctx, path.Clean(to), jobs.Want{})
+	return entry.Type == schemas.Missing && !entry.Linked, err
+}
+
+const removeHomeScript = `home=%s
+if rm --one-file-system -f 2>/dev/null; then exec rm --one-file-system -rf "$home"; fi
+find "$home" -xdev -depth \( -type d -exec rmdir {} \; -o ! -type d -exec rm -f {} \; \)
+[ ! -e "$home" ]`
+
+// removeHome stays on the home's file system.
+func (c change) removeHome(ctx context.Context, u user) error {
+	if owned, err := c.ownsHome(ctx, c.host, u); !owned {
+		return err
+	}
+	return mustTransact(ctx, c.host, "delete the home directory", jobs.Script(removeHomeScript, path.Clean(u.home)))
+}
+
+// parentScript makes the directory that a home goes in.
+func parentScript(home string) string {
+	return jobs.Script("(umask 022 && mkdir -p %s)", path.Dir(path.Clean(home)))
+}

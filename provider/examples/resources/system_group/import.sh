@@ -1,0 +1,1 @@
+terraform import system_group.readers 'web1:readers'

@@ -1,0 +1,4 @@
+import {
+  to = system_user.app
+  id = "web1:app" # HOST:NAME
+}

@@ -1,0 +1,1 @@
+terraform import system_user.app 'web1:app'
