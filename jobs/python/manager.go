@@ -23,11 +23,11 @@ func (e *environment) manager(action string) string {
 	case e.usesUV() && inVirtualenv:
 		return needUV + "uv pip " + action + ` --python "$venv/bin/python"`
 	case e.usesUV():
-		return needUV + "uv pip " + action + ` --system --python "$(command -v python3)"`
+		return needPython + needUV + "uv pip " + action + ` --system --python "$(command -v python3)"`
 	case inVirtualenv:
 		return `"$venv/bin/python" -Im pip --disable-pip-version-check --no-input ` + action
 	}
-	return "python3 -Em pip --disable-pip-version-check --no-input " + action
+	return needPython + "python3 -Em pip --disable-pip-version-check --no-input " + action
 }
 
 func (e *environment) install(ctx context.Context) error {
@@ -96,7 +96,7 @@ var refusals = []struct {
 		regexp.MustCompile(`externally[- ]managed`), schemas.CodeUnsupported,
 		"the system's Python is externally managed; set virtualenv, or install the distribution's package with system_pkg",
 	},
-	{regexp.MustCompile(`^python3: not installed`), schemas.CodeUnsupported, errNoPython.Message},
+	{regexp.MustCompile(`^python3: not installed`), schemas.CodeUnsupported, "the host has no python3; install it first, such as with system_pkg"},
 	{regexp.MustCompile(`^uv: not installed`), schemas.CodeUnsupported, `the host has no uv; install it first, or set manager = "pip"`},
 	{regexp.MustCompile(`^\S+: No module named pip`), schemas.CodeUnsupported, "this Python has no pip; set virtualenv, or install python3-pip first"},
 	{regexp.MustCompile(`^\S+: No module named (ensurepip|venv)`), schemas.CodeUnsupported, `this Python cannot make a virtualenv; install python3-venv first, or set manager = "uv"`},

@@ -18,20 +18,13 @@ var Packages = jobs.Convergent(observe, converge)
 //go:embed observe.sh
 var observeScript string
 
-const (
-	// preamble adds where Homebrew and uv's installer put programs, which a login without a terminal does not search.
-	preamble = `PATH=$PATH:/usr/local/bin:/opt/homebrew/bin:$HOME/.local/bin:$HOME/.cargo/bin venv=%s` + "\n"
-
-	exitNoProgram = 127
-)
+// preamble adds where Homebrew and uv's installer put programs, which a login without a terminal does not search.
+const preamble = `PATH=$PATH:/usr/local/bin:/opt/homebrew/bin:$HOME/.local/bin:$HOME/.cargo/bin venv=%s` + "\n"
 
 func observe(ctx context.Context, job jobs.Job, spec schemas.PythonPackages) (schemas.PythonState, error) {
 	output, err := job.Query(ctx, jobs.Script(preamble, spec.Root())+observeScript)
 	if err != nil {
 		return schemas.PythonState{}, err
-	}
-	if output.ExitCode == exitNoProgram && len(output.Stderr) == 0 {
-		return schemas.PythonState{}, errNoPython
 	}
 	state := parseState(string(output.Stdout))
 	for _, name := range slices.Concat(spec.Packages(), spec.Release) {
@@ -41,8 +34,6 @@ func observe(ctx context.Context, job jobs.Job, spec schemas.PythonPackages) (sc
 	}
 	return state, output.Err("list the installed packages")
 }
-
-var errNoPython = schemas.Failf(schemas.CodeUnsupported, "the host has no python3; install it first, such as with system_pkg")
 
 func parseState(printed string) (state schemas.PythonState) {
 	var all []schemas.PythonDistribution

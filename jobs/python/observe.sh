@@ -12,10 +12,11 @@ plain_layout() {
 ask() { sites=$("$1" -Ec 'import sys; print("\n".join(p for p in sys.path if p))'); }
 
 # Fails unless the folder $1 is known to lack what it seems to lack.
-searchable() { [ ! -d "$1" ] || ls "$1/." >/dev/null; }
+searchable() { [ ! -d "$1" ] || { [ -r "$1" ] && [ -x "$1" ]; } || ls "$1/." >/dev/null; }
 
 if [ -z "$venv" ]; then
-	command -v python3 >/dev/null || exit 127
+	# No Python holds no packages. An error would stop the very plan that installs it again.
+	command -v python3 >/dev/null || exit 0
 	ask python3 || exit
 elif [ -f "$venv/pyvenv.cfg" ]; then
 	home= shared=
@@ -26,10 +27,10 @@ elif [ -f "$venv/pyvenv.cfg" ]; then
 		'uv = '*) echo 'made-by uv' ;;
 		esac
 	done <"$venv/pyvenv.cfg" || exit
+	for dir in "$venv/bin" "$venv/lib" "$venv"/lib/*; do searchable "$dir" || exit; done
 	if plain_layout || { [ -e "$venv/bin/python" ] && ask "$venv/bin/python"; }; then
 		echo virtualenv ready
 	else
-		searchable "$venv/bin" && searchable "$venv/lib" || exit
 		echo virtualenv broken
 		sites=$(printf '%s\n' "$venv"/lib/*/site-packages)
 	fi
@@ -54,11 +55,11 @@ fi
 
 set --
 while IFS= read -r site; do
-	[ -r "$site" ] && [ -x "$site" ] || searchable "$site" || exit
+	searchable "$site" || exit
 	# pip renames what it is about to remove to start with a tilde.
 	for info in "$site"/[!~]*.dist-info "$site"/[!~]*.egg-info; do
 		[ -e "$info" ] || continue
-		[ -x "$info" ] || searchable "$info" || exit
+		searchable "$info" || exit
 		case $info in
 		*.egg-info) if [ -f "$info" ]; then set -- "$@" "$info"; elif [ -f "$info/PKG-INFO" ]; then set -- "$@" "$info/PKG-INFO"; fi ;;
 		# Distributions strip RECORD from their own packages, so only in a virtualenv does its lack mean anything.

@@ -1,0 +1,215 @@
+package worker_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/deploy/lab"
+	"terraform.local/tfsystem/deploy/lab/labtest"
+	"terraform.local/tfsystem/deploy/lab/scenario"
+	"terraform.local/tfsystem/deploy/lab/wheels"
+	"terraform.local/tfsystem/schemas"
+)
+
+const (
+	pythonLinks = "/srv/our wheels, v2"
+	pythonVenv  = "/opt/my app/venv"
+)
+
+// pythonSite is a host with pip, uv and a folder of wheels.
+type pythonSite struct {
+	*rig
+	host    *lab.Host
+	to      broker.Recipient
+	manager schemas.PythonManager
+}
+
+func newPythonSite(t *testing.T, manager schemas.PythonManager) *pythonSite {
+	t.Helper()
+	host := labtest.Host(t, lab.Options{})
+	if manager == schemas.UV {
+		uv, err := exec.LookPath("uv")
+		labtest.Require(t, err == nil, "needs uv on PATH")
+		uv, err = filepath.EvalSymlinks(uv)
+		must(t, err)
+		must(t, host.ShareAs(uv, "/usr/local/bin/uv"))
+	}
+	must(t, wheels.Put(host, pythonLinks,
+		wheels.Wheel{Name: "foo-bar", Version: "1.0.0", Source: "print(1)"},
+		wheels.Wheel{Name: "foo-bar", Version: "2.0", Source: "print(2)"},
+		wheels.Wheel{Name: "app", Version: "1", Requires: []string{"Base (>=1)", `plugin; extra == "more"`, `never; python_version < "3"`}},
+		wheels.Wheel{Name: "base", Version: "1"},
+		wheels.Wheel{Name: "plugin", Version: "1"},
+	))
+	to := recipient(t, host, "deploy")
+	to.Target.Sudo = true
+	return &pythonSite{newRig(t), host, to, manager}
+}
+
+func (s *pythonSite) spec(version string, names ...string) schemas.PythonPackages {
+	return schemas.PythonPackages{Names: names, Version: version, Manager: s.manager, Virtualenv: pythonVenv, FindLinks: []string{pythonLinks}}
+}
+
+func (s *pythonSite) change(spec schemas.PythonPackages) {
+	s.t.Helper()
+	expectStatus(s.t, s.one(converge(spec, s.to)), schemas.Changed)
+}
+
+func (s *pythonSite) expectDrift(spec schemas.PythonPackages, want ...string) {
+	s.t.Helper()
+	if result := s.one(observe(spec, s.to)); result.Failure != nil || !slices.Equal(result.Drift, want) {
+		s.t.Fatalf("got the drift %q (%#v), want %q", result.Drift, result.Failure, want)
+	}
+}
+
+func (s *pythonSite) expectRefusal(spec schemas.PythonPackages, code schemas.Code, message, detail string) *schemas.Failure {
+	s.t.Helper()
+	result := s.one(converge(spec, s.to))
+	expectFailure(s.t, result, code)
+	if !strings.Contains(result.Failure.Message, message) || !strings.Contains(result.Failure.Detail, detail) {
+		s.t.Fatalf("got %#v, want %q and %q", result.Failure, message, detail)
+	}
+	return result.Failure
+}
+
+// sh runs a script that must succeed, with the virtualenv in $venv.
+func (s *pythonSite) sh(script string) {
+	s.t.Helper()
+	_, err := s.host.Run("set -e; venv='" + pythonVenv + "'; " + script)
+	must(s.t, err)
+}
+
+// One virtualenv serves each manager's whole story, as putting pip into one takes seconds.
+func TestPythonPackages(t *testing.T) {
+	for _, manager := range []schemas.PythonManager{schemas.Pip, schemas.UV} {
+		t.Run(string(manager), func(t *testing.T) {
+			t.Parallel()
+			s := newPythonSite(t, manager)
+
+			// Two at once, before even the parent is there to hold a lock.
+			makers := 0
+			for result := range s.start(t.Context(), converge(s.spec("1.0", "foo-bar"), s.to), converge(s.spec("", "app"), s.to)) {
+				expectStatus(t, result, schemas.Changed)
+				if decode[schemas.PythonState](t, result.Before).MissingFrom == "/opt/my app" {
+					makers++
+				}
+			}
+			if makers != 1 {
+				t.Fatalf("%d jobs made the virtualenv", makers)
+			}
+			s.expectDrift(s.spec("1", "Foo_Bar"))
+			s.expectDrift(s.spec("2", "Foo_Bar"), "foo-bar version")
+			for _, version := range []string{"2", "1"} {
+				s.change(s.spec(version, "foo.bar"))
+				s.sh(`test "$("$venv/bin/python" -Bm foo_bar)" = ` + version)
+			}
+
+			// An extra, an installation that was cut off and a lost interpreter are mended together.
+			s.expectDrift(s.spec("", "app[More]"), "plugin missing")
+			s.sh(`rm "$venv"/lib/*/site-packages/base-1.dist-info/RECORD; ln -sf /gone "$venv/bin/python"`)
+			s.expectDrift(s.spec("", "app"), "virtualenv broken", "base missing")
+			s.change(s.spec("", "app[More]"))
+			s.sh(`"$venv/bin/python" -c 'import app, base, plugin'`)
+
+			s.expectRefusal(s.spec("", "nonesuch"), schemas.CodeNotFound, "check the name", "nonesuch")
+			system := s.spec("", "base")
+			system.Virtualenv = ""
+			s.expectRefusal(system, schemas.CodeUnsupported, "set virtualenv", "externally")
+			s.installFromPrivateIndex()
+
+			// What another package requires stays, and so does a virtualenv with others' packages or files.
+			undo := schemas.PythonPackages{
+				Ensure: schemas.Absent, Manager: manager, Virtualenv: pythonVenv, Dismantle: true, PruneTo: "/opt/my app",
+				Release: []string{"base", "foo-bar", "private"},
+			}
+			s.change(undo)
+			s.expectDrift(s.spec("", "app", "foo-bar"), "foo-bar missing")
+			undo.Release, undo.Dependencies = []string{"app"}, []string{"base", "plugin"}
+			s.sh(`touch "$venv/bin/mine"`)
+			s.change(undo)
+			s.sh(`test -e "$venv/pyvenv.cfg"; rm "$venv/bin/mine"`)
+			s.change(undo)
+			s.sh(`test ! -e '/opt/my app'`)
+		})
+	}
+}
+
+func (s *pythonSite) installFromPrivateIndex() {
+	const password = "s3cret/p@ssword"
+	wheel := wheels.Wheel{Name: "private", Version: "1"}
+	var onCommandLine atomic.Bool
+	index := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if lines, _ := s.host.Run("cat /proc/[0-9]*/cmdline"); strings.Contains(lines, "s3cret") {
+			onCommandLine.Store(true)
+		}
+		switch _, given, _ := r.BasicAuth(); {
+		case given != password:
+			w.WriteHeader(http.StatusUnauthorized)
+		case r.URL.Path == "/simple/private/":
+			w.Header().Set("Content-Type", "text/html")
+			fmt.Fprintf(w, `<!DOCTYPE html><a href="/%s">%[1]s</a>`, wheel.FileName())
+		case r.URL.Path == "/"+wheel.FileName():
+			_, _ = w.Write(wheel.Bytes())
+		default:
+			http.NotFound(w, r)
+		}
+	}))
+	defer index.Close()
+
+	spec := s.spec("9", "private")
+	spec.FindLinks = nil
+	spec.IndexURL = (&url.URL{Scheme: "http", User: url.UserPassword("ci", password), Host: index.Listener.Addr().String(), Path: "/simple"}).String()
+	failure := s.expectRefusal(spec, schemas.CodeNotFound, "index_url", "private")
+	spec.Version = "1"
+	s.change(spec)
+	s.sh("! grep -rqs s3cret /tmp")
+	logged, err := scenario.FindMarker("s3cret%2Fp", s.dataDir)
+	if must(s.t, err); len(logged) > 0 || onCommandLine.Load() || strings.Contains(failure.Detail, "s3cret") {
+		s.t.Errorf("the password is in the history %q, on a command line (%v) or in %q", logged, onCommandLine.Load(), failure.Detail)
+	}
+}
+
+func TestPythonEnvironments(t *testing.T) {
+	t.Parallel()
+	s := newPythonSite(t, schemas.UV)
+
+	// A first install that fails leaves nothing, and a directory that was there stays.
+	s.expectRefusal(s.spec("", "nonesuch"), schemas.CodeNotFound, "", "nonesuch")
+	s.sh(`test ! -e '/opt/my app'; mkdir -p "$venv"`)
+	s.expectRefusal(s.spec("", "nonesuch"), schemas.CodeNotFound, "", "nonesuch")
+	s.sh(`test -d "$venv"; test -z "$(ls -A "$venv")"; touch "$venv/data"`)
+	s.expectRefusal(s.spec("", "base"), schemas.CodeHost, "is not a virtualenv", "")
+
+	// A virtualenv that cannot be read is not an empty one.
+	s.sh(`rm "$venv/data"`)
+	s.change(s.spec("", "base"))
+	for _, closed := range []string{`"$venv"/lib/*/site-packages`, `"$venv/lib"`, `"$venv"`, `"$venv/.."`} {
+		s.sh("chmod 700 " + closed)
+		expectFailure(t, s.one(observe(s.spec("", "base"), recipient(t, s.host, "plain"))), schemas.CodePermission)
+	}
+
+	// A system Python that is not externally managed takes packages from either manager.
+	s.sh("rm /usr/lib/python3*/EXTERNALLY-MANAGED")
+	for _, manager := range []schemas.PythonManager{schemas.Pip, schemas.UV} {
+		system := schemas.PythonPackages{Names: []string{"base"}, Manager: manager, FindLinks: []string{pythonLinks}}
+		s.change(system)
+		s.sh("python3 -c 'import base'")
+		system.Ensure = schemas.Absent
+		s.change(system)
+	}
+	s.expectDrift(schemas.PythonPackages{Names: []string{"DBus.Python"}}) // Debian's, with an egg-info.
+
+	s.sh("umount /usr/local/bin/uv; rm /usr/local/bin/uv")
+	s.expectRefusal(s.spec("", "app"), schemas.CodeUnsupported, "no uv", "")
+	s.sh("rm /usr/bin/python3")
+	s.expectRefusal(schemas.PythonPackages{Names: []string{"app"}}, schemas.CodeUnsupported, "no python3", "")
+}
