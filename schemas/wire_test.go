@@ -39,6 +39,10 @@ var wireTypes = map[string]struct {
 	"user.state":       {zero: schemas.UserState{}, reply: []string{"password_digest"}},
 	"group":            {zero: schemas.Group{}},
 	"group.state":      {zero: schemas.GroupState{}},
+	"pkg":              {zero: schemas.Pkg{}},
+	"pkg.state":        {zero: schemas.PkgState{}, reply: []string{"available"}},
+	"pkg_search":       {zero: schemas.PkgSearch{}},
+	"pkg_search.state": {zero: schemas.PkgSearchState{}, reply: []string{"available"}},
 	"note":             {zero: schemas.Note{}, digested: []string{"name", "text"}},
 	"note.state":       {zero: schemas.NoteState{}, reply: []string{"path", "text"}},
 }

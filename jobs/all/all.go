@@ -6,10 +6,11 @@ import (
 	"terraform.local/tfsystem/jobs/account"
 	"terraform.local/tfsystem/jobs/command"
 	"terraform.local/tfsystem/jobs/file"
+	"terraform.local/tfsystem/jobs/pkg"
 	"terraform.local/tfsystem/jobs/python"
 )
 
 // Kinds returns every kind of this release.
 func Kinds() []jobs.Kind {
-	return []jobs.Kind{file.File, file.Line, file.Dir, file.Note, command.Command, command.Query, account.User, account.Group, python.Packages}
+	return []jobs.Kind{file.File, file.Line, file.Dir, file.Note, command.Command, command.Query, account.User, account.Group, python.Packages, pkg.Pkg, pkg.Search}
 }

@@ -138,7 +138,7 @@ func (i *instance) errands(purpose Purpose, hosts []string, stamps func(host str
 	alike := map[string]*errand{}
 	for _, name := range hosts {
 		host := i.ledger.Hosts[name]
-		on := situation{Purpose: purpose, Fleet: i.isFleet(), Memo: host.Memo, Drift: host.Drift, Salt: i.ledger.Salt, Unset: i.unset}
+		on := situation{Purpose: purpose, Fleet: i.isFleet(), Memo: host.Memo, Drift: host.Drift, Salt: i.ledger.Salt, OnDestroy: i.values.text("on_destroy"), Unset: i.unset}
 		if stamps != nil {
 			on.Stamps = stamps(name)
 		}

@@ -73,6 +73,8 @@ type On[Memo any] struct {
 	Drift []string
 	// Salt is random, and lasts as long as the resource.
 	Salt string
+	// OnDestroy is the resource's on_destroy, for a kind that undoes a part of itself in an update.
+	OnDestroy string
 	// Unset has, for an Apply, the attributes that the configuration leaves out.
 	// A value in one of them was filled in from the host, and is not wanted of it.
 	Unset map[string]bool

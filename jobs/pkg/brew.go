@@ -1,0 +1,142 @@
+package pkg
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+)
+
+// brew manages formulae, not casks.
+type brew struct{}
+
+var brewTraits = traits{
+	// Homebrew is put on the PATH by a login shell's profile, which a job does not read.
+	locate: `for program in "$(command -v brew)" /opt/homebrew/bin/brew /usr/local/bin/brew \
+	/home/linuxbrew/.linuxbrew/bin/brew "$HOME/.linuxbrew/bin/brew"; do [ ! -x "$program" ] || break; done; [ -x "$program" ]`,
+	environment: "export NONINTERACTIVE=1 HOMEBREW_NO_ASK=1 HOMEBREW_NO_AUTO_UPDATE=1 HOMEBREW_NO_AUTOREMOVE=1 " +
+		"HOMEBREW_NO_INSTALL_CLEANUP=1 HOMEBREW_NO_ENV_HINTS=1 HOMEBREW_NO_COLOR=1 HOMEBREW_NO_EMOJI=1",
+	refresh: `"$program" update`,
+	busy:    regexp.MustCompile(`has already locked|Another .* process is already (running|in progress)`),
+	missed:  regexp.MustCompile(`No available formula|No formulae found|Failed to download`),
+}
+
+func (brew) traits() traits { return brewTraits }
+
+// brewOwner is who runs Homebrew in place of root.
+func brewOwner(ctx context.Context, s *session) (string, error) {
+	listing, err := jobs.Must(ctx, s.job.Lookup, "find the owner of Homebrew", jobs.Script(`set -- $(ls -lnL %s) && echo "$3"`, s.program))
+	if err != nil {
+		return "", err
+	}
+	uid, err := jobs.ParseID(strings.TrimSpace(listing))
+	if err != nil {
+		return "", err
+	}
+	owner, err := jobs.Users.Name(ctx, s.job, uid)
+	if err == nil && (uid == 0 || owner == "") {
+		err = schemas.Failf(schemas.CodeUnsupported,
+			"Homebrew never runs as root, and %s belongs to no other account; give the installation to one, or log in as its user without sudo", s.program)
+	}
+	return owner, err
+}
+
+// installedScript follows each name's link in opt to the keg in use, whose receipt is written last.
+func (brew) installedScript(names []string) string {
+	return "for name in" + words(mapped(names, unqualified)) + `; do
+	opt=${program%/bin/brew}/opt
+	if [ -d "$opt" ] && [ ! -x "$opt" ]; then echo "$opt: Permission denied" >&2; exit 1; fi
+	[ -d "$opt/$name" ] || continue
+	(cd -P "$opt/$name" && if [ -e INSTALL_RECEIPT.json ]; then echo "$name|$PWD|"; else echo "$name|$PWD|broken"; fi) || exit
+done`
+}
+
+func (brew) parseInstalled(listing string) (entries []entry) {
+	for line := range strings.SplitSeq(listing, "\n") {
+		if row := strings.Split(line, "|"); len(row) == 3 {
+			entries = append(entries, entry{names: row[:1], version: path.Base(row[1]), broken: row[2] != ""})
+		}
+	}
+	return entries
+}
+
+type formula struct {
+	Name     string `json:"name"`
+	FullName string `json:"full_name"`
+	Versions struct {
+		Stable string `json:"stable"`
+	} `json:"versions"`
+	Revision int      `json:"revision"`
+	Aliases  []string `json:"aliases"`
+}
+
+// offers has one version of each formula: Homebrew keeps no others.
+func (brew) offers(ctx context.Context, s *session, patterns []string) (map[string]schemas.PkgOffer, error) {
+	names := patterns
+	if hasWildcard(patterns[0]) {
+		all, err := s.read(ctx, `"$program" formulae`)
+		names = slices.DeleteFunc(strings.Fields(all), func(name string) bool { return !fits(patterns[0], name) })
+		if err != nil || len(names) == 0 {
+			return nil, err
+		}
+	}
+	output, err := s.ask(ctx, `"$program" info --json=v2 --formula`+words(names))
+	if err != nil || says(output, brewTraits.missed.Match) {
+		return nil, err
+	}
+	if err := output.Err("read the package index"); err != nil {
+		return nil, err
+	}
+	var info struct{ Formulae []formula }
+	if err := json.Unmarshal(output.Stdout, &info); err != nil {
+		return nil, schemas.Failf(schemas.CodeHost, "cannot read the answer of brew info: %v; run brew doctor", err).WithDetail(output.Tail())
+	}
+	offers := map[string]schemas.PkgOffer{}
+	for _, f := range info.Formulae {
+		version := f.Versions.Stable
+		if version == "" {
+			continue
+		}
+		if f.Revision > 0 {
+			version += fmt.Sprintf("_%d", f.Revision)
+		}
+		addOffer(offers, f.Name, version)
+		for _, name := range patterns {
+			if unqualified(name) == f.Name || slices.Contains(f.Aliases, name) {
+				addOffer(offers, name, version)
+			}
+		}
+	}
+	return offers, nil
+}
+
+// installScript reinstalls for a change of version, which unlike an upgrade works in both directions.
+func (brew) installScript(targets []target) string {
+	verb := "install"
+	if slices.ContainsFunc(targets, func(t target) bool { return t.from.Version != "" }) {
+		verb = "reinstall"
+	}
+	return `"$program" ` + verb + " --formula" + words(mapped(targets, func(t target) string { return t.name }))
+}
+
+func (brew) objection(ctx context.Context, s *session, names []string) (string, error) {
+	users, err := jobs.Must(ctx, s.ask, "remove "+list(names), "for name in"+words(names)+`; do "$program" uses --installed "$name" || exit; done`)
+	others := slices.DeleteFunc(strings.Fields(users), func(user string) bool {
+		return slices.Contains(mapped(names, unqualified), unqualified(user))
+	})
+	if len(others) == 0 {
+		return "", err
+	}
+	return "It is needed by " + list(others), err
+}
+
+// removeScript takes every version with --force, or an older one would stay.
+func (brew) removeScript(names []string) string {
+	return `"$program" uninstall --formula --force` + words(names)
+}

@@ -1,0 +1,103 @@
+package pkg
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+)
+
+// manager is what differs between package managers. Its scripts call the manager's program as "$program".
+type manager interface {
+	traits() traits
+	// installedScript prints what parseInstalled needs to know of names. It starts no slow program.
+	installedScript(names []string) string
+	parseInstalled(listing string) []entry
+	// offers reads the index. Each pattern is a name, or the one with wildcards.
+	offers(ctx context.Context, s *session, patterns []string) (map[string]schemas.PkgOffer, error)
+	installScript(targets []target) string
+	// objection is the manager's account of the other packages that need names, and empty if none does.
+	objection(ctx context.Context, s *session, names []string) (string, error)
+	removeScript(names []string) string
+}
+
+// pinner is a manager that remembers the version that it was asked for.
+type pinner interface{ unpinScript(names []string) string }
+
+// traits are the constants of a manager.
+type traits struct {
+	// locate sets $program, or fails.
+	locate string
+	// environment keeps the manager from asking questions.
+	environment string
+	// stale prints something if the index is missing or older than the sources. It is empty if the manager sees to that.
+	stale   string
+	refresh string
+	// busy matches the output of a run that met another's lock, and missed that of one that a newer index may help.
+	busy, missed *regexp.Regexp
+}
+
+var managers = map[schemas.PkgManager]manager{
+	schemas.Apt: apt{}, schemas.Apk: apk{}, schemas.Dnf: rpm{schemas.Dnf}, schemas.Yum: rpm{schemas.Yum}, schemas.Brew: brew{},
+}
+
+// entry is a package in a manager's database.
+type entry struct {
+	// names are all that it goes by, such as with its architecture. The first is the usual one.
+	names    []string
+	version  string
+	provides []string
+	broken   bool
+}
+
+// find prefers a package of that name to a provider. Of several, as of kernels, it takes the wanted version or the newest.
+func (s *session) find(entries []entry, name, wanted string) (found schemas.PkgFound, ok bool) {
+	name = unqualified(name)
+	for _, e := range entries {
+		if !slices.Contains(e.names, name) {
+			continue
+		}
+		if !ok || s.name.Matches(e.version, wanted) || !s.name.Matches(found.Version, wanted) && s.name.Compare(e.version, found.Version) > 0 {
+			found, ok = schemas.PkgFound{Version: e.version, Broken: e.broken}, true
+		}
+	}
+	for _, e := range entries {
+		if !ok && !e.broken && slices.Contains(e.provides, name) {
+			return schemas.PkgFound{Version: e.version, Provider: e.names[0]}, true
+		}
+	}
+	return found, ok
+}
+
+// unqualified drops the tap from a name.
+func unqualified(name string) string { return name[strings.LastIndex(name, "/")+1:] }
+
+// words is names as arguments, each after a space.
+func words(names []string) string {
+	var all strings.Builder
+	for _, name := range names {
+		all.WriteString(jobs.Script(" %s", name))
+	}
+	return all.String()
+}
+
+func mapped[T any](all []T, f func(T) string) []string {
+	texts := make([]string, len(all))
+	for i, one := range all {
+		texts[i] = f(one)
+	}
+	return texts
+}
+
+func hasWildcard(pattern string) bool { return strings.ContainsAny(pattern, "*?") }
+
+func addOffer(offers map[string]schemas.PkgOffer, name, version string) {
+	offer := offers[name]
+	if !slices.Contains(offer.Versions, version) {
+		offer.Versions = append(offer.Versions, version)
+	}
+	offers[name] = offer
+}

@@ -1,0 +1,226 @@
+package kinds
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform.local/tfsystem/provider/internal/check"
+	"terraform.local/tfsystem/provider/internal/lifecycle"
+	"terraform.local/tfsystem/schemas"
+)
+
+const (
+	pkgManagerText = "`apt`, `apk`, `dnf`, `yum` or `brew`. By default, the first of these that the host has."
+	pkgGuideText   = "The [guide to packages](../guides/packages.md) says how the managers differ, and which ran for real."
+)
+
+var pkgResource = lifecycle.Resource[pkg, schemas.Pkg, schemas.PkgState, pkgMemo](lifecycle.Definition{
+	Name: "pkg",
+	Description: "Packages of apt, apk, dnf, yum or Homebrew. It never prompts, keeps edited configuration files, " +
+		"refreshes the index only when needed, and waits for the manager's lock up to `timeout`.\n\n" +
+		"Destroy removes the packages that the resource installed, but for those that another package needs. It leaves a package that it found, " +
+		"at whatever version it then has, and does not bring back one that it removed. A name that leaves `name` or `names` is undone " +
+		"in the same way, after the new ones are installed. A change from one `manager` to another replaces the resource.\n\n" + pkgGuideText,
+	ImportKey: "[MANAGER:]NAME[,NAME...]",
+	Outputs:   []string{"installed"},
+	Attributes: attributes{
+		"name": optional("The package. A virtual one counts as installed if a package that provides it is.",
+			schemas.CheckPkgName, stringvalidator.ExactlyOneOf(check.Siblings("names")...)),
+		"names": schema.ListAttribute{
+			Optional: true, ElementType: types.StringType, Validators: check.Each(schemas.CheckPkgName, listvalidator.SizeAtLeast(1)),
+			MarkdownDescription: "Packages to install or remove in one transaction, in place of `name`.",
+		},
+		"version": importable("Pins every package to this version, by upgrade or downgrade. The epoch and the packager's revision may be left out: "+
+			"`1.24.0` accepts `1:1.24.0-2`. Unset, any version will do, and none is upgraded.", schemas.CheckPkgVersion),
+		"version_constraint": optional("Comparisons that the version must pass, such as `>= 1.24, < 2`, in the manager's own ordering, "+
+			"where an epoch counts. It selects nothing: with a version outside it, installed or about to be, "+
+			"the plan is not empty and the apply fails before it changes a package.", schemas.CheckPkgConstraint),
+		"ensure":  ensureAttribute,
+		"manager": importable(pkgManagerText, schemas.CheckPkgManager),
+		"installed": schema.MapAttribute{
+			Computed: true, ElementType: types.StringType,
+			MarkdownDescription: "The version of each name that is installed; of a virtual package, its provider's. " +
+				"Null with `hosts`, where the `system_pkg` data source answers for each.",
+		},
+	},
+})
+
+type pkg struct {
+	Name       types.String `tfsdk:"name"`
+	Names      types.List   `tfsdk:"names"`
+	Version    types.String `tfsdk:"version"`
+	Constraint types.String `tfsdk:"version_constraint"`
+	Ensure     types.String `tfsdk:"ensure"`
+	Manager    types.String `tfsdk:"manager"`
+	Installed  types.Map    `tfsdk:"installed"`
+}
+
+type pkgMemo struct {
+	Manager schemas.PkgManager `json:"manager,omitempty"`
+	// Names are those of the last apply.
+	Names []string `json:"names,omitempty"`
+	// Added maps each name that the resource installed to the package that came for it, which differs for a virtual one.
+	Added map[string]string `json:"added,omitempty"`
+	// Pinned are the names that apk was told a version of, and keeps at it.
+	Pinned []string `json:"pinned,omitempty"`
+}
+
+func (p *pkg) names() []string {
+	if !p.Name.IsNull() {
+		return []string{p.Name.ValueString()}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(texts(p.Names))))
+}
+
+func (p *pkg) manager() schemas.PkgManager { return schemas.PkgManager(p.Manager.ValueString()) }
+
+func (p *pkg) Key() types.String {
+	if p.Name.IsUnknown() || p.Names.IsUnknown() || slices.ContainsFunc(p.Names.Elements(), attr.Value.IsUnknown) {
+		return types.StringUnknown()
+	}
+	return types.StringValue(schemas.PkgKey(p.names()))
+}
+
+func (p *pkg) Identity() string { return p.Manager.ValueString() }
+
+func (p *pkg) Plan(plan *lifecycle.Planning, prior *pkg) {
+	if prior != nil && !prior.Manager.IsNull() && !p.Manager.IsNull() {
+		plan.ReplaceIfChanged("manager", p.Manager, prior.Manager)
+	}
+}
+
+func (p *pkg) Import(key string) error {
+	if manager, names, found := strings.Cut(key, ":"); found && schemas.CheckPkgManager(manager) == nil {
+		p.Manager, key = types.StringValue(manager), names
+	}
+	if key == "" {
+		return errors.New("it names no package")
+	}
+	if !strings.Contains(key, ",") {
+		p.Name = types.StringValue(key)
+		return nil
+	}
+	var names []attr.Value
+	for name := range strings.SplitSeq(key, ",") {
+		names = append(names, types.StringValue(strings.TrimSpace(name)))
+	}
+	p.Names = types.ListValueMust(types.StringType, names)
+	return nil
+}
+
+func (p *pkg) Want(on lifecycle.On[pkgMemo]) (schemas.Pkg, lifecycle.Need) {
+	spec := schemas.Pkg{
+		Names: p.names(), Ensure: ensureOf(p.Ensure), Manager: p.manager(),
+		Version: p.Version.ValueString(), Constraint: p.Constraint.ValueString(),
+	}
+	if on.Purpose != lifecycle.Apply || spec.Manager != "" && spec.Manager != on.Memo.Manager {
+		return spec, lifecycle.IfDifferent
+	}
+	if on.OnDestroy != "keep" {
+		spec.Release = on.Memo.leaving(spec.Names, on.OnDestroy == "remove")
+	}
+	for _, name := range on.Memo.Pinned {
+		if stays := slices.Contains(spec.Names, name); stays && spec.Version == "" || !stays && on.OnDestroy != "keep" {
+			spec.Unpin = append(spec.Unpin, name)
+		}
+	}
+	return spec, lifecycle.IfDifferent
+}
+
+// leaving lists the packages to remove when only staying are still wanted. With all, it is not only those that were added.
+func (m pkgMemo) leaving(staying []string, all bool) (packages []string) {
+	for _, name := range m.Names {
+		if added := m.Added[name]; (all || added != "") && !slices.Contains(staying, name) && !slices.Contains(staying, added) {
+			packages = append(packages, cmp.Or(added, name))
+		}
+	}
+	return packages
+}
+
+func (*pkg) Remember(on lifecycle.On[pkgMemo], done lifecycle.Done[schemas.Pkg, schemas.PkgState]) pkgMemo {
+	spec, old := done.Spec, on.Memo
+	if old.Manager != done.Before.Manager {
+		old = pkgMemo{}
+	}
+	memo := pkgMemo{Manager: done.Before.Manager, Added: map[string]string{}}
+	if done.Failed { // What was to be undone still is.
+		memo.Names, memo.Pinned = old.Names, old.Pinned
+		maps.Copy(memo.Added, old.Added)
+	}
+	if spec.Ensure == schemas.Absent {
+		return memo
+	}
+	changes := spec.Changes(done.Before)
+	for _, name := range spec.Names {
+		if _, found := done.Before.Found[name]; !found || slices.Contains(slices.Collect(maps.Values(old.Added)), name) {
+			memo.Added[name] = cmp.Or(done.After.Found[name].Provider, name)
+		} else if added := old.Added[name]; added != "" {
+			memo.Added[name] = added
+		}
+		if memo.Manager == schemas.Apk && spec.Version != "" && slices.Contains(slices.Concat(changes.Install, changes.Replace, old.Pinned), name) {
+			memo.Pinned = append(memo.Pinned, name)
+		}
+	}
+	memo.Names = slices.Compact(slices.Sorted(slices.Values(slices.Concat(memo.Names, spec.Names))))
+	memo.Pinned = slices.Compact(slices.Sorted(slices.Values(memo.Pinned)))
+	return memo
+}
+
+func (p *pkg) Undo(memo pkgMemo, force bool) (schemas.Pkg, bool) {
+	spec := schemas.Pkg{Ensure: schemas.Absent, Manager: cmp.Or(memo.Manager, p.manager()), Release: memo.leaving(nil, false), Unpin: memo.Pinned}
+	if force {
+		spec.Names = p.names()
+	}
+	return spec, len(spec.Mentioned()) > 0
+}
+
+func (p *pkg) Show(on lifecycle.On[pkgMemo], found schemas.PkgState) {
+	spec, _ := p.Want(on)
+	p.showInstalled(found)
+	changes := spec.Changes(found)
+	switch {
+	case on.Purpose == lifecycle.Import:
+		p.Ensure, p.Manager = presence(true), types.StringValue(string(found.Manager))
+		if !p.Name.IsNull() && found.Removable(p.Name.ValueString()) {
+			p.Version = types.StringValue(found.Found[p.Name.ValueString()].Version)
+		}
+	case len(changes.Install) > 0:
+		p.Ensure = presence(false)
+	case len(changes.Remove) > 0:
+		p.Ensure = presence(true)
+	case len(changes.Replace) > 0:
+		p.Version = types.StringValue(found.Found[changes.Replace[0]].Version)
+	case len(changes.Outside) > 0:
+		p.Constraint = types.StringValue("= " + found.Found[changes.Outside[0]].Version)
+	}
+}
+
+func (p *pkg) showInstalled(found schemas.PkgState) {
+	versions := map[string]attr.Value{}
+	for _, name := range p.names() {
+		if version, installed := found.Installed(name); installed {
+			versions[name] = types.StringValue(version)
+		}
+	}
+	p.Installed = types.MapValueMust(types.StringType, versions)
+}
+
+func (p *pkg) Report(report lifecycle.Report[schemas.PkgState], _ *diag.Diagnostics) {
+	if report.Fleet {
+		p.Installed = types.MapNull(types.StringType)
+		return
+	}
+	for _, found := range report.States {
+		p.showInstalled(found)
+	}
+}
