@@ -77,7 +77,10 @@ func fill(value reflect.Value, name string) {
 		value.Set(reflect.MakeSlice(value.Type(), 1, 1))
 		fill(value.Index(0), name)
 	case reflect.Map:
-		value.Set(reflect.ValueOf(map[string]string{"KEY": name}))
+		element := reflect.New(value.Type().Elem()).Elem()
+		fill(element, name)
+		value.Set(reflect.MakeMap(value.Type()))
+		value.SetMapIndex(reflect.ValueOf("KEY"), element)
 	case reflect.String:
 		value.SetString(name)
 	case reflect.Bool:
