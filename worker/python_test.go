@@ -71,14 +71,15 @@ func (s *pythonSite) expectDrift(spec schemas.PythonPackages, want ...string) {
 	}
 }
 
-func (s *pythonSite) expectRefusal(spec schemas.PythonPackages, code schemas.Code, message, detail string) *schemas.Failure {
+// expectRefusal returns all that the user would read.
+func (s *pythonSite) expectRefusal(spec schemas.PythonPackages, code schemas.Code, message, detail string) string {
 	s.t.Helper()
 	result := s.one(converge(spec, s.to))
 	expectFailure(s.t, result, code)
 	if !strings.Contains(result.Failure.Message, message) || !strings.Contains(result.Failure.Detail, detail) {
 		s.t.Fatalf("got %#v, want %q and %q", result.Failure, message, detail)
 	}
-	return result.Failure
+	return result.Failure.Message + "\n" + result.Failure.Detail
 }
 
 // sh runs a script that must succeed, with the virtualenv in $venv.
@@ -173,8 +174,8 @@ func (s *pythonSite) installFromPrivateIndex() {
 	s.change(spec)
 	s.sh("! grep -rqs s3cret /tmp")
 	logged, err := scenario.FindMarker("s3cret%2Fp", s.dataDir)
-	if must(s.t, err); len(logged) > 0 || onCommandLine.Load() || strings.Contains(failure.Detail, "s3cret") {
-		s.t.Errorf("the password is in the history %q, on a command line (%v) or in %q", logged, onCommandLine.Load(), failure.Detail)
+	if must(s.t, err); len(logged) > 0 || onCommandLine.Load() || strings.Contains(failure, "s3cret") {
+		s.t.Errorf("the password is in the history %q, on a command line (%v) or in %q", logged, onCommandLine.Load(), failure)
 	}
 }
 

@@ -67,22 +67,13 @@ var pythonResource = lifecycle.Resource[python, schemas.PythonPackages, schemas.
 })
 
 type python struct {
-	Name       types.String  `tfsdk:"name"`
-	Names      types.List    `tfsdk:"names"`
+	packageSet
 	Version    types.String  `tfsdk:"version"`
 	Ensure     types.String  `tfsdk:"ensure"`
 	Manager    types.String  `tfsdk:"manager"`
 	Virtualenv types.String  `tfsdk:"virtualenv"`
 	IndexURL   types.String  `tfsdk:"index_url"`
 	FindLinks  types.Dynamic `tfsdk:"find_links"`
-	Installed  types.Map     `tfsdk:"installed"`
-}
-
-func (p *python) written() []string {
-	if p.Name.IsNull() {
-		return texts(p.Names)
-	}
-	return []string{p.Name.ValueString()}
 }
 
 // links reads find_links. A value that is not known yet is left out.
@@ -113,7 +104,7 @@ func (p *python) spec() schemas.PythonPackages {
 }
 
 func (p *python) Key() types.String {
-	if slices.ContainsFunc(append(p.Names.Elements(), p.Names, p.Name, p.Virtualenv), attr.Value.IsUnknown) {
+	if p.namesUnknown() || p.Virtualenv.IsUnknown() {
 		return types.StringUnknown()
 	}
 	return types.StringValue(p.spec().Key())
@@ -123,15 +114,11 @@ func (p *python) Import(key string) error {
 	if virtualenv, names, found := strings.Cut(key, ":"); found {
 		p.Virtualenv, key = types.StringValue(virtualenv), names
 	}
-	if !strings.Contains(key, ",") || schemas.CheckPythonRequirement(key) == nil {
+	if schemas.CheckPythonRequirement(key) == nil { // Its commas are between extras.
 		p.Name = types.StringValue(key)
-		return nil
+	} else {
+		p.importNames(key)
 	}
-	var names []attr.Value
-	for name := range strings.SplitSeq(key, ",") {
-		names = append(names, types.StringValue(name))
-	}
-	p.Names = types.ListValueMust(types.StringType, names)
 	return nil
 }
 
@@ -150,9 +137,13 @@ func (p *python) Plan(plan *lifecycle.Planning, prior *python) {
 
 func (p *python) Want(on lifecycle.On[pythonMemo]) (schemas.PythonPackages, lifecycle.Need) {
 	spec := p.spec()
-	spec.Release = otherThan(on.Memo.Added, spec.Packages())
-	if on.Purpose != lifecycle.Apply {
+	switch {
+	case on.Purpose != lifecycle.Apply:
 		spec.IndexURL = "" // A look needs no credentials.
+	case on.OnDestroy == "remove":
+		spec.Release = otherThan(slices.Concat(on.Memo.Added, on.Memo.Found), spec.Packages())
+	case on.OnDestroy != "keep":
+		spec.Release = otherThan(on.Memo.Added, spec.Packages())
 	}
 	return spec, lifecycle.IfDifferent
 }
@@ -174,7 +165,7 @@ func (p *python) Undo(memo pythonMemo, force bool) (schemas.PythonPackages, bool
 }
 
 func (p *python) Show(on lifecycle.On[pythonMemo], found schemas.PythonState) {
-	p.Installed = p.versions(found)
+	p.setInstalled(p.versions(found))
 	spec, count := p.spec(), len(p.Installed.Elements())
 	if count == 0 || count == len(spec.Names) { // Anything between shows in installed.
 		p.Ensure = presence(count > 0)
@@ -193,20 +184,16 @@ func (p *python) Show(on lifecycle.On[pythonMemo], found schemas.PythonState) {
 }
 
 func (p *python) Report(report lifecycle.Report[schemas.PythonState], _ *diag.Diagnostics) {
-	if report.Fleet {
-		p.Installed = types.MapNull(types.StringType)
-	} else if state, applied := report.States[report.Members[0]]; applied {
-		p.Installed = p.versions(state)
-	}
+	reportInstalled(&p.packageSet, report, p.versions)
 }
 
-func (p *python) versions(found schemas.PythonState) types.Map {
-	versions := map[string]attr.Value{}
+func (p *python) versions(found schemas.PythonState) map[string]string {
+	versions := map[string]string{}
 	for _, written := range p.written() {
 		name, _, _ := strings.Cut(written, "[")
 		if installed, ok := found.Find(schemas.PythonName(name)); ok {
-			versions[name] = types.StringValue(installed.Version)
+			versions[name] = installed.Version
 		}
 	}
-	return types.MapValueMust(types.StringType, versions)
+	return versions
 }

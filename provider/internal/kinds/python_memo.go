@@ -41,12 +41,12 @@ func (m pythonMemo) after(done lifecycle.Done[schemas.PythonPackages, schemas.Py
 	}
 	if !done.Failed {
 		// What was released and is still there stayed because something requires it.
-		m.Added = otherThan(m.Added, done.Spec.Release)
 		if m.MadeVirtualenv {
 			m.Dependencies = append(m.Dependencies, done.Spec.Release...)
 		}
 		gone := func(name string) bool { return !after.Has(name) }
-		m.Added, m.Found = slices.DeleteFunc(m.Added, gone), slices.DeleteFunc(m.Found, gone)
+		over := func(name string) bool { return gone(name) || !slices.Contains(named, name) }
+		m.Added, m.Found = slices.DeleteFunc(m.Added, over), slices.DeleteFunc(m.Found, over)
 		m.Dependencies = slices.DeleteFunc(m.Dependencies, gone)
 	}
 	// Hosts with equal memos share a job.
