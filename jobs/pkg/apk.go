@@ -56,9 +56,12 @@ func (apk) parseInstalled(listing string) (entries []entry) {
 }
 
 func (apk) offers(ctx context.Context, s *session, patterns []string) (map[string]schemas.PkgOffer, error) {
-	listing, err := s.read(ctx, `"$program" search --all --exact`+words(patterns))
+	output, err := s.ask(ctx, `"$program" search --all --exact`+words(patterns))
+	if err == nil && len(output.Stderr) > 0 { // Version 3 fails without a word if nothing matches.
+		err = output.Err("read the package index")
+	}
 	offers := map[string]schemas.PkgOffer{}
-	for _, row := range apkRow.FindAllStringSubmatch(listing, -1) {
+	for _, row := range apkRow.FindAllStringSubmatch(string(output.Stdout), -1) {
 		addOffer(offers, row[1], row[2])
 	}
 	return offers, err

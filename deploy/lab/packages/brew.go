@@ -25,11 +25,10 @@ origin=/srv/packages/homebrew
 mkdir -p "$origin/brew" "$origin/core" "$prefix/etc/homebrew"
 cp -R "$checkout/bin" "$checkout/Library" "$checkout/.gitignore" "$checkout/completions" "$checkout/manpages" "$origin/brew"
 for name in brew core; do
-	(cd "$origin/$name" && git init -q && git add -A && git commit -q --allow-empty -m lab)
+	(cd "$origin/$name" && git init -q && git add -Af && git commit -q --allow-empty -m lab)
 done
 git -C "$origin/brew" tag "$(git -C "$checkout" describe --tags --abbrev=0)"
 git clone -q "$origin/brew" "$prefix/Homebrew"
-cp -Rn "$checkout/Library/Homebrew/vendor" "$prefix/Homebrew/Library/Homebrew"
 git clone -q "$origin/core" "$prefix/Homebrew/Library/Taps/homebrew/homebrew-core"
 mkdir "$prefix/bin" "$prefix/Cellar"
 ln -s ../Homebrew/bin/brew "$prefix/bin/brew"

@@ -1,0 +1,21 @@
+resource "system_pkg" "sample" {
+  name               = "bash"
+  version_constraint = ">= 1"
+  manager            = "apt"
+}
+
+resource "system_pkg" "sample_names" {
+  names   = ["unknownNNN"]
+  version = "1.0"
+  ensure  = "absent"
+}
+
+data "system_pkg" "sample" {
+  name    = "bash"
+  manager = "apt"
+}
+
+data "system_pkg_search" "sample" {
+  pattern = "bas?"
+  manager = "apt"
+}

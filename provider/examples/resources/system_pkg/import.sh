@@ -1,0 +1,1 @@
+terraform import system_pkg.nginx 'web1:nginx'
