@@ -21,7 +21,7 @@ done`
 
 // The processes of a service or a session that has just been stopped get this long to end.
 const (
-	idleTries = 8
+	idleTries = 12
 	idlePause = 250 * time.Millisecond
 )
 

@@ -26,7 +26,8 @@ var userResource = lifecycle.Resource[user, schemas.User, schemas.UserState, use
 		"uid": accountID("The id. A change takes along the user's files in its home, and no others."),
 		"group": importable("The primary group, which must exist. Unset, a new user gets the group of its own name, which is created if need be.",
 			schemas.CheckAccountName),
-		"gid": accountID("The primary group's id, in place of `group`. If both are set, they must agree."),
+		"gid": accountID("The primary group's id, in place of `group`. If both are set, they must agree. " +
+			"Where a `system_group` changes its id, use that resource's `gid`: an unset one follows only at the next refresh."),
 		"groups": accountNames("More groups that the user is in, which must exist. It leaves one that is taken off the list, and stays in all others. " +
 			"If this is the login user, the next job over SSH has the new groups; on `local` that takes a new login."),
 		"exclusive_groups": flag("Leave every local group that is not in `groups`. No `system_group` may then add the user to another."),
