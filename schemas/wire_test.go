@@ -43,6 +43,10 @@ var wireTypes = map[string]struct {
 	"pkg.state":        {zero: schemas.PkgState{}, reply: []string{"available"}},
 	"pkg_search":       {zero: schemas.PkgSearch{}},
 	"pkg_search.state": {zero: schemas.PkgSearchState{}, reply: []string{"available"}},
+	"cron":             {zero: schemas.Cron{}, digested: []string{"command", "env"}},
+	"cron.state":       {zero: schemas.CronState{}, digested: []string{"line"}},
+	"info":             {zero: schemas.Info{}},
+	"info.state":       {zero: schemas.InfoState{}, reply: []string{"interfaces", "disks", "mounts", "users", "groups"}},
 	"note":             {zero: schemas.Note{}, digested: []string{"name", "text"}},
 	"note.state":       {zero: schemas.NoteState{}, reply: []string{"path", "text"}},
 }

@@ -5,12 +5,14 @@ import (
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/jobs/account"
 	"terraform.local/tfsystem/jobs/command"
+	"terraform.local/tfsystem/jobs/cron"
 	"terraform.local/tfsystem/jobs/file"
+	"terraform.local/tfsystem/jobs/info"
 	"terraform.local/tfsystem/jobs/pkg"
 	"terraform.local/tfsystem/jobs/python"
 )
 
 // Kinds returns every kind of this release.
 func Kinds() []jobs.Kind {
-	return []jobs.Kind{file.File, file.Line, file.Dir, file.Note, command.Command, command.Query, account.User, account.Group, python.Packages, pkg.Pkg, pkg.Search}
+	return []jobs.Kind{file.File, file.Line, file.Dir, file.Note, command.Command, command.Query, cron.Entry, info.Facts, account.User, account.Group, python.Packages, pkg.Pkg, pkg.Search}
 }

@@ -9,10 +9,10 @@ import (
 
 // Resources returns every resource.
 func Resources() []func() resource.Resource {
-	return []func() resource.Resource{fileResource, lineResource, dirResource, commandResource, userResource, groupResource, pythonResource, pkgResource}
+	return []func() resource.Resource{fileResource, lineResource, dirResource, commandResource, cronResource, userResource, groupResource, pythonResource, pkgResource}
 }
 
 // DataSources returns every data source that asks a host.
 func DataSources() []func() datasource.DataSource {
-	return []func() datasource.DataSource{fileDataSource, dirDataSource, commandDataSource, userDataSource, groupDataSource, pkgDataSource, pkgSearchDataSource}
+	return []func() datasource.DataSource{fileDataSource, dirDataSource, commandDataSource, infoDataSource, userDataSource, groupDataSource, pkgDataSource, pkgSearchDataSource}
 }

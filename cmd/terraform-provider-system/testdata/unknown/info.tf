@@ -1,0 +1,2 @@
+data "system_info" "sample" {
+}
