@@ -28,10 +28,10 @@ test: lab
 bench: lab
 	$(with_tools) go test -run '^$$' -bench '$(value RUN)' -benchmem -p=1 -timeout=2h $(TESTFLAGS) $(PACKAGES)
 
-# An engine that cannot be fetched only makes its tests skip.
+# A program that cannot be fetched only makes its tests skip.
 lab:
 	@$(fetch) -image sshd ssh
-	-@$(fetch) terraform tofu
+	-@$(fetch) terraform tofu uv
 
 lint:
 	@$(fetch) golangci-lint
