@@ -10,6 +10,12 @@ import (
 
 var cronShorthands = []string{"@reboot", "@hourly", "@daily", "@midnight", "@weekly", "@monthly", "@yearly", "@annually"}
 
+// cronLonghands spell out the shorthands, at which a BusyBox built without crond's -d option crashes.
+var cronLonghands = map[string]string{
+	"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@midnight": "0 0 * * *", "@weekly": "0 0 * * 0",
+	"@monthly": "0 0 1 * *", "@yearly": "0 0 1 1 *", "@annually": "0 0 1 1 *",
+}
+
 // cronField is one of the five fields of a schedule.
 type cronField struct {
 	noun        string
@@ -51,6 +57,9 @@ func CheckCronSchedule(schedule string) error {
 
 // scheduleFor returns the fields to write. BusyBox would take Sunday as 7 for every day.
 func scheduleFor(dialect CronDialect, schedule string) []string {
+	if longhand, has := cronLonghands[strings.TrimSpace(schedule)]; has && dialect == BusyBoxCron {
+		schedule = longhand
+	}
 	words := strings.Fields(schedule)
 	if dialect != BusyBoxCron || len(words) != len(cronFields) || !strings.Contains(words[weekdayField], "7") {
 		return words

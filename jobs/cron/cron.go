@@ -89,11 +89,25 @@ func checkRunnable(ctx context.Context, host jobs.Host, spec schemas.Cron, diale
 		return errNoCron()
 	case dialect == schemas.BusyBoxCron && spec.File != "":
 		return schemas.Failf(schemas.CodeUnsupported, "BusyBox's crond does not read %s; leave file unset", schemas.CronDir)
-	case spec.User == "":
+	case dialect == schemas.BusyBoxCron && strings.TrimSpace(spec.Schedule) == "@reboot":
+		if err := checkReboot(ctx, host); err != nil {
+			return err
+		}
+	}
+	if spec.User == "" {
 		return nil
 	}
 	_, err := jobs.Users.ID(ctx, host, spec.User)
 	return err
+}
+
+// checkReboot spares the other entries: a BusyBox built without crond's -d option crashes at @reboot.
+func checkReboot(ctx context.Context, host jobs.Host) error {
+	usage, err := host.Query(ctx, "crond --help 2>&1")
+	if err != nil || strings.Contains(string(usage.Stdout), "-d N") {
+		return err
+	}
+	return schemas.Failf(schemas.CodeUnsupported, "this build of BusyBox's crond cannot read @reboot; start the command from the init system")
 }
 
 // edit puts the entry in the place of the first of its name, or else at the end, and drops the others.

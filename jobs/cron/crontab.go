@@ -15,29 +15,38 @@ const (
 	exitNoProgram = 80 + iota
 	exitNotRoot
 	exitChanged
+	exitCRLF
 )
 
 // openScript defines tab as crontab for $user. Only root may pass -u, even with its own name.
 // Left to itself, Debian's crontab -l hides any three comments at the top, taking them for its header.
+// It also prints a carriage return as \r, which only the spool can tell from those two characters.
 const openScript = dialectScript + `me=$(id -un) || exit
 user=${user:-$me}
 export CRONTAB_NOHEADER=N
 tab() { if [ "$user" = "$me" ]; then crontab "$@"; else crontab -u "$user" "$@"; fi; }
+spool=/var/spool/cron/crontabs/$user
+list() {
+	listed=$(tab -l && echo .) || return
+	case $listed in *'\r'*) [ ! -r "$spool" ] || { cat "$spool"; return; } ;; esac
+	printf %s "${listed%.}"
+}
 `
 
 // Without the program, only a host that has no spool either certainly has no entry.
 var listScript = openScript + fmt.Sprintf(`printf '%%s:%%s\n' "$dialect" "$user"
 [ "$dialect" ] || { [ ! -e /var/spool/cron ] || exit %d; exit 0; }
 [ "$user" = "$me" ] || [ "$me" = root ] || [ "$(id -u)" = 0 ] || exit %d
-tab -l`, exitNoProgram, exitNotRoot)
+list`, exitNoProgram, exitNotRoot)
 
 // An editor takes no lock, so the table is compared once more. On a full disk
 // BusyBox installs as much as fitted, and reports success.
-var installScript = openScript + fmt.Sprintf(`holds() { [ "$(tab -l 2>/dev/null; echo .)" = "$($1; echo .)" ]; }
+var installScript = openScript + fmt.Sprintf(`holds() { [ "$(list 2>/dev/null; echo .)" = "$($1; echo .)" ]; }
 holds old || exit %d
+[ "$dialect" = busybox ] || [ -r "$spool" ] || ! new | grep -q '\\r$' || exit %d
 if [ "$(new; echo .)" = . ]; then tab -r; exit; fi
 new | tab - || exit
-[ "$dialect" != busybox ] || holds new || { old | tab -; exit 1; }`, exitChanged)
+[ "$dialect" != busybox ] || holds new || { old | tab -; exit 1; }`, exitChanged, exitCRLF)
 
 var (
 	noCrontab = regexp.MustCompile(`no crontab for |can't open '[^/]*': No such file or directory`)
@@ -92,6 +101,8 @@ func explain(output jobs.Output, doing string) error {
 		return nil
 	case output.ExitCode == exitChanged:
 		return schemas.Failf(schemas.CodeConflict, "something else changed the crontab while this job worked on it, so it was not overwritten; apply again")
+	case output.ExitCode == exitCRLF:
+		return schemas.Failf(schemas.CodeUnsupported, "cannot %s: it has CRLF endings, which only root can preserve; save it with LF, or set sudo = true", doing)
 	case output.ExitCode == exitNotRoot || needsRoot.Match(output.Stderr):
 		return schemas.Failf(schemas.CodePermission, "cannot %s: permission denied", doing).WithDetail(output.Tail())
 	case forbidden.Match(output.Stderr):

@@ -31,7 +31,8 @@ var cronResource = lifecycle.Resource[cron, schemas.Cron, schemas.CronState, cro
 		"name":   required("Tells the entry from the others in its crontab. Any one line of up to 128 bytes.", schemas.CheckCronName),
 		"ensure": ensureAttribute,
 		"schedule": optional("Five fields, such as `*/15 8-18 * * mon-fri`, or `@reboot`, `@hourly`, `@daily`, `@midnight`, `@weekly`, "+
-			"`@monthly`, `@yearly` or `@annually`. Required, unless `ensure` is `absent`.", schemas.CheckCronSchedule),
+			"`@monthly`, `@yearly` or `@annually`. BusyBox gets these as five fields, and a build of it that would crash at `@reboot` is an error. "+
+			"Required, unless `ensure` is `absent`.", schemas.CheckCronSchedule),
 		"command": optional("One line for the shell, written as you would type it: do not escape `%`. What the host's cron would alter, "+
 			"such as two backslashes or on BusyBox a `#`, appears in the crontab in octal, inside `eval \"$(printf ...)\"`. "+
 			"With `env`, `name` and escapes it must fit in 998 bytes. Required, unless `ensure` is `absent`.", schemas.CheckCronCommand),

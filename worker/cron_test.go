@@ -1,0 +1,108 @@
+package worker_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/deploy/lab"
+	"terraform.local/tfsystem/deploy/lab/labtest"
+	"terraform.local/tfsystem/schemas"
+)
+
+func cronExpect(t *testing.T, host *lab.Host, script, want string) {
+	t.Helper()
+	if got, err := host.Run(script); err != nil || got != want {
+		t.Fatalf("%s: got %q (%v), want %q", script, got, err, want)
+	}
+}
+
+func TestCronDaemonRunsEntriesWhole(t *testing.T) {
+	t.Parallel()
+	const value = `50% 'of' "$it" \ #`
+	for daemon, flavor := range map[string]lab.Flavor{"cron": lab.Debian, "crond": lab.BusyBox} {
+		t.Run(daemon, func(t *testing.T) {
+			t.Parallel()
+			host, r := labtest.Host(t, lab.Options{Flavor: flavor}), newRig(t)
+			root := recipient(t, host, "deploy")
+			root.Target.Sudo = true
+			// Other people's bytes, which Debian's crontab -l would take for its own header.
+			const theirs = "# a\n# \xe9\x81 100%\r\n\n0 0 1 1 * echo 'x'\\%\n"
+			const spool = "/var/spool/cron/crontabs/plain"
+			must(t, host.WriteFile(spool, []byte(theirs), 0o600))
+
+			longest := strings.Repeat("x", 998-len("printf \\%s  >/tmp/new5; mv /tmp/new5 /tmp/out5 # tfsystem[5%]")-3)
+			var specs []schemas.Cron
+			schedule := "@reboot"
+			if flavor == lab.BusyBox { // Debian's build would crash at it, so this one has to wait for the minute.
+				expectFailure(t, r.one(converge(schemas.Cron{Name: "n", Schedule: schedule, Command: "true"}, root)), schemas.CodeUnsupported)
+				schedule = "* * * * 0-7"
+			}
+			cases := [][2]string{{`"$V"`, value}, {`"${V-unset}"`, "unset"}, {`'a\\b\%c'`, `a\\b\%c`}, {`"é # $(echo '"')"`, `é # "`}, {`\'`, "'"}, {longest, longest}}
+			for i, c := range cases {
+				spec := schemas.Cron{Name: fmt.Sprint(i, "%"), User: "plain", Schedule: schedule}
+				spec.Command = fmt.Sprintf("printf %%s %s >/tmp/new%d; mv /tmp/new%[2]d /tmp/out%[2]d", c[0], i)
+				if i == 0 {
+					spec.Env = map[string]string{"V": value}
+				}
+				if i == 3 && flavor == lab.Debian {
+					spec.File = "app"
+				}
+				expectStatus(t, r.one(converge(spec, root)), schemas.Changed)
+				specs = append(specs, spec)
+			}
+			cronExpect(t, host, daemon+" </dev/null >/dev/null 2>&1", "")
+			if flavor == lab.BusyBox {
+				time.Sleep(time.Until(time.Now().Truncate(time.Minute).Add(time.Minute)))
+			}
+			for i, c := range cases {
+				awaitFile(t, host, fmt.Sprint("/tmp/out", i))
+				cronExpect(t, host, fmt.Sprintf("stat -c %%U /tmp/out%d; cat /tmp/out%[1]d", i), "plain\n"+c[1])
+			}
+			for _, spec := range specs {
+				spec.Ensure = schemas.Absent
+				expectStatus(t, r.one(converge(spec, root)), schemas.Changed)
+			}
+			cronExpect(t, host, "test ! -e /etc/cron.d/app && tail -n 4 "+spool, theirs)
+
+			spec := schemas.Cron{Name: "n", User: "root", Schedule: "@daily", Command: "true"}
+			expectFailure(t, r.one(observe(spec, recipient(t, host, "plain"))), schemas.CodePermission)
+			spec.User = "nobody-here"
+			expectFailure(t, r.one(converge(spec, root)), schemas.CodeNotFound)
+			if spec.User, spec.File = "", "app"; flavor == lab.BusyBox {
+				expectFailure(t, r.one(converge(spec, root)), schemas.CodeUnsupported)
+			}
+		})
+	}
+}
+
+func TestCronSharedTables(t *testing.T) {
+	host, r := labtest.Host(t, lab.Options{}), newRig(t)
+	root, plain := recipient(t, host, "root"), recipient(t, host, "plain")
+	var requests []broker.Request
+	for i := range 6 {
+		spec := schemas.Cron{Name: fmt.Sprint(i), User: "plain", Schedule: "@daily", Command: "true"}
+		requests = append(requests, converge(spec, []broker.Recipient{root, plain}[i%2]))
+	}
+	for result := range r.start(t.Context(), requests...) {
+		expectStatus(t, result, schemas.Changed)
+	}
+	cronExpect(t, host, "crontab -u plain -l | wc -l", "6\n")
+
+	spec := schemas.Cron{Name: "n", File: "app", Schedule: "@daily", Command: "true"}
+	must(t, host.WriteFile("/etc/cron.d/app", []byte("@daily root a # tfsystem[n]\n# b\r\n@daily root c # tfsystem[n]\n# d"), 0o644))
+	expectStatus(t, r.one(converge(spec, root)), schemas.Changed)
+	cronExpect(t, host, "cat /etc/cron.d/app; chmod 666 /etc/cron.d/app", "@daily root true # tfsystem[n]\n# b\r\n# d\n")
+	expectFailure(t, r.one(converge(spec, root)), schemas.CodeHost)
+
+	cronExpect(t, host, `printf '# a\r\n' | crontab -u plain -`, "")
+	expectFailure(t, r.one(converge(schemas.Cron{Name: "n", Schedule: "@daily", Command: "true"}, plain)), schemas.CodeUnsupported)
+
+	cronExpect(t, host, "echo plain >/etc/cron.deny", "")
+	spec.File = ""
+	expectFailure(t, r.one(observe(spec, plain)), schemas.CodeHost)
+	cronExpect(t, host, "rm /usr/bin/crontab", "")
+	expectFailure(t, r.one(converge(spec, root)), schemas.CodeUnsupported)
+}
