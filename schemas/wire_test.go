@@ -49,6 +49,8 @@ var wireTypes = map[string]struct {
 	"info.state":       {zero: schemas.InfoState{}, reply: []string{"interfaces", "disks", "mounts", "users", "groups"}},
 	"note":             {zero: schemas.Note{}, digested: []string{"name", "text"}},
 	"note.state":       {zero: schemas.NoteState{}, reply: []string{"path", "text"}},
+	"service":          {zero: schemas.Service{}},
+	"service.state":    {zero: schemas.ServiceState{}},
 }
 
 // filled points to a value of zero's type with every field set, so that a new field shows too.

@@ -10,9 +10,10 @@ import (
 	"terraform.local/tfsystem/jobs/info"
 	"terraform.local/tfsystem/jobs/pkg"
 	"terraform.local/tfsystem/jobs/python"
+	"terraform.local/tfsystem/jobs/service"
 )
 
 // Kinds returns every kind of this release.
 func Kinds() []jobs.Kind {
-	return []jobs.Kind{file.File, file.Line, file.Dir, file.Note, command.Command, command.Query, cron.Entry, info.Facts, account.User, account.Group, python.Packages, pkg.Pkg, pkg.Search}
+	return []jobs.Kind{file.File, file.Line, file.Dir, file.Note, command.Command, command.Query, cron.Entry, info.Facts, account.User, account.Group, python.Packages, pkg.Pkg, pkg.Search, service.Service}
 }

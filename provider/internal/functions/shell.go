@@ -13,7 +13,7 @@ import (
 
 // All returns every function.
 func All() []func() function.Function {
-	return []func() function.Function{shellQuote.make, shellJoin.make}
+	return []func() function.Function{shellQuote.make, shellJoin.make, systemdUnit.make}
 }
 
 var shellQuote = textFunction[string]{

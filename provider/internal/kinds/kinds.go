@@ -9,10 +9,10 @@ import (
 
 // Resources returns every resource.
 func Resources() []func() resource.Resource {
-	return []func() resource.Resource{fileResource, lineResource, dirResource, commandResource, cronResource, userResource, groupResource, pythonResource, pkgResource}
+	return []func() resource.Resource{fileResource, lineResource, dirResource, commandResource, cronResource, userResource, groupResource, pythonResource, pkgResource, serviceResource}
 }
 
-// DataSources returns every data source that asks a host.
+// DataSources returns every data source.
 func DataSources() []func() datasource.DataSource {
-	return []func() datasource.DataSource{fileDataSource, dirDataSource, commandDataSource, infoDataSource, userDataSource, groupDataSource, pkgDataSource, pkgSearchDataSource}
+	return []func() datasource.DataSource{fileDataSource, dirDataSource, commandDataSource, infoDataSource, userDataSource, groupDataSource, pkgDataSource, pkgSearchDataSource, serviceDataSource, systemdUnitDataSource}
 }

@@ -1,0 +1,129 @@
+// Package service starts, stops, enables and masks services.
+package service
+
+import (
+	"context"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+)
+
+// Service is the kind of schemas.Service.
+var Service = jobs.Convergent(observe, converge)
+
+// initSystem is one host's manager of services. Its changes take the state that look last found.
+type initSystem interface {
+	look(ctx context.Context, spec schemas.Service) (schemas.ServiceState, error)
+	// reread makes it load the definitions of services anew.
+	reread(ctx context.Context) error
+	// control returns when the service has stopped, or has been seen to stay up.
+	control(ctx context.Context, service schemas.ServiceState, action action) error
+	setEnabled(ctx context.Context, service schemas.ServiceState, to schemas.Switch) error
+	setMasked(ctx context.Context, service schemas.ServiceState, to schemas.Switch) error
+}
+
+type action string
+
+const (
+	start   action = "start"
+	stop    action = "stop"
+	restart action = "restart"
+	reload  action = "reload"
+)
+
+func initOf(host jobs.Host) initSystem { return systemd{host} }
+
+func observe(ctx context.Context, job jobs.Job, spec schemas.Service) (schemas.ServiceState, error) {
+	return initOf(job).look(ctx, spec)
+}
+
+// converge starts a service before it enables it, so that one that cannot start is left as it was found.
+func converge(ctx context.Context, job jobs.Job, spec schemas.Service, found schemas.ServiceState) error {
+	system := initOf(job)
+	found, err := uncover(ctx, system, spec, found)
+	if err != nil {
+		return err
+	}
+	pending := spec.Pending(found)
+	next := nextAction(spec, pending, found)
+	if err := refusal(spec, pending, next, found); err != nil {
+		return err
+	}
+	if next != "" {
+		if err := system.control(ctx, found, next); err != nil {
+			return err
+		}
+	}
+	if pending.Enabled != "" {
+		if err := system.setEnabled(ctx, found, pending.Enabled); err != nil {
+			return err
+		}
+	}
+	if pending.Masked != "" {
+		return system.setMasked(ctx, found, pending.Masked)
+	}
+	return nil
+}
+
+// uncover brings the service's present definition into force, and looks again if that took a change.
+func uncover(ctx context.Context, system initSystem, spec schemas.Service, found schemas.ServiceState) (schemas.ServiceState, error) {
+	var err error
+	switch {
+	case spec.Pending(found).Masked == schemas.SwitchOff:
+		err = system.setMasked(ctx, found, schemas.SwitchOff)
+	case !found.Stale && !spec.Misses(found):
+		return found, nil
+	case spec.Pending(found).State == schemas.ServiceStopped && found.Stale:
+		// Only the definition that started it may know how to stop it: its file may have gone.
+		if err = system.control(ctx, found, stop); err == nil {
+			err = system.reread(ctx)
+		}
+	default:
+		err = system.reread(ctx)
+	}
+	if err != nil {
+		return found, err
+	}
+	return system.look(ctx, spec)
+}
+
+// nextAction is empty if the service is to be left running, or left stopped.
+func nextAction(spec schemas.Service, pending schemas.ServiceSettings, found schemas.ServiceState) action {
+	fires := spec.Forced() && found.State != schemas.ServiceStopped && !found.Oneshot
+	switch {
+	case pending.State == schemas.ServiceStopped:
+		return stop
+	case fires && (spec.Restart || found.State == schemas.ServiceChanging):
+		return restart
+	case fires:
+		return reload
+	case pending.State == schemas.ServiceRunning:
+		return start
+	}
+	return ""
+}
+
+// refusal says why the work cannot succeed, before any of it is done.
+func refusal(spec schemas.Service, pending schemas.ServiceSettings, next action, found schemas.ServiceState) error {
+	runs := next != "" && next != stop
+	switch {
+	case spec.Misses(found):
+		return schemas.Failf(schemas.CodeNotFound,
+			"the host has no unit %s; check the name, and that this resource depends on the package or file that brings it", found.Unit)
+	case found.Masked.IsOn() && (runs || pending.Enabled.IsOn()):
+		return schemas.Failf(schemas.CodeHost, "is masked, so it cannot be started or enabled; set masked = false")
+	case found.Oneshot && runs:
+		return schemas.Failf(schemas.CodeUnsupported,
+			"is a oneshot service, which never stays running; give its unit RemainAfterExit=yes, or leave state unset")
+	case found.Static && pending.Enabled.IsOn():
+		return schemas.Failf(schemas.CodeUnsupported,
+			"cannot be enabled, and nothing else starts it; give its unit an [Install] section with WantedBy, or leave enabled unset")
+	case found.Static && pending.Enabled == schemas.SwitchOff:
+		return schemas.Failf(schemas.CodeUnsupported,
+			"cannot be disabled, since it is static and another unit wants it; leave enabled unset, and set masked = true to keep it from starting")
+	case found.Unit != spec.Unit() && (pending.Enabled == schemas.SwitchOff || pending.Masked.IsOn()):
+		return schemas.Failf(schemas.CodeUnsupported,
+			"is an alias, which may not outlast being disabled or masked; set name = %q", found.Unit)
+	}
+	return nil
+}

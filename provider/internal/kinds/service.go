@@ -1,0 +1,215 @@
+package kinds
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform.local/tfsystem/provider/internal/check"
+	"terraform.local/tfsystem/provider/internal/lifecycle"
+	"terraform.local/tfsystem/schemas"
+)
+
+var serviceResource = lifecycle.Resource[service, schemas.Service, schemas.ServiceState, serviceMemo](lifecycle.Definition{
+	Name: "service",
+	Description: "A systemd service, or another unit such as a socket or a timer. What is unset is not managed. Tested on systemd 252 (Debian 12).\n\n" +
+		"systemd is reloaded first if the unit's file or drop-ins are new or changed. Put their `revision` in `restart_on`: " +
+		"otherwise the apply that changes them does not visit the service, and the reload is left to the next.\n\n" +
+		"After a start, restart or reload the service must stay up for 2 seconds, or half a second if its `Type` tells systemd when it is ready. " +
+		"If it does not, the error has its last journal lines, and the change is planned again.\n\n" +
+		"| Unit | Particulars |\n|---|---|\n" +
+		"| Missing | An error, unless `masked` is true. |\n" +
+		"| `Type=oneshot` | Can be `running` only with `RemainAfterExit=yes`. |\n" +
+		"| Static, with no `[Install]` | Counts as enabled if another unit wants it, and as either if a timer or socket starts it. Asking for a change is an error. |\n" +
+		"| Indirect | Is enabled when the units in its `Also` are. |\n" +
+		"| Enabled or masked until reboot | Counts as neither true nor false, so either makes a lasting change. |\n" +
+		"| An alias | Stands for its unit, but cannot be disabled or masked. |\n\n" +
+		"Destroy puts back what the resource changed: it stops a service that it started, starts one that it stopped, and likewise for " +
+		"`enabled` and `masked`. It succeeds if the unit has gone. With `on_destroy = \"remove\"` it stops and disables the service, " +
+		"however it was found. A change of `name` replaces the resource.",
+	ImportKey: "NAME",
+	Attributes: attributes{
+		"name":    serviceNameAttribute,
+		"state":   importable("`running` or `stopped`. A service that has failed counts as stopped.", schemas.CheckActivity),
+		"enabled": schema.BoolAttribute{Optional: true, Computed: true, MarkdownDescription: "Whether it starts at boot."},
+		"masked": schema.BoolAttribute{
+			Optional: true, Computed: true,
+			MarkdownDescription: "Whether nothing can start it. Masking does not stop it, and is not possible for a unit file in `/etc/systemd/system`.",
+		},
+		"restart_on": schema.ListAttribute{
+			Optional: true, ElementType: types.StringType,
+			MarkdownDescription: "Restart it when one of these values changes; for the `revision` of another resource, on just the hosts where that changed. " +
+				"A stopped service stays stopped. On create, and when the list is first set, it restarts a service that was running already.",
+		},
+		"reload_on": schema.ListAttribute{
+			Optional: true, ElementType: types.StringType,
+			MarkdownDescription: "Like `restart_on`, for a reload. If both fire, the service is only restarted.",
+		},
+	},
+})
+
+var serviceNameAttribute = required("The unit, such as `nginx`, `getty@tty1` or `backup.timer`. `.service` may be left out.", schemas.CheckServiceName)
+
+type service struct {
+	Name      types.String `tfsdk:"name"`
+	State     types.String `tfsdk:"state"`
+	Enabled   types.Bool   `tfsdk:"enabled"`
+	Masked    types.Bool   `tfsdk:"masked"`
+	RestartOn types.List   `tfsdk:"restart_on"`
+	ReloadOn  types.List   `tfsdk:"reload_on"`
+}
+
+type serviceMemo struct {
+	// Unit is the service's own name, which an undo needs if the resource has an alias.
+	Unit string `json:"unit,omitempty"`
+	// Found is how each setting stood when it was first managed, and Set how it was last wanted.
+	Found schemas.ServiceSettings `json:"found,omitzero"`
+	Set   schemas.ServiceSettings `json:"set,omitzero"`
+	// Restarted and Reloaded are the stamps that the service has caught up with.
+	Restarted string `json:"restarted,omitempty"`
+	Reloaded  string `json:"reloaded,omitempty"`
+	// Felled says that a failed restart or reload may have left it down, so the next must start it.
+	Felled bool `json:"felled,omitempty"`
+}
+
+func (s *service) Key() types.String {
+	if !isKnown(s.Name) {
+		return s.Name
+	}
+	return types.StringValue(schemas.Service{Name: s.Name.ValueString()}.Key())
+}
+
+func (s *service) Import(key string) error {
+	s.Name = types.StringValue(key)
+	return nil
+}
+
+func (s *service) Triggers() [][]string { return [][]string{texts(s.RestartOn), texts(s.ReloadOn)} }
+
+func (s *service) Plan(plan *lifecycle.Planning, prior *service) {
+	// A host can be found like this, and a refresh shows it, so the spec allows it.
+	if s.Masked.ValueBool() && (s.Enabled.ValueBool() || s.settings().State == schemas.ServiceRunning) {
+		plan.Diagnostics.Append(check.Invalid(path.Root("masked"), errors.New("a masked service cannot be running or enabled")))
+	}
+	if prior != nil {
+		plan.ReplaceIfChanged("name", s.Key(), prior.Key())
+	}
+}
+
+func (s *service) settings() schemas.ServiceSettings {
+	return schemas.ServiceSettings{State: schemas.Activity(s.State.ValueString()), Enabled: switchOf(s.Enabled), Masked: switchOf(s.Masked)}
+}
+
+func switchOf(value types.Bool) schemas.Switch {
+	switch {
+	case value.IsNull():
+		return ""
+	case value.ValueBool():
+		return schemas.SwitchOn
+	}
+	return schemas.SwitchOff
+}
+
+// serviceStamps are empty outside an apply.
+func serviceStamps(on lifecycle.On[serviceMemo]) (restart, reload string) {
+	if len(on.Stamps) == 0 {
+		return "", ""
+	}
+	return on.Stamps[0], on.Stamps[1]
+}
+
+func (s *service) Want(on lifecycle.On[serviceMemo]) (schemas.Service, lifecycle.Need) {
+	spec := schemas.Service{Name: s.Key().ValueString(), ServiceSettings: s.settings(), AllowStale: on.Purpose == lifecycle.Import}
+	restart, reload := serviceStamps(on)
+	spec.Restart = restart != "" && restart != on.Memo.Restarted
+	spec.Reload = reload != "" && reload != on.Memo.Reloaded
+	if !spec.Restart && !spec.Reload {
+		return spec, lifecycle.IfDifferent
+	}
+	if on.Memo.Felled && !s.Masked.ValueBool() {
+		spec.State = cmp.Or(spec.State, schemas.ServiceRunning)
+	}
+	return spec, lifecycle.Now
+}
+
+func (s *service) Remember(on lifecycle.On[serviceMemo], done lifecycle.Done[schemas.Service, schemas.ServiceState]) serviceMemo {
+	memo, wanted, before := on.Memo, s.settings(), done.Before
+	memo.Unit = done.After.Unit
+	noteSetting(&memo.Found.State, &memo.Set.State, before.State, wanted.State)
+	noteSetting(&memo.Found.Enabled, &memo.Set.Enabled, before.Enabled, wanted.Enabled)
+	noteSetting(&memo.Found.Masked, &memo.Set.Masked, before.Masked, wanted.Masked)
+	if !done.Failed {
+		memo.Restarted, memo.Reloaded = serviceStamps(on)
+		memo.Felled = false
+		return memo
+	}
+	// Nobody knows which configuration it has now, so going back to the old values must fire too.
+	if done.Spec.Restart {
+		memo.Restarted = ""
+	}
+	if done.Spec.Reload {
+		memo.Reloaded = ""
+	}
+	memo.Felled = memo.Felled || done.Spec.Forced() && before.State == schemas.ServiceRunning
+	return memo
+}
+
+// noteSetting keeps the first finding: a repair takes nothing new into the resource's care.
+func noteSetting[Setting ~string](found, set *Setting, before, wanted Setting) {
+	if wanted != "" {
+		*found, *set = cmp.Or(*found, before), wanted
+	}
+}
+
+func (s *service) Undo(memo serviceMemo, force bool) (schemas.Service, bool) {
+	back := memo.Found.Except(memo.Set)
+	if back.State == schemas.ServiceChanging {
+		back.State = ""
+	}
+	if force {
+		back.State, back.Enabled = schemas.ServiceStopped, schemas.SwitchOff
+		if s.Masked.ValueBool() {
+			back.Masked = schemas.SwitchOff
+		}
+	}
+	spec := schemas.Service{Name: cmp.Or(memo.Unit, s.Name.ValueString()), ServiceSettings: back, AllowStale: true, Restore: true}
+	return spec, back != schemas.ServiceSettings{}
+}
+
+func (s *service) Show(on lifecycle.On[serviceMemo], found schemas.ServiceState) {
+	if on.Purpose == lifecycle.Import {
+		s.adopt(found)
+		return
+	}
+	// What is neither of an attribute's two values shows as the one that is not wanted.
+	pending := schemas.Service{ServiceSettings: s.settings()}.Pending(found)
+	switch pending.State {
+	case schemas.ServiceRunning:
+		s.State = types.StringValue(string(schemas.ServiceStopped))
+	case schemas.ServiceStopped:
+		s.State = types.StringValue(string(schemas.ServiceRunning))
+	}
+	if pending.Enabled != "" {
+		s.Enabled = types.BoolValue(!s.Enabled.ValueBool())
+	}
+	if pending.Masked != "" {
+		s.Masked = types.BoolValue(!s.Masked.ValueBool())
+	}
+}
+
+// adopt fills in what a configuration could ask for and get with no change.
+func (s *service) adopt(found schemas.ServiceState) {
+	masked := found.Masked.IsOn()
+	if found.State == schemas.ServiceStopped || found.State == schemas.ServiceRunning && !masked {
+		s.State = types.StringValue(string(found.State))
+	}
+	if found.Enabled == schemas.SwitchOff || found.Enabled == schemas.SwitchOn && !masked {
+		s.Enabled = types.BoolValue(found.Enabled.IsOn())
+	}
+	if found.Masked != schemas.SwitchRuntime {
+		s.Masked = types.BoolValue(masked)
+	}
+}
