@@ -15,6 +15,8 @@ func compareNumbers(a, b string) int {
 
 func startsWithDigit(text string) bool { return text != "" && text[0] >= '0' && text[0] <= '9' }
 
+func isNumber(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
+
 func startsWithLetter(text string) bool {
 	return text != "" && (text[0] >= 'a' && text[0] <= 'z' || text[0] >= 'A' && text[0] <= 'Z')
 }
@@ -177,9 +179,9 @@ func compareBrewVersions(a, b string) int {
 		switch order := compareBrewTokens(a, b); {
 		case order == 0:
 			i, j = i+1, j+1
-		case !startsWithDigit(b) && startsWithDigit(a) && compareNumbers(a, "") == 0:
+		case !isNumber(b) && isNumber(a) && compareNumbers(a, "") == 0:
 			i++
-		case !startsWithDigit(a) && startsWithDigit(b) && compareNumbers(b, "") == 0:
+		case !isNumber(a) && isNumber(b) && compareNumbers(b, "") == 0:
 			j++
 		default:
 			return order
@@ -191,11 +193,11 @@ func compareBrewVersions(a, b string) int {
 func compareBrewTokens(a, b string) int {
 	stageA, stageB := brewStage(a), brewStage(b)
 	switch {
-	case (a == "" || startsWithDigit(a)) && (b == "" || startsWithDigit(b)):
+	case (a == "" || isNumber(a)) && (b == "" || isNumber(b)):
 		return compareNumbers(a, b)
-	case startsWithDigit(a), a == "" && stageB > 0 && stageB <= brewCandidate:
+	case isNumber(a), a == "" && stageB > 0 && stageB <= brewCandidate:
 		return 1
-	case startsWithDigit(b), b == "" && stageA > 0 && stageA <= brewCandidate:
+	case isNumber(b), b == "" && stageA > 0 && stageA <= brewCandidate:
 		return -1
 	case stageA == 0 || stageB == 0 || stageA != stageB && min(stageA, stageB) >= brewPatch:
 		return cmp.Compare(a, b)

@@ -29,8 +29,9 @@ var aptTraits = traits{
 	environment: "export DEBIAN_FRONTEND=noninteractive APT_LISTCHANGES_FRONTEND=none APT_LISTBUGS_FRONTEND=none UCF_FORCE_CONFFOLD=1",
 	stale:       staleScript(aptLists, "*Packages*", "/etc/apt/sources.list /etc/apt/sources.list.d"),
 	refresh:     refreshScript(aptLists, `"$program" -q -o APT::Update::Error-Mode=any update`),
-	busy:        regexp.MustCompile(`(?m)^E: Could not get lock|^dpkg: error: .*locked by another process`),
-	missed:      regexp.MustCompile(`(?m)^E: (Unable to (locate|fetch|correct|satisfy)|Failed to fetch|.*(no installation candidate|was not found))`),
+	// These must be the last words: a package's script that calls apt meets our own lock, which no wait frees.
+	busy:   regexp.MustCompile(`E: Could not get lock.*\n([NW]: .*\n)*E: Unable to (acquire|lock).*\n([NW]: .*\n)*$`),
+	missed: regexp.MustCompile(`(?m)^E: (Unable to (locate|fetch|correct|satisfy)|Failed to fetch|.*(no installation candidate|was not found))`),
 }
 
 func (apt) traits() traits { return aptTraits }

@@ -116,13 +116,21 @@ func (brew) offers(ctx context.Context, s *session, patterns []string) (map[stri
 	return offers, nil
 }
 
-// installScript reinstalls for a change of version, which unlike an upgrade works in both directions.
+// installScript relies on install to upgrade too. Homebrew has no downgrade, so
+// a newer or broken keg is removed first, once its successor has been downloaded.
 func (brew) installScript(targets []target) string {
-	verb := "install"
-	if slices.ContainsFunc(targets, func(t target) bool { return t.from.Version != "" }) {
-		verb = "reinstall"
+	var all, inTheWay []string
+	for _, t := range targets {
+		if all = append(all, t.name); t.from.Broken || t.replaces() && schemas.Brew.Compare(t.version, t.from.Version) < 0 {
+			inTheWay = append(inTheWay, t.name)
+		}
 	}
-	return `"$program" ` + verb + " --formula" + words(mapped(targets, func(t target) string { return t.name }))
+	script := "unset HOMEBREW_NO_INSTALL_UPGRADE\n"
+	if len(inTheWay) > 0 {
+		script += `"$program" fetch --formula` + words(all) +
+			` && "$program" uninstall --formula --force --ignore-dependencies` + words(inTheWay) + " && "
+	}
+	return script + `"$program" install --formula` + words(all)
 }
 
 func (brew) objection(ctx context.Context, s *session, names []string) (string, error) {

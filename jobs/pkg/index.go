@@ -12,7 +12,10 @@ import (
 
 // staleScript is traits.stale for an index whose files in dir match pattern.
 func staleScript(dir, pattern, sources string) string {
-	return "set -- " + dir + "/" + pattern + `; [ -e "$1" ] || echo missing; find -L ` + sources + " -newer " + dir + " 2>/dev/null; :"
+	// If there is no index, every source that is not empty is newer.
+	return "set -- " + dir + "/" + pattern + `
+if [ -e "$1" ]; then set -- -newer ` + dir + `; else set -- -type f -size +0; fi
+find -L ` + sources + ` "$@" 2>/dev/null; :`
 }
 
 // refreshScript dates dir to when the refresh began, so that a source added meanwhile counts as newer.

@@ -59,7 +59,7 @@ func (rpm) parseInstalled(listing string) (entries []entry) {
 func (r rpm) offers(ctx context.Context, s *session, patterns []string) (map[string]schemas.PkgOffer, error) {
 	query := ` -q repoquery --qf '%{name}.%{arch} %{evr} %{repoid}\n'`
 	if r.name == schemas.Yum {
-		query = " -q --showduplicates list"
+		query = " -q --showduplicates list available"
 	}
 	output, err := s.ask(ctx, rpmProgram+query+words(patterns))
 	if err != nil || bytes.Contains(output.Stderr, []byte("No matching")) {

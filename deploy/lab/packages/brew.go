@@ -14,7 +14,7 @@ const (
 )
 
 const brewSetup = `umask 022
-ln -s "$tools/bin/ruby" "$tools/bin/git" /usr/bin/
+ln -s "$tools/bin/ruby" "$tools/bin/bundle" "$tools/bin/git" /usr/bin/
 git config --system safe.directory '*'
 git config --system user.name lab
 git config --system user.email lab@localhost
@@ -37,7 +37,7 @@ printf 'HOMEBREW_%s\n' NO_ANALYTICS=1 NO_INSTALL_FROM_API=1 NO_REQUIRE_TAP_TRUST
 chown -R "$owner:" "$prefix"`
 
 // InstallBrew gives a Debian host a copy of a git checkout of Homebrew that needs no network.
-// tools is a folder with bin/ruby and bin/git that work from there.
+// tools is a folder with bin/ruby, bin/bundle and bin/git that work from there.
 func InstallBrew(host *lab.Host, checkout, tools string) error {
 	if err := errors.Join(host.Share(checkout), host.Share(tools)); err != nil {
 		return err

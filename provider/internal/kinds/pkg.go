@@ -41,7 +41,8 @@ var pkgResource = lifecycle.Resource[pkg, schemas.Pkg, schemas.PkgState, pkgMemo
 			MarkdownDescription: "Packages to install or remove in one transaction, in place of `name`.",
 		},
 		"version": importable("Pins every package to this version, by upgrade or downgrade. The epoch and the packager's revision may be left out: "+
-			"`1.24.0` accepts `1:1.24.0-2`. Unset, any version will do, and none is upgraded.", schemas.CheckPkgVersion),
+			"`1.24.0` accepts `1:1.24.0-2`. Unset, any version will do, and none is upgraded. `ensure = \"absent\"` removes every version.",
+			schemas.CheckPkgVersion),
 		"version_constraint": optional("Comparisons that the version must pass, such as `>= 1.24, < 2`, in the manager's own ordering, "+
 			"where an epoch counts. It selects nothing: with a version outside it, installed or about to be, "+
 			"the plan is not empty and the apply fails before it changes a package.", schemas.CheckPkgConstraint),
