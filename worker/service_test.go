@@ -1,0 +1,84 @@
+package worker_test
+
+import (
+	"strings"
+	"testing"
+
+	"terraform.local/tfsystem/deploy/lab"
+	"terraform.local/tfsystem/deploy/lab/labtest"
+	"terraform.local/tfsystem/schemas"
+)
+
+// servicePrelude's unit writes the service $1 into the folder $2, with the lines $3.
+const servicePrelude = `etc=/etc/systemd/system lib=/lib/systemd/system
+install='[Install]\nWantedBy=multi-user.target'
+unit() { printf "[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/bin/true\n$3\n" >"$2/$1.service"; }
+`
+
+func TestServiceUnits(t *testing.T) {
+	type settings = schemas.ServiceSettings
+	const on, off = schemas.SwitchOn, schemas.SwitchOff
+	host, r := labtest.Host(t, lab.Options{Flavor: lab.Systemd}), newRig(t)
+	root := recipient(t, host, "root")
+	up, down := settings{State: schemas.ServiceRunning, Enabled: on}, settings{State: schemas.ServiceStopped, Enabled: off}
+	running := settings{State: schemas.ServiceRunning}
+	for _, c := range []struct {
+		name, given      string
+		want             settings
+		restart, restore bool
+		// fails is part of the error, and then is a script that must succeed afterwards.
+		fails, then string
+	}{
+		{name: "nothing", want: settings{Enabled: on}, fails: "has no unit nothing.service"},
+		{name: "runtime", given: `unit runtime $lib "$install"; systemctl enable --runtime runtime`, want: up, then: `test $(systemctl is-enabled runtime) = enabled`},
+		{name: "runtime", want: settings{Enabled: schemas.SwitchRuntime}, then: `test $(systemctl is-enabled runtime) = enabled-runtime`},
+		{name: "runtime", want: down, then: `test $(systemctl is-enabled runtime) = disabled`},
+		{name: "runtime", restart: true, then: `! systemctl is-active runtime`},
+		{name: "runtime", want: settings{Masked: on}, then: `test $(systemctl is-enabled runtime) = masked`},
+		{name: "runtime", want: up, fails: "set masked = false"},
+		{name: "runtime", want: settings{State: schemas.ServiceRunning, Masked: off}, then: `systemctl is-active runtime`},
+		{
+			name: "runtime", given: `mkdir $etc/runtime.service.d; printf '[Unit]\nDescription=new' >$etc/runtime.service.d/a.conf`,
+			then: `systemctl show runtime | grep Description=new`,
+		},
+		{name: "runtime", given: `unit runtime $etc`, then: `systemctl show runtime | grep FragmentPath=/etc`},
+		{name: "runtime", want: settings{Masked: on}, fails: "where the mask would go"},
+		{name: "runtime", want: up, fails: "[Install]"},
+		{name: "each@one", given: `unit each@ $etc "$install"`, want: up, then: `systemctl is-enabled each@one`},
+		{name: "nick", given: `unit real $lib "$install"; ln -s real.service $lib/nick.service`, want: up, then: `systemctl is-enabled real`},
+		{name: "nick", want: down, fails: `set name = "real.service"`},
+		{name: "real", given: `rm $lib/real.service`, want: down, restore: true, then: `test ! -L $etc/multi-user.target.wants/real.service; ! systemctl is-active real`},
+		{name: "linked", given: `unit linked /opt "$install"; systemctl enable /opt/linked.service`, want: down, then: `test -L $etc/linked.service`},
+		{
+			name: "also", given: `unit also $etc '[Install]\nAlso=also.socket'; printf "[Socket]\nListenStream=/run/also\n$install" >$etc/also.socket`,
+			want: settings{Enabled: on}, then: `systemctl is-enabled also.socket`,
+		},
+		{name: "also.socket", want: up, then: `test -S /run/also`},
+		{name: "also.timer", given: `printf "[Timer]\nOnActiveSec=1d\n$install" >$etc/also.timer`, want: up, then: `systemctl is-active also.timer`},
+		{name: "once", given: `unit once $etc RemainAfterExit=no`, want: running, fails: "RemainAfterExit=yes"},
+		{
+			name: "dies", given: `printf '[Service]\nRestart=always\nExecStart=/bin/sh -c "echo last words; sleep 0.2; exit 3"' >$etc/dies.service`,
+			want: running, fails: "last words",
+		},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			run := func(script string) {
+				if printed, err := host.Run(servicePrelude + script); err != nil {
+					t.Fatalf("%s: %v\n%s", script, err, printed)
+				}
+			}
+			run(c.given)
+			result := r.one(converge(schemas.Service{Name: c.name, ServiceSettings: c.want, Restart: c.restart, Restore: c.restore}, root))
+			if failure := result.Failure; (failure != nil) != (c.fails != "") || failure != nil && !strings.Contains(failure.Message+failure.Detail, c.fails) {
+				t.Fatalf("got %#v, want the error %q", failure, c.fails)
+			}
+			run(c.then)
+		})
+	}
+	expectFailure(t, r.one(converge(schemas.Service{Name: "each@two", ServiceSettings: up}, recipient(t, host, "plain"))), schemas.CodePermission)
+}
+
+func TestServiceNeedsSystemd(t *testing.T) {
+	host := labtest.Host(t, lab.Options{})
+	expectFailure(t, newRig(t).one(observe(schemas.Service{Name: "cron"}, recipient(t, host, "root"))), schemas.CodeUnsupported)
+}
