@@ -36,7 +36,7 @@ func within(inner, outer string) bool {
 // holds nobody else's. Many services have / or /usr/sbin for a home.
 func (r records) ownsHome(ctx context.Context, host jobs.Host, u user) (bool, error) {
 	_, shared := find(r.users, func(other user) bool { return other.name != u.name && within(other.home, u.home) })
-	if shared || u.uid == 0 || schemas.CheckPath(u.home) != nil || path.Clean(u.home) == "/" {
+	if shared || u.uid == 0 || !path.IsAbs(u.home) || strings.Contains(u.home+"/", "/../") || path.Clean(u.home) == "/" {
 		return false, nil
 	}
 	entry, err := host.Inspect(ctx, path.Clean(u.home), jobs.Want{})
