@@ -72,10 +72,6 @@ func define[Spec schemas.Spec](do func(context.Context, Job, schemas.Action, Spe
 	}
 }
 
-// forced is implemented by specs that can ask for something, such as a
-// restart, that no observation shows to be due.
-type forced interface{ Forced() bool }
-
 // Convergent defines a kind by its two functions. converge is called only when
 // something differs, and must leave nothing that does.
 func Convergent[Spec schemas.Wanted[State], State any](
@@ -88,8 +84,7 @@ func Convergent[Spec schemas.Wanted[State], State any](
 			return Report{}, err
 		}
 		report := Report{Before: before, Drift: spec.Drift(before)}
-		force, canForce := schemas.Spec(spec).(forced)
-		if due := len(report.Drift) > 0 || canForce && force.Forced(); action == schemas.Observe || !due {
+		if due := len(report.Drift) > 0 || schemas.IsForced(spec); action == schemas.Observe || !due {
 			return report, nil
 		}
 		if err := converge(ctx, job, spec, before); err != nil {

@@ -27,6 +27,12 @@ type Wanted[State any] interface {
 	Drift(found State) []string
 }
 
+// IsForced reports whether a spec asks for something, such as a restart, that no observation shows to be due.
+func IsForced(spec Spec) bool {
+	forcing, can := spec.(interface{ Forced() bool })
+	return can && forcing.Forced()
+}
+
 // Ensure says whether a thing should exist. The zero value is Present.
 type Ensure string
 

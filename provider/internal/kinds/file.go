@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
@@ -25,21 +26,26 @@ var fileResource = lifecycle.Resource[file, schemas.File, schemas.FileState, fil
 	Attributes: merged(nodeAttributes, attributes{
 		"path": required("The absolute path.", schemas.CheckFilePath),
 		"content": importable("The text, up to 16 MiB. Terraform normalises text to Unicode NFC; where that matters, use `content_base64` or `source`.",
-			inlineSize, conflictsWith("content_base64", "source", "content_wo")),
-		"content_base64": importable("Any bytes, up to 16 MiB, in base64.", checkBase64, conflictsWith("source", "content_wo")),
+			inlineSize, conflictsWith("content_base64", "source", "content_wo", "content_by_host")),
+		"content_base64": importable("Any bytes, up to 16 MiB, in base64.", checkBase64, conflictsWith("source", "content_wo", "content_by_host")),
 		"source": schema.StringAttribute{
-			Optional: true, Validators: []validator.String{stringvalidator.LengthAtLeast(1), conflictsWith("content_wo")},
+			Optional: true, Validators: []validator.String{stringvalidator.LengthAtLeast(1), conflictsWith("content_wo", "content_by_host")},
 			MarkdownDescription: "A file of up to 16 GiB on the machine that runs Terraform. It stays out of the state, " +
 				"and is refused if it changes between plan and apply.",
 		},
 		"content_wo": schema.StringAttribute{
-			Optional: true, Sensitive: true, WriteOnly: true, Validators: check.String(inlineSize),
+			Optional: true, Sensitive: true, WriteOnly: true, Validators: check.String(inlineSize, conflictsWith("content_by_host")),
 			MarkdownDescription: "Text that stays out of the plan, the state and the history. It is written when the file is missing, " +
 				"when the file was edited on the host, and when `content_wo_version` changes.",
 		},
+		"content_by_host": schema.MapAttribute{
+			Optional: true, ElementType: types.StringType,
+			Validators:          []validator.Map{mapvalidator.NoNullValues(), mapvalidator.ValueStringsAre(check.String(inlineSize)...)},
+			MarkdownDescription: "A text for each host, by its name as `hosts` or the group has it. Every member needs one.",
+		},
 		"content_wo_version": schema.Int64Attribute{Optional: true, MarkdownDescription: "Change this to write a new `content_wo`."},
 		"validate":           validateAttribute,
-		"sha256":             computedText("The digest of the content, in hex. Null if the content is write-only or not managed."),
+		"sha256":             computedText("The digest of the content, in hex. Null if the content is write-only, by host or not managed."),
 	}),
 })
 
@@ -53,6 +59,7 @@ type file struct {
 	Source           types.String `tfsdk:"source"`
 	ContentWO        types.String `tfsdk:"content_wo"`
 	ContentWOVersion types.Int64  `tfsdk:"content_wo_version"`
+	ContentByHost    types.Map    `tfsdk:"content_by_host"`
 	Validate         types.String `tfsdk:"validate"`
 	SHA256           types.String `tfsdk:"sha256"`
 
@@ -100,9 +107,16 @@ func (f *file) inline() schemas.File {
 	return spec
 }
 
+func (f *file) Variants() (string, map[string]string) {
+	if !isKnown(f.ContentByHost) || ensureOf(f.Ensure) == schemas.Absent {
+		return "", nil
+	}
+	return "content_by_host", textsByKey(f.ContentByHost)
+}
+
 // watchesWriteOnly reports whether the file was last written from content_wo, which the state does not show.
 func (f *file) watchesWriteOnly(memo fileMemo) bool {
-	return memo.Witness != "" && f.SHA256.IsNull() && ensureOf(f.Ensure) != schemas.Absent
+	return memo.Witness != "" && f.SHA256.IsNull() && f.ContentByHost.IsNull() && ensureOf(f.Ensure) != schemas.Absent
 }
 
 func (f *file) Want(on lifecycle.On[fileMemo]) (schemas.File, lifecycle.Need) {
@@ -110,6 +124,9 @@ func (f *file) Want(on lifecycle.On[fileMemo]) (schemas.File, lifecycle.Need) {
 		return schemas.File{Path: f.Path.ValueString(), Ensure: schemas.Absent}, lifecycle.IfDifferent
 	}
 	spec, need := f.inline(), lifecycle.IfDifferent
+	if on.Variant != nil {
+		spec.Content = on.Variant
+	}
 	if !f.Source.IsNull() {
 		spec.SHA256 = f.SHA256.ValueString()
 		f.loaded.addTo(&spec)
@@ -124,7 +141,7 @@ func (f *file) Want(on lifecycle.On[fileMemo]) (schemas.File, lifecycle.Need) {
 	} else {
 		// A digest is enough to compare with.
 		all := on.Purpose == lifecycle.Import
-		report := schemas.FileReport{Digest: all || f.watchesWriteOnly(on.Memo), Content: all || !on.Fleet && spec.Inline() != nil, Names: all}
+		report := schemas.FileReport{Digest: all || f.watchesWriteOnly(on.Memo), Content: all || !on.Fleet && on.Variant == nil && spec.Inline() != nil, Names: all}
 		spec = schemas.File{SHA256: spec.Digest(), Report: report}
 	}
 	spec.Path, spec.Ownership, spec.Parentage = f.Path.ValueString(), f.ownership(), f.parentage(on.Purpose)

@@ -48,16 +48,29 @@ func (i *instance) findDue(a *agenda, prior *instance) {
 	a.stamps = stamper(i.subject, a.members, i.session.settings)
 	a.due = slices.Clone(a.added)
 	added := setOf(a.added)
-	staying := slices.DeleteFunc(slices.Clone(a.members), func(name string) bool { return added[name] })
+	staying := keep(a.members, func(name string) bool { return !added[name] })
+	if len(staying) == 0 {
+		return
+	}
+	formerVariants := prior.variants()
 	for _, e := range i.errands(Apply, staying, a.stamps) {
-		before, _ := prior.subject.want(e.on)
-		respecified := e.need != Nothing && !sameSpec(before, e.spec)
+		respecified := map[string]bool{} // By former variant.
 		for _, name := range e.hosts {
-			if respecified || i.isDue(name, e.need) {
+			former := formerVariants[name]
+			if _, compared := respecified[former]; !compared {
+				on := e.on
+				on.Variant = formerVariants.of(name)
+				before, _ := prior.subject.want(on)
+				respecified[former] = e.need != Nothing && !sameSpec(before, e.spec)
+			}
+			if respecified[former] || i.isDue(name, e.need) {
 				a.due = append(a.due, name)
 			}
 		}
 	}
+	// A rollout goes in the order written.
+	isDue := setOf(a.due)
+	a.due = keep(a.members, func(name string) bool { return isDue[name] })
 }
 
 // isDue decides for a host whose spec stays the same.

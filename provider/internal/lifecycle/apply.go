@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -25,6 +26,11 @@ type application struct {
 	// states has what each host that succeeded now holds.
 	states   map[string]json.RawMessage
 	failures failures
+	// heldBack are the due hosts on which another resource's rollout has failed.
+	heldBack failures
+	rollout  *rollout
+	// generation is the stamp of the hosts that this apply changes.
+	generation int
 	// openContent is set if there is content to upload.
 	openContent func() (io.ReadCloser, error)
 }
@@ -36,7 +42,7 @@ func (m *managed) Create(ctx context.Context, req resource.CreateRequest, resp *
 		return
 	}
 	var noted []string
-	if a.RunsOnce && a.isFleet() {
+	if a.resumes() {
 		noted = a.resumeFromNotes(ctx)
 	}
 	if a.run(ctx); resp.Diagnostics.HasError() {
@@ -106,9 +112,13 @@ func (m *managed) begin(ctx context.Context, plan, config tftypes.Value, prior *
 		diagnostics.Append(failed(err)...)
 		return nil
 	}
+	if diagnostics.Append(i.checkVariants(members)...); diagnostics.HasError() {
+		return nil
+	}
 	a := &application{
 		instance: i, agenda: i.roster(members), prior: prior,
 		diagnostics: diagnostics, states: map[string]json.RawMessage{}, failures: failures{},
+		rollout: i.readRollout(len(members)), generation: l.Generation + 1,
 	}
 	i.findDue(a.agenda, prior)
 	if err := a.loadContent(); err != nil {
@@ -122,37 +132,57 @@ func (m *managed) begin(ctx context.Context, plan, config tftypes.Value, prior *
 // enrol gives each due host a record, which says that it is owed this apply until that succeeds.
 func (a *application) enrol() {
 	for _, name := range a.due {
-		host := a.ledger.Hosts[name]
-		if host == nil || host.replaced(a.session.settings.Host(name).Target) {
+		host, now := a.ledger.Hosts[name], a.session.settings.Host(name).Target
+		if host == nil || host.replaced(now) {
 			host = a.enter(name)
+		}
+		if host.unreachable() && a.skipsSilent() && !host.moved(now) {
+			a.failures[name] = host.Problem // The refresh has waited for it already.
 		}
 		host.Dropped, host.Problem, host.Owed = false, nil, "not applied yet"
 	}
+	a.heldBack = a.held(a.failures.spare(a.due))
+	maps.Copy(a.failures, a.heldBack.extract(isUnreachable))
 }
+
+func (a *application) toVisit() []string { return a.heldBack.spare(a.failures.spare(a.due)) }
 
 func (a *application) run(ctx context.Context) {
 	a.identify(ctx)
 	a.drop(ctx)
-	a.converge(ctx, slices.DeleteFunc(slices.Clone(a.due), func(name string) bool { return a.failures[name] != nil }))
+	a.converge(ctx, a.toVisit())
 
 	for name, failure := range a.failures {
-		if host := a.ledger.Hosts[name]; failure.Code == schemas.CodeUnreachable {
-			host.Problem = failure
-		} else {
+		switch host := a.ledger.Hosts[name]; {
+		case failure.Code == schemas.CodeUnreachable:
+			host.Problem, host.Owed = failure, cmp.Or(host.Owed, "not applied yet")
+		case failure != notReached:
 			host.Owed = "failed"
 		}
 	}
 	if a.skipsSilent() {
-		a.diagnostics.Append(a.session.unreported(a.failures.extract(isUnreachable)).warnings(a.thing(), skippedAdvice)...)
+		silent := a.failures.extract(isUnreachable)
+		for name, failure := range silent {
+			a.session.holds.add(name, failure)
+		}
+		a.diagnostics.Append(a.session.unreported(silent).warnings(a.thing(), skippedAdvice)...)
 	}
-	a.diagnostics.Append(a.failures.errors(a.thing(), "")...)
+	for name := range a.heldBack {
+		a.ledger.Hosts[name].Owed = "held back"
+	}
+	if a.isFleet() {
+		a.diagnostics.Append(a.heldBack.warnings(a.thing(), "")...)
+	} else {
+		a.diagnostics.Append(a.heldBack.errors(a.thing(), "A resource with hosts, in place of host, would go on without it.")...)
+	}
+	a.diagnostics.Append(a.rollout.judge(a.failures, a.thing(), "")...)
 }
 
 // identify learns which machines stand behind the names that may have changed hands.
 func (a *application) identify(ctx context.Context) {
 	mayBeRenamed := len(a.dropped) > 0
 	var unsure []string
-	for _, name := range a.due {
+	for _, name := range a.toVisit() {
 		host := a.ledger.Hosts[name]
 		if host.moved(a.session.settings.Host(name).Target) || mayBeRenamed && host.Memo == nil {
 			unsure = append(unsure, name)

@@ -28,6 +28,17 @@ func failed(err error) diag.Diagnostics {
 
 func (f failures) remark(host, message string) { f[host] = &schemas.Failure{Message: message} }
 
+func (f failures) blame(hosts []string, failure *schemas.Failure) {
+	for _, name := range hosts {
+		f[name] = failure
+	}
+}
+
+// spare lists the hosts that have not failed.
+func (f failures) spare(hosts []string) []string {
+	return keep(hosts, func(name string) bool { return f[name] == nil })
+}
+
 // extract moves out the failures that match.
 func (f failures) extract(match func(host string, failure *schemas.Failure) bool) failures {
 	taken := failures{}

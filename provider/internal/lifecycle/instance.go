@@ -135,14 +135,18 @@ type errand struct {
 
 // errands asks the model once for each set of hosts that look alike to it.
 func (i *instance) errands(purpose Purpose, hosts []string, stamps func(host string) []string) (all []*errand) {
-	alike := map[string]*errand{}
+	type appearance struct{ variant, rest string }
+	alike, variants := map[appearance]*errand{}, i.variants()
 	for _, name := range hosts {
 		host := i.ledger.Hosts[name]
-		on := situation{Purpose: purpose, Fleet: i.isFleet(), Memo: host.Memo, Drift: host.Drift, Salt: i.ledger.Salt, OnDestroy: i.values.text("on_destroy"), Unset: i.unset}
+		on := situation{
+			Purpose: purpose, Fleet: i.isFleet(), Salt: i.ledger.Salt, OnDestroy: i.values.text("on_destroy"), Unset: i.unset,
+			Variant: variants.of(name), Memo: host.Memo, Drift: host.Drift,
+		}
 		if stamps != nil {
 			on.Stamps = stamps(name)
 		}
-		looks := string(on.Memo) + "\x00" + strings.Join(on.Stamps, "\n") + "\x00" + strings.Join(on.Drift, "\n")
+		looks := appearance{variants[name], string(on.Memo) + "\x00" + strings.Join(on.Stamps, "\n") + "\x00" + strings.Join(on.Drift, "\n")}
 		if alike[looks] == nil {
 			spec, need := i.subject.want(on)
 			alike[looks] = &errand{on: on, spec: spec, need: need}

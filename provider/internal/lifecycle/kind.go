@@ -65,7 +65,9 @@ type On[Memo any] struct {
 	Purpose Purpose
 	// Fleet says that the resource uses hosts, so Show will not be called.
 	Fleet bool
-	Memo  Memo
+	// Variant is the host's own, for an Individual model.
+	Variant *string
+	Memo    Memo
 	// Stamps has one entry for each list of a Triggered model. It changes when
 	// the list fires on this host, and is empty for an empty list.
 	Stamps []string
@@ -125,6 +127,12 @@ type (
 
 	// Triggered has lists of values, revisions among them, whose changes it acts on.
 	Triggered interface{ Triggers() [][]string }
+
+	// Individual can have an attribute that gives each host a text of its own.
+	Individual interface {
+		// Variants names that attribute. It is nil unless the attribute is set and known.
+		Variants() (attribute string, byHost map[string]string)
+	}
 
 	// Inspector finds drift that the spec of a refresh cannot express.
 	Inspector[State, Memo any] interface {

@@ -53,6 +53,8 @@ type record struct {
 	Problem *schemas.Failure `json:"problem,omitempty"`
 	// Owed says why an apply must visit the host even if nothing differs.
 	Owed string `json:"owed,omitempty"`
+	// Drained marks a host that a rollout has begun and not finished.
+	Drained bool `json:"drained,omitempty"`
 	// Dropped marks a host that has left the resource, and whose undo is pending.
 	Dropped bool `json:"dropped,omitempty"`
 }

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 
 	"terraform.local/tfsystem/broker"
@@ -14,7 +15,8 @@ import (
 type note struct {
 	Memo json.RawMessage `json:"memo"`
 	// State is what a command left, which no later look can recover.
-	State json.RawMessage `json:"state,omitempty"`
+	State   json.RawMessage `json:"state,omitempty"`
+	Drained bool            `json:"drained,omitempty"`
 }
 
 func (i *instance) noteName() string {
@@ -38,13 +40,7 @@ func (i *instance) writeNotes(ctx context.Context, hosts []string, of func(host 
 	for text, hosts := range alike {
 		requests = append(requests, i.request(schemas.Converge, schemas.Note{Name: i.noteName(), Text: []byte(text)}, hosts, i.toSameMachine))
 	}
-	problems := failures{}
-	for name, result := range i.session.do(ctx, requests...) {
-		if result.Failure != nil {
-			problems[name] = result.Failure
-		}
-	}
-	return problems
+	return i.session.do(ctx, requests...).failures()
 }
 
 // readNotes returns the notes that there are, and the hosts that could not say.
@@ -71,23 +67,30 @@ func (i *instance) removeNotes(ctx context.Context, hosts []string) {
 
 // leaveNotes records how far a failed Create got.
 func (a *application) leaveNotes(ctx context.Context) {
-	hosts := slices.DeleteFunc(a.succeeded(), func(name string) bool { return !a.RunsOnce && !a.owns(a.ledger.Hosts[name].Memo) })
+	hosts := keep(a.succeeded(), func(name string) bool {
+		memo := a.ledger.Hosts[name].Memo
+		return memo != nil && (a.resumes() || a.owns(memo))
+	})
 	problems := a.writeNotes(ctx, hosts, func(name string) note {
+		left := note{Memo: a.ledger.Hosts[name].Memo, Drained: a.ledger.Hosts[name].Drained}
 		if a.RunsOnce {
-			return note{Memo: a.ledger.Hosts[name].Memo, State: a.states[name]}
+			left.State = a.states[name]
 		}
-		return note{Memo: a.ledger.Hosts[name].Memo}
+		return left
 	})
 	a.diagnostics.Append(problems.warnings(a.thing(), "This apply succeeded there, but could not leave a note of it for the next.")...)
 }
 
-// resumeFromNotes spares the hosts on which a failed Create has run the command, and returns them.
+// resumes reports whether a second try at a Create would harm the hosts that the first has finished.
+func (a *application) resumes() bool { return a.isFleet() && (a.RunsOnce || a.rollout != nil) }
+
+// resumeFromNotes spares the hosts that a failed Create has finished, and returns them.
 // A host that cannot say fails: it must not run the command twice.
 func (a *application) resumeFromNotes(ctx context.Context) (noted []string) {
-	var notes map[string]note
-	notes, a.failures = a.readNotes(ctx, a.due, a.toBootingMember)
+	notes, problems := a.readNotes(ctx, a.toVisit(), a.toBootingMember)
+	maps.Copy(a.failures, problems)
 	for name, found := range notes {
-		a.ledger.Hosts[name].Memo, a.states[name] = found.Memo, found.State
+		a.ledger.Hosts[name].Memo, a.ledger.Hosts[name].Drained, a.states[name] = found.Memo, found.Drained, found.State
 		noted = append(noted, name)
 	}
 	return noted
@@ -102,7 +105,7 @@ func (i *instance) bequeath(ctx context.Context, hosts []string) {
 
 // inherit takes the memo of an earlier resource where this one made nothing itself, and returns those hosts.
 func (i *instance) inherit(ctx context.Context, hosts []string) (noted []string) {
-	hosts = slices.DeleteFunc(slices.Clone(hosts), func(name string) bool { return i.owns(i.ledger.Hosts[name].Memo) })
+	hosts = keep(hosts, func(name string) bool { return !i.owns(i.ledger.Hosts[name].Memo) })
 	notes, _ := i.readNotes(ctx, hosts, i.toSameMachine) // Without a note, the thing stays.
 	for name, found := range notes {
 		i.ledger.Hosts[name].Memo = found.Memo

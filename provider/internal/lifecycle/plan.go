@@ -119,6 +119,9 @@ func (i *instance) planWork(prior *instance) (diagnostics diag.Diagnostics) {
 	}
 	var a *agenda
 	if err == nil {
+		if diagnostics = i.checkVariants(members); diagnostics.HasError() {
+			return diagnostics
+		}
 		a = i.roster(members)
 	}
 	if a != nil && prior != nil {

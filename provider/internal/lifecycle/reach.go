@@ -59,9 +59,13 @@ func (r reach) recipient(name string) broker.Recipient {
 	return broker.Recipient{Target: host.Target, Access: host.Access}
 }
 
-func (r reach) request(action schemas.Action, spec schemas.Spec, hosts []string, route func(string) broker.Recipient) broker.Request {
+func (r reach) timeout() time.Duration {
 	timeout, _ := time.ParseDuration(r.values.text("timeout")) // It is valid, or null and so no bound.
-	request := broker.Request{Action: action, Spec: spec, Timeout: timeout, Recipients: make([]broker.Recipient, len(hosts))}
+	return timeout
+}
+
+func (r reach) request(action schemas.Action, spec schemas.Spec, hosts []string, route func(string) broker.Recipient) broker.Request {
+	request := broker.Request{Action: action, Spec: spec, Timeout: r.timeout(), Recipients: make([]broker.Recipient, len(hosts))}
 	for i, host := range hosts {
 		request.Recipients[i] = route(host)
 	}

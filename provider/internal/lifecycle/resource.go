@@ -78,7 +78,8 @@ var commonAttributes = map[string]schema.Attribute{
 		Optional: true, Validators: []validator.String{stringvalidator.OneOf("remove", "keep")},
 		MarkdownDescription: "`remove` or `keep`. Unset, destroy undoes what this resource created and leaves what it found or imported.",
 	},
-	"fleet": fleetAttribute,
+	"rollout": rolloutAttribute,
+	"fleet":   fleetAttribute,
 	"revision": schema.StringAttribute{
 		Computed: true,
 		MarkdownDescription: "An opaque token that changes whenever an apply changes the thing. " +

@@ -14,6 +14,7 @@ type Session struct {
 	settings *settings.Settings
 	// client connects at the first job, since most provider processes never have one.
 	client   func() (*broker.Client, error)
+	holds    holds
 	guard    guard
 	overlaps overlaps
 	// silent holds the hosts that were reported as not answering.
@@ -27,6 +28,16 @@ func NewSession(s *settings.Settings, connect func() (*broker.Client, error)) *S
 
 // results has an entry for every host that was asked.
 type results map[string]broker.Result
+
+func (r results) failures() failures {
+	problems := failures{}
+	for name, result := range r {
+		if result.Failure != nil {
+			problems[name] = result.Failure
+		}
+	}
+	return problems
+}
 
 // do runs the requests. If the queue fails, that is the failure of each host that has no outcome.
 func (s *Session) do(ctx context.Context, requests ...broker.Request) results {

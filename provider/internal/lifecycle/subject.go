@@ -42,7 +42,10 @@ func (typed[_, _, _, _, Memo]) checkMemo(memo json.RawMessage) error {
 
 func (typed[_, _, _, _, Memo]) on(on situation) On[Memo] {
 	memo, _ := fromJSON[Memo](on.Memo) // Every memo has passed checkMemo.
-	return On[Memo]{Purpose: on.Purpose, Fleet: on.Fleet, Memo: memo, Stamps: on.Stamps, Drift: on.Drift, Salt: on.Salt, OnDestroy: on.OnDestroy, Unset: on.Unset}
+	return On[Memo]{
+		Purpose: on.Purpose, Fleet: on.Fleet, Salt: on.Salt, OnDestroy: on.OnDestroy, Unset: on.Unset,
+		Variant: on.Variant, Memo: memo, Stamps: on.Stamps, Drift: on.Drift,
+	}
 }
 
 func (t typed[Self, M, _, _, _]) plan(planning *Planning, prior subject) {

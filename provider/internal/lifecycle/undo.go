@@ -25,7 +25,7 @@ func (m *managed) Delete(ctx context.Context, req resource.DeleteRequest, resp *
 	if resp.Diagnostics.Append(diagnostics...); diagnostics.HasError() {
 		return
 	}
-	problems := i.undo(ctx, slices.Collect(maps.Keys(i.ledger.Hosts)))
+	problems := i.undo(ctx, slices.Sorted(maps.Keys(i.ledger.Hosts)), i.readRollout(len(i.ledger.Hosts)))
 	lost := problems.extract(cannotConnect)
 	forgotten := lost.extract(func(name string, _ *schemas.Failure) bool {
 		return i.ledger.Hosts[name].Dropped || i.isFleet() && m.session.settings.ForgetDropped
@@ -39,10 +39,15 @@ func (m *managed) Delete(ctx context.Context, req resource.DeleteRequest, resp *
 
 // drop undoes the resource on the hosts that have left it. One that does not answer never fails the apply.
 func (a *application) drop(ctx context.Context) {
-	problems := a.undo(ctx, a.handOver(slices.Concat(a.dropped, a.pending)))
+	leaving := a.handOver(slices.Concat(a.dropped, a.pending))
+	heldBack := a.held(leaving)
+	problems := a.undo(ctx, leaving, a.rollout)
 	for name := range problems {
 		a.ledger.Hosts[name].Dropped, a.ledger.Hosts[name].Problem = true, nil
 	}
+	heldBack = problems.extract(func(name string, failure *schemas.Failure) bool {
+		return heldBack[name] != nil && !cannotConnect(name, failure)
+	})
 	lost, advice := problems.extract(cannotConnect), pendingAdvice
 	for name, failure := range lost {
 		a.ledger.Hosts[name].Problem = failure
@@ -51,7 +56,8 @@ func (a *application) drop(ctx context.Context) {
 			advice = forgottenAdvice
 		}
 	}
-	a.diagnostics.Append(append(lost.warnings(a.thing(), advice), problems.errors(a.thing(), keepAdvice)...)...)
+	a.diagnostics.Append(slices.Concat(
+		lost.warnings(a.thing(), advice), heldBack.warnings(a.thing(), ""), a.rollout.judge(problems, a.thing(), keepAdvice))...)
 }
 
 // handOver spares the machines that stay in the resource under another name, and returns the rest.
@@ -87,7 +93,7 @@ func (i *instance) owns(memo json.RawMessage) bool {
 }
 
 // undo takes the resource off hosts, and those hosts out of the ledger but for the failures.
-func (i *instance) undo(ctx context.Context, hosts []string) failures {
+func (i *instance) undo(ctx context.Context, hosts []string, pace *rollout) failures {
 	problems := failures{}
 	defer func() {
 		for _, name := range hosts {
@@ -99,8 +105,10 @@ func (i *instance) undo(ctx context.Context, hosts []string) failures {
 	policy := i.values.text("on_destroy")
 	visit := slices.DeleteFunc(slices.Clone(hosts), func(name string) bool {
 		host, now := i.ledger.Hosts[name], i.session.settings.Host(name)
-		return policy == "keep" || host.Memo == nil || now.Gone || host.replaced(now.Target)
+		return policy == "keep" || host.Memo == nil && !host.Drained || now.Gone || host.replaced(now.Target)
 	})
+	maps.Copy(problems, i.held(visit))
+	visit = problems.spare(visit)
 	i.followMoved(ctx, visit)
 
 	var noted []string
@@ -112,24 +120,38 @@ func (i *instance) undo(ctx context.Context, hosts []string) failures {
 		i.bequeath(ctx, taken)
 		noted = i.inherit(ctx, visit)
 	}
-	var errands []*errand
-	alike := map[string]*errand{}
-	for _, name := range visit {
+	errandOf := i.undoErrands(visit, policy == "remove")
+	maps.Copy(problems, pace.run(ctx, operation{
+		name: "remove", route: i.toSameMachine,
+		change:  func(batch []string) failures { return i.takeOff(ctx, batch, errandOf) },
+		excused: func(name string, failure *schemas.Failure) bool { return cannotConnect(name, failure) },
+	}, keep(visit, func(name string) bool { return errandOf[name] != nil || i.ledger.Hosts[name].Drained })))
+	i.removeNotes(ctx, noted) // The ledger has what they said.
+	return problems
+}
+
+// undoErrands leaves out the hosts that have nothing to undo.
+func (i *instance) undoErrands(hosts []string, force bool) map[string]*errand {
+	errandOf, alike := map[string]*errand{}, map[string]*errand{}
+	for _, name := range hosts {
 		memo := i.ledger.Hosts[name].Memo
-		if alike[string(memo)] == nil {
-			spec, something := i.subject.undo(memo, policy == "remove")
-			if alike[string(memo)] = (&errand{spec: spec}); something {
-				errands = append(errands, alike[string(memo)])
+		if _, seen := alike[string(memo)]; !seen {
+			alike[string(memo)] = nil
+			if spec, something := i.subject.undo(memo, force); something && memo != nil {
+				alike[string(memo)] = &errand{spec: spec, need: Now}
 			}
 		}
-		alike[string(memo)].hosts = append(alike[string(memo)].hosts, name)
+		errandOf[name] = alike[string(memo)]
 	}
-	for name, result := range i.session.do(ctx, i.requests(schemas.Converge, errands, i.toSameMachine)...) {
-		if result.Failure != nil {
-			problems[name] = result.Failure
-		}
+	return errandOf
+}
+
+func (i *instance) takeOff(ctx context.Context, hosts []string, errandOf map[string]*errand) failures {
+	problems := i.session.do(ctx, i.requests(schemas.Converge, gather(hosts, errandOf), i.toSameMachine)...).failures()
+	for _, name := range problems.spare(hosts) {
+		// If a rollout's check now fails, the record stays, and must not be undone twice.
+		i.ledger.Hosts[name].Memo, i.ledger.Hosts[name].Owed = nil, "undone"
 	}
-	i.removeNotes(ctx, noted) // The ledger has what they said.
 	return problems
 }
 

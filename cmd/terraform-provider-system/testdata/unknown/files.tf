@@ -56,3 +56,10 @@ data "system_file" "sample" {
 data "system_dir" "sample" {
   path = "/etc/ssh"
 }
+
+resource "system_file" "sample_fleet" {
+  hosts           = ["web"]
+  path            = "/srv/fileNNN"
+  content_by_host = { web = "text" }
+  rollout         = { batch = 1, pause = "1s", max_failures = 0, before = "true", check = "true", after = "true" }
+}
