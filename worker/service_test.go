@@ -60,6 +60,10 @@ func TestServiceUnits(t *testing.T) {
 			name: "dies", given: `printf '[Service]\nRestart=always\nExecStart=/bin/sh -c "echo last words; sleep 0.2; exit 3"' >$etc/dies.service`,
 			want: running, fails: "last words",
 		},
+		{
+			name: "hidden", given: `unit hidden $lib ExecStart=/bin/false; systemctl mask hidden`,
+			want: settings{State: schemas.ServiceRunning, Masked: off}, fails: "start", then: `test $(systemctl is-enabled hidden) = masked`,
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			run := func(script string) {

@@ -40,19 +40,18 @@ func observe(ctx context.Context, job jobs.Job, spec schemas.Service) (schemas.S
 // converge starts a service before it enables it, so that one that cannot start is left as it was found.
 func converge(ctx context.Context, job jobs.Job, spec schemas.Service, found schemas.ServiceState) error {
 	system := initOf(job)
+	mask := found.Masked
 	found, err := uncover(ctx, system, spec, found)
 	if err != nil {
 		return err
 	}
 	pending := spec.Pending(found)
 	next := nextAction(spec, pending, found)
-	if err := refusal(spec, pending, next, found); err != nil {
-		return err
+	if err = refusal(spec, pending, next, found); err == nil && next != "" {
+		err = system.control(ctx, found, next)
 	}
-	if next != "" {
-		if err := system.control(ctx, found, next); err != nil {
-			return err
-		}
+	if err != nil {
+		return maskAgain(ctx, system, found, mask, err)
 	}
 	if pending.Enabled != "" {
 		if err := system.setEnabled(ctx, found, pending.Enabled); err != nil {
@@ -63,6 +62,19 @@ func converge(ctx context.Context, job jobs.Job, spec schemas.Service, found sch
 		return system.setMasked(ctx, found, pending.Masked)
 	}
 	return nil
+}
+
+// maskAgain takes back an unmasking that led to cause: a failed create leaves no record for a destroy to go by.
+func maskAgain(ctx context.Context, system initSystem, found schemas.ServiceState, mask schemas.Switch, cause error) error {
+	if !mask.IsOn() || found.Masked.IsOn() {
+		return cause
+	}
+	if err := system.setMasked(ctx, found, mask); err != nil {
+		failure := *schemas.AsFailure(cause)
+		failure.Message += "; it is left unmasked: " + schemas.AsFailure(err).Message
+		return &failure
+	}
+	return cause
 }
 
 // uncover brings the service's present definition into force, and looks again if that took a change.

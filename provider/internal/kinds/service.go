@@ -19,7 +19,7 @@ var serviceResource = lifecycle.Resource[service, schemas.Service, schemas.Servi
 		"systemd is reloaded first if the unit's file or drop-ins are new or changed. Put their `revision` in `restart_on`: " +
 		"otherwise the apply that changes them does not visit the service, and the reload is left to the next.\n\n" +
 		"After a start, restart or reload the service must stay up for 2 seconds, or half a second if its `Type` tells systemd when it is ready. " +
-		"If it does not, the error has its last journal lines, and the change is planned again.\n\n" +
+		"If it does not, the error has its last journal lines, and the change is planned again. A unit that was unmasked for it is masked again.\n\n" +
 		"| Unit | Particulars |\n|---|---|\n" +
 		"| Missing | An error, unless `masked` is true. |\n" +
 		"| `Type=oneshot` | Can be `running` only with `RemainAfterExit=yes`. |\n" +
