@@ -9,7 +9,6 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
-	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
@@ -57,13 +56,11 @@ var pkgResource = lifecycle.Resource[pkg, schemas.Pkg, schemas.PkgState, pkgMemo
 })
 
 type pkg struct {
-	Name       types.String `tfsdk:"name"`
-	Names      types.List   `tfsdk:"names"`
+	packageSet
 	Version    types.String `tfsdk:"version"`
 	Constraint types.String `tfsdk:"version_constraint"`
 	Ensure     types.String `tfsdk:"ensure"`
 	Manager    types.String `tfsdk:"manager"`
-	Installed  types.Map    `tfsdk:"installed"`
 }
 
 type pkgMemo struct {
@@ -77,16 +74,13 @@ type pkgMemo struct {
 }
 
 func (p *pkg) names() []string {
-	if !p.Name.IsNull() {
-		return []string{p.Name.ValueString()}
-	}
-	return slices.Compact(slices.Sorted(slices.Values(texts(p.Names))))
+	return slices.Compact(slices.Sorted(slices.Values(p.written())))
 }
 
 func (p *pkg) manager() schemas.PkgManager { return schemas.PkgManager(p.Manager.ValueString()) }
 
 func (p *pkg) Key() types.String {
-	if p.Name.IsUnknown() || p.Names.IsUnknown() || slices.ContainsFunc(p.Names.Elements(), attr.Value.IsUnknown) {
+	if p.namesUnknown() {
 		return types.StringUnknown()
 	}
 	return types.StringValue(schemas.PkgKey(p.names()))
@@ -107,15 +101,7 @@ func (p *pkg) Import(key string) error {
 	if key == "" {
 		return errors.New("it names no package")
 	}
-	if !strings.Contains(key, ",") {
-		p.Name = types.StringValue(key)
-		return nil
-	}
-	var names []attr.Value
-	for name := range strings.SplitSeq(key, ",") {
-		names = append(names, types.StringValue(strings.TrimSpace(name)))
-	}
-	p.Names = types.ListValueMust(types.StringType, names)
+	p.importNames(key)
 	return nil
 }
 
@@ -187,7 +173,7 @@ func (p *pkg) Undo(memo pkgMemo, force bool) (schemas.Pkg, bool) {
 
 func (p *pkg) Show(on lifecycle.On[pkgMemo], found schemas.PkgState) {
 	spec, _ := p.Want(on)
-	p.showInstalled(found)
+	p.setInstalled(p.versions(found))
 	changes := spec.Changes(found)
 	switch {
 	case on.Purpose == lifecycle.Import:
@@ -206,22 +192,16 @@ func (p *pkg) Show(on lifecycle.On[pkgMemo], found schemas.PkgState) {
 	}
 }
 
-func (p *pkg) showInstalled(found schemas.PkgState) {
-	versions := map[string]attr.Value{}
+func (p *pkg) versions(found schemas.PkgState) map[string]string {
+	versions := map[string]string{}
 	for _, name := range p.names() {
 		if version, installed := found.Installed(name); installed {
-			versions[name] = types.StringValue(version)
+			versions[name] = version
 		}
 	}
-	p.Installed = types.MapValueMust(types.StringType, versions)
+	return versions
 }
 
 func (p *pkg) Report(report lifecycle.Report[schemas.PkgState], _ *diag.Diagnostics) {
-	if report.Fleet {
-		p.Installed = types.MapNull(types.StringType)
-		return
-	}
-	for _, found := range report.States {
-		p.showInstalled(found)
-	}
+	reportInstalled(&p.packageSet, report, p.versions)
 }
