@@ -15,7 +15,7 @@ func TestPkgUndoesOnlyItsOwnWork(t *testing.T) {
 	after := schemas.PkgState{Manager: schemas.Apk, Found: map[string]schemas.PkgFound{
 		"found": {Version: "2"}, "added": {Version: "2"}, "virtual": {Version: "2", Provider: "real"},
 	}}
-	model := &pkg{Name: types.StringValue("added")}
+	model := &pkg{packageSet: packageSet{Name: types.StringValue("added")}}
 	memo := model.Remember(lifecycle.On[pkgMemo]{}, lifecycle.Done[schemas.Pkg, schemas.PkgState]{
 		Spec: schemas.Pkg{Names: []string{"added", "found", "virtual"}, Version: "2"}, Before: before, After: after,
 	})
