@@ -47,6 +47,13 @@ stop() {
 	outwait 20 || { signal KILL && outwait 10; }
 }
 
+# Takes its sleep with it when it is ended: one left running would keep the account in use.
+beat() {
+	spared=$!
+	trap '[ "$!" = "$spared" ] || kill -KILL $!; wait; exit' TERM
+	while { sleep 2 & wait $!; } && spared=$! && signal 0; do pulse; done
+}
+
 watch() {
 	read -r group
 	{
@@ -56,7 +63,7 @@ watch() {
 	} 4>&- 5>&- &
 	helpers=$!
 	if [ "$pulsing" ]; then
-		while sleep 2 && signal 0; do pulse; done 3<&- 4>&- 5>&- &
+		beat 3<&- 4>&- 5>&- &
 		helpers="$helpers $!"
 	fi
 	read -r status
