@@ -85,9 +85,9 @@ func (p *Pool) needsSlot(r *request) bool {
 	return p.find(func(s *slot) bool { return s.kind == r.kind && s.short() }) == nil
 }
 
-// wantsAnother reports whether r could do with a new session beside the busy ones of its kind.
+// wantsAnother reports whether r has waited long enough for the busy sessions of its kind to get a new one.
 func (p *Pool) wantsAnother(r *request) bool {
-	return r.use == InTurn &&
+	return r.use == InTurn && r.overdue &&
 		p.find(func(s *slot) bool { return s.kind == r.kind && s.state < ready }) == nil &&
 		p.count(func(s *slot) bool { return s.kind == r.kind && s.state == ready }) < maxInTurn
 }

@@ -34,6 +34,8 @@ const (
 	ceiling = 64
 	// maxInTurn bounds the sessions of one InTurn kind.
 	maxInTurn = 4
+	// turnWait is the least that a task waits for its turn before another session is started for it.
+	turnWait = 200 * time.Millisecond
 	// maxOvertaken is how often a resident session is reused ahead of a task that needs its slot.
 	maxOvertaken = 32
 	// slowClose is how long a closing session is counted on to free its slot.
@@ -55,9 +57,11 @@ type Pool struct {
 	// learnt says that limit comes from a refusal. Until then, proven is the most that were open at once.
 	learnt bool
 	proven int
-	slots  []*slot
-	queue  []*request
-	closed bool
+	// startup is how long the last session took to get ready.
+	startup time.Duration
+	slots   []*slot
+	queue   []*request
+	closed  bool
 }
 
 type state int
@@ -81,19 +85,6 @@ type slot struct {
 	value   any
 	// rivals is the most other slots there were while this one was opening.
 	rivals int
-}
-
-type request struct {
-	kind    any
-	use     Use
-	prepare func(Session) (any, error)
-
-	overtaken, refusals, withdrawals int
-	abandoned                        bool
-	// done is closed once slot or err is set.
-	done chan struct{}
-	slot *slot
-	err  error
 }
 
 // NewPool shares out the sessions of open: at most limit, if that is not 0, and no more than the host allows.
@@ -122,57 +113,6 @@ func (p *Pool) Close() {
 		}
 	}
 	p.dispatch()
-}
-
-// Take waits for a session of a kind. The caller gives it back with release, saying whether it is fit for reuse.
-func Take[T any](ctx context.Context, p *Pool, kind *Kind[T]) (value T, release func(fit bool), err error) {
-	if err := ctx.Err(); err != nil {
-		return value, nil, err
-	}
-	r := &request{kind: kind, use: kind.Use, done: make(chan struct{})}
-	r.prepare = func(s Session) (any, error) { return kind.Prepare(ctx, s) }
-	if err := p.await(ctx, r); err != nil {
-		return value, nil, err
-	}
-	value, _ = r.slot.value.(T)
-	return value, func(fit bool) {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.release(r.slot, fit)
-		p.dispatch()
-	}, nil
-}
-
-func (p *Pool) await(ctx context.Context, r *request) error {
-	p.mu.Lock()
-	p.queue = append(p.queue, r)
-	p.dispatch()
-	p.mu.Unlock()
-
-	select {
-	case <-r.done:
-		return r.err
-	case <-ctx.Done():
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	r.abandoned = true
-	if r.slot != nil {
-		p.release(r.slot, true)
-	}
-	p.dispatch()
-	return ctx.Err()
-}
-
-func (r *request) grant(s *slot) {
-	s.users++
-	r.slot = s
-	close(r.done)
-}
-
-func (r *request) fail(err error) {
-	r.err = err
-	close(r.done)
 }
 
 func (p *Pool) release(s *slot, fit bool) {
@@ -260,6 +200,7 @@ func (p *Pool) establish(s *slot, session Session, r *request) {
 	p.dispatch()
 	p.mu.Unlock()
 
+	began := time.Now()
 	var err error
 	if r != nil {
 		s.value, err = r.prepare(session)
@@ -280,6 +221,7 @@ func (p *Pool) establish(s *slot, session Session, r *request) {
 	}
 	s.state = ready
 	if r != nil {
+		p.startup = time.Since(began)
 		r.grant(s)
 		if r.abandoned {
 			p.release(s, true)

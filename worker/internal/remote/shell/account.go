@@ -69,7 +69,7 @@ func (a *Account) startAs(ctx context.Context, s session.Session, user, program 
 	if a.rejected.Load() {
 		return nil, errWrongPassword
 	}
-	conn := &Conn{Session: s, Stdout: bufio.NewReaderSize(s, 32<<10), Errors: bufio.NewReader(s.Stderr())}
+	conn := &Conn{Session: s, Stdout: bufio.NewReader(s), Errors: bufio.NewReader(s.Stderr())}
 	started := make(chan error, 1)
 	go func() { started <- a.handshake(conn, user, program) }()
 	select {

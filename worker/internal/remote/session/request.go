@@ -1,0 +1,82 @@
+package session
+
+import (
+	"context"
+	"time"
+)
+
+// A request is a task that waits for a session.
+type request struct {
+	kind    any
+	use     Use
+	prepare func(Session) (any, error)
+
+	overtaken, refusals, withdrawals int
+	abandoned, overdue               bool
+	// done is closed once slot or err is set.
+	done chan struct{}
+	slot *slot
+	err  error
+}
+
+// Take waits for a session of a kind. The caller gives it back with release, saying whether it is fit for reuse.
+func Take[T any](ctx context.Context, p *Pool, kind *Kind[T]) (value T, release func(fit bool), err error) {
+	if err := ctx.Err(); err != nil {
+		return value, nil, err
+	}
+	r := &request{kind: kind, use: kind.Use, done: make(chan struct{})}
+	r.prepare = func(s Session) (any, error) { return kind.Prepare(ctx, s) }
+	if err := p.await(ctx, r); err != nil {
+		return value, nil, err
+	}
+	value, _ = r.slot.value.(T)
+	return value, func(fit bool) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.release(r.slot, fit)
+		p.dispatch()
+	}, nil
+}
+
+func (p *Pool) await(ctx context.Context, r *request) error {
+	p.mu.Lock()
+	p.queue = append(p.queue, r)
+	p.dispatch()
+	if r.use == InTurn && r.slot == nil {
+		// A burst of short tasks is over sooner than a session starts.
+		defer time.AfterFunc(max(turnWait, p.startup), func() { p.hurry(r) }).Stop()
+	}
+	p.mu.Unlock()
+
+	select {
+	case <-r.done:
+		return r.err
+	case <-ctx.Done():
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	r.abandoned = true
+	if r.slot != nil {
+		p.release(r.slot, true)
+	}
+	p.dispatch()
+	return ctx.Err()
+}
+
+func (p *Pool) hurry(r *request) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	r.overdue = true
+	p.dispatch()
+}
+
+func (r *request) grant(s *slot) {
+	s.users++
+	r.slot = s
+	close(r.done)
+}
+
+func (r *request) fail(err error) {
+	r.err = err
+	close(r.done)
+}
