@@ -28,6 +28,7 @@ type loginEnder interface{ EndsLogin() bool }
 type execution struct {
 	delivery *broker.Delivery
 	hosts    *hosts
+	visit    *visit
 	kind     jobs.Kind
 	spec     schemas.Spec
 	access   *schemas.Access
@@ -41,9 +42,10 @@ type execution struct {
 	cutShort bool
 }
 
-func (w *worker) execute(delivery *broker.Delivery) (ending broker.Ending) {
+func (w *worker) execute(delivery *broker.Delivery, visit *visit) (ending broker.Ending) {
 	started := time.Now()
-	e := &execution{delivery: delivery, hosts: w.hosts}
+	e := &execution{delivery: delivery, hosts: w.hosts, visit: visit}
+	defer visit.arrive()
 	defer func() {
 		// A crash would take with it the outcomes of all other jobs, and Terraform's record of them.
 		if cause := recover(); cause != nil {
@@ -115,7 +117,8 @@ func (e *execution) attempt(ctx context.Context) error {
 	if err != nil {
 		return e.unreached(err)
 	}
-	defer conn.release()
+	e.visit.arrive()
+	defer e.visit.depart(conn.release)
 	e.machine = conn.identity
 
 	if timeout := time.Duration(job.Timeout); timeout > 0 {

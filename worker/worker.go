@@ -31,16 +31,16 @@ func Run(ctx context.Context, queue *broker.Queue, kinds []jobs.Kind) error {
 }
 
 type worker struct {
-	kinds map[string]jobs.Kind
-	hosts *hosts
+	kinds  map[string]jobs.Kind
+	hosts  *hosts
+	visits visits
 }
 
 func (w *worker) task(delivery *broker.Delivery) schedule.Task {
 	job := &delivery.Job
-	task := schedule.Task{
-		Host: job.Target.Host + " " + job.Target.Address,
-		Run:  func() { delivery.Finish(w.execute(delivery)) },
-	}
+	host := job.Target.Host + " " + job.Target.Address
+	visit := w.visits.announce(host)
+	task := schedule.Task{Host: host, Run: func() { delivery.Finish(w.execute(delivery, visit)) }}
 	// The host's locks keep changes apart. Queueing them here as well keeps
 	// them in order, and those that wait from taking the room of other paths.
 	if job.Action == schemas.Converge && !w.kinds[job.Kind].RunsOnce {
