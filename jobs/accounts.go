@@ -49,7 +49,7 @@ type account struct {
 
 // lookup finds an entry by its first field, the name, or its third, the id.
 func (d Database) lookup(ctx context.Context, ask func(context.Context, string) (Output, error), key, byField string) (account, bool, error) {
-	output, err := ask(ctx, Script(lookupScript, d.table, d.directoryNode, d.directoryID, key, byField))
+	output, err := ask(ctx, d.script(key, byField))
 	if err != nil || output.ExitCode == notFound {
 		return account{}, false, err
 	}
@@ -57,6 +57,14 @@ func (d Database) lookup(ctx context.Context, ask func(context.Context, string) 
 	if err := output.Err("look up the " + d.noun + " " + key); err != nil || entry == "" {
 		return account{}, false, err
 	}
+	return d.parse(key, entry)
+}
+
+func (d Database) script(key, byField string) string {
+	return Script(lookupScript, d.table, d.directoryNode, d.directoryID, key, byField)
+}
+
+func (d Database) parse(key, entry string) (account, bool, error) {
 	fields := strings.Split(strings.TrimSpace(entry), ":")
 	if len(fields) >= 3 {
 		if id, err := ParseID(fields[2]); err == nil {
@@ -70,6 +78,39 @@ func (d Database) lookup(ctx context.Context, ask func(context.Context, string) 
 func (d Database) Find(ctx context.Context, host Host, name string) (id int64, found bool, err error) {
 	entry, found, err := d.lookup(ctx, host.Lookup, name, "1")
 	return entry.id, found, err
+}
+
+// FindOwners is Find for a user and a group, in one round trip if the host has both.
+// An id is nil if its name is empty or unknown.
+func FindOwners(ctx context.Context, host Host, user, group string) (uid, gid *int64, err error) {
+	if user != "" && group != "" {
+		output, err := host.Lookup(ctx, Users.script(user, "1")+"\nprintf '\\000'\n"+Groups.script(group, "1"))
+		if err != nil {
+			return nil, nil, err
+		}
+		first, second, _ := strings.Cut(string(output.Stdout), "\x00")
+		userEntry, hasUser, _ := Users.parse(user, first)
+		groupEntry, hasGroup, _ := Groups.parse(group, second)
+		if hasUser && hasGroup {
+			return &userEntry.id, &groupEntry.id, nil
+		}
+	}
+	// Asking for each alone tells what is amiss.
+	if uid, err = Users.findOptional(ctx, host, user); err == nil {
+		gid, err = Groups.findOptional(ctx, host, group)
+	}
+	return uid, gid, err
+}
+
+func (d Database) findOptional(ctx context.Context, host Host, name string) (*int64, error) {
+	if name == "" {
+		return nil, nil
+	}
+	id, found, err := d.Find(ctx, host, name)
+	if !found {
+		return nil, err
+	}
+	return &id, nil
 }
 
 // ID is Find for a name that must exist.

@@ -121,4 +121,6 @@ type Write struct {
 	// Check sees the finished file before anyone else does, and may veto it.
 	// It can use the Host.
 	Check func(ctx context.Context, stagedPath string) error
+	// Last promises that the job will only inspect this path once more, so its lock may go with the write.
+	Last bool
 }

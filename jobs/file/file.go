@@ -22,6 +22,7 @@ func observeFile(ctx context.Context, job jobs.Job, spec schemas.File) (schemas.
 	// Up to this size, fetching content that proves unchanged is cheaper than a second look.
 	const small = 64 << 10
 
+	defer lookAhead(ctx, job, spec.Ownership)()
 	wanted := spec.Digest()
 	want := jobs.Want{Digest: wanted != "" || spec.Report.Digest}
 	if spec.Report.Content {
@@ -87,7 +88,7 @@ func writeFile(ctx context.Context, job jobs.Job, spec schemas.File, found schem
 		},
 		Content: bytes.NewReader(inline), Size: int64(len(inline)),
 		Mode: wanted.mode, UID: wanted.uid, GID: wanted.gid,
-		Check: validator(job, spec.ValidateWith),
+		Check: validator(job, spec.ValidateWith), Last: true,
 	}
 	if inline == nil && spec.SHA256 != "" {
 		if job.Attachment == nil {

@@ -35,7 +35,7 @@ func convergeLine(ctx context.Context, job jobs.Job, spec schemas.Line, _ schema
 		return tooLargeToEdit(int64(len(edited)))
 	}
 	return explainCreation(ctx, job, entry.Path, "create it first", job.WriteFile(ctx, spec.Path, jobs.Write{
-		Over: entry, Content: bytes.NewReader(edited), Size: int64(len(edited)), Check: validator(job, spec.ValidateWith),
+		Over: entry, Content: bytes.NewReader(edited), Size: int64(len(edited)), Check: validator(job, spec.ValidateWith), Last: true,
 	}))
 }
 

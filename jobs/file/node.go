@@ -7,6 +7,7 @@ import (
 	"path"
 	"strconv"
 	"strings"
+	"sync"
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
@@ -26,25 +27,32 @@ func describe(ctx context.Context, host jobs.Host, entry jobs.Entry, want schema
 		return node, err
 	}
 	node.Owned = schemas.Owned{Mode: entry.Mode, UID: entry.UID, GID: entry.GID}
-	if want.Owner != "" || allNames {
-		if node.Owner, err = nameOf(ctx, host, jobs.Users, entry.UID, want.Owner); err != nil {
-			return node, err
-		}
+	uid, gid, err := jobs.FindOwners(ctx, host, want.Owner, want.Group)
+	if err == nil && (want.Owner != "" || allNames) {
+		node.Owner, err = nameOf(ctx, host, jobs.Users, entry.UID, want.Owner, uid)
 	}
-	if want.Group != "" || allNames {
-		node.Group, err = nameOf(ctx, host, jobs.Groups, entry.GID, want.Group)
+	if err == nil && (want.Group != "" || allNames) {
+		node.Group, err = nameOf(ctx, host, jobs.Groups, entry.GID, want.Group, gid)
 	}
 	return node, err
 }
 
 // nameOf names an id, preferring the wanted name where the id has several.
-func nameOf(ctx context.Context, host jobs.Host, database jobs.Database, id int64, wanted string) (string, error) {
-	if wanted != "" {
-		if wantedID, found, err := database.Find(ctx, host, wanted); err != nil || found && wantedID == id {
-			return wanted, err
-		}
+func nameOf(ctx context.Context, host jobs.Host, database jobs.Database, id int64, wanted string, wantedID *int64) (string, error) {
+	if wantedID != nil && *wantedID == id {
+		return wanted, nil
 	}
 	return database.Name(ctx, host, id)
+}
+
+// lookAhead asks for the ids of the wanted names while the caller looks at the path.
+// Whoever needs them later shares that answer, or meets the error again.
+func lookAhead(ctx context.Context, host jobs.Host, want schemas.Ownership) (wait func()) {
+	var asking sync.WaitGroup
+	if want.Owner != "" || want.Group != "" {
+		asking.Go(func() { _, _, _ = jobs.FindOwners(ctx, host, want.Owner, want.Group) })
+	}
+	return asking.Wait
 }
 
 func topmostMissingParent(ctx context.Context, host jobs.Host, of string) (string, error) {
@@ -66,22 +74,15 @@ type permissions struct {
 }
 
 func resolve(ctx context.Context, host jobs.Host, want schemas.Ownership) (permissions, error) {
-	resolved := permissions{mode: want.Mode, uid: want.UID, gid: want.GID}
-	if want.Owner != "" {
-		uid, err := jobs.Users.ID(ctx, host, want.Owner)
-		if err != nil {
-			return resolved, err
-		}
-		resolved.uid = &uid
+	uid, gid, err := jobs.FindOwners(ctx, host, want.Owner, want.Group)
+	switch {
+	case err != nil:
+	case want.Owner != "" && uid == nil:
+		err = jobs.Users.Lacks(want.Owner)
+	case want.Group != "" && gid == nil:
+		err = jobs.Groups.Lacks(want.Group)
 	}
-	if want.Group != "" {
-		gid, err := jobs.Groups.ID(ctx, host, want.Group)
-		if err != nil {
-			return resolved, err
-		}
-		resolved.gid = &gid
-	}
-	return resolved, nil
+	return permissions{mode: want.Mode, uid: cmp.Or(uid, want.UID), gid: cmp.Or(gid, want.GID)}, err
 }
 
 // script sets the permissions of target, which has the mode old if it is not new.

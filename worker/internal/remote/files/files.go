@@ -51,7 +51,7 @@ type View struct {
 	mu   sync.Mutex
 	held []*hold
 	// glimpse is what the last lock or write saw of its file in passing.
-	// It spares the inspection that follows a round trip.
+	// It spares round trips to the inspections of that file that follow.
 	glimpse *glimpse
 }
 

@@ -22,6 +22,9 @@ func (v *View) Inspect(ctx context.Context, path string, want jobs.Want) (jobs.E
 		known = &last.entry
 	}
 	entry, err := v.inspect(ctx, path, want, known)
+	if known != nil && err == nil {
+		v.swapGlimpse(&glimpse{path, entry})
+	}
 	if want.ContentUpTo == 0 || entry.Size > want.ContentUpTo {
 		if entry.Content = nil; !want.Digest {
 			entry.SHA256 = ""

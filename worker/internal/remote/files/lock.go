@@ -133,7 +133,7 @@ func (s *System) enter(ctx context.Context, file, target, stage string) (*jobs.E
 			return entry, err
 		}
 		if entered {
-			script = jobs.Script("tf_unlock %s; ", stage) + script
+			script = unlockScript(stage) + "; " + script
 		}
 	}
 	outputs, err := s.shell.Exchange(ctx, script, glimpseScript(file))
@@ -247,23 +247,29 @@ func (v *View) Unlock() {
 	}
 }
 
-// leave removes a stage, even when the job's context has ended. One that it cannot remove goes stale.
-func (v *View) leave(stage string) {
+func unlockScript(stage string) string { return jobs.Script("tf_unlock %s", stage) }
+
+// drop stops counting a stage as held.
+func (v *View) drop(stage string) {
 	v.mu.Lock()
+	defer v.mu.Unlock()
 	v.held = slices.DeleteFunc(v.held, func(h *hold) bool {
 		if h.stage == stage {
 			h.stopPulse()
 		}
 		return h.stage == stage
 	})
-	v.mu.Unlock()
+}
 
+// leave removes a stage, even when the job's context has ended. One that it cannot remove goes stale.
+func (v *View) leave(stage string) {
+	v.drop(stage)
 	left := make(chan struct{})
 	go func() {
 		defer close(left)
 		ctx := context.Background() // Closing the machine ends the wait.
 		if done, err := v.server.unlock(ctx, stage); !done && err == nil {
-			_, _ = v.shell.Exchange(ctx, jobs.Script("tf_unlock %s", stage))
+			_, _ = v.shell.Exchange(ctx, unlockScript(stage))
 		}
 	}()
 	select {

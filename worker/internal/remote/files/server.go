@@ -172,11 +172,17 @@ func splitStage(stage string) (lock, token string) {
 	return strings.TrimSuffix(dir, "/"), token
 }
 
-func (s *server) unlock(ctx context.Context, stage string) (done bool, err error) {
+// vacate adds the removal of an empty stage and its lock to a batch.
+func vacate(batch *sftp.Batch, stage string) (removed *sftp.Reply) {
 	lock, _ := splitStage(stage)
-	var batch sftp.Batch
-	removed := batch.Rmdir(stage)
+	removed = batch.Rmdir(stage)
 	batch.Rmdir(lock)
+	return removed
+}
+
+func (s *server) unlock(ctx context.Context, stage string) (done bool, err error) {
+	var batch sftp.Batch
+	removed := vacate(&batch, stage)
 	sent, err := s.send(ctx, &batch)
 	return sent && removed.OK(), err
 }
@@ -188,21 +194,25 @@ func (s *server) touch(ctx context.Context, stage string) (done bool, err error)
 	return sent && touched.OK(), err
 }
 
-// create writes a file that does not exist yet, and reads it back.
-func (s *server) create(ctx context.Context, d draft, content []byte) (written *jobs.Entry, done bool, err error) {
+// create writes a file that does not exist yet, and reads it back. It returns nil if it is not done.
+func (s *server) create(ctx context.Context, d draft, content []byte) (*placed, error) {
 	var staging sftp.Batch
 	staged := staging.CreateFile(d.staged, content, sftp.Permissions{Mode: (*uint32)(d.Mode), UID: d.UID, GID: d.GID})
 	target := staging.Lstat(d.target)
 	if sent, err := s.send(ctx, &staging); !sent || !staged() || !target.Missing() {
-		return nil, false, err
+		return nil, err
 	}
 	var swap sftp.Batch
 	moved := swap.Rename(d.staged, d.target)
 	dir, _ := path.Split(d.target)
 	swap.Sync(dir)
 	result := read(&swap, d.target, d.Size)
-	if sent, err := s.send(ctx, &swap); !sent || !moved.OK() {
-		return nil, false, err
+	var left *sftp.Reply
+	if d.Last {
+		left = vacate(&swap, d.stage) // A failed rename leaves the stage full, and so the lock held.
 	}
-	return result(), true, nil
+	if sent, err := s.send(ctx, &swap); !sent || !moved.OK() {
+		return nil, err
+	}
+	return &placed{entry: result(), unlocked: left != nil && left.OK()}, nil
 }

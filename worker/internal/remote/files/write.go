@@ -25,6 +25,13 @@ type draft struct {
 	stage, staged string
 }
 
+// placed is what else came of the round trip that swapped a file in.
+type placed struct {
+	// entry is nil unless the new file was seen.
+	entry    *jobs.Entry
+	unlocked bool
+}
+
 // Write is jobs.Host's WriteFile.
 func (v *View) Write(ctx context.Context, file string, write jobs.Write) error {
 	d := newDraft(tidy(file), write, v.stageOf)
@@ -32,18 +39,28 @@ func (v *View) Write(ctx context.Context, file string, write jobs.Write) error {
 		if err := v.insist(ctx, d); err != nil {
 			return err
 		}
-		defer v.leave(d.stage)
+		defer func() {
+			if v.holds(d.stage) {
+				v.leave(d.stage)
+			}
+		}()
 	}
 	v.Forget()
 	place := v.placeSmall
 	if d.Size > small {
-		place = v.placeLarge
+		place, d.Last = v.placeLarge, false // No glimpse holds it, so the next inspection needs the lock.
 	}
-	written, err := place(ctx, d)
-	if written != nil {
-		v.swapGlimpse(&glimpse{d.file, *written})
+	result, err := place(ctx, d)
+	if err != nil {
+		return err
 	}
-	return err
+	if result.entry != nil {
+		v.swapGlimpse(&glimpse{d.file, *result.entry})
+	}
+	if result.unlocked {
+		v.drop(d.stage)
+	}
+	return nil
 }
 
 func newDraft(file string, write jobs.Write, stageOf func(string) string) draft {
@@ -71,21 +88,21 @@ func (v *View) insist(ctx context.Context, d draft) error {
 	return err
 }
 
-func (v *View) placeSmall(ctx context.Context, d draft) (*jobs.Entry, error) {
+func (v *View) placeSmall(ctx context.Context, d draft) (*placed, error) {
 	content, err := io.ReadAll(&exactReader{d.Content, d.Size})
 	if err != nil {
 		return nil, err
 	}
 	// SFTP can neither carry an ACL over nor check the old file in the same step.
 	if d.Over.Type == schemas.Missing && d.Check == nil && d.file == d.target {
-		if written, done, err := v.server.create(ctx, d, content); done || err != nil {
-			return written, err
+		if result, err := v.server.create(ctx, d, content); result != nil || err != nil {
+			return result, err
 		}
 	}
 	return v.finish(ctx, d, "content() { "+shell.Printf(content)+"; }; tf_begin && tf_fill && tf_seal")
 }
 
-func (v *View) placeLarge(ctx context.Context, d draft) (*jobs.Entry, error) {
+func (v *View) placeLarge(ctx context.Context, d draft) (*placed, error) {
 	if _, err := v.step(ctx, d, "tf_begin"); err != nil {
 		return nil, err
 	}
@@ -98,7 +115,7 @@ func (v *View) placeLarge(ctx context.Context, d draft) (*jobs.Entry, error) {
 }
 
 // finish completes the staged file with a script, has it checked, and swaps it in.
-func (v *View) finish(ctx context.Context, d draft, complete string) (*jobs.Entry, error) {
+func (v *View) finish(ctx context.Context, d draft, complete string) (*placed, error) {
 	if d.Check != nil {
 		if _, err := v.step(ctx, d, complete); err != nil {
 			return nil, err
@@ -108,15 +125,19 @@ func (v *View) finish(ctx context.Context, d draft, complete string) (*jobs.Entr
 		}
 		complete = ":"
 	}
-	outputs, err := v.step(ctx, d, complete+" && "+swapScript(d.Over), glimpseScript(d.file))
+	after := []string{glimpseScript(d.file)}
+	if d.Last {
+		after = append(after, unlockScript(d.stage))
+	}
+	outputs, err := v.step(ctx, d, complete+" && "+swapScript(d.Over), after...)
 	if err != nil {
 		return nil, err
 	}
-	var written *jobs.Entry
+	result := &placed{unlocked: d.Last && outputs[1].ExitCode == 0}
 	if entry, err := parseInspection(d.file, outputs[0]); err == nil {
-		written = &entry
+		result.entry = &entry
 	}
-	return written, nil
+	return result, nil
 }
 
 func swapScript(old jobs.Entry) string {
