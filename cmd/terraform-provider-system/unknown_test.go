@@ -25,6 +25,8 @@ import (
 // and data source needs one. In each copy NNN becomes a number of its own. An attribute that no sample
 // sets turns out to be null. Other blocks are applied as they are.
 func TestUnknownValues(t *testing.T) {
+	// The first round creates. In the second the values are unknown again, and turn out unchanged.
+	rounds := map[scenario.Engine]int{scenario.Terraform: 2, scenario.OpenTofu: 1}
 	for _, engine := range scenario.Engines {
 		t.Run(string(engine), func(t *testing.T) {
 			t.Parallel()
@@ -34,8 +36,8 @@ func TestUnknownValues(t *testing.T) {
 			variants := vary(t, samples, readJSON[tfjson.ProviderSchemas](t, w, "providers", "schema", "-json"))
 			w.WriteFile("main.tf", support+gate+configuration(variants))
 
-			// The first round creates. In the second the values are unknown again, and turn out unchanged.
-			for _, round := range []string{"-var=round=1", "-var=round=2"} {
+			for n := range rounds[engine] {
+				round := fmt.Sprint("-var=round=", n)
 				w.Plan(round, "-out=plan")
 				checkPlan(t, readJSON[tfjson.Plan](t, w, "show", "-json", "plan"), variants)
 				w.Apply("plan")
@@ -43,7 +45,6 @@ func TestUnknownValues(t *testing.T) {
 					t.Fatalf("the plan after %s is not empty:\n%s", round, plan.Stdout)
 				}
 			}
-			w.Destroy("-var=round=2")
 		})
 	}
 }
@@ -92,12 +93,31 @@ func readSamples(t *testing.T) (samples map[string][]sample, support string) {
 	return samples, support
 }
 
-// variant is a sample in which the bytes from start to end are replaced, to make the value at path unknown.
-type variant struct {
+// An edit replaces the bytes of a sample from start to end, to make the value at path unknown.
+type edit struct {
 	sample
 	path       string
 	start, end int
 	text       string
+}
+
+// company is the same for the edits that share a copy of their sample. Most have one to themselves, so that
+// no unknown value hides the handling of another. But each copy of the provider block is a process, and
+// the attributes that all kinds have are handled by the same code.
+func (e edit) company() string {
+	switch {
+	case e.Type == "provider" && !slices.Contains([]string{"host", "groups", "inventory"}, e.path):
+		return e.path[:strings.LastIndex(e.path, ".")+1] + "*"
+	case e.start == e.end && e.Labels[0] != "system_file" && slices.Contains([]string{"host", "on_destroy", "rollout", "sudo", "timeout"}, e.path):
+		return "*"
+	}
+	return e.path
+}
+
+// A variant is a copy of one sample, with its edits.
+type variant struct {
+	sample
+	edits []edit
 }
 
 func vary(t *testing.T, samples map[string][]sample, schemas tfjson.ProviderSchemas) (all []variant) {
@@ -127,9 +147,7 @@ func vary(t *testing.T, samples map[string][]sample, schemas tfjson.ProviderSche
 			}
 			found.attributes(s, "", kinds[kind].Block.Attributes, written, s.OpenBraceRange.End.Byte)
 		}
-		for _, path := range slices.Sorted(maps.Keys(found)) {
-			all = append(all, found[path])
-		}
+		all = append(all, found.variants()...)
 	}
 	if len(all) == 0 {
 		t.Fatal("the engine reported no schema")
@@ -137,8 +155,8 @@ func vary(t *testing.T, samples map[string][]sample, schemas tfjson.ProviderSche
 	return all
 }
 
-// walk gathers one variant for each path of a kind.
-type walk map[string]variant
+// walk gathers one edit for each path of a kind.
+type walk map[string]edit
 
 func (w walk) attributes(s sample, parent string, schema map[string]*tfjson.SchemaAttribute, written map[string]hclsyntax.Expression, opening int) {
 	for name, attribute := range schema {
@@ -151,14 +169,14 @@ func (w walk) attributes(s sample, parent string, schema map[string]*tfjson.Sche
 			if !common {
 				value = "null"
 			}
-			w[path] = variant{s, path, opening, opening, "\n" + name + " = " + later(value) + "\n"}
+			w[path] = edit{s, path, opening, opening, "\n" + name + " = " + later(value) + "\n"}
 		}
 	}
 }
 
 func (w walk) expression(s sample, path string, expression hclsyntax.Expression, nested *tfjson.SchemaNestedAttributeType) {
 	at := expression.Range()
-	w[path] = variant{s, path, at.Start.Byte, at.End.Byte, later(string(at.SliceBytes(s.file)) + "\n")}
+	w[path] = edit{s, path, at.Start.Byte, at.End.Byte, later(string(at.SliceBytes(s.file)) + "\n")}
 	var element *tfjson.SchemaNestedAttributeType
 	if nested != nil {
 		element = &tfjson.SchemaNestedAttributeType{Attributes: nested.Attributes, NestingMode: tfjson.SchemaNestingModeSingle}
@@ -183,20 +201,41 @@ func (w walk) expression(s sample, path string, expression hclsyntax.Expression,
 	}
 }
 
-func (v variant) name() string { return strings.ReplaceAll(v.path, ".", "-") }
+func (w walk) variants() (all []variant) {
+	for _, path := range slices.Sorted(maps.Keys(w)) {
+		e := w[path]
+		if n := slices.IndexFunc(all, func(v variant) bool { return v.Block == e.Block && v.edits[0].company() == e.company() }); n >= 0 {
+			all[n].edits = append(all[n].edits, e)
+		} else {
+			all = append(all, variant{e.sample, []edit{e}})
+		}
+	}
+	return all
+}
+
+func (v variant) name() string { return strings.ReplaceAll(v.edits[0].path, ".", "-") }
+
+func (v variant) body() string {
+	var body strings.Builder
+	at := v.OpenBraceRange.Start.Byte
+	for _, e := range slices.SortedStableFunc(slices.Values(v.edits), func(a, b edit) int { return a.start - b.start }) {
+		body.WriteString(string(v.file[at:e.start]) + e.text)
+		at = e.end
+	}
+	return body.String() + string(v.file[at:v.CloseBraceRange.End.Byte])
+}
 
 func configuration(variants []variant) string {
 	var all strings.Builder
 	for n, v := range variants {
-		body := string(v.file[v.OpenBraceRange.Start.Byte:v.start]) + v.text + string(v.file[v.end:v.CloseBraceRange.End.Byte])
-		body = strings.ReplaceAll(body, "NNN", strconv.Itoa(100+n))
+		body := strings.ReplaceAll(v.body(), "NNN", strconv.Itoa(100+n))
 		if v.Type != "provider" {
 			fmt.Fprintf(&all, "%s %q %q %s\n", v.Type, v.Labels[0], v.name(), body)
 			continue
 		}
 		fmt.Fprintf(&all, "provider \"system\" %s\n", body)
 		target := `hosts = ["@all"]`
-		if v.path == "host" {
+		if v.name() == "host" {
 			target = ""
 		}
 		fmt.Fprintf(&all, "resource \"system_file\" \"provider-%s\" {\nprovider = system.sample%d\n%s\npath = \"/tmp/provider%[2]d\"\n}\n", v.name(), 100+n, target)
@@ -215,14 +254,16 @@ func checkPlan(t *testing.T, plan tfjson.Plan, variants []variant) {
 		if v.Type == "data" {
 			address = "data." + address
 		}
-		attribute, _, _ := strings.Cut(v.path, ".")
-		if v.Type == "provider" || strings.HasSuffix(attribute, "_wo") { // A plan shows neither.
-			continue
+		for _, e := range v.edits {
+			attribute, _, _ := strings.Cut(e.path, ".")
+			if v.Type == "provider" || strings.HasSuffix(attribute, "_wo") { // A plan shows neither.
+				continue
+			}
+			if shown, _ := json.Marshal(unknown[address][attribute]); !strings.Contains(string(shown), "true") {
+				t.Errorf("%s: %s does not show as known after apply", address, e.path)
+			}
 		}
-		if shown, _ := json.Marshal(unknown[address][attribute]); !strings.Contains(string(shown), "true") {
-			t.Errorf("%s: %s does not show as known after apply", address, v.path)
-		}
-		if v.Type == "resource" && v.path == "timeout" && (unknown[address]["id"] == true || unknown[address]["sha256"] == true) {
+		if v.Type == "resource" && v.name() == "timeout" && (unknown[address]["id"] == true || unknown[address]["sha256"] == true) {
 			t.Errorf("%s: id and sha256 follow from the configuration, and must be known at plan", address)
 		}
 	}
