@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -46,7 +47,9 @@ func (m *managed) Read(ctx context.Context, req resource.ReadRequest, resp *reso
 // refresh asks every host that can be asked, and returns the failures of the members.
 func (i *instance) refresh(ctx context.Context) failures {
 	var members, dropped []string
-	for name, host := range i.ledger.Hosts {
+	// Resources that go through a large fleet in the same order meet on each connection while it is open.
+	for _, name := range slices.Sorted(maps.Keys(i.ledger.Hosts)) {
+		host := i.ledger.Hosts[name]
 		switch now := i.session.settings.Host(name); {
 		case now.Gone || host.Dropped && host.replaced(now.Target):
 			delete(i.ledger.Hosts, name)

@@ -14,6 +14,8 @@ import (
 const (
 	// connectionMemory allows for a connection with a shell and an SFTP session on it.
 	connectionMemory = 256 << 10
+	// maxConnections is twice the hosts that one resource works on at a time. More would only lie idle.
+	maxConnections = 4096
 	// proxyWeight is how many connections one ProxyCommand counts as, for its process and pipes.
 	proxyWeight = 16
 
@@ -43,7 +45,7 @@ func currentEnvironment() environment {
 		local:     sshconfig.CurrentLocal(),
 		systemDir: "/etc/ssh",
 		// Half of the descriptors and three quarters of the memory are left to the rest of the process.
-		capacity: int(max(1, min(descriptorLimit()/2, memoryLimit()/4/connectionMemory))),
+		capacity: int(max(1, min(descriptorLimit()/2, memoryLimit()/4/connectionMemory, maxConnections))),
 
 		attemptTimeout: 10 * time.Second,
 		bootWait:       2 * time.Minute,
