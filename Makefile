@@ -1,15 +1,17 @@
 # docs/development.md describes the targets.
 
-PACKAGES  ?= ./...
-RUN       ?= .
-TESTFLAGS ?=
-ENGINE    ?= terraform
+PACKAGES   ?= ./...
+RUN        ?= .
+TESTFLAGS  ?=
+ENGINE     ?= terraform
+CASES      ?=
+BENCHFLAGS ?=
 
 # $(fetch) NAME... gets the programs that are missing; $(with_tools) COMMAND finds them.
 with_tools = PATH="$(CURDIR)/bin/tools:$$PATH:/usr/sbin:/sbin"
 fetch      = $(with_tools) go run ./deploy/lab/tools
 
-.PHONY: build demo test bench lint docs install lab docs-check docs-tools
+.PHONY: build demo test bench microbench lint docs install lab docs-check docs-tools
 
 build:
 	go build -o bin/ ./cmd/...
@@ -25,7 +27,12 @@ test: lab
 	@$(fetch) gotestsum
 	@$(with_tools) gotestsum --format-hide-empty-pkg -- -count=1 -parallel=4 -timeout=30m -run '$(value RUN)' $(TESTFLAGS) $(PACKAGES)
 
+# Without Ansible, the targets that need it are not judged.
 bench: lab
+	-@$(fetch) ansible-playbook
+	@$(with_tools) go run ./deploy/lab/bench -engine $(ENGINE) $(BENCHFLAGS) $(CASES)
+
+microbench: lab
 	$(with_tools) go test -run '^$$' -bench '$(value RUN)' -benchmem -p=1 -timeout=2h $(TESTFLAGS) $(PACKAGES)
 
 # A program that cannot be fetched only makes its tests skip.

@@ -41,6 +41,9 @@ var catalog = map[string]tool{
 		conda{"golangci-lint", linterVersion},
 		module{"github.com/golangci/golangci-lint/v2", "v" + linterVersion, "./cmd/golangci-lint"},
 	}},
+	"ansible-playbook": {"an ansible-playbook that has Mitogen (pip install ansible-core mitogen)", hasMitogen, []source{
+		withMitogen{conda{"ansible-core", "2.20"}},
+	}},
 	"gotestsum":    {"gotestsum", nil, []source{module{"gotest.tools/gotestsum", "v1.13.0", "."}}},
 	"tfplugindocs": {"tfplugindocs", nil, []source{module{"github.com/hashicorp/terraform-plugin-docs", "v0.25.0", "./cmd/tfplugindocs"}}},
 	"uv":           {"uv", nil, []source{conda{"uv", "0.12"}}},

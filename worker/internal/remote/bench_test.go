@@ -3,7 +3,6 @@ package remote_test
 import (
 	"fmt"
 	"io"
-	"net"
 	"strings"
 	"testing"
 	"time"
@@ -67,51 +66,13 @@ func BenchmarkOverASlowLink(b *testing.B) {
 	for _, w := range []way{throughSudo, withoutSFTP} {
 		b.Run(w.name, func(b *testing.B) {
 			s := newSite(b, w)
-			s.machine = remote.OverSSH(s.dial(s.slowLink(roundTrip/2)), 0)
+			endpoint, err := s.lab.SlowLink(b.Context(), roundTrip)
+			s.ok(err)
+			s.machine = remote.OverSSH(s.dial(endpoint), 0)
 			benchmarkOperations(b, s, func(b *testing.B) {
 				b.ReportMetric(float64(b.Elapsed())/float64(b.N)/float64(roundTrip), "round-trips/op")
 			})
 		})
-	}
-}
-
-// slowLink returns an endpoint that passes one connection on to the host, late.
-func (s *site) slowLink(delay time.Duration) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	s.ok(err)
-	far, err := net.Dial("tcp", s.lab.Endpoint())
-	s.ok(err)
-	go func() {
-		defer listener.Close()
-		if near, err := listener.Accept(); err == nil {
-			go copyLate(near, far, delay)
-			go copyLate(far, near, delay)
-		}
-	}()
-	return listener.Addr().String()
-}
-
-func copyLate(to, from net.Conn, delay time.Duration) {
-	type parcel struct {
-		data []byte
-		due  time.Time
-	}
-	inFlight := make(chan parcel, 1024)
-	defer close(inFlight)
-	go func() {
-		defer to.Close()
-		for p := range inFlight {
-			time.Sleep(time.Until(p.due))
-			_, _ = to.Write(p.data)
-		}
-	}()
-	for {
-		buffer := make([]byte, 32<<10)
-		n, err := from.Read(buffer)
-		if err != nil {
-			return
-		}
-		inFlight <- parcel{buffer[:n], time.Now().Add(delay)}
 	}
 }
 

@@ -1,0 +1,54 @@
+package main
+
+import (
+	"context"
+	"time"
+)
+
+// A benchCase is some work and the targets for it. To add one, list it in cases, with a measure
+// that calls rig.timed for each step and side and checks what that did. A new side goes in samples.go.
+type benchCase struct {
+	name, title string
+	measure     func(context.Context, *rig) error
+	targets     []target
+}
+
+var cases = []benchCase{
+	{
+		"50-hosts", "50 hosts × 20 files, with hosts",
+		files{hosts: 50, each: 20, sides: []side{bareSFTP, product, floor, ansible}}.measure,
+		[]target{nearSFTP(firstApply, 2.5), beatsAnsible(firstApply, 10), nearSFTP(noChange, 2), beatsAnsible(noChange, 15)},
+	},
+	{
+		"for-each", "50 hosts × 20 files, as 1,000 instances",
+		files{hosts: 50, each: 20, forEach: true, sides: []side{bareSFTP, product, floor}}.measure,
+		[]target{nearFloorAndSFTP(firstApply, 1.25), nearFloorAndSFTP(noChange, 1.25)},
+	},
+	{
+		"250-hosts", "250 hosts × 20 files",
+		files{hosts: 250, each: 20, sides: []side{bareSFTP, product}}.measure,
+		[]target{scalesFrom("50-hosts", firstApply, 6), scalesFrom("50-hosts", noChange, 6)},
+	},
+	{"1k-simulated", "1,000 simulated hosts × 20 files", simulated{hosts: 1000, each: 20}.measure, nil},
+	{
+		"10k-simulated", "10,000 simulated hosts × 20 files",
+		simulated{hosts: 10_000, each: 20}.measure,
+		[]target{scalesFrom("1k-simulated", firstApply, 12), scalesFrom("1k-simulated", noChange, 12), under(peakMemory, 2048)},
+	},
+	{"web-server", "A web server on 10 hosts", webServer{hosts: 10}.measure, []target{beatsAnsible(noChange, 10)}},
+	{
+		"one-file", "One file on one host",
+		files{hosts: 1, each: 1, forEach: true, sides: []side{bareSFTP, product, floor}}.measure,
+		[]target{overFloor(noChange, 0.25)},
+	},
+	{
+		"long-history", "One file on one host, after a million events",
+		files{hosts: 1, each: 1, forEach: true, events: 1_000_000, sides: []side{product, floor}}.measure,
+		[]target{overFloor(noChange, 0.25)},
+	},
+	{
+		"slow-link", "A small file over a 50 ms link, connected",
+		slowLink{roundTrip: 50 * time.Millisecond}.measure,
+		[]target{inRoundTrips(readFile, 2), inRoundTrips(createFile, 4), inRoundTrips(replaceFile, 4)},
+	},
+}

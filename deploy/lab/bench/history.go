@@ -1,0 +1,47 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"sync"
+
+	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/schemas"
+)
+
+// eventsPerRun fills one of the history's stores.
+const eventsPerRun = 10_000
+
+// fillHistory records jobs that end at once. It leaves the last store nearly full, when it is slowest to start.
+func fillHistory(ctx context.Context, dataDir string, events int) error {
+	log.Printf("recording %d events", events)
+	for left := events; left > 0; left -= eventsPerRun {
+		if err := recordJobs(ctx, dataDir, eventsPerRun); err != nil {
+			return err
+		}
+	}
+	return recordJobs(ctx, dataDir, eventsPerRun*9/10)
+}
+
+func recordJobs(ctx context.Context, dataDir string, count int) error {
+	embedded, err := broker.OpenEmbedded(ctx, dataDir)
+	if err != nil {
+		return err
+	}
+	request := broker.Request{Action: schemas.Observe, Spec: schemas.Ping{}}
+	for i := range count {
+		request.Recipients = append(request.Recipients, broker.Recipient{Target: schemas.Target{Host: fmt.Sprint("past", i)}})
+	}
+	serving, stop := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() {
+		// A failing queue shows in Do.
+		_ = embedded.Queue().Serve(serving, func(d *broker.Delivery) { running.Go(func() { d.Finish(broker.Ending{}) }) })
+	})
+	err = embedded.Client().Do(ctx, []broker.Request{request}, func(broker.Result) {})
+	stop()
+	running.Wait()
+	return errors.Join(err, embedded.Close())
+}
