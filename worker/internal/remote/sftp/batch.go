@@ -1,11 +1,10 @@
 package sftp
 
 import (
+	"encoding/binary"
 	"math"
 	"slices"
 	"time"
-
-	"golang.org/x/crypto/cryptobyte"
 )
 
 // The requests of protocol version 3, and their flags.
@@ -48,28 +47,24 @@ type Batch struct {
 
 // add appends a request: some strings, then some numbers, then data if it is not nil.
 func (b *Batch) add(kind byte, texts []string, numbers []uint32, data []byte) *Reply {
-	packet := cryptobyte.NewBuilder(b.requests)
-	packet.AddUint32LengthPrefixed(func(body *cryptobyte.Builder) {
-		addString := func(text []byte) {
-			body.AddUint32(uint32(len(text)))
-			body.AddBytes(text)
-		}
-		body.AddUint8(kind)
-		if kind != requestInit {
-			body.AddUint32(uint32(len(b.replies)))
-		}
-		for _, text := range texts {
-			addString([]byte(text))
-		}
-		for _, number := range numbers {
-			body.AddUint32(number)
-		}
-		if data != nil {
-			addString(data)
-		}
-	})
+	appendNumber := binary.BigEndian.AppendUint32
+	start := len(b.requests)
+	packet := append(appendNumber(b.requests, 0), kind)
+	if kind != requestInit {
+		packet = appendNumber(packet, uint32(len(b.replies)))
+	}
+	for _, text := range texts {
+		packet = append(appendNumber(packet, uint32(len(text))), text...)
+	}
+	for _, number := range numbers {
+		packet = appendNumber(packet, number)
+	}
+	if data != nil {
+		packet = append(appendNumber(packet, uint32(len(data))), data...)
+	}
+	binary.BigEndian.PutUint32(packet[start:], uint32(len(packet)-start-4))
 	reply := &Reply{}
-	b.requests, b.replies = packet.BytesOrPanic(), append(b.replies, reply)
+	b.requests, b.replies = packet, append(b.replies, reply)
 	return reply
 }
 

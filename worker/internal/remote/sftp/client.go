@@ -11,6 +11,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"runtime"
+	"slices"
 	"sync"
 )
 
@@ -24,16 +26,19 @@ const maxPacket = 256 << 10
 
 // Client is a session with a server. Batches may be sent concurrently.
 type Client struct {
-	// sending keeps the requests of a batch together, and pending in their order.
-	sending sync.Mutex
-	to      io.Writer
-	pending chan *Batch
-	broken  chan struct{}
+	to     io.Writer
+	broken chan struct{}
+
+	mu sync.Mutex
+	// pending are the unanswered batches in their order, and unsent the requests that wait for the sender.
+	pending []*Batch
+	unsent  []byte
+	sending bool
 }
 
 // Start greets a server. The client lasts until from ends.
 func Start(ctx context.Context, from io.Reader, to io.Writer) (*Client, error) {
-	c := &Client{to: to, pending: make(chan *Batch, 256), broken: make(chan struct{})}
+	c := &Client{to: to, broken: make(chan struct{})}
 	go c.receive(from)
 
 	var greeting Batch
@@ -53,7 +58,7 @@ func Start(ctx context.Context, from io.Reader, to io.Writer) (*Client, error) {
 // Do sends a batch and fills in its replies. After an error they must not be read.
 func (c *Client) Do(ctx context.Context, batch *Batch) error {
 	batch.answered = make(chan struct{})
-	go c.send(batch)
+	c.enqueue(batch)
 	select {
 	case <-batch.answered:
 		return nil
@@ -64,14 +69,40 @@ func (c *Client) Do(ctx context.Context, batch *Batch) error {
 	}
 }
 
-func (c *Client) send(batch *Batch) {
-	c.sending.Lock()
-	defer c.sending.Unlock()
-	select {
-	case c.pending <- batch:
-		_, _ = c.to.Write(batch.requests) // A session that takes no input ends its output too.
-	case <-c.broken:
+func (c *Client) enqueue(batch *Batch) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.pending, c.unsent = append(c.pending, batch), append(c.unsent, batch.requests...)
+	if !c.sending {
+		c.sending = true
+		go c.send()
 	}
+}
+
+// send writes until nothing is unsent. Batches that share a write cost both ends fewer packets and wake-ups.
+func (c *Client) send() {
+	for {
+		runtime.Gosched() // Jobs that are ready to run may have more.
+		c.mu.Lock()
+		requests := c.unsent
+		c.unsent, c.sending = nil, len(requests) > 0
+		c.mu.Unlock()
+		if len(requests) == 0 {
+			return
+		}
+		_, _ = c.to.Write(requests) // A session that takes no input ends its output too.
+	}
+}
+
+// oldest takes the batch that the server answers next, or nil if it has none to answer.
+func (c *Client) oldest() (batch *Batch) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.pending) > 0 {
+		batch = c.pending[0]
+		c.pending = slices.Delete(c.pending, 0, 1)
+	}
+	return batch
 }
 
 func (c *Client) receive(from io.Reader) {
@@ -83,13 +114,9 @@ func (c *Client) receive(from io.Reader) {
 			return
 		}
 		if batch == nil {
-			select {
-			case batch = <-c.pending:
-			default:
-				return
-			}
+			batch = c.oldest()
 		}
-		if !batch.replies[next].decode(packet, uint32(next)) {
+		if batch == nil || !batch.replies[next].decode(packet, uint32(next)) {
 			return
 		}
 		if next++; next == len(batch.replies) {
