@@ -1,6 +1,9 @@
 package session
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // dispatch serves the waiting requests that can be served. It runs after every change to the pool.
 func (p *Pool) dispatch() {
@@ -86,8 +89,9 @@ func (p *Pool) needsSlot(r *request) bool {
 }
 
 // wantsAnother reports whether r has waited long enough for the busy sessions of its kind to get a new one.
+// A burst of short tasks is over sooner than a session starts, and a host that is slow to start one is only slowed by more.
 func (p *Pool) wantsAnother(r *request) bool {
-	return r.use == InTurn && r.overdue &&
+	return r.use == InTurn && min(time.Since(r.since), time.Since(p.started)) >= max(turnWait, p.startup) &&
 		p.find(func(s *slot) bool { return s.kind == r.kind && s.state < ready }) == nil &&
 		p.count(func(s *slot) bool { return s.kind == r.kind && s.state == ready }) < maxInTurn
 }

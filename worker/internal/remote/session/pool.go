@@ -57,7 +57,8 @@ type Pool struct {
 	// learnt says that limit comes from a refusal. Until then, proven is the most that were open at once.
 	learnt bool
 	proven int
-	// startup is how long the last session took to get ready.
+	// The last resident session got ready at started, which took startup.
+	started time.Time
 	startup time.Duration
 	slots   []*slot
 	queue   []*request
@@ -221,7 +222,9 @@ func (p *Pool) establish(s *slot, session Session, r *request) {
 	}
 	s.state = ready
 	if r != nil {
-		p.startup = time.Since(began)
+		if r.use != Once {
+			p.started, p.startup = time.Now(), time.Since(began)
+		}
 		r.grant(s)
 		if r.abandoned {
 			p.release(s, true)

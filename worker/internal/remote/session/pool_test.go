@@ -185,3 +185,38 @@ func TestLongTasksLeaveRoomForShortOnes(t *testing.T) {
 		})
 	}
 }
+
+func TestOnlyALongWaitOpensAnotherSession(t *testing.T) {
+	for _, c := range []struct {
+		name            string
+		startup, length int
+		sessions        int
+	}{
+		{"short tasks", 0, 10, 1},
+		{"a host that is slow at everything", 2000, 150, 1},
+		{"tasks that hang", 0, 60_000, maxInTurn},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			host := &model{limit: 10, random: rand.New(rand.NewPCG(1, 2))}
+			pool := NewPool(host.openSession, 0)
+			kind := &Kind[*modelSession]{Use: InTurn, Prepare: func(_ context.Context, s Session) (*modelSession, error) {
+				time.Sleep(time.Duration(c.startup) * time.Millisecond)
+				return s.(*modelSession), nil
+			}}
+			var running sync.WaitGroup
+			for range 10 {
+				running.Go(func() {
+					if err := (task{Length: c.length}).perform(pool, kind); err != nil {
+						t.Error(err)
+					}
+				})
+			}
+			running.Wait()
+			if host.most != c.sessions {
+				t.Errorf("%s: %d sessions, want %d", c.name, host.most, c.sessions)
+			}
+			pool.Close()
+			time.Sleep(time.Minute)
+		})
+	}
+}

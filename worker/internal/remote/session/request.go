@@ -12,7 +12,8 @@ type request struct {
 	prepare func(Session) (any, error)
 
 	overtaken, refusals, withdrawals int
-	abandoned, overdue               bool
+	abandoned                        bool
+	since                            time.Time
 	// done is closed once slot or err is set.
 	done chan struct{}
 	slot *slot
@@ -24,7 +25,7 @@ func Take[T any](ctx context.Context, p *Pool, kind *Kind[T]) (value T, release 
 	if err := ctx.Err(); err != nil {
 		return value, nil, err
 	}
-	r := &request{kind: kind, use: kind.Use, done: make(chan struct{})}
+	r := &request{kind: kind, use: kind.Use, since: time.Now(), done: make(chan struct{})}
 	r.prepare = func(s Session) (any, error) { return kind.Prepare(ctx, s) }
 	if err := p.await(ctx, r); err != nil {
 		return value, nil, err
@@ -42,16 +43,22 @@ func (p *Pool) await(ctx context.Context, r *request) error {
 	p.mu.Lock()
 	p.queue = append(p.queue, r)
 	p.dispatch()
+	var recheck <-chan time.Time
 	if r.use == InTurn && r.slot == nil {
-		// A burst of short tasks is over sooner than a session starts.
-		defer time.AfterFunc(max(turnWait, p.startup), func() { p.hurry(r) }).Stop()
+		recheck = time.Tick(turnWait / 2) // See wantsAnother.
 	}
 	p.mu.Unlock()
 
-	select {
-	case <-r.done:
-		return r.err
-	case <-ctx.Done():
+	for ctx.Err() == nil {
+		select {
+		case <-r.done:
+			return r.err
+		case <-ctx.Done():
+		case <-recheck:
+			p.mu.Lock()
+			p.dispatch()
+			p.mu.Unlock()
+		}
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -61,13 +68,6 @@ func (p *Pool) await(ctx context.Context, r *request) error {
 	}
 	p.dispatch()
 	return ctx.Err()
-}
-
-func (p *Pool) hurry(r *request) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	r.overdue = true
-	p.dispatch()
 }
 
 func (r *request) grant(s *slot) {
