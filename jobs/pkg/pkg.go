@@ -19,7 +19,7 @@ var (
 
 func observe(ctx context.Context, job jobs.Job, spec schemas.Pkg) (state schemas.PkgState, err error) {
 	names := spec.Mentioned()
-	s, listing, err := open(ctx, job, spec.Manager, names)
+	s, listing, err := survey(ctx, job, spec.Manager, names)
 	if err != nil {
 		return state, err
 	}
@@ -33,14 +33,17 @@ func observe(ctx context.Context, job jobs.Job, spec schemas.Pkg) (state schemas
 	if s.name == schemas.Apt && spec.Ensure != schemas.Absent {
 		err = dropStandIns(ctx, job, state.Found)
 	}
-	if err == nil && spec.Report.Available {
+	if err != nil || !spec.Report.Available {
+		return state, err
+	}
+	if err = s.learnRights(ctx); err == nil {
 		state.PkgOffers, err = s.browse(ctx, names)
 	}
 	return state, err
 }
 
 func search(ctx context.Context, job jobs.Job, spec schemas.PkgSearch) (schemas.PkgSearchState, error) {
-	s, _, err := open(ctx, job, spec.Manager, nil)
+	s, err := open(ctx, job, spec.Manager)
 	if err != nil {
 		return schemas.PkgSearchState{}, err
 	}
@@ -55,7 +58,7 @@ func converge(ctx context.Context, job jobs.Job, spec schemas.Pkg, found schemas
 		name := changes.Outside[0]
 		return outside(spec, name+" "+found.Found[name].Version+" is installed")
 	}
-	s, _, err := open(ctx, job, found.Manager, nil)
+	s, err := open(ctx, job, found.Manager)
 	if err != nil {
 		return err
 	}

@@ -25,8 +25,25 @@ type session struct {
 	root       bool
 }
 
-// open finds the manager and, in the same round trip, its listing of names.
-func open(ctx context.Context, job jobs.Job, wanted schemas.PkgManager, names []string) (s *session, listing string, err error) {
+// open finds the manager, and learns the job's rights.
+func open(ctx context.Context, job jobs.Job, wanted schemas.PkgManager) (*session, error) {
+	s, _, err := survey(ctx, job, wanted, nil)
+	if err != nil {
+		return nil, err
+	}
+	return s, s.learnRights(ctx)
+}
+
+// learnRights must come before the manager is run.
+func (s *session) learnRights(ctx context.Context) error {
+	login, err := s.job.Login(ctx)
+	s.root = login.UID == 0
+	s.privileged = s.root || s.name == schemas.Brew
+	return err
+}
+
+// survey finds the manager and, in the same round trip, its listing of names.
+func survey(ctx context.Context, job jobs.Job, wanted schemas.PkgManager, names []string) (s *session, listing string, err error) {
 	script := ""
 	for _, name := range schemas.PkgManagers {
 		if wanted != "" && name != wanted {
@@ -51,10 +68,7 @@ func open(ctx context.Context, job jobs.Job, wanted schemas.PkgManager, names []
 	case s.manager == nil:
 		return nil, "", schemas.Failf(schemas.CodeUnsupported, "the host has none of apt, apk, dnf, yum and brew; install packages there with system_cmd")
 	}
-	login, err := job.Login(ctx)
-	s.root = login.UID == 0
-	s.privileged = s.root || s.name == schemas.Brew
-	return s, listing, err
+	return s, listing, nil
 }
 
 // preamble makes messages English. The rest of the locale stays, since packages' scripts pass it on to what they set up.
