@@ -42,33 +42,40 @@ type batch struct {
 	next       int
 	sent       int
 	unfinished map[string]*schemas.Target
+	total      int
 }
 
 func newBatch(client *Client, requests []Request, each func(Result)) *batch {
 	b := &batch{client: client, name: newID(), each: each, sealer: newSealer(client, requests), unfinished: map[string]*schemas.Target{}}
-	total := 0
 	for _, request := range requests {
 		if len(request.Recipients) > 0 {
 			b.unsent = append(b.unsent, request)
-			total += len(request.Recipients)
+			b.total += len(request.Recipients)
 		}
 	}
-	b.outcomes = make(chan jetstream.Msg, min(total, window))
+	b.outcomes = make(chan jetstream.Msg, min(b.total, window))
 	return b
 }
 
 func (b *batch) run(ctx context.Context) error {
+	place := b.client.convoys.join(b.unsent, b.total)
+	defer place.leave()
 	for len(b.unsent) > 0 || len(b.unfinished) > 0 {
 		var err error
+		var recheck <-chan time.Time
+		if place.ahead(b.sent) {
+			recheck = time.After(convoyRecheck)
+		}
 		switch {
 		case ctx.Err() != nil:
 			return b.windDown()
-		case len(b.unsent) > 0 && len(b.unfinished) < window && len(b.outcomes) == 0:
+		case len(b.unsent) > 0 && len(b.unfinished) < window && len(b.outcomes) == 0 && recheck == nil:
 			err = b.publish()
 		default:
 			select {
 			case outcome := <-b.outcomes:
 				err = b.report(outcome)
+			case <-recheck:
 			case <-ctx.Done():
 			case <-b.client.link.alive.Done():
 				err = errClosed

@@ -53,6 +53,7 @@ type Client struct {
 	outcomes  jetstream.ConsumeContext
 	// waiting maps the name of a batch to the chan jetstream.Msg for its outcomes.
 	waiting sync.Map
+	convoys convoys
 }
 
 func newClient(ctx context.Context, link *link, workerKey string) (*Client, error) {

@@ -14,8 +14,8 @@ import (
 const (
 	// connectionMemory allows for a connection with a shell and an SFTP session on it.
 	connectionMemory = 256 << 10
-	// maxConnections is twice the hosts that one resource works on at a time. More would only lie idle.
-	maxConnections = 4096
+	// maxConnections covers the hosts that resources work on at a time, as they go through a fleet in step.
+	maxConnections = 3072
 	// proxyWeight is how many connections one ProxyCommand counts as, for its process and pipes.
 	proxyWeight = 16
 
