@@ -158,6 +158,12 @@ func TestSharedContentIsStoredAndDecodedOnce(t *testing.T) {
 	everyone := make(chan struct{})
 	serve(t, e, func(d *Delivery) Ending {
 		if arrived.Add(1) == hosts {
+			jobs, err := e.queue.link.jobs.Info(t.Context())
+			if err != nil {
+				t.Error(err)
+			} else if size := jobs.State.Bytes + storedBytes(t, e.queue.link.transit); jobs.State.Msgs != hosts || size >= 2*uint64(len(content)) {
+				t.Errorf("the queue holds %d bytes for %d jobs with content of %d", size, jobs.State.Msgs, len(content))
+			}
 			close(everyone)
 		}
 		<-everyone
