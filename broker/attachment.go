@@ -25,7 +25,7 @@ const (
 func (c *Client) Upload(ctx context.Context, content io.Reader) (*schemas.Attachment, error) {
 	key := make([]byte, 32)
 	rand.Read(key)
-	sealedKey, err := c.key.seal(key, c.workerKey)
+	sealedKey, err := c.key.seal(key, c.key.public)
 	if err != nil {
 		return nil, err
 	}
@@ -44,6 +44,23 @@ func (c *Client) Upload(ctx context.Context, content io.Reader) (*schemas.Attach
 	return attachment, nil
 }
 
+// forward returns an attachment from Upload with its key sealed to a pool's.
+func (c *Client) forward(attachment *schemas.Attachment, poolKey string) (*schemas.Attachment, error) {
+	if attachment == nil {
+		return nil, nil
+	}
+	key, err := c.key.open(attachment.Key.Data, attachment.Key.Sender)
+	if err != nil {
+		return nil, err
+	}
+	sealed, err := c.key.seal(key, poolKey)
+	if err != nil {
+		return nil, err
+	}
+	sealed.Recipient = poolKey
+	return &schemas.Attachment{Object: attachment.Object, Size: attachment.Size, Key: *sealed}, nil
+}
+
 // Discard deletes an attachment, even if ctx has ended.
 func (c *Client) Discard(ctx context.Context, attachment *schemas.Attachment) error {
 	if attachment == nil {
@@ -54,12 +71,11 @@ func (c *Client) Discard(ctx context.Context, attachment *schemas.Attachment) er
 
 // OpenAttachment reads the job's attachment from its start.
 func (d *Delivery) OpenAttachment(ctx context.Context) (io.ReadCloser, error) {
-	transit := d.queue.link.transit
-	key, err := transit.unseal(ctx, d.queue.key, &d.Job.Attachment.Key)
+	key, err := d.queue.unseal(&d.Job.Attachment.Key)
 	if err != nil {
 		return nil, unreadable("attachment", err)
 	}
-	object, err := transit.open(ctx, d.Job.Attachment.Object)
+	object, err := d.queue.link.transit.open(ctx, d.Job.Attachment.Object)
 	if err != nil {
 		return nil, unreadable("attachment", err)
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -22,12 +23,9 @@ const (
 	cancelInterval = 250 * time.Millisecond
 	// cancelPatience is how long a canceled batch waits for its next outcome.
 	cancelPatience = 10 * time.Second
+	// vigilInterval is how long a batch on a shared queue hears nothing before it looks whether anybody is there.
+	vigilInterval = 5 * time.Second
 )
-
-// cancellation is the message on cancelSubject.
-type cancellation struct {
-	Batch string `json:"batch"`
-}
 
 // batch is one call of Do.
 type batch struct {
@@ -36,6 +34,7 @@ type batch struct {
 	each     func(Result)
 	sealer   *sealer
 	outcomes chan jetstream.Msg
+	canceled atomic.Bool
 
 	// unsent starts with the request whose recipient number next goes next.
 	unsent     []Request
@@ -60,6 +59,11 @@ func newBatch(client *Client, requests []Request, each func(Result)) *batch {
 func (b *batch) run(ctx context.Context) error {
 	place := b.client.convoys.join(b.unsent, b.total)
 	defer place.leave()
+	watch, quiet := vigil{pools: b.client.pools, since: map[string]time.Time{}}, time.NewTicker(vigilInterval)
+	defer quiet.Stop()
+	if !b.client.link.shared {
+		quiet.Stop()
+	}
 	for len(b.unsent) > 0 || len(b.unfinished) > 0 {
 		var err error
 		var recheck <-chan time.Time
@@ -70,12 +74,18 @@ func (b *batch) run(ctx context.Context) error {
 		case ctx.Err() != nil:
 			return b.windDown()
 		case len(b.unsent) > 0 && len(b.unfinished) < window && len(b.outcomes) == 0 && recheck == nil:
-			err = b.publish()
+			err = b.publish(ctx)
 		default:
 			select {
-			case outcome := <-b.outcomes:
-				err = b.report(outcome)
 			case <-recheck:
+			case outcome := <-b.outcomes:
+				if err = b.report(outcome); b.client.link.shared {
+					quiet.Reset(vigilInterval)
+				}
+			case <-quiet.C:
+				if err = watch.check(ctx, b.awaitedPools()); ctx.Err() != nil {
+					err = nil
+				}
 			case <-ctx.Done():
 			case <-b.client.link.alive.Done():
 				err = errClosed
@@ -88,6 +98,14 @@ func (b *batch) run(ctx context.Context) error {
 	return nil
 }
 
+func (b *batch) awaitedPools() map[string]bool {
+	awaited := map[string]bool{}
+	for _, target := range b.unfinished {
+		awaited[poolOf(*target)] = true
+	}
+	return awaited
+}
+
 // take returns the next recipient that has no job yet.
 func (b *batch) take() (*Request, *Recipient) {
 	request := &b.unsent[0]
@@ -98,29 +116,43 @@ func (b *batch) take() (*Request, *Recipient) {
 	return request, recipient
 }
 
-func (b *batch) publish() error {
-	sent := unconfirmed{link: b.client.link}
-	for len(b.unsent) > 0 && len(b.unfinished) < window && len(sent.futures) < burst {
+func (b *batch) publish(ctx context.Context) error {
+	link := b.client.link
+	sent := map[string]posting{}
+	for len(b.unsent) > 0 && len(b.unfinished) < window && len(sent) < burst {
 		request, recipient := b.take()
-		job, err := b.sealer.job(request, recipient)
+		key, failure := b.client.pools.keyOf(ctx, poolOf(recipient.Target))
+		if failure != nil {
+			b.refuse(recipient.Target, failure)
+			continue
+		}
+		job, err := b.sealer.job(request, recipient, key)
 		if err != nil {
 			return fmt.Errorf("%s: preparing the job: %w", recipient.Target.Host, err)
 		}
 		b.sent++
 		job.Batch, job.ID = b.name, b.name+"-"+strconv.Itoa(b.sent)
 		data, err := json.Marshal(job)
-		if err == nil {
-			err = sent.publish(jobSubject(job.Target), data)
-		}
 		if err != nil {
-			return fmt.Errorf("%s: queueing the job: %w", recipient.Target.Host, err)
+			return err
 		}
-		b.unfinished[job.ID] = &recipient.Target
+		b.unfinished[job.ID], sent[job.ID] = &recipient.Target, link.post(jobSubject(job.Target), job.ID, data)
 	}
-	if err := sent.waitUntil(0); err != nil {
-		return fmt.Errorf("queueing jobs: %w", err)
+	for id, posting := range sent {
+		switch err := link.confirm(ctx, posting); {
+		case isFull(err):
+			b.refuse(*b.unfinished[id], schemas.Failf(schemas.CodeQueue, "the queue is full; add workers, or raise the broker's --max-jobs"))
+			delete(b.unfinished, id)
+		case err != nil && ctx.Err() == nil:
+			return fmt.Errorf("%s: queueing the job: %w", b.unfinished[id].Host, err)
+		}
 	}
 	return nil
+}
+
+// refuse reports a job that was never queued.
+func (b *batch) refuse(target schemas.Target, failure *schemas.Failure) {
+	b.each(Result{Target: target, Status: schemas.Failed, Failure: failure})
 }
 
 func (b *batch) report(outcome jetstream.Msg) error {
@@ -142,7 +174,7 @@ func (b *batch) windDown() error {
 	b.cancel()
 	for len(b.unsent) > 0 {
 		_, recipient := b.take()
-		b.each(Result{Target: recipient.Target, Status: schemas.Failed, Failure: notStarted()})
+		b.refuse(recipient.Target, notStarted())
 	}
 	repeat := time.NewTicker(cancelInterval)
 	defer repeat.Stop()
@@ -166,11 +198,6 @@ func (b *batch) windDown() error {
 }
 
 func (b *batch) cancel() {
-	if data, err := json.Marshal(cancellation{Batch: b.name}); err == nil && len(b.unfinished) > 0 {
-		_ = b.client.link.conn.Publish(cancelSubject, data) // It fails only once the link is gone.
-	}
-}
-
-func notStarted() *schemas.Failure {
-	return schemas.Failf(schemas.CodeCanceled, "canceled before it started")
+	b.canceled.Store(true)
+	b.client.link.announce(cancelSubject, batchSignal{b.name})
 }

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
@@ -11,7 +12,6 @@ import (
 	"io"
 	"sync"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"terraform.local/tfsystem/schemas"
@@ -27,8 +27,8 @@ const (
 	chunksInFlight = 16
 )
 
-// bucket is a NATS object store, made when it is first needed. It moves chunks
-// itself, in the standard layout, because the library's Put and Get each
+// bucket is a NATS object store, which an embedded queue makes when it is first needed. It moves
+// chunks itself, in the standard layout, because the library's Put and Get each
 // buffer as much as the faster side can produce.
 type bucket struct {
 	link *link
@@ -52,70 +52,70 @@ func (b *bucket) stream(ctx context.Context) (jetstream.Stream, error) {
 	if b.opened != nil {
 		return b.opened, nil
 	}
-	stream, err := b.link.js.Stream(ctx, objectStream(b.name))
+	stream, err := b.link.stream(ctx, objectStream(b.name))
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		if _, err = b.link.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: b.name}); err == nil {
-			stream, err = b.link.js.Stream(ctx, objectStream(b.name))
-		}
+		stream, err = b.link.js.CreateStream(ctx, objectsConfig(b.name))
 	}
 	b.opened = stream
 	return stream, err
 }
 
-// put stores an object whose name is not in use, or leaves nothing behind.
+// put stores an object, unless its name is taken. If it fails, it leaves nothing in transit.
 func (b *bucket) put(ctx context.Context, object string, content io.Reader) error {
+	// In transit names are random. Elsewhere two workers may store one object at once, and their chunks must not mix.
+	inTransit, chunks := b.name == transitBucket, object
+	if !inTransit {
+		chunks = newID()
+	}
 	err := b.link.while(ctx, func(ctx context.Context) error {
 		if _, err := b.stream(ctx); err != nil {
 			return err
 		}
-		info, err := b.putChunks(ctx, object, content)
+		info, err := b.putChunks(ctx, chunks, content)
 		if err != nil {
 			return err
 		}
-		return b.putInfo(ctx, info)
+		info.Name = object
+		data, err := json.Marshal(info)
+		if err == nil {
+			err = b.link.publishAfter(ctx, b.infoSubject(object), 0, data)
+		}
+		return err
 	})
-	if err != nil {
+	if errors.Is(err, errTaken) {
+		return nil
+	}
+	if err != nil && inTransit {
 		_ = b.remove(context.WithoutCancel(ctx), object) // The first error says more.
 	}
 	return err
 }
 
-func (b *bucket) putChunks(ctx context.Context, object string, content io.Reader) (jetstream.ObjectInfo, error) {
-	info := jetstream.ObjectInfo{Bucket: b.name, NUID: token(object), ObjectMeta: jetstream.ObjectMeta{Name: object}}
+func (b *bucket) putChunks(ctx context.Context, name string, content io.Reader) (info jetstream.ObjectInfo, err error) {
+	info = jetstream.ObjectInfo{Bucket: b.name, NUID: token(name)}
+	inFlight := chunksInFlight
+	if b.link.shared {
+		inFlight = 0 // A chunk that had to be sent again would land behind later ones.
+	}
 	hash := sha256.New()
 	var chunk bytes.Buffer
-	sent := unconfirmed{link: b.link}
-	for {
+	var sent []posting
+	for more := true; more && err == nil; {
 		chunk.Reset()
-		size, err := chunk.ReadFrom(io.LimitReader(content, chunkSize))
-		if err == nil {
-			err = ctx.Err()
+		_, err = chunk.ReadFrom(io.LimitReader(content, chunkSize))
+		if err = cmp.Or(err, ctx.Err()); err == nil && chunk.Len() > 0 {
+			sent = append(sent, b.link.post(b.chunkSubject(name), fmt.Sprint(name, "-", info.Chunks), chunk.Bytes()))
+			hash.Write(chunk.Bytes())
+			info.Size, info.Chunks = info.Size+uint64(chunk.Len()), info.Chunks+1
+		} else {
+			more = false
 		}
-		if err == nil && size > 0 {
-			err = sent.publish(b.chunkSubject(object), chunk.Bytes())
-		}
-		if err != nil || size == 0 {
-			info.Digest = jetstream.GetObjectDigestValue(hash)
-			return info, errors.Join(err, sent.waitUntil(0))
-		}
-		hash.Write(chunk.Bytes())
-		info.Size += uint64(size)
-		info.Chunks++
-		if err := sent.waitUntil(chunksInFlight); err != nil {
-			return info, err
+		for ; len(sent) > inFlight || len(sent) > 0 && (!more || err != nil); sent = sent[1:] {
+			err = cmp.Or(err, b.link.confirm(ctx, sent[0]))
 		}
 	}
-}
-
-func (b *bucket) putInfo(ctx context.Context, info jetstream.ObjectInfo) error {
-	data, err := json.Marshal(info)
-	if err != nil {
-		return err
-	}
-	_, err = b.link.js.PublishMsg(ctx, &nats.Msg{
-		Subject: b.infoSubject(info.Name), Data: data, Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}},
-	})
-	return err
+	info.Digest = jetstream.GetObjectDigestValue(hash)
+	return info, err
 }
 
 // open fails with jetstream.ErrMsgNotFound unless the whole object is there.
@@ -124,18 +124,22 @@ func (b *bucket) open(ctx context.Context, object string) (*objectReader, error)
 	if err != nil {
 		return nil, err
 	}
-	message, err := stream.GetLastMsgForSubject(ctx, b.infoSubject(object))
-	if err != nil {
+	// The first description counts, so that nobody can replace an object.
+	reader := &objectReader{ctx: ctx, link: b.link, stream: stream, subject: b.infoSubject(object)}
+	if err := reader.fetch(); err != nil {
 		return nil, fmt.Errorf("object %.60q: %w", object, err)
 	}
 	var info jetstream.ObjectInfo
-	if err := json.Unmarshal(message.Data, &info); err != nil {
+	if err := json.Unmarshal(reader.unread, &info); err != nil {
 		return nil, err
 	}
 	return &objectReader{ctx: ctx, link: b.link, stream: stream, subject: b.chunkSubject(info.NUID), chunksLeft: info.Chunks}, nil
 }
 
+// remove is for objects in transit. It does not wait for a broker that is away.
 func (b *bucket) remove(ctx context.Context, object string) error {
+	ctx, cancel := context.WithTimeout(ctx, receiptWait(b.link.shared))
+	defer cancel()
 	return b.link.while(ctx, func(ctx context.Context) error {
 		stream, err := b.stream(ctx)
 		if err != nil {
@@ -198,6 +202,7 @@ func (r *objectReader) Read(p []byte) (int, error) {
 		if err := r.link.carry(r.ctx, chunkSize, r.fetch); err != nil {
 			return 0, err
 		}
+		r.chunksLeft--
 	}
 	n := copy(p, r.unread)
 	r.unread = r.unread[n:]
@@ -205,10 +210,11 @@ func (r *objectReader) Read(p []byte) (int, error) {
 }
 
 func (r *objectReader) fetch() error {
-	chunk, err := r.stream.GetMsg(r.ctx, r.sequence+1, jetstream.WithGetMsgSubject(r.subject))
-	if err == nil {
-		r.unread, r.sequence = chunk.Data, chunk.Sequence
-		r.chunksLeft--
-	}
-	return err
+	return r.link.persist(r.ctx, func(ctx context.Context) error {
+		chunk, err := r.stream.GetMsg(ctx, r.sequence+1, jetstream.WithGetMsgSubject(r.subject))
+		if err == nil {
+			r.unread, r.sequence = chunk.Data, chunk.Sequence
+		}
+		return err
+	})
 }

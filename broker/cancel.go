@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -19,8 +20,17 @@ type batches struct {
 
 type liveBatch struct {
 	ctx     context.Context
-	cancel  context.CancelFunc
+	cancel  context.CancelCauseFunc
 	holders int
+
+	// On a shared queue, the one job that is the asker has the submitter say whether the batch is still wanted.
+	asker, answered chan struct{}
+	wanted          atomic.Pointer[time.Time]
+}
+
+func (b *liveBatch) isWanted() bool {
+	at := b.wanted.Load()
+	return at != nil && time.Since(*at) < wantedFor
 }
 
 func newBatches(parent context.Context) *batches {
@@ -31,8 +41,8 @@ func (b *batches) hold(name string) (batch *liveBatch, release func()) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if batch = b.byName[name]; batch == nil {
-		batch = &liveBatch{}
-		batch.ctx, batch.cancel = context.WithCancel(b.parent)
+		batch = &liveBatch{asker: make(chan struct{}, 1), answered: make(chan struct{}, 1)}
+		batch.ctx, batch.cancel = context.WithCancelCause(b.parent)
 		b.byName[name] = batch
 	}
 	batch.holders++
@@ -40,7 +50,7 @@ func (b *batches) hold(name string) (batch *liveBatch, release func()) {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		if batch.holders--; batch.holders == 0 {
-			batch.cancel()
+			batch.cancel(nil)
 			delete(b.byName, name)
 		}
 	}
@@ -48,6 +58,16 @@ func (b *batches) hold(name string) (batch *liveBatch, release func()) {
 
 func (b *batches) cancel(name string) {
 	batch, release := b.hold(name)
-	batch.cancel()
+	batch.cancel(nil)
 	time.AfterFunc(cancelMemory, release)
+}
+
+func (b *batches) want(name string) {
+	batch, release := b.hold(name)
+	defer release()
+	batch.wanted.Store(new(time.Now()))
+	select {
+	case batch.answered <- struct{}{}:
+	default:
+	}
 }

@@ -1,56 +1,120 @@
 package broker
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-
-	"github.com/nats-io/nats.go/jetstream"
-	"golang.org/x/sync/singleflight"
+	"time"
 
 	"terraform.local/tfsystem/schemas"
 )
 
-// Claim records that the job is about to change its host, which it may do only
-// if this succeeds. A job that was claimed before is refused, unless it is
-// repeatable and has no outcome yet. Spec must have succeeded.
-func (d *Delivery) Claim(repeatable bool) error {
-	earlier, err := d.publishClaim()
-	if err != nil {
-		return schemas.Failf(schemas.CodeHost, "nothing was changed, since the job cannot be recorded: %v", err)
-	}
-	if !earlier {
-		return nil
-	}
-	if !repeatable {
-		return schemas.Failf(schemas.CodeUnknown, "the job was started before and is not run twice; check the host to learn how it ended")
-	}
-	if outcome, err := d.queue.link.findEvent(d.queue.link.alive, &d.Job, schemas.Finished); outcome == nil {
-		return err
-	}
-	return schemas.Failf(schemas.CodeInvalid, "the job has ended already")
+// claimPatience bounds a claim on a shared queue, since the job holds its locks meanwhile.
+const claimPatience = 5 * time.Second
+
+// ErrOutOfTouch says that the broker did not confirm a claim in time. Release the
+// job's locks, which its next owner may be waiting for, and begin again with Start.
+var ErrOutOfTouch = errors.New("the broker does not answer")
+
+// Intent is what a job is about to do.
+type Intent struct {
+	// Once marks a command, which must not run twice.
+	Once bool
+	// Journal names a place that has been prepared on the host, where only one start of the command can succeed.
+	Journal string
+	Machine schemas.Machine
+	// Due says that there is something to change. Before and Drift are then what the job has found.
+	Due    bool
+	Before any
+	Drift  []string
 }
 
-// publishClaim reports whether another claim came first.
-func (d *Delivery) publishClaim() (earlier bool, err error) {
-	link := d.queue.link
+// Claim records that the job is about to change its host, which it may do only if this
+// succeeds. Call it with the job's locks held, and again each time that it has taken them
+// anew: that is what keeps a worker that wakes from a pause from undoing later jobs.
+//
+// It returns the journal to use, which is an earlier worker's if that one claimed
+// the job first. A command that was claimed without one is refused. Spec must have succeeded.
+func (d *Delivery) Claim(intent Intent) (journal string, err error) {
+	ctx := d.owned
+	if d.tenure != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, claimPatience)
+		defer cancel()
+		err = d.queue.share.holdings.awaitCurrent(ctx, nil)
+	}
+	if err == nil && d.claim == nil {
+		err = d.publishClaim(ctx, intent)
+	}
+	if err == nil && intent.Once && d.Inherited() != nil && d.claim.Journal == "" {
+		return "", schemas.Failf(schemas.CodeUnknown, "the job was started before and is not run twice; check the host to learn how it ended")
+	}
+	if err == nil && (d.tenure != nil || d.Inherited() != nil) {
+		err = d.checkUnfinished(ctx)
+	}
+	switch {
+	case err == nil:
+		return d.claim.Journal, nil
+	case errors.Is(err, errEnded):
+		return "", err
+	case ctx.Err() != nil && d.owned.Err() == nil:
+		return "", ErrOutOfTouch
+	}
+	return "", schemas.Failf(schemas.CodeHost, "nothing was changed, since the job cannot be recorded: %v", err)
+}
+
+// Inherited returns another worker's claim of the job, if Start or Claim has found one.
+func (d *Delivery) Inherited() *schemas.Claim {
+	if d.claim == nil || d.claim.Nonce == d.nonce {
+		return nil
+	}
+	return d.claim
+}
+
+func (d *Delivery) noteClaim(event *schemas.Event) {
+	if event != nil {
+		d.claim, d.claimer = cmp.Or(event.Claim, &schemas.Claim{Nonce: "none"}), event.Worker
+	}
+}
+
+func (d *Delivery) publishClaim(ctx context.Context, intent Intent) error {
 	claim, err := d.opened.claim()
 	if err != nil {
-		return false, err
+		return err
 	}
-	claim.Nonce, claim.Sudo = newID(), d.Job.Target.Sudo
+	d.nonce = cmp.Or(d.nonce, newID())
+	claim.Nonce, claim.Sudo = d.nonce, d.Job.Target.Sudo
+	if d.tenure != nil {
+		claim.Machine, claim.Journal = intent.Machine, intent.Journal
+		if claim.Finding, err = d.describeFinding(ctx, intent); err != nil {
+			return err
+		}
+	}
 	event := newEvent(&d.Job, schemas.Claimed, d.queue.worker)
 	event.Claim = &claim
-	data, err := json.Marshal(event)
-	if err != nil {
-		return false, err
+	stored := &event
+	if err = d.queue.link.record(ctx, &d.Job, stored); errors.Is(err, errTaken) {
+		if stored, err = d.queue.link.findEvent(ctx, &d.Job, schemas.Claimed); stored == nil && err == nil {
+			err = errors.New("its claim is neither free nor to be found")
+		}
 	}
-	if err := link.publishFirst(link.alive, eventSubject(&d.Job, schemas.Claimed), data); !errors.Is(err, errTaken) {
-		return false, err
+	if err == nil {
+		d.noteClaim(stored)
 	}
-	stored, err := link.findEvent(link.alive, &d.Job, schemas.Claimed)
-	return stored == nil || stored.Claim == nil || stored.Claim.Nonce != claim.Nonce, err
+	return err
+}
+
+// describeFinding lets a successor, which may find the change made, still report it and what it replaced.
+func (d *Delivery) describeFinding(ctx context.Context, intent Intent) (finding *schemas.Finding, err error) {
+	if !intent.Due {
+		return nil, nil
+	}
+	finding = &schemas.Finding{Drift: clipDrift(intent.Drift)}
+	var reply schemas.Reply
+	if finding.Before, reply.Before, err = d.encodeState(intent.Before, nil); err == nil {
+		finding.Reply, err = d.sealReply(ctx, reply)
+	}
+	return finding, err
 }
 
 // describe makes the part of a claim that is the same on every host.
@@ -66,40 +130,4 @@ func (q *Queue) describe(spec schemas.Spec, sensitive bool) (claim schemas.Claim
 		claim.SealedSpec, err = q.archive.keep(q.link.alive, lasting)
 	}
 	return claim, err
-}
-
-// archive seals values for the log. A large one is stored once, under its keyed digest.
-type archive struct {
-	bucket  *bucket
-	key     *poolKey
-	writing singleflight.Group
-}
-
-func (a *archive) keep(ctx context.Context, plain []byte) (*schemas.Sealed, error) {
-	kept := &schemas.Sealed{Sender: a.key.public, Recipient: a.key.public}
-	if len(plain) <= maxRepeated {
-		box, err := a.key.seal(plain, a.key.public)
-		if err == nil {
-			kept.Data = box.Data
-		}
-		return kept, err
-	}
-	kept.Object = a.key.digest(plain)
-	_, err, _ := a.writing.Do(kept.Object, func() (any, error) { return nil, a.store(ctx, kept.Object, plain) })
-	return kept, err
-}
-
-func (a *archive) store(ctx context.Context, object string, plain []byte) error {
-	if _, err := a.bucket.open(ctx, object); !errors.Is(err, jetstream.ErrMsgNotFound) {
-		return err
-	}
-	// A killed process may have left the first chunks.
-	if err := a.bucket.remove(ctx, object); err != nil {
-		return fmt.Errorf("%s: %w", a.bucket.name, err)
-	}
-	box, err := a.key.seal(plain, a.key.public)
-	if err != nil {
-		return err
-	}
-	return a.bucket.putBytes(ctx, object, box.Data)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"terraform.local/tfsystem/broker/keys"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -43,45 +44,89 @@ type Result struct {
 	Failure *schemas.Failure
 }
 
+// clientOutage is how long a provider waits for a broker that has gone away.
+const clientOutage = 2 * time.Minute
+
 // Client submits jobs and waits for their outcomes. It is safe for concurrent use.
 type Client struct {
-	link      *link
-	run       schemas.Run
-	session   string
-	key       *xkey
-	workerKey string // What jobs are sealed to.
-	outcomes  jetstream.ConsumeContext
-	// waiting maps the name of a batch to the chan jetstream.Msg for its outcomes.
+	link    *link
+	pools   *pools
+	run     schemas.Run
+	session string
+	key     *xkey
+	// stop ends the reading of outcomes.
+	stop func()
+	// waiting maps the name of each unfinished batch to it.
 	waiting sync.Map
 	convoys convoys
 }
 
-func newClient(ctx context.Context, link *link, workerKey string) (*Client, error) {
+// Connect returns a client of a shared queue. The caller must Close it.
+func (r Remote) Connect(ctx context.Context) (client *Client, err error) {
+	var pinned []string
+	if r.Keys != "" {
+		if pinned, err = r.Keys.PoolPublicKeys(); err != nil {
+			return nil, err
+		}
+	}
+	err = r.open(ctx, keys.Provider, func(ctx context.Context, l *link) (err error) {
+		l.outage = clientOutage
+		if l.events, err = l.stream(ctx, eventsStream); err == nil {
+			client, err = newClient(ctx, &pools{link: l, pinned: pinned})
+		}
+		return err
+	})
+	return client, err
+}
+
+func newClient(ctx context.Context, pools *pools) (*Client, error) {
 	key, err := newXKey()
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{link: link, run: currentRun(), session: newID(), key: key, workerKey: workerKey}
-	consumer, err := link.events.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{
-		FilterSubjects: []string{eventFilter("", schemas.Finished, c.session)},
-		DeliverPolicy:  jetstream.DeliverByStartSequencePolicy,
-		OptStartSeq:    link.events.CachedInfo().State.LastSeq + 1,
-	})
-	if err != nil {
+	link := pools.link
+	c := &Client{link: link, pools: pools, run: currentRun(), session: newID(), key: key}
+	if _, err := link.onBatchSignal(sessionsPrefix+c.session, c.vouch); err != nil {
 		return nil, err
 	}
-	c.outcomes, err = consumer.Consume(c.route, jetstream.PullMaxBytes(pullBytes), jetstream.PullExpiry(pullExpiry))
-	if err != nil {
+	outcomes := feed{link: link, subjects: []string{eventFilter("", schemas.Finished, c.session)}, next: link.events.CachedInfo().State.LastSeq + 1}
+	if err := outcomes.open(ctx); err != nil {
 		return nil, err
+	}
+	following, cancel := context.WithCancel(link.alive)
+	var reading sync.WaitGroup
+	reading.Go(func() { outcomes.follow(following, c.route) })
+	c.stop = func() {
+		cancel()
+		reading.Wait()
 	}
 	return c, nil
 }
 
+// Close cancels the unfinished jobs of a client from Connect, and fails the calls that wait for them.
+func (c *Client) Close() {
+	c.waiting.Range(func(_, b any) bool {
+		b.(*batch).cancel()
+		return true
+	})
+	c.stop()
+	c.link.close()
+}
+
+// vouch tells a worker whether it may still start the jobs of a batch.
+func (c *Client) vouch(name string) {
+	if b, ok := c.waiting.Load(name); ok && !b.(*batch).canceled.Load() {
+		c.link.announce(wantedSubject, batchSignal{name})
+	} else {
+		c.link.announce(cancelSubject, batchSignal{name})
+	}
+}
+
 func (c *Client) route(message jetstream.Msg) {
 	name, _, _ := strings.Cut(lastToken(message.Subject()), "-")
-	if outcomes, ok := c.waiting.Load(name); ok {
+	if b, ok := c.waiting.Load(name); ok {
 		select {
-		case outcomes.(chan jetstream.Msg) <- message:
+		case b.(*batch).outcomes <- message:
 		default: // There is room for every unfinished job, so this is none of them.
 		}
 	}
@@ -97,7 +142,7 @@ func (c *Client) Do(ctx context.Context, requests []Request, each func(Result)) 
 		return err
 	}
 	b := newBatch(c, requests, each)
-	c.waiting.Store(b.name, b.outcomes)
+	c.waiting.Store(b.name, b)
 	defer c.waiting.Delete(b.name)
 	defer b.sealer.discard()
 	if err := b.run(ctx); err != nil {
@@ -120,6 +165,11 @@ func (c *Client) result(target schemas.Target, data []byte) (Result, error) {
 	}
 	outcome := event.Outcome
 	reply, err := c.openReply(outcome.Reply)
+	if err == nil && outcome.FirstReply != nil {
+		var first schemas.Reply
+		first, err = c.openReply(outcome.FirstReply)
+		reply.Before = first.Before
+	}
 	if err != nil {
 		return Result{}, fmt.Errorf("%s: the job ended as %s, but its reply cannot be read: %w", target.Host, outcome.Status, err)
 	}
@@ -141,7 +191,7 @@ func (c *Client) openReply(sealed *schemas.Sealed) (reply schemas.Reply, err err
 		return reply, err
 	}
 	if sealed.Object != "" {
-		_ = c.link.transit.remove(c.link.alive, sealed.Object) // Leftovers go at the next start.
+		_ = c.link.transit.remove(c.link.alive, sealed.Object) // Leftovers are swept up.
 	}
 	return reply, json.Unmarshal(plain, &reply)
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	"github.com/gofrs/flock"
+
+	"terraform.local/tfsystem/broker/internal/whole"
 )
 
 const (
@@ -16,15 +18,13 @@ const (
 	lockFile   = "lock"
 	ignoreFile = ".gitignore"
 	historyDir = "history"
-	// draftSuffix marks a file that is not yet whole.
-	draftSuffix = ".new"
 )
 
 // ScratchDir is the folder of a data folder that its users may write to, even before it has a key.
 const ScratchDir = "scratch"
 
 // harmless is what a folder may hold before it has a key.
-var harmless = []string{keyFile, keyFile + draftSuffix, lockFile, ignoreFile, historyDir, ScratchDir, ".gitkeep", ".DS_Store", "lost+found"}
+var harmless = []string{keyFile, keyFile + whole.DraftSuffix, lockFile, ignoreFile, historyDir, ScratchDir, ".gitkeep", ".DS_Store", "lost+found"}
 
 // prepareDataDir makes dir private and hidden from git, and returns its key.
 func prepareDataDir(dir string) (*poolKey, error) {
@@ -84,24 +84,11 @@ func createKey(dir string) (*poolKey, error) {
 		if err != nil {
 			return nil, err
 		}
-		if err := writeWhole(path, append(seed, '\n')); err != nil {
+		if err := whole.Write(path, append(seed, '\n')); err != nil {
 			return nil, err
 		}
 	}
 	return readKey(dir)
-}
-
-// writeWhole never leaves part of a file at path, even if the power fails.
-func writeWhole(path string, content []byte) error {
-	draft, err := os.OpenFile(path+draftSuffix, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = draft.Write(content)
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), path)
 }
 
 func exists(path string) bool {

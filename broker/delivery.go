@@ -1,8 +1,10 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -12,19 +14,35 @@ import (
 	"terraform.local/tfsystem/schemas"
 )
 
-// Delivery is a job in a worker's hands, until Finish.
+// Delivery is a job in a worker's hands, until Finish. Only Record and OpenAttachment may be called concurrently.
 type Delivery struct {
 	Job schemas.Job
+	// Queued is when the broker stored the job.
+	Queued time.Time
 
-	queue      *Queue
-	message    jetstream.Msg
-	batch      *liveBatch
-	leaveBatch func()
-	spec       *shelved[openedSpec]
-	access     *shelved[schemas.Access]
+	queue    *Queue
+	message  jetstream.Msg
+	sequence uint64
+	deadline time.Time
+	batch    *liveBatch
+	// ctx is part of owned.
+	ctx, owned context.Context
+	leave      func()
+
+	// tenure is nil on an embedded queue. backlog says that another worker may have had the job.
+	tenure           *tenure
+	backlog, started bool
+
+	spec   *shelved[openedSpec]
+	access *shelved[schemas.Access]
 	// opened is set once Spec has succeeded.
 	opened *openedSpec
 	output recorder
+
+	// claim is the one that stands, once that is known. It is this delivery's if it has the nonce.
+	claim   *schemas.Claim
+	claimer string
+	nonce   string
 }
 
 // openedSpec is a spec, and what its claims say of it.
@@ -34,9 +52,14 @@ type openedSpec struct {
 	claim     func() (schemas.Claim, error)
 }
 
-func (q *Queue) newDelivery(job schemas.Job, message jetstream.Msg, batches *batches) *Delivery {
-	d := &Delivery{Job: job, queue: q, message: message}
-	d.batch, d.leaveBatch = batches.hold(job.Batch)
+func (q *Queue) newDelivery(message jetstream.Msg, metadata *jetstream.MsgMetadata, batches *batches) (_ *Delivery, refusal error) {
+	job, refusal := parseJob(message.Subject(), metadata.Sequence.Stream, message.Data())
+	d := &Delivery{
+		Job: job, Queued: metadata.Timestamp, queue: q, message: message, sequence: metadata.Sequence.Stream,
+		deadline: cmp.Or(job.Deadline, metadata.Timestamp.Add(maxWait)), owned: q.link.alive,
+	}
+	d.batch, d.leave = batches.hold(job.Batch)
+	d.ctx = d.batch.ctx
 	d.output.publish = d.publishOutput
 
 	specID := boxID{data: string(job.Spec)}
@@ -45,7 +68,23 @@ func (q *Queue) newDelivery(job schemas.Job, message jetstream.Msg, batches *bat
 	}
 	specID.kind, specID.sensitive = job.Kind, job.Sensitive
 	d.spec, d.access = q.specs.hold(specID), q.accesses.hold(identify(job.SealedAccess))
-	return d
+	return d, refusal
+}
+
+// enter ties the job to the worker's ownership of its partition.
+func (d *Delivery) enter(t *tenure, backlog bool) {
+	ctx, cancel := context.WithCancelCause(t.ctx)
+	canceled := func() { cancel(context.Cause(d.batch.ctx)) }
+	unwatch, leaveBatch := context.AfterFunc(d.batch.ctx, canceled), d.leave
+	if d.batch.ctx.Err() != nil {
+		canceled()
+	}
+	d.tenure, d.backlog, d.ctx, d.owned = t, backlog, ctx, t.ctx
+	d.leave = func() {
+		unwatch()
+		cancel(nil)
+		leaveBatch()
+	}
 }
 
 func identify(box *schemas.Sealed) boxID {
@@ -55,8 +94,11 @@ func identify(box *schemas.Sealed) boxID {
 	return boxID{sender: "key " + box.Sender, object: box.Object, data: string(box.Data)}
 }
 
-// Context ends when the submitter cancels the job or the worker stops serving.
-func (d *Delivery) Context() context.Context { return d.batch.ctx }
+// Context ends when the submitter cancels the job, when an embedded worker stops serving, and with Owned.
+func (d *Delivery) Context() context.Context { return d.ctx }
+
+// Owned ends when this worker can no longer record the job's outcome: with ErrMoved, or because the queue failed.
+func (d *Delivery) Owned() context.Context { return d.owned }
 
 // Spec unseals and decodes the job's spec. Other jobs may share the result, so it must not be changed.
 func (d *Delivery) Spec(decode func([]byte) (schemas.Spec, error)) (schemas.Spec, error) {
@@ -64,7 +106,7 @@ func (d *Delivery) Spec(decode func([]byte) (schemas.Spec, error)) (schemas.Spec
 	opened, err := d.spec.get(func() (_ *openedSpec, err error) {
 		encoded := []byte(d.Job.Spec)
 		if d.Job.SealedSpec != nil {
-			if encoded, err = q.link.transit.unseal(q.link.alive, q.key, d.Job.SealedSpec); err != nil {
+			if encoded, err = q.unseal(d.Job.SealedSpec); err != nil {
 				return nil, unreadable("spec", err)
 			}
 		}
@@ -89,7 +131,7 @@ func (d *Delivery) Access() (*schemas.Access, error) {
 		if d.Job.SealedAccess == nil {
 			return access, nil
 		}
-		encoded, err := d.queue.link.transit.unseal(d.queue.link.alive, d.queue.key, d.Job.SealedAccess)
+		encoded, err := d.queue.unseal(d.Job.SealedAccess)
 		if err == nil {
 			err = json.Unmarshal(encoded, access)
 		}
@@ -116,20 +158,30 @@ type Ending struct {
 	Err error
 }
 
-// Finish records the job's outcome and takes it off the queue. A queue that
-// cannot do so fails as a whole, which Serve and the submitter both report.
-func (d *Delivery) Finish(ending Ending) {
+// Finish records the job's outcome and takes it off the queue. It reports whether the job now has
+// an outcome, which one that has moved does not. A queue that cannot record fails as a whole.
+func (d *Delivery) Finish(ending Ending) (ended bool) {
 	q := d.queue
-	defer d.leaveBatch()
+	defer d.leave()
 	defer q.specs.release(d.spec)
 	defer q.accesses.release(d.access)
 
 	d.output.close()
-	err := d.recordOutcome(ending)
-	if err == nil {
-		err = d.message.Ack()
+	var err error
+	if d.tenure != nil {
+		// What a worker concluded during a pause, such as a timeout, must not become the outcome of its successor's work.
+		err = q.share.holdings.awaitCurrent(d.owned, nil)
 	}
-	if err != nil {
+	if err == nil && !errors.Is(ending.Err, errEnded) {
+		err = d.recordOutcome(ending)
+	}
+	if d.tenure != nil {
+		d.message = q.share.holdings.release(d.tenure, d.sequence, d.started)
+	}
+	if err == nil {
+		_ = d.message.Ack() // If this is lost the job comes again, and is found to have ended.
+	} else if d.owned.Err() == nil {
 		q.link.fail(fmt.Errorf("%s: the outcome of job %s cannot be recorded: %w", d.Job.Target.Host, d.Job.ID, err))
 	}
+	return err == nil
 }

@@ -51,13 +51,13 @@ func openEmbedded(ctx context.Context, dataDir string) (*Embedded, error) {
 	e := &Embedded{queue: newQueue(store.link, workerKey, pool)}
 	e.close = sync.OnceValue(func() error {
 		if e.client != nil {
-			e.client.outcomes.Stop()
+			e.client.stop()
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), closeBudget)
 		defer cancel()
 		return store.close(ctx)
 	})
-	if e.client, err = newClient(ctx, store.link, workerKey.public); err != nil {
+	if e.client, err = newClient(ctx, &pools{link: store.link, only: workerKey.public}); err != nil {
 		return nil, errors.Join(err, e.close())
 	}
 	return e, nil

@@ -2,7 +2,6 @@ package broker
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -44,12 +43,8 @@ func (l *link) endLeftover(ctx context.Context, job *schemas.Job) error {
 	}
 	event := newEvent(job, schemas.Finished, "")
 	event.Outcome = &schemas.Outcome{Status: schemas.Failed, Failure: failure}
-	data, err := json.Marshal(event)
-	if err == nil {
-		err = l.publishFirst(ctx, eventSubject(job, schemas.Finished), data)
+	if err := l.record(ctx, job, &event); !errors.Is(err, errTaken) {
+		return err
 	}
-	if errors.Is(err, errTaken) {
-		return nil
-	}
-	return err
+	return nil
 }

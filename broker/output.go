@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"encoding/json"
 	"fmt"
 	"sync"
 	"time"
@@ -28,11 +27,7 @@ func (d *Delivery) publishOutput(output schemas.Output) {
 	link := d.queue.link
 	event := newEvent(&d.Job, schemas.Printed, d.queue.worker)
 	event.Output = &output
-	data, err := json.Marshal(event)
-	if err == nil {
-		err = link.publish(link.alive, eventSubject(&d.Job, schemas.Printed), data)
-	}
-	if err != nil {
+	if err := link.record(d.owned, &d.Job, &event); err != nil && d.owned.Err() == nil {
 		link.fail(fmt.Errorf("%s: the output of job %s cannot be recorded: %w", d.Job.Target.Host, d.Job.ID, err))
 	}
 }
@@ -43,6 +38,7 @@ type recorder struct {
 
 	mu      sync.Mutex
 	pending map[schemas.Stream][]byte
+	sent    map[schemas.Stream]int64
 	timer   *time.Timer
 	closed  bool
 }
@@ -54,7 +50,7 @@ func (r *recorder) write(stream schemas.Stream, data []byte) {
 		return
 	}
 	if r.pending == nil {
-		r.pending = map[schemas.Stream][]byte{}
+		r.pending, r.sent = map[schemas.Stream][]byte{}, map[schemas.Stream]int64{}
 	}
 	r.pending[stream] = append(r.pending[stream], data...)
 	for len(r.pending[stream]) >= outputPiece {
@@ -86,8 +82,9 @@ func (r *recorder) flush(final bool) {
 
 func (r *recorder) send(stream schemas.Stream, size int) {
 	if size > 0 {
-		r.publish(schemas.Output{Stream: stream, Text: string(r.pending[stream][:size])})
+		r.publish(schemas.Output{Stream: stream, Offset: r.sent[stream], Text: string(r.pending[stream][:size])})
 		r.pending[stream] = r.pending[stream][size:]
+		r.sent[stream] += int64(size)
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"terraform.local/tfsystem/schemas"
@@ -17,56 +16,96 @@ import (
 // Queue is a worker's side of the broker.
 type Queue struct {
 	link *link
-	// key opens jobs; pool protects what the log keeps of them.
-	key    *xkey
+	// key seals replies, and opens the jobs that name no key; ring opens the others.
+	key  *xkey
+	ring map[string]*xkey
+	// pool protects what the log keeps.
 	pool   *poolKey
 	worker string
+	// share is nil for the embedded worker, which has every host to itself.
+	share *share
 
 	specs    shelf[openedSpec]
 	accesses shelf[schemas.Access]
 	archive  archive
 }
 
-func newQueue(link *link, key *xkey, pool *poolKey) *Queue {
+// newQueue takes the pool's keys newest first.
+func newQueue(link *link, key *xkey, pool ...*poolKey) *Queue {
 	machine, _ := os.Hostname()
-	return &Queue{
-		link: link, key: key, pool: pool, worker: fmt.Sprintf("%s/%d", machine, os.Getpid()),
-		archive: archive{bucket: link.content, key: pool},
+	q := &Queue{
+		link: link, key: key, ring: map[string]*xkey{"": key, key.public: key}, pool: pool[0],
+		worker: fmt.Sprintf("%s/%d", machine, os.Getpid()), archive: archive{bucket: link.content, key: pool[0]},
 	}
+	for _, key := range pool {
+		q.ring[key.public] = key.xkey
+	}
+	return q
 }
+
+// Shared reports whether the queue is from Join: it then has other workers, and submitters on other machines.
+func (q *Queue) Shared() bool { return q.share != nil }
+
+// Status describes the worker of a shared queue.
+func (q *Queue) Status() schemas.Worker { return q.share.status() }
+
+// Close disconnects a queue from Join.
+func (q *Queue) Close() { q.link.close() }
 
 // Serve calls take with each job, in the order of the queue, until ctx ends or
 // the queue fails. take must not block, and must see to it that the job is
-// finished, even after Serve has returned and so canceled it.
+// finished, even after Serve has returned.
+//
+// When ctx ends, an embedded queue cancels its jobs. A shared one starts no
+// more, gives those under way its Drain to end, and leaves the rest to other workers.
 func (q *Queue) Serve(ctx context.Context, take func(*Delivery)) error {
-	serving, stop := context.WithCancel(ctx)
-	defer stop()
-	defer context.AfterFunc(q.link.alive, stop)()
-	err := q.consume(serving, take)
+	serve := q.serveAlone
+	if q.Shared() {
+		serve = q.serveShared
+	}
+	err := q.link.while(ctx, func(ctx context.Context) error { return serve(ctx, take) })
 	if ctx.Err() != nil {
 		return nil
 	}
-	if cause := context.Cause(q.link.alive); cause != nil {
-		return cause
+	if q.link.alive.Err() == nil {
+		q.link.fail(fmt.Errorf("taking jobs from the queue: %w", err))
 	}
-	err = fmt.Errorf("taking jobs from the queue: %w", err)
-	q.link.fail(err)
-	return err
+	return context.Cause(q.link.alive)
 }
 
-func (q *Queue) consume(ctx context.Context, take func(*Delivery)) error {
-	batches := newBatches(ctx)
-	cancellations, err := q.link.conn.Subscribe(cancelSubject, func(message *nats.Msg) {
-		var request cancellation
-		if json.Unmarshal(message.Data, &request) == nil && request.Batch != "" {
-			batches.cancel(request.Batch)
+func (q *Queue) serveShared(ctx context.Context, take func(*Delivery)) error {
+	batches := newBatches(q.link.alive)
+	for subject, handle := range map[string]func(string){cancelSubject: batches.cancel, wantedSubject: batches.want} {
+		signals, err := q.link.onBatchSignal(subject, handle)
+		if err != nil {
+			return err
 		}
-	})
+		defer unsubscribe(signals)
+	}
+	return q.share.serve(ctx, &intake{share: q.share, take: func(t *tenure, message jetstream.Msg, metadata *jetstream.MsgMetadata, backlog bool) {
+		delivery, refusal := q.newDelivery(message, metadata, batches)
+		delivery.enter(t, backlog)
+		if refusal != nil {
+			go delivery.Finish(Ending{Err: refusal})
+		} else {
+			take(delivery)
+		}
+	}})
+}
+
+func (q *Queue) serveAlone(ctx context.Context, take func(*Delivery)) error {
+	batches := newBatches(ctx)
+	cancellations, err := q.link.onBatchSignal(cancelSubject, batches.cancel)
 	if err != nil {
 		return err
 	}
-	defer cancellations.Unsubscribe() //nolint:errcheck // It fails only once the link is gone.
-	consumer, err := q.link.takeJobs(ctx)
+	defer unsubscribe(cancellations)
+	config := workerConsumer("worker")
+	config.FilterSubject, config.InactiveThreshold = jobsPrefix+">", forever
+	if err := q.link.jobs.DeleteConsumer(ctx, config.Name); err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
+		return err
+	}
+	consumer, err := q.link.jobs.CreateConsumer(ctx, config)
 	if err != nil {
 		return err
 	}
@@ -84,14 +123,21 @@ func (q *Queue) consume(ctx context.Context, take func(*Delivery)) error {
 		if err != nil {
 			return err
 		}
-		job, refusal := parseJob(message.Subject(), metadata.Sequence.Stream, message.Data())
-		delivery := q.newDelivery(job, message, batches)
-		if refusal != nil {
+		if delivery, refusal := q.newDelivery(message, metadata, batches); refusal != nil {
 			delivery.Finish(Ending{Err: refusal})
 		} else {
 			take(delivery)
 		}
 	}
+}
+
+// unseal opens a box of a job.
+func (q *Queue) unseal(box *schemas.Sealed) ([]byte, error) {
+	key := q.ring[box.Recipient]
+	if key == nil {
+		return nil, fmt.Errorf("it is sealed to the pool key %.60s, which this worker lacks", box.Recipient)
+	}
+	return q.link.transit.unseal(q.link.alive, key, box)
 }
 
 // parseJob returns, beside an error too, enough of a job to record its outcome.

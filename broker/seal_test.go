@@ -174,7 +174,8 @@ func TestSharedContentIsStoredAndDecodedOnce(t *testing.T) {
 		if err != nil {
 			return Ending{Err: err}
 		}
-		return Ending{Changed: *spec.(schemas.File).Content == content, Err: d.Claim(true)}
+		_, err = d.Claim(Intent{})
+		return Ending{Changed: *spec.(schemas.File).Content == content, Err: err}
 	})
 	for range 2 {
 		for _, result := range do(t, e, request(schemas.File{Path: "/a", Content: &content}, numbered(hosts)...)) {

@@ -17,18 +17,24 @@ const (
 	manyJobs = 8
 )
 
-// sealer makes the jobs of one batch, sealing what they share only once.
+// sealer makes the jobs of one batch, sealing what they share only once for each pool key.
 type sealer struct {
-	client   *Client
-	request  *Request
-	template schemas.Job // For request.
-	uses     map[*schemas.Access]int
-	accesses map[*schemas.Access]*schemas.Sealed
-	objects  []string
+	client *Client
+	// templates are for request, by key.
+	request   *Request
+	templates map[string]*schemas.Job
+	uses      map[*schemas.Access]int
+	accesses  map[keyedAccess]*schemas.Sealed
+	objects   []string
+}
+
+type keyedAccess struct {
+	access *schemas.Access
+	key    string
 }
 
 func newSealer(client *Client, requests []Request) *sealer {
-	s := &sealer{client: client, uses: map[*schemas.Access]int{}, accesses: map[*schemas.Access]*schemas.Sealed{}}
+	s := &sealer{client: client, uses: map[*schemas.Access]int{}, accesses: map[keyedAccess]*schemas.Sealed{}}
 	for _, request := range requests {
 		for _, recipient := range request.Recipients {
 			s.uses[recipient.Access]++
@@ -37,32 +43,39 @@ func newSealer(client *Client, requests []Request) *sealer {
 	return s
 }
 
-func (s *sealer) job(request *Request, recipient *Recipient) (job schemas.Job, err error) {
+func (s *sealer) job(request *Request, recipient *Recipient, key string) (job schemas.Job, err error) {
 	if request != s.request {
-		if s.template, err = s.newTemplate(request); err != nil {
+		s.request, s.templates = request, map[string]*schemas.Job{}
+	}
+	if s.templates[key] == nil {
+		template, err := s.newTemplate(request, key)
+		if err != nil {
 			return job, err
 		}
-		s.request = request
+		s.templates[key] = &template
 	}
-	job = s.template
+	job = *s.templates[key]
 	job.Target, job.Submitted = recipient.Target, time.Now().UTC()
-	if access := recipient.Access; access != nil {
-		if s.accesses[access] == nil {
-			s.accesses[access], err = s.seal(access, s.uses[access])
+	if id := (keyedAccess{recipient.Access, key}); id.access != nil {
+		if s.accesses[id] == nil {
+			s.accesses[id], err = s.seal(id.access, key, s.uses[id.access])
 		}
-		job.SealedAccess = s.accesses[access]
+		job.SealedAccess = s.accesses[id]
 	}
 	return job, err
 }
 
-func (s *sealer) newTemplate(request *Request) (job schemas.Job, err error) {
+func (s *sealer) newTemplate(request *Request, key string) (job schemas.Job, err error) {
 	if request.Spec == nil {
 		return job, errors.New("the request has no spec")
 	}
 	job = schemas.Job{
 		Version: schemas.Version, Session: s.client.session, Run: s.client.run, ReplyKey: s.client.key.public,
 		Kind: request.Spec.Kind(), Action: request.Action, Key: request.Spec.Key(),
-		Sensitive: request.Sensitive, Timeout: schemas.Duration(request.Timeout), Attachment: request.Attachment,
+		Sensitive: request.Sensitive, Timeout: schemas.Duration(request.Timeout),
+	}
+	if job.Attachment, err = s.client.forward(request.Attachment, key); err != nil {
+		return job, err
 	}
 	if discreet, ok := request.Spec.(schemas.Discreet); ok {
 		if request.Sensitive && !discreet.IsSensitive() {
@@ -76,7 +89,7 @@ func (s *sealer) newTemplate(request *Request) (job schemas.Job, err error) {
 	if len(job.Spec) > inlineLimit(len(request.Recipients)) {
 		job.Spec = nil
 	}
-	job.SealedSpec, err = s.seal(request.Spec, len(request.Recipients))
+	job.SealedSpec, err = s.seal(request.Spec, key, len(request.Recipients))
 	return job, err
 }
 
@@ -87,15 +100,16 @@ func inlineLimit(jobs int) int {
 	return maxInline
 }
 
-func (s *sealer) seal(value any, jobs int) (*schemas.Sealed, error) {
+func (s *sealer) seal(value any, key string, jobs int) (*schemas.Sealed, error) {
 	plain, err := json.Marshal(value)
 	if err != nil {
 		return nil, err
 	}
-	sealed, err := s.client.key.seal(plain, s.client.workerKey)
+	sealed, err := s.client.key.seal(plain, key)
 	if err != nil {
 		return nil, err
 	}
+	sealed.Recipient = key
 	if err := s.client.link.transit.spill(s.client.link.alive, sealed, inlineLimit(jobs)); err != nil {
 		return nil, err
 	}
@@ -105,7 +119,7 @@ func (s *sealer) seal(value any, jobs int) (*schemas.Sealed, error) {
 	return sealed, nil
 }
 
-// discard deletes the batch's objects. Any that it cannot delete go at the next start.
+// discard deletes the batch's objects. Any that it cannot delete are swept up.
 func (s *sealer) discard() {
 	for _, object := range s.objects {
 		_ = s.client.link.transit.remove(s.client.link.alive, object)

@@ -1,96 +1,155 @@
 package broker
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
+	"log/slog"
+	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 
+	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"terraform.local/tfsystem/broker/keys"
 )
 
-// node is a NATS server that only this process can reach, and the link to it.
-type node struct {
-	server *server.Server
-	link   *link
+// Server is one node of a shared queue.
+type Server struct {
+	config  ServerConfig
+	options *server.Options
+	server  *server.Server
+	link    *link
+	lock    *flock.Flock
 }
 
-// streamDir is where a server on storeDir keeps a stream.
-func streamDir(storeDir, stream string) string {
-	return filepath.Join(storeDir, server.JetStreamStoreDir, server.DEFAULT_GLOBAL_ACCOUNT, "streams", stream)
+// StartServer returns once the node listens. A single node that has no keys makes them.
+func StartServer(config ServerConfig) (_ *Server, err error) {
+	config.Keys = cmp.Or(config.Keys, keys.Set(filepath.Join(config.Dir, "keys")))
+	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
+	if err := os.MkdirAll(config.Dir, 0o700); err != nil {
+		return nil, err
+	}
+	// Two servers on one folder lose messages without an error.
+	s := &Server{config: config, lock: flock.New(filepath.Join(config.Dir, lockFile))}
+	if locked, err := s.lock.TryLock(); !locked {
+		return nil, cmp.Or(err, fmt.Errorf("another broker is using %s", config.Dir))
+	}
+	if err := s.start(); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
 }
 
-func startNode(storeDir string) (*node, error) {
-	s, err := server.NewServer(&server.Options{
-		ServerName: "embedded", DontListen: true, NoSigs: true,
-		JetStream: true, StoreDir: storeDir, DisableJetStreamBanner: true,
-		// Only the disk itself limits the store. The default, a share of its free space, can lock a history out.
-		JetStreamMaxStore: 1 << 60, JetStreamMaxMemory: 1 << 30,
-		// Jobs come in bursts, from as many callers as Terraform runs side by side.
-		StreamMaxBufferedSize: 1 << 30,
-		// A process that was suspended is not a dead peer.
-		PingInterval: forever, WriteDeadline: forever,
-	})
+func (s *Server) start() (err error) {
+	if s.options, err = s.config.options(); err != nil {
+		return err
+	}
+	if s.server, err = server.NewServer(s.options.Clone()); err != nil {
+		return err
+	}
+	log := &serverLog{to: s.config.Log, name: "the broker", dir: s.config.Dir}
+	s.server.SetLogger(log, false, false)
+	s.server.Start()
+	for waited := 0; !s.server.ReadyForConnections(startPoll); waited++ {
+		if fatal := log.fatal.Load(); fatal != nil {
+			return *fatal
+		}
+		if waited > int(patience/startPoll) {
+			return errors.New("the broker did not start listening")
+		}
+	}
+	login, err := logIn(s.config.Keys.Folder(keys.Broker))
+	if err != nil {
+		return err
+	}
+	conn, err := nats.Connect("", nats.InProcessServer(s.server), login, nats.MaxReconnects(-1))
+	if err != nil {
+		return fmt.Errorf("%s: %w", s.config.Keys.Folder(keys.Broker).UserFile(), err)
+	}
+	if s.link, err = newLink(conn, true); err == nil {
+		log.link.Store(s.link)
+	}
+	return err
+}
+
+// Prepare creates the streams that are missing. In a cluster it waits for the other nodes.
+func (s *Server) Prepare(ctx context.Context) error {
+	layout := Layout{Replicas: 1, MaxJobs: cmp.Or(s.config.MaxJobs, DefaultMaxJobs)}
+	if s.config.clustered() {
+		layout.Replicas = 3
+	}
+	for {
+		err := s.link.lay(ctx, layout)
+		// Until every node has joined there is no place for three replicas, and nodes race each other to create.
+		if _, refused := errors.AsType[*jetstream.APIError](err); !refused || !s.config.clustered() {
+			return err
+		}
+		s.config.Log.Info("waiting for the other nodes", "cause", err)
+		if !sleep(ctx, retryPause*5) {
+			return ctx.Err()
+		}
+	}
+}
+
+// Context ends, with the cause, when the node cannot go on.
+func (s *Server) Context() context.Context { return s.link.alive }
+
+// Addr is where clients connect.
+func (s *Server) Addr() string { return s.server.Addr().String() }
+
+// Keys is where the node's keys are.
+func (s *Server) Keys() keys.Set { return s.config.Keys }
+
+// Ready returns an error unless the node has caught up with a working cluster that has its streams.
+func (s *Server) Ready(ctx context.Context) error {
+	if health := s.server.Healthz(&server.HealthzOptions{}); health.Error != "" {
+		return errors.New(health.Error)
+	}
+	_, err := s.link.js.Stream(ctx, jobsStream)
+	return err
+}
+
+// Depths counts the unfinished jobs of each pool that has any, by the pool's token in subjects.
+func (s *Server) Depths(ctx context.Context) (map[string]uint64, error) {
+	stream, err := s.link.js.Stream(ctx, jobsStream)
 	if err != nil {
 		return nil, err
 	}
-	log := &serverLog{}
-	s.SetLogger(log, false, false)
-	s.Start()
-	n := &node{server: s}
-	if fatal := log.fatal.Load(); fatal != nil {
-		n.stop()
-		return nil, *fatal
-	}
-	conn, err := nats.Connect("", nats.InProcessServer(s), nats.NoReconnect(),
-		nats.Timeout(patience), nats.PingInterval(forever), nats.FlusherTimeout(forever),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Fatalf("%v", err) }),
-		nats.ClosedHandler(func(conn *nats.Conn) { log.Fatalf("its connection closed: %v", conn.LastError()) }),
-	)
-	if err == nil {
-		n.link, err = newLink(conn)
-	}
+	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(jobsPrefix+">"))
 	if err != nil {
-		n.stop()
 		return nil, err
 	}
-	log.link.Store(n.link)
-	return n, nil
-}
-
-func (n *node) stop() {
-	if n.link != nil {
-		n.link.close()
+	depths := map[string]uint64{}
+	for subject, count := range info.State.Subjects {
+		pool, _, _ := strings.Cut(strings.TrimPrefix(subject, jobsPrefix), ".")
+		depths[pool] += count
 	}
-	// Shutdown alone would sleep 50 ms for the sake of pull consumers, which are gone.
-	_ = n.server.ShutdownJetStream()
-	n.server.Shutdown()
-	n.server.WaitForShutdown()
+	return depths, nil
 }
 
-// serverLog turns what the server cannot survive into an error for those who wait, and drops the rest.
-type serverLog struct {
-	fatal atomic.Pointer[error]
-	link  atomic.Pointer[link]
-}
-
-func (l *serverLog) Fatalf(format string, args ...any) {
-	err := fmt.Errorf("the embedded queue failed: %s", fmt.Sprintf(format, args...))
-	l.fatal.CompareAndSwap(nil, &err)
-	if link := l.link.Load(); link != nil {
-		link.fail(err)
+// Reload reads the lists of users again, and disconnects whoever has left them.
+func (s *Server) Reload() (err error) {
+	options := s.options.Clone()
+	if options.Nkeys, err = admitted(s.config.Keys.Folder(keys.Broker)); err != nil {
+		return err
 	}
+	return s.server.ReloadOptions(options)
 }
 
-func (l *serverLog) Errorf(format string, args ...any) {
-	// After either of these, requests go unanswered.
-	if text := fmt.Sprintf(format, args...); strings.Contains(text, "will be DISABLED") || strings.Contains(text, "ritical write error") {
-		l.Fatalf("%s; check the space and permissions of data_dir", text)
+// Close stops the node, handing what it leads to the others.
+func (s *Server) Close() {
+	if s.link != nil {
+		s.link.close()
 	}
+	if s.server != nil {
+		s.server.Shutdown()
+		s.server.WaitForShutdown()
+	}
+	_ = s.lock.Close()
 }
-
-func (*serverLog) Warnf(string, ...any)   {}
-func (*serverLog) Noticef(string, ...any) {}
-func (*serverLog) Debugf(string, ...any)  {}
-func (*serverLog) Tracef(string, ...any)  {}

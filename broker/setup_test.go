@@ -66,7 +66,8 @@ func claim[Spec schemas.Spec](d *Delivery, repeatable bool) error {
 	if _, err := d.Spec(decodeAs[Spec]); err != nil {
 		return err
 	}
-	return d.Claim(repeatable)
+	_, err := d.Claim(Intent{Once: !repeatable})
+	return err
 }
 
 func request(spec schemas.Spec, hosts ...string) Request {

@@ -97,13 +97,17 @@ func expectHosts(t *testing.T, events []*schemas.Event, want []string) {
 // fill gives a store count events more, faster than jobs would.
 func fill(t testing.TB, e *Embedded, count int) {
 	t.Helper()
-	sent := unconfirmed{link: e.queue.link}
-	for range count {
-		job := &schemas.Job{ID: newID(), Target: schemas.Target{Host: "filler"}}
-		must(t, sent.publish(eventSubject(job, schemas.Finished), []byte(`{"version":1,"host":"filler"}`)))
-		must(t, sent.waitUntil(burst))
+	link := e.queue.link
+	for ; count > 0; count -= burst {
+		var sent []posting
+		for range min(count, burst) {
+			job := &schemas.Job{ID: newID(), Target: schemas.Target{Host: "filler"}}
+			sent = append(sent, link.post(eventSubject(job, schemas.Finished), "", []byte(`{"version":1,"host":"filler"}`)))
+		}
+		for _, posting := range sent {
+			must(t, link.confirm(t.Context(), posting))
+		}
 	}
-	must(t, sent.waitUntil(0))
 }
 
 func TestFullStoreIsOnlyRead(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"hash/fnv"
+	"strconv"
 	"strings"
 
 	"terraform.local/tfsystem/schemas"
@@ -14,10 +15,18 @@ import (
 const (
 	jobsStream   = "SYSTEM_JOBS"
 	eventsStream = "SYSTEM_EVENTS"
+	poolsStream  = "SYSTEM_POOLS"
 
-	jobsPrefix    = "system.jobs."   // POOL.PARTITION.HOST
-	eventsPrefix  = "system.events." // HOST.TYPE.RUN.SESSION.JOB
-	cancelSubject = "system.cancel"
+	jobsPrefix   = "system.jobs."   // POOL.PARTITION.HOST
+	eventsPrefix = "system.events." // HOST.TYPE.RUN.SESSION.JOB
+	poolsPrefix  = "system.pools."  // POOL.owners and POOL.hostkeys.HOST
+
+	// These carry signals.
+	workersPrefix  = "system.workers."  // POOL: a worker lives
+	pingPrefix     = "system.ping."     // POOL: is there a worker?
+	sessionsPrefix = "system.sessions." // SESSION: is this batch still wanted?
+	wantedSubject  = "system.wanted"
+	cancelSubject  = "system.cancel"
 
 	defaultPool = "default"
 	// partitions is the number of shares of a pool that workers can divide among them.
@@ -27,7 +36,17 @@ const (
 )
 
 func jobSubject(target schemas.Target) string {
-	return fmt.Sprintf("%s%s.%d.%s", jobsPrefix, token(cmp.Or(target.Pool, defaultPool)), partition(target), token(target.Host))
+	return fmt.Sprintf("%s%s.%d.%s", jobsPrefix, token(poolOf(target)), partition(target), token(target.Host))
+}
+
+func partitionFilter(poolToken string, partition int) string {
+	return fmt.Sprintf("%s%s.%d.*", jobsPrefix, poolToken, partition)
+}
+
+// partitionOf reads a subject that has passed a partitionFilter.
+func partitionOf(subject string) int {
+	number, _ := strconv.Atoi(lastToken(subject[:strings.LastIndexByte(subject, '.')]))
+	return number
 }
 
 // partition ignores the user, the port and letter case, so that all logins to one name meet at one worker.

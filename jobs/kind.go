@@ -17,6 +17,8 @@ type Job struct {
 	Attachment func(ctx context.Context) (io.ReadCloser, error)
 	// Record adds a command's output to the log, unless the job is sensitive.
 	Record func(stream schemas.Stream, data []byte)
+	// Claim, if set, is called between a converge's first look and its change, and may forbid that.
+	Claim func(found Report, due bool) error
 }
 
 // Report is what a job found and did. It is meaningful beside an error too.
@@ -84,8 +86,12 @@ func Convergent[Spec schemas.Wanted[State], State any](
 			return Report{}, err
 		}
 		report := Report{Before: before, Drift: spec.Drift(before)}
-		if due := len(report.Drift) > 0 || schemas.IsForced(spec); action == schemas.Observe || !due {
-			return report, nil
+		due := len(report.Drift) > 0 || schemas.IsForced(spec)
+		if action == schemas.Converge && job.Claim != nil {
+			err = job.Claim(report, due)
+		}
+		if action == schemas.Observe || !due || err != nil {
+			return report, err
 		}
 		if err := converge(ctx, job, spec, before); err != nil {
 			return report, err

@@ -44,6 +44,20 @@ type Claim struct {
 	Spec json.RawMessage `json:"spec,omitempty"`
 	// SealedSpec is the spec without its write-only fields, kept for replay.
 	SealedSpec *Sealed `json:"sealed_spec,omitempty"`
+
+	// The rest is for a worker that takes the job over.
+	Machine Machine `json:"machine,omitzero"`
+	// Journal names where on the host a command records its outcome.
+	Journal string `json:"journal,omitempty"`
+	// Finding is set if the job found something to change.
+	Finding *Finding `json:"finding,omitempty"`
+}
+
+// Finding is what a job found before it changed anything. The fields are as in Outcome.
+type Finding struct {
+	Drift  []string        `json:"drift,omitempty"`
+	Before json.RawMessage `json:"before,omitempty"`
+	Reply  *Sealed         `json:"reply,omitempty"`
 }
 
 // Stream is one of a command's two outputs.
@@ -58,6 +72,8 @@ const (
 // Output is a piece of what a command printed.
 type Output struct {
 	Stream Stream `json:"stream"`
+	// Offset counts the bytes of the stream before this piece. After a crash, some may be recorded twice.
+	Offset int64  `json:"offset,omitempty"`
 	Text   string `json:"text"`
 }
 
@@ -86,6 +102,8 @@ type Outcome struct {
 	Failure *Failure `json:"failure,omitempty"`
 	// Reply can be opened only by the process that submitted the job.
 	Reply *Sealed `json:"reply,omitempty"`
+	// FirstReply is set if the job was taken over. Its Before is from before the first worker's change.
+	FirstReply *Sealed `json:"first_reply,omitempty"`
 }
 
 // Reply is the part of an outcome that may hold secrets.

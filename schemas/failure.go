@@ -27,6 +27,8 @@ const (
 	CodeUnknown     Code = "unknown"      // a command was started and its outcome cannot be learnt
 	CodeTimeout     Code = "timeout"      // the job outlived its timeout
 	CodeCanceled    Code = "canceled"     // the submitter gave up, or went away
+	CodeQueue       Code = "queue"        // no broker, no worker or no room: the job was not queued
+	CodeForbidden   Code = "forbidden"    // the worker's operator does not allow it
 	CodeHost        Code = "host_failure" // anything else that went wrong on the host
 )
 

@@ -31,6 +31,8 @@ type Job struct {
 	Batch     string    `json:"batch,omitempty"`
 	Run       Run       `json:"run,omitzero"`
 	Submitted time.Time `json:"submitted,omitzero"`
+	// Deadline is when it is too late to start the job. By default, a day after it was queued.
+	Deadline time.Time `json:"deadline,omitzero"`
 
 	Target Target `json:"target"`
 	Kind   string `json:"kind"`
@@ -67,7 +69,7 @@ type Run struct {
 // under Object when it is large or shared by many jobs.
 type Sealed struct {
 	Sender string `json:"sender"`
-	// Recipient is set on boxes that are kept, since they may outlive a key.
+	// Recipient says which of the pool's keys opens the box. By default, its newest.
 	Recipient string `json:"recipient,omitempty"`
 	Data      []byte `json:"data,omitempty"`
 	Object    string `json:"object,omitempty"`

@@ -36,7 +36,6 @@ type execution struct {
 	// The first connection sets deadline, if the job has a timeout, and machine.
 	deadline time.Time
 	machine  schemas.Machine
-	claimed  bool
 	report   jobs.Report
 	// cutShort says that report is from an attempt that may have changed something.
 	cutShort bool
@@ -62,8 +61,8 @@ func (w *worker) execute(delivery *broker.Delivery, visit *visit) (ending broker
 }
 
 func (e *execution) prepare(kinds map[string]jobs.Kind) (err error) {
-	if e.delivery.Context().Err() != nil {
-		return schemas.Failf(schemas.CodeCanceled, "canceled before it started")
+	if err := e.delivery.Start(); err != nil {
+		return err
 	}
 	var known bool
 	if e.kind, known = kinds[e.delivery.Job.Kind]; !known {
@@ -81,6 +80,11 @@ func (e *execution) persist(ctx context.Context) error {
 	for conflicts, breaks := 0, 0; ; {
 		err := e.attempt(ctx)
 		switch {
+		case errors.Is(err, broker.ErrOutOfTouch):
+			if err := e.delivery.Start(); err != nil {
+				return err
+			}
+			continue
 		case e.kind.RunsOnce:
 			return err
 		case schemas.HasCode(err, schemas.CodeConflict):
@@ -156,11 +160,10 @@ func (e *execution) perform(ctx context.Context, conn connection) error {
 		return conn.ping(ctx)
 	}
 	changes := job.Action == schemas.Converge
-	if (changes || e.kind.RunsOnce) && !e.claimed {
-		if err := e.delivery.Claim(!e.kind.RunsOnce); err != nil {
+	if e.kind.RunsOnce {
+		if _, err := e.delivery.Claim(broker.Intent{Once: true, Machine: e.machine}); err != nil {
 			return err
 		}
-		e.claimed = true
 	}
 	host := conn.machine.Host(job.Target.Sudo, e.access.SudoPassword)
 	if paths := e.spec.Locks(); changes && len(paths) > 0 {
@@ -170,7 +173,7 @@ func (e *execution) perform(ctx context.Context, conn connection) error {
 		}
 		defer unlock()
 	}
-	lent := jobs.Job{Host: host, Record: e.delivery.Record}
+	lent := jobs.Job{Host: host, Record: e.delivery.Record, Claim: e.claim}
 	if job.Attachment != nil {
 		lent.Attachment = e.delivery.OpenAttachment
 	}
@@ -179,6 +182,11 @@ func (e *execution) perform(ctx context.Context, conn connection) error {
 	if ender, ok := e.spec.(loginEnder); ok && changes && (e.report.Changed || err != nil) && ender.EndsLogin() {
 		e.hosts.endLogins(conn.identity)
 	}
+	return err
+}
+
+func (e *execution) claim(found jobs.Report, due bool) error {
+	_, err := e.delivery.Claim(broker.Intent{Machine: e.machine, Due: due, Before: found.Before, Drift: found.Drift})
 	return err
 }
 

@@ -1,0 +1,246 @@
+package broker
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"terraform.local/tfsystem/broker/keys"
+	"terraform.local/tfsystem/schemas"
+)
+
+// Several mistakes pass on one node, so these run on three. Each has a pool of its own.
+func TestCluster(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 3, 0)
+	t.Run("while all nodes are up", func(t *testing.T) {
+		for name, test := range map[string]func(*testing.T, *cluster, string){
+			"spread": testHostsSpreadAndMove, "claims": testOneClaimWinsOnAnyNode, "takeover": testTakeover,
+		} {
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				own := *c
+				own.t = t
+				test(t, &own, name)
+			})
+		}
+	})
+	testJobOutlastsTheBroker(t, c)
+}
+
+func inPool(pool string, r Request) Request {
+	for i := range r.Recipients {
+		r.Recipients[i].Target.Pool = pool
+	}
+	return r
+}
+
+func testHostsSpreadAndMove(t *testing.T, c *cluster, pool string) {
+	var mu sync.Mutex
+	done := map[string]int{}
+	hold, holding := make(chan struct{}), make(chan *Queue, 1)
+	work := func(d *Delivery) Ending {
+		if d.Job.Target.Host == "slow" {
+			holding <- d.queue
+			<-hold
+			return Ending{Err: d.Context().Err()}
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		done[d.queue.worker]++
+		return Ending{}
+	}
+	client, first := c.connect(), c.join(pool, work)
+	slow := submit(t, client, inPool(pool, request(schemas.Ping{}, "slow")))
+	<-holding
+	members := []member{first, c.join(pool, work), c.join(pool, work)}
+	eventually(t, "an even split", func() bool {
+		return !slices.ContainsFunc(members, func(m member) bool { return m.Status().Partitions/2 != 10 && m.Status().Partitions != 22 })
+	})
+	runAll := func() {
+		for result := range submit(t, client, inPool(pool, request(schemas.Ping{}, numbered(300)...))) {
+			if result.Status != schemas.Unchanged {
+				t.Fatalf("%s: %v", result.Target.Host, result.Failure)
+			}
+		}
+	}
+	runAll()
+	for _, m := range members {
+		if count := done[m.worker]; count < 70 || count > 130 {
+			t.Errorf("one of three workers did %d of 300 jobs", count)
+		}
+	}
+
+	var draining sync.WaitGroup
+	draining.Go(first.drain)
+	eventually(t, "the idle partitions handed over", func() bool { return first.Status().Partitions == 1 })
+	close(hold)
+	draining.Wait()
+	if result := <-slow; result.Status != schemas.Unchanged || len(holding) > 0 {
+		t.Errorf("the job under way did not end where it began: %v", result.Failure)
+	}
+	clear(done)
+	if runAll(); len(done) != 2 || done[members[1].worker]+done[members[2].worker] != 300 {
+		t.Errorf("after one left, the jobs went to %v", done)
+	}
+}
+
+func testOneClaimWinsOnAnyNode(t *testing.T, c *cluster, pool string) {
+	var links []*link
+	for _, config := range c.configs {
+		queue, err := Remote{URL: config.Listen, Keys: c.keys.Folder(keys.Worker)}.Join(t.Context(), Membership{Pool: pool})
+		must(t, err)
+		defer queue.Close()
+		links = append(links, queue.link)
+	}
+	for round := range 30 {
+		job := &schemas.Job{ID: fmt.Sprint(pool, round), Target: schemas.Target{Host: "web"}}
+		var won atomic.Int32
+		var racing sync.WaitGroup
+		for _, l := range slices.Concat(links, links) {
+			racing.Go(func() {
+				if err := l.record(t.Context(), job, new(newEvent(job, schemas.Claimed, ""))); err == nil {
+					won.Add(1)
+				} else if !errors.Is(err, errTaken) {
+					t.Error(err)
+				}
+			})
+		}
+		if racing.Wait(); won.Load() != 1 {
+			t.Errorf("%d claims won", won.Load())
+		}
+	}
+}
+
+func testTakeover(t *testing.T, c *cluster, pool string) {
+	var claimed sync.WaitGroup
+	claimed.Add(4)
+	intent := func(d *Delivery, journal, found string) Intent {
+		if _, err := d.Spec(decodeAs[schemas.Ping]); err != nil {
+			t.Error(err)
+		}
+		if d.Job.Target.Host == "no-journal" {
+			return Intent{Once: true}
+		}
+		return Intent{Once: d.Job.Target.Host == "command", Journal: journal, Due: true, Before: schemas.NoteState{Path: found}, Drift: []string{found}}
+	}
+	doomed := c.join(pool, func(d *Delivery) Ending {
+		_, err := d.Claim(intent(d, "first", "old"))
+		claimed.Done()
+		<-d.Owned().Done()
+		return Ending{Err: err}
+	})
+	results := submit(t, c.connect(), inPool(pool, request(schemas.Ping{}, "file", "command", "no-journal", "dead")))
+	claimed.Wait()
+	doomed.Close()
+	c.join(pool, func(d *Delivery) Ending {
+		if d.Job.Target.Host == "dead" {
+			return Ending{Err: schemas.Failf(schemas.CodeUnreachable, "refused")}
+		}
+		journal, err := d.Claim(intent(d, "second", "new"))
+		if err == nil && journal != "first" {
+			t.Errorf("the successor was given the journal %q", journal)
+		}
+		return Ending{Before: schemas.NoteState{Path: "new"}, Err: err}
+	})
+	for result := range results {
+		switch result.Target.Host {
+		case "no-journal":
+			expectFailure(t, result.Failure, schemas.CodeUnknown, "not run twice")
+		case "dead":
+			expectFailure(t, result.Failure, schemas.CodeUnknown, "may have taken effect")
+		default:
+			var before, after schemas.NoteState
+			must(t, errors.Join(json.Unmarshal(result.Before, &before), json.Unmarshal(result.After, &after)))
+			if result.Status != schemas.Changed || before.Path != "old" || after.Path != "new" || !slices.Equal(result.Drift, []string{"old"}) {
+				t.Errorf("%s: %s from %q to %q, with drift %v", result.Target.Host, result.Status, before.Path, after.Path, result.Drift)
+			}
+		}
+	}
+}
+
+func testJobOutlastsTheBroker(t *testing.T, c *cluster) {
+	const size = 3*chunkSize + 1
+	var runs atomic.Int32
+	began, down := make(chan struct{}), make(chan struct{})
+	c.join("", func(d *Delivery) Ending {
+		if runs.Add(1) == 1 {
+			close(began)
+		}
+		<-down
+		var got bytes.Buffer
+		err := copyAttachment(d, &got)
+		want, _ := io.ReadAll(noise(size))
+		return Ending{Changed: bytes.Equal(got.Bytes(), want), Err: err}
+	})
+	client, r := c.connect(), request(schemas.Ping{}, "web")
+	var err error
+	r.Attachment, err = client.Upload(t.Context(), noise(size))
+	must(t, err)
+	results := submit(t, client, r)
+	<-began
+	for i := range c.nodes {
+		c.stop(i)
+	}
+	close(down)
+	c.start(0)
+	c.start(2)
+	if result := <-results; result.Status != schemas.Changed || runs.Load() != 1 {
+		t.Errorf("after %d runs: %s, %v", runs.Load(), result.Status, result.Failure)
+	}
+	if result := <-submit(t, client, r); result.Status != schemas.Changed {
+		t.Errorf("on two nodes of three: %s, %v", result.Status, result.Failure)
+	}
+}
+
+func TestWorkersAgreeOnAnEvenSplit(t *testing.T) {
+	t.Parallel()
+	rapid.Check(t, func(t *rapid.T) {
+		ids := numbered(rapid.OneOf(rapid.IntRange(1, 6), rapid.IntRange(60, 68)).Draw(t, "workers"))
+		var table owners
+		for p := range table {
+			table[p] = rapid.SampledFrom(append([]string{"", "dead"}, ids...)).Draw(t, "owner")
+		}
+		rosters, order := map[string]*roster{}, rapid.Permutation(ids).Draw(t, "order")
+		for _, id := range ids {
+			rosters[id] = &roster{others: map[string]*colleague{}}
+		}
+		for round := range deadAfter + 3 {
+			for _, self := range order {
+				for _, id := range ids {
+					if id != self {
+						rosters[self].hear(schemas.Worker{ID: id})
+					}
+				}
+				rosters[self].count(table, self)
+				next, excess := rosters[self].claim(table, self)
+				for p, owner := range table {
+					if next[p] != owner && owner != "" && (owner != "dead" || round < deadAfter) {
+						t.Fatalf("%s took a partition from %s in round %d", self, owner, round)
+					}
+					if owner == self && excess > 0 {
+						next[p], excess = "", excess-1
+					}
+				}
+				table = next
+			}
+		}
+		counts := map[string]int{}
+		for _, owner := range table {
+			counts[owner]++
+		}
+		for _, id := range ids {
+			if extra := counts[id] - partitions/len(ids); extra < 0 || extra > 1 || counts[""]+counts["dead"] > 0 {
+				t.Fatalf("the split is %v", counts)
+			}
+		}
+	})
+}

@@ -1,0 +1,136 @@
+package keys
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/nats-io/nkeys"
+
+	"terraform.local/tfsystem/broker/internal/whole"
+)
+
+// Exists reports whether there is anything at the set's path.
+func (s Set) Exists() bool {
+	entries, err := os.ReadDir(string(s))
+	return len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist)
+}
+
+// Create makes a folder for every role, all or none. withCA adds a certificate
+// authority, which only the nodes of "tfsystem broker" can use.
+func (s Set) Create(withCA bool) error {
+	if s.Exists() {
+		return fmt.Errorf("%s exists already, and keys are never overwritten", s)
+	}
+	parent := filepath.Dir(filepath.Clean(string(s)))
+	if err := os.MkdirAll(parent, 0o700); err != nil {
+		return err
+	}
+	draft, err := os.MkdirTemp(parent, ".keys-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(draft)
+	if err := Set(draft).fill(withCA); err != nil {
+		return err
+	}
+	_ = os.Remove(string(s)) // It is missing or empty.
+	return os.Rename(draft, string(s))
+}
+
+func (s Set) fill(withCA bool) error {
+	for _, role := range Roles {
+		if err := os.Mkdir(string(s.Folder(role)), 0o700); err != nil {
+			return err
+		}
+	}
+	for _, role := range Roles {
+		if err := s.addUser(role); err != nil {
+			return err
+		}
+	}
+	if withCA {
+		if err := s.addAuthority(); err != nil {
+			return err
+		}
+	}
+	return errors.Join(s.addPoolKey(), whole.Write(filepath.Join(string(s), ".gitignore"), []byte("*\n")))
+}
+
+// RotateUser gives a role a new login. Brokers go on admitting the old ones until Retire.
+func (s Set) RotateUser(role Role) error {
+	if _, err := s.Folder(Broker).Users(role); err != nil {
+		return err
+	}
+	if _, err := s.Folder(role).User(); err != nil {
+		return err
+	}
+	return s.addUser(role)
+}
+
+// Retire makes brokers admit only the login that a role's folder holds now.
+func (s Set) Retire(role Role) error {
+	user, err := s.Folder(role).User()
+	if err != nil {
+		return err
+	}
+	public, err := user.PublicKey()
+	if err != nil {
+		return err
+	}
+	return whole.Write(s.Folder(Broker).file(string(role)+usersSuffix), []byte(public+"\n"))
+}
+
+// RotatePool adds a pool key. The old ones stay, since they open what the history holds sealed.
+func (s Set) RotatePool() error {
+	if _, err := s.Folder(Worker).PoolSeeds(); err != nil {
+		return err
+	}
+	return s.addPoolKey()
+}
+
+func (s Set) addUser(role Role) error {
+	seed, public, err := generate(nkeys.CreateUser)
+	if err == nil {
+		err = prepend(s.Folder(Broker).file(string(role)+usersSuffix), public)
+	}
+	if err != nil {
+		return err
+	}
+	return whole.Write(s.Folder(role).UserFile(), []byte(seed+"\n"))
+}
+
+func (s Set) addPoolKey() error {
+	seed, public, err := generate(nkeys.CreateCurveKeys)
+	if err == nil {
+		err = prepend(s.Folder(Worker).file(poolSeedFile), seed)
+	}
+	if err != nil {
+		return err
+	}
+	return prepend(s.Folder(Provider).file(poolPublicFile), public)
+}
+
+func generate(create func() (nkeys.KeyPair, error)) (seed, public string, err error) {
+	pair, err := create()
+	if err != nil {
+		return "", "", err
+	}
+	encoded, err := pair.Seed()
+	if err != nil {
+		return "", "", err
+	}
+	public, err = pair.PublicKey()
+	return string(encoded), public, err
+}
+
+func prepend(path, key string) error {
+	older, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return whole.Write(path, []byte(strings.Join([]string{key, withoutBOM(older)}, "\n")))
+}

@@ -1,0 +1,111 @@
+package broker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nkeys"
+
+	"terraform.local/tfsystem/schemas"
+)
+
+func (d *Delivery) recordOutcome(ending Ending) error {
+	if ending.Err != nil && d.backlog && d.claim == nil {
+		if err := d.lookBack(); err != nil && !errors.Is(err, errEnded) {
+			return err
+		}
+	}
+	var first *schemas.Finding
+	if claim := d.Inherited(); claim != nil {
+		ending, first = d.takenOver(ending), claim.Finding
+	}
+	outcome := &schemas.Outcome{
+		Status: schemas.Unchanged, Duration: schemas.Duration(ending.Duration.Round(time.Microsecond)),
+		Machine: ending.Machine, Drift: clipDrift(ending.Drift),
+	}
+	var reply schemas.Reply
+	if failure := schemas.AsFailure(ending.Err); failure != nil {
+		outcome.Status, reply.Detail = schemas.Failed, failure.Detail
+		outcome.Failure = &schemas.Failure{Code: failure.Code, Message: clip(failure.Message)}
+	} else if ending.Changed {
+		outcome.Status = schemas.Changed
+	}
+	// A digest of a write-only value would let whoever has the key test guesses,
+	// and what a job finds on a host may be one that an earlier job put there.
+	var digestAfter func([]byte) string
+	if d.opened != nil && !d.opened.writeOnly {
+		digestAfter = d.queue.pool.digest
+	}
+	var err error
+	if outcome.Before, reply.Before, err = d.encodeState(ending.Before, nil); err != nil {
+		return err
+	}
+	if outcome.After, reply.After, err = d.encodeState(ending.After, digestAfter); err != nil {
+		return err
+	}
+	if outcome.Reply, err = d.sealReply(d.owned, reply); err != nil {
+		return err
+	}
+	if first != nil {
+		outcome.Drift, outcome.Before, outcome.FirstReply = first.Drift, first.Before, first.Reply
+	}
+	event := newEvent(&d.Job, schemas.Finished, d.queue.worker)
+	event.Outcome = outcome
+	if err := d.queue.link.record(d.owned, &d.Job, &event); !errors.Is(err, errTaken) {
+		return err
+	}
+	return nil // The first outcome stands.
+}
+
+// nothingRan are the failures that tell of no change, which is true only of this worker's part.
+var nothingRan = []schemas.Code{
+	schemas.CodeUnreachable, schemas.CodeLogin, schemas.CodeHostKey, schemas.CodeSudo, schemas.CodeCanceled, schemas.CodeForbidden, schemas.CodeInvalid,
+}
+
+// takenOver makes an ending that of the whole job, which another worker began.
+func (d *Delivery) takenOver(ending Ending) Ending {
+	switch failure := schemas.AsFailure(ending.Err); {
+	case failure == nil && d.claim.Finding != nil:
+		if ending.Changed = true; ending.After == nil {
+			ending.After = ending.Before
+		}
+	case failure != nil && slices.Contains(nothingRan, failure.Code):
+		ending.Err = schemas.Failf(schemas.CodeUnknown, "the worker %s began the job, so it may have taken effect; check the host. Its successor reports: %s",
+			d.claimer, failure.Message).WithDetail(failure.Detail)
+	}
+	return ending
+}
+
+// encodeState returns a state as the log shows it, and whole.
+func (d *Delivery) encodeState(state any, digest func([]byte) string) (logged, whole json.RawMessage, err error) {
+	if state == nil {
+		return nil, nil, nil
+	}
+	if logged, err = schemas.Redact(state, d.Job.Sensitive, digest); err != nil {
+		return nil, nil, err
+	}
+	if len(logged) > maxReadable {
+		logged = nil
+	}
+	whole, err = json.Marshal(state)
+	return logged, whole, err
+}
+
+// sealReply returns nil if there is nothing to say, or nobody to say it to.
+func (d *Delivery) sealReply(ctx context.Context, reply schemas.Reply) (*schemas.Sealed, error) {
+	if reply.Before == nil && reply.After == nil && reply.Detail == "" || !nkeys.IsValidPublicCurveKey(d.Job.ReplyKey) {
+		return nil, nil
+	}
+	plain, err := json.Marshal(reply)
+	if err != nil {
+		return nil, err
+	}
+	sealed, err := d.queue.key.seal(plain, d.Job.ReplyKey)
+	if err != nil {
+		return nil, err
+	}
+	return sealed, d.queue.link.transit.spill(ctx, sealed, maxInline)
+}

@@ -1,0 +1,39 @@
+package broker
+
+import (
+	"encoding/json"
+
+	"github.com/nats-io/nats.go"
+)
+
+// Signals go from process to process and are not stored. Whoever needs an answer asks again until it comes.
+
+// batchSignal is the message on cancelSubject, wantedSubject and under sessionsPrefix.
+type batchSignal struct {
+	Batch string `json:"batch"`
+}
+
+// pingAnswer says that a pool has a worker.
+type pingAnswer struct {
+	// Keys are the public keys that all its workers can open, newest first.
+	Keys []string `json:"keys"`
+}
+
+func (l *link) announce(subject string, signal any) {
+	if data, err := json.Marshal(signal); err == nil {
+		_ = l.conn.Publish(subject, data) // It fails only while the broker is away.
+	}
+}
+
+func (l *link) onBatchSignal(subject string, handle func(batch string)) (*nats.Subscription, error) {
+	return l.conn.Subscribe(subject, func(message *nats.Msg) {
+		var signal batchSignal
+		if json.Unmarshal(message.Data, &signal) == nil && signal.Batch != "" {
+			handle(signal.Batch)
+		}
+	})
+}
+
+func unsubscribe(subscription *nats.Subscription) {
+	_ = subscription.Unsubscribe() // It fails only once the link is gone.
+}
