@@ -27,11 +27,12 @@ type loginEnder interface{ EndsLogin() bool }
 // execution is one job on its way through its attempts.
 type execution struct {
 	delivery *broker.Delivery
-	hosts    *hosts
-	visit    *visit
-	kind     jobs.Kind
-	spec     schemas.Spec
-	access   *schemas.Access
+	*worker
+	seat   seat
+	visit  *visit
+	kind   jobs.Kind
+	spec   schemas.Spec
+	access *schemas.Access
 
 	// The first connection sets deadline, if the job has a timeout, and machine.
 	deadline time.Time
@@ -41,10 +42,18 @@ type execution struct {
 	cutShort bool
 }
 
-func (w *worker) execute(delivery *broker.Delivery, visit *visit) (ending broker.Ending) {
+// work takes a job to its end.
+func (w *worker) work(delivery *broker.Delivery, visit *visit) {
+	e := &execution{worker: w, delivery: delivery, visit: visit, seat: seat{capacity: w.capacity}}
+	e.seat.take(delivery.Context())
 	started := time.Now()
-	e := &execution{delivery: delivery, hosts: w.hosts, visit: visit}
-	defer visit.arrive()
+	ending := e.execute(started)
+	e.seat.leave()
+	w.account(delivery, ending, started, delivery.Finish(ending))
+}
+
+func (e *execution) execute(started time.Time) (ending broker.Ending) {
+	defer e.visit.arrive()
 	defer func() {
 		// A crash would take with it the outcomes of all other jobs, and Terraform's record of them.
 		if cause := recover(); cause != nil {
@@ -54,18 +63,18 @@ func (w *worker) execute(delivery *broker.Delivery, visit *visit) (ending broker
 		ending.Machine, ending.Duration = e.machine, time.Since(started)
 		ending.Before, ending.After, ending.Drift, ending.Changed = e.report.Before, e.report.After, e.report.Drift, e.report.Changed
 	}()
-	if ending.Err = e.prepare(w.kinds); ending.Err == nil {
-		ending.Err = e.persist(delivery.Context())
+	if ending.Err = e.prepare(); ending.Err == nil {
+		ending.Err = e.persist(e.delivery.Context())
 	}
 	return ending
 }
 
-func (e *execution) prepare(kinds map[string]jobs.Kind) (err error) {
+func (e *execution) prepare() (err error) {
 	if err := e.delivery.Start(); err != nil {
 		return err
 	}
 	var known bool
-	if e.kind, known = kinds[e.delivery.Job.Kind]; !known {
+	if e.kind, known = e.kinds[e.delivery.Job.Kind]; !known {
 		return schemas.Failf(schemas.CodeInvalid, "this worker has no kind %q; upgrade it", e.delivery.Job.Kind)
 	}
 	if e.spec, err = e.delivery.Spec(e.kind.Decode); err != nil {
@@ -167,7 +176,9 @@ func (e *execution) perform(ctx context.Context, conn connection) error {
 	}
 	host := conn.machine.Host(job.Target.Sudo, e.access.SudoPassword)
 	if paths := e.spec.Locks(); changes && len(paths) > 0 {
+		asked := time.Now()
 		unlock, err := host.Lock(ctx, paths)
+		e.observer.LockWaited(time.Since(asked))
 		if err != nil {
 			return err
 		}

@@ -88,6 +88,18 @@ func (h *hosts) machineOn(conn *sshconn.Conn, maxSessions int) *remote.Machine {
 	return machine
 }
 
+func (h *hosts) load() (load Load) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, logins := range h.logins {
+		for _, machine := range logins {
+			load.Connections++
+			load.Sessions += machine.Sessions()
+		}
+	}
+	return load
+}
+
 // endLogins makes later jobs log in to a machine anew, as whichever user.
 func (h *hosts) endLogins(identity schemas.Machine) {
 	h.mu.Lock()

@@ -2,7 +2,9 @@
 package worker
 
 import (
+	"cmp"
 	"context"
+	"log/slog"
 
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/jobs"
@@ -10,21 +12,38 @@ import (
 	"terraform.local/tfsystem/worker/internal/schedule"
 )
 
-// limits bound memory only. What a host can bear is its machine's concern, which counts sessions.
-var limits = schedule.Limits{Least: 2, Most: 64, Total: 4096}
+// defaultLimits bound memory only. What a host can bear is its machine's concern, which counts sessions.
+var defaultLimits = schedule.Limits{Least: 2, Most: 64, Total: 4096}
 
 // ping is all done by reaching the host; see connection.ping.
 var ping = jobs.ReadOnly(func(context.Context, jobs.Job, schemas.Ping) (struct{}, error) { return struct{}{}, nil })
 
+// Run is Config.Run with nothing set.
+func Run(ctx context.Context, queue *broker.Queue, kinds []jobs.Kind) error {
+	return Config{}.Run(ctx, queue, kinds)
+}
+
 // Run works on the queue until ctx ends, which is no error, or the queue
 // fails. Before it returns it stops the jobs that it holds, records how each
 // ended and closes its connections.
-func Run(ctx context.Context, queue *broker.Queue, kinds []jobs.Kind) error {
-	w := &worker{kinds: map[string]jobs.Kind{ping.Name: ping}, hosts: newHosts()}
+func (c Config) Run(ctx context.Context, queue *broker.Queue, kinds []jobs.Kind) error {
+	if err := c.Validate(); err != nil {
+		return err
+	}
+	w := &worker{
+		kinds: map[string]jobs.Kind{ping.Name: ping}, hosts: newHosts(),
+		log: c.Log, observer: cmp.Or[Observer](c.Observer, unobserved{}),
+	}
 	defer w.hosts.close()
 	for _, kind := range kinds {
 		w.kinds[kind.Name] = kind
 	}
+	limits := defaultLimits
+	if c.MaxJobs > 0 {
+		// Each host has only a few jobs in line for a seat, so hosts take turns.
+		w.capacity, limits.Total = make(chan struct{}, c.MaxJobs), min(2*c.MaxJobs, limits.Total)
+	}
+	w.observer.Started(w.hosts.load)
 	scheduler := schedule.New(limits)
 	defer scheduler.Wait()
 	return queue.Serve(ctx, func(delivery *broker.Delivery) { scheduler.Add(delivery.Context(), w.task(delivery)) })
@@ -34,13 +53,17 @@ type worker struct {
 	kinds  map[string]jobs.Kind
 	hosts  *hosts
 	visits visits
+	// capacity has room for the jobs that may run at once, and is nil if there is no cap.
+	capacity chan struct{}
+	log      *slog.Logger
+	observer Observer
 }
 
 func (w *worker) task(delivery *broker.Delivery) schedule.Task {
 	job := &delivery.Job
 	host := job.Target.Host + " " + job.Target.Address
 	visit := w.visits.announce(host)
-	task := schedule.Task{Host: host, Run: func() { delivery.Finish(w.execute(delivery, visit)) }}
+	task := schedule.Task{Host: host, Run: func() { w.work(delivery, visit) }}
 	// The host's locks keep changes apart. Queueing them here as well keeps
 	// them in order, and those that wait from taking the room of other paths.
 	if job.Action == schemas.Converge && !w.kinds[job.Kind].RunsOnce {

@@ -49,6 +49,9 @@ func newMachine(open session.Opener, maxSessions int) *Machine {
 // Close ends the machine's sessions. It leaves the SSH client open.
 func (m *Machine) Close() { m.pool.Close() }
 
+// Sessions counts those that are open.
+func (m *Machine) Sessions() int { return m.pool.Size() }
+
 // Host returns one job's view of the machine.
 func (m *Machine) Host(sudo bool, sudoPassword string) *Host {
 	key := rights{}

@@ -103,6 +103,13 @@ func (p *Pool) Limit() int {
 	return p.limit
 }
 
+// Size is the number of sessions that count against the limit now.
+func (p *Pool) Size() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.slots)
+}
+
 // Close ends all sessions. Their users, and later ones, get ErrLost.
 func (p *Pool) Close() {
 	p.mu.Lock()
