@@ -112,7 +112,7 @@ func Start(ctx context.Context, options Options) (*Host, error) {
 }
 
 func (h *Host) start(ctx context.Context) (err error) {
-	if h.Address, h.reservation, err = reserveAddress(); err != nil {
+	if h.Address, h.reservation, err = ReserveAddress(); err != nil {
 		return err
 	}
 	h.Name = "lab-" + strings.ReplaceAll(strings.TrimPrefix(h.Address, "127."), ".", "-")
@@ -141,9 +141,9 @@ func (h *Host) start(ctx context.Context) (err error) {
 	return h.StartSSHD()
 }
 
-// reserveAddress picks a loopback address that no other process's host has. The claim is an
+// ReserveAddress picks a loopback address that no other process's host has. The claim is an
 // abstract socket, which the kernel frees however the process ends.
-func reserveAddress() (string, io.Closer, error) {
+func ReserveAddress() (string, io.Closer, error) {
 	for {
 		address := fmt.Sprintf("127.%d.%d.%d", 1+rand.N(254), rand.N(256), 1+rand.N(254))
 		claim, err := net.Listen("unix", "@tfsystem-lab/"+address)
