@@ -134,12 +134,13 @@ func (c *Client) route(message jetstream.Msg) {
 
 // Do runs one job for each recipient and calls each with its result, from the
 // calling goroutine. Unless Do fails, each is called once for every recipient.
+// An error with schemas.CodeQueue says that no job was queued.
 //
 // When ctx ends, queued jobs are canceled and running ones are stopped. That
 // is no error: Do goes on to report how each of them really ended.
 func (c *Client) Do(ctx context.Context, requests []Request, each func(Result)) error {
 	if err := context.Cause(c.link.alive); err != nil {
-		return err
+		return schemas.Failf(schemas.CodeQueue, "%v", err)
 	}
 	b := newBatch(c, requests, each)
 	c.waiting.Store(b.name, b)

@@ -21,6 +21,12 @@ const (
 	openPatience = 15 * time.Second
 )
 
+// The environment variables that stand in for a Remote's URL and Keys.
+const (
+	URLVariable  = "TFSYSTEM_NATS_URL"
+	KeysVariable = "TFSYSTEM_KEYS"
+)
+
 // Remote says how to reach a shared queue.
 type Remote struct {
 	// URL names one server, or several with commas between.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,8 +15,10 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nkeys"
 
 	"terraform.local/tfsystem/broker/keys"
+	"terraform.local/tfsystem/schemas"
 )
 
 // Server is one node of a shared queue.
@@ -25,6 +28,8 @@ type Server struct {
 	server  *server.Server
 	link    *link
 	lock    *flock.Flock
+	// self is the node's own login. It is in no file, so no rotation can lock the node out of itself.
+	self *server.NkeyUser
 }
 
 // StartServer returns once the node listens. A single node that has no keys makes them.
@@ -50,6 +55,15 @@ func (s *Server) start() (err error) {
 	if s.options, err = s.config.options(); err != nil {
 		return err
 	}
+	user, err := nkeys.CreateUser()
+	if err != nil {
+		return err
+	}
+	s.self = &server.NkeyUser{}
+	if s.self.Nkey, err = user.PublicKey(); err != nil {
+		return err
+	}
+	s.options.Nkeys = append(s.options.Nkeys, s.self)
 	if s.server, err = server.NewServer(s.options.Clone()); err != nil {
 		return err
 	}
@@ -64,13 +78,9 @@ func (s *Server) start() (err error) {
 			return errors.New("the broker did not start listening")
 		}
 	}
-	login, err := logIn(s.config.Keys.Folder(keys.Broker))
+	conn, err := nats.Connect("", nats.InProcessServer(s.server), nats.Nkey(s.self.Nkey, user.Sign), nats.MaxReconnects(-1))
 	if err != nil {
 		return err
-	}
-	conn, err := nats.Connect("", nats.InProcessServer(s.server), login, nats.MaxReconnects(-1))
-	if err != nil {
-		return fmt.Errorf("%s: %w", s.config.Keys.Folder(keys.Broker).UserFile(), err)
 	}
 	if s.link, err = newLink(conn, true); err == nil {
 		log.link.Store(s.link)
@@ -115,7 +125,7 @@ func (s *Server) Ready(ctx context.Context) error {
 	return err
 }
 
-// Depths counts the unfinished jobs of each pool that has any, by the pool's token in subjects.
+// Depths counts the unfinished jobs of each pool that has any.
 func (s *Server) Depths(ctx context.Context) (map[string]uint64, error) {
 	stream, err := s.link.js.Stream(ctx, jobsStream)
 	if err != nil {
@@ -127,8 +137,10 @@ func (s *Server) Depths(ctx context.Context) (map[string]uint64, error) {
 	}
 	depths := map[string]uint64{}
 	for subject, count := range info.State.Subjects {
-		pool, _, _ := strings.Cut(strings.TrimPrefix(subject, jobsPrefix), ".")
-		depths[pool] += count
+		poolToken, _, _ := strings.Cut(strings.TrimPrefix(subject, jobsPrefix), ".")
+		if pool, err := url.PathUnescape(strings.ReplaceAll(poolToken, "_", ".")); err == nil && schemas.CheckPool(pool) == nil {
+			depths[pool] += count
+		}
 	}
 	return depths, nil
 }
@@ -139,6 +151,7 @@ func (s *Server) Reload() (err error) {
 	if options.Nkeys, err = admitted(s.config.Keys.Folder(keys.Broker)); err != nil {
 		return err
 	}
+	options.Nkeys = append(options.Nkeys, s.self)
 	return s.server.ReloadOptions(options)
 }
 

@@ -4,6 +4,7 @@ package provider
 
 import (
 	"context"
+	"errors"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/function"
@@ -20,16 +21,22 @@ import (
 // Address is the provider's source in required_providers.
 const Address = "terraform.local/tfsystem/system"
 
-// Embed starts a broker and a worker on a data folder. It is called at the first job.
-type Embed func(dataDir string) (*broker.Client, error)
+// Queues opens the queue, at the first job. Whoever gives it to New closes what it has opened.
+type Queues interface {
+	// Embed starts a broker and a worker on a data folder.
+	Embed(dataDir string) (*broker.Client, error)
+	Connect(broker.Remote) (*broker.Client, error)
+}
 
 type system struct {
 	version string
-	embed   Embed
+	queues  Queues
 }
 
 // New returns the provider.
-func New(version string, embed Embed) provider.ProviderWithFunctions { return &system{version, embed} }
+func New(version string, queues Queues) provider.ProviderWithFunctions {
+	return &system{version, queues}
+}
 
 func (s *system) Metadata(_ context.Context, _ provider.MetadataRequest, resp *provider.MetadataResponse) {
 	resp.TypeName, resp.Version = "system", s.version
@@ -45,8 +52,18 @@ func (s *system) Configure(_ context.Context, req provider.ConfigureRequest, res
 		resp.Diagnostics.AddError("Invalid provider settings", err.Error()+".")
 		return
 	}
-	session := lifecycle.NewSession(read, func() (*broker.Client, error) { return s.embed(read.DataDir) })
+	session := lifecycle.NewSession(read, func() (*broker.Client, error) { return s.open(read) })
 	resp.ResourceData, resp.DataSourceData = session, session
+}
+
+func (s *system) open(read *settings.Settings) (*broker.Client, error) {
+	switch {
+	case read.QueueUnknown:
+		return nil, errors.New("the provider's queue is known only after apply")
+	case read.Queue != nil:
+		return s.queues.Connect(*read.Queue)
+	}
+	return s.queues.Embed(read.DataDir)
 }
 
 func (*system) Resources(context.Context) []func() resource.Resource { return kinds.Resources() }

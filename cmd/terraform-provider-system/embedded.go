@@ -2,9 +2,7 @@ package main
 
 import (
 	"context"
-	"errors"
 	"log"
-	"sync"
 	"time"
 
 	"terraform.local/tfsystem/broker"
@@ -15,18 +13,12 @@ import (
 // Terraform kills a provider two seconds after it asks it to exit, and the broker needs part of that.
 const workerGrace = 1200 * time.Millisecond
 
-// embeddedQueue runs a broker and a worker inside this process.
-type embeddedQueue struct {
-	mu      sync.Mutex
-	stopped bool
-	stops   []func()
-}
-
-func (e *embeddedQueue) start(dataDir string) (*broker.Client, error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.stopped {
-		return nil, errors.New("the provider is exiting")
+// Embed runs a broker and a worker inside this process.
+func (q *queues) Embed(dataDir string) (*broker.Client, error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.stopped {
+		return nil, errExiting
 	}
 	embedded, err := broker.OpenEmbedded(context.Background(), dataDir)
 	if err != nil {
@@ -41,7 +33,7 @@ func (e *embeddedQueue) start(dataDir string) (*broker.Client, error) {
 			_ = embedded.Close() // That fails the jobs, which would otherwise wait for ever.
 		}
 	}()
-	e.stops = append(e.stops, func() {
+	q.stops = append(q.stops, func() {
 		cancel()
 		select {
 		case <-done:
@@ -52,13 +44,4 @@ func (e *embeddedQueue) start(dataDir string) (*broker.Client, error) {
 		}
 	})
 	return embedded.Client(), nil
-}
-
-func (e *embeddedQueue) stop() {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.stopped = true
-	for _, stop := range e.stops {
-		stop()
-	}
 }

@@ -21,10 +21,10 @@ func main() {
 	debug := flag.Bool("debug", false, "wait for Terraform to attach, for use under a debugger")
 	flag.Parse()
 
-	var embedded embeddedQueue
+	var opened queues
 	served := make(chan error, 1)
 	go func() {
-		plugin := func() framework.Provider { return provider.New(version.Version, embedded.start) }
+		plugin := func() framework.Provider { return provider.New(version.Version, &opened) }
 		served <- providerserver.Serve(context.Background(), plugin, providerserver.ServeOpts{Address: provider.Address, Debug: *debug})
 	}()
 
@@ -39,7 +39,7 @@ func main() {
 	case <-orphaned():
 	}
 	stop()
-	embedded.stop()
+	opened.stop()
 	if err != nil {
 		log.Fatal(err)
 	}

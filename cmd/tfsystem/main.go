@@ -1,4 +1,4 @@
-// Command tfsystem installs the provider and reads the history that it keeps.
+// Command tfsystem installs the provider, reads the history that it keeps, and runs the brokers and workers of a shared queue.
 package main
 
 import (
@@ -21,7 +21,7 @@ func main() {
 	interrupted := ctx.Err() != nil || errors.Is(err, syscall.EPIPE)
 	stop()
 	if err != nil {
-		if !interrupted {
+		if !interrupted && !errors.Is(err, errLogged) {
 			fmt.Fprintln(os.Stderr, "tfsystem:", err)
 		}
 		os.Exit(1)
@@ -40,6 +40,6 @@ func newRootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, command.CommandPath())
 	})
-	root.AddCommand(newJobsCommand(), newInstallCommand())
+	root.AddCommand(newJobsCommand(), newInstallCommand(), newBrokerCommand(), newWorkerCommand(), newKeysCommand(), newSetupCommand())
 	return root
 }

@@ -175,6 +175,7 @@ func (a *application) run(ctx context.Context) {
 	} else {
 		a.diagnostics.Append(a.heldBack.errors(a.thing(), "A resource with hosts, in place of host, would go on without it.")...)
 	}
+	a.diagnostics.Append(a.session.outages.errors(a.failures, a.thing())...)
 	a.diagnostics.Append(a.rollout.judge(a.failures, a.thing(), "")...)
 }
 

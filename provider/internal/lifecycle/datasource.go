@@ -109,6 +109,7 @@ func (d *inquiry[Self, _, _, _, Q]) Read(ctx context.Context, req datasource.Rea
 			answers[name] = answer
 		}
 	}
+	resp.Diagnostics.Append(d.session.outages.errors(problems, spec.Key())...)
 	if r.skipsSilent() {
 		resp.Diagnostics.Append(d.session.unreported(problems.extract(isUnreachable)).warnings(spec.Key(), "It is left out of by_host.")...)
 	}

@@ -104,9 +104,11 @@ func (i *instance) bequeath(ctx context.Context, hosts []string) {
 }
 
 // inherit takes the memo of an earlier resource where this one made nothing itself, and returns those hosts.
-func (i *instance) inherit(ctx context.Context, hosts []string) (noted []string) {
+// It adds to problems the hosts that the queue could not ask.
+func (i *instance) inherit(ctx context.Context, hosts []string, problems failures) (noted []string) {
 	hosts = keep(hosts, func(name string) bool { return !i.owns(i.ledger.Hosts[name].Memo) })
-	notes, _ := i.readNotes(ctx, hosts, i.toSameMachine) // Without a note, the thing stays.
+	notes, unread := i.readNotes(ctx, hosts, i.toSameMachine) // Without a note, the thing stays.
+	maps.Copy(problems, unread.extract(isUnqueued))
 	for name, found := range notes {
 		i.ledger.Hosts[name].Memo = found.Memo
 		noted = append(noted, name)

@@ -31,6 +31,9 @@ func (m *managed) Read(ctx context.Context, req resource.ReadRequest, resp *reso
 			return
 		}
 		resp.Diagnostics.Append(i.reportRefresh(problems)...)
+	} else if unqueued := problems.extract(isUnqueued); len(unqueued) == len(i.ledger.Hosts) {
+		// A refresh that looked at nothing must fail even if no plan follows it.
+		resp.Diagnostics.Append(m.session.outages.refreshErrors(unqueued, i.thing())...)
 	}
 	if resp.Diagnostics.HasError() {
 		return
@@ -107,8 +110,10 @@ func (i *instance) reportRefresh(problems failures) diag.Diagnostics {
 		return i.RunsOnce || i.ledger.Hosts[name].moved(i.session.settings.Host(name).Target)
 	})
 	silent = i.session.unreported(silent)
+	diagnostics := i.session.outages.refreshErrors(problems, i.thing())
+	diagnostics.Append(problems.errors(i.thing(), "")...)
 	if i.session.settings.WarnUnreachable {
-		return append(problems.errors(i.thing(), ""), silent.warnings(i.thing(), skippedAdvice)...)
+		return append(diagnostics, silent.warnings(i.thing(), skippedAdvice)...)
 	}
-	return append(problems.errors(i.thing(), ""), silent.errors(i.thing(), silentAdvice)...)
+	return append(diagnostics, silent.errors(i.thing(), silentAdvice)...)
 }

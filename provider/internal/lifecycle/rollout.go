@@ -156,7 +156,7 @@ func (f failures) in(attribute string) failures {
 		if failure.Code == schemas.CodeExit {
 			message, _, _ = strings.Cut(message, ";") // The advice is for a system_cmd.
 		}
-		if failure.Code != schemas.CodeUnreachable {
+		if failure.Code != schemas.CodeUnreachable && failure.Code != schemas.CodeQueue {
 			f[name] = schemas.Failf(failure.Code, "rollout.%s: %s", attribute, message).WithDetail(failure.Detail)
 		}
 	}

@@ -17,6 +17,7 @@ type Session struct {
 	holds    holds
 	guard    guard
 	overlaps overlaps
+	outages  outages
 	// silent holds the hosts that were reported as not answering.
 	silent sync.Map
 }
@@ -42,6 +43,9 @@ func (r results) failures() failures {
 // do runs the requests. If the queue fails, that is the failure of each host that has no outcome.
 func (s *Session) do(ctx context.Context, requests ...broker.Request) results {
 	all, count := results{}, 0
+	if s.settings.Queue != nil {
+		requests = withKeysInlined(requests, all)
+	}
 	for _, request := range requests {
 		count += len(request.Recipients)
 	}
@@ -49,13 +53,15 @@ func (s *Session) do(ctx context.Context, requests ...broker.Request) results {
 		return all
 	}
 	client, err := s.client()
-	if err == nil {
-		err = client.Do(ctx, requests, func(result broker.Result) { all[result.Target.Host] = result })
-	}
-	if err == nil {
+	if err != nil {
+		err = schemas.Failf(schemas.CodeQueue, "%v", err)
+	} else if err = client.Do(ctx, requests, func(result broker.Result) { all[result.Target.Host] = result }); err == nil {
 		return all
 	}
-	failure := schemas.Failf(schemas.CodeUnknown, "the queue failed: %v", err)
+	failure := schemas.AsFailure(err)
+	if failure.Code != schemas.CodeQueue {
+		failure = schemas.Failf(schemas.CodeUnknown, "the queue failed: %v", err)
+	}
 	for _, request := range requests {
 		for _, recipient := range request.Recipients {
 			if _, answered := all[recipient.Target.Host]; !answered {
@@ -64,6 +70,24 @@ func (s *Session) do(ctx context.Context, requests ...broker.Request) results {
 		}
 	}
 	return all
+}
+
+// withKeysInlined leaves out the hosts whose keys cannot be read, and puts their failures in unread.
+func withKeysInlined(requests []broker.Request, unread results) (inlined []broker.Request) {
+	inliner := settings.NewInliner()
+	for _, request := range requests {
+		recipients := make([]broker.Recipient, 0, len(request.Recipients))
+		for _, recipient := range request.Recipients {
+			if access, err := inliner.Inline(recipient.Access); err != nil {
+				unread[recipient.Target.Host] = broker.Result{Target: recipient.Target, Status: schemas.Failed, Failure: schemas.AsFailure(err)}
+			} else {
+				recipients = append(recipients, broker.Recipient{Target: recipient.Target, Access: access})
+			}
+		}
+		request.Recipients = recipients
+		inlined = append(inlined, request)
+	}
+	return inlined
 }
 
 // unreported drops the hosts whose silence another resource has reported.

@@ -26,6 +26,7 @@ func (m *managed) Delete(ctx context.Context, req resource.DeleteRequest, resp *
 		return
 	}
 	problems := i.undo(ctx, slices.Sorted(maps.Keys(i.ledger.Hosts)), i.readRollout(len(i.ledger.Hosts)))
+	resp.Diagnostics.Append(m.session.outages.errors(problems, i.thing())...)
 	lost := problems.extract(cannotConnect)
 	forgotten := lost.extract(func(name string, _ *schemas.Failure) bool {
 		return i.ledger.Hosts[name].Dropped || i.isFleet() && m.session.settings.ForgetDropped
@@ -45,6 +46,7 @@ func (a *application) drop(ctx context.Context) {
 	for name := range problems {
 		a.ledger.Hosts[name].Dropped, a.ledger.Hosts[name].Problem = true, nil
 	}
+	a.diagnostics.Append(a.session.outages.errors(problems, a.thing())...)
 	heldBack = problems.extract(func(name string, failure *schemas.Failure) bool {
 		return heldBack[name] != nil && !cannotConnect(name, failure)
 	})
@@ -118,7 +120,8 @@ func (i *instance) undo(ctx context.Context, hosts []string, pace *rollout) fail
 		visit, taken, done = i.session.guard.beginUndo(i.identity(), visit, i.ledger)
 		defer done()
 		i.bequeath(ctx, taken)
-		noted = i.inherit(ctx, visit)
+		noted = i.inherit(ctx, visit, problems)
+		visit = problems.spare(visit)
 	}
 	errandOf := i.undoErrands(visit, policy == "remove")
 	maps.Copy(problems, pace.run(ctx, operation{

@@ -39,8 +39,24 @@ func Schema() schema.Schema {
 			"on_unreachable": text("`error` (the default), or `warn`: refresh keeps the state of a host that does not answer, "+
 				"and a resource with `hosts` skips it until it does.", stringvalidator.OneOf("error", "warn")),
 			"forget_dropped": flag("Forget a host that left `hosts` and does not answer. By default its undo stays pending, with a warning."),
+			"queue":          queueAttribute(),
 			"data_dir": text("Folder of the embedded history and its key. Default: `.tfsystem` in the root module.",
 				stringvalidator.LengthAtLeast(1)),
+		},
+	}
+}
+
+func queueAttribute() schema.Attribute {
+	return schema.SingleNestedAttribute{
+		Optional: true,
+		MarkdownDescription: "A [shared queue](guides/cluster.md), whose workers reach the hosts. " +
+			"Without this and `TFSYSTEM_NATS_URL`, a broker and a worker run inside the provider.",
+		Attributes: attributes{
+			"url":              text("The NATS servers, such as `tls://nats1:4222,tls://nats2:4222`. Default: `TFSYSTEM_NATS_URL`."),
+			"keys":             text("The provider's key folder, such as `keys/provider`. Default: `TFSYSTEM_KEYS`."),
+			"credentials_file": text("A NATS `.creds` file, in place of the login in `keys`."),
+			"ca_file":          text("The certificates that vouch for the servers, in place of the authority in `keys`."),
+			"pool":             text("The pool of the hosts that name none. Default: `default`.", check.String(schemas.CheckPool)...),
 		},
 	}
 }
@@ -51,7 +67,8 @@ func inventoryAttributes() attributes {
 		"ssh":           sshAttribute("Overrides the provider's `ssh`, attribute by attribute."),
 		"sudo":          flag("Overrides the provider's `sudo`."),
 		"sudo_password": secret("Overrides the provider's `sudo_password`."),
-		"pool":          text("The pool of workers that can reach the host. The embedded worker serves every pool."),
+		"pool": text("The pool of workers that can reach the host, in place of `queue.pool`. The embedded worker serves every pool.",
+			check.String(schemas.CheckPool)...),
 		"instance_id": text("Identifies the machine behind the name. When it changes, the same apply accepts the new host key " +
 			"and configures the machine afresh, commands included."),
 		"gone": flag("The machine no longer exists: refresh drops its resources, and destroy succeeds without dialling."),
@@ -60,8 +77,8 @@ func inventoryAttributes() attributes {
 
 func sshAttribute(description string) schema.Attribute {
 	ssh := attributes{
-		"config_file":      text("The SSH client configuration. Default: `~/.ssh/config`, then the system's."),
-		"known_hosts_file": text("Where host keys are looked up and added. Default: as for `ssh`."),
+		"config_file":      text("The SSH client configuration. Default: `~/.ssh/config`, then the system's. Not with `queue`."),
+		"known_hosts_file": text("Where host keys are looked up and added. Default: as for `ssh`. Not with `queue`."),
 		"host_key":         text("The only host key to accept: a public key line, or its `SHA256:` fingerprint."),
 		"host_key_policy": text("For a host key that nothing vouches for: `accept-new` (the default), `strict` or `off`.",
 			stringvalidator.OneOf(string(schemas.AcceptNew), string(schemas.Strict), string(schemas.Off))),
@@ -94,7 +111,7 @@ func loginAttributes() attributes {
 			MarkdownDescription: "The port of the SSH server.",
 		},
 		"private_key": secret("The text of a private key."),
-		"private_key_file": text("The path of a private key.",
+		"private_key_file": text("The path of a private key, on the machine that runs Terraform.",
 			stringvalidator.ConflictsWith(path.MatchRelative().AtParent().AtName("private_key"))),
 		"passphrase":  secret("Decrypts the private key."),
 		"certificate": text("The key's OpenSSH certificate, as text or as a path."),

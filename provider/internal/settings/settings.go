@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
+	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -26,6 +27,7 @@ type block struct {
 	OnUnreachable string              `json:"on_unreachable"`
 	ForgetDropped bool                `json:"forget_dropped"`
 	DataDir       string              `json:"data_dir"`
+	Queue         *queueBlock         `json:"queue"`
 }
 
 // escalation is what an inventory entry can override.
@@ -70,6 +72,9 @@ type Settings struct {
 	WarnUnreachable bool
 	ForgetDropped   bool
 	DataDir         string
+	// Queue is nil for the embedded queue, and while QueueUnknown.
+	Queue        *broker.Remote
+	QueueUnknown bool
 
 	usual     Host
 	inventory map[string]Host
@@ -95,6 +100,9 @@ func Read(config tftypes.Value) (*Settings, error) {
 	if s.DataDir, err = LocalPath(cmp.Or(written.DataDir, ".tfsystem")); err != nil {
 		return nil, fmt.Errorf("data_dir: %w", err)
 	}
+	if err := s.readQueue(written); err != nil {
+		return nil, err
+	}
 	if s.usual.Access, err = written.access(); err != nil {
 		return nil, err
 	}
@@ -108,6 +116,7 @@ func Read(config tftypes.Value) (*Settings, error) {
 }
 
 func (s *Settings) noteUnknown(steps []string) {
+	s.QueueUnknown = s.QueueUnknown || len(steps) == 0 || steps[0] == "queue"
 	switch {
 	case len(steps) == 0:
 		s.DefaultHost, s.allGroupsUnknown, s.usual.Certainty = types.StringUnknown(), true, MachineUnknown
@@ -136,7 +145,7 @@ func (s *Settings) addEntry(name string, entry entry, usual escalation) (err err
 	}
 	host := s.usual
 	host.Gone, host.Certainty = entry.Gone, max(host.Certainty, s.inventory[name].Certainty)
-	host.Target.Address, host.Target.Pool, host.Target.InstanceID = entry.Address, entry.Pool, entry.InstanceID
+	host.Target.Address, host.Target.Pool, host.Target.InstanceID = entry.Address, cmp.Or(entry.Pool, s.usual.Target.Pool), entry.InstanceID
 	if entry.Sudo != nil {
 		host.Target.Sudo = *entry.Sudo
 	}

@@ -1,0 +1,72 @@
+// Package monitor serves the health, readiness and Prometheus metrics of a broker or a worker.
+package monitor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+// patience bounds a question to JetStream, within the time that probes and scrapes commonly allow.
+const patience = 3 * time.Second
+
+// Monitor is healthy from the start, and not ready until it has something to watch.
+type Monitor struct {
+	log      *slog.Logger
+	registry *prometheus.Registry
+	ready    atomic.Pointer[readiness]
+}
+
+// readiness returns why the process is of no use just now, or nil.
+type readiness func(context.Context) error
+
+// New returns a monitor with the metrics of the process itself.
+func New(log *slog.Logger) *Monitor {
+	m := &Monitor{log: log, registry: prometheus.NewRegistry()}
+	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	m.setReadiness(func(context.Context) error { return errors.New("starting") })
+	return m
+}
+
+func (m *Monitor) setReadiness(ready readiness) { m.ready.Store(&ready) }
+
+// Listen serves HTTP until stop is called.
+func (m *Monitor) Listen(address string) (stop func(), err error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	complaints := slog.NewLogLogger(m.log.Handler(), slog.LevelWarn)
+	routes := http.NewServeMux()
+	// Health asks nothing of the other nodes: a restart would not bring them back.
+	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	routes.HandleFunc("GET /readyz", m.serveReadiness)
+	routes.Handle("GET /metrics", promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{ErrorLog: complaints, ErrorHandling: promhttp.ContinueOnError}))
+	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute, ErrorLog: complaints}
+	go func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			m.log.Error("no longer serving health and metrics", "cause", err)
+		}
+	}()
+	m.log.Info("serving health and metrics", "http", listener.Addr().String())
+	return func() { _ = server.Close() }, nil
+}
+
+func (m *Monitor) serveReadiness(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), patience)
+	defer cancel()
+	if err := (*m.ready.Load())(ctx); err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+	} else {
+		fmt.Fprintln(w, "ready")
+	}
+}
