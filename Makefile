@@ -6,12 +6,15 @@ TESTFLAGS  ?=
 ENGINE     ?= terraform
 CASES      ?=
 BENCHFLAGS ?=
+SEED       ?=
+WITHOUT    ?=
+SHORT      ?=
 
 # $(fetch) NAME... gets the programs that are missing; $(with_tools) COMMAND finds them.
 with_tools = PATH="$(CURDIR)/bin/tools:$$PATH:/usr/sbin:/sbin"
 fetch      = $(with_tools) go run ./deploy/lab/tools
 
-.PHONY: build demo test bench microbench lint docs install lab docs-check docs-tools
+.PHONY: build demo test bench chaos microbench lint docs install lab docs-check docs-tools
 
 build:
 	go build -o bin/ ./cmd/...
@@ -31,6 +34,9 @@ test: lab
 bench: lab
 	-@$(fetch) ansible-playbook
 	@$(with_tools) go run ./deploy/lab/bench -engine $(ENGINE) $(BENCHFLAGS) $(CASES)
+
+chaos: lab
+	@$(with_tools) go run ./deploy/lab/chaos -engine $(ENGINE) $(if $(SEED),-seed $(SEED)) $(if $(WITHOUT),-without $(WITHOUT)) $(if $(SHORT),-short)
 
 microbench: lab
 	$(with_tools) go test -run '^$$' -bench '$(value RUN)' -benchmem -p=1 -timeout=2h $(TESTFLAGS) $(PACKAGES)

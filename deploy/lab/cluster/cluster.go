@@ -167,7 +167,7 @@ func (c *Cluster) dialer(conn net.Conn) *Process {
 	socket := farSocket(conn)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if i := slices.IndexFunc(c.processes, func(p *Process) bool { return hasOpen(p.pid(), socket) }); i >= 0 {
+	if i := slices.IndexFunc(c.processes, func(p *Process) bool { return hasOpen(p.PID(), socket) }); i >= 0 {
 		return c.processes[i]
 	}
 	return nil

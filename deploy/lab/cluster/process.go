@@ -86,8 +86,8 @@ func (p *Process) lastWords() []byte {
 	return log[max(0, len(log)-2000):]
 }
 
-// pid is 0 while the process does not run.
-func (p *Process) pid() int {
+// PID is 0 while the process does not run.
+func (p *Process) PID() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.life == nil {
@@ -96,11 +96,11 @@ func (p *Process) pid() int {
 	return p.life.Pid
 }
 
-// Kill ends the process with SIGKILL, and returns its id once it has gone.
-func (p *Process) Kill() (pid int) { return p.end(syscall.SIGKILL) }
+// Kill ends the process with SIGKILL, and returns once it has gone.
+func (p *Process) Kill() { p.end(syscall.SIGKILL) }
 
 // Drain is Kill with SIGTERM.
-func (p *Process) Drain() (pid int) { return p.end(syscall.SIGTERM) }
+func (p *Process) Drain() { p.end(syscall.SIGTERM) }
 
 // Pause freezes the process. Its connections stay open.
 func (p *Process) Pause() { p.signal(syscall.SIGSTOP, false) }
@@ -108,13 +108,10 @@ func (p *Process) Pause() { p.signal(syscall.SIGSTOP, false) }
 // Resume undoes Pause.
 func (p *Process) Resume() { p.signal(syscall.SIGCONT, false) }
 
-func (p *Process) end(signal syscall.Signal) (pid int) {
-	ending := p.signal(signal, true)
-	if ending == nil {
-		return 0
+func (p *Process) end(signal syscall.Signal) {
+	if ending := p.signal(signal, true); ending != nil {
+		<-ending.ended
 	}
-	<-ending.ended
-	return ending.Pid
 }
 
 func (p *Process) signal(signal syscall.Signal, fatal bool) *life {
@@ -132,7 +129,7 @@ func (p *Process) AwaitReady(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for !p.isReady(ctx) {
-		if ctx.Err() != nil || p.pid() == 0 {
+		if ctx.Err() != nil || p.PID() == 0 {
 			return fmt.Errorf("%s did not get ready:\n%s", p.Name, p.lastWords())
 		}
 		time.Sleep(100 * time.Millisecond)

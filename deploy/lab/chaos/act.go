@@ -1,0 +1,86 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// stallAfter is how long the hosts may see too little happen while no fault is at work.
+const stallAfter = time.Minute
+
+// A kill is the end of a worker while all else was well.
+type kill struct {
+	pid int
+	at  time.Time
+}
+
+func (t *trial) play(ctx context.Context, a act) error {
+	if err := errors.Join(t.site.AwaitNodes(ctx), t.site.AwaitWorkers(ctx)); err != nil {
+		return err
+	}
+	goal := t.changes.Load() + int64(a.lull)
+	if err := await(ctx, "the applies to go on", func() bool { return t.changes.Load() >= goal }); err != nil {
+		return err
+	}
+	first, v, note := a.strikes[0], t.site.pick(a.strikes[0].victim), ""
+	endure := func() error { return sleep(ctx, first.lasts) }
+	if a.aim != unaimed {
+		held, err := t.hold(ctx, a.aim, v.host)
+		if err != nil {
+			return err
+		}
+		v.worker, note = held.worker, fmt.Sprintf(" during %s on %s", a.aim.name, v.host)
+		endure = func() error { return t.release(ctx, held) }
+	}
+	if first.fault == killWorker && len(a.strikes) == 1 {
+		t.kills = append(t.kills, kill{v.worker.PID(), time.Now()})
+	}
+	var faults errgroup.Group
+	faults.Go(func() error { return t.inflict(first.fault, v, note, endure) })
+	for _, s := range a.strikes[1:] {
+		faults.Go(func() error {
+			if err := sleep(ctx, s.after); err != nil {
+				return err
+			}
+			return t.inflict(s.fault, t.site.pick(s.victim), "", func() error { return sleep(ctx, s.lasts) })
+		})
+	}
+	return faults.Wait()
+}
+
+func (s *site) pick(n int) victims {
+	return victims{s, s.Workers[n%len(s.Workers)], s.Nodes[n%len(s.Nodes)], s.hosts[n%len(s.hosts)]}
+}
+
+func (t *trial) inflict(f *fault, v victims, note string, endure func() error) error {
+	name := strings.NewReplacer("WORKER", v.worker.Name, "NODE", v.node.Name, "HOST", v.host.String()).Replace(f.name)
+	t.say("%s%s", name, note)
+	if err := errors.Join(f.harm(v), endure(), f.heal(v)); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	t.say("  undone: %s", name)
+	t.faults.Add(1)
+	return nil
+}
+
+func sleep(ctx context.Context, duration time.Duration) error {
+	select {
+	case <-time.After(duration):
+	case <-ctx.Done():
+	}
+	return context.Cause(ctx)
+}
+
+func await(ctx context.Context, what string, done func() bool) (err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, stallAfter, fmt.Errorf("waited %v for %s", stallAfter, what))
+	defer cancel()
+	for err == nil && !done() {
+		err = sleep(ctx, 20*time.Millisecond)
+	}
+	return err
+}

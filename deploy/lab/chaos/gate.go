@@ -1,0 +1,53 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+
+	"terraform.local/tfsystem/deploy/lab/cluster"
+)
+
+// gateScript tells by which connection a job came, and holds it until the gate is open.
+const gateScript = `[ -e %[1]s.open ] || { echo "$SSH_CLIENT" >%[1]s.reached; until [ -e %[1]s.open ]; do sleep 0.1; done; }`
+
+// A heldJob waits at a gate on its host, so that a fault cannot miss it.
+type heldJob struct {
+	module   *module
+	host     *host
+	gate     string
+	worker   *cluster.Process
+	applying errgroup.Group
+}
+
+func (t *trial) hold(ctx context.Context, at aim, h *host) (_ *heldJob, err error) {
+	t.gates++
+	name := fmt.Sprint("aimed", t.gates)
+	held := &heldJob{host: h, gate: gatesDir + "/" + name}
+	held.module, err = t.newModule(&module{name: name, hosts: map[string]*host{h.String(): h}, workload: at.workload, gate: fmt.Sprintf(gateScript, held.gate)})
+	if err != nil {
+		return nil, err
+	}
+	held.applying.Go(func() error { return t.mustApply(ctx, held.module) })
+	return held, await(ctx, name+" to reach its gate", func() bool {
+		client, _ := h.ReadFile(held.gate + ".reached") // It is not there yet.
+		var address string
+		var port int
+		if _, err := fmt.Sscan(string(client), &address, &port); err == nil {
+			held.worker = h.relay.Dialer(port)
+		}
+		return held.worker != nil
+	})
+}
+
+// release returns when the job is done without its first worker and, if it was a write, a later apply has superseded it.
+func (t *trial) release(ctx context.Context, held *heldJob) error {
+	if err := held.host.WriteFile(held.gate+".open", nil, 0o644); err != nil {
+		return err
+	}
+	if err := held.applying.Wait(); err != nil || held.module.files == 0 {
+		return err
+	}
+	return t.mustApply(ctx, held.module)
+}

@@ -1,0 +1,152 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// A trial is one run.
+type trial struct {
+	options
+	form    form
+	dir     string
+	log     *log.Logger
+	began   time.Time
+	site    site
+	verdict verdict
+
+	// changes counts the writes that the watchers have seen, and faults those inflicted.
+	changes, faults atomic.Int64
+	gates           int
+	kills           []kill
+
+	mu      sync.Mutex
+	applies []*apply
+}
+
+func newTrial(out io.Writer, dir string, o options) *trial {
+	t := &trial{options: o, form: fullForm, dir: dir, log: log.New(out, "", 0), began: time.Now()}
+	if o.short {
+		t.form = shortForm
+	}
+	return t
+}
+
+func (t *trial) say(format string, args ...any) {
+	t.log.Printf("%s %5.1f s  %s", time.Now().Format(time.TimeOnly), time.Since(t.began).Seconds(), fmt.Sprintf(format, args...))
+}
+
+// conduct judges what there is even if the run could not be finished.
+func (t *trial) conduct(ctx context.Context) (err error) {
+	defer func() { err = errors.Join(err, t.site.close(t.dir)) }()
+	if err := t.site.open(ctx, t.dir, t.form); err != nil {
+		return err
+	}
+	t.say("seed %d: %d nodes, %d workers, %d hosts, %d applies at a time", t.seed, len(t.site.Nodes), t.form.workers, len(t.site.hosts), t.form.modules)
+	stopWatching, err := t.watchHosts()
+	if err != nil {
+		return err
+	}
+	err = errors.Join(t.work(ctx), stopWatching(), t.site.Crashes())
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	t.say("judging")
+	err = errors.Join(err, t.judgeHosts(), t.judgeQueue(ctx))
+	return errors.Join(err, t.verdict.announce(t.log.Writer()))
+}
+
+// work keeps the modules applying for as long as there are faults.
+func (t *trial) work(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	var calm atomic.Bool
+	for i := range t.form.modules {
+		group.Go(func() error {
+			hosts := map[string]*host{}
+			for _, h := range t.site.hosts {
+				hosts[h.names[i%len(h.names)]] = h
+			}
+			m, err := t.newModule(&module{name: fmt.Sprint("module", i+1), hosts: hosts, workload: t.form.workload})
+			if err != nil {
+				return err
+			}
+			return t.keepApplying(ctx, m, &calm)
+		})
+	}
+	group.Go(func() error {
+		defer calm.Store(true)
+		return t.wreak(ctx)
+	})
+	return group.Wait()
+}
+
+// wreak plays a whole deal, and then further acts until the form has its jobs.
+func (t *trial) wreak(ctx context.Context) error {
+	d := newDice(t.seed)
+	for deals := 0; ; deals++ {
+		for _, a := range t.form.deal(d) {
+			if deals > 0 {
+				if accepted, _, err := t.site.Jobs(ctx); err != nil || accepted >= t.form.jobs {
+					return err
+				}
+			}
+			if err := t.play(ctx, a); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// keepApplying ends with an apply that succeeded and an empty plan.
+func (t *trial) keepApplying(ctx context.Context, m *module, calm *atomic.Bool) error {
+	for failuresInCalm := 0; ; {
+		wasCalm := calm.Load()
+		a, err := t.apply(ctx, m)
+		if err != nil {
+			return err
+		}
+		if a.errors == "" && calm.Load() {
+			break
+		}
+		if wasCalm {
+			// A worker remembers for a few seconds that a host did not answer.
+			if failuresInCalm++; failuresInCalm == 10 {
+				return fmt.Errorf("%s still fails without faults:\n%s", m.name, a.errors)
+			}
+		}
+	}
+	plan, empty, err := m.run(ctx, "plan", "-detailed-exitcode")
+	if err == nil {
+		t.verdict.expect(noJobLost, empty, "the plan after the last apply of %s is not empty:\n%.2000s", m.name, plan)
+	}
+	return err
+}
+
+func (t *trial) apply(ctx context.Context, m *module) (*apply, error) {
+	a, err := m.apply(ctx)
+	if err != nil {
+		return nil, err
+	}
+	t.judgeFiles(a)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.applies = append(t.applies, a)
+	return a, nil
+}
+
+// mustApply is for an apply whose host stays within reach.
+func (t *trial) mustApply(ctx context.Context, m *module) error {
+	a, err := t.apply(ctx, m)
+	if err == nil {
+		t.verdict.expect(noNeedlessFailure, a.errors == "", "%s failed, though its host could be reached: %s", m.name, a.errors)
+	}
+	return err
+}
