@@ -51,4 +51,19 @@ var cases = []benchCase{
 		slowLink{roundTrip: 50 * time.Millisecond}.measure,
 		[]target{inRoundTrips(readFile, 2), inRoundTrips(createFile, 4), inRoundTrips(replaceFile, 4)},
 	},
+	{
+		"warm-cluster", "50 hosts × 20 files, through three nodes and two warm workers",
+		warmCluster{files{hosts: 50, each: 20}, 2}.measure,
+		[]target{nearSFTP(noChange, 1)},
+	},
+	{
+		"1-worker", "400 commands that wait half a second, on one worker with room for 4",
+		waitingJobs{names: 400, workers: 1, capacity: 4, wait: time.Second / 2}.measure,
+		nil,
+	},
+	{
+		"4-workers", "The same on four such workers",
+		waitingJobs{names: 400, workers: 4, capacity: 4, wait: time.Second / 2}.measure,
+		[]target{outworks("1-worker", 3.6)},
+	},
 }
