@@ -39,7 +39,9 @@ func (l *link) persist(ctx context.Context, request func(context.Context) error)
 			case !isTransient(err):
 				return err
 			case l.outage > 0 && time.Since(began) > l.outage:
-				return fmt.Errorf("the broker has not answered for %v: %w", l.outage, err)
+				// Otherwise each resource of a run would wait as long again.
+				l.fail(fmt.Errorf("the broker has not answered for %v: %w", l.outage, err))
+				return context.Cause(l.alive)
 			case errors.Is(err, context.DeadlineExceeded):
 				limit = min(2*limit, lastAttempt)
 			}

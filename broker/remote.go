@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"terraform.local/tfsystem/broker/keys"
 )
@@ -50,8 +51,10 @@ func (r Remote) String() string { return userInfo.ReplaceAllString(r.URL, "") }
 func (r Remote) SetUp(ctx context.Context, layout Layout) error {
 	return r.open(ctx, keys.Broker, func(ctx context.Context, l *link) error {
 		defer l.close()
-		if layout.Replicas == 0 && l.conn.ConnectedClusterName() != "" {
+		if clustered := l.conn.ConnectedClusterName() != ""; layout.Replicas == 0 && clustered {
 			layout.Replicas = 3
+		} else if layout.Replicas > 1 && !clustered {
+			return fmt.Errorf("it is a single server, and cannot keep %d replicas", layout.Replicas)
 		}
 		layout.MaxJobs = cmp.Or(layout.MaxJobs, DefaultMaxJobs)
 		return l.lay(ctx, layout)
@@ -71,7 +74,7 @@ func (r Remote) open(ctx context.Context, role keys.Role, start func(context.Con
 		if err == nil {
 			return nil
 		}
-		if ctx.Err() == nil && starting.Err() != nil {
+		if _, refused := errors.AsType[*jetstream.APIError](err); !refused && ctx.Err() == nil && starting.Err() != nil {
 			err = errors.New("it accepts connections, but JetStream does not answer; check that it is enabled and that most nodes are up")
 		}
 		l.close()

@@ -70,11 +70,14 @@ func (l Layout) Streams() []jetstream.StreamConfig {
 // lay creates the streams that are missing. Of those that exist, it only changes the bound on jobs.
 func (l *link) lay(ctx context.Context, layout Layout) error {
 	for _, config := range layout.Streams() {
+		// A lack of room or of peers may pass, and so is tried again, but is the cause if it does not.
+		var refusal *jetstream.APIError
 		err := l.persist(ctx, func(ctx context.Context) error {
 			stream, err := l.js.Stream(ctx, config.Name)
 			switch {
 			case errors.Is(err, jetstream.ErrStreamNotFound):
 				_, err = l.js.CreateStream(ctx, config)
+				errors.As(err, &refusal)
 			case err == nil && config.MaxMsgs > 0 && stream.CachedInfo().Config.MaxMsgs != config.MaxMsgs:
 				changed := stream.CachedInfo().Config
 				// The server would drop the oldest jobs to get under a lower bound.
@@ -83,6 +86,9 @@ func (l *link) lay(ctx context.Context, layout Layout) error {
 			}
 			return err
 		})
+		if errors.Is(err, context.DeadlineExceeded) && refusal != nil {
+			err = refusal
+		}
 		if err != nil {
 			return fmt.Errorf("creating the stream %s: %w", config.Name, err)
 		}
