@@ -22,6 +22,7 @@ type story struct {
 	script     *testscript.TestScript
 	flavor     lab.Flavor
 	hosts      map[string]*lab.Host
+	daemons    map[string]*Daemon
 	background []*Process
 }
 
@@ -30,7 +31,7 @@ type storyKey struct{}
 func beginStory(env *testscript.Env, engine Engine, flavor lab.Flavor) {
 	w := newWorkspace(env.T().(testing.TB), engine, env.WorkDir)
 	env.Vars = append(env.Vars, w.Env...)
-	env.Values[storyKey{}] = &story{Workspace: w, flavor: flavor, hosts: map[string]*lab.Host{}}
+	env.Values[storyKey{}] = &story{Workspace: w, flavor: flavor, hosts: map[string]*lab.Host{}, daemons: map[string]*Daemon{}}
 }
 
 // An outcome is what a command printed, if anything, and why it failed, if it did. "!" inverts
@@ -66,6 +67,7 @@ func commands() map[string]command {
 		"sshd":       {"NAME start [after DURATION]|stop|drop|log", 2, 4, (*story).sshd},
 		"rebuild":    {"NAME", 1, 1, (*story).rebuild},
 		"inside":     {"NAME USER", 2, 2, (*story).inside},
+		"daemon":     {"NAME broker|worker ARG... | NAME stop", 2, many, (*story).daemon},
 		"tf":         {"ARG... [&]", 1, many, (*story).tf},
 		"apply":      {"[ARG...] [&]", 0, many, (*story).apply},
 		"destroy":    {"[ARG...] [&]", 0, many, (*story).destroy},
