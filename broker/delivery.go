@@ -156,6 +156,8 @@ type Ending struct {
 	Duration      time.Duration
 	// Err makes the job a failure.
 	Err error
+	// Whole says that the ending also covers all that earlier workers did with the job.
+	Whole bool
 }
 
 // Finish records the job's outcome and takes it off the queue. It reports whether the job now has

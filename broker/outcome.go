@@ -72,7 +72,7 @@ func (d *Delivery) takenOver(ending Ending) Ending {
 		if ending.Changed = true; ending.After == nil {
 			ending.After = ending.Before
 		}
-	case failure != nil && slices.Contains(nothingRan, failure.Code):
+	case failure != nil && !ending.Whole && slices.Contains(nothingRan, failure.Code):
 		ending.Err = schemas.Failf(schemas.CodeUnknown, "the worker %s began the job, so it may have taken effect; check the host. Its successor reports: %s",
 			d.claimer, failure.Message).WithDetail(failure.Detail)
 	}

@@ -19,6 +19,9 @@ type Job struct {
 	Record func(stream schemas.Stream, data []byte)
 	// Claim, if set, is called between a converge's first look and its change, and may forbid that.
 	Claim func(found Report, due bool) error
+	// Forgo is set if an earlier attempt at the job may have started its command. It keeps the command
+	// from starting now, and reports whether it certainly never has. If not, Run reports on that start.
+	Forgo func(ctx context.Context) (unstarted bool, err error)
 }
 
 // Report is what a job found and did. It is meaningful beside an error too.
@@ -34,7 +37,7 @@ type Report struct {
 type Kind struct {
 	Name string
 	// RunsOnce marks a kind that runs a user's command. Its jobs are claimed
-	// whatever their action, and never repeated once they may have started.
+	// whatever their action. They may call Run once, and that command never starts twice.
 	RunsOnce bool
 
 	decode func(encoded []byte) (schemas.Spec, error)

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"errors"
+	"fmt"
 	"log/slog"
 
 	"terraform.local/tfsystem/worker/internal/sshconn"
@@ -26,6 +27,11 @@ type Config struct {
 func (c Config) Validate() error {
 	if c.MaxJobs < 0 {
 		return errors.New("the most jobs at once cannot be negative")
+	}
+	if c.SSHConfig != "" {
+		if err := sshconn.CheckConfigFile(c.SSHConfig); err != nil {
+			return fmt.Errorf("the SSH client configuration: %w", err)
+		}
 	}
 	_, err := sshconn.ParseAllowed(c.Allow)
 	return err

@@ -40,16 +40,32 @@ type execution struct {
 	report   jobs.Report
 	// cutShort says that report is from an attempt that may have changed something.
 	cutShort bool
+
+	// The rest is for a shared queue. No answer from before since is taken for true.
+	since time.Time
+	// cleared is when Start last let the job begin, and relocks how often it gave up its locks to ask again.
+	cleared time.Time
+	relocks int
+	claimed bool
+	// journal is set for a command.
+	journal *journal
 }
 
 // work takes a job to its end.
 func (w *worker) work(delivery *broker.Delivery, visit *visit) {
 	e := &execution{worker: w, delivery: delivery, visit: visit, seat: seat{capacity: w.capacity}}
+	if w.queue.Shared() {
+		e.since = w.submitters.since(delivery.Job.Session)
+	}
 	e.seat.take(delivery.Context())
 	started := time.Now()
 	ending := e.execute(started)
 	e.seat.leave()
-	w.account(delivery, ending, started, delivery.Finish(ending))
+	ended := delivery.Finish(ending)
+	w.account(delivery, ending, started, ended)
+	if ended && e.journal != nil {
+		e.journal.discard()
+	}
 }
 
 func (e *execution) execute(started time.Time) (ending broker.Ending) {
@@ -63,16 +79,24 @@ func (e *execution) execute(started time.Time) (ending broker.Ending) {
 		ending.Machine, ending.Duration = e.machine, time.Since(started)
 		ending.Before, ending.After, ending.Drift, ending.Changed = e.report.Before, e.report.After, e.report.Drift, e.report.Changed
 	}()
-	if ending.Err = e.prepare(); ending.Err == nil {
-		ending.Err = e.persist(e.delivery.Context())
+	refusal := e.start()
+	if refusal != nil && !e.inheritsJournal() {
+		return broker.Ending{Err: refusal}
 	}
-	return ending
+	if err := e.prepare(); err != nil {
+		return broker.Ending{Err: err}
+	}
+	if e.kind.RunsOnce && e.queue.Shared() {
+		err := e.runOnce(refusal)
+		return broker.Ending{Err: err, Whole: e.journal.settled}
+	}
+	if refusal != nil {
+		return broker.Ending{Err: refusal}
+	}
+	return broker.Ending{Err: e.persist(e.delivery.Context())}
 }
 
 func (e *execution) prepare() (err error) {
-	if err := e.delivery.Start(); err != nil {
-		return err
-	}
 	var known bool
 	if e.kind, known = e.kinds[e.delivery.Job.Kind]; !known {
 		return schemas.Failf(schemas.CodeInvalid, "this worker has no kind %q; upgrade it", e.delivery.Job.Kind)
@@ -89,12 +113,12 @@ func (e *execution) persist(ctx context.Context) error {
 	for conflicts, breaks := 0, 0; ; {
 		err := e.attempt(ctx)
 		switch {
-		case errors.Is(err, broker.ErrOutOfTouch):
-			if err := e.delivery.Start(); err != nil {
+		case errors.Is(err, broker.ErrOutOfTouch), errors.Is(err, errWaited):
+			if err := e.start(); err != nil {
 				return err
 			}
 			continue
-		case e.kind.RunsOnce:
+		case e.kind.RunsOnce && (e.journal == nil || e.journal.settled):
 			return err
 		case schemas.HasCode(err, schemas.CodeConflict):
 			conflicts++
@@ -103,10 +127,14 @@ func (e *execution) persist(ctx context.Context) error {
 		default:
 			return err
 		}
-		if conflicts == maxConflicts || breaks == maxBreaks {
+		mostBreaks := maxBreaks
+		if e.journal != nil && e.journal.sent {
+			mostBreaks = maxReattachments
+		}
+		if conflicts == maxConflicts || breaks == mostBreaks {
 			return err
 		}
-		pause := retryPause * time.Duration(conflicts+breaks*breaks*5)
+		pause := retryPause * time.Duration(conflicts+min(breaks*breaks, maxBreaks*maxBreaks)*5)
 		select {
 		case <-time.After(pause/2 + rand.N(pause)):
 		case <-ctx.Done():
@@ -120,21 +148,19 @@ func isBreak(err error) bool {
 }
 
 func (e *execution) attempt(ctx context.Context) error {
-	job := &e.delivery.Job
-	target := job.Target
-	if e.machine != (schemas.Machine{}) {
-		// What the job has learnt and done holds for one machine only.
-		target.Known, target.KnownOnly = e.machine, true
-	}
-	conn, err := e.hosts.connect(ctx, target, e.access.SSH)
+	conn, err := e.connect(ctx)
 	if err != nil {
 		return e.unreached(err)
 	}
 	e.visit.arrive()
 	defer e.visit.depart(conn.release)
 	e.machine = conn.identity
+	if err := e.reconsider(); err != nil {
+		return err
+	}
 
-	if timeout := time.Duration(job.Timeout); timeout > 0 {
+	stopping := e.journal != nil && e.journal.closing && e.mustStop()
+	if timeout := time.Duration(e.delivery.Job.Timeout); timeout > 0 && !stopping {
 		if e.deadline.IsZero() {
 			e.deadline = time.Now().Add(timeout)
 		}
@@ -147,9 +173,27 @@ func (e *execution) attempt(ctx context.Context) error {
 		conn.distrust()
 	}
 	if failure := schemas.AsFailure(err); err != nil && failure.Code == schemas.CodeTimeout && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return schemas.Failf(failure.Code, "timed out after %v; raise timeout if it needs longer", time.Duration(job.Timeout)).WithDetail(failure.Detail)
+		return e.timedOut().WithDetail(failure.Detail)
 	}
 	return err
+}
+
+func (e *execution) timedOut() *schemas.Failure {
+	return schemas.Failf(schemas.CodeTimeout, "timed out after %v; raise timeout if it needs longer", time.Duration(e.delivery.Job.Timeout))
+}
+
+func (e *execution) connect(ctx context.Context) (conn connection, err error) {
+	target := e.delivery.Job.Target
+	if machine := e.boundMachine(); machine != (schemas.Machine{}) {
+		target.Known, target.KnownOnly = machine, true
+	}
+	if e.journal != nil && e.journal.sent {
+		target.AwaitBoot = true // Only the host can say how the command ended.
+	}
+	if e.seat.lendDuring(func() { conn, err = e.hosts.connect(ctx, e.since, target, e.access.SSH) }) && err == nil {
+		e.seat.take(ctx)
+	}
+	return conn, err
 }
 
 // unreached keeps "nothing ran" from being said of a job that was cut off in a change.
@@ -169,12 +213,23 @@ func (e *execution) perform(ctx context.Context, conn connection) error {
 		return conn.ping(ctx)
 	}
 	changes := job.Action == schemas.Converge
-	if e.kind.RunsOnce {
-		if _, err := e.delivery.Claim(broker.Intent{Once: true, Machine: e.machine}); err != nil {
-			return err
-		}
+	host := conn.machine.HostSince(e.since, job.Target.Sudo, e.passwordFor(conn))
+	lent := jobs.Job{Host: host, Record: e.delivery.Record, Claim: e.claim}
+	if job.Attachment != nil {
+		lent.Attachment = e.delivery.OpenAttachment
 	}
-	host := conn.machine.Host(job.Target.Sudo, e.access.SudoPassword)
+	var err error
+	switch {
+	case e.journal != nil:
+		err = e.openJournal(ctx, host, &lent)
+	case e.kind.RunsOnce:
+		_, err = e.delivery.Claim(broker.Intent{Once: true, Machine: e.machine})
+	case changes && e.queue.Shared():
+		host.SetFence(e.fence())
+	}
+	if err != nil {
+		return err
+	}
 	if paths := e.spec.Locks(); changes && len(paths) > 0 {
 		asked := time.Now()
 		unlock, err := host.Lock(ctx, paths)
@@ -183,10 +238,10 @@ func (e *execution) perform(ctx context.Context, conn connection) error {
 			return err
 		}
 		defer unlock()
-	}
-	lent := jobs.Job{Host: host, Record: e.delivery.Record, Claim: e.claim}
-	if job.Attachment != nil {
-		lent.Attachment = e.delivery.OpenAttachment
+		if e.hasWaited() {
+			e.relocks++
+			return errWaited
+		}
 	}
 	report, err := e.kind.Do(ctx, lent, job.Action, e.spec)
 	e.note(report, err)
@@ -196,9 +251,12 @@ func (e *execution) perform(ctx context.Context, conn connection) error {
 	return err
 }
 
-func (e *execution) claim(found jobs.Report, due bool) error {
-	_, err := e.delivery.Claim(broker.Intent{Machine: e.machine, Due: due, Before: found.Before, Drift: found.Drift})
-	return err
+// passwordFor is the sudo password: the job's, or else the worker's if that may serve the host.
+func (e *execution) passwordFor(conn connection) string {
+	if e.access.SudoPassword == "" && e.queue.Shared() && !conn.ssh.Guest {
+		return e.sudoPassword
+	}
+	return e.access.SudoPassword
 }
 
 // note adds an attempt to the report. After a change that was cut short, the

@@ -4,15 +4,20 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"time"
 
+	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/worker/internal/remote"
 	"terraform.local/tfsystem/worker/internal/sshconn"
+	"terraform.local/tfsystem/worker/internal/sshconn/hostkeys"
 )
 
 // hosts keeps one remote.Machine on each pooled connection.
 type hosts struct {
-	pool     *sshconn.Pool
+	pool *sshconn.Pool
+	// shared says that the jobs come from other machines, so that this one is not theirs to change.
+	shared   bool
 	watchers sync.WaitGroup
 
 	mu     sync.Mutex
@@ -28,8 +33,21 @@ type connection struct {
 	ssh *sshconn.Conn
 }
 
-func newHosts() *hosts {
-	return &hosts{pool: sshconn.NewPool(), logins: map[schemas.Machine]map[*sshconn.Conn]*remote.Machine{}}
+func newHosts(queue *broker.Queue, config Config) (*hosts, error) {
+	h := &hosts{shared: queue.Shared(), logins: map[schemas.Machine]map[*sshconn.Conn]*remote.Machine{}}
+	if !h.shared {
+		h.pool = sshconn.NewPool()
+		return h, nil
+	}
+	allowed, err := sshconn.ParseAllowed(config.Allow)
+	if err != nil {
+		return nil, err
+	}
+	h.pool = sshconn.NewSharedPool(sshconn.Sharing{
+		Allowed: allowed, ConfigFile: config.SSHConfig,
+		HostKeys: func(name string) hostkeys.Register { return queue.HostKeyRegister(name) },
+	})
+	return h, nil
 }
 
 // close must wait until no job is left.
@@ -49,8 +67,12 @@ func isLocal(target schemas.Target) bool {
 	return cmp.Or(target.Address, target.Host) == schemas.LocalHost
 }
 
-func (h *hosts) connect(ctx context.Context, target schemas.Target, settings schemas.SSH) (connection, error) {
+func (h *hosts) connect(ctx context.Context, since time.Time, target schemas.Target, settings schemas.SSH) (connection, error) {
 	if isLocal(target) {
+		if h.shared {
+			return connection{}, schemas.Failf(schemas.CodeForbidden,
+				"a shared worker runs no job on its own machine; reach the machine over SSH, or use a provider block without queue")
+		}
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		if h.local == nil {
@@ -58,7 +80,7 @@ func (h *hosts) connect(ctx context.Context, target schemas.Target, settings sch
 		}
 		return connection{machine: h.local, identity: schemas.Machine{Address: schemas.LocalHost}}, nil
 	}
-	conn, err := h.pool.Get(ctx, target, settings)
+	conn, err := h.pool.GetSince(ctx, since, target, settings)
 	if err != nil {
 		return connection{}, err
 	}

@@ -30,8 +30,12 @@ func (c Config) Run(ctx context.Context, queue *broker.Queue, kinds []jobs.Kind)
 	if err := c.Validate(); err != nil {
 		return err
 	}
+	hosts, err := newHosts(queue, c)
+	if err != nil {
+		return err
+	}
 	w := &worker{
-		kinds: map[string]jobs.Kind{ping.Name: ping}, hosts: newHosts(),
+		queue: queue, kinds: map[string]jobs.Kind{ping.Name: ping}, hosts: hosts, sudoPassword: c.SudoPassword,
 		log: c.Log, observer: cmp.Or[Observer](c.Observer, unobserved{}),
 	}
 	defer w.hosts.close()
@@ -50,9 +54,12 @@ func (c Config) Run(ctx context.Context, queue *broker.Queue, kinds []jobs.Kind)
 }
 
 type worker struct {
-	kinds  map[string]jobs.Kind
-	hosts  *hosts
-	visits visits
+	kinds        map[string]jobs.Kind
+	hosts        *hosts
+	visits       visits
+	queue        *broker.Queue
+	submitters   submitters
+	sudoPassword string
 	// capacity has room for the jobs that may run at once, and is nil if there is no cap.
 	capacity chan struct{}
 	log      *slog.Logger

@@ -12,10 +12,8 @@ import (
 // Command is the kind of schemas.Command.
 var Command = jobs.Once(schemas.Converge, func(ctx context.Context, job jobs.Job, spec schemas.Command) (jobs.Report, error) {
 	report := jobs.Report{Before: schemas.CommandState{}}
-	if spec.Creates != "" {
-		if entry, err := job.Inspect(ctx, spec.Creates, jobs.Want{}); err != nil || entry.Type != schemas.Missing {
-			return report, err
-		}
+	if skipped, err := skips(ctx, job, spec); skipped || err != nil {
+		return report, err
 	}
 	state, err := run(ctx, job, spec)
 	report.After, report.Changed = state, state.ExitCode != nil
@@ -27,6 +25,20 @@ var Query = jobs.Once(schemas.Observe, func(ctx context.Context, job jobs.Job, s
 	state, err := run(ctx, job, spec.Command)
 	return jobs.Report{Before: state}, err
 })
+
+func skips(ctx context.Context, job jobs.Job, spec schemas.Command) (bool, error) {
+	if spec.Creates == "" {
+		return false, nil
+	}
+	entry, err := job.Inspect(ctx, spec.Creates, jobs.Want{})
+	switch {
+	case err != nil || entry.Type == schemas.Missing:
+		return false, err
+	case job.Forgo == nil:
+		return true, nil
+	}
+	return job.Forgo(ctx) // The path may be the work of this very job.
+}
 
 func run(ctx context.Context, job jobs.Job, spec schemas.Command) (schemas.CommandState, error) {
 	if spec.User != "" {
@@ -45,6 +57,10 @@ func run(ctx context.Context, job jobs.Job, spec schemas.Command) (schemas.Comma
 	output, err := job.Run(ctx, jobs.Command{
 		Script: script, Env: env, Stdin: []byte(spec.Stdin), Dir: spec.Dir, User: spec.User, Tee: transcript.write,
 	})
+	if schemas.HasCode(err, schemas.CodeLost) {
+		// The output may yet go on, and what the transcript holds back may be the start of a secret.
+		return schemas.CommandState{}, err
+	}
 	output.Stdout, output.Stderr = transcript.close(schemas.Stdout), transcript.close(schemas.Stderr)
 
 	state := schemas.CommandState{Stdout: output.Stdout, Stderr: output.Stderr, Truncated: output.Truncated}

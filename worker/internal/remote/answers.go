@@ -20,6 +20,7 @@ type answers struct {
 
 type question struct {
 	account *shell.Account
+	since   time.Time
 	script  string
 }
 

@@ -3,6 +3,7 @@ package remote
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
@@ -15,6 +16,7 @@ type Host struct {
 	shell   *shell.Account
 	files   *files.View
 	answers *answers
+	since   time.Time
 }
 
 var _ jobs.Host = (*Host)(nil)
@@ -24,6 +26,12 @@ var _ jobs.Host = (*Host)(nil)
 func (h *Host) Lock(ctx context.Context, paths []string) (unlock func(), err error) {
 	return h.files.Unlock, h.files.Lock(ctx, paths)
 }
+
+// SetFence is for a job whose host may pass to another worker. It must precede Lock.
+func (h *Host) SetFence(fence files.Fence) { h.files.SetFence(fence) }
+
+// Account is how the job's scripts run.
+func (h *Host) Account() *shell.Account { return h.shell }
 
 func (h *Host) Unlock() { h.files.Unlock() }
 
@@ -44,21 +52,21 @@ func (h *Host) Query(ctx context.Context, script string) (jobs.Output, error) {
 }
 
 func (h *Host) Lookup(ctx context.Context, script string) (jobs.Output, error) {
-	return h.answers.get(ctx, question{h.shell, script}, h.Query)
+	return h.answers.get(ctx, question{h.shell, h.since, script}, h.Query)
 }
 
 func (h *Host) Change(ctx context.Context, script string) (jobs.Output, error) {
-	defer h.forget()
+	defer h.Forget()
 	return h.shell.Do(ctx, script, h.files.Guard())
 }
 
 func (h *Host) Run(ctx context.Context, command jobs.Command) (jobs.Output, error) {
-	defer h.forget()
+	defer h.Forget()
 	return h.shell.Run(ctx, command, h.files.Guard())
 }
 
-// forget drops what a script may have made untrue.
-func (h *Host) forget() {
+// Forget drops what a script may have made untrue.
+func (h *Host) Forget() {
 	h.files.Forget()
 	h.answers.forget()
 }

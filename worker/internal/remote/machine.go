@@ -6,6 +6,7 @@ package remote
 
 import (
 	"sync"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 
@@ -32,6 +33,7 @@ type rights struct {
 type account struct {
 	shell *shell.Account
 	files *files.System
+	born  time.Time
 }
 
 // OverSSH reaches a host through client. A maxSessions of 0 learns the host's limit.
@@ -54,6 +56,11 @@ func (m *Machine) Sessions() int { return m.pool.Size() }
 
 // Host returns one job's view of the machine.
 func (m *Machine) Host(sudo bool, sudoPassword string) *Host {
+	return m.HostSince(time.Time{}, sudo, sudoPassword)
+}
+
+// HostSince is Host for a job that takes no answer from before since. It shares answers only with jobs that give the same time.
+func (m *Machine) HostSince(since time.Time, sudo bool, sudoPassword string) *Host {
 	key := rights{}
 	if sudo {
 		key = rights{sudo: true, password: sudoPassword}
@@ -61,10 +68,11 @@ func (m *Machine) Host(sudo bool, sudoPassword string) *Host {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	shared, known := m.accounts[key]
-	if !known {
+	if !known || shared.shell.Rejected() && shared.born.Before(since) {
+		shared.born = time.Now()
 		shared.shell = shell.NewAccount(m.pool, key.sudo, key.password, files.Library)
 		shared.files = files.NewSystem(m.pool, shared.shell)
 		m.accounts[key] = shared
 	}
-	return &Host{shell: shared.shell, files: shared.files.View(), answers: &m.answers}
+	return &Host{shell: shared.shell, files: shared.files.View(), answers: &m.answers, since: since}
 }

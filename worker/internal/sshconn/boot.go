@@ -55,7 +55,8 @@ func (p *Pool) earlierWait(r request, wait time.Duration) *setback {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s := p.slots[r.key()]
-	if s == nil || s.gaveUp == nil || s.gaveUp.ended.Sub(s.gaveUp.started) < wait || time.Now().After(s.gaveUp.expiry()) {
+	if s == nil || s.gaveUp == nil || s.gaveUp.ended.Before(r.since) ||
+		s.gaveUp.ended.Sub(s.gaveUp.started) < wait || time.Now().After(s.gaveUp.expiry()) {
 		return nil
 	}
 	return s.gaveUp

@@ -111,7 +111,7 @@ func (h *handshake) run() (*Conn, *setback) {
 	var jump *Conn
 	if h.login.Jump != nil {
 		var failed *setback
-		jump, failed = h.pool.acquire(h.pool.ctx, request{route: h.login.Jump, eager: h.request.eager, forJump: true})
+		jump, failed = h.pool.acquire(h.pool.ctx, request{route: h.login.Jump, since: h.request.since, eager: h.request.eager, forJump: true})
 		if failed != nil {
 			return nil, failed.reworded("jump host: ", "")
 		}
@@ -122,7 +122,7 @@ func (h *handshake) run() (*Conn, *setback) {
 	}
 	// A turn is only taken once the host has spoken, so dead hosts take none.
 	defer h.pool.handshakes.enter(h.pool.ctx)()
-	conn := &Conn{User: h.login.User, socket: wire, done: make(chan struct{})}
+	conn := &Conn{User: h.login.User, Guest: h.login.Guest, socket: wire, done: make(chan struct{})}
 	err = h.timed(func(ctx context.Context) error {
 		stop := context.AfterFunc(ctx, func() { wire.Close() })
 		client, channels, requests, err := ssh.NewClientConn(wire, h.login.Trust.Address(), h.clientConfig())

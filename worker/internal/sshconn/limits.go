@@ -19,6 +19,9 @@ const (
 	// proxyWeight is how many connections one ProxyCommand counts as, for its process and pipes.
 	proxyWeight = 16
 
+	// maxSweepPause bounds how long routes and decoded keys are kept.
+	maxSweepPause = 5 * time.Minute
+
 	concurrentHandshakes = 256
 	// concurrentCommands stays under sshd's default MaxStartups, for a ProxyCommand that runs ssh.
 	concurrentCommands = 8
@@ -30,6 +33,8 @@ type environment struct {
 	systemDir   string
 	defaultKeys []string
 	capacity    int
+	// sharing is nil if the jobs are this machine's own.
+	sharing *Sharing
 
 	attemptTimeout time.Duration
 	bootWait       time.Duration

@@ -53,7 +53,7 @@ func newPool(env environment) *Pool {
 	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.running.Go(func() {
-		for sleep(p.ctx, env.idleExpiry) {
+		for sleep(p.ctx, min(env.idleExpiry, maxSweepPause)) {
 			p.sweep()
 		}
 	})
@@ -77,6 +77,11 @@ func (p *Pool) Close() {
 // Get returns a connection to the target. The caller must Release it.
 // Errors are of type *schemas.Failure.
 func (p *Pool) Get(ctx context.Context, target schemas.Target, settings schemas.SSH) (*Conn, error) {
+	return p.GetSince(ctx, time.Time{}, target, settings)
+}
+
+// GetSince is Get, but takes no dial that failed before since for an answer.
+func (p *Pool) GetSince(ctx context.Context, since time.Time, target schemas.Target, settings schemas.SSH) (*Conn, error) {
 	if ctx.Err() != nil {
 		return nil, schemas.AsFailure(ctx.Err())
 	}
@@ -84,7 +89,7 @@ func (p *Pool) Get(ctx context.Context, target schemas.Target, settings schemas.
 	if err != nil {
 		return nil, err
 	}
-	r := request{route: route, expect: hostkeys.Expectation{Known: target.Known, Only: target.KnownOnly}}
+	r := request{route: route, since: since, expect: hostkeys.Expectation{Known: target.Known, Only: target.KnownOnly}}
 	var conn *Conn
 	var failed *setback
 	if target.AwaitBoot {

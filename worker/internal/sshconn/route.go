@@ -44,6 +44,7 @@ type login struct {
 	// At most one of Jump and ProxyCommand is set.
 	Jump         *route
 	ProxyCommand string
+	Guest        bool
 }
 
 // router resolves the route of one target.
@@ -52,6 +53,8 @@ type router struct {
 	config   *sshconfig.Config
 	env      environment
 	settings schemas.SSH
+	// guest leaves out all of this machine's credentials; see Sharing.
+	guest bool
 }
 
 func (r router) route(target schemas.Target) (*route, error) {
@@ -144,9 +147,9 @@ func (r router) jump(hops []string, listed bool, behind []string) (*route, error
 }
 
 func (r router) lookUp(query sshconfig.Query) (sshconfig.Host, error) {
-	host, err := r.config.Resolve(r.ctx, query)
+	host, err := r.resolve(query)
 	if err != nil {
-		return host, configFailure(err)
+		return host, err
 	}
 	if host.User == "" {
 		return host, schemas.Failf(schemas.CodeInvalid, "there is no user to log in as; set ssh.user")
@@ -170,7 +173,7 @@ func (r router) login(host sshconfig.Host, way schemas.Login) login {
 	if way.PrivateKey == "" && way.PrivateKeyFile == "" {
 		r.addAmbientKeys(&credentials, host, way)
 	}
-	return login{User: host.User, Trust: r.trust(host), Credentials: credentials, ProxyCommand: host.ProxyCommand}
+	return login{User: host.User, Trust: r.trust(host), Credentials: credentials, ProxyCommand: host.ProxyCommand, Guest: r.guest}
 }
 
 // addAmbientKeys adds the keys that ssh would find by itself.

@@ -38,6 +38,12 @@ type resolution struct {
 
 // route waits for as long as ctx allows. The resolution is shared, so only the pool's end stops it.
 func (p *Pool) route(ctx context.Context, target schemas.Target, settings schemas.SSH) (*route, error) {
+	if p.env.sharing != nil {
+		if err := p.env.vet(settings); err != nil {
+			return nil, err
+		}
+		settings.ConfigFile = p.env.sharing.ConfigFile
+	}
 	// What does not bear on the route must not split the cache.
 	target.Pool, target.Sudo, target.AwaitBoot = "", false, false
 	if !target.KnownOnly {
@@ -51,7 +57,7 @@ func (p *Pool) route(ctx context.Context, target schemas.Target, settings schema
 		go func() {
 			defer close(found.done)
 			defer p.routes.resolving.enter(p.ctx)()
-			found.route, found.err = router{p.ctx, config, p.env, settings}.route(target)
+			found.route, found.err = router{ctx: p.ctx, config: config, env: p.env, settings: settings}.admit(target)
 		}()
 	}
 	select {

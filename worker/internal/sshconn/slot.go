@@ -13,6 +13,8 @@ import (
 type request struct {
 	route  *route
 	expect hostkeys.Expectation
+	// since is when the earliest setback ended that may answer it.
+	since time.Time
 	// eager takes only the freshest silence for an answer: the host is expected to come up.
 	eager bool
 	// forJump dials even when the pool is full. The connection behind it has its place already, and
@@ -124,6 +126,8 @@ func (p *Pool) join(r request) (*Conn, *attempt, *setback) {
 
 func (p *Pool) stillAnswers(s *setback, r request) bool {
 	switch {
+	case s.ended.Before(r.since):
+		return false
 	case s.silent() && r.route.timeout > s.request.route.timeout:
 		return false
 	case s.silent() && r.eager:

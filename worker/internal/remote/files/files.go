@@ -47,6 +47,9 @@ func NewSystem(pool *session.Pool, account *shell.Account) *System {
 type View struct {
 	*System
 	token string
+	fence *Fence
+	// lacksLock says that Lock went without one.
+	lacksLock bool
 
 	mu   sync.Mutex
 	held []*hold

@@ -66,7 +66,9 @@ func (v *View) Lock(ctx context.Context, paths []string) error {
 	return v.contend(ctx, func() error {
 		for _, file := range paths {
 			err := v.follow(ctx, tidy(file))
-			if _, unlockable := errors.AsType[unlockableError](err); err != nil && !unlockable {
+			if _, unlockable := errors.AsType[unlockableError](err); unlockable {
+				v.lacksLock = true
+			} else if err != nil {
 				// Links defeat any order of names, so waiting with a lock in hand could deadlock.
 				v.Unlock()
 				return err
@@ -155,7 +157,8 @@ func (s *System) enter(ctx context.Context, file, target, stage string) (*jobs.E
 }
 
 // contend repeats attempt while it finds a lock busy, and breaks one whose holder is silent.
-func (s *System) contend(ctx context.Context, attempt func() error) error {
+func (v *View) contend(ctx context.Context, attempt func() error) error {
+	var dead string // A holder that was silent in one lock is not awaited in its others.
 	var watched busyError
 	var silence time.Duration
 	for pause := firstPause; ; pause = min(2*pause, lastPause) {
@@ -168,11 +171,11 @@ func (s *System) contend(ctx context.Context, attempt func() error) error {
 		if *busy != watched || busy.stage == "" {
 			watched, silence = *busy, 0
 		}
-		if silence >= staleAfter {
-			if err := s.breakLock(ctx, busy.stage); err != nil {
+		if _, holder := splitStage(busy.stage); silence >= v.staleAfter() || holder == dead && dead != "" {
+			if err := v.breakLock(ctx, busy.stage); err != nil {
 				return err
 			}
-			watched = busyError{}
+			watched, dead = busyError{}, holder
 			continue
 		}
 		select {
@@ -196,7 +199,7 @@ func (s *System) breakLock(ctx context.Context, stage string) error {
 	return outputs[0].Err("remove the abandoned lock " + lock)
 }
 
-func (s *System) keepAlive(alive context.Context, stage string) {
+func (v *View) keepAlive(alive context.Context, stage string) {
 	ticker := time.NewTicker(pulse)
 	defer ticker.Stop()
 	for {
@@ -205,9 +208,12 @@ func (s *System) keepAlive(alive context.Context, stage string) {
 			return
 		case <-ticker.C:
 		}
+		if v.fence != nil && !v.fence.InTouch() {
+			continue
+		}
 		// If this fails the lock may be broken, which the job learns at its next change.
-		if done, err := s.server.touch(alive, stage); !done && err == nil {
-			_, _ = s.shell.Exchange(alive, touchScript(stage))
+		if done, err := v.server.touch(alive, stage); !done && err == nil {
+			_, _ = v.shell.Exchange(alive, touchScript(stage))
 		}
 	}
 }
@@ -230,13 +236,13 @@ func (v *View) holds(stage string) bool { return slices.Contains(v.stages(), sta
 func (v *View) Guard() shell.Guard {
 	stages := v.stages()
 	if len(stages) == 0 {
-		return shell.Guard{}
+		return v.fenced(shell.Guard{})
 	}
 	tests := make([]string, len(stages))
 	for i, stage := range stages {
 		tests[i] = jobs.Script("[ -d %s ]", stage)
 	}
-	return shell.Guard{Held: strings.Join(tests, " && "), Pulse: touchScript(stages...)}
+	return v.fenced(shell.Guard{Held: strings.Join(tests, " && "), Pulse: touchScript(stages...)})
 }
 
 // Unlock gives up all locks.
@@ -264,16 +270,9 @@ func (v *View) drop(stage string) {
 // leave removes a stage, even when the job's context has ended. One that it cannot remove goes stale.
 func (v *View) leave(stage string) {
 	v.drop(stage)
-	left := make(chan struct{})
-	go func() {
-		defer close(left)
-		ctx := context.Background() // Closing the machine ends the wait.
+	shell.Meanwhile(unlockWait, func(ctx context.Context) {
 		if done, err := v.server.unlock(ctx, stage); !done && err == nil {
 			_, _ = v.shell.Exchange(ctx, unlockScript(stage))
 		}
-	}()
-	select {
-	case <-left:
-	case <-time.After(unlockWait):
-	}
+	})
 }

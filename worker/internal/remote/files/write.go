@@ -44,6 +44,9 @@ func (v *View) Write(ctx context.Context, file string, write jobs.Write) error {
 				v.leave(d.stage)
 			}
 		}()
+		if err := v.confirm(); err != nil {
+			return err
+		}
 	}
 	v.Forget()
 	place := v.placeSmall
@@ -107,7 +110,7 @@ func (v *View) placeLarge(ctx context.Context, d draft) (*placed, error) {
 		return nil, err
 	}
 	script := jobs.Script("cat >%s || { [ -d %s ] || exit %s; exit 1; }", d.staged, d.stage, strconv.Itoa(exitLost))
-	output, err := v.shell.Feed(ctx, script, &exactReader{d.Content, d.Size}, v.Guard())
+	output, err := v.shell.Feed(ctx, script, &exactReader{d.Content, d.Size}, v.uploadGuard(d))
 	if err := cmp.Or(err, writeError(output)); err != nil {
 		return nil, err
 	}

@@ -27,6 +27,8 @@ type Account struct {
 	// trial is held while a password that has never worked is tried, so that a wrong one is tried once.
 	trial              chan struct{}
 	accepted, rejected atomic.Bool
+	// swept says that old journals have been looked for.
+	swept atomic.Bool
 }
 
 // NewAccount acts as the login user or, with sudo, as root. Its resident shells start by running library.
@@ -35,6 +37,9 @@ func NewAccount(pool *session.Pool, sudo bool, password, library string) *Accoun
 	a.residents = &session.Kind[*Conn]{Use: session.InTurn, Prepare: a.startResident}
 	return a
 }
+
+// Rejected reports whether sudo has refused the password, which this Account will not try again.
+func (a *Account) Rejected() bool { return a.rejected.Load() }
 
 // Conn is a session whose program has started, with all earlier output skipped.
 type Conn struct {

@@ -36,11 +36,19 @@ func (a *Account) startResident(ctx context.Context, s session.Session) (*Conn, 
 
 // Do runs one short script in a resident shell, provided that guard holds.
 func (a *Account) Do(ctx context.Context, script string, guard Guard) (jobs.Output, error) {
-	lost := rand.Text()
-	if guard.Held != "" {
-		script = "{ " + guard.Held + "; } || { printf " + lost + "; exit; }\n" + script
+	if err := checkText(script, guard.Held); err != nil {
+		return jobs.Output{}, err
 	}
-	outputs, err := a.Exchange(ctx, script)
+	lost := rand.Text()
+	outputs, err := a.inResident(ctx, func(conn *Conn) (_ []reply, err error) {
+		if guard, err = conn.confirm(ctx, guard); err != nil {
+			return nil, err
+		}
+		if guard.Held != "" {
+			script = "{ " + guard.Held + "; } || { printf " + lost + "; exit; }\n" + script
+		}
+		return conn.exchange(ctx, script)
+	})
 	if err != nil {
 		return jobs.Output{}, err
 	}
@@ -56,10 +64,29 @@ func (a *Account) Exchange(ctx context.Context, scripts ...string) ([]jobs.Outpu
 	if err := checkText(scripts...); err != nil {
 		return nil, err
 	}
+	return a.inResident(ctx, func(conn *Conn) ([]reply, error) { return conn.exchange(ctx, scripts...) })
+}
+
+func (a *Account) inResident(ctx context.Context, task func(*Conn) ([]reply, error)) ([]jobs.Output, error) {
 	conn, release, err := session.Take(ctx, a.pool, a.residents)
 	if err != nil {
 		return nil, err
 	}
+	replies, err := task(conn)
+	release(err == nil)
+	if err != nil {
+		return nil, err
+	}
+	outputs := make([]jobs.Output, len(replies))
+	for i, reply := range replies {
+		if outputs[i] = reply.Output; reply.Truncated {
+			return nil, schemas.Failf(schemas.CodeTooLarge, "the host's answer is past the limit of 64 MiB")
+		}
+	}
+	return outputs, nil
+}
+
+func (c *Conn) exchange(ctx context.Context, scripts ...string) (replies []reply, err error) {
 	// A new marker each time, since scripts print files that others wrote.
 	mark := newMarker()
 	request := []byte("{\n")
@@ -70,21 +97,26 @@ func (a *Account) Exchange(ctx context.Context, scripts ...string) ([]jobs.Outpu
 
 	patient, cancel := Outlast(ctx, Patience)
 	defer cancel()
-	var replies []reply
-	if err = session.Send(patient, conn, request); err == nil {
-		replies, err = conn.listen(mark, len(scripts), maxReply, nil).await(patient)
+	if err = session.Send(patient, c, request); err == nil {
+		replies, err = c.listen(mark, len(scripts), maxReply, nil).await(patient)
 	}
-	release(err == nil)
 	if err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
-	outputs := make([]jobs.Output, len(replies))
-	for i, reply := range replies {
-		if outputs[i] = reply.Output; reply.Truncated {
-			return nil, schemas.Failf(schemas.CodeTooLarge, "the host's answer is past the limit of 64 MiB")
-		}
+	return replies, nil
+}
+
+// Meanwhile runs a task that tidies up, and waits only so long for it. Closing the machine ends the task.
+func Meanwhile(wait time.Duration, task func(context.Context)) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		task(context.Background())
+	}()
+	select {
+	case <-done:
+	case <-time.After(wait):
 	}
-	return outputs, nil
 }
 
 // Outlast returns a context that ends some time after ctx does.

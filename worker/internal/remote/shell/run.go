@@ -22,19 +22,6 @@ var superviseScript string
 // stopTime is ample for supervise.sh to end a process group and say so.
 const stopTime = 6 * time.Second
 
-// Guard ties a task to the locks of its job. The zero Guard is for a job with none.
-type Guard struct {
-	// Held is a script that fails if a lock was lost. The task then fails with ErrLockLost.
-	Held string
-	// Pulse is a script that keeps the locks alive. The task's own session
-	// runs it, since the host may allow no other.
-	Pulse string
-}
-
-// ErrLockLost is the failure of a change whose Guard did not hold.
-var ErrLockLost error = schemas.Failf(schemas.CodeConflict,
-	"another job took over the lock while this one was stalled, so it changed nothing more; apply again")
-
 // What a command's session says in place of an exit code when it has run nothing.
 const (
 	saidLockLost = "lock"
@@ -63,6 +50,14 @@ func (a *Account) Run(ctx context.Context, command jobs.Command, guard Guard) (j
 		return jobs.Output{}, err
 	}
 	defer release(false)
+	if guard.Confirm != nil {
+		if guard, err = conn.confirm(ctx, guard); err == nil {
+			request, err = runScript(mark, command, guard)
+		}
+		if err != nil {
+			return jobs.Output{}, err
+		}
+	}
 	// The request is one compound command, so a part of it runs nothing.
 	if err := session.Send(ctx, conn, []byte(request)); err != nil {
 		return jobs.Output{}, err
@@ -93,6 +88,17 @@ func (a *Account) Run(ctx context.Context, command jobs.Command, guard Guard) (j
 }
 
 func runScript(mark marker, command jobs.Command, guard Guard) (string, error) {
+	abandon := "abandon() { stop; }"
+	if command.Finish {
+		abandon = "abandon() { kill -KILL $$; }" // Only the session ends, to free its slot.
+	}
+	script, err := supervise(command, guard, abandon, "pass() { cat; }", "report() { "+mark.printBoth(`"$1"`)+"; }")
+	// Dropbear would drop what the relays still hold if the shell ended first.
+	return "{\n" + script + "\nread -r _ <&3\nexit\n}\n", err
+}
+
+// supervise is a script that runs command under supervise.sh. The hooks define that one's abandon, pass and report.
+func supervise(command jobs.Command, guard Guard, hooks ...string) (string, error) {
 	var text strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(command.Env)) {
 		if err := schemas.CheckEnvName(name); err != nil {
@@ -105,18 +111,11 @@ func runScript(mark marker, command jobs.Command, guard Guard) (string, error) {
 		return "", err
 	}
 
-	lines := []string{
-		"{",
+	lines := append([]string{
 		"script() { " + Printf([]byte(text.String())) + "; }",
 		"input() { " + Printf(command.Stdin) + "; }",
-		"report() { " + mark.printBoth(`"$1"`) + "; }",
 		"pulse() { " + cmp.Or(guard.Pulse, ":") + "; }",
-	}
-	if command.Finish {
-		lines = append(lines, "abandon() { kill -KILL $$; }") // Only the session ends, to free its slot.
-	} else {
-		lines = append(lines, "abandon() { stop; }")
-	}
+	}, hooks...)
 	if guard.Held != "" {
 		lines = append(lines, "pulsing=1; { "+guard.Held+"; } || { report "+saidLockLost+"; exit; }")
 	}
@@ -128,7 +127,7 @@ func runScript(mark marker, command jobs.Command, guard Guard) (string, error) {
 	case command.User != "":
 		lines = append(lines, "cd 2>/dev/null || cd /")
 	}
-	return strings.Join(append(lines, superviseScript, "exit", "}\n"), "\n"), nil
+	return strings.Join(append(lines, superviseScript), "\n"), nil
 }
 
 func cannotEnter(dir string, output jobs.Output) error {

@@ -1,6 +1,7 @@
 # Runs one command and watches over it. Defined beforehand:
 #   script, input  print the command's text and its standard input
-#   abandon        is called when the session's input ends before the command does
+#   abandon        is called when the session's input ends, or has a line, before the command ends
+#   pass           copies output, and fails when it can take no more
 #   pulse          is called every two seconds, if $pulsing is set
 #   report         prints the closing markers and its argument
 # Descriptors: 3 is the session's input, 4 and 5 are the command's output and errors.
@@ -8,7 +9,7 @@
 # Passes output on. Once the session has gone it keeps reading, so that a daemon
 # or an unfinished transaction does not die of a broken pipe.
 relay() {
-	{ { cat || exec cat >/dev/null; } <&9 3<&- 4>&- 5>&- & } 9<&0
+	{ { pass || exec cat >/dev/null; } <&9 3<&- 4>&- 5>&- & } 9<&0
 }
 
 # Runs a program in a process group of its own. Job control works only in a fresh shell.
@@ -74,6 +75,3 @@ watch() {
 
 exec 3<&0 4>&1 5>&2 </dev/null >/dev/null 2>&1
 { { launch | watch >/dev/null; } 4>&1 | relay >&4; } 5>&1 | relay >&5
-
-# Dropbear would drop what the relays still hold if this shell ended first.
-read -r _ <&3

@@ -33,6 +33,8 @@ type Trust struct {
 	// UserFiles are known_hosts files. New keys go to the first.
 	UserFiles   []string
 	GlobalFiles []string
+	// Via sets the host's Register apart from that of the same name on other routes.
+	Via string
 }
 
 // Address is where the host listens.
@@ -73,6 +75,8 @@ func escape(text string) string {
 // Store keeps known_hosts files parsed. The zero value is ready to use.
 type Store struct {
 	files sync.Map
+	// ledger is nil unless the store is shared.
+	ledger func(name string) *ledger
 }
 
 func (s *Store) file(path string) *file {
@@ -95,6 +99,8 @@ type Check struct {
 	revoked       []ssh.PublicKey
 	// notebook takes new keys. It is nil if the user keeps none.
 	notebook *file
+	// ledger takes its place in a shared store.
+	ledger *ledger
 	// shown holds the algorithms of the keys that the host has shown so far.
 	shown []string
 }
@@ -110,7 +116,7 @@ func (s *Store) Prepare(trust Trust, expect Expectation) (*Check, error) {
 	if trust.Policy == schemas.Off {
 		return c, nil
 	}
-	if len(trust.UserFiles) > 0 && trust.UserFiles[0] != os.DevNull {
+	if s.ledger == nil && len(trust.UserFiles) > 0 && trust.UserFiles[0] != os.DevNull {
 		c.notebook = s.file(trust.UserFiles[0])
 	}
 	for _, path := range slices.Concat(trust.UserFiles, trust.GlobalFiles) {
@@ -118,7 +124,11 @@ func (s *Store) Prepare(trust Trust, expect Expectation) (*Check, error) {
 			return nil, schemas.Failf(schemas.CodeHostKey, "cannot read the known hosts: %v; correct that, or set ssh.known_hosts_file", err)
 		}
 	}
-	return c, nil
+	if s.ledger != nil && c.pins == nil && len(c.own) == 0 {
+		c.ledger = s.ledger(trust.Via + c.name)
+		c.own, err = c.ledger.read()
+	}
+	return c, err
 }
 
 func (c *Check) gather(f *file, names []string) error {
@@ -197,11 +207,17 @@ func (c *Check) Verify(shown ssh.PublicKey) (Verdict, error) {
 	if err := verdict.Admit(c.expect); err != nil {
 		return verdict, err
 	}
-	if !verdict.vouched && verdict.refusal == nil && len(c.own) == 0 && c.notebook != nil {
+	var err error
+	switch {
+	case verdict.vouched || verdict.refusal != nil || len(c.own) > 0:
+		return verdict, nil
+	case c.ledger != nil:
+		c.own, err = c.ledger.learn(plain(shown))
+	case c.notebook != nil:
 		c.own = c.notebook.learn(c.name, plain(shown))
-		verdict = c.judge(shown)
 	}
-	return verdict, verdict.Admit(c.expect)
+	verdict = c.judge(shown)
+	return verdict, cmp.Or(err, verdict.Admit(c.expect))
 }
 
 func (c *Check) isRevoked(shown ssh.PublicKey) bool {
@@ -255,6 +271,9 @@ func (c *Check) certified(shown ssh.PublicKey) (bool, error) {
 
 func (c *Check) conflict(e entry) string {
 	const warning = "someone may be intercepting the connection. If the host was rebuilt,"
+	if e.pooled {
+		return fmt.Sprintf("the pool's workers accepted %s; %s %s", describe(e.key), warning, acceptAnew)
+	}
 	if e.line == 0 {
 		return fmt.Sprintf("it was %s earlier; %s set ssh.host_key to the new key", describe(e.key), warning)
 	}

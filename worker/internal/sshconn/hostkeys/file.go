@@ -34,8 +34,10 @@ type entry struct {
 	key       ssh.PublicKey
 	authority bool
 	learnt    bool
-	path      string
-	line      int
+	// pooled marks the key of a Register, which is in no file.
+	pooled bool
+	path   string
+	line   int
 }
 
 type patternEntry struct {

@@ -100,6 +100,9 @@ func publicKey(text []byte) ssh.PublicKey {
 	return key
 }
 
+// IsPublicKey reports whether a Certificate is the text of one, and so will not be taken for a path.
+func IsPublicKey(text string) bool { return publicKey([]byte(text)) != nil }
+
 func sameKey(a, b ssh.PublicKey) bool {
 	return a != nil && b != nil && bytes.Equal(a.Marshal(), b.Marshal())
 }

@@ -1,0 +1,202 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/worker/internal/remote"
+	"terraform.local/tfsystem/worker/internal/remote/shell"
+)
+
+const (
+	// maxReattachments replaces maxBreaks for a command, which may run for hours.
+	maxReattachments = 100
+	// stopPatience bounds the efforts to reach a command that must be stopped.
+	stopPatience = 30 * time.Second
+	// removalWait is how long a job waits for its journal to go. That goes later if no session is free.
+	removalWait = 3 * time.Second
+)
+
+// journal is what a job on a shared queue knows of its command. The host sees to it that the
+// command starts only once, so here every step may be repeated, by this worker or the next.
+type journal struct {
+	// draft is the journal that this worker made, and path the one that the job's claim names.
+	draft, path string
+	// account is the last that reached the host.
+	account *shell.Account
+	// sent says that the command may have started; settled, that the host has told all it can.
+	sent, settled bool
+	// closing says that the command is no longer to be started.
+	closing bool
+	// recorded counts the bytes of each stream that are in the log.
+	recorded map[schemas.Stream]int
+}
+
+func (e *execution) inheritsJournal() bool {
+	claim := e.delivery.Inherited()
+	return claim != nil && claim.Journal != ""
+}
+
+// runOnce takes a command to its end. A refusal from Start keeps it from starting, but an earlier worker may have done that.
+func (e *execution) runOnce(refusal error) error {
+	j := &journal{recorded: map[schemas.Stream]int{}}
+	if e.journal = j; e.inheritsJournal() {
+		j.path, j.sent = e.delivery.Inherited().Journal, true
+	}
+	err := refusal
+	if err == nil {
+		err = e.persist(e.delivery.Context())
+	}
+	if err == nil || j.settled || !j.sent || e.delivery.Owned().Err() != nil {
+		return err
+	}
+	j.closing = true
+	switch last := e.settle(); {
+	case errors.Is(last, shell.ErrForgone):
+		return err
+	case last == nil || j.settled:
+		return last
+	default:
+		failure := schemas.AsFailure(last)
+		return schemas.Failf(schemas.CodeUnknown,
+			"the command may have run, or may still be running; check the host before you apply again. Its journal, %s, cannot be read: %s",
+			j.path, failure.Message).WithDetail(failure.Detail)
+	}
+}
+
+// settle follows or stops a command whose job cannot go on as it began.
+func (e *execution) settle() error {
+	for !e.mustStop() {
+		ctx := e.delivery.Context()
+		if ctx.Err() != nil {
+			ctx = e.delivery.Owned() // The submitter has gone, which is no reason to stop.
+		}
+		err := e.persist(ctx)
+		if err == nil || e.journal.settled || e.delivery.Owned().Err() != nil || ctx.Err() == nil && !e.mustStop() {
+			return err
+		}
+	}
+	ctx, cancel := context.WithTimeout(e.delivery.Owned(), stopPatience)
+	defer cancel()
+	return e.persist(ctx)
+}
+
+// isCanceled is true only if the submitter said so.
+func (e *execution) isCanceled() bool {
+	return errors.Is(context.Cause(e.delivery.Context()), context.Canceled)
+}
+
+func (e *execution) isOverdue() bool { return !e.deadline.IsZero() && !time.Now().Before(e.deadline) }
+
+func (e *execution) mustStop() bool {
+	return e.delivery.Owned().Err() == nil && (e.isCanceled() || e.isOverdue())
+}
+
+// openJournal makes lent's command go through the job's journal, and claims the job if nobody has.
+func (e *execution) openJournal(ctx context.Context, host *remote.Host, lent *jobs.Job) error {
+	j := e.journal
+	if j.account = host.Account(); j.path == "" {
+		if err := e.claimJournal(ctx); err != nil {
+			return err
+		}
+	}
+	remote, err := j.account.Journal(j.path)
+	if j.settled = err != nil; j.settled {
+		return err
+	}
+	journaled := journaledHost{Host: host, execution: e, remote: remote}
+	lent.Host, lent.Forgo, lent.Record = journaled, journaled.forgo, j.replay(e.delivery.Record)
+	if !j.closing {
+		return nil
+	}
+	unstarted, err := journaled.forgo(ctx)
+	if unstarted {
+		return shell.ErrForgone
+	}
+	return err
+}
+
+func (e *execution) claimJournal(ctx context.Context) (err error) {
+	j := e.journal
+	if j.draft == "" {
+		if j.draft, err = j.account.NewJournal(ctx); err != nil {
+			return err
+		}
+	}
+	if j.path, err = e.delivery.Claim(broker.Intent{Once: true, Journal: j.draft, Machine: e.machine}); err != nil {
+		return err
+	}
+	if j.path != j.draft {
+		j.remove(j.draft)
+		j.draft, j.sent = "", true
+	}
+	return e.checkMachine()
+}
+
+// replay passes on only what is new of output that begins again from its first byte.
+func (j *journal) replay(record func(schemas.Stream, []byte)) func(schemas.Stream, []byte) {
+	seen := map[schemas.Stream]int{}
+	return func(stream schemas.Stream, data []byte) {
+		seen[stream] += len(data)
+		if fresh := seen[stream] - j.recorded[stream]; fresh > 0 {
+			record(stream, data[len(data)-fresh:])
+			j.recorded[stream] = seen[stream]
+		}
+	}
+}
+
+// discard is for a job that has its outcome.
+func (j *journal) discard() {
+	if j.path == "" {
+		j.path = j.draft
+	}
+	j.remove(j.path)
+}
+
+// remove leaves to a later sweep what it cannot reach.
+func (j *journal) remove(path string) {
+	if j.account == nil {
+		return
+	}
+	if remote, err := j.account.Journal(path); err == nil {
+		shell.Meanwhile(removalWait, func(ctx context.Context) { _ = remote.Remove(ctx) })
+	}
+}
+
+// journaledHost is a host whose one Run goes through a journal.
+type journaledHost struct {
+	*remote.Host
+	execution *execution
+	remote    shell.Journal
+}
+
+func (h journaledHost) forgo(ctx context.Context) (unstarted bool, err error) {
+	unstarted, err = h.remote.Forgo(ctx)
+	h.execution.journal.settled = unstarted
+	return unstarted, err
+}
+
+func (h journaledHost) Run(ctx context.Context, command jobs.Command) (jobs.Output, error) {
+	defer h.Forget()
+	e, j := h.execution, h.execution.journal
+	attached := false
+	output, err := h.remote.Run(ctx, command, shell.Watch{Stops: e.mustStop, Ready: func() error {
+		err := e.reconsider()
+		attached = err == nil
+		j.sent = j.sent || attached
+		return err
+	}})
+	_, told := errors.AsType[*schemas.Failure](err)
+	j.settled = err == nil || attached && told && !schemas.HasCode(err, schemas.CodeLost)
+	switch {
+	case errors.Is(err, shell.ErrStopped) && e.isCanceled():
+		err = context.Canceled
+	case errors.Is(err, shell.ErrStopped) && e.isOverdue():
+		err = e.timedOut()
+	}
+	return output, err
+}
