@@ -20,6 +20,7 @@ import (
 func main() {
 	debug := flag.Bool("debug", false, "wait for Terraform to attach, for use under a debugger")
 	flag.Parse()
+	provider.TuneProcess()
 
 	var embedded embeddedQueue
 	served := make(chan error, 1)

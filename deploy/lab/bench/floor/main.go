@@ -23,6 +23,7 @@ import (
 )
 
 func main() {
+	provider.TuneProcess()
 	plugin := func() framework.Provider { return idleProvider{provider.New("floor", nil)} }
 	if err := providerserver.Serve(context.Background(), plugin, providerserver.ServeOpts{Address: provider.Address}); err != nil {
 		log.Fatal(err)

@@ -1,0 +1,29 @@
+package provider
+
+import (
+	"os"
+	"runtime/debug"
+	"slices"
+	"strings"
+)
+
+// TuneProcess changes the process-wide defaults that slow a provider, unless the environment sets them.
+func TuneProcess() {
+	if !environmentHas("TF_LOG") {
+		// Otherwise the framework writes a trace of each attribute, which Terraform parses and throws away.
+		_ = os.Setenv("TF_LOG_SDK", "off") // The name is valid.
+	}
+	if !environmentHas("GOGC=") && !environmentHas("GOMEMLIMIT=") {
+		// By default the collector runs all the time on the few megabytes of a small plan,
+		// and lets the gigabyte of a large fleet double.
+		ballast = make([]byte, 192<<20)
+		debug.SetGCPercent(50)
+	}
+}
+
+// ballast counts as live heap but takes no memory, since nothing touches its pages.
+var ballast []byte //nolint:unused // Only the collector reads it.
+
+func environmentHas(prefix string) bool {
+	return slices.ContainsFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, prefix) })
+}
