@@ -93,8 +93,7 @@ func BenchmarkFleet(b *testing.B) {
 		to.Target.Sudo = true
 		fleet = append(fleet, to)
 	}
-	round := 0
-	run := func(b *testing.B, action schemas.Action, want schemas.Status, name string) {
+	run := func(b *testing.B, action schemas.Action, want schemas.Status, name, version int) {
 		b.StopTimer()
 		r, before := newRig(b), liveMemory()
 		b.StartTimer()
@@ -102,7 +101,7 @@ func BenchmarkFleet(b *testing.B) {
 		for first := range 10 {
 			resources.Go(func() {
 				for i := first; i < 20; i += 10 {
-					spec := schemas.File{Path: fmt.Sprint("/srv/", name, "-", i), Content: new(fmt.Sprintf("%200d", round))}
+					spec := schemas.File{Path: fmt.Sprint("/srv/", name, "-", i), Content: new(fmt.Sprintf("%200d", version))}
 					spec.Mode = new(schemas.Mode(0o640))
 					for result := range r.start(b.Context(), broker.Request{Action: action, Spec: spec, Recipients: fleet}) {
 						if result.Status != want {
@@ -119,22 +118,23 @@ func BenchmarkFleet(b *testing.B) {
 		b.ReportMetric(float64(connected-max(before, liveMemory()))/1024/float64(len(fleet)), "KiB/host")
 		b.StartTimer()
 	}
+	run(b, schemas.Converge, schemas.Changed, 0, 0)
+	round := 0
+	b.Run("plan", func(b *testing.B) {
+		for b.Loop() {
+			run(b, schemas.Observe, schemas.Unchanged, 0, 0)
+		}
+	})
 	b.Run("create", func(b *testing.B) {
 		for b.Loop() {
 			round++
-			run(b, schemas.Converge, schemas.Changed, fmt.Sprint(round))
-		}
-	})
-	name := fmt.Sprint(round)
-	b.Run("plan", func(b *testing.B) {
-		for b.Loop() {
-			run(b, schemas.Observe, schemas.Unchanged, name)
+			run(b, schemas.Converge, schemas.Changed, round, 0)
 		}
 	})
 	b.Run("replace", func(b *testing.B) {
 		for b.Loop() {
 			round++
-			run(b, schemas.Converge, schemas.Changed, name)
+			run(b, schemas.Converge, schemas.Changed, 0, round)
 		}
 	})
 }
