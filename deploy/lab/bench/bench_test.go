@@ -30,7 +30,7 @@ func TestVerdicts(t *testing.T) {
 		"MISSED: 10.0 ×":           beatsAnsible(noChange, 15),
 		"MISSED: 3.00 s of 2.75 s": nearFloorAndSFTP(noChange, 1.25),
 		"MISSED: 7.50 ×":           scalesFrom("small", noChange, 6),
-		"MISSED: 2.00 s":           overFloor(noChange, 0.25),
+		"MISSED: 2.00 s":           planOverFloor(0.25),
 		"MISSED: 2048 MiB":         under(peakMemory, 2048),
 		"met: 2":                   inRoundTrips(readFile, 2),
 		"MISSED: 2":                inRoundTrips(readFile, 1),
@@ -54,7 +54,7 @@ func TestSmallCasesRunThrough(t *testing.T) {
 		t.Error("a host without the files passed the check")
 	}
 	small := []benchCase{
-		{"real", "Real <hosts>", work.measure, []target{nearSFTP(firstApply, 2), overFloor(noChange, 1)}},
+		{"real", "Real <hosts>", work.measure, []target{nearSFTP(firstApply, 2), planOverFloor(1)}},
 		{"simulated", "Simulated", simulated{hosts: 3, each: 2}.measure, []target{under(peakMemory, 2048)}},
 		{"link", "Link", slowLink{roundTrip: time.Millisecond}.measure, []target{inRoundTrips(replaceFile, 4)}},
 	}

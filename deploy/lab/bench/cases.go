@@ -39,12 +39,12 @@ var cases = []benchCase{
 	{
 		"one-file", "One file on one host",
 		files{hosts: 1, each: 1, forEach: true, sides: []side{bareSFTP, product, floor}}.measure,
-		[]target{overFloor(noChange, 0.25)},
+		[]target{planOverFloor(0.25)},
 	},
 	{
 		"long-history", "One file on one host, after a million events",
 		files{hosts: 1, each: 1, forEach: true, events: 1_000_000, sides: []side{product, floor}}.measure,
-		[]target{overFloor(noChange, 0.25)},
+		[]target{planOverFloor(0.25)},
 	},
 	{
 		"slow-link", "A small file over a 50 ms link, connected",

@@ -48,8 +48,13 @@ func (l slowLink) runJobs(ctx context.Context, r *rig, client *broker.Client, ho
 		started := time.Now()
 		err = client.Do(ctx, []broker.Request{{Action: action, Spec: spec, Recipients: []broker.Recipient{to}}}, func(got broker.Result) { result = got })
 		trips = float64(time.Since(started)) / float64(l.roundTrip)
-		if err != nil || result.Status != want {
-			return 0, errors.Join(fmt.Errorf("%s %s: %s, not %s: %+v", action, path, result.Status, want, result.Failure), err)
+		switch {
+		case err != nil:
+			return 0, err
+		case result.Failure != nil:
+			return 0, result.Failure
+		case result.Status != want:
+			return 0, fmt.Errorf("%s %s: %s, not %s", action, path, result.Status, want)
 		}
 		return trips, hosts.expect("cat "+path, func(int) string { return *spec.Content })
 	}

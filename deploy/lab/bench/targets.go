@@ -72,10 +72,10 @@ func beatsAnsible(st step, factor float64) target {
 	}}
 }
 
-func overFloor(st step, seconds float64) target {
-	return target{st, fmt.Sprintf("at most %g s over the floor", seconds), func(ours float64, others *yardsticks) (string, bool) {
+func planOverFloor(seconds float64) target {
+	return target{noChange, fmt.Sprintf("at most %g s over the floor", seconds), func(ours float64, others *yardsticks) (string, bool) {
 		over := ours - others.of(floor)
-		return st.format(over), over <= seconds
+		return noChange.format(over), over <= seconds
 	}}
 }
 
