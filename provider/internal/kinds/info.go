@@ -12,6 +12,8 @@ var infoDataSource = lifecycle.DataSource[infoQuestion, schemas.Info, schemas.In
 	Description: "Facts about a host, gathered in one round trip and without root. The host sends nothing and asks no name server " +
 		"or directory. What it lacks the tool for is null or empty: on Linux, interfaces and addresses need `ip`. " +
 		"Figures that change by the second, such as free space, are left out, so that plans stay empty.\n\n" +
+		"It is read during the plan, before any resource changes the host. To see a user or a mount that the same apply makes, " +
+		"name that resource in `depends_on`.\n\n" +
 		"Tested on Debian and BusyBox hosts. Red Hat, Alpine and macOS were not run: their tests use samples of the output.",
 	Inputs: attributes{},
 	Outputs: attributes{

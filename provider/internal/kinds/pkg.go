@@ -3,6 +3,7 @@ package kinds
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -34,7 +35,7 @@ var pkgResource = lifecycle.Resource[pkg, schemas.Pkg, schemas.PkgState, pkgMemo
 	Outputs:   []string{"installed"},
 	Attributes: attributes{
 		"name": optional("The package. A virtual one counts as installed if a package that provides it is.",
-			schemas.CheckPkgName, stringvalidator.ExactlyOneOf(check.Siblings("names")...)),
+			checkOnePkg, stringvalidator.ExactlyOneOf(check.Siblings("names")...)),
 		"names": schema.ListAttribute{
 			Optional: true, ElementType: types.StringType, Validators: check.Each(schemas.CheckPkgName, listvalidator.SizeAtLeast(1)),
 			MarkdownDescription: "Packages to install or remove in one transaction, in place of `name`.",
@@ -45,7 +46,9 @@ var pkgResource = lifecycle.Resource[pkg, schemas.Pkg, schemas.PkgState, pkgMemo
 		"version_constraint": optional("Comparisons that the version must pass, such as `>= 1.24, < 2`, in the manager's own ordering, "+
 			"where an epoch counts. It selects nothing: with a version outside it, installed or about to be, "+
 			"the plan is not empty and the apply fails before it changes a package.", schemas.CheckPkgConstraint),
-		"ensure":  ensureAttribute,
+		"ensure": schema.StringAttribute{
+			Optional: true, Computed: true, MarkdownDescription: ensureAttribute.MarkdownDescription, Validators: check.String(checkPkgEnsure),
+		},
 		"manager": importable(pkgManagerText, schemas.CheckPkgManager),
 		"installed": schema.MapAttribute{
 			Computed: true, ElementType: types.StringType,
@@ -54,6 +57,24 @@ var pkgResource = lifecycle.Resource[pkg, schemas.Pkg, schemas.PkgState, pkgMemo
 		},
 	},
 })
+
+func checkOnePkg(name string) error {
+	names := strings.Fields(strings.ReplaceAll(name, ",", " "))
+	if len(names) > 1 && !slices.ContainsFunc(names, func(one string) bool { return schemas.CheckPkgName(one) != nil }) {
+		return fmt.Errorf(`takes one package; for several, write names = ["%s"]`, strings.Join(names, `", "`))
+	}
+	return schemas.CheckPkgName(name)
+}
+
+func checkPkgEnsure(ensure string) error {
+	switch schemas.Ensure(ensure) {
+	case schemas.Present, schemas.Absent:
+		return nil
+	case "latest":
+		return errors.New(`cannot be "latest"; to follow the newest version, set version to the candidate of the system_pkg data source`)
+	}
+	return fmt.Errorf(`must be "present" or "absent", not %q`, ensure)
+}
 
 type pkg struct {
 	packageSet
