@@ -20,6 +20,11 @@ var cases = []benchCase{
 		[]target{nearSFTP(firstApply, 2.5), beatsAnsible(firstApply, 10), nearSFTP(noChange, 2), beatsAnsible(noChange, 15)},
 	},
 	{
+		"replace", "50 hosts × 20 files that exist with other content",
+		files{hosts: 50, each: 20, existing: true, sides: []side{bareSFTP, product, ansible}}.measure,
+		nil,
+	},
+	{
 		"for-each", "50 hosts × 20 files, as 1,000 instances",
 		files{hosts: 50, each: 20, forEach: true, sides: []side{bareSFTP, product, floor}}.measure,
 		[]target{nearFloorAndSFTP(firstApply, 1.25), nearFloorAndSFTP(noChange, 1.25)},

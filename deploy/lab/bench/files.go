@@ -22,6 +22,8 @@ type files struct {
 	hosts, each int
 	// forEach makes an instance for each host and file.
 	forEach bool
+	// existing starts the hosts with other content in the files.
+	existing bool
 	// events is the length of the provider's history at the start.
 	events int
 	// sides has the floor after the product, whose state it imitates.
@@ -85,6 +87,11 @@ func (f files) measure(ctx context.Context, r *rig) error {
 			return r.measureFloor(ctx, applied)
 		}
 		return withFleet(ctx, f.hosts, lab.Debian, func(hosts fleet) (err error) {
+			if f.existing {
+				if _, err := hosts.ask("echo old | tee " + strings.Join(slices.Collect(maps.Keys(f.contents())), " ")); err != nil {
+					return err
+				}
+			}
 			var c contender
 			switch s {
 			case bareSFTP:
