@@ -132,7 +132,7 @@ func TestStaleAndMalformedJobsDoNotStart(t *testing.T) {
 		{1, "by-hand", "", "it ran"},
 	}
 	for _, test := range cases {
-		must(t, client.link.publish(t.Context(), jobSubject(schemas.Target{Host: "web"}), fmt.Appendf(nil, job, test.version, test.id, test.more)))
+		must(t, client.link.publish(t.Context(), newMessage(jobSubject(schemas.Target{Host: "web"}), fmt.Appendf(nil, job, test.version, test.id, test.more))))
 	}
 	if _, err := client.link.js.Publish(t.Context(), jobsPrefix+"default.64.web", nil); err == nil {
 		t.Error("a job outside every partition was queued")

@@ -2,9 +2,7 @@ package broker
 
 import (
 	"context"
-	"errors"
 
-	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/singleflight"
 
 	"terraform.local/tfsystem/schemas"
@@ -32,12 +30,11 @@ func (a *archive) keep(ctx context.Context, plain []byte) (*schemas.Sealed, erro
 }
 
 func (a *archive) store(ctx context.Context, object string, plain []byte) error {
-	if _, err := a.bucket.open(ctx, object); !errors.Is(err, jetstream.ErrMsgNotFound) {
-		return err
-	}
-	box, err := a.key.seal(plain, a.key.public)
-	if err != nil {
-		return err
-	}
-	return a.bucket.putBytes(ctx, object, box.Data)
+	return a.bucket.putUnlessThere(ctx, object, func() ([]byte, error) {
+		box, err := a.key.seal(plain, a.key.public)
+		if err != nil {
+			return nil, err
+		}
+		return box.Data, nil
+	})
 }

@@ -131,12 +131,18 @@ func (b *batch) publish(ctx context.Context) error {
 			return fmt.Errorf("%s: preparing the job: %w", recipient.Target.Host, err)
 		}
 		b.sent++
-		job.Batch, job.ID = b.name, b.name+"-"+strconv.Itoa(b.sent)
+		job.Batch, job.BatchSize, job.ID = b.name, b.total, b.name+"-"+strconv.Itoa(b.sent)
 		data, err := json.Marshal(job)
 		if err != nil {
 			return err
 		}
-		b.unfinished[job.ID], sent[job.ID] = &recipient.Target, link.post(jobSubject(job.Target), job.ID, data)
+		message := link.identified(jobSubject(job.Target), job.ID, data)
+		signature, err := b.client.key.sign(data, key)
+		if err != nil {
+			return err
+		}
+		message.Header.Set(signatureHeader, signature)
+		b.unfinished[job.ID], sent[job.ID] = &recipient.Target, link.post(message)
 	}
 	for id, posting := range sent {
 		switch err := link.confirm(ctx, posting); {
@@ -163,7 +169,7 @@ func (b *batch) report(outcome jetstream.Msg) error {
 	}
 	delete(b.unfinished, id)
 	result, err := b.client.result(*target, outcome.Data())
-	if err == nil {
+	if result.Job = id; err == nil {
 		b.each(result)
 	}
 	return err
@@ -199,5 +205,5 @@ func (b *batch) windDown() error {
 
 func (b *batch) cancel() {
 	b.canceled.Store(true)
-	b.client.link.announce(cancelSubject, batchSignal{b.name})
+	b.client.link.announce(cancelSubject, batchSignal{Batch: b.name})
 }

@@ -40,10 +40,12 @@ type bucket struct {
 
 func objectStream(bucket string) string { return "OBJ_" + bucket }
 
+func infoPrefix(bucket string) string { return "$O." + bucket + ".M." }
+
 func (b *bucket) chunkSubject(object string) string { return "$O." + b.name + ".C." + token(object) }
 
 func (b *bucket) infoSubject(object string) string {
-	return "$O." + b.name + ".M." + base64.URLEncoding.EncodeToString([]byte(object))
+	return infoPrefix(b.name) + base64.URLEncoding.EncodeToString([]byte(object))
 }
 
 func (b *bucket) stream(ctx context.Context) (jetstream.Stream, error) {
@@ -78,7 +80,7 @@ func (b *bucket) put(ctx context.Context, object string, content io.Reader) erro
 		info.Name = object
 		data, err := json.Marshal(info)
 		if err == nil {
-			err = b.link.publishAfter(ctx, b.infoSubject(object), 0, data)
+			err = b.link.publish(ctx, after(0, newMessage(b.infoSubject(object), data)))
 		}
 		return err
 	})
@@ -104,7 +106,7 @@ func (b *bucket) putChunks(ctx context.Context, name string, content io.Reader) 
 		chunk.Reset()
 		_, err = chunk.ReadFrom(io.LimitReader(content, chunkSize))
 		if err = cmp.Or(err, ctx.Err()); err == nil && chunk.Len() > 0 {
-			sent = append(sent, b.link.post(b.chunkSubject(name), fmt.Sprint(name, "-", info.Chunks), chunk.Bytes()))
+			sent = append(sent, b.link.post(b.link.identified(b.chunkSubject(name), fmt.Sprint(name, "-", info.Chunks), chunk.Bytes())))
 			hash.Write(chunk.Bytes())
 			info.Size, info.Chunks = info.Size+uint64(chunk.Len()), info.Chunks+1
 		} else {
@@ -138,6 +140,10 @@ func (b *bucket) open(ctx context.Context, object string) (*objectReader, error)
 
 // remove is for objects in transit. It does not wait for a broker that is away.
 func (b *bucket) remove(ctx context.Context, object string) error {
+	return b.removeAs(ctx, object, object)
+}
+
+func (b *bucket) removeAs(ctx context.Context, object, chunks string) error {
 	ctx, cancel := context.WithTimeout(ctx, receiptWait(b.link.shared))
 	defer cancel()
 	return b.link.while(ctx, func(ctx context.Context) error {
@@ -147,7 +153,7 @@ func (b *bucket) remove(ctx context.Context, object string) error {
 		}
 		return errors.Join(
 			stream.Purge(ctx, jetstream.WithPurgeSubject(b.infoSubject(object))),
-			stream.Purge(ctx, jetstream.WithPurgeSubject(b.chunkSubject(object))),
+			stream.Purge(ctx, jetstream.WithPurgeSubject(b.chunkSubject(chunks))),
 		)
 	})
 }
@@ -165,6 +171,18 @@ func (b *bucket) spill(ctx context.Context, sealed *schemas.Sealed, limit int) e
 // putBytes is put for what thousands of jobs may store at once.
 func (b *bucket) putBytes(ctx context.Context, object string, data []byte) error {
 	return b.link.carry(ctx, min(len(data), chunksInFlight*chunkSize), func() error { return b.put(ctx, object, bytes.NewReader(data)) })
+}
+
+// putUnlessThere asks for the content only if the bucket lacks the object.
+func (b *bucket) putUnlessThere(ctx context.Context, object string, content func() ([]byte, error)) error {
+	if _, err := b.open(ctx, object); !errors.Is(err, jetstream.ErrMsgNotFound) {
+		return err
+	}
+	data, err := content()
+	if err != nil {
+		return err
+	}
+	return b.putBytes(ctx, object, data)
 }
 
 // unseal opens a box, wherever it is.

@@ -1,14 +1,21 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"terraform.local/tfsystem/schemas"
 )
 
-// cancelMemory is how long a cancellation waits for jobs that it has overtaken.
-const cancelMemory = time.Minute
+const (
+	// cancelMemory is how long a cancellation waits for jobs that it has overtaken.
+	cancelMemory = time.Minute
+	// selectionMemory is that of a selection, which could also pick the jobs of a later run.
+	selectionMemory = 2 * cancelInterval
+)
 
 // batches gives the jobs of each batch one context, which a cancellation ends.
 type batches struct {
@@ -16,6 +23,22 @@ type batches struct {
 
 	mu     sync.Mutex
 	byName map[string]*liveBatch
+	jobs   map[*schemas.Job]context.CancelCauseFunc
+	// selected has when each selection was last canceled.
+	selected map[selection]time.Time
+}
+
+// A selection picks jobs. What is left empty picks all.
+type selection struct {
+	Host string `json:"host,omitempty"`
+	Run  string `json:"run,omitempty"`
+	Job  string `json:"job,omitempty"`
+	Kind string `json:"kind,omitempty"`
+}
+
+func (s selection) has(job *schemas.Job) bool {
+	return cmp.Or(s.Host, job.Target.Host) == job.Target.Host && cmp.Or(s.Run, job.Run.ID) == job.Run.ID &&
+		cmp.Or(s.Job, job.ID) == job.ID && cmp.Or(s.Kind, job.Kind) == job.Kind
 }
 
 type liveBatch struct {
@@ -34,7 +57,7 @@ func (b *liveBatch) isWanted() bool {
 }
 
 func newBatches(parent context.Context) *batches {
-	return &batches{parent: parent, byName: map[string]*liveBatch{}}
+	return &batches{parent: parent, byName: map[string]*liveBatch{}, jobs: map[*schemas.Job]context.CancelCauseFunc{}, selected: map[selection]time.Time{}}
 }
 
 func (b *batches) hold(name string) (batch *liveBatch, release func()) {
@@ -56,14 +79,48 @@ func (b *batches) hold(name string) (batch *liveBatch, release func()) {
 	}
 }
 
-func (b *batches) cancel(name string) {
-	batch, release := b.hold(name)
-	batch.cancel(nil)
-	time.AfterFunc(cancelMemory, release)
+// admit returns a context for one job, which ends with its batch's or when the job is selected.
+func (b *batches) admit(job *schemas.Job) (batch *liveBatch, ctx context.Context, leave func()) {
+	batch, release := b.hold(job.Batch)
+	ctx, cancel := context.WithCancelCause(batch.ctx)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.jobs[job] = cancel
+	for chosen, at := range b.selected {
+		if time.Since(at) > selectionMemory {
+			delete(b.selected, chosen)
+		} else if chosen.has(job) {
+			cancel(nil)
+		}
+	}
+	return batch, ctx, func() {
+		b.mu.Lock()
+		delete(b.jobs, job)
+		b.mu.Unlock()
+		cancel(nil)
+		release()
+	}
 }
 
-func (b *batches) want(name string) {
-	batch, release := b.hold(name)
+func (b *batches) cancel(signal batchSignal) {
+	if signal.Jobs == nil {
+		batch, release := b.hold(signal.Batch)
+		batch.cancel(nil)
+		time.AfterFunc(cancelMemory, release)
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.selected[*signal.Jobs] = time.Now()
+	for job, cancel := range b.jobs {
+		if signal.Jobs.has(job) {
+			cancel(nil)
+		}
+	}
+}
+
+func (b *batches) want(signal batchSignal) {
+	batch, release := b.hold(signal.Batch)
 	defer release()
 	batch.wanted.Store(new(time.Now()))
 	select {

@@ -83,7 +83,8 @@ func (d *Delivery) publishClaim(ctx context.Context, intent Intent) error {
 		return err
 	}
 	d.nonce = cmp.Or(d.nonce, newID())
-	claim.Nonce, claim.Sudo = d.nonce, d.Job.Target.Sudo
+	claim.Nonce, claim.Sensitive = d.nonce, d.Job.Sensitive
+	claim.Address, claim.Pool, claim.Sudo = clip(d.Job.Target.Address), clip(d.Job.Target.Pool), d.Job.Target.Sudo
 	if d.tenure != nil {
 		claim.Machine, claim.Journal = intent.Machine, intent.Journal
 		if claim.Finding, err = d.describeFinding(ctx, intent); err != nil {
@@ -93,7 +94,7 @@ func (d *Delivery) publishClaim(ctx context.Context, intent Intent) error {
 	event := newEvent(&d.Job, schemas.Claimed, d.queue.worker)
 	event.Claim = &claim
 	stored := &event
-	if err = d.queue.link.record(ctx, &d.Job, stored); errors.Is(err, errTaken) {
+	if err = d.queue.link.record(ctx, &d.Job, stored, true); errors.Is(err, errTaken) {
 		if stored, err = d.queue.link.findEvent(ctx, &d.Job, schemas.Claimed); stored == nil && err == nil {
 			err = errors.New("its claim is neither free nor to be found")
 		}

@@ -18,12 +18,22 @@ import (
 type Request struct {
 	Action schemas.Action
 	Spec   schemas.Spec
+	// Kept takes the place of Spec, to do again what a claim records.
+	Kept *Kept
 	// Sensitive keeps command lines and output out of the log. A schemas.Discreet spec can ask for that too.
 	Sensitive bool
 	// Timeout bounds each job once its host is connected. Zero is no bound.
 	Timeout    time.Duration
 	Attachment *schemas.Attachment
 	Recipients []Recipient
+}
+
+// Kept is a spec as the log keeps it, which only a worker can open.
+type Kept struct {
+	Kind, Key string
+	// Readable is the claim's Spec, and Box its SealedSpec as Log.Recall returns it.
+	Readable json.RawMessage
+	Box      *schemas.Sealed
 }
 
 // Recipient is a host and the way into it. An Access that many point to is sealed once.
@@ -34,6 +44,8 @@ type Recipient struct {
 
 // Result is how one recipient's job ended.
 type Result struct {
+	// Job is empty if none was queued.
+	Job     string
 	Target  schemas.Target
 	Status  schemas.Status
 	Machine schemas.Machine
@@ -86,16 +98,21 @@ func newClient(ctx context.Context, pools *pools) (*Client, error) {
 	}
 	link := pools.link
 	c := &Client{link: link, pools: pools, run: currentRun(), session: newID(), key: key}
-	if _, err := link.onBatchSignal(sessionsPrefix+c.session, c.vouch); err != nil {
+	if _, err := link.onBatchSignal(sessionsPrefix+c.session, func(signal batchSignal) { c.vouch(signal.Batch) }); err != nil {
 		return nil, err
 	}
-	outcomes := feed{link: link, subjects: []string{eventFilter("", schemas.Finished, c.session)}, next: link.events.CachedInfo().State.LastSeq + 1}
+	outcomes := feed{link: link, subjects: []string{eventFilter("", string(schemas.Finished), "", c.session, "")}, next: link.events.CachedInfo().State.LastSeq + 1}
 	if err := outcomes.open(ctx); err != nil {
 		return nil, err
 	}
 	following, cancel := context.WithCancel(link.alive)
 	var reading sync.WaitGroup
-	reading.Go(func() { outcomes.follow(following, c.route) })
+	reading.Go(func() {
+		// A batch notices for itself when the broker stays away, and the next may find it back.
+		for following.Err() == nil {
+			_ = outcomes.follow(following, c.route)
+		}
+	})
 	c.stop = func() {
 		cancel()
 		reading.Wait()
@@ -116,13 +133,13 @@ func (c *Client) Close() {
 // vouch tells a worker whether it may still start the jobs of a batch.
 func (c *Client) vouch(name string) {
 	if b, ok := c.waiting.Load(name); ok && !b.(*batch).canceled.Load() {
-		c.link.announce(wantedSubject, batchSignal{name})
+		c.link.announce(wantedSubject, batchSignal{Batch: name})
 	} else {
-		c.link.announce(cancelSubject, batchSignal{name})
+		c.link.announce(cancelSubject, batchSignal{Batch: name})
 	}
 }
 
-func (c *Client) route(message jetstream.Msg) {
+func (c *Client) route(message jetstream.Msg, _ *jetstream.MsgMetadata) {
 	name, _, _ := strings.Cut(lastToken(message.Subject()), "-")
 	if b, ok := c.waiting.Load(name); ok {
 		select {

@@ -107,7 +107,7 @@ func testOneClaimWinsOnAnyNode(t *testing.T, c *cluster, pool string) {
 		var racing sync.WaitGroup
 		for _, l := range slices.Concat(links, links) {
 			racing.Go(func() {
-				if err := l.record(t.Context(), job, new(newEvent(job, schemas.Claimed, ""))); err == nil {
+				if err := l.record(t.Context(), job, new(newEvent(job, schemas.Claimed, "")), true); err == nil {
 					won.Add(1)
 				} else if !errors.Is(err, errTaken) {
 					t.Error(err)

@@ -11,6 +11,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"terraform.local/tfsystem/broker/internal/whole"
+	"terraform.local/tfsystem/broker/keys"
 )
 
 const (
@@ -18,13 +19,14 @@ const (
 	lockFile   = "lock"
 	ignoreFile = ".gitignore"
 	historyDir = "history"
+	keysDir    = "keys"
 )
 
 // ScratchDir is the folder of a data folder that its users may write to, even before it has a key.
 const ScratchDir = "scratch"
 
 // harmless is what a folder may hold before it has a key.
-var harmless = []string{keyFile, keyFile + whole.DraftSuffix, lockFile, ignoreFile, historyDir, ScratchDir, ".gitkeep", ".DS_Store", "lost+found"}
+var harmless = []string{keyFile, keyFile + whole.DraftSuffix, lockFile, ignoreFile, historyDir, keysDir, ScratchDir, ".gitkeep", ".DS_Store", "lost+found"}
 
 // prepareDataDir makes dir private and hidden from git, and returns its key.
 func prepareDataDir(dir string) (*poolKey, error) {
@@ -89,6 +91,20 @@ func createKey(dir string) (*poolKey, error) {
 		}
 	}
 	return readKey(dir)
+}
+
+// ensureLogins makes the keys with which other processes reach an embedded server.
+func ensureLogins(dir string) error {
+	set := embeddedKeys(dir)
+	if exists(set.Folder(keys.Provider).UserFile()) && exists(set.Folder(keys.Auditor).UserFile()) {
+		return nil
+	}
+	lock := flock.New(filepath.Join(dir, lockFile))
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	defer lock.Close()
+	return errors.Join(set.Folder(keys.Provider).EnsureUser(), set.Folder(keys.Auditor).EnsureUser())
 }
 
 func exists(path string) bool {

@@ -38,6 +38,7 @@ type Delivery struct {
 	// opened is set once Spec has succeeded.
 	opened *openedSpec
 	output recorder
+	steps  stepper
 
 	// claim is the one that stands, once that is known. It is this delivery's if it has the nonce.
 	claim   *schemas.Claim
@@ -58,8 +59,12 @@ func (q *Queue) newDelivery(message jetstream.Msg, metadata *jetstream.MsgMetada
 		Job: job, Queued: metadata.Timestamp, queue: q, message: message, sequence: metadata.Sequence.Stream,
 		deadline: cmp.Or(job.Deadline, metadata.Timestamp.Add(maxWait)), owned: q.link.alive,
 	}
-	d.batch, d.leave = batches.hold(job.Batch)
-	d.ctx = d.batch.ctx
+	if refusal == nil {
+		if err := q.checkSignature(&job, message.Data(), message.Headers().Get(signatureHeader)); err != nil {
+			refusal = schemas.Failf(schemas.CodeInvalid, "the job is refused: %v", err)
+		}
+	}
+	d.batch, d.ctx, d.leave = batches.admit(&d.Job)
 	d.output.publish = d.publishOutput
 
 	specID := boxID{data: string(job.Spec)}
@@ -74,9 +79,10 @@ func (q *Queue) newDelivery(message jetstream.Msg, metadata *jetstream.MsgMetada
 // enter ties the job to the worker's ownership of its partition.
 func (d *Delivery) enter(t *tenure, backlog bool) {
 	ctx, cancel := context.WithCancelCause(t.ctx)
-	canceled := func() { cancel(context.Cause(d.batch.ctx)) }
-	unwatch, leaveBatch := context.AfterFunc(d.batch.ctx, canceled), d.leave
-	if d.batch.ctx.Err() != nil {
+	wanted := d.ctx
+	canceled := func() { cancel(context.Cause(wanted)) }
+	unwatch, leaveBatch := context.AfterFunc(wanted, canceled), d.leave
+	if wanted.Err() != nil {
 		canceled()
 	}
 	d.tenure, d.backlog, d.ctx, d.owned = t, backlog, ctx, t.ctx
@@ -166,6 +172,7 @@ func (d *Delivery) Finish(ending Ending) (ended bool) {
 	defer q.specs.release(d.spec)
 	defer q.accesses.release(d.access)
 
+	d.steps.stop()
 	d.output.close()
 	var err error
 	if d.tenure != nil {

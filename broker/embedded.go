@@ -7,12 +7,14 @@ import (
 	"path/filepath"
 	"sync"
 	"time"
+
+	"terraform.local/tfsystem/broker/keys"
 )
 
 // closeBudget is what Close spends on unfinished jobs. Terraform gives a provider two seconds to exit.
 const closeBudget = 500 * time.Millisecond
 
-// Embedded is a NATS server inside this process. It listens on no socket.
+// Embedded is a NATS server inside this process. Other processes need a key from its data_dir, and reach it only on loopback.
 type Embedded struct {
 	client *Client
 	queue  *Queue
@@ -44,12 +46,21 @@ func openEmbedded(ctx context.Context, dataDir string) (*Embedded, error) {
 	if err != nil {
 		return nil, err
 	}
-	store, err := takeStore(ctx, dataDir)
+	var entrance *door
+	if hasLoopback() {
+		if entrance, err = newDoor(dataDir, keys.Provider, keys.Auditor); err != nil {
+			return nil, err
+		}
+	}
+	store, err := takeStore(ctx, dataDir, entrance)
 	if err != nil {
 		return nil, err
 	}
 	e := &Embedded{queue: newQueue(store.link, workerKey, pool)}
+	var tidying sync.WaitGroup
+	tidying.Go(func() { tidy(store.link.alive, dataDir, time.Now()) })
 	e.close = sync.OnceValue(func() error {
+		defer tidying.Wait()
 		if e.client != nil {
 			e.client.stop()
 		}

@@ -54,15 +54,19 @@ func (l *link) findEvent(ctx context.Context, job *schemas.Job, eventType schema
 }
 
 // record stores an event. A job has only one claim and one outcome: for a second, it returns errTaken.
-func (l *link) record(ctx context.Context, job *schemas.Job, event *schemas.Event) error {
+func (l *link) record(ctx context.Context, job *schemas.Job, event *schemas.Event, claimed bool) error {
 	data, err := json.Marshal(event)
 	if err != nil {
 		return err
 	}
-	return l.carry(ctx, len(data), func() error {
-		if event.Type == schemas.Printed {
-			return l.publish(ctx, eventSubject(job, event.Type), data)
-		}
-		return l.publishAfter(ctx, eventSubject(job, event.Type), 0, data)
-	})
+	message := l.eventMessage(eventSubject(job, event.Type), data, expiry(event, claimed))
+	if isOnly(event.Type) {
+		message = after(0, message)
+	}
+	return l.carry(ctx, len(data), func() error { return l.publish(ctx, message) })
+}
+
+// isOnly reports whether a job can have just one event of a type.
+func isOnly(eventType schemas.EventType) bool {
+	return eventType == schemas.Claimed || eventType == schemas.Finished
 }

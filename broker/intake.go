@@ -73,7 +73,8 @@ func (in *intake) consume(ctx context.Context) error {
 		return err
 	}
 	backlogEnd := jobs.CachedInfo().State.LastSeq
-	return link.pull(ctx, consumer, func() int { return holdings.tally().held }, func(message jetstream.Msg, metadata *jetstream.MsgMetadata) {
+	noAckLost := func(info *jetstream.ConsumerInfo) bool { return info.NumAckPending <= holdings.tally().held }
+	return link.pull(ctx, consumer, noAckLost, func(message jetstream.Msg, metadata *jetstream.MsgMetadata) {
 		if t := holdings.hold(partitionOf(message.Subject()), metadata.Sequence.Stream, message); t != nil {
 			in.take(t, message, metadata, metadata.Sequence.Stream <= backlogEnd || metadata.NumDelivered > 1)
 		}

@@ -43,7 +43,7 @@ func (l *link) endLeftover(ctx context.Context, job *schemas.Job) error {
 	}
 	event := newEvent(job, schemas.Finished, "")
 	event.Outcome = &schemas.Outcome{Status: schemas.Failed, Failure: failure}
-	if err := l.record(ctx, job, &event); !errors.Is(err, errTaken) {
+	if err := l.record(ctx, job, &event, claim != nil); !errors.Is(err, errTaken) {
 		return err
 	}
 	return nil

@@ -11,7 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-// node is a NATS server that only this process can reach, and the link to it.
+// node is a NATS server inside this process, and the link to it.
 type node struct {
 	server *server.Server
 	link   *link
@@ -33,11 +33,18 @@ func storeOptions(storeDir string) *server.Options {
 	}
 }
 
-func startNode(storeDir string) (*node, error) {
+// startNode listens on no socket unless it is given a door.
+func startNode(storeDir string, entrance *door) (_ *node, err error) {
 	options := storeOptions(storeDir)
 	options.ServerName, options.DontListen = "embedded", true
 	// A process that was suspended is not a dead peer.
 	options.PingInterval, options.WriteDeadline = forever, forever
+	var login nats.Option
+	if entrance != nil {
+		if login, err = entrance.install(options); err != nil {
+			return nil, err
+		}
+	}
 	s, err := server.NewServer(options)
 	if err != nil {
 		return nil, err
@@ -50,7 +57,7 @@ func startNode(storeDir string) (*node, error) {
 		n.stop()
 		return nil, *fatal
 	}
-	conn, err := nats.Connect("", nats.InProcessServer(s), nats.NoReconnect(),
+	conn, err := nats.Connect("", nats.InProcessServer(s), nats.NoReconnect(), login,
 		nats.Timeout(patience), nats.PingInterval(forever), nats.FlusherTimeout(forever),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Fatalf("%v", err) }),
 		nats.ClosedHandler(func(conn *nats.Conn) { log.Fatalf("its connection closed: %v", conn.LastError()) }),
@@ -65,6 +72,8 @@ func startNode(storeDir string) (*node, error) {
 	log.link.Store(n.link)
 	return n, nil
 }
+
+func (n *node) url() string { return "nats://" + n.server.Addr().String() }
 
 func (n *node) stop() {
 	if n.link != nil {

@@ -54,7 +54,7 @@ func (d *Delivery) recordOutcome(ending Ending) error {
 	}
 	event := newEvent(&d.Job, schemas.Finished, d.queue.worker)
 	event.Outcome = outcome
-	if err := d.queue.link.record(d.owned, &d.Job, &event); !errors.Is(err, errTaken) {
+	if err := d.queue.link.record(d.owned, &d.Job, &event, d.claim != nil); !errors.Is(err, errTaken) {
 		return err
 	}
 	return nil // The first outcome stands.

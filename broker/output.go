@@ -27,7 +27,7 @@ func (d *Delivery) publishOutput(output schemas.Output) {
 	link := d.queue.link
 	event := newEvent(&d.Job, schemas.Printed, d.queue.worker)
 	event.Output = &output
-	if err := link.record(d.owned, &d.Job, &event); err != nil && d.owned.Err() == nil {
+	if err := link.record(d.owned, &d.Job, &event, true); err != nil && d.owned.Err() == nil {
 		link.fail(fmt.Errorf("%s: the output of job %s cannot be recorded: %w", d.Job.Target.Host, d.Job.ID, err))
 	}
 }

@@ -19,12 +19,21 @@ type Permissions struct{ Publish, Subscribe []string }
 func PermissionsOf(role keys.Role) Permissions {
 	transit, content := objectStream(transitBucket), objectStream(contentBucket)
 	useTransit := append(api(transit, "STREAM.INFO", "STREAM.MSG.GET", "STREAM.PURGE"), "$O."+transitBucket+".>")
-	readEvents := slices.Concat(api(eventsStream, "STREAM.INFO", "STREAM.MSG.GET"), consume(eventsStream))
+	// No consumer of jobs: reading one that way would take it from the workers.
+	read := Permissions{
+		Publish: slices.Concat(
+			[]string{"$JS.API.INFO", "$JS.API.STREAM.NAMES", "$JS.API.STREAM.LIST", "$JS.FC.>"},
+			api(eventsStream, "STREAM.INFO", "STREAM.MSG.GET"), consume(eventsStream),
+			api(jobsStream, "STREAM.INFO", "STREAM.MSG.GET", "DIRECT.GET"), []string{"$JS.API.DIRECT.GET." + jobsStream + ".>"},
+			api(poolsStream, "STREAM.INFO", "STREAM.MSG.GET"), api(content, "STREAM.INFO", "STREAM.MSG.GET"),
+		),
+		Subscribe: []string{clientInbox + ".>", jobsPrefix + ">", eventsPrefix + ">", workersPrefix + "*"},
+	}
 	switch role {
 	case keys.Provider:
 		return Permissions{
-			Publish:   slices.Concat([]string{jobsPrefix + ">", cancelSubject, wantedSubject, pingPrefix + "*"}, useTransit, readEvents),
-			Subscribe: []string{clientInbox + ".>", sessionsPrefix + "*"},
+			Publish:   slices.Concat([]string{jobsPrefix + ">", cancelSubject, wantedSubject, pingPrefix + "*"}, useTransit, read.Publish),
+			Subscribe: append(read.Subscribe, sessionsPrefix+"*"),
 		}
 	case keys.Worker:
 		return Permissions{
@@ -37,15 +46,7 @@ func PermissionsOf(role keys.Role) Permissions {
 			Subscribe: []string{workerInbox + ".>", cancelSubject, wantedSubject, pingPrefix + "*", workersPrefix + "*"},
 		}
 	case keys.Auditor:
-		// No consumer of jobs: reading one that way would take it from the workers.
-		return Permissions{
-			Publish: slices.Concat(
-				[]string{"$JS.API.INFO", "$JS.API.STREAM.NAMES", "$JS.API.STREAM.LIST", "$JS.FC.>"}, readEvents,
-				api(jobsStream, "STREAM.INFO", "STREAM.MSG.GET", "DIRECT.GET"), []string{"$JS.API.DIRECT.GET." + jobsStream + ".>"},
-				api(poolsStream, "STREAM.INFO", "STREAM.MSG.GET"), api(content, "STREAM.INFO", "STREAM.MSG.GET"),
-			),
-			Subscribe: []string{clientInbox + ".>", jobsPrefix + ">", eventsPrefix + ">", workersPrefix + "*"},
-		}
+		return read
 	}
 	return Permissions{Publish: []string{">"}, Subscribe: []string{">"}}
 }

@@ -21,8 +21,8 @@ const (
 var errGap = errors.New("a message may have been lost on its way")
 
 // pull passes on a consumer's messages in order, until ctx ends or one may have been lost.
-// Nothing is redelivered: the way to go on is a new consumer. unacked counts the messages that await an Ack.
-func (l *link) pull(ctx context.Context, consumer jetstream.Consumer, unacked func() int, each func(jetstream.Msg, *jetstream.MsgMetadata)) error {
+// Nothing is redelivered: the way to go on is a new consumer. settled may doubt a consumer that has sent all.
+func (l *link) pull(ctx context.Context, consumer jetstream.Consumer, settled func(*jetstream.ConsumerInfo) bool, each func(jetstream.Msg, *jetstream.MsgMetadata)) error {
 	ctx, broken := context.WithCancelCause(ctx)
 	defer broken(nil)
 	var seen atomic.Uint64
@@ -52,7 +52,7 @@ func (l *link) pull(ctx context.Context, consumer jetstream.Consumer, unacked fu
 			info, err = consumer.Info(ctx)
 			return err
 		})
-		if err == nil && info.Delivered.Consumer == seen.Load() && info.NumPending == 0 && info.NumAckPending <= unacked() {
+		if err == nil && info.Delivered.Consumer == seen.Load() && info.NumPending == 0 && settled(info) {
 			doubts = 0
 		} else if doubts++; doubts == maxDoubts || errors.Is(err, jetstream.ErrConsumerNotFound) {
 			return errGap
@@ -65,34 +65,61 @@ func (l *link) pull(ctx context.Context, consumer jetstream.Consumer, unacked fu
 type feed struct {
 	link     *link
 	subjects []string
-	// next is the sequence to go on from.
-	next     uint64
+	// next is the sequence to go on from. Until a message has come, since takes its place if it is set.
+	next  uint64
+	since *time.Time
+	// atEnd, if set, is called whenever nothing more is stored.
+	atEnd    func()
 	consumer jetstream.Consumer
 }
 
 func (f *feed) open(ctx context.Context) error {
+	config := jetstream.ConsumerConfig{
+		FilterSubjects: f.subjects, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: f.next,
+		AckPolicy: jetstream.AckNonePolicy, Replicas: 1, MemoryStorage: true, InactiveThreshold: 30 * time.Second,
+	}
+	if f.since != nil {
+		config.DeliverPolicy, config.OptStartSeq, config.OptStartTime = jetstream.DeliverByStartTimePolicy, 0, f.since
+	}
 	return f.link.persist(ctx, func(ctx context.Context) (err error) {
-		f.consumer, err = f.link.events.CreateConsumer(ctx, jetstream.ConsumerConfig{
-			FilterSubjects: f.subjects, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: f.next,
-			AckPolicy: jetstream.AckNonePolicy, Replicas: 1, MemoryStorage: true, InactiveThreshold: 30 * time.Second,
-		})
+		f.consumer, err = f.link.events.CreateConsumer(ctx, config)
 		return err
 	})
 }
 
-// follow calls each until ctx ends. The feed must be open.
-func (f *feed) follow(ctx context.Context, each func(jetstream.Msg)) {
+// follow calls each until ctx ends or the broker stays away.
+func (f *feed) follow(ctx context.Context, each func(jetstream.Msg, *jetstream.MsgMetadata)) error {
 	for ctx.Err() == nil {
-		_ = f.link.pull(ctx, f.consumer, func() int { return 0 }, func(message jetstream.Msg, metadata *jetstream.MsgMetadata) {
-			f.next = metadata.Sequence.Stream + 1
-			each(message)
-		})
-		for sleep(ctx, retryPause) {
-			if f.open(ctx) == nil {
-				break
-			}
+		if f.consumer != nil {
+			f.pull(ctx, each)
+		}
+		if !sleep(ctx, retryPause) {
+			break
+		}
+		if err := f.open(ctx); err != nil && ctx.Err() == nil {
+			return err
 		}
 	}
+	return context.Cause(ctx)
+}
+
+func (f *feed) pull(ctx context.Context, each func(jetstream.Msg, *jetstream.MsgMetadata)) {
+	// What is counted as pending may expire unseen, so a pause in the messages is checked too.
+	ended := func() {
+		if f.atEnd != nil {
+			f.atEnd()
+		}
+	}
+	if f.consumer.CachedInfo().NumPending == 0 {
+		ended()
+	}
+	_ = f.link.pull(ctx, f.consumer, func(*jetstream.ConsumerInfo) bool { ended(); return true }, func(message jetstream.Msg, metadata *jetstream.MsgMetadata) {
+		f.next, f.since = metadata.Sequence.Stream+1, nil
+		if each(message, metadata); metadata.NumPending == 0 {
+			ended()
+		}
+	})
+	f.consumer = nil
 }
 
 // nextMessage waits through missed heartbeats: the process may have been suspended, and the library pulls again.

@@ -6,9 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/time/rate"
 
 	"terraform.local/tfsystem/schemas"
 )
@@ -28,14 +28,15 @@ type Queue struct {
 	specs    shelf[openedSpec]
 	accesses shelf[schemas.Access]
 	archive  archive
+
+	waitBudget *rate.Limiter
 }
 
 // newQueue takes the pool's keys newest first.
 func newQueue(link *link, key *xkey, pool ...*poolKey) *Queue {
-	machine, _ := os.Hostname()
 	q := &Queue{
 		link: link, key: key, ring: map[string]*xkey{"": key, key.public: key}, pool: pool[0],
-		worker: fmt.Sprintf("%s/%d", machine, os.Getpid()), archive: archive{bucket: link.content, key: pool[0]},
+		worker: processName(), waitBudget: newWaitBudget(), archive: archive{bucket: link.content, key: pool[0]},
 	}
 	for _, key := range pool {
 		q.ring[key.public] = key.xkey
@@ -75,7 +76,7 @@ func (q *Queue) Serve(ctx context.Context, take func(*Delivery)) error {
 
 func (q *Queue) serveShared(ctx context.Context, take func(*Delivery)) error {
 	batches := newBatches(q.link.alive)
-	for subject, handle := range map[string]func(string){cancelSubject: batches.cancel, wantedSubject: batches.want} {
+	for subject, handle := range map[string]func(batchSignal){cancelSubject: batches.cancel, wantedSubject: batches.want} {
 		signals, err := q.link.onBatchSignal(subject, handle)
 		if err != nil {
 			return err

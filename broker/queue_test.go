@@ -194,7 +194,7 @@ func TestCancelReportsHowEachJobReallyEnded(t *testing.T) {
 func TestCancellationThatOvertakesItsJobsHolds(t *testing.T) {
 	t.Parallel()
 	b := newBatches(t.Context())
-	b.cancel("early")
+	b.cancel(batchSignal{Batch: "early"})
 	batch, release := b.hold("early")
 	defer release()
 	if batch.ctx.Err() == nil {

@@ -30,7 +30,7 @@ func (r Register) Read(ctx context.Context) (value []byte, revision uint64, err 
 
 // Write replaces the given revision. After ErrOutdated, read again: the other writer may have been an earlier try of this call.
 func (r Register) Write(ctx context.Context, value []byte, revision uint64) error {
-	err := r.link.publishAfter(ctx, r.subject, revision, value)
+	err := r.link.publish(ctx, after(revision, newMessage(r.subject, value)))
 	if errors.Is(err, errTaken) {
 		return ErrOutdated
 	}

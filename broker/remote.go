@@ -40,6 +40,12 @@ type Remote struct {
 	Log *slog.Logger
 }
 
+// keysFor says which keys a connection needs.
+var keysFor = map[keys.Role]string{
+	keys.Provider: "the provider's keys", keys.Worker: "the worker's keys", keys.Broker: "a login that may create streams",
+	keys.Auditor: "the auditor's keys to read, the provider's to cancel, and the broker's to prune or import",
+}
+
 var userInfo = regexp.MustCompile(`[^/,\s]*@`)
 
 // String is the URL without any password.
@@ -103,7 +109,7 @@ func (r Remote) dial(role keys.Role) (*link, error) {
 	l.log = cmp.Or(r.Log, l.log)
 	conn.SetErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 		if errors.Is(err, nats.ErrPermissionViolation) {
-			l.fail(fmt.Errorf("the key may not do what a %s does; use the %[1]s's keys (%w)", role, err))
+			l.fail(fmt.Errorf("the key's role does not allow this; use %s (%w)", keysFor[role], err))
 		}
 	})
 	conn.SetDisconnectErrHandler(func(conn *nats.Conn, err error) {

@@ -21,3 +21,8 @@ func currentRun() schemas.Run {
 	run.ID = schemas.Digest(fmt.Appendf(nil, "%s %d %s", run.Machine, parent, startOf(parent)))[:12]
 	return run
 }
+
+func processName() string {
+	machine, _ := os.Hostname()
+	return fmt.Sprintf("%s/%d", machine, os.Getpid())
+}

@@ -66,17 +66,21 @@ func (s *sealer) job(request *Request, recipient *Recipient, key string) (job sc
 }
 
 func (s *sealer) newTemplate(request *Request, key string) (job schemas.Job, err error) {
-	if request.Spec == nil {
-		return job, errors.New("the request has no spec")
-	}
 	job = schemas.Job{
 		Version: schemas.Version, Session: s.client.session, Run: s.client.run, ReplyKey: s.client.key.public,
-		Kind: request.Spec.Kind(), Action: request.Action, Key: request.Spec.Key(),
-		Sensitive: request.Sensitive, Timeout: schemas.Duration(request.Timeout),
+		Action: request.Action, Sensitive: request.Sensitive, Timeout: schemas.Duration(request.Timeout),
 	}
 	if job.Attachment, err = s.client.forward(request.Attachment, key); err != nil {
 		return job, err
 	}
+	if kept := request.Kept; kept != nil {
+		job.Kind, job.Key, job.Spec, job.SealedSpec = kept.Kind, kept.Key, kept.Readable, new(*kept.Box)
+		return job, s.spill(job.SealedSpec, len(request.Recipients))
+	}
+	if request.Spec == nil {
+		return job, errors.New("the request has no spec")
+	}
+	job.Kind, job.Key = request.Spec.Kind(), request.Spec.Key()
 	if discreet, ok := request.Spec.(schemas.Discreet); ok {
 		if request.Sensitive && !discreet.IsSensitive() {
 			job.Key = "" // The spec chose it without knowing that it has something to hide.
@@ -110,13 +114,15 @@ func (s *sealer) seal(value any, key string, jobs int) (*schemas.Sealed, error) 
 		return nil, err
 	}
 	sealed.Recipient = key
-	if err := s.client.link.transit.spill(s.client.link.alive, sealed, inlineLimit(jobs)); err != nil {
-		return nil, err
-	}
-	if sealed.Object != "" {
+	return sealed, s.spill(sealed, jobs)
+}
+
+func (s *sealer) spill(sealed *schemas.Sealed, jobs int) error {
+	err := s.client.link.transit.spill(s.client.link.alive, sealed, inlineLimit(jobs))
+	if err == nil && sealed.Object != "" {
 		s.objects = append(s.objects, sealed.Object)
 	}
-	return sealed, nil
+	return err
 }
 
 // discard deletes the batch's objects. Any that it cannot delete are swept up.

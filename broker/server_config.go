@@ -137,17 +137,21 @@ func admitted(folder keys.Folder) (users []*server.NkeyUser, err error) {
 		if err != nil {
 			return nil, err
 		}
-		allowed := PermissionsOf(role)
 		for _, key := range public {
-			users = append(users, &server.NkeyUser{Nkey: key, Permissions: &server.Permissions{
-				Publish: &server.SubjectPermission{Allow: allowed.Publish}, Subscribe: &server.SubjectPermission{Allow: allowed.Subscribe},
-			}})
+			users = append(users, userOf(role, key))
 		}
 	}
 	if len(users) == 0 {
 		return nil, fmt.Errorf("%s lists no user, and NATS would then admit anyone", folder)
 	}
 	return users, nil
+}
+
+func userOf(role keys.Role, public string) *server.NkeyUser {
+	allowed := PermissionsOf(role)
+	return &server.NkeyUser{Nkey: public, Permissions: &server.Permissions{
+		Publish: &server.SubjectPermission{Allow: allowed.Publish}, Subscribe: &server.SubjectPermission{Allow: allowed.Subscribe},
+	}}
 }
 
 func splitAddress(address string) (host string, port int, err error) {

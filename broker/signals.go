@@ -10,7 +10,9 @@ import (
 
 // batchSignal is the message on cancelSubject, wantedSubject and under sessionsPrefix.
 type batchSignal struct {
-	Batch string `json:"batch"`
+	Batch string `json:"batch,omitempty"`
+	// Jobs, in a cancellation, takes the place of Batch.
+	Jobs *selection `json:"jobs,omitempty"`
 }
 
 // pingAnswer says that a pool has a worker.
@@ -25,11 +27,11 @@ func (l *link) announce(subject string, signal any) {
 	}
 }
 
-func (l *link) onBatchSignal(subject string, handle func(batch string)) (*nats.Subscription, error) {
+func (l *link) onBatchSignal(subject string, handle func(batchSignal)) (*nats.Subscription, error) {
 	return l.conn.Subscribe(subject, func(message *nats.Msg) {
 		var signal batchSignal
-		if json.Unmarshal(message.Data, &signal) == nil && signal.Batch != "" {
-			handle(signal.Batch)
+		if json.Unmarshal(message.Data, &signal) == nil && signal != (batchSignal{}) {
+			handle(signal)
 		}
 	})
 }

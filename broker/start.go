@@ -93,7 +93,7 @@ func (d *Delivery) awaitSubmitter() {
 			<-d.ctx.Done()
 			return
 		}
-		q.link.announce(sessionsPrefix+token(d.Job.Session), batchSignal{d.Job.Batch})
+		q.link.announce(sessionsPrefix+token(d.Job.Session), batchSignal{Batch: d.Job.Batch})
 		select {
 		case <-b.answered:
 		case <-d.ctx.Done():

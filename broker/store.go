@@ -3,20 +3,27 @@ package broker
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/gofrs/flock"
+
+	"terraform.local/tfsystem/broker/internal/blockfile"
+	"terraform.local/tfsystem/schemas"
 )
 
 const (
 	// inUseFile outlives the lock only if the store's process did not close it.
 	inUseFile = "in-use"
 	fullFile  = "full"
+	// urlFile says where the store's server listens.
+	urlFile = "url"
 	// storeCapacity is the number of events after which a store is only read, since each one slows its start.
 	storeCapacity = 10_000
 )
@@ -26,6 +33,29 @@ const (
 type store string
 
 func (s store) file(name string) string { return filepath.Join(string(s), name) }
+
+func (s store) events() string { return streamDir(string(s), eventsStream) }
+
+// tryLock returns nil if another process has the store, or it is gone.
+func (s store) tryLock() *flock.Flock {
+	lock := flock.New(s.file(lockFile))
+	if locked, _ := lock.TryLock(); !locked {
+		return nil
+	}
+	return lock
+}
+
+func (s store) isLocked() bool {
+	lock := s.tryLock()
+	return lock == nil || lock.Close() != nil
+}
+
+func (s store) explain(err error) error {
+	if !errors.Is(err, blockfile.ErrDamaged) {
+		return err
+	}
+	return fmt.Errorf("%s is %w; restore it from a backup, or save what can be read with tfsystem history export and move it away", s, err)
+}
 
 func numberedStore(dataDir string, number int) store {
 	return store(filepath.Join(dataDir, historyDir, strconv.Itoa(number)))
@@ -47,8 +77,27 @@ func listStores(dataDir string) (stores []store, next int, err error) {
 	return stores, next + 1, err
 }
 
+// holdStores lists the stores, and keeps them from being rewritten until release.
+func holdStores(dataDir string) (stores []store, release func(), err error) {
+	lock := flock.New(filepath.Join(dataDir, historyDir, lockFile))
+	_ = lock.RLock() // It fails where nothing can be written, and so nothing is rewritten.
+	release = func() { _ = lock.Close() }
+	if stores, _, err = listStores(dataDir); err != nil {
+		release()
+	}
+	for _, s := range stores {
+		s.mend()
+	}
+	return stores, release, err
+}
+
 // takeStore opens the oldest store that is neither full nor taken, or else a new one.
-func takeStore(ctx context.Context, dataDir string) (*openStore, error) {
+func takeStore(ctx context.Context, dataDir string, entrance *door) (*openStore, error) {
+	_, release, err := holdStores(dataDir)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
 	stores, next, err := listStores(dataDir)
 	if err != nil {
 		return nil, err
@@ -63,7 +112,7 @@ func takeStore(ctx context.Context, dataDir string) (*openStore, error) {
 			stores, next = []store{numberedStore(dataDir, next)}, next+1
 		}
 		if !exists(stores[0].file(fullFile)) {
-			if opened, err := stores[0].open(ctx); opened != nil || err != nil {
+			if opened, err := stores[0].open(ctx, entrance); opened != nil || err != nil {
 				return opened, err
 			}
 		}
@@ -75,7 +124,7 @@ func (s store) recover(ctx context.Context) error {
 	if !exists(s.file(inUseFile)) {
 		return nil
 	}
-	opened, err := s.open(ctx)
+	opened, err := s.open(ctx, nil)
 	if opened == nil {
 		return err
 	}
@@ -89,8 +138,8 @@ type openStore struct {
 	lock *flock.Flock
 }
 
-// open returns nil if another process has the store.
-func (s store) open(ctx context.Context) (*openStore, error) {
+// open returns nil if another process has the store, or has filled it.
+func (s store) open(ctx context.Context, entrance *door) (*openStore, error) {
 	if err := os.MkdirAll(string(s), 0o700); err != nil {
 		return nil, err
 	}
@@ -98,7 +147,14 @@ func (s store) open(ctx context.Context) (*openStore, error) {
 	if locked, err := opened.lock.TryLock(); !locked {
 		return nil, err
 	}
-	if err := opened.start(ctx); err != nil {
+	if exists(s.file(fullFile)) && !exists(s.file(inUseFile)) {
+		return nil, opened.lock.Close()
+	}
+	// The server would drop what it cannot read, and carry on.
+	if err := blockfile.Verify(s.events()); err != nil {
+		return nil, errors.Join(s.explain(err), opened.lock.Close())
+	}
+	if err := opened.start(ctx, entrance); err != nil {
 		_ = opened.lock.Close()
 		return nil, cmp.Or(ctx.Err(), fmt.Errorf("opening %s (move it away if it is damaged): %w", s, err))
 	}
@@ -107,11 +163,12 @@ func (s store) open(ctx context.Context) (*openStore, error) {
 	return opened, nil
 }
 
-func (s *openStore) start(ctx context.Context) (err error) {
-	if err := errors.Join(os.WriteFile(s.file(inUseFile), nil, 0o600), s.dropTransit()); err != nil {
+func (s *openStore) start(ctx context.Context, entrance *door) error {
+	worker, err := json.Marshal(schemas.Worker{ID: processName(), Pool: "embedded", Started: time.Now().UTC(), Partitions: partitions})
+	if err := errors.Join(err, os.WriteFile(s.file(inUseFile), worker, 0o600), os.RemoveAll(s.file(urlFile)), s.dropTransit()); err != nil {
 		return err
 	}
-	if s.node, err = startNode(string(s.store)); err != nil {
+	if s.node, err = startNode(string(s.store), entrance); err != nil {
 		return err
 	}
 	err = s.link.while(ctx, func(ctx context.Context) error {
@@ -120,6 +177,9 @@ func (s *openStore) start(ctx context.Context) (err error) {
 		}
 		return s.link.endLeftovers(ctx)
 	})
+	if err == nil && entrance != nil {
+		err = os.WriteFile(s.file(urlFile), []byte(s.url()+"\n"), 0o600)
+	}
 	if err != nil {
 		s.stop()
 	}
@@ -134,6 +194,7 @@ func (s *openStore) dropTransit() error {
 // close leaves to the next process what it cannot finish before ctx ends.
 func (s *openStore) close(ctx context.Context) error {
 	s.link.fail(errClosed)
+	_ = os.Remove(s.file(urlFile)) // There may be none.
 	settled := s.link.endLeftovers(ctx) == nil
 	events, infoErr := s.link.events.Info(ctx)
 	s.stop()
@@ -142,7 +203,7 @@ func (s *openStore) close(ctx context.Context) error {
 		if events.State.Msgs >= storeCapacity {
 			err = os.WriteFile(s.file(fullFile), nil, 0o600)
 		}
-		err = errors.Join(err, os.Remove(s.file(inUseFile)))
+		err = errors.Join(err, blockfile.Note(s.events(), events.State.Msgs), os.Remove(s.file(inUseFile)))
 	}
 	return errors.Join(err, s.lock.Close())
 }

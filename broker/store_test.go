@@ -15,6 +15,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/nats-io/nats.go"
+
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -31,13 +33,13 @@ func TestDataDirIsPrivateAndIgnored(t *testing.T) {
 	if ignore, err := os.ReadFile(filepath.Join(dataDir, ignoreFile)); string(ignore) != "*\n" {
 		t.Errorf("%s holds %q (%v)", ignoreFile, ignore, err)
 	}
-	must(t, e.Close())
-	node, err := startNode(t.TempDir())
+	url, err := os.ReadFile(numberedStore(dataDir, 1).file(urlFile))
 	must(t, err)
-	defer node.stop()
-	if address := node.server.Addr(); address != nil {
-		t.Errorf("the server listens on %v", address)
+	if conn, err := nats.Connect(string(url)); !errors.Is(err, nats.ErrAuthorization) || !strings.HasPrefix(string(url), "nats://127.0.0.1:") {
+		conn.Close()
+		t.Errorf("an anonymous client at %s got %v", url, err)
 	}
+	must(t, e.Close())
 }
 
 func TestUnfitDataDirIsRefusedAndLeftAlone(t *testing.T) {
@@ -102,7 +104,7 @@ func fill(t testing.TB, e *Embedded, count int) {
 		var sent []posting
 		for range min(count, burst) {
 			job := &schemas.Job{ID: newID(), Target: schemas.Target{Host: "filler"}}
-			sent = append(sent, link.post(eventSubject(job, schemas.Finished), "", []byte(`{"version":1,"host":"filler"}`)))
+			sent = append(sent, link.post(newMessage(eventSubject(job, schemas.Finished), []byte(`{"version":1,"host":"filler"}`))))
 		}
 		for _, posting := range sent {
 			must(t, link.confirm(t.Context(), posting))
@@ -247,24 +249,46 @@ func TestStoreThatCannotBeWrittenFailsTheQueue(t *testing.T) {
 	}
 }
 
-func TestDamagedStoreStillOpens(t *testing.T) {
+func TestDamageIsReportedAndLeftAlone(t *testing.T) {
 	t.Parallel()
-	dataDir := newDataDir(t)
-	e := open(t, dataDir)
-	serve(t, e, succeed)
-	do(t, e, request(schemas.Ping{}, "whole"))
-	do(t, e, request(schemas.Ping{}, "torn"))
-	must(t, e.Close())
-	block := filepath.Join(streamDir(string(numberedStore(dataDir, 1)), eventsStream), "msgs", "1.blk")
-	info, err := os.Stat(block)
-	must(t, err)
-	must(t, os.Truncate(block, info.Size()-20))
-	expectHosts(t, history(t, dataDir, Filter{}), []string{"whole"})
-
-	e = open(t, dataDir)
-	serve(t, e, succeed)
-	do(t, e, request(schemas.Ping{}, "later"))
-	if events := history(t, dataDir, Filter{}); events[0].Host != "whole" || events[len(events)-1].Host != "later" {
-		t.Errorf("got %v", events)
+	const block = "msgs/1.blk"
+	for name, test := range map[string]struct {
+		file    string
+		harm    func([]byte) []byte
+		damaged bool
+	}{
+		"a flipped bit":  {block, func(b []byte) []byte { b[len(b)-30] ^= 1; return b }, true},
+		"cut short":      {block, func(b []byte) []byte { return b[:len(b)-20] }, true},
+		"another config": {"meta.inf", func(b []byte) []byte { return b[1:] }, true},
+		"a torn write":   {block, func(b []byte) []byte { return append(b, b[:40]...) }, false},
+		"a power cut":    {block, func(b []byte) []byte { return append(b, make([]byte, 100)...) }, false},
+	} {
+		dataDir := newDataDir(t)
+		e := open(t, dataDir)
+		serve(t, e, succeed)
+		do(t, e, request(schemas.Ping{}, "first"))
+		do(t, e, request(schemas.Ping{}, "second"))
+		must(t, e.Close())
+		path := filepath.Join(numberedStore(dataDir, 1).events(), test.file)
+		content, err := os.ReadFile(path)
+		content = test.harm(content)
+		must(t, errors.Join(err, os.WriteFile(path, content, 0o600)))
+		if !test.damaged {
+			e = open(t, dataDir)
+			serve(t, e, succeed)
+			do(t, e, request(schemas.Ping{}, "later"))
+			expectHosts(t, history(t, dataDir, Filter{}), []string{"first", "second", "later"})
+			continue
+		}
+		_, err = OpenEmbedded(t.Context(), dataDir)
+		expectError(t, err, "history/1 is damaged")
+		if now, _ := os.ReadFile(path); !slices.Equal(now, content) {
+			t.Errorf("%s: the file was changed", name)
+		}
+		if test.file == block {
+			var read []*schemas.Event
+			expectError(t, History(t.Context(), dataDir, Filter{}, func(event *schemas.Event) error { read = append(read, event); return nil }), "is damaged")
+			expectHosts(t, read, []string{"first"})
+		}
 	}
 }

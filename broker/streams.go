@@ -50,14 +50,15 @@ func objectsConfig(bucket string) jetstream.StreamConfig {
 
 // Streams returns the configuration of each stream of a shared queue.
 func (l Layout) Streams() []jetstream.StreamConfig {
-	jobs, transit := jobsConfig(), objectsConfig(transitBucket)
+	jobs, events, transit := jobsConfig(), eventsConfig(), objectsConfig(transitBucket)
+	events.AllowMsgTTL = true
 	jobs.MaxMsgs, jobs.Discard, transit.MaxAge = l.MaxJobs, jetstream.DiscardNew, transitAge
 	// A job outside every partition would wait for ever, so it must not get in.
 	jobs.Subjects = make([]string, partitions)
 	for p := range partitions {
 		jobs.Subjects[p] = partitionFilter("*", p)
 	}
-	streams := []jetstream.StreamConfig{eventsConfig(), transit, objectsConfig(contentBucket), {
+	streams := []jetstream.StreamConfig{events, transit, objectsConfig(contentBucket), {
 		Name: poolsStream, Description: "What the workers of each pool agree on",
 		Subjects: []string{poolsPrefix + ">"}, MaxMsgsPerSubject: 1,
 	}, jobs} // Last, so that whoever finds it has found them all.

@@ -67,15 +67,15 @@ func eventSubject(job *schemas.Job, eventType schemas.EventType) string {
 	}, ".")
 }
 
-// eventFilter matches events by host, type and session, each of them any if empty.
-func eventFilter(host string, eventType schemas.EventType, session string) string {
-	part := func(text string) string {
-		if text == "" {
-			return "*"
+// eventFilter matches events by the tokens of their subject, each of them any if empty.
+func eventFilter(host, eventType, run, session, job string) string {
+	parts := []string{host, eventType, run, session, job}
+	for i, text := range parts {
+		if parts[i] = "*"; text != "" {
+			parts[i] = token(text)
 		}
-		return token(text)
 	}
-	return eventsPrefix + strings.Join([]string{part(host), part(string(eventType)), "*", part(session), "*"}, ".")
+	return eventsPrefix + strings.Join(parts, ".")
 }
 
 func lastToken(subject string) string { return subject[strings.LastIndexByte(subject, '.')+1:] }

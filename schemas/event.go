@@ -13,6 +13,8 @@ const (
 	Claimed EventType = "claim"
 	// Printed carries a piece of a command's output.
 	Printed EventType = "output"
+	// Waiting says what a job has been waiting for, when that takes long.
+	Waiting EventType = "wait"
 	// Finished is the one outcome that every job ends in.
 	Finished EventType = "outcome"
 )
@@ -31,6 +33,7 @@ type Event struct {
 	Worker  string    `json:"worker,omitempty"`
 
 	Claim   *Claim   `json:"claim,omitempty"`
+	Wait    *Wait    `json:"wait,omitempty"`
 	Output  *Output  `json:"output,omitempty"`
 	Outcome *Outcome `json:"outcome,omitempty"`
 }
@@ -39,7 +42,11 @@ type Event struct {
 type Claim struct {
 	// Nonce lets a worker that lost the acknowledgement recognise its own claim.
 	Nonce string `json:"nonce"`
-	Sudo  bool   `json:"sudo,omitempty"`
+	// These are the job's own, for replay.
+	Address   string `json:"address,omitempty"`
+	Pool      string `json:"pool,omitempty"`
+	Sudo      bool   `json:"sudo,omitempty"`
+	Sensitive bool   `json:"sensitive,omitempty"`
 	// Spec has keyed digests in place of its secret fields.
 	Spec json.RawMessage `json:"spec,omitempty"`
 	// SealedSpec is the spec without its write-only fields, kept for replay.
@@ -58,6 +65,21 @@ type Finding struct {
 	Drift  []string        `json:"drift,omitempty"`
 	Before json.RawMessage `json:"before,omitempty"`
 	Reply  *Sealed         `json:"reply,omitempty"`
+}
+
+// Step is something that a job waits for.
+type Step string
+
+// The steps.
+const (
+	Connecting Step = "connection" // the host has not let the worker in yet
+	Locking    Step = "lock"       // another job is changing the same thing
+	Working    Step = "host"       // the host is at work
+)
+
+// Wait names a step that a job has been at for two seconds or more. The job's next event ends it.
+type Wait struct {
+	For Step `json:"for"`
 }
 
 // Stream is one of a command's two outputs.

@@ -28,7 +28,9 @@ type Job struct {
 	// Session names the process that waits for the outcome.
 	Session string `json:"session,omitempty"`
 	// Batch names the jobs that were submitted, and are canceled, together.
-	Batch     string    `json:"batch,omitempty"`
+	Batch string `json:"batch,omitempty"`
+	// BatchSize counts them. A large batch is queued a part at a time.
+	BatchSize int       `json:"batch_size,omitempty"`
 	Run       Run       `json:"run,omitzero"`
 	Submitted time.Time `json:"submitted,omitzero"`
 	// Deadline is when it is too late to start the job. By default, a day after it was queued.

@@ -92,6 +92,18 @@ func (s Set) RotatePool() error {
 	return s.addPoolKey()
 }
 
+// EnsureUser gives a folder that is not part of a whole set a login, unless it has one.
+func (f Folder) EnsureUser() error {
+	if _, err := os.Stat(f.UserFile()); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	seed, _, err := generate(nkeys.CreateUser)
+	if err = errors.Join(err, os.MkdirAll(string(f), 0o700)); err != nil {
+		return err
+	}
+	return whole.Write(f.UserFile(), []byte(seed+"\n"))
+}
+
 func (s Set) addUser(role Role) error {
 	seed, public, err := generate(nkeys.CreateUser)
 	if err == nil {

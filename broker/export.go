@@ -1,0 +1,198 @@
+package broker
+
+import (
+	"bufio"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"terraform.local/tfsystem/broker/internal/blockfile"
+)
+
+const (
+	exportVersion = 1
+	// maxExportLine has room for the largest sealed spec, in base64.
+	maxExportLine = 256 << 20
+)
+
+// exportLine is a line of an export, which is a stored format. The first has
+// the version and the last the count. An object comes before the first event that refers to it.
+type exportLine struct {
+	Version int `json:"tfsystem_history,omitempty"`
+
+	Subject string          `json:"subject,omitempty"`
+	Event   json.RawMessage `json:"event,omitempty"`
+	Expires time.Time       `json:"expires,omitzero"`
+
+	Object string `json:"object,omitempty"`
+	Data   []byte `json:"data,omitempty"`
+
+	Count *int `json:"events,omitempty"`
+}
+
+// Export writes the events that the filter selects, and the content that they hold sealed, as JSON lines.
+func (l *Log) Export(ctx context.Context, filter Filter, to io.Writer) (count int, err error) {
+	buffered := bufio.NewWriter(to)
+	encoder, written := json.NewEncoder(buffered), map[string]bool{"": true}
+	if err := encoder.Encode(exportLine{Version: exportVersion}); err != nil {
+		return 0, err
+	}
+	err = l.entries(ctx, filter, func(entry Entry) error {
+		if name := objectOf(entry.Event); !written[name] {
+			data, err := l.object(ctx, name)
+			if written[name] = true; err == nil && data != nil {
+				err = encoder.Encode(exportLine{Object: name, Data: data})
+			}
+			if err != nil {
+				return err
+			}
+		}
+		count++
+		return encoder.Encode(exportLine{Subject: entry.subject, Event: entry.data, Expires: entry.expires})
+	}, nil)
+	// What could be read of a damaged history is a whole export, and the way to save it.
+	if err == nil || errors.Is(err, blockfile.ErrDamaged) {
+		err = errors.Join(err, encoder.Encode(exportLine{Count: &count}))
+	}
+	return count, errors.Join(err, buffered.Flush())
+}
+
+// An importer adds to a history.
+type importer struct {
+	pipeline
+	// finish is told whether all went well.
+	finish func(ok bool) error
+}
+
+// fingerprint is the same for an event and its copy in an export, however that has been reformatted.
+func fingerprint(entry Entry) [16]byte {
+	sum := sha256.Sum256(fmt.Append(nil, entry.subject, entry.Event.Time.UnixNano(), entry.Event.Output))
+	return [16]byte(sum[:])
+}
+
+// Import adds the events of an export that the history lacks, so it is safe to repeat. If it
+// fails, an embedded history is as it was. A shared one, which takes the broker's key, keeps what was added.
+func (l *Log) Import(ctx context.Context, from io.Reader) (added int, err error) {
+	present := map[[16]byte]bool{}
+	if err := l.entries(ctx, Filter{}, func(entry Entry) error { present[fingerprint(entry)] = true; return nil }, nil); err != nil {
+		return 0, err
+	}
+	to, err := l.importer(ctx)
+	if err != nil {
+		return 0, err
+	}
+	err = readExport(from, func(line exportLine) error {
+		if line.Object != "" {
+			return to.link.content.putUnlessThere(ctx, line.Object, func() ([]byte, error) { return line.Data, nil })
+		}
+		entry, err := parseEntry(line.Subject, line.Event, line.Expires)
+		switch {
+		case err != nil:
+			return err
+		case entry.Event == nil || !isEventSubject(line.Subject):
+			return errors.New("it is not an event")
+		case present[fingerprint(entry)] || !line.Expires.IsZero() && line.Expires.Before(time.Now()):
+			return nil
+		}
+		present[fingerprint(entry)] = true
+		message := to.link.eventMessage(entry.subject, entry.data, entry.expires)
+		if isOnly(entry.Event.Type) {
+			message = after(0, message)
+		}
+		return to.add(ctx, message)
+	})
+	err = errors.Join(err, to.flush(ctx))
+	return int(to.count), errors.Join(err, to.finish(err == nil))
+}
+
+func isEventSubject(subject string) bool {
+	rest, ok := strings.CutPrefix(subject, eventsPrefix)
+	return ok && strings.Count(rest, ".") == 4 && !strings.ContainsAny(rest, "*> \t\r\n")
+}
+
+func readExport(from io.Reader, each func(exportLine) error) error {
+	lines := bufio.NewScanner(transform.NewReader(from, unicode.BOMOverride(transform.Nop)))
+	lines.Buffer(nil, maxExportLine)
+	begun, whole, events := false, false, 0
+	for number := 1; lines.Scan(); number++ {
+		if strings.TrimSpace(lines.Text()) == "" {
+			continue
+		}
+		var line exportLine
+		err := json.Unmarshal(lines.Bytes(), &line)
+		switch {
+		case line.Version > exportVersion:
+			err = fmt.Errorf("the export is of version %d, and this release knows %d; upgrade it", line.Version, exportVersion)
+		case line.Version > 0 && (!begun || whole):
+			begun, whole, events = true, false, 0
+		case !begun:
+			err = errors.New("this is not what tfsystem history export writes")
+		case err != nil:
+		case line.Count != nil:
+			if whole = true; *line.Count != events {
+				err = fmt.Errorf("the export should have %d events, and has %d", *line.Count, events)
+			}
+		default:
+			if whole, err = false, each(line); line.Object == "" {
+				events++
+			}
+		}
+		if err != nil {
+			return fmt.Errorf("line %d: %w", number, err)
+		}
+	}
+	if lines.Err() == nil && !whole {
+		return errors.New("the export is cut short: its last line, with the number of events, is missing")
+	}
+	return lines.Err()
+}
+
+func (s sharedLog) importer(context.Context) (*importer, error) {
+	return &importer{pipeline: pipeline{link: s.link}, finish: func(bool) error { return nil }}, nil
+}
+
+// importer fills a store of its own, which joins the history only once it is whole.
+func (l *localLog) importer(ctx context.Context) (*importer, error) {
+	dir, err := os.MkdirTemp(filepath.Join(l.dataDir, historyDir), draftDir)
+	if err != nil {
+		return nil, err
+	}
+	draft := store(dir)
+	node, err := startNode(dir, nil)
+	if err != nil {
+		return nil, errors.Join(err, os.RemoveAll(dir))
+	}
+	to := &importer{pipeline: pipeline{link: node.link}}
+	to.finish = func(ok bool) error {
+		node.stop()
+		defer os.RemoveAll(dir)
+		if !ok || to.count == 0 {
+			to.count = 0
+			return nil
+		}
+		if err := errors.Join(blockfile.Note(draft.events(), to.count), os.WriteFile(draft.file(fullFile), nil, 0o600)); err != nil {
+			return err
+		}
+		return draft.alone(ctx, dir+oldSuffix, func() error {
+			_, next, err := listStores(l.dataDir)
+			if err != nil {
+				return err
+			}
+			return os.Rename(dir, string(numberedStore(l.dataDir, next)))
+		})
+	}
+	if err := node.link.createStreams(ctx); err != nil {
+		return nil, errors.Join(err, to.finish(false))
+	}
+	return to, nil
+}
