@@ -148,6 +148,7 @@ func isBreak(err error) bool {
 }
 
 func (e *execution) attempt(ctx context.Context) error {
+	e.delivery.Await(schemas.Connecting)
 	conn, err := e.connect(ctx)
 	if err != nil {
 		return e.unreached(err)
@@ -231,6 +232,7 @@ func (e *execution) perform(ctx context.Context, conn connection) error {
 		return err
 	}
 	if paths := e.spec.Locks(); changes && len(paths) > 0 {
+		e.delivery.Await(schemas.Locking)
 		asked := time.Now()
 		unlock, err := host.Lock(ctx, paths)
 		e.observer.LockWaited(time.Since(asked))
@@ -243,6 +245,7 @@ func (e *execution) perform(ctx context.Context, conn connection) error {
 			return errWaited
 		}
 	}
+	e.delivery.Await(schemas.Working)
 	report, err := e.kind.Do(ctx, lent, job.Action, e.spec)
 	e.note(report, err)
 	if ender, ok := e.spec.(loginEnder); ok && changes && (e.report.Changed || err != nil) && ender.EndsLogin() {

@@ -130,7 +130,9 @@ func (r *rig) expectEvents(want string) {
 	r.t.Helper()
 	var types []string
 	must(r.t, broker.History(r.t.Context(), r.dataDir, broker.Filter{}, func(event *schemas.Event) error {
-		types = append(types, string(event.Type))
+		if event.Type != schemas.Waiting { // Those depend on the speed of the machine.
+			types = append(types, string(event.Type))
+		}
 		return nil
 	}))
 	if got := strings.Join(types, " "); got != want {
