@@ -1,6 +1,7 @@
 package worker_test
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -32,7 +33,7 @@ func TestSharedWorker(t *testing.T) {
 	if names, _ := os.ReadFile(seen); !strings.Contains(string(names), "web") || strings.ContainsAny(string(names), ";/") {
 		t.Errorf("Match exec saw %q", names)
 	}
-	t.Run("capacity", func(t *testing.T) { capsJobs(t, p.connect(), ours) })
+	t.Run("capacity", func(t *testing.T) { capsJobs(t, p.connect(), ours, other) })
 	t.Run("warmth", func(t *testing.T) { staysWarmButFresh(t, p, ours) })
 	if load := first.load(); load.Connections == 0 || load.Sessions == 0 {
 		t.Errorf("got the load %+v", load)
@@ -109,14 +110,23 @@ func limitsAccess(t *testing.T, p *pool, ours, other *lab.Host) {
 	expectRefusal(t, "sudo", asRoot(withSSH(bare(other, "careful"), sealed)), schemas.CodeSudo, "wants a password")
 }
 
-func capsJobs(t *testing.T, r *rig, host *lab.Host) {
+func capsJobs(t *testing.T, r *rig, host, dead *lab.Host) {
 	on(t, host, "install -m 666 /dev/null /srv/steps")
 	// The second line makes sure that two do run at once.
 	command := schemas.Command{Dir: "/srv", Command: `echo 1 >>steps
 		until [ "$(wc -l <steps)" -ge 2 ]; do sleep 0.05; done; sleep 0.2; echo -1 >>steps`}
 	deploy, plain := bare(host, "deploy"), bare(host, "plain")
-	for result := range r.start(t.Context(), converge(command, deploy, plain, deploy, plain, deploy)) {
-		expectStatus(t, result, schemas.Changed)
+	must(t, dead.StopSSHD())
+	awaited := withSSH(bare(dead, "deploy"), schemas.SSH{Login: schemas.Login{Password: "hush"}})
+	awaited.Target.AwaitBoot = true
+	ctx, cancel := context.WithCancel(t.Context())
+	results := r.start(ctx, converge(command, awaited, awaited, deploy, plain, deploy, plain, deploy))
+	for range 5 {
+		expectStatus(t, <-results, schemas.Changed)
+	}
+	cancel()
+	for result := range results {
+		expectFailure(t, result, schemas.CodeCanceled)
 	}
 	if most := on(t, host, `awk '(now += $1) > most { most = now } END { print most }' /srv/steps`); most != "2" {
 		t.Errorf("%s jobs ran at once", most)

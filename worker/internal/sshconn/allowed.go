@@ -26,15 +26,18 @@ func ParseAllowed(patterns []string) (Allowed, error) {
 	var a Allowed
 	for _, pattern := range patterns {
 		glob := strings.ToLower(pattern)
-		if network, err := netip.ParsePrefix(pattern); err == nil {
+		network, _ := netip.ParsePrefix(pattern)
+		address, _ := netip.ParseAddr(pattern)
+		switch {
+		case network.IsValid():
 			a.networks = append(a.networks, network)
-		} else if address, err := netip.ParseAddr(pattern); err == nil {
+		case address.IsValid():
 			a.networks = append(a.networks, netip.PrefixFrom(address.Unmap(), address.Unmap().BitLen()))
-		} else if addressGlob.MatchString(glob) && glob != "*" {
+		case addressGlob.MatchString(glob) && glob != "*":
 			a.addresses = append(a.addresses, glob)
-		} else if nameGlob.MatchString(glob) {
+		case nameGlob.MatchString(glob):
 			a.names = append(a.names, strings.TrimSuffix(glob, "."))
-		} else {
+		default:
 			return a, fmt.Errorf("%q is not a host pattern; give a name such as *.example.com or a network such as 10.0.0.0/8, with no user or port", pattern)
 		}
 	}

@@ -210,7 +210,7 @@ func (c *Check) Verify(shown ssh.PublicKey) (Verdict, error) {
 	var err error
 	switch {
 	case verdict.vouched || verdict.refusal != nil || len(c.own) > 0:
-		return verdict, nil
+		return verdict, verdict.Admit(c.expect)
 	case c.ledger != nil:
 		c.own, err = c.ledger.learn(plain(shown))
 	case c.notebook != nil:
