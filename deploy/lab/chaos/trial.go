@@ -59,6 +59,11 @@ func (t *trial) conduct(ctx context.Context) (err error) {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
+	if err != nil {
+		for _, worker := range t.site.Workers {
+			worker.Dump()
+		}
+	}
 	t.say("judging")
 	err = errors.Join(err, t.judgeHosts(), t.judgeQueue(ctx))
 	return errors.Join(err, t.verdict.announce(t.log.Writer()))

@@ -102,6 +102,9 @@ func (p *Process) Kill() { p.end(syscall.SIGKILL) }
 // Drain is Kill with SIGTERM.
 func (p *Process) Drain() { p.end(syscall.SIGTERM) }
 
+// Dump is Kill with SIGQUIT, which leaves the stacks of all goroutines in the log.
+func (p *Process) Dump() { p.end(syscall.SIGQUIT) }
+
 // Pause freezes the process. Its connections stay open.
 func (p *Process) Pause() { p.signal(syscall.SIGSTOP, false) }
 
@@ -110,6 +113,7 @@ func (p *Process) Resume() { p.signal(syscall.SIGCONT, false) }
 
 func (p *Process) end(signal syscall.Signal) {
 	if ending := p.signal(signal, true); ending != nil {
+		p.Resume()
 		<-ending.ended
 	}
 }
