@@ -32,7 +32,8 @@ func main() {
 	flag.StringVar(&o.engine, "engine", "terraform", "terraform or tofu")
 	flag.Parse()
 
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	// Not SIGPIPE, which a relay gets whenever it writes to a process that was killed.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	err := run(ctx, os.Stdout, o)
 	stop()
 	if err != nil {
