@@ -161,7 +161,7 @@ func TestMistakesAreExplained(t *testing.T) {
 		"broker --dir d --keys SET --listen 127.0.0.1:0 --cluster-listen BUSY --peers BUSY,BUSY": "address already in use",
 		"worker --server URL --keys SET/worker --pool a/b":                                       "the pool's name must be",
 		"worker --server URL --keys SET/worker --sudo-password-file /dev/null":                   "must hold one line",
-		"setup --server URL --keys SET/worker":                                                   "use the broker's keys",
+		"setup --server URL --keys SET/worker":                                                   "a login that may create streams",
 	} {
 		args := strings.Fields(line)
 		for i := range args {

@@ -50,7 +50,7 @@ func TestStockServerWithPrintedUsers(t *testing.T) {
 
 	work := []string{"worker", "--server", url, "--keys", dir + "/keys/worker"}
 	expectRefusal(t, "run tfsystem setup", work...)
-	expectRefusal(t, "use the broker's keys", "setup", "--server", url, "--keys", dir+"/keys/provider")
+	expectRefusal(t, "a login that may create streams", "setup", "--server", url, "--keys", dir+"/keys/provider")
 	expectRefusal(t, "replicas", "setup", "--server", url, "--keys", dir+"/keys/broker", "--replicas", "3")
 	for _, maxJobs := range []string{"10", "20"} {
 		expectOutput(t, "SYSTEM_JOBS", "setup", "--server", url, "--keys", dir+"/keys/broker", "--max-jobs", maxJobs)

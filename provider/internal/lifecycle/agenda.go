@@ -81,7 +81,7 @@ func (i *instance) isDue(name string, need Need) bool {
 		return true
 	case host.unreachable() && i.session.settings.WarnUnreachable:
 		return need == Now && !i.isFleet()
-	case host.Problem != nil && !host.unreachable():
+	case host.Problem != nil && !host.unreachable() && !host.unasked():
 		return true // The plan went on because the way in has changed.
 	}
 	return need == Now || host.Owed != "" || len(host.Drift) > 0 || host.moved(now.Target)

@@ -157,7 +157,7 @@ func (i *instance) reviewFleet(a *agenda, prior *instance) (diagnostics diag.Dia
 	for name, host := range i.ledger.Hosts {
 		switch {
 		case host.Problem == nil:
-		case isMember[name] && !host.Dropped && (host.unreachable() || !wayInChanged):
+		case isMember[name] && !host.Dropped && (host.unreachable() || host.unasked() || !wayInChanged):
 			problems[name] = host.Problem
 		case !isMember[name] && host.Dropped && !slices.Contains(a.pending, name):
 			waiting[name] = host.Problem

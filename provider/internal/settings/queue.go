@@ -60,7 +60,7 @@ func (s *Settings) readQueue(written block) error {
 // refuseWorkerFiles refuses the files that only mean something on the machine that dials.
 func (e escalation) refuseWorkerFiles() error {
 	switch {
-	case e.SSH["config_file"] != nil:
+	case e.SSH["config_file"] != nil && string(e.SSH["config_file"]) != `"none"`:
 		return errors.New("ssh.config_file cannot be used with a queue, whose workers read no file that a job names; " +
 			"give that file to tfsystem worker --ssh-config, or say the same in ssh and inventory")
 	case e.SSH["known_hosts_file"] != nil:

@@ -38,7 +38,7 @@ func TestQueue(t *testing.T) {
 	}
 	t.Setenv(broker.URLVariable, "tls://usual")
 	const whole = `{"queue": {"url": "tls://a", "keys": "/k", "credentials_file": "~/c", "ca_file": "~/ca", "pool": "dc1"},
-		"inventory": {"near": {}, "far": {"pool": "dc2"}}}`
+		"ssh": {"config_file": "none"}, "inventory": {"near": {}, "far": {"pool": "dc2"}}}`
 	for block, want := range map[string]broker.Remote{
 		`{}`:  {URL: "tls://usual", Keys: "/home/me/keys"},
 		whole: {URL: "tls://a", Keys: "/k", CredentialsFile: "/home/me/c", CAFile: "/home/me/ca"},
