@@ -19,12 +19,23 @@ type kill struct {
 	at  time.Time
 }
 
-func (t *trial) play(ctx context.Context, a act) error {
+// recuperate waits until the cluster is whole, and the hosts have then seen some changes.
+func (t *trial) recuperate(ctx context.Context, changes int) error {
+	for _, k := range t.kills {
+		// Another fault would be counted against the takeover.
+		if err := sleep(ctx, time.Until(k.at.Add(takeoverLimit))); err != nil {
+			return err
+		}
+	}
 	if err := errors.Join(t.site.AwaitNodes(ctx), t.site.AwaitWorkers(ctx)); err != nil {
 		return err
 	}
-	goal := t.changes.Load() + int64(a.lull)
-	if err := await(ctx, "the applies to go on", func() bool { return t.changes.Load() >= goal }); err != nil {
+	goal := t.changes.Load() + int64(changes)
+	return await(ctx, "the applies to go on", func() bool { return t.changes.Load() >= goal })
+}
+
+func (t *trial) play(ctx context.Context, a act) error {
+	if err := t.recuperate(ctx, a.lull); err != nil {
 		return err
 	}
 	first, v, note := a.strikes[0], t.site.pick(a.strikes[0].victim), ""

@@ -81,7 +81,7 @@ func dealShort(d dice) []act {
 	pause.add(restartSSHD, d.seconds(0, 1), d.seconds(0, 1), pause.strikes[0].victim+1)
 	pause.add(cutFromBroker, d.seconds(0, 1), d.seconds(0.5, 1), d.IntN(60))
 	pause.add(killNode, d.seconds(8, 9), d.seconds(1, 3), d.IntN(60))
-	return []act{d.act(killWorker, atCommand), pause}
+	return []act{pause, d.act(killWorker, atCommand)}
 }
 
 // dealFull has every fault at least once.
