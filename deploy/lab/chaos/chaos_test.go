@@ -55,7 +55,7 @@ func TestJudgesFindEachBreach(t *testing.T) {
 	outcome := func(after time.Duration, failure *schemas.Failure) schemas.Event {
 		return schemas.Event{Type: schemas.Finished, Job: "j", Worker: "machine/8/b", Time: killed.at.Add(after), Outcome: &schemas.Outcome{Failure: failure}}
 	}
-	logged := func(v *verdict, events ...schemas.Event) { v.judgeTakeover(v.judgeEvents(events), killed) }
+	logged := func(v *verdict, events ...schemas.Event) { v.judgeTakeover(v.judgeEvents(events), killed, nil) }
 
 	for name, c := range map[string]struct {
 		judge func(*verdict)
@@ -77,7 +77,10 @@ func TestJudgesFindEachBreach(t *testing.T) {
 		"claimed twice":    {func(v *verdict) { logged(v, claim, claim) }, []promise{noCommandTwice}},
 		"two outcomes":     {func(v *verdict) { logged(v, outcome(0, nil), outcome(0, nil)) }, []promise{noJobLost}},
 		"slow takeover":    {func(v *verdict) { logged(v, claim, outcome(takeoverLimit+1, nil)) }, []promise{promptTakeover}},
-		"conflict":         {func(v *verdict) { logged(v, outcome(0, schemas.Failf(schemas.CodeConflict, "no"))) }, []promise{noNeedlessFailure}},
+		"slow though crowded": {func(v *verdict) {
+			v.judgeTakeover(v.judgeEvents([]schemas.Event{claim, outcome(takeoverLimit+1, nil)}), killed, []string{claim.Host})
+		}, []promise{promptTakeover}},
+		"conflict": {func(v *verdict) { logged(v, outcome(0, schemas.Failf(schemas.CodeConflict, "no"))) }, []promise{noNeedlessFailure}},
 	} {
 		var v verdict
 		if c.judge(&v); !slices.Equal(slices.Sorted(maps.Keys(v.breaches)), c.want) {

@@ -44,9 +44,10 @@ func (t *trial) judgeQueue(ctx context.Context) error {
 		}
 		t.verdict.expect(noNeedlessFailure, a.errors == "" || h.explains(a), "round %d of %s failed, though none of its jobs did: %s", a.round, a.module.name, a.errors)
 	}
-	var slowest time.Duration
 	for _, k := range t.kills {
-		slowest = max(slowest, t.verdict.judgeTakeover(h, k))
+		if began, ended := t.verdict.judgeTakeover(h, k, t.site.crowdedHosts()); ended > 0 {
+			t.log.Printf("the jobs of the worker killed at %.1f s went on within %.1f s, and ended within %.1f s", k.at.Sub(t.began).Seconds(), began.Seconds(), ended.Seconds())
+		}
 	}
 
 	byCode := map[schemas.Code]int{}
@@ -54,7 +55,7 @@ func (t *trial) judgeQueue(ctx context.Context) error {
 		byCode[event.Outcome.Failure.Code]++
 	}
 	t.log.Printf("%d faults, %d applies (%d with errors), %d jobs", t.faults.Load(), len(t.applies), failed, accepted)
-	t.log.Printf("%d jobs were finished by another worker than began them; after a kill, within %.1f s", len(h.takenOver()), slowest.Seconds())
+	t.log.Printf("%d jobs were finished by another worker than began them", len(h.takenOver()))
 	t.log.Printf("%d outcomes are unknown; all failures: %v", byCode[schemas.CodeUnknown], byCode)
 	return nil
 }
@@ -98,14 +99,29 @@ func (h history) takenOver() (claims []schemas.Event) {
 	return claims
 }
 
-// judgeTakeover holds the limit against the end of each job that the worker had begun, and returns the latest.
-func (v *verdict) judgeTakeover(h history, k kill) (slowest time.Duration) {
+// judgeTakeover returns when the last of the worker's jobs began elsewhere, and when the last ended. The limit is for
+// the end, except on a crowded host: there a job that has gone on still waits its turn for a session, like any other.
+func (v *verdict) judgeTakeover(h history, k kill, crowded []string) (lastBegan, lastEnded time.Duration) {
 	for _, claim := range h.takenOver() {
-		// A job of an earlier fault has ended before the kill.
-		if took := h.outcomes[claim.Job].Time.Sub(k.at); took > 0 && strings.Contains(claim.Worker, fmt.Sprintf("/%d/", k.pid)) {
-			v.expect(promptTakeover, took <= takeoverLimit, "%s: %s %s ended %.1f s after the kill", claim.Host, claim.Kind, claim.Job, took.Seconds())
-			slowest = max(slowest, took)
+		outcome := h.outcomes[claim.Job]
+		ended := outcome.Time.Sub(k.at)
+		began := ended - time.Duration(outcome.Outcome.Duration)
+		if began < 0 || !strings.Contains(claim.Worker, fmt.Sprintf("/%d/", k.pid)) {
+			continue // It is another worker's, or had moved in an earlier fault.
+		}
+		v.expect(promptTakeover, ended <= takeoverLimit || began <= takeoverLimit && slices.Contains(crowded, claim.Host),
+			"%s: %s %s began again %.1f s after the kill, and ended at %.1f s", claim.Host, claim.Kind, claim.Job, began.Seconds(), ended.Seconds())
+		lastBegan, lastEnded = max(lastBegan, began), max(lastEnded, ended)
+	}
+	return lastBegan, lastEnded
+}
+
+// crowdedHosts names those that allow only a session or two.
+func (s *site) crowdedHosts() (names []string) {
+	for _, h := range s.hosts {
+		if h.most <= 2 {
+			names = append(names, h.names[:]...)
 		}
 	}
-	return slowest
+	return names
 }
