@@ -65,7 +65,9 @@ func (o *workerOptions) serve(ctx context.Context) error {
 	defer queue.Close()
 	status := queue.Status()
 	o.log.Info("joined", "worker", status.ID, "pool", status.Pool, "server", remote.String(), "version", version.Version)
-	defer context.AfterFunc(ctx, func() { o.log.Info("draining", "running", queue.Status().Running, "within", o.membership.Drain.String()) })()
+	defer context.AfterFunc(ctx, func() {
+		o.log.Info("draining", "running", queue.Status().Running, "within", o.membership.Drain.String())
+	})()
 	o.config.Observer = o.monitor.WatchWorker(queue.Status)
 	return o.config.Run(ctx, queue, all.Kinds())
 }

@@ -56,7 +56,9 @@ func (r *rollout) run(ctx context.Context, op operation, hosts []string) failure
 			continue
 		}
 		for name, failure := range r.runBatch(ctx, op, batch) {
-			if problems[name] = failure; !op.excused(name, failure) {
+			if problems[name] = failure; isUnqueued(name, failure) {
+				r.failed++ // It always fails the resource, so nothing can build on it, and the host needs no hold.
+			} else if !op.excused(name, failure) {
 				r.failed++
 				r.session.holds.add(name, schemas.Failf(schemas.CodeCanceled, "left alone, since the rollout of %s failed there", r.thing()))
 			}
