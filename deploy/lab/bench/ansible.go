@@ -6,6 +6,7 @@ import (
 	"log"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 )
 
@@ -13,6 +14,9 @@ const (
 	ansibleConfig = `[defaults]
 inventory = inventory
 forks = 50
+# Fifty logins on a few cores can pass the default of 10 s.
+timeout = 120
+display_ok_hosts = false
 strategy = mitogen_linear
 strategy_plugins = %s/plugins/strategy
 interpreter_python = /usr/bin/python3
@@ -29,6 +33,8 @@ ssh_common_args = -F /dev/null -o UserKnownHostsFile=known_hosts
 print("ansible-core", ansible.release.__version__, "with Mitogen %d.%d.%d" % mitogen.__version__[:3])
 print(ansible_mitogen.__path__[0])`
 )
+
+var failedTask = regexp.MustCompile(`\n(fatal|failed): .*`)
 
 // findMitogen returns the folder of ansible_mitogen, which must be in the environment of ansible-playbook.
 func findMitogen(ctx context.Context) (string, error) {
@@ -71,8 +77,12 @@ func (p *playbook) findNoChange(ctx context.Context) error { return p.run(ctx, p
 func (p *playbook) run(ctx context.Context, wantUnchanged int) error {
 	cmd := commandIn(ctx, p.dir, "ansible-playbook", "playbook.yml")
 	text, err := output(cmd)
-	if unchanged := strings.Count(text, " changed=0 "); err == nil && unchanged != wantUnchanged {
-		err = fmt.Errorf("%d hosts were unchanged, not %d:\n%s", unchanged, wantUnchanged, text)
+	if err != nil {
+		// The recap, a line for each host, pushes the cause out of the error.
+		return fmt.Errorf("%w%s", err, strings.Join(failedTask.FindAllString(text, 3), ""))
 	}
-	return err
+	if unchanged := strings.Count(text, " changed=0 "); unchanged != wantUnchanged {
+		return fmt.Errorf("%d hosts were unchanged, not %d:\n%s", unchanged, wantUnchanged, text)
+	}
+	return nil
 }

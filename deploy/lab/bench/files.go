@@ -49,8 +49,13 @@ const (
   mode     = "%04o"
 }
 `
-	filesWithForEach = `resource "system_file" "all" {
-  for_each = { for pair in setproduct(local.hosts, keys(local.files)) : join("", pair) => pair }
+	// Terraform evaluates for_each anew for each instance. With setproduct in there, the floor would hide the provider.
+	filesWithForEach = `locals {
+  pairs = { for pair in setproduct(local.hosts, keys(local.files)) : join("", pair) => pair }
+}
+
+resource "system_file" "all" {
+  for_each = local.pairs
   host     = each.value[0]
   path     = each.value[1]
   content  = local.files[each.value[1]]
