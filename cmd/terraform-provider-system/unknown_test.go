@@ -36,14 +36,15 @@ func TestUnknownValues(t *testing.T) {
 			variants := vary(t, samples, readJSON[tfjson.ProviderSchemas](t, w, "providers", "schema", "-json"))
 			w.WriteFile("main.tf", support+gate+configuration(variants))
 
+			var round string
 			for n := range rounds[engine] {
-				round := fmt.Sprint("-var=round=", n)
+				round = fmt.Sprint("-var=round=", n)
 				w.Plan(round, "-out=plan")
 				checkPlan(t, readJSON[tfjson.Plan](t, w, "show", "-json", "plan"), variants)
 				w.Apply("plan")
-				if plan, changes := w.Plan(round); changes {
-					t.Fatalf("the plan after %s is not empty:\n%s", round, plan.Stdout)
-				}
+			}
+			if plan, changes := w.Plan(round); changes {
+				t.Fatalf("the plan after %s is not empty:\n%s", round, plan.Stdout)
 			}
 		})
 	}

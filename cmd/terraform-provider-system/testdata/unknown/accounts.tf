@@ -1,16 +1,28 @@
 resource "system_user" "sample" {
+  name        = "userNNN"
+  ensure      = "present"
+  system      = true
+  uid         = "5NNN"
+  group       = "plain"
+  home        = "/srv/homeNNN"
+  create_home = false
+  remove_home = true
+  shell       = "/bin/sh"
+  comment     = "Sample"
+}
+
+resource "system_user" "sample_groups" {
+  name             = "userNNN"
+  uid              = "5NNN"
+  create_home      = false
+  groups           = ["users"]
+  exclusive_groups = true
+}
+
+resource "system_user" "sample_password" {
   name                     = "userNNN"
-  ensure                   = "present"
-  system                   = true
   uid                      = "5NNN"
-  group                    = "plain"
-  groups                   = ["users"]
-  exclusive_groups         = true
-  home                     = "/srv/homeNNN"
   create_home              = false
-  remove_home              = true
-  shell                    = "/bin/sh"
-  comment                  = "Sample"
   password_hash_wo         = "*"
   password_hash_wo_version = 1
   locked                   = false
