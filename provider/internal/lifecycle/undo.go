@@ -124,7 +124,7 @@ func (i *instance) undo(ctx context.Context, hosts []string, pace *rollout) fail
 	maps.Copy(problems, pace.run(ctx, operation{
 		name: "remove", route: i.toSameMachine,
 		change:  func(batch []string) failures { return i.takeOff(ctx, batch, errandOf) },
-		excused: func(name string, failure *schemas.Failure) bool { return cannotConnect(name, failure) },
+		excused: cannotConnect,
 	}, keep(visit, func(name string) bool { return errandOf[name] != nil || i.ledger.Hosts[name].Drained })))
 	i.removeNotes(ctx, noted) // The ledger has what they said.
 	return problems
