@@ -27,7 +27,7 @@ func plot(chosen []benchCase, results samples) []byte {
 	columns := []step{firstApply, noChange}
 	y := rowHeight + 4
 	for column, st := range columns {
-		text(labelWidth+column*columnWidth, y, `fill="#57606a"`, string(st)+" (median; shorter is better)")
+		text(labelWidth+column*columnWidth, y, `fill="#57606a"`, string(st)+" (median; each panel has its own scale)")
 	}
 	for _, c := range chosen {
 		var shown []side
