@@ -26,3 +26,7 @@ func processName() string {
 	machine, _ := os.Hostname()
 	return fmt.Sprintf("%s/%d", machine, os.Getpid())
 }
+
+// BeginRun makes the jobs that follow a run of their own, for a program that
+// Terraform did not start. Call it while no jobs are being submitted.
+func (c *Client) BeginRun() { c.run.ID = schemas.Digest([]byte(newID()))[:len(c.run.ID)] }
