@@ -85,6 +85,7 @@ func (d *Delivery) publishClaim(ctx context.Context, intent Intent) error {
 	d.nonce = cmp.Or(d.nonce, newID())
 	claim.Nonce, claim.Sensitive = d.nonce, d.Job.Sensitive
 	claim.Address, claim.Pool, claim.Sudo = clip(d.Job.Target.Address), clip(d.Job.Target.Pool), d.Job.Target.Sudo
+	claim.Effects = d.effects(intent.Before)
 	if d.tenure != nil {
 		claim.Machine, claim.Journal = intent.Machine, intent.Journal
 		if claim.Finding, err = d.describeFinding(ctx, intent); err != nil {
@@ -126,6 +127,7 @@ func (q *Queue) describe(spec schemas.Spec, sensitive bool) (claim schemas.Claim
 	if len(claim.Spec) > maxReadable {
 		claim.Spec = nil
 	}
+	claim.WriteOnly = schemas.WriteOnlyFields(spec)
 	lasting, err := schemas.Lasting(spec)
 	if err == nil {
 		claim.SealedSpec, err = q.archive.keep(q.link.alive, lasting)

@@ -34,6 +34,9 @@ type Kept struct {
 	// Readable is the claim's Spec, and Box its SealedSpec as Log.Recall returns it.
 	Readable json.RawMessage
 	Box      *schemas.Sealed
+	// These are as in schemas.Job.
+	Amendment schemas.Fields
+	Restates  bool
 }
 
 // Recipient is a host and the way into it. An Access that many point to is sealed once.

@@ -72,6 +72,9 @@ func (q *Queue) newDelivery(message jetstream.Msg, metadata *jetstream.MsgMetada
 		specID = identify(job.SealedSpec)
 	}
 	specID.kind, specID.sensitive = job.Kind, job.Sensitive
+	if len(job.Amendment) > 0 {
+		specID.amendment = fmt.Sprintf("%q", job.Amendment)
+	}
 	d.spec, d.access = q.specs.hold(specID), q.accesses.hold(identify(job.SealedAccess))
 	return d, refusal
 }
@@ -115,6 +118,9 @@ func (d *Delivery) Spec(decode func([]byte) (schemas.Spec, error)) (schemas.Spec
 			if encoded, err = q.unseal(d.Job.SealedSpec); err != nil {
 				return nil, unreadable("spec", err)
 			}
+		}
+		if encoded, err = amend(encoded, d.Job.Amendment); err != nil {
+			return nil, unreadable("spec", err)
 		}
 		spec, err := decode(encoded)
 		if err != nil {

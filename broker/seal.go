@@ -132,5 +132,5 @@ func parsePoolKey(seed []byte) (*poolKey, error) {
 func (k *poolKey) digest(value []byte) string {
 	mac := hmac.New(sha256.New, k.digestKey)
 	mac.Write(value)
-	return "hmac:" + hex.EncodeToString(mac.Sum(nil)[:16])
+	return schemas.DigestPrefix + hex.EncodeToString(mac.Sum(nil)[:16])
 }

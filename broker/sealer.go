@@ -75,6 +75,7 @@ func (s *sealer) newTemplate(request *Request, key string) (job schemas.Job, err
 	}
 	if kept := request.Kept; kept != nil {
 		job.Kind, job.Key, job.Spec, job.SealedSpec = kept.Kind, kept.Key, kept.Readable, new(*kept.Box)
+		job.Amendment, job.Restates = kept.Amendment, kept.Restates
 		return job, s.spill(job.SealedSpec, len(request.Recipients))
 	}
 	if request.Spec == nil {

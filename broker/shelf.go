@@ -14,6 +14,7 @@ type boxID struct {
 	sender, object, data string
 	kind                 string
 	sensitive            bool
+	amendment            string
 }
 
 type shelved[T any] struct {

@@ -26,6 +26,8 @@ type Command struct {
 	// OKExitCodes are the codes that count as success; by default, 0.
 	OKExitCodes []int64 `json:"ok_exit_codes,omitempty"`
 	Sensitive   bool    `json:"sensitive,omitempty"`
+	// Hook marks a command that a rollout runs around a change. It is no part of the host's state.
+	Hook bool `json:"hook,omitempty"`
 }
 
 // CommandState is how a command ended. It is empty if Creates skipped it.

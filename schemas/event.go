@@ -51,6 +51,10 @@ type Claim struct {
 	Spec json.RawMessage `json:"spec,omitempty"`
 	// SealedSpec is the spec without its write-only fields, kept for replay.
 	SealedSpec *Sealed `json:"sealed_spec,omitempty"`
+	// WriteOnly names those fields.
+	WriteOnly []string `json:"write_only,omitempty"`
+	// Effects is what holds if the job succeeds.
+	Effects []Effect `json:"effects,omitempty"`
 
 	// The rest is for a worker that takes the job over.
 	Machine Machine `json:"machine,omitzero"`

@@ -51,6 +51,10 @@ type Job struct {
 
 	// SealedSpec is the whole spec, readable with the pool's key.
 	SealedSpec *Sealed `json:"sealed_spec,omitempty"`
+	// Amendment changes fields of a spec that the submitter has from the log, and cannot open. A null removes one.
+	Amendment Fields `json:"amendment,omitempty"`
+	// Restates marks a job that asks for what the log says already, and so adds nothing to the host's state.
+	Restates bool `json:"restates,omitempty"`
 	// SealedAccess is an Access, readable with the pool's key.
 	SealedAccess *Sealed `json:"sealed_access,omitempty"`
 	// Attachment is content too large for a spec.

@@ -46,12 +46,22 @@ func Lasting(spec Spec) (json.RawMessage, error) {
 }
 
 // HoldsWriteOnly reports whether any write-only field of a spec is set.
-func HoldsWriteOnly(spec Spec) bool {
+func HoldsWriteOnly(spec Spec) bool { return len(WriteOnlyFields(spec)) > 0 }
+
+// WriteOnlyFields names the write-only fields of a spec that are set.
+func WriteOnlyFields(spec Spec) (names []string) {
 	value := reflect.Indirect(reflect.ValueOf(spec))
-	return slices.ContainsFunc(jsonFields(value.Type()), func(field reflect.StructField) bool {
-		return field.Tag.Get("secret") == tagWriteOnly && !value.FieldByIndex(field.Index).IsZero()
-	})
+	for _, field := range jsonFields(value.Type()) {
+		if field.Tag.Get("secret") == tagWriteOnly && !value.FieldByIndex(field.Index).IsZero() {
+			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			names = append(names, name)
+		}
+	}
+	return names
 }
+
+// DigestPrefix starts every keyed digest.
+const DigestPrefix = "hmac:"
 
 func rewrite(value any, replace func(tag string, encoded json.RawMessage) json.RawMessage) (json.RawMessage, error) {
 	encoded, err := json.Marshal(value)

@@ -97,7 +97,7 @@ func (r *rollout) runBatch(ctx context.Context, op operation, hosts []string) fa
 }
 
 func (op operation) command(script string) schemas.Command {
-	return schemas.Command{Command: script, Env: map[string]string{"TFSYSTEM_ACTION": op.name}}
+	return schemas.Command{Command: script, Env: map[string]string{"TFSYSTEM_ACTION": op.name}, Hook: true}
 }
 
 func (r *rollout) runCommand(ctx context.Context, op operation, attribute, script string, hosts []string) failures {

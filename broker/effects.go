@@ -1,0 +1,37 @@
+package broker
+
+import (
+	"encoding/json"
+	"errors"
+
+	"terraform.local/tfsystem/schemas"
+)
+
+// maxEffects is some two thousand packages.
+const maxEffects = 256 << 10
+
+// effects says what the job is about to settle, given what it has found.
+func (d *Delivery) effects(found any) []schemas.Effect {
+	settling, ok := d.opened.spec.(schemas.Settling)
+	if !ok || d.Job.Action != schemas.Converge || d.Job.Restates {
+		return nil
+	}
+	digest := d.queue.pool.digest
+	effects := settling.Effects(found, digest)
+	if encoded, _ := json.Marshal(effects); len(encoded) > maxEffects { // They always encode.
+		// The spec then counts as one thing, which replay takes whole.
+		return []schemas.Effect{{Verb: schemas.Sets, Thing: d.Job.Kind + ":" + digest([]byte(d.Job.Key))}}
+	}
+	return effects
+}
+
+func amend(spec []byte, amendment schemas.Fields) ([]byte, error) {
+	if len(amendment) == 0 {
+		return spec, nil
+	}
+	var fields schemas.Fields
+	if json.Unmarshal(spec, &fields) != nil {
+		return nil, errors.New("it is not a JSON object") // The decoder's words could quote it.
+	}
+	return json.Marshal(fields.Amended(amendment))
+}

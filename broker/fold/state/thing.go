@@ -1,0 +1,118 @@
+package state
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"terraform.local/tfsystem/schemas"
+)
+
+// Thing is something on a host, such as a file, one of its lines or a package, from when it appears until it goes.
+type Thing struct {
+	// Name is as in schemas.Effect.
+	Name, Kind, Key string
+	// Verb is Sets for a thing that is there, or else Removes, Reverts or Runs. It is empty if no job has succeeded.
+	Verb schemas.Verb
+	// Spec is the latest, with what that left to earlier ones, and keyed digests for secrets.
+	Spec schemas.Fields
+	// Missing names the fields that the log does not keep.
+	Missing []string
+	// Job is the last that succeeded. Doubt is a later one that failed, or had not ended.
+	Job, Doubt *Job
+	// Sealed is the job whose claim has the secrets of Spec.
+	Sealed *Job
+
+	effect *schemas.Effect
+	place  place
+	// origins has the job that last set each field which Job leaves.
+	origins map[string]*Job
+	// prods has where each last happened.
+	prods map[string]place
+	// turns are the jobs that changed the thing's slot, ended it or brought it back.
+	turns []*Job
+}
+
+// place is a point in the recorded order: one effect of one job.
+type place struct {
+	job   *Job
+	index int
+}
+
+func (p place) compare(other place) int {
+	return cmp.Or(p.job.Claimed.Compare(other.job.Claimed), cmp.Compare(p.job.ID, other.job.ID), cmp.Compare(p.index, other.index))
+}
+
+// Sudo says whether the thing was made through sudo.
+func (t *Thing) Sudo() bool {
+	if t.Job == nil {
+		return t.Doubt.Claim.Sudo
+	}
+	return t.Job.Claim.Sudo || t.Sealed.Claim.Sudo
+}
+
+// fieldsOf is nil for a spec or a state that was too large for the log to show.
+func fieldsOf(encoded json.RawMessage) (fields schemas.Fields) {
+	if json.Unmarshal(encoded, &fields) != nil {
+		return nil
+	}
+	return fields
+}
+
+func isDigest(value json.RawMessage) bool {
+	return bytes.HasPrefix(value, []byte(`"`+schemas.DigestPrefix))
+}
+
+// settle takes in a job that has succeeded.
+func (t *Thing) settle(at place, effect *schemas.Effect) {
+	job, old := at.job, *t
+	t.Kind, t.Key, t.Verb, t.effect = job.Kind, cmp.Or(effect.Key, job.Key), effect.Verb, effect
+	t.Job, t.Sealed, t.Doubt = job, job, nil
+	t.Spec, t.Missing = fieldsOf(job.Claim.Spec).Amended(effect.Own), slices.Concat(job.Claim.WriteOnly, effect.Unkept)
+	if old.Job == nil {
+		t.place, t.prods = at, map[string]place{}
+	} else {
+		t.inherit(&old)
+	}
+	if len(effect.Learns) > 0 {
+		left := fieldsOf(job.left)
+		for field, from := range effect.Learns {
+			if left[from] != nil {
+				t.Spec[field] = left[from]
+			}
+		}
+	}
+	for _, field := range effect.Prods {
+		delete(t.Spec, field)
+		t.prods[field] = at
+	}
+}
+
+func (t *Thing) inherit(old *Thing) {
+	if t.effect.Slot != old.effect.Slot {
+		t.turns = append(t.turns, t.Job)
+	}
+	t.origins = make(map[string]*Job, len(t.effect.Leaves))
+	for _, field := range t.effect.Leaves {
+		t.origins[field] = cmp.Or(old.origins[field], old.Job)
+		if value := old.Spec[field]; value != nil {
+			if t.Spec[field] = value; isDigest(value) {
+				t.Sealed = t.origins[field]
+			}
+		}
+		if slices.Contains(old.Missing, field) {
+			t.Missing = append(t.Missing, field)
+		}
+	}
+}
+
+// restsOn lists the jobs without which a fold would make something else of the thing. Some are nil.
+func (t *Thing) restsOn() []*Job {
+	jobs := slices.Concat([]*Job{t.place.job, t.Job, t.Doubt}, t.turns, slices.Collect(maps.Values(t.origins)))
+	for _, at := range t.prods {
+		jobs = append(jobs, at.job)
+	}
+	return jobs
+}

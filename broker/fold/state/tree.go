@@ -1,0 +1,198 @@
+package state
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"terraform.local/tfsystem/schemas"
+)
+
+// tree is a host's things by name, as jobs are applied in order.
+type tree struct {
+	root   node
+	latest *Job
+	// touched has the things that each job is a part of, those that have ended too.
+	touched map[*Job][]*Thing
+}
+
+type node struct {
+	parent   *node
+	children map[string]*node
+	// displaced is a former thing that an undo may bring back.
+	thing, displaced *Thing
+}
+
+func newTree() *tree { return &tree{touched: map[*Job][]*Thing{}} }
+
+func (t *tree) find(name string) *node {
+	n := &t.root
+	for part := range strings.SplitSeq(name, "/") {
+		if n.children == nil {
+			n.children = map[string]*node{}
+		}
+		if n.children[part] == nil {
+			n.children[part] = &node{parent: n}
+		}
+		n = n.children[part]
+	}
+	return n
+}
+
+func (n *node) eachBeneath(visit func(*node)) {
+	for _, child := range n.children {
+		visit(child)
+		child.eachBeneath(visit)
+	}
+}
+
+func (t *tree) things() (things []*Thing) {
+	t.root.eachBeneath(func(n *node) {
+		if n.thing != nil {
+			things = append(things, n.thing)
+		}
+	})
+	return things
+}
+
+// apply takes in a job as it stood at a moment.
+func (t *tree) apply(job *Job, at time.Time) {
+	succeeded := !job.Ended.IsZero() && within(job.Ended, at) && job.Failure == nil
+	if succeeded {
+		t.latest = job
+	}
+	for i := range job.Claim.Effects {
+		effect := &job.Claim.Effects[i]
+		if n := t.find(effect.Thing); succeeded {
+			t.succeed(n, place{job, i}, effect)
+		} else {
+			t.doubt(n, place{job, i}, effect)
+		}
+	}
+}
+
+func (t *tree) succeed(n *node, at place, effect *schemas.Effect) {
+	job := at.job
+	switch effect.Verb {
+	case schemas.Releases:
+		end(&n.thing, job)
+	case schemas.Displaces:
+		n.displace(job)
+	case schemas.Restores:
+		if former := n.displaced; former != nil {
+			end(&n.thing, job)
+			end(&n.displaced, job)
+			n.thing = new(*former)
+			n.thing.turns, n.thing.prods = slices.Clone(former.turns), maps.Clone(former.prods)
+			for _, part := range n.thing.restsOn() {
+				t.touched[part] = append(t.touched[part], n.thing)
+			}
+			n.reviveAbove(job)
+		}
+	default:
+		n.makeWay(job, effect)
+		if n.thing == nil {
+			n.thing = &Thing{Name: effect.Thing}
+		}
+		n.thing.settle(at, effect)
+		t.touched[job] = append(t.touched[job], n.thing)
+	}
+}
+
+// makeWay ends all that an effect supersedes. Only what is set again keeps its place in the order.
+func (n *node) makeWay(job *Job, effect *schemas.Effect) {
+	if old := n.thing; old != nil && (old.Verb != schemas.Sets || effect.Verb != schemas.Sets || old.Kind != job.Kind) {
+		end(&n.thing, job)
+	}
+	end(&n.displaced, job)
+	if effect.Clears || effect.Verb == schemas.Removes {
+		n.eachBeneath(func(inner *node) {
+			// A directory that had to be empty still needs the removals that emptied it.
+			if effect.Clears || inner.thing != nil && inner.thing.Verb != schemas.Removes {
+				end(&inner.thing, job)
+			}
+			end(&inner.displaced, job)
+		})
+	}
+	if effect.Slot != "" {
+		for _, sibling := range n.parent.children {
+			if rival := sibling.thing; sibling != n && rival != nil && rival.effect != nil && rival.effect.Slot == effect.Slot {
+				sibling.displace(job)
+			}
+		}
+	}
+	if effect.Verb == schemas.Sets {
+		n.reviveAbove(job)
+	}
+}
+
+// reviveAbove ends the removal of whatever holds a thing that is there.
+func (n *node) reviveAbove(job *Job) {
+	for above := n.parent; above != nil; above = above.parent {
+		if above.thing != nil && above.thing.Verb == schemas.Removes {
+			end(&above.thing, job)
+		}
+	}
+}
+
+func (n *node) displace(job *Job) {
+	if n.thing != nil && n.thing.Verb == schemas.Sets {
+		n.displaced = n.thing
+	}
+	end(&n.thing, job)
+}
+
+func end(thing **Thing, by *Job) {
+	if *thing != nil {
+		(*thing).turns = append((*thing).turns, by)
+		*thing = nil
+	}
+}
+
+// doubt leaves things as they were last known, and marks those that the job may have changed.
+func (t *tree) doubt(n *node, at place, effect *schemas.Effect) {
+	job := at.job
+	mark := func(n *node) {
+		if n.thing != nil {
+			n.thing.Doubt = job
+			t.touched[job] = append(t.touched[job], n.thing)
+		}
+	}
+	describes := effect.Verb != schemas.Releases && effect.Verb != schemas.Displaces && effect.Verb != schemas.Restores
+	if n.thing == nil && describes {
+		n.thing = &Thing{Name: effect.Thing, Kind: job.Kind, Key: cmp.Or(effect.Key, job.Key), place: at}
+	}
+	if mark(n); effect.Clears {
+		n.eachBeneath(mark)
+	}
+}
+
+// markNeeded marks later jobs, those that the things rest on, and those that keep
+// the other effects of any of them from showing again.
+func (t *tree) markNeeded(needed map[string]bool, later []*Job) {
+	things, seen := t.things(), map[*Thing]bool{}
+	for _, job := range later {
+		needed[job.ID] = true
+		for _, effect := range job.Claim.Effects {
+			if effect.Verb == schemas.Restores {
+				things = append(things, t.find(effect.Thing).displaced)
+			}
+		}
+	}
+	things = append(things, &Thing{Job: t.latest})
+	for len(things) > 0 {
+		thing := things[len(things)-1]
+		if things = things[:len(things)-1]; thing == nil || seen[thing] {
+			continue
+		}
+		seen[thing] = true
+		for _, job := range thing.restsOn() {
+			if job != nil && !needed[job.ID] {
+				needed[job.ID] = true
+				things = append(things, t.touched[job]...)
+			}
+		}
+	}
+}
