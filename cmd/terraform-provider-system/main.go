@@ -20,6 +20,7 @@ import (
 func main() {
 	debug := flag.Bool("debug", false, "wait for Terraform to attach, for use under a debugger")
 	flag.Parse()
+	provider.TuneProcess()
 
 	var opened queues
 	served := make(chan error, 1)
