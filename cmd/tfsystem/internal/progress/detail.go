@@ -1,0 +1,136 @@
+package progress
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"terraform.local/tfsystem/broker/fold/summary"
+	"terraform.local/tfsystem/schemas"
+)
+
+const (
+	maxDetailJobs = 100
+	// maxOutput is how much of the end of a job's output is kept.
+	maxOutput = 128 << 10
+)
+
+// Job is what the log says of one job, without what is sealed.
+type Job struct {
+	ID string `json:"id"`
+	Thing
+	Action  schemas.Action `json:"action"`
+	State   State          `json:"state"`
+	Why     string         `json:"why,omitempty"`
+	Worker  string         `json:"worker,omitempty"`
+	Started time.Time      `json:"started"`
+	Took    time.Duration  `json:"took,omitempty"`
+
+	Drift   []string         `json:"drift,omitempty"`
+	Failure *schemas.Failure `json:"failure,omitempty"`
+	// These are JSON in a string, as a browser would round large numbers.
+	Spec   string `json:"spec,omitempty"`
+	Before string `json:"before,omitempty"`
+	After  string `json:"after,omitempty"`
+
+	Output []schemas.Output `json:"output,omitempty"`
+	// Dropped counts the bytes of output before those.
+	Dropped int `json:"dropped,omitempty"`
+
+	held       int
+	transcript summary.Transcript
+}
+
+// Detail folds the events of a host in a run into its latest jobs.
+type Detail struct {
+	Run  string `json:"-"`
+	Host string `json:"host"`
+	// Only, if set, leaves out the jobs for other things.
+	Only *Thing `json:"-"`
+
+	Jobs []*Job `json:"jobs"`
+	// Cut says that there were earlier jobs.
+	Cut bool `json:"cut"`
+}
+
+// Add takes the next of the host's events.
+func (d *Detail) Add(event *schemas.Event) {
+	thing := Thing{event.Kind, event.Key}
+	if event.Run.ID != d.Run || d.Only != nil && *d.Only != thing {
+		return
+	}
+	job := d.job(&Job{ID: event.Job, Thing: thing, Action: event.Action, Started: event.Time})
+	job.Worker = event.Worker
+	switch outcome := event.Outcome; {
+	case event.Claim != nil:
+		job.Spec = indent(event.Claim.Spec)
+	case event.Output != nil:
+		job.print(*event.Output)
+	case outcome != nil:
+		job.State, job.Took, job.Drift, job.Failure = stateOf(event), time.Duration(outcome.Duration), outcome.Drift, outcome.Failure
+		job.Started = earlier(job.Started, event.Time.Add(-job.Took))
+		job.Before, job.After = indent(outcome.Before), indent(outcome.After)
+	}
+}
+
+func (d *Detail) job(fresh *Job) *Job {
+	if at := slices.IndexFunc(d.Jobs, func(job *Job) bool { return job.ID == fresh.ID }); at >= 0 {
+		return d.Jobs[at]
+	}
+	if len(d.Jobs) == maxDetailJobs {
+		// What went wrong is what is looked for, so it goes last.
+		at := max(0, slices.IndexFunc(d.Jobs, func(job *Job) bool { return job.State < Queued }))
+		d.Jobs, d.Cut = slices.Delete(d.Jobs, at, at+1), true
+	}
+	fresh.State, fresh.transcript = Running, summary.Transcript{}
+	d.Jobs = append(d.Jobs, fresh)
+	return fresh
+}
+
+// Explain adds what only the run's fold knows: the jobs that have no event yet, and why each unfinished one waits.
+func (d *Detail) Explain(run *Run, pools Pools) {
+	h := run.byName[d.Host]
+	if h == nil {
+		return
+	}
+	for _, open := range h.open {
+		if d.Only != nil && *d.Only != open.thing {
+			continue
+		}
+		if job := d.job(&Job{ID: open.id, Thing: open.thing, Action: open.action, Started: open.since}); job.State == Running {
+			job.Why = h.why(open, pools)
+			if job.Worker == "" {
+				job.State = open.state()
+			}
+		}
+	}
+}
+
+func (j *Job) print(piece schemas.Output) {
+	if piece.Text = j.transcript.Add(&piece); piece.Text == "" {
+		return
+	}
+	j.Output, j.held = append(j.Output, piece), j.held+len(piece.Text)
+	for j.held > maxOutput && len(j.Output) > 1 {
+		size := len(j.Output[0].Text)
+		j.Output, j.held, j.Dropped = slices.Delete(j.Output, 0, 1), j.held-size, j.Dropped+size
+	}
+}
+
+func indent(value json.RawMessage) string {
+	if len(value) == 0 {
+		return ""
+	}
+	var decoded any
+	decoder := json.NewDecoder(strings.NewReader(string(value)))
+	decoder.UseNumber()
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	if decoder.Decode(&decoded) != nil || encoder.Encode(decoded) != nil {
+		return string(value)
+	}
+	return strings.TrimSpace(text.String())
+}

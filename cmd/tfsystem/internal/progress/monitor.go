@@ -1,0 +1,177 @@
+package progress
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/schemas"
+)
+
+const (
+	// retryOpen is how often a history that does not exist yet is looked for.
+	retryOpen = 200 * time.Millisecond
+	// rounds is how often workers are listed, and runs that nobody looks at are let go.
+	rounds = time.Second
+	// unwatchedAfter is how long a run is followed after the last look at it.
+	unwatchedAfter = 15 * time.Second
+)
+
+// Monitor follows a log's Index, and the runs that are being looked at. It is safe for concurrent use.
+type Monitor struct {
+	mu      sync.Mutex
+	index   *Index
+	watched map[string]*watched
+	pools   Pools
+	// folds counts the runs that have been followed.
+	folds int
+	// These are set while the log is open. absent says that it does not exist yet.
+	log    *broker.Log
+	follow func(*watched)
+	absent bool
+}
+
+type watched struct {
+	run    *Run
+	fold   int
+	looked time.Time
+	stop   context.CancelFunc
+}
+
+// Look is a moment of a run. It is valid only during the call that gets it.
+type Look struct {
+	*Run
+	Now   time.Time
+	Pools Pools
+	// Fold changes when the run has been folded anew, which voids a Grid's Version.
+	Fold int
+}
+
+// NewMonitor returns a Monitor that knows nothing until Run.
+func NewMonitor() *Monitor { return &Monitor{index: NewIndex(), watched: map[string]*watched{}} }
+
+// Run opens the log, as soon as it exists, and follows it until ctx ends, which is no error. The Index begins at since.
+func (m *Monitor) Run(ctx context.Context, open func(context.Context) (*broker.Log, error), since time.Time) error {
+	log, err := open(ctx)
+	for errors.Is(err, broker.ErrNoHistory) {
+		m.locked(func() { m.absent = true })
+		if err = pause(ctx, retryOpen); err == nil {
+			log, err = open(ctx)
+		}
+	}
+	if err == nil {
+		defer log.Close()
+		err = m.serve(ctx, log, since)
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+func (m *Monitor) serve(ctx context.Context, log *broker.Log, since time.Time) error {
+	group, ctx := errgroup.WithContext(ctx)
+	fold := func(ctx context.Context, filter broker.Filter, add func(broker.Entry, time.Time)) {
+		group.Go(func() error {
+			err := log.Follow(ctx, filter, func(entry broker.Entry) error {
+				m.locked(func() { add(entry, time.Now()) })
+				return nil
+			})
+			if ctx.Err() != nil {
+				return nil
+			}
+			return err
+		})
+	}
+	m.locked(func() {
+		m.log, m.absent, m.follow = log, false, func(w *watched) {
+			var following context.Context
+			following, w.stop = context.WithCancel(ctx)
+			fold(following, broker.Filter{Run: w.run.id}, w.run.Add)
+		}
+	})
+	fold(ctx, broker.Filter{Since: since}, m.index.Add)
+	for pause(ctx, rounds) == nil {
+		m.round(ctx, log)
+	}
+	m.locked(func() { m.log, m.follow = nil, nil })
+	return group.Wait()
+}
+
+func (m *Monitor) round(ctx context.Context, log *broker.Log) {
+	busy := false
+	m.locked(func() {
+		for id, w := range m.watched {
+			if busy = busy || len(w.run.open) > 0; time.Since(w.looked) > unwatchedAfter {
+				w.stop()
+				delete(m.watched, id)
+			}
+		}
+	})
+	// Where nothing is known, no pool is blamed. A broker that has gone is for Follow to report.
+	var pools Pools
+	if busy {
+		if workers, err := log.Workers(ctx); err == nil {
+			pools = PoolsOf(workers)
+		}
+	}
+	m.locked(func() { m.pools = pools })
+}
+
+// Runs lists the latest runs. They are whole once all that was in the log has been read.
+func (m *Monitor) Runs() (runs []Summary, whole bool) {
+	m.locked(func() { runs, whole = m.index.Runs(time.Now()), m.index.caughtUp || m.absent })
+	return runs, whole
+}
+
+// Look calls see with a run, unless that is still being read. The run is followed for as long as this is repeated.
+func (m *Monitor) Look(id string, see func(Look)) (seen bool) {
+	m.locked(func() {
+		if m.follow == nil {
+			return
+		}
+		w := m.watched[id]
+		if w == nil {
+			m.folds++
+			w = &watched{run: NewRun(id), fold: m.folds}
+			m.watched[id] = w
+			m.follow(w)
+		}
+		if w.looked, seen = time.Now(), w.run.caughtUp; seen {
+			see(Look{Run: w.run, Now: w.looked, Pools: m.pools, Fold: w.fold})
+		}
+	})
+	return seen
+}
+
+// Describe fills a Detail from the log.
+func (m *Monitor) Describe(ctx context.Context, detail *Detail) error {
+	var log *broker.Log
+	if m.locked(func() { log = m.log }); log == nil {
+		return broker.ErrNoHistory
+	}
+	err := log.Read(ctx, broker.Filter{Run: detail.Run, Host: detail.Host}, func(event *schemas.Event) error {
+		detail.Add(event)
+		return nil
+	})
+	m.Look(detail.Run, func(look Look) { detail.Explain(look.Run, look.Pools) })
+	return err
+}
+
+func (m *Monitor) locked(do func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	do()
+}
+
+func pause(ctx context.Context, length time.Duration) error {
+	select {
+	case <-time.After(length):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}

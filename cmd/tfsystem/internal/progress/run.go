@@ -1,0 +1,223 @@
+package progress
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"time"
+
+	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/schemas"
+)
+
+// State is how a job stands. A host's jobs for one thing have the greatest of their states.
+type State uint8
+
+// The states.
+const (
+	Unchanged State = iota
+	Differs
+	Changed
+	Queued
+	Running
+	Failed
+)
+
+var stateNames = [...]string{"unchanged", "differs", "changed", "queued", "running", "failed"}
+
+func (s State) String() string { return stateNames[s] }
+
+// MarshalText implements encoding.TextMarshaler.
+func (s State) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+func stateOf(event *schemas.Event) State {
+	switch outcome := event.Outcome; {
+	case outcome == nil:
+		return Running
+	case outcome.Status == schemas.Failed:
+		return Failed
+	case outcome.Status == schemas.Changed:
+		return Changed
+	case event.Action == schemas.Observe && len(outcome.Drift) > 0:
+		return Differs
+	}
+	return Unchanged
+}
+
+func (p *pending) state() State {
+	if p.begun {
+		return Running
+	}
+	return Queued
+}
+
+// Run folds the entries of one run. It holds eight bytes for each host and thing, and no job that has ended.
+type Run struct {
+	tally
+	id       string
+	caughtUp bool
+	// version counts the entries, so that a reader can ask what is new.
+	version int
+
+	hosts   []*host
+	byName  map[string]*host
+	columns []*column
+	byThing map[Thing]*column
+	// failures has the first of each host that has one, oldest first.
+	failures []Note
+	pace     pace
+}
+
+type host struct {
+	name    string
+	number  int
+	version int
+	// cells is in the order of the columns.
+	cells   []cell
+	open    []*pending
+	failure string
+	failed  bool
+	longest time.Duration
+	slowAt  *column
+}
+
+type cell struct {
+	column int32
+	state  State
+}
+
+type column struct {
+	Lane
+	number  int32
+	version int
+}
+
+// NewRun returns the fold of a run that has no jobs yet.
+func NewRun(id string) *Run {
+	return &Run{tally: newTally(), id: id, byName: map[string]*host{}, byThing: map[Thing]*column{}}
+}
+
+// Add takes the next entry of Log.Follow, and ignores it if it is another run's.
+func (r *Run) Add(entry broker.Entry, now time.Time) {
+	if entry.CaughtUp {
+		r.catchUp(now)
+		return
+	}
+	if runOf(entry).ID != r.id {
+		return
+	}
+	job := r.add(entry, heardAt(now, entry, r.caughtUp))
+	if job == nil {
+		return
+	}
+	r.version++
+	h, c := r.host(job.host), r.column(job.thing)
+	h.version = r.version
+	c.span(job.action).cover(job.since, job.last)
+
+	at, ended := slices.Index(h.open, job), r.open[job.id] == nil
+	switch {
+	case ended && at >= 0:
+		h.open = slices.Delete(h.open, at, at+1)
+	case !ended && at < 0:
+		h.open = append(h.open, job)
+	}
+	if ended {
+		r.record(h, c, entry.Event)
+	}
+}
+
+func (r *Run) catchUp(now time.Time) {
+	r.caughtUp = true
+	r.dropLost(now)
+	for _, h := range r.hosts {
+		h.open = slices.DeleteFunc(h.open, func(job *pending) bool { return r.open[job.id] == nil })
+	}
+}
+
+func (r *Run) host(name string) *host {
+	if r.byName[name] == nil {
+		r.byName[name] = &host{name: name, number: len(r.hosts)}
+		r.hosts = append(r.hosts, r.byName[name])
+	}
+	return r.byName[name]
+}
+
+func (r *Run) column(thing Thing) *column {
+	if r.byThing[thing] == nil {
+		r.byThing[thing] = &column{Lane: Lane{Thing: thing}, number: int32(len(r.columns)), version: r.version}
+		r.columns = append(r.columns, r.byThing[thing])
+	}
+	return r.byThing[thing]
+}
+
+func (r *Run) record(h *host, c *column, event *schemas.Event) {
+	state := stateOf(event)
+	h.cells = raise(h.cells, cell{c.number, state})
+	c.span(event.Action).Ended[state]++
+	r.pace.add(event.Time, state)
+	if took := time.Duration(event.Outcome.Duration); took > h.longest {
+		h.longest, h.slowAt = took, c
+	}
+	if state == Failed && !h.failed {
+		h.failed, h.failure = true, cmp.Or(event.Outcome.Failure, &schemas.Failure{}).Message
+		r.failures = append(r.failures, Note{Host: h.name, Thing: c.Thing, Text: h.failure})
+	}
+}
+
+func raise(cells []cell, to cell) []cell {
+	at, found := slices.BinarySearchFunc(cells, to, func(a, b cell) int { return cmp.Compare(a.column, b.column) })
+	if !found {
+		return slices.Insert(cells, at, to)
+	}
+	cells[at].state = max(cells[at].state, to.state)
+	return cells
+}
+
+// Grid is what has changed in the table of hosts by things.
+type Grid struct {
+	Version int `json:"version"`
+	// Things are the columns that have been added.
+	Things []Thing `json:"things,omitempty"`
+	Rows   []Row   `json:"rows,omitempty"`
+}
+
+// Row is the whole of one host.
+type Row struct {
+	Number int    `json:"n"`
+	Host   string `json:"host"`
+	// Cells has the first letter of each column's state. A number skips that many columns.
+	Cells   string `json:"cells"`
+	Failure string `json:"failure,omitempty"`
+}
+
+// Grid returns what is new since an earlier Grid's Version, or for zero everything.
+func (r *Run) Grid(since int) Grid {
+	grid := Grid{Version: r.version}
+	for _, c := range r.columns {
+		if c.version > since {
+			grid.Things = append(grid.Things, c.Thing)
+		}
+	}
+	for _, h := range r.hosts {
+		if h.version > since {
+			grid.Rows = append(grid.Rows, Row{Number: h.number, Host: h.name, Cells: r.spell(h), Failure: h.failure})
+		}
+	}
+	return grid
+}
+
+func (r *Run) spell(h *host) string {
+	cells := slices.Clone(h.cells)
+	for _, job := range h.open {
+		cells = raise(cells, cell{r.byThing[job.thing].number, job.state()})
+	}
+	letters, next := make([]byte, 0, len(cells)), int32(0)
+	for _, c := range cells {
+		if c.column > next {
+			letters = strconv.AppendInt(letters, int64(c.column-next), 10)
+		}
+		letters, next = append(letters, c.state.String()[0]), c.column+1
+	}
+	return string(letters)
+}

@@ -1,0 +1,105 @@
+package progress
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"terraform.local/tfsystem/schemas"
+)
+
+const (
+	maxSlots  = 120
+	firstSlot = 10 * time.Millisecond
+)
+
+// Timeline is when a run's jobs ran.
+type Timeline struct {
+	// Lanes are in the order that their things first came up. Omitted counts the rest.
+	Lanes   []Lane `json:"lanes"`
+	Omitted int    `json:"omitted"`
+	// Slots are Width long. Those in which no job ended are left out.
+	Slots []Slot        `json:"slots"`
+	Width time.Duration `json:"width"`
+}
+
+// Lane is one thing, on all hosts.
+type Lane struct {
+	Thing
+	Reads   Span `json:"reads,omitzero"`
+	Changes Span `json:"changes,omitzero"`
+}
+
+// Span lasts from the start of the first of some jobs to the latest event of any.
+type Span struct {
+	From time.Time `json:"from"`
+	To   time.Time `json:"to"`
+	// Ended counts the jobs by their State.
+	Ended [len(stateNames)]int `json:"ended"`
+	Open  int                  `json:"open"`
+}
+
+// Slot counts the jobs that ended in a stretch of time, by their State.
+type Slot struct {
+	From  time.Time            `json:"from"`
+	Ended [len(stateNames)]int `json:"ended"`
+}
+
+func (l *Lane) span(action schemas.Action) *Span {
+	if action == schemas.Converge {
+		return &l.Changes
+	}
+	return &l.Reads
+}
+
+func (s *Span) cover(from, to time.Time) {
+	s.From, s.To = earlier(s.From, from), later(s.To, later(from, to))
+}
+
+// pace counts outcomes in slots, which grow wider as the run grows longer.
+type pace struct {
+	width time.Duration
+	span  Span
+	slots map[time.Time]*Slot
+}
+
+func (p *pace) add(moment time.Time, state State) {
+	p.span.cover(moment, moment)
+	for p.width == 0 || p.span.To.Sub(p.span.From)/p.width >= maxSlots {
+		narrow := p.slots
+		p.width, p.slots = max(firstSlot, 2*p.width), map[time.Time]*Slot{}
+		for _, slot := range narrow {
+			for i, count := range slot.Ended {
+				p.slot(slot.From).Ended[i] += count
+			}
+		}
+	}
+	p.slot(moment).Ended[state]++
+}
+
+func (p *pace) slot(moment time.Time) *Slot {
+	from := moment.UTC().Truncate(p.width)
+	if p.slots[from] == nil {
+		p.slots[from] = &Slot{From: from}
+	}
+	return p.slots[from]
+}
+
+// Timeline has at most limit lanes.
+func (r *Run) Timeline(now time.Time, limit int) Timeline {
+	timeline := Timeline{Width: r.pace.width, Omitted: max(0, len(r.columns)-limit)}
+	for _, c := range r.columns[:min(limit, len(r.columns))] {
+		timeline.Lanes = append(timeline.Lanes, c.Lane)
+	}
+	for _, job := range r.open {
+		if number := int(r.byThing[job.thing].number); number < limit {
+			span := timeline.Lanes[number].span(job.action)
+			span.cover(job.since, now)
+			span.Open++
+		}
+	}
+	for _, from := range slices.SortedFunc(maps.Keys(r.pace.slots), time.Time.Compare) {
+		timeline.Slots = append(timeline.Slots, *r.pace.slots[from])
+	}
+	return timeline
+}

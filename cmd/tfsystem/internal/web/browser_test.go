@@ -1,0 +1,151 @@
+package web
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"testing"
+	"time"
+
+	"terraform.local/tfsystem/deploy/lab/labtest"
+)
+
+const patience = time.Minute
+
+// browser is a tab of headless Chromium, driven by the DevTools protocol over a pair of pipes.
+type browser struct {
+	t        testing.TB
+	commands *os.File
+	answers  *os.File
+	reader   *bufio.Reader
+	session  string
+	calls    int
+
+	// requests has every address that the page has asked for, and complaints its errors and policy violations.
+	requests, complaints []string
+}
+
+type fields = map[string]any
+
+func startBrowser(t testing.TB) *browser {
+	path, err := exec.LookPath("chromium")
+	labtest.Require(t, err == nil, "needs chromium on PATH")
+	profile, err := os.MkdirTemp("", "chromium-")
+	must(t, err)
+	chromium := exec.Command(path, "--headless", "--remote-debugging-pipe", "--user-data-dir="+profile, "--window-size=1440,900",
+		"--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync",
+		"--disable-extensions", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+	if os.Geteuid() == 0 {
+		chromium.Args = append(chromium.Args, "--no-sandbox")
+	}
+	b := &browser{t: t}
+	input, commands, err := os.Pipe()
+	must(t, err)
+	answers, output, err := os.Pipe()
+	must(t, err)
+	b.commands, b.answers, b.reader = commands, answers, bufio.NewReader(answers)
+	chromium.ExtraFiles, chromium.Env = []*os.File{input, output}, append(os.Environ(), "HOME="+profile, "TMPDIR="+profile)
+	must(t, chromium.Start())
+	input.Close()
+	output.Close()
+	t.Cleanup(func() {
+		commands.Close() // That ends Chromium.
+		defer time.AfterFunc(10*time.Second, func() { _ = chromium.Process.Kill() }).Stop()
+		_ = chromium.Wait()
+		answers.Close()
+		os.RemoveAll(profile)
+	})
+
+	var tab struct{ TargetID, SessionID string }
+	b.call("Target.createTarget", fields{"url": "about:blank"}, &tab)
+	b.call("Target.attachToTarget", fields{"targetId": tab.TargetID, "flatten": true}, &tab)
+	b.session = tab.SessionID
+	for _, domain := range []string{"Network", "Log", "Runtime"} {
+		b.call(domain+".enable", nil, nil)
+	}
+	return b
+}
+
+// try returns the error with which Chromium refused, as it does while a page is being replaced.
+func (b *browser) try(method string, params fields, result any) error {
+	b.t.Helper()
+	b.calls++
+	command, err := json.Marshal(struct {
+		ID      int    `json:"id"`
+		Method  string `json:"method"`
+		Params  fields `json:"params,omitempty"`
+		Session string `json:"sessionId,omitempty"`
+	}{b.calls, method, params, b.session})
+	must(b.t, err)
+	_, err = b.commands.Write(append(command, 0))
+	must(b.t, err)
+	must(b.t, b.answers.SetReadDeadline(time.Now().Add(patience)))
+	for {
+		data, err := b.reader.ReadBytes(0)
+		must(b.t, err)
+		var message struct {
+			ID            int
+			Method        string
+			Result, Error json.RawMessage
+			Params        struct {
+				Request struct{ URL string }
+				Entry   struct{ Level string }
+			}
+		}
+		must(b.t, json.Unmarshal(data[:len(data)-1], &message))
+		switch {
+		case message.Method == "Network.requestWillBeSent":
+			b.requests = append(b.requests, message.Params.Request.URL)
+		case message.Params.Entry.Level == "error" || message.Method == "Runtime.exceptionThrown":
+			b.complaints = append(b.complaints, string(data))
+		case message.ID != b.calls:
+		case message.Error != nil:
+			return fmt.Errorf("%s: %s", method, message.Error)
+		default:
+			return json.Unmarshal(message.Result, &result)
+		}
+	}
+}
+
+func (b *browser) call(method string, params fields, result any) {
+	b.t.Helper()
+	must(b.t, b.try(method, params, result))
+}
+
+func (b *browser) visit(url string) { b.call("Page.navigate", fields{"url": url}, nil) }
+
+// evaluate returns nil for a script that throws.
+func (b *browser) evaluate(script string) any {
+	var answer struct{ Result struct{ Value any } }
+	_ = b.try("Runtime.evaluate", fields{"expression": script, "returnByValue": true, "awaitPromise": true}, &answer)
+	return answer.Result.Value
+}
+
+func (b *browser) await(condition string) {
+	b.t.Helper()
+	for deadline := time.Now().Add(patience); b.evaluate(condition) != true; time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			b.t.Fatalf("never true: %s\n%v\n%q", condition, b.evaluate("document.body.innerText"), b.complaints)
+		}
+	}
+}
+
+// awaitText waits until an element shows the text, with any white space between its words.
+func (b *browser) awaitText(selector, text string) {
+	b.t.Helper()
+	b.await(fmt.Sprintf(`(e => e.checkVisibility() && e.innerText.replace(/\s+/g, " ").includes(%q))(document.querySelector(%q))`, text, selector))
+}
+
+// click presses the mouse at an offset into an element.
+func (b *browser) click(selector string, x, y float64) {
+	b.t.Helper()
+	corner, found := b.evaluate(fmt.Sprintf("(({x, y}) => [x, y])(document.querySelector(%q).getBoundingClientRect())", selector)).([]any)
+	if !found {
+		b.t.Fatalf("the page has no %s", selector)
+	}
+	for _, step := range []string{"mousePressed", "mouseReleased"} {
+		b.call("Input.dispatchMouseEvent", fields{"type": step, "x": corner[0].(float64) + x, "y": corner[1].(float64) + y, "button": "left", "clickCount": 1}, nil)
+	}
+}
