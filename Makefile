@@ -44,7 +44,7 @@ microbench: lab
 # A program that cannot be fetched only makes its tests skip.
 lab:
 	@$(fetch) -image sshd ssh
-	-@$(fetch) terraform tofu uv
+	-@$(fetch) terraform tofu uv nats chromium
 
 lint:
 	@$(fetch) golangci-lint
@@ -52,7 +52,7 @@ lint:
 	go vet ./...
 
 docs: docs-tools
-	$(with_tools) go generate ./provider/...
+	$(with_tools) go generate ./provider/... ./schemas
 
 docs-check: docs-tools
 	$(with_tools) go run ./deploy/lab/reference -check

@@ -103,10 +103,24 @@ func (l *Log) Follow(ctx context.Context, filter Filter, each func(Entry) error)
 // Cancel stops the jobs that the filter selects, and those that follow them at once, until none is left.
 // It calls each with those that it saw. On a shared queue it takes a provider's key.
 func (l *Log) Cancel(ctx context.Context, filter Filter, each func(*schemas.Job)) error {
+	return l.CancelOnly(ctx, filter, nil, each)
+}
+
+// CancelOnly is Cancel for those of the jobs that picks accepts, unless it is nil.
+func (l *Log) CancelOnly(ctx context.Context, filter Filter, picks func(*schemas.Job) bool, each func(*schemas.Job)) error {
 	seen := map[string]bool{}
 	for fewest, progressed := 0, time.Now(); ; {
-		left := 0
+		left, selections := 0, []selection{}
+		if picks == nil {
+			selections = append(selections, filter.selection())
+		}
 		err := l.Queued(ctx, filter, func(job *schemas.Job) error {
+			if picks != nil {
+				if !picks(job) {
+					return nil
+				}
+				selections = append(selections, selection{Host: job.Target.Host, Run: job.Run.ID, Job: job.ID})
+			}
 			if left++; !seen[job.ID] {
 				seen[job.ID], progressed = true, time.Now()
 				each(job)
@@ -122,7 +136,9 @@ func (l *Log) Cancel(ctx context.Context, filter Filter, each func(*schemas.Job)
 			return fmt.Errorf("%d of the jobs are still queued, and no worker has answered for them", left)
 		}
 		for _, queue := range l.queues(ctx) {
-			queue.announce(cancelSubject, batchSignal{Jobs: new(filter.selection())})
+			for _, selected := range selections {
+				queue.announce(cancelSubject, batchSignal{Jobs: &selected})
+			}
 		}
 		if !sleep(ctx, cancelInterval) {
 			return ctx.Err()

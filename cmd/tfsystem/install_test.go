@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/deploy/lab/labtest"
 )
 
@@ -29,6 +30,7 @@ func newHome(t *testing.T) home {
 const asProgram = "TFSYSTEM_TEST_AS_PROGRAM"
 
 func TestMain(m *testing.M) {
+	_ = os.Unsetenv(broker.URLVariable) // It would turn the tests on a real queue.
 	if os.Getenv(asProgram) != "" {
 		main()
 		return

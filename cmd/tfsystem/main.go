@@ -16,10 +16,15 @@ import (
 
 func main() {
 	// Dying of a signal would leave temporary files behind.
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	// Any socket that breaks raises this one. A closed standard output shows as an error instead.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	err := newRootCommand().ExecuteContext(ctx)
 	interrupted := ctx.Err() != nil || errors.Is(err, syscall.EPIPE)
 	stop()
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		os.Exit(int(status))
+	}
 	if err != nil {
 		if !interrupted && !errors.Is(err, errLogged) {
 			fmt.Fprintln(os.Stderr, "tfsystem:", err)
@@ -41,5 +46,8 @@ func newRootCommand() *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, command.CommandPath())
 	})
 	root.AddCommand(newJobsCommand(), newInstallCommand(), newBrokerCommand(), newWorkerCommand(), newKeysCommand(), newSetupCommand())
+	root.AddCommand(newStateCommand(), newReplayCommand())
+	root.AddCommand(newWatchCommand(), newUICommand())
+	root.AddCommand(newRunsCommand(), newShowCommand(), newWorkersCommand(), newCancelCommand(), newSubmitCommand(), newServeCommand(), newHistoryCommand())
 	return root
 }

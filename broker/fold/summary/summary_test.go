@@ -1,0 +1,95 @@
+package summary
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"terraform.local/tfsystem/schemas"
+)
+
+func second(n int) time.Time { return time.Date(2026, 3, 2, 9, 0, n, 0, time.UTC) }
+
+func TestJobsAndRuns(t *testing.T) {
+	run := schemas.Run{ID: "r1", User: "ann"}
+	claim, lock := schemas.Event{Claim: &schemas.Claim{}}, schemas.Event{Wait: &schemas.Wait{For: schemas.Locking}}
+	changed := schemas.Event{Outcome: &schemas.Outcome{Status: schemas.Changed, Duration: schemas.Duration(5 * time.Second)}}
+	canceled := schemas.Event{Outcome: &schemas.Outcome{Status: schemas.Failed, Failure: &schemas.Failure{Code: schemas.CodeCanceled}}}
+	differs := schemas.Event{Action: schemas.Observe, Outcome: &schemas.Outcome{Status: schemas.Unchanged, Drift: []string{"mode"}}}
+
+	jobs, runs := NewJobs(), Runs{}
+	for _, id := range []string{"waits", "locked", "done"} {
+		jobs.Queue(&schemas.Job{ID: id, Run: run, Target: schemas.Target{Host: "web"}, Submitted: second(9)})
+	}
+	var listed []string
+	list := func(j Job) {
+		runs.Add(j)
+		listed = append(listed, strings.TrimSpace(fmt.Sprintln(j.ID, j.Host, j.Status, j.Time.Second(), j.WaitsFor)))
+	}
+	for i, step := range []struct {
+		id, host string
+		event    schemas.Event
+	}{
+		{"done", "web", claim},
+		{"done", "db", lock}, // Another job, which is not queued any more.
+		{"done", "web", changed},
+		{"locked", "web", lock},
+		{"freed", "db", claim},
+		{"freed", "db", lock},
+		{"freed", "db", schemas.Event{Output: &schemas.Output{}}},
+		{"late", "db", canceled},
+		{"late", "db", claim},
+		{"read", "db", differs},
+	} {
+		event := step.event
+		event.Job, event.Host, event.Run, event.Time = step.id, step.host, run, second(10+i)
+		if j, ended := jobs.Add(&event); ended {
+			list(j)
+		}
+	}
+	for _, j := range jobs.Unfinished() {
+		list(j)
+	}
+	want := "done web changed 12, late db failed 17, read db unchanged 19, locked web running 13 lock, freed db running 14, waits web queued 9"
+	if got := strings.Join(listed, ", "); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+
+	runs.Add(Job{Run: schemas.Run{ID: "r2"}, Time: second(1), Status: Running})
+	sorted := runs.Sorted()
+	r := sorted[1]
+	want = "r2 ann 7 19 2 1 map[changed:1 failed:1 queued:1 running:2 unchanged:1]\n"
+	if got := fmt.Sprintln(sorted[0].ID, r.User, r.Started.Second(), r.Latest.Second(), r.Hosts, r.Differing, r.Jobs); got != want {
+		t.Errorf("got  %swant %s", got, want)
+	}
+}
+
+// Each of several workers records a start of the output, in pieces of its own that may come twice.
+func TestTranscriptHasEachCharacterOnce(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		characters := rapid.SliceOf(rapid.SampledFrom([]string{"a", "b", "\n", "ü", "😀", "\xff"})).Draw(t, "output")
+		asLogged := func(from, to int) string { return string([]rune(strings.Join(characters[from:to], ""))) }
+		transcript, got, furthest := Transcript{}, "", 0
+		for range rapid.IntRange(1, 3).Draw(t, "workers") {
+			end := rapid.IntRange(0, len(characters)).Draw(t, "end")
+			for from := 0; from < end; {
+				to := rapid.IntRange(from+1, end).Draw(t, "cut")
+				piece := &schemas.Output{Stream: schemas.Stdout, Offset: int64(len(strings.Join(characters[:from], ""))), Text: asLogged(from, to)}
+				for range rapid.IntRange(1, 2).Draw(t, "copies") {
+					got += transcript.Add(piece)
+				}
+				from = to
+			}
+			furthest = max(furthest, end)
+		}
+		if want := asLogged(0, furthest); got != want {
+			t.Fatalf("got %q, want %q", got, want)
+		}
+		if other := transcript.Add(&schemas.Output{Stream: schemas.Stderr, Text: "x"}); other != "x" {
+			t.Fatalf("stderr has %q", other)
+		}
+	})
+}
