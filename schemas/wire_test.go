@@ -157,3 +157,13 @@ func TestEmptyContentStaysSet(t *testing.T) {
 		}
 	}
 }
+
+// A kind without effects would be missing from every state and replay.
+func TestEveryKindThatChangesAHostHasEffects(t *testing.T) {
+	for name, wire := range wireTypes {
+		_, converges := reflect.TypeOf(wire.zero).MethodByName("Drift")
+		if _, settles := wire.zero.(schemas.Settling); converges && !settles && name != "note" {
+			t.Errorf("the spec of %s must implement Settling", name)
+		}
+	}
+}

@@ -1,0 +1,196 @@
+package state_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"terraform.local/tfsystem/broker/fold/state"
+	"terraform.local/tfsystem/schemas"
+)
+
+func fold(events []*schemas.Event) *state.Fold {
+	f := &state.Fold{}
+	for _, event := range events {
+		_ = f.Add(event)
+	}
+	return f
+}
+
+// opened is the spec that a worker would make of a step.
+func opened(step state.Step) string {
+	var sealed schemas.Fields
+	_ = json.Unmarshal(step.Sealed.Claim.SealedSpec.Data, &sealed)
+	return encode(schemas.Fields{}.Amended(sealed).Amended(step.Amendment(true)))
+}
+
+// portrait has all that a user can learn of a state.
+func portrait(held state.Host) string {
+	var lines []string
+	for _, thing := range held.Things {
+		lines = append(lines, fmt.Sprint(thing.Name, thing.Verb, encode(thing.Spec), thing.Missing, encode(thing.Job), thing.Doubt != nil))
+	}
+	for _, step := range held.Steps() {
+		lines = append(lines, opened(step))
+	}
+	return strings.Join(append(lines, encode(held.Latest)), "\n")
+}
+
+func decode[Spec schemas.Spec](text string) (spec Spec) {
+	_ = json.Unmarshal([]byte(text), &spec)
+	return spec
+}
+
+func TestReplayRebuildsEveryMoment(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		h, held := drawHistory(t)
+		folded := fold(rapid.Permutation(h.events).Draw(t, "arrival"))
+		for _, moment := range slices.SortedFunc(maps.Keys(held), time.Time.Compare) {
+			wiped := newMachine()
+			for _, step := range folded.At(host, moment).Steps() {
+				switch spec := opened(step); step.Kind {
+				case "file":
+					wiped.converge(decode[schemas.File](spec))
+				case "file_line":
+					wiped.converge(decode[schemas.Line](spec))
+				case "dir":
+					wiped.converge(decode[schemas.Dir](spec))
+				case "pkg":
+					wiped.converge(decode[schemas.Pkg](spec))
+				}
+			}
+			if wiped.String() != held[moment] {
+				t.Fatalf("at %v the host held\n%s\nbut a replay makes\n%s\nof\n%s", moment, held[moment], wiped, portrait(folded.At(host, moment)))
+			}
+		}
+	})
+}
+
+func TestPruningChangesNoLaterState(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		h, _ := drawHistory(t)
+		whole, cut := fold(h.events), rapid.IntRange(0, len(h.events)-1).Draw(t, "cut")
+		needed := whole.Needed(h.events[cut].Time)
+		pruned := fold(slices.DeleteFunc(slices.Clone(h.events), func(event *schemas.Event) bool { return !needed[event.Job] }))
+		for _, event := range h.events[cut:] {
+			if want, got := portrait(whole.At(host, event.Time)), portrait(pruned.At(host, event.Time)); got != want {
+				t.Fatalf("at %v, with %v kept, the state is\n%s\nand was\n%s", event.Time, needed, got, want)
+			}
+		}
+	})
+}
+
+func TestPruningDropsWhatIsSuperseded(t *testing.T) {
+	h := &history{}
+	for n := range 100 {
+		h.did(schemas.File{Path: "/a", Content: new(fmt.Sprint(n))}, existing)
+		h.did(schemas.Line{Path: "/b", Line: fmt.Sprint("x=", n), Match: "^x="}, schemas.LineState{})
+	}
+	if needed := fold(h.events).Needed(time.Time{}); len(needed) != 3 {
+		t.Errorf("want the file's first and last job and the line's last, got %v", needed)
+	}
+}
+
+var existing = schemas.FileState{Node: schemas.Node{Type: schemas.Regular}}
+
+func TestSteps(t *testing.T) {
+	private, running := schemas.Ownership{Mode: new(schemas.Mode(0o600))}, schemas.ServiceSettings{State: schemas.ServiceRunning}
+	ann := schemas.Account{Name: "ann"}
+	for name, c := range map[string]struct {
+		happen func(*history)
+		want   []string
+	}{
+		"a thing stays where it first appeared, and a restart goes where it last happened": {func(h *history) {
+			h.did(schemas.Service{Name: "s", ServiceSettings: running, Restart: true}, nil)
+			h.did(schemas.Dir{Path: "/d"}, nil)
+			h.did(schemas.Service{Name: "s.service", Restart: true}, nil)
+			h.did(schemas.Dir{Path: "/d/", Ownership: private}, nil)
+		}, []string{`{"name":"s.service","state":"running"}`, `{"mode":"0600","path":"/d/"}`, `{"name":"s.service","restart":true,"state":"running"}`}},
+
+		"a start and its restart are one job": {func(h *history) {
+			h.did(schemas.Service{Name: "s", Restart: true, Reload: true}, nil)
+		}, []string{`{"name":"s","reload":true,"restart":true}`}},
+
+		"packages go together, without one that has left": {func(h *history) {
+			h.did(schemas.Pkg{Names: []string{"a", "b", "c"}}, nil)
+			h.did(schemas.Pkg{Names: []string{"b"}, Ensure: schemas.Absent}, nil)
+			h.did(schemas.PythonPackages{Names: []string{"X_y[z]", "w"}, Virtualenv: "/v", IndexURL: "https://i"}, nil)
+			h.did(schemas.PythonPackages{Release: []string{"w"}, Virtualenv: "/v/", Ensure: schemas.Absent}, nil)
+		}, []string{`{"names":["a","c"]}`, `{"ensure":"absent","names":["b"]}`, `{"index_url":"https://i","names":["X_y[z]"],"virtualenv":"/v"}`}},
+
+		"content that was not kept stays missing through a chmod, and holds back its lines": {func(h *history) {
+			h.did(schemas.File{Path: "/key", ContentWO: new("secret")}, nil)
+			h.did(schemas.File{Path: "/big", SHA256: "00", Size: 9}, nil)
+			h.did(schemas.File{Path: "/key", Ownership: private}, existing)
+			h.did(schemas.File{Path: "/big", Ownership: private}, existing)
+			h.did(schemas.Line{Path: "/key", Line: "x", Create: true}, nil)
+			h.did(schemas.Command{Command: "true", EnvWO: map[string]string{"A": "b"}}, nil)
+		}, []string{"/key lacks [content_wo]", "/big lacks [source]", "/key lacks [content_wo]", "true lacks [env_wo]"}},
+
+		"a user keeps its id, and does without its password": {func(h *history) {
+			h.did(schemas.User{Account: ann, Shell: "/bin/sh", Groups: []string{"g"}, PasswordHash: "*"}, nil)
+			h.end(h.claim(schemas.User{Account: ann, Dropped: []string{"g"}}, schemas.UserState{Exists: true}), schemas.Outcome{After: []byte(`{"uid":1007}`)})
+		}, []string{`{"former_id":1007,"name":"ann","shell":"/bin/sh"}`}},
+
+		"commands go where they last ran; hooks, notes and failures nowhere": {func(h *history) {
+			for _, command := range []string{"up", "down", "up"} {
+				h.did(schemas.Command{Command: command}, nil)
+			}
+			h.did(schemas.Command{Command: "drain", Hook: true}, nil)
+			h.did(schemas.Note{Name: "n"}, nil)
+			h.end(h.claim(schemas.Command{Command: "false"}, nil), failure)
+		}, []string{`{"command":"down"}`, `{"command":"up"}`}},
+
+		"a removal ends when something appears beneath it": {func(h *history) {
+			h.did(schemas.Dir{Path: "/etc/cron.d", Ensure: schemas.Absent, Recursive: true}, nil)
+			h.did(schemas.Cron{Name: "a/b", File: "f"}, nil)
+		}, []string{`{"file":"f","name":"a/b"}`}},
+
+		"a directory that had to be empty needs the removals before it": {func(h *history) {
+			h.did(schemas.File{Path: "/d/f", Ensure: schemas.Absent}, nil)
+			h.did(schemas.Dir{Path: "/d", Ensure: schemas.Absent}, nil)
+		}, []string{`{"ensure":"absent","path":"/d/f"}`, `{"ensure":"absent","path":"/d"}`}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := &history{}
+			c.happen(h)
+			var got []string
+			for _, step := range fold(h.events).At(host, time.Time{}).Steps() {
+				if got = append(got, opened(step)); len(step.Lacks) > 0 {
+					got[len(got)-1] = fmt.Sprint(step.Key, " lacks ", step.Lacks)
+				}
+			}
+			if !slices.Equal(got, c.want) {
+				t.Errorf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(c.want, "\n"))
+			}
+		})
+	}
+}
+
+func TestDoubtLastsUntilASuccess(t *testing.T) {
+	h := &history{}
+	h.did(schemas.File{Path: "/d/f", Content: new("good")}, nil)
+	h.end(h.claim(schemas.Dir{Path: "/d", Ensure: schemas.Absent, Recursive: true}, nil), failure)
+	h.did(schemas.File{Path: "/d/f", Content: new("better")}, existing)
+	folded := fold(h.events)
+	for second, want := range []string{"job0 doubted", "job0", "job0 doubted", "job0 doubted", "job0 doubted", "job4"} {
+		things := folded.At(host, h.events[second].Time).Things
+		file := things[slices.IndexFunc(things, func(thing *state.Thing) bool { return thing.Key == "/d/f" })]
+		got := "job0"
+		if file.Job != nil {
+			got = file.Job.ID
+		}
+		if file.Doubt != nil {
+			got += " doubted"
+		}
+		if got != want || (file.Job == nil) != (second == 0) {
+			t.Errorf("after %d s: %s, want %s", second, got, want)
+		}
+	}
+}
