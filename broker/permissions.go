@@ -24,6 +24,7 @@ func PermissionsOf(role keys.Role) Permissions {
 		Publish: slices.Concat(
 			[]string{"$JS.API.INFO", "$JS.API.STREAM.NAMES", "$JS.API.STREAM.LIST", "$JS.FC.>"},
 			api(eventsStream, "STREAM.INFO", "STREAM.MSG.GET"), consume(eventsStream),
+			[]string{"$JS.ACK." + eventsStream + ".>"}, // The nats CLI's pager acknowledges. That removes no event.
 			api(jobsStream, "STREAM.INFO", "STREAM.MSG.GET", "DIRECT.GET"), []string{"$JS.API.DIRECT.GET." + jobsStream + ".>"},
 			api(poolsStream, "STREAM.INFO", "STREAM.MSG.GET"), api(content, "STREAM.INFO", "STREAM.MSG.GET"),
 		),

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 
@@ -30,7 +32,7 @@ func newServeCommand() *cobra.Command {
 				fmt.Fprintf(command.OutOrStdout(), "Serving %s until Ctrl-C. Read it from another terminal:\n\n"+
 					"  nats --server %s --nkey %s sub 'system.events.>' --all --raw\n", dataDir, schemas.ShellQuote(url), schemas.ShellQuote(key))
 			})
-			if ctx.Err() != nil {
+			if errors.Is(err, context.Canceled) {
 				return nil
 			}
 			return explainNoHistory(err)

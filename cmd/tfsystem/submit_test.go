@@ -69,7 +69,7 @@ func TestSubmitRefuses(t *testing.T) {
 	good := fileJob("converge", filepath.Join(dir, "motd"), "hello")
 	with := func(old, replacement string) string { return strings.Replace(good, old, replacement, 1) }
 	for job, pattern := range map[string]string{
-		" \n":                                  "it is empty",
+		"":                                     "it is empty",
 		good[:len(good)-2]:                     "ends before",
 		good + good:                            "a file holds one",
 		"[" + good + "]":                       "line 1: a job cannot be a JSON array",
