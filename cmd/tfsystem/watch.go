@@ -81,12 +81,12 @@ func (o watchOptions) run(ctx context.Context, display watchDisplay) (err error)
 			return err
 		}
 	}
-	w := watcher{watchOptions: o, monitor: progress.NewMonitor(), display: display, chosen: o.runID != "", current: string(named.run)}
+	w := watcher{watchOptions: o, monitor: progress.NewMonitor(), display: display, chosen: o.runID != "", current: string(named.run), began: time.Now()}
 	following, stop := context.WithCancel(context.WithoutCancel(ctx))
 	ended := make(chan error, 1)
 	go func() {
 		defer close(ended)
-		ended <- w.monitor.Run(following, o.source.openLog, time.Now().Add(-watchLookBack))
+		ended <- w.monitor.Run(following, o.source.openLog, w.began.Add(-watchLookBack))
 	}()
 	defer func() {
 		stop()
@@ -108,6 +108,7 @@ type watcher struct {
 	watchOptions
 	monitor *progress.Monitor
 	display watchDisplay
+	began   time.Time
 
 	// current counts only once a run is chosen: jobs that were published by hand have a run without an id.
 	current string
@@ -163,7 +164,7 @@ func (w *watcher) choose(runs []progress.Summary) {
 		return
 	}
 	for _, run := range slices.Backward(runs) {
-		if run.Active || run.Heard.After(w.told[run.ID].until) {
+		if run.Active || run.Heard.After(w.began) && run.Heard.After(w.told[run.ID].until) {
 			w.current, w.chosen = run.ID, true
 			return
 		}

@@ -65,7 +65,7 @@ func progressBar(label string, count progress.Count, columns int) []phrase {
 		if count.Ended == count.Total {
 			color = greenInk
 		}
-		line = append(line, color.write(strings.Repeat("█", full)), faintInk.write(strings.Repeat("░", length-full)+" "))
+		line = append(line, color.write(strings.Repeat("━", full)), faintInk.write(strings.Repeat("─", length-full)+" "))
 	}
 	return append(line, boldInk.write(percent), plainInk.write(fraction(count)))
 }

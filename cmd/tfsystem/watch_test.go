@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 	"unicode"
@@ -16,7 +17,9 @@ import (
 	"pgregory.net/rapid"
 
 	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/broker/keys"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/progress"
+	"terraform.local/tfsystem/deploy/lab/scenario"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -56,7 +59,7 @@ func (c *liveCommand) Write(text []byte) (int, error) {
 func (c *liveCommand) await(pattern string) string {
 	c.t.Helper()
 	wanted := regexp.MustCompile(pattern)
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(20 * time.Millisecond) {
 		c.mu.Lock()
 		out := c.out.String()
 		match := wanted.FindStringSubmatchIndex(out)
@@ -73,6 +76,11 @@ func (c *liveCommand) await(pattern string) string {
 	}
 }
 
+func onThisMachine(host string, action schemas.Action, spec schemas.Spec) []broker.Request {
+	to := []broker.Recipient{{Target: schemas.Target{Host: host, Address: schemas.LocalHost, Pool: "dmz"}}}
+	return []broker.Request{{Action: action, Spec: spec, Recipients: to}}
+}
+
 func TestWatch(t *testing.T) {
 	dir := t.TempDir()
 	t.Chdir(dir)
@@ -82,8 +90,7 @@ func TestWatch(t *testing.T) {
 		t.Error("watching made a data_dir")
 	}
 	do := func(client *broker.Client, action schemas.Action, spec schemas.Spec, host string) {
-		to := []broker.Recipient{{Target: schemas.Target{Host: host, Address: schemas.LocalHost}}}
-		if err := client.Do(t.Context(), []broker.Request{{Action: action, Spec: spec, Recipients: to}}, func(broker.Result) {}); err != nil {
+		if err := client.Do(t.Context(), onThisMachine(host, action, spec), func(broker.Result) {}); err != nil {
 			t.Error(err)
 		}
 	}
@@ -115,9 +122,25 @@ func TestWatch(t *testing.T) {
 
 	startLiveCommand(t, "watch", "--run", first).await(`Run ` + first + `.*\n.* failed: db.*\n.* reads 1/1, changes 1/1; hosts: 1 done, 0 running, 1 failed\n`)
 	startLiveCommand(t, "watch", "--run", "last").await(`reads 0/0, changes 1/1`)
-	if _, err := tfsystem(t, "watch", "--run", "nope"); err == nil || !strings.Contains(err.Error(), `no run "nope"`) {
-		t.Errorf("got %v", err)
-	}
+	expectError(t, `no run "nope"`, "watch", "--run", "nope")
+}
+
+func TestWatchBlamesAPoolWithoutWorkers(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	node := scenario.StartDaemon(t, program(t, "broker", "--dir", dir, "--listen", "127.0.0.1:0"))
+	worker := scenario.StartDaemon(t, program(t, "worker", "--server", node.URL(), "--keys", dir+"/keys/worker", "--pool", "dmz"))
+	watch := startLiveCommand(t, "watch", "--server", node.URL(), "--keys", dir+"/keys/auditor")
+	client, ping := connect(t, broker.Remote{URL: node.URL(), Keys: keys.Folder(dir + "/keys/provider")}), onThisMachine("web", schemas.Observe, schemas.Ping{})
+	must(t, client.Do(t.Context(), ping, func(broker.Result) {}))
+	worker.Signal(syscall.SIGTERM)
+	worker.Wait()
+
+	var waiting sync.WaitGroup
+	defer waiting.Wait()
+	defer client.Close()
+	waiting.Go(func() { _ = client.Do(t.Context(), ping, func(broker.Result) {}) }) // It fails with the client.
+	watch.await(`waiting \S+: web: ping: no worker for the pool dmz\n`)
 }
 
 func TestWatchFitsAnyScreen(t *testing.T) {
@@ -158,9 +181,7 @@ func TestWatchFitsAnyScreen(t *testing.T) {
 
 func TestUI(t *testing.T) {
 	t.Chdir(t.TempDir())
-	if _, err := tfsystem(t, "ui", "--listen", "8080"); err == nil || !strings.Contains(err.Error(), `--listen: "8080" is not ADDRESS:PORT`) {
-		t.Errorf("got %v", err)
-	}
+	expectError(t, `--listen: "8080" is not ADDRESS:PORT`, "ui", "--listen", "8080")
 	response, err := http.Get(startLiveCommand(t, "ui").await(`no history in .tfsystem yet.*\n(http://127\.0\.0\.1:\d+/\w{26}/)\n`))
 	must(t, err)
 	defer response.Body.Close()

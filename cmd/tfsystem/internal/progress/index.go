@@ -41,10 +41,10 @@ func (x *Index) Add(entry broker.Entry, now time.Time) {
 	x.runs[id].add(entry, heardAt(now, entry, x.caughtUp))
 }
 
-// heardAt is zero for an event that was there before the fold began.
+// heardAt trusts a worker's clock only for what was there before the fold began.
 func heardAt(now time.Time, entry broker.Entry, caughtUp bool) time.Time {
 	if entry.Event != nil && !caughtUp {
-		return time.Time{}
+		return earlier(entry.Event.Time, now)
 	}
 	return now
 }

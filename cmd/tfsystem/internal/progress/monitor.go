@@ -82,7 +82,7 @@ func (m *Monitor) serve(ctx context.Context, log *broker.Log, since time.Time) e
 				return nil
 			})
 			if ctx.Err() != nil {
-				return nil
+				err = nil // A run that is let go must not end the others.
 			}
 			return err
 		})

@@ -170,7 +170,7 @@ func TestIndexKeepsTheLatestRunsAndThoseUnderWay(t *testing.T) {
 	}
 	runs := index.Runs(now)
 	expect(t, len(runs), MaxRuns)
-	expect(t, runs[0], Summary{Run: schemas.Run{ID: "599"}, Started: at(600), Last: at(600), Changes: Count{1, 1}, Changed: 1})
+	expect(t, runs[0], Summary{Run: schemas.Run{ID: "599"}, Started: at(600), Last: at(600), Heard: at(600), Changes: Count{1, 1}, Changed: 1})
 	expect(t, runs[MaxRuns-1].ID, "r")
 	expect(t, len(index.runs["500"].batches), 0)
 }

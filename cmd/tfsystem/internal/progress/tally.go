@@ -31,7 +31,7 @@ type Summary struct {
 	Started time.Time `json:"started"`
 	// Last is the time of its latest job or event.
 	Last time.Time `json:"last"`
-	// Heard is when news of it last came, by this machine's clock. It is zero if none has since the start.
+	// Heard is when news of it last came.
 	Heard time.Time `json:"-"`
 	// Active says that it has unfinished jobs, or had a moment ago. Nothing tells when Terraform has ended.
 	Active  bool  `json:"active"`
@@ -135,7 +135,7 @@ func (t *tally) add(entry broker.Entry, heard time.Time) *pending {
 	}
 	job.since = earlier(job.since, told.since)
 	job.update(entry)
-	t.summary.Run, t.summary.Heard = runOf(entry), heard
+	t.summary.Run, t.summary.Heard = runOf(entry), later(t.summary.Heard, heard)
 	t.summary.Started, t.summary.Last = earlier(t.summary.Started, job.since), later(t.summary.Last, later(job.since, job.last))
 	if entry.Event != nil && entry.Event.Outcome != nil {
 		job.batch.ended[word] |= bit

@@ -15,7 +15,7 @@ export function overviewPanel({ id, hosts, failures, waits, slowest }) {
   const failed = hosts.failed > failures?.length ? `Failed: first ${failures.length} of ${number(hosts.failed)}` : "Failed";
   return [
     notes(id, failed, "failed", failures),
-    notes(id, "Waiting", "running", waits),
+    notes(id, "Waiting", "running", waits?.slice(0, 5)),
     notes(id, "Slowest hosts", "unchanged", slowest?.slice(0, 5)),
     make("p.hint", "Select a cell or a host to see its jobs."),
   ];

@@ -7,7 +7,7 @@ const who = (run) => [run.user, run.machine].filter(Boolean).join("@");
 // verdict is a run's state, and that in words.
 function verdict(run) {
   const [ended, total] = [run.reads.ended + run.changes.ended, run.reads.total + run.changes.total];
-  if (run.active) return ["running", `${number(ended)} of ${plural(total, "job")}`];
+  if (run.active) return ["running", `${number(ended)} of ${run.failed ? `${number(total)}, ${number(run.failed)} failed` : plural(total, "job")}`];
   if (run.failed) return ["failed", `${number(run.failed)} failed, ${number(run.changed)} changed`];
   if (run.changed) return ["changed", `${number(run.changed)} changed`];
   if (run.differs) return ["differs", plural(run.differs, "difference")];
