@@ -86,6 +86,9 @@ func (u User) Effects(found any, _ func([]byte) string) []Effect {
 		effect.leave(u.Locked == nil, "locked")
 		effect.leave(u.PasswordHash == "", "password_hash_wo")
 	}
+	if effect.Verb == Sets && u.Group == "" && u.GID == nil {
+		effect.Learns["former_gid"] = "gid"
+	}
 	effect.Spares = []string{"password_hash_wo"}
 	return []Effect{effect}
 }

@@ -21,6 +21,8 @@ type User struct {
 	// ExclusiveGroups leaves all other local groups. Without it only the Dropped are left.
 	ExclusiveGroups bool     `json:"exclusive_groups,omitempty"`
 	Dropped         []string `json:"dropped,omitempty"`
+	// FormerGID is the id of the group that is made with a new account, if this one is free.
+	FormerGID *int64 `json:"former_gid,omitempty"`
 
 	Home string `json:"home,omitempty"`
 	// FormerHome is the home of a new account if none is wanted.
@@ -108,7 +110,7 @@ func (u User) EndsLogin() bool {
 func (u User) Validate() error {
 	return cmp.Or(
 		u.validate(u.UID), field("uid", checkID(u.UID)),
-		optional("group", u.Group, CheckAccountName), field("gid", checkID(u.GID)),
+		optional("group", u.Group, CheckAccountName), field("gid", checkID(u.GID)), field("former_gid", checkID(u.FormerGID)),
 		checkAccountNames("groups", u.Groups), checkAccountNames("dropped", u.Dropped),
 		optional("home", u.Home, CheckAccountPath), optional("former_home", u.FormerHome, CheckAccountPath),
 		optional("shell", u.Shell, CheckAccountPath), optional("comment", *cmp.Or(u.Comment, new("")), CheckAccountField),

@@ -18,7 +18,7 @@ import (
 	"terraform.local/tfsystem/deploy/lab/scenario"
 )
 
-var stateSeed = flag.Uint64("state-seed", 1, "the seed of TestStateEqualsHosts")
+var stateSeed = flag.Uint64("state-seed", 2, "the seed of TestStateEqualsHosts")
 
 const randomConfig = `
 variable "things" {}

@@ -110,13 +110,23 @@ func (c change) createUser(ctx context.Context, spec schemas.User) (err error) {
 		return err
 	}
 	if u.gid == nil {
-		if gid, found, err := c.groupID(ctx, spec.Name); err != nil {
+		if u.gid, err = c.namesakeGroup(ctx, spec); err != nil {
 			return err
-		} else if found {
-			u.gid = &gid
 		}
 	}
 	return c.addUser(ctx, u)
+}
+
+// namesakeGroup returns the id of the group of a new user's name, or nil if that is to be made with the user.
+func (c change) namesakeGroup(ctx context.Context, spec schemas.User) (*int64, error) {
+	if gid, found, err := c.groupID(ctx, spec.Name); err != nil || found {
+		return &gid, err
+	}
+	gid, err := chooseID(ctx, c.host, jobs.Groups, "gid", nil, spec.FormerGID)
+	if err != nil || gid == nil {
+		return nil, err
+	}
+	return gid, c.addGroup(ctx, spec.Name, gid, spec.System)
 }
 
 func (c change) updateUser(ctx context.Context, spec schemas.User, current user, found schemas.UserState) (err error) {

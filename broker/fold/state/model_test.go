@@ -69,7 +69,9 @@ func newMachine() *machine { return &machine{Files: map[string]*file{}, Packages
 // String leaves out the files that only lines have made, once those are gone.
 func (m *machine) String() string {
 	files := maps.Clone(m.Files)
-	maps.DeleteFunc(files, func(_ string, f *file) bool { return f.Content == "" && f.Owner == "" && f.Mode == 0 && len(f.Lines) == 0 })
+	maps.DeleteFunc(files, func(_ string, f *file) bool {
+		return f.Content == "" && f.Owner == "" && f.Mode == 0 && len(f.Lines) == 0
+	})
 	encoded, _ := json.Marshal(machine{files, m.Packages})
 	return string(encoded)
 }
@@ -81,7 +83,9 @@ func (m *machine) touch(path string) *file {
 	return m.Files[path]
 }
 
-func lineName(spec schemas.Line) string { return cmp.Or(spec.Line, strings.TrimPrefix(spec.Match, "^"))[:1] }
+func lineName(spec schemas.Line) string {
+	return cmp.Or(spec.Line, strings.TrimPrefix(spec.Match, "^"))[:1]
+}
 
 func (m *machine) observe(spec schemas.Spec) any {
 	switch spec := spec.(type) {
