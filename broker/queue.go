@@ -65,13 +65,11 @@ func (q *Queue) Serve(ctx context.Context, take func(*Delivery)) error {
 		serve = q.serveShared
 	}
 	err := q.link.while(ctx, func(ctx context.Context) error { return serve(ctx, take) })
-	if ctx.Err() != nil {
-		return nil
+	if ctx.Err() == nil {
+		q.link.fail(fmt.Errorf("taking jobs from the queue: %w", err)) // An earlier cause stands.
+		return context.Cause(q.link.alive)
 	}
-	if q.link.alive.Err() == nil {
-		q.link.fail(fmt.Errorf("taking jobs from the queue: %w", err))
-	}
-	return context.Cause(q.link.alive)
+	return nil
 }
 
 func (q *Queue) serveShared(ctx context.Context, take func(*Delivery)) error {
