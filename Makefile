@@ -25,10 +25,10 @@ demo: build
 	@$(with_tools) go run ./deploy/lab/demo -engine $(ENGINE)
 
 # Results are not cached, as Go cannot see that they depend on the built programs and the hosts.
-# Scenarios spend much of their time waiting, so more run at once than a small machine has cores.
+# Scenarios spend much of their time waiting, so more run at once than a small machine has cores. Vetting is left to lint.
 test: lab
 	@$(fetch) gotestsum
-	@$(with_tools) gotestsum --format-hide-empty-pkg -- -count=1 -parallel=4 -timeout=30m -run '$(value RUN)' $(TESTFLAGS) $(PACKAGES)
+	@$(with_tools) gotestsum --format-hide-empty-pkg -- -count=1 -vet=off -p=3 -parallel=4 -timeout=30m -run '$(value RUN)' $(TESTFLAGS) $(PACKAGES)
 
 # Without Ansible, the targets that need it are not judged.
 bench: lab
