@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -16,6 +17,8 @@ const (
 	// A consumer that sends nothing is asked every quietCheck whether it has nothing, and given up after maxDoubts bad answers.
 	quietCheck = time.Second
 	maxDoubts  = 3
+	// usualLag is how many writes a sound copy of a busy stream may be behind.
+	usualLag = 16
 )
 
 var errGap = errors.New("a message may have been lost on its way")
@@ -48,10 +51,16 @@ func (l *link) pull(ctx context.Context, consumer jetstream.Consumer, settled fu
 			continue
 		}
 		var info *jetstream.ConsumerInfo
+		var stream jetstream.Stream
 		err := l.attempt(ctx, pullExpiry, func(ctx context.Context) (err error) {
-			info, err = consumer.Info(ctx)
+			if info, err = consumer.Info(ctx); err == nil && info.Cluster != nil {
+				stream, err = l.js.Stream(ctx, info.Stream)
+			}
 			return err
 		})
+		if err == nil && stream != nil && isBehind(info.Cluster.Leader, stream.CachedInfo()) {
+			err = errGap
+		}
 		if err == nil && info.Delivered.Consumer == seen.Load() && info.NumPending == 0 && settled(info) {
 			doubts = 0
 		} else if doubts++; doubts == maxDoubts || errors.Is(err, jetstream.ErrConsumerNotFound) {
@@ -59,6 +68,15 @@ func (l *link) pull(ctx context.Context, consumer jetstream.Consumer, settled fu
 		}
 	}
 	return context.Cause(ctx)
+}
+
+// isBehind reports whether a node's copy of a stream is out of date, as it can be for a minute after
+// the node was cut off. A consumer there takes itself to have sent all there is.
+func isBehind(node string, stream *jetstream.StreamInfo) bool {
+	resting := stream.TimeStamp.Sub(stream.State.LastTime) > quietCheck
+	return stream.Cluster != nil && slices.ContainsFunc(stream.Cluster.Replicas, func(replica *jetstream.PeerInfo) bool {
+		return replica.Name == node && !replica.Current && (resting || replica.Lag > usualLag)
+	})
 }
 
 // A feed is the events that match some subjects, each once and in order, whatever happens to the connection.
