@@ -24,8 +24,11 @@ type history struct {
 }
 
 func (t *trial) judgeQueue(ctx context.Context) error {
+	err := t.site.AwaitNodes(ctx)
+	if err != nil {
+		return err
+	}
 	var accepted, left int
-	var err error
 	// The last acknowledgements may be on their way.
 	_ = await(ctx, "the queue to empty", func() bool {
 		accepted, left, err = t.site.Jobs(ctx)
