@@ -19,6 +19,12 @@ type kill struct {
 	at  time.Time
 }
 
+type span struct{ began, ended time.Time }
+
+func (s span) overlaps(other span) bool {
+	return s.began.Before(other.ended) && other.began.Before(s.ended)
+}
+
 // recuperate waits until the cluster is whole, and the hosts have then seen some changes.
 func (t *trial) recuperate(ctx context.Context, changes int) error {
 	for _, k := range t.kills {
@@ -52,13 +58,13 @@ func (t *trial) play(ctx context.Context, a act) error {
 		t.kills = append(t.kills, kill{v.worker.PID(), time.Now()})
 	}
 	var faults errgroup.Group
-	faults.Go(func() error { return t.inflict(first.fault, v, note, endure) })
+	faults.Go(func() error { return t.inflict(ctx, first.fault, v, note, endure) })
 	for _, s := range a.strikes[1:] {
 		faults.Go(func() error {
 			if err := sleep(ctx, s.after); err != nil {
 				return err
 			}
-			return t.inflict(s.fault, t.site.pick(s.victim), "", func() error { return sleep(ctx, s.lasts) })
+			return t.inflict(ctx, s.fault, t.site.pick(s.victim), "", func() error { return sleep(ctx, s.lasts) })
 		})
 	}
 	return faults.Wait()
@@ -68,10 +74,16 @@ func (s *site) pick(n int) victims {
 	return victims{s, s.Workers[n%len(s.Workers)], s.Nodes[n%len(s.Nodes)], s.hosts[n%len(s.hosts)]}
 }
 
-func (t *trial) inflict(f *fault, v victims, note string, endure func() error) error {
+func (t *trial) inflict(ctx context.Context, f *fault, v victims, note string, endure func() error) error {
 	name := strings.NewReplacer("WORKER", v.worker.Name, "NODE", v.node.Name, "HOST", v.host.String()).Replace(f.name)
 	t.say("%s%s", name, note)
-	if err := errors.Join(f.harm(v), endure(), f.heal(v)); err != nil {
+	began := time.Now()
+	err := errors.Join(f.harm(v), endure(), f.heal(v))
+	if err == nil && f == killNodes {
+		err = t.site.AwaitNodes(ctx)
+		t.outages = append(t.outages, span{began, time.Now()})
+	}
+	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	t.say("  undone: %s", name)

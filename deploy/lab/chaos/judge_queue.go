@@ -45,7 +45,10 @@ func (t *trial) judgeQueue(ctx context.Context) error {
 		if a.errors != "" {
 			failed++
 		}
-		t.verdict.expect(noNeedlessFailure, a.errors == "" || h.explains(a), "round %d of %s failed, though none of its jobs did: %s", a.round, a.module.name, a.errors)
+		// A run that finds no node at its start is meant to say so at once.
+		foundNoBroker := strings.Contains(a.errors, "the queue at") && slices.ContainsFunc(t.outages, a.overlaps)
+		t.verdict.expect(noNeedlessFailure, a.errors == "" || foundNoBroker || h.explains(a),
+			"round %d of %s failed, though none of its jobs did: %.1000s", a.round, a.module.name, a.errors)
 	}
 	for _, k := range t.kills {
 		if began, ended := t.verdict.judgeTakeover(h, k, t.site.crowdedHosts()); ended > 0 {
@@ -88,7 +91,7 @@ func (v *verdict) judgeEvents(events []schemas.Event) history {
 
 func (h history) explains(a *apply) bool {
 	return slices.ContainsFunc(h.failures, func(event schemas.Event) bool {
-		return filepath.Base(event.Run.Dir) == a.module.name && event.Time.After(a.began) && event.Time.Before(a.ended)
+		return filepath.Base(event.Run.Dir) == a.module.name && a.overlaps(span{event.Time, event.Time})
 	})
 }
 

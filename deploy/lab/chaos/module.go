@@ -41,9 +41,9 @@ type module struct {
 
 // An apply is what Terraform said of one round.
 type apply struct {
-	module       *module
-	round        int
-	began, ended time.Time
+	module *module
+	round  int
+	span
 	// errors is empty if it succeeded.
 	errors string
 	// The resources that were acknowledged on all hosts: names of files, lines, and tokens of commands.
@@ -109,7 +109,7 @@ func (m *module) apply(ctx context.Context) (*apply, error) {
 	if err := m.nextRound(); err != nil {
 		return nil, err
 	}
-	a := &apply{module: m, round: m.round, began: time.Now()}
+	a := &apply{module: m, round: m.round, span: span{began: time.Now()}}
 	printed, succeeded, err := m.run(ctx, "apply", "-auto-approve", "-json")
 	if a.ended = time.Now(); err != nil {
 		return nil, err

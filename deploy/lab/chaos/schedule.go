@@ -102,7 +102,7 @@ func dealFull(d dice) []act {
 		}
 	}
 	// These kills come alone, to be timed.
-	return shuffled(d, append(acts, d.act(killWorker, atCommand), d.act(killWorker, atWrite), d.act(killWorker, unaimed), d.act(killWorker, unaimed))...)
+	return shuffled(d, append(acts, d.act(killWorker, atCommand), d.act(killWorker, atWrite), d.act(killWorker, unaimed))...)
 }
 
 func shuffled[T any](d dice, items ...T) []T {

@@ -27,6 +27,8 @@ type trial struct {
 	changes, faults atomic.Int64
 	gates           int
 	kills           []kill
+	// outages are the times without any node.
+	outages []span
 
 	mu      sync.Mutex
 	applies []*apply
@@ -112,7 +114,7 @@ func (t *trial) wreak(ctx context.Context) error {
 
 // keepApplying ends with an apply that succeeded and an empty plan.
 func (t *trial) keepApplying(ctx context.Context, m *module, calm *atomic.Bool) error {
-	for failuresInCalm := 0; ; {
+	for {
 		wasCalm := calm.Load()
 		a, err := t.apply(ctx, m)
 		if err != nil {
@@ -122,10 +124,7 @@ func (t *trial) keepApplying(ctx context.Context, m *module, calm *atomic.Bool) 
 			break
 		}
 		if wasCalm {
-			// A worker remembers for a few seconds that a host did not answer.
-			if failuresInCalm++; failuresInCalm == 10 {
-				return fmt.Errorf("%s still fails without faults:\n%s", m.name, a.errors)
-			}
+			return fmt.Errorf("%s still fails without faults:\n%s", m.name, a.errors)
 		}
 	}
 	plan, empty, err := m.run(ctx, "plan", "-detailed-exitcode")

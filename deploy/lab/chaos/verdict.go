@@ -19,7 +19,7 @@ const (
 	noStaleOverwrite  promise = "no stale overwrite"
 	withinMaxSessions promise = "MaxSessions never exceeded"
 	promptTakeover    promise = "a killed worker's jobs go on within 20 s"
-	noNeedlessFailure promise = "only a host out of reach fails a job"
+	noNeedlessFailure promise = "only a host or broker out of reach fails an apply"
 )
 
 var promises = []promise{
