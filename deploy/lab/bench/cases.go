@@ -62,13 +62,13 @@ var cases = []benchCase{
 		[]target{nearSFTP(noChange, 1)},
 	},
 	{
-		"1-worker", "400 commands that wait half a second, on one worker with room for 4",
-		waitingJobs{names: 400, workers: 1, capacity: 4, wait: time.Second / 2}.measure,
+		"1-worker", "256 commands that wait a second, on one worker with room for 2",
+		waitingJobs{names: 256, workers: 1, capacity: 2, wait: time.Second}.measure,
 		nil,
 	},
 	{
 		"4-workers", "The same on four such workers",
-		waitingJobs{names: 400, workers: 4, capacity: 4, wait: time.Second / 2}.measure,
+		waitingJobs{names: 256, workers: 4, capacity: 2, wait: time.Second}.measure,
 		[]target{outworks("1-worker", 3.6)},
 	},
 }
