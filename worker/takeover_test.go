@@ -93,6 +93,12 @@ func TestCommandsOutliveConnectionsAndWorkers(t *testing.T) {
 	timedOut := r.one(slow)
 	expectRefusal(t, "a slow command", timedOut, schemas.CodeTimeout, "timed out after 2s")
 
+	expectJournals := func(h *lab.Host, want string) {
+		t.Helper()
+		eventually(t, h.Name+" has "+want+" journals", func() bool { return on(t, h, "find /var/tmp -name 'tfsystem-*' | wc -l") == want })
+	}
+	expectJournals(host, "4") // A journal goes only after its outcome is recorded.
+
 	// The worker dies. For its successor the name leads elsewhere.
 	first.crash()
 	killTerraform()
@@ -117,10 +123,10 @@ func TestCommandsOutliveConnectionsAndWorkers(t *testing.T) {
 			t.Errorf("%s started %s times", name, starts)
 		}
 	}
-	second.drain()
 	for _, h := range hosts {
-		if left := on(t, h, "wc -l </tmp/job; find /var/tmp -name 'tfsystem-*'"); left != "1" {
-			t.Errorf("%s has the starts and journals %q", h.Name, left)
+		expectJournals(h, "0")
+		if starts := on(t, h, "wc -l </tmp/job"); starts != "1" {
+			t.Errorf("on %s the job started %s times", h.Name, starts)
 		}
 	}
 }
