@@ -155,6 +155,9 @@ func (c choice) jobs(ctx context.Context, log *broker.Log, each func(summary.Job
 	// The queue comes first, since a job leaves it only once it has an outcome.
 	err := log.Queued(ctx, filter, func(job *schemas.Job) error {
 		fold.Queue(job)
+		if job.Submitted.Before(filter.Since) {
+			filter.Since = job.Submitted // Without its claim, a job would seem to have begun at its last wait.
+		}
 		return nil
 	})
 	if err != nil {

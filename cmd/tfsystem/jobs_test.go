@@ -187,6 +187,7 @@ func TestJobsUnderWay(t *testing.T) {
 	expectError(t, "somebody else's", "cancel", "--run", "last")
 	expectOutput(t, `^TIME.*\n(.* running.*\n){3}$`, "cancel", "--all", "--dry-run")
 	expectOutput(t, `^No such unfinished jobs`, "cancel", "--all", "--status", "queued")
+	awaitOutput(t, ` wait `, "jobs", "--events", "--host", "db") // That does not make it a later job.
 	mail := onlyJob(t, "--host", "mail")
 	expectOutput(t, `^TIME.*\n.* mail .* failed \(canceled\).*\n$`, "cancel", "--all", "--since", mail.Time.Format(time.RFC3339Nano))
 	expectOutput(t, `^TIME.*\n.* db .* failed \(canceled\).*\n$`, "cancel", onlyJob(t, "--host", "db").ID)
