@@ -46,6 +46,8 @@ lab:
 	@$(fetch) -image sshd ssh
 	-@$(fetch) terraform tofu uv nats chromium
 
+# A cache shared with another checkout would report that one's files, even once it is gone.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/.lint-cache
 lint:
 	@$(fetch) golangci-lint
 	$(with_tools) golangci-lint run ./...
