@@ -21,7 +21,7 @@ func newRunsCommand() *cobra.Command {
 		Use:   "runs",
 		Short: "List each plan and apply: who, where, when, and how its jobs ended",
 		Long: "Lists runs, oldest first. A run is one invocation of Terraform, or of tfsystem submit or replay.\n" +
-			"--status picks the runs that have such a job. The other flags also narrow what is anyStatus.",
+			"--status picks the runs that have such a job. The other flags also narrow what is counted.",
 		Example: "  tfsystem runs --since 7d\n  tfsystem runs --host web1 --status changed,failed",
 	}
 	report.attach(command, "runs", func(ctx context.Context, log *broker.Log, out *listing) error {
