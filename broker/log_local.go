@@ -92,7 +92,8 @@ func (l *localLog) readOn(ctx context.Context, cursors map[store]*cursor, filter
 	for _, s := range stores {
 		if cursors[s] == nil {
 			cursors[s] = &cursor{store: s, reader: blockfile.Open(s.events()), noted: blockfile.Noted(s.events())}
-			cursors[s].done = first && exists(s.file(fullFile)) && blockfile.Written(s.events()).Before(filter.Since.Add(-clockSlack))
+			cursors[s].done = first && !filter.Since.IsZero() && exists(s.file(fullFile)) &&
+				blockfile.Written(s.events()).Before(filter.Since.Add(-clockSlack))
 		}
 		if c := cursors[s]; c.resume(ctx) && advance(c) {
 			open = append(open, c)
