@@ -1,0 +1,103 @@
+// Package engine runs Terraform or OpenTofu on a root module, and reads its plan, state and schemas.
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	tfjson "github.com/hashicorp/terraform-json"
+)
+
+// stopDelay is how long an interrupted engine has to release the lock on its state.
+const stopDelay = 30 * time.Second
+
+// Engine is Terraform or OpenTofu, at work in one root module.
+type Engine struct {
+	// Dir is the root module.
+	Dir      string
+	program  string
+	planArgs []string
+}
+
+// Name is the name of the program, such as terraform or tofu.
+func (e *Engine) Name() string { return strings.TrimSuffix(filepath.Base(e.program), ".exe") }
+
+// ReadsTofuFiles reports whether the engine is OpenTofu, which prefers main.tofu to main.tf.
+func (e *Engine) ReadsTofuFiles() bool { return strings.Contains(e.Name(), tofu) }
+
+// Plan makes a plan, and changes no state. Numbers in its resource changes are json.Number.
+func (e *Engine) Plan(ctx context.Context, refresh bool) (plan *tfjson.Plan, err error) {
+	private, err := os.MkdirTemp("", "tfsystem-plan-") // a saved plan holds every secret
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(private)) }()
+	saved, err := filepath.Abs(filepath.Join(private, "plan"))
+	if err != nil {
+		return nil, err
+	}
+	args := []string{"plan", "-json", "-input=false", fmt.Sprint("-refresh=", refresh), "-out=" + saved}
+	if _, err := e.run(ctx, append(args, e.planArgs...)...); err != nil {
+		return nil, err
+	}
+	plan = new(tfjson.Plan)
+	plan.UseJSONNumber(true)
+	return plan, e.decode(ctx, plan, "show", "-json", "-no-color", saved)
+}
+
+// State reads the state, whose numbers are json.Number. Its Values are nil if it is empty.
+func (e *Engine) State(ctx context.Context) (*tfjson.State, error) {
+	state := new(tfjson.State)
+	state.UseJSONNumber(true)
+	return state, e.decode(ctx, state, "show", "-json", "-no-color")
+}
+
+// Schemas reads the schemas of the module's providers.
+func (e *Engine) Schemas(ctx context.Context) (*tfjson.ProviderSchemas, error) {
+	schemas := new(tfjson.ProviderSchemas)
+	return schemas, e.decode(ctx, schemas, "providers", "schema", "-json", "-no-color")
+}
+
+func (e *Engine) decode(ctx context.Context, into json.Unmarshaler, args ...string) error {
+	output, err := e.run(ctx, args...)
+	if err != nil {
+		return err
+	}
+	// Warnings, such as that about overridden providers, may come before the one line of JSON.
+	for line := range bytes.Lines(output) {
+		if bytes.HasPrefix(line, []byte(`{"`)) {
+			output = line
+		}
+	}
+	if err := into.UnmarshalJSON(output); err != nil {
+		return fmt.Errorf("reading the output of %s %s: %w", e.Name(), args[0], err)
+	}
+	return nil
+}
+
+func (e *Engine) run(ctx context.Context, args ...string) ([]byte, error) {
+	var stdout, stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, e.program, args...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = e.Dir, &stdout, &stderr
+	cmd.Env = append(cmd.Environ(), "TF_IN_AUTOMATION=1", "CHECKPOINT_DISABLE=1")
+	cmd.WaitDelay = stopDelay
+	interruptOnce(cmd)
+	err := cmd.Run()
+	switch {
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case err != nil:
+		said := cmp.Or(diagnostics(stdout.Bytes()), strings.TrimSpace(stderr.String()), err.Error())
+		return nil, fmt.Errorf("%s %s failed:\n%s", e.Name(), args[0], Printable(said))
+	}
+	return stdout.Bytes(), nil
+}
