@@ -56,7 +56,8 @@ func build() (err error) {
 		return err
 	}
 	// Without debug information linking is quicker, and stack traces are the same.
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", binDir, "terraform.local/tfsystem/cmd/...")
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", binDir,
+		"terraform.local/tfsystem/cmd/...", "terraform.local/tfsystem/deploy/lab/terraform-provider-things")
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("building the programs under test: %w\n%s", err, output)
 	}

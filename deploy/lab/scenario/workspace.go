@@ -25,7 +25,8 @@ const (
 	// With no other installation method, the engine has no registry to call.
 	cliConfig = `provider_installation {
   dev_overrides {
-    "terraform.local/tfsystem/system" = %q
+    "terraform.local/tfsystem/system" = %[1]q
+    "terraform.local/lab/things"      = %[1]q
   }
 }
 `
@@ -68,6 +69,7 @@ func newWorkspace(t testing.TB, engine Engine, dir string) *Workspace {
 		"PATH=" + binDir + string(os.PathListSeparator) + os.Getenv("PATH"),
 		"HOME=" + w.home,
 		"TF_CLI_CONFIG_FILE=" + filepath.Join(w.home, ".terraformrc"),
+		"TFSYSTEM_ENGINE=" + program,
 		"TF_CLI_ARGS=-no-color",
 		"TF_INPUT=0",
 		"TF_IN_AUTOMATION=1",
