@@ -57,7 +57,7 @@ services:
       - --server=tls://nats1:4222,tls://nats2:4222,tls://nats3:4222
       - --keys=/keys/worker
       - --http=:9310
-    volumes: ["./keys/worker:/keys/worker:ro"]
+    volumes: ["./keys/worker:/keys/worker:ro", /tmp] # /tmp holds archives that are read from hosts
     stop_grace_period: 45s # above --drain
     depends_on:
       nats1: {condition: service_healthy}

@@ -40,13 +40,16 @@ type Host interface {
 	// WriteFile replaces what path leads to, atomically and durably. It fails
 	// with CodeConflict if another writer came between.
 	WriteFile(ctx context.Context, path string, write Write) error
+	// Stage feeds input to a script, in a private directory inside the lock of path, and returns that
+	// directory. It goes with the lock, so a job that has lost that has nothing left to rename into place.
+	Stage(ctx context.Context, path, script string, input io.Reader) (dir string, output Output, err error)
 	// Unlock gives up the job's locks early. A lock is an entry beside its
 	// path, named with LockSuffix, so until then that directory is not empty.
 	Unlock()
 }
 
 // LockSuffix ends the names of the hidden directories that serve as locks.
-const LockSuffix = ".tfsystem-lock"
+const LockSuffix = schemas.LockSuffix
 
 // Login is the account that a job acts as.
 type Login struct {

@@ -15,6 +15,14 @@ type Dir struct {
 	// Recursive allows a removal to take the contents too.
 	Recursive bool `json:"recursive,omitempty"`
 
+	// Tree is its contents, which get its owner and group.
+	Tree
+	// Purge removes all that is not in the Tree.
+	Purge bool `json:"purge,omitempty"`
+	// FileMode and DirMode override the modes in the Tree. Whoever may read an executable file may run it.
+	FileMode *Mode `json:"file_mode,omitempty"`
+	DirMode  *Mode `json:"dir_mode,omitempty"`
+
 	Report DirReport `json:"report,omitzero"`
 }
 
@@ -27,6 +35,7 @@ type DirReport struct {
 // DirState is what a host holds where a Dir should be.
 type DirState struct {
 	Node
+	TreeState
 	Entries []string `json:"entries,omitzero" secret:"reply"`
 }
 
@@ -37,25 +46,43 @@ func (Dir) Kind() string { return "dir" }
 func (d Dir) Key() string { return path.Clean(d.Path) }
 
 // Locks implements Spec.
-func (d Dir) Locks() []string { return []string{d.Key()} }
+func (d Dir) Locks() []string { return d.locksAt(d.Key()) }
 
 // Validate implements Spec.
 func (d Dir) Validate() error {
 	if d.Key() == "/" && (d.Recursive || d.Ensure == Absent) {
 		return field("path", errors.New("is the root directory, which is never deleted"))
 	}
+	if d.Purge && !d.IsPlaced() {
+		return field("purge", errors.New("needs source"))
+	}
+	if d.Ensure == Absent && d.IsPlaced() {
+		return field("withdraw", errors.New("must be set to remove a directory with a tree"))
+	}
 	return cmp.Or(
 		field("path", CheckPath(d.Path)),
 		field("ensure", d.Ensure.check()),
 		d.validate(),
 		optional("prune_to", d.PruneTo, CheckPath),
+		d.validateAt(d.Key()),
+		field("file_mode", checkFileMode(d.FileMode)),
+		field("dir_mode", checkDirMode(d.DirMode)),
 	)
 }
 
 // Drift implements Wanted.
 func (d Dir) Drift(found DirState) []string {
-	if drift, settled := found.drift(d.Ensure, Directory); settled {
+	drift, settled := found.drift(d.Ensure, Directory)
+	switch {
+	case d.OnlyWithdraws():
+		return found.Differences
+	case !settled:
+		drift = d.drift(found.Owned)
+	case d.Ensure != Absent:
 		return drift
 	}
-	return d.drift(found.Owned)
+	return append(drift, found.Differences...)
 }
+
+// OnlyWithdraws reports whether the spec takes its tree away, and leaves the directory as it is.
+func (d Dir) OnlyWithdraws() bool { return d.Withdraw != "" && d.Ensure != Absent }

@@ -24,6 +24,9 @@ func (d Dir) Effects(found any, _ func([]byte) string) []Effect {
 	before, _ := found.(DirState)
 	effect := nodeEffect(d.Path, d.Ensure, d.Ownership, d.Parentage, before.Node)
 	effect.Clears = d.Ensure == Absent && d.Recursive
+	if effect.Unkept = d.unkept(); d.OnlyWithdraws() {
+		effect.Verb = Reverts
+	}
 	return []Effect{effect}
 }
 

@@ -5,6 +5,8 @@ const (
 	MaxInlineContent = 16 << 20
 	MaxSource        = 16 << 30
 	MaxEditedFile    = 64 << 20
+	// MaxTreeEntries bounds a tree or an archive, whose files may add up to MaxSource.
+	MaxTreeEntries = 100_000
 	// MaxOutput is kept of each stream of a command; the rest is dropped.
 	MaxOutput   = 4 << 20
 	MaxHosts    = 100_000

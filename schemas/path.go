@@ -19,6 +19,9 @@ const (
 	Special   FileType = "other"
 )
 
+// LockSuffix ends the names of the hidden directories that serve as locks.
+const LockSuffix = ".tfsystem-lock"
+
 // CheckPath accepts an absolute path that names its target plainly.
 func CheckPath(path string) error {
 	names := strings.Split(path, "/")

@@ -46,6 +46,8 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: keys, mountPath: /keys/worker, readOnly: true}
+            - {name: tmp, mountPath: /tmp} # for archives that are read from hosts
       volumes:
+        - {name: tmp, emptyDir: {}}
         - name: keys
           secret: {secretName: tfsystem-worker, defaultMode: 288} # 0440

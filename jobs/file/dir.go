@@ -23,6 +23,15 @@ func observeDir(ctx context.Context, job jobs.Job, spec schemas.Dir) (state sche
 	if err == nil && spec.Report.Entries && entry.Type == schemas.Directory {
 		state.Entries, err = list(ctx, job, entry.Path)
 	}
+	if err != nil || spec.Record == "" {
+		return state, err
+	}
+	goal, err := goalOf(ctx, job, spec.Key(), state.Node, spec.Tree, spec.Ownership)
+	if err != nil {
+		return state, err
+	}
+	goal.Purge, goal.FileMode, goal.DirMode = spec.Purge, spec.FileMode, spec.DirMode
+	state.TreeState, err = observeTree(ctx, job, goal, state.Node)
 	return state, err
 }
 
@@ -39,6 +48,11 @@ func list(ctx context.Context, host jobs.Host, dir string) ([]string, error) {
 }
 
 func convergeDir(ctx context.Context, job jobs.Job, spec schemas.Dir, found schemas.DirState) error {
+	if spec.Withdraw != "" {
+		if err := surveyOf(found.TreeState).Apply(ctx, job, nil); err != nil || spec.OnlyWithdraws() || found.Node == (schemas.Node{}) {
+			return err
+		}
+	}
 	if found.Type != schemas.Missing && found.Type != schemas.Directory {
 		return wrongType(found.Type, schemas.Directory)
 	}
@@ -48,15 +62,23 @@ func convergeDir(ctx context.Context, job jobs.Job, spec schemas.Dir, found sche
 		}
 		return prune(ctx, job, spec.Key(), spec.PruneTo)
 	}
-	wanted, err := resolve(ctx, job, spec.Ownership)
+	if err := placeDir(ctx, job, spec.Key(), spec.Ownership, found.Node); err != nil || !spec.IsPlaced() {
+		return err
+	}
+	return fill(ctx, job, surveyOf(found.TreeState), found.Node, packOf(ctx, job, spec.Tree))
+}
+
+// placeDir creates a directory, or corrects its mode and owner.
+func placeDir(ctx context.Context, job jobs.Job, at string, ownership schemas.Ownership, found schemas.Node) error {
+	wanted, err := resolve(ctx, job, ownership)
 	if err != nil {
 		return err
 	}
-	target := cmp.Or(found.LinkedTo, spec.Key())
+	target := cmp.Or(found.LinkedTo, at)
 	if found.Type == schemas.Directory {
-		return wanted.apply(ctx, job, target, found.Node)
+		return wanted.apply(ctx, job, target, found)
 	}
-	if err := createParents(ctx, job, target, found.Node); err != nil {
+	if err := createParents(ctx, job, target, found); err != nil {
 		return err
 	}
 	return explainCreation(ctx, job, target, setParents, createDir(ctx, job, target, wanted))

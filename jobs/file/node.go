@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"path"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -87,13 +86,7 @@ func resolve(ctx context.Context, host jobs.Host, want schemas.Ownership) (permi
 
 // script sets the permissions of target, which has the mode old if it is not new.
 func (p permissions) script(target string, old *schemas.Mode) string {
-	owner := ""
-	if p.uid != nil {
-		owner = strconv.FormatInt(*p.uid, 10)
-	}
-	if p.gid != nil {
-		owner += ":" + strconv.FormatInt(*p.gid, 10)
-	}
+	owner := jobs.Owner(p.uid, p.gid)
 	// The fifth digit makes GNU chmod clear a directory's setgid bit too.
 	chmod := func(mode schemas.Mode) string { return jobs.Script("chmod %s %s", "0"+mode.String(), target) }
 

@@ -1,78 +1,127 @@
 package kinds
 
 import (
+	"fmt"
+	"io"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"terraform.local/tfsystem/provider/internal/check"
 	"terraform.local/tfsystem/provider/internal/lifecycle"
 	"terraform.local/tfsystem/schemas"
 )
 
-var dirResource = lifecycle.Resource[dir, schemas.Dir, schemas.DirState, nodeMemo](lifecycle.Definition{
+var dirResource = lifecycle.Resource[dir, schemas.Dir, schemas.DirState, dirMemo](lifecycle.Definition{
 	Name: "dir",
-	Description: "A directory, with its mode and owner. Its contents are not managed.\n\n" +
-		"Destroy deletes a directory that the resource created, and fails if that has contents and `recursive` is not set. " +
-		"A change of `path` replaces the resource.",
+	Description: "A directory, with its mode and owner. With `source`, it is also given a [tree of files](../guides/trees.md), " +
+		"of which only what differs is sent. Its other contents are not managed, unless `purge` is set.\n\n" +
+		"Destroy deletes what `source` added. It deletes a directory that the resource created, " +
+		"and fails if that has other contents and `recursive` is not set. A change of `path` replaces the resource.",
 	ImportKey: "PATH",
 	Attributes: merged(nodeAttributes, attributes{
 		"path": required("The absolute path.", schemas.CheckPath),
 		"recursive": flag("Let `ensure = \"absent\"` and destroy delete the contents too. " +
 			"Links are never followed, and `/` is refused."),
+		"source": optional("A directory on the machine that runs Terraform, of up to 100,000 entries and 16 GiB. Its contents go into `path`, "+
+			"with the owner and group of that. They stay out of the state, and are refused if they change between plan and apply.", checkLocalPath),
+		"purge": flag("Delete all in `path` that `source` lacks. Links are never followed, other mounts are left alone, and `/` is refused."),
+		"file_mode": optional("The mode of the files from `source`; `0644` by default. One that is executable in `source` "+
+			"may be run by all who may read it.", checkMode, needsSource),
+		"dir_mode": optional("The mode of the directories from `source`. By default it is `0755`, and those that were there keep theirs.",
+			checkMode, needsSource),
+		"sha256": computedText("A digest of the names and contents in `source`, in hex. Null without one."),
 	}),
 })
 
+var needsSource = stringvalidator.AlsoRequires(check.Siblings("source")...)
+
 type dir struct {
 	node
-	Recursive types.Bool `tfsdk:"recursive"`
+	treeSource
+	Recursive types.Bool   `tfsdk:"recursive"`
+	Purge     types.Bool   `tfsdk:"purge"`
+	FileMode  types.String `tfsdk:"file_mode"`
+	DirMode   types.String `tfsdk:"dir_mode"`
 }
 
+type dirMemo struct {
+	nodeMemo
+	// Filled says that the host may have a tree from this resource, even if that has no source any more.
+	Filled bool `json:"filled,omitempty"`
+}
+
+// dirRecord serves every directory, since a path has only one source.
+const dirRecord = "dir"
+
+func (d *dir) hasTree() bool { return !d.Source.IsNull() && ensureOf(d.Ensure) != schemas.Absent }
+
 func (d *dir) Plan(plan *lifecycle.Planning, prior *dir) {
+	var applied types.String
 	if prior != nil {
 		d.plan(plan, prior.node)
+		applied = prior.SHA256
+	}
+	switch {
+	case !d.hasTree():
+		d.SHA256 = types.StringNull()
+	case d.Ensure.IsUnknown() || d.Source.IsUnknown():
+		d.SHA256 = types.StringUnknown()
+	default:
+		d.SHA256 = planSource(plan, d.Source, applied, func(written string) (string, error) {
+			source, err := readLocalTree(written)
+			return source.digest, err
+		})
 	}
 }
 
-func (d *dir) Want(on lifecycle.On[nodeMemo]) (schemas.Dir, lifecycle.Need) {
-	return schemas.Dir{
+func (d *dir) Load(dataDir string) (func() (io.ReadCloser, error), error) {
+	if !d.hasTree() {
+		return nil, nil
+	}
+	source, err := readLocalTree(d.Source.ValueString())
+	if err != nil {
+		return nil, fmt.Errorf("source: %w", err)
+	}
+	return d.load(dataDir, source)
+}
+
+func (d *dir) Want(on lifecycle.On[dirMemo]) (schemas.Dir, lifecycle.Need) {
+	spec := schemas.Dir{
 		Path: d.Path.ValueString(), Ensure: ensureOf(d.Ensure), Ownership: d.ownership(), Parentage: d.parentage(on.Purpose),
 		Recursive: d.Recursive.ValueBool(), Report: schemas.DirReport{Names: on.Purpose == lifecycle.Import},
-	}, lifecycle.IfDifferent
+	}
+	if spec.Ensure != schemas.Absent {
+		spec.Purge, spec.FileMode, spec.DirMode = d.Purge.ValueBool(), modeOf(d.FileMode), modeOf(d.DirMode)
+	} else if on.Memo.Filled {
+		spec.Tree = schemas.Tree{Record: dirRecord, Withdraw: schemas.WithdrawAll}
+	}
+	if d.hasTree() {
+		spec.Tree = d.tree(dirRecord)
+	}
+	return spec, lifecycle.IfDifferent
 }
 
-func (*dir) Remember(on lifecycle.On[nodeMemo], done lifecycle.Done[schemas.Dir, schemas.DirState]) nodeMemo {
-	return on.Memo.after(done.Before.Node, done.After.Node)
+func (*dir) Remember(on lifecycle.On[dirMemo], done lifecycle.Done[schemas.Dir, schemas.DirState]) dirMemo {
+	withdrawn := done.Spec.Withdraw != "" && !done.Failed
+	return dirMemo{on.Memo.after(done.Before.Node, done.After.Node), done.Spec.IsPlaced() || on.Memo.Filled && !withdrawn}
 }
 
-func (d *dir) Undo(memo nodeMemo, force bool) (schemas.Dir, bool) {
-	return schemas.Dir{
+func (d *dir) Undo(memo dirMemo, force bool) (schemas.Dir, bool) {
+	if memo.Filled && !memo.Created && !force {
+		return schemas.Dir{Path: d.Path.ValueString(), Tree: schemas.Tree{Record: dirRecord, Withdraw: schemas.WithdrawCreated}}, true
+	}
+	spec := schemas.Dir{
 		Path: memo.path(d.Path), Ensure: schemas.Absent, Parentage: schemas.Parentage{PruneTo: memo.PruneTo}, Recursive: d.Recursive.ValueBool(),
-	}, memo.Created || force
+	}
+	if memo.Filled {
+		spec.Tree = schemas.Tree{Record: dirRecord, Withdraw: schemas.WithdrawAll}
+	}
+	return spec, memo.Created || force
 }
 
-func (d *dir) Show(on lifecycle.On[nodeMemo], found schemas.DirState) {
-	d.show(on.Purpose, found.Node, schemas.Directory)
-}
-
-var dirDataSource = lifecycle.DataSource[dirQuestion, schemas.Dir, schemas.DirState, dirAnswer](lifecycle.DataDefinition{
-	Name:        "dir",
-	Description: "Lists a directory.",
-	Inputs:      attributes{"path": required("The absolute path.", schemas.CheckPath)},
-	Outputs:     merged(nodeFactAttributes, attributes{"entries": computedTexts("The names in it, sorted, hidden ones included.")}),
-})
-
-type dirQuestion struct {
-	Path string `tfsdk:"path"`
-}
-
-type dirAnswer struct {
-	nodeFacts
-	Entries []string `tfsdk:"entries"`
-}
-
-func (q *dirQuestion) Ask() schemas.Dir {
-	return schemas.Dir{Path: q.Path, Report: schemas.DirReport{Entries: true, Names: true}}
-}
-
-func (*dirQuestion) Answer(found schemas.DirState, _ func(string)) (dirAnswer, error) {
-	facts, err := factsOf(found.Node, schemas.Directory)
-	return dirAnswer{facts, found.Entries}, err
+func (d *dir) Show(on lifecycle.On[dirMemo], found schemas.DirState) {
+	if hadTree := d.hasTree(); d.show(on.Purpose, found.Node, schemas.Directory) && hadTree {
+		d.showTree(found.TreeState)
+	}
 }

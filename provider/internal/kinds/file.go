@@ -83,8 +83,10 @@ func checkBase64(text string) error {
 }
 
 func (f *file) Plan(plan *lifecycle.Planning, prior *file) {
+	var applied types.String
 	if prior != nil {
 		f.plan(plan, prior.node)
+		applied = prior.SHA256
 	}
 	switch {
 	case ensureOf(f.Ensure) == schemas.Absent || f.Content.IsNull() && f.ContentBase64.IsNull() && f.Source.IsNull():
@@ -94,7 +96,7 @@ func (f *file) Plan(plan *lifecycle.Planning, prior *file) {
 	case f.Source.IsNull():
 		f.SHA256 = types.StringValue(f.inline().Digest())
 	default:
-		f.planSource(plan, prior)
+		f.SHA256 = planSource(plan, f.Source, applied, digestFile)
 	}
 }
 

@@ -3,6 +3,7 @@ package kinds
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -67,40 +68,56 @@ func (l localFile) digest() (string, error) {
 	return compute.(func() (string, error))()
 }
 
-func (f *file) planSource(plan *lifecycle.Planning, prior *file) {
-	at := path.Root("source")
-	source, err := findSource(f.Source.ValueString())
-	if errors.Is(err, fs.ErrNotExist) {
-		f.SHA256 = types.StringUnknown()
-		plan.Diagnostics.AddAttributeWarning(at, "The source does not exist yet",
-			fmt.Sprintf("The apply will fail unless one of its other resources creates %s first.", f.Source))
-		return
-	}
-	var digest string
-	if err == nil {
-		digest, err = source.digest()
-	}
+// A digester finds a source and returns its digest.
+type digester func(written string) (string, error)
+
+func digestFile(written string) (string, error) {
+	source, err := findSource(written)
 	if err != nil {
-		plan.Diagnostics.Append(check.Invalid(at, err))
-		return
+		return "", err
 	}
-	f.SHA256 = types.StringValue(digest)
-	applied := prior != nil && prior.SHA256.Equal(f.SHA256)
-	if plan.DataDir != "" && source.replanned(plan.DataDir, digest, applied) {
+	return source.digest()
+}
+
+// planSource returns the planned digest of a source. applied is the one in the state.
+func planSource(plan *lifecycle.Planning, source, applied types.String, digestOf digester) types.String {
+	at := path.Root("source")
+	digest, err := digestOf(source.ValueString())
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		plan.Diagnostics.AddAttributeWarning(at, "The source does not exist yet",
+			fmt.Sprintf("The apply will fail unless one of its other resources creates %s first.", source))
+		return types.StringUnknown()
+	case err != nil:
+		plan.Diagnostics.Append(check.Invalid(at, err))
+		return types.StringUnknown()
+	case plan.DataDir != "" && replanned(plannedMark(plan.DataDir, source), digest, applied.ValueString() == digest):
 		plan.Diagnostics.AddAttributeWarning(at, "The source has changed since it was last planned",
 			"A new plan takes the new content. An apply of the earlier plan is refused before it touches a host, "+
 				`with what Terraform calls an "inconsistent final plan"; plan again.`)
 	}
+	return types.StringValue(digest)
 }
 
-func (l localFile) plannedMark(dataDir string) string {
-	return filepath.Join(dataDir, broker.ScratchDir, "planned-"+schemas.Digest([]byte(l.path))[:32])
+// confirmSource settles a planned digest, now that the apply has read the source.
+func confirmSource(dataDir string, source types.String, planned *types.String, digest string) error {
+	if isKnown(*planned) && planned.ValueString() != digest {
+		return errSourceChanged
+	}
+	*planned = types.StringValue(digest)
+	_ = os.Remove(plannedMark(dataDir, source))
+	return nil
 }
 
-// replanned marks the source as planned, and reports whether a plan of other content was never applied.
+func plannedMark(dataDir string, source types.String) string {
+	absolute, _ := settings.LocalPath(source.ValueString()) // The source has been found.
+	return filepath.Join(dataDir, broker.ScratchDir, "planned-"+schemas.Digest([]byte(absolute))[:32])
+}
+
+// replanned marks a source as planned, and reports whether a plan of other content was never applied.
 // It serves only to explain Terraform's refusal of a stale plan, so it does without the mark if it must.
-func (l localFile) replanned(dataDir, digest string, applied bool) bool {
-	mark, content := l.plannedMark(dataDir), digest[:8] // Too short to give the content away.
+func replanned(mark, digest string, applied bool) bool {
+	content := digest[:8] // Too short to give the content away.
 	earlier, err := os.ReadFile(mark)
 	switch {
 	case applied:
@@ -141,17 +158,12 @@ func (f *file) Load(dataDir string) (func() (io.ReadCloser, error), error) {
 		digest, err = source.digest()
 		f.loaded.size, open = source.size, func() (io.ReadCloser, error) { return os.Open(source.path) }
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, fmt.Errorf("source: %w", err)
-	case isKnown(f.SHA256) && f.SHA256.ValueString() != digest:
-		return nil, errSourceChanged
 	}
-	f.SHA256 = types.StringValue(digest)
-	_ = os.Remove(source.plannedMark(dataDir))
-	return open, nil
+	return open, confirmSource(dataDir, f.Source, &f.SHA256, digest)
 }
 
-func (*file) NeedsUpload(drift []string) bool {
+func (*file) NeedsUpload(drift []string, _ json.RawMessage) bool {
 	return slices.Contains(drift, "missing") || slices.Contains(drift, "content")
 }

@@ -72,14 +72,19 @@ func (n *node) plan(plan *lifecycle.Planning, prior node) {
 }
 
 func (n *node) ownership() schemas.Ownership {
-	want := schemas.Ownership{
+	return schemas.Ownership{
+		Mode:  modeOf(n.Mode),
 		Owner: n.Owner.ValueString(), UID: n.UID.ValueInt64Pointer(),
 		Group: n.Group.ValueString(), GID: n.GID.ValueInt64Pointer(),
 	}
-	if mode, err := schemas.ParseMode(n.Mode.ValueString()); err == nil {
-		want.Mode = &mode
+}
+
+// modeOf is nil for a mode that is not set or not known.
+func modeOf(written types.String) *schemas.Mode {
+	if mode, err := schemas.ParseMode(written.ValueString()); err == nil {
+		return &mode
 	}
-	return want
+	return nil
 }
 
 func (n *node) parentage(purpose lifecycle.Purpose) schemas.Parentage {

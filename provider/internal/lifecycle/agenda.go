@@ -52,7 +52,7 @@ func (i *instance) findDue(a *agenda, prior *instance) {
 	if len(staying) == 0 {
 		return
 	}
-	formerVariants := prior.variants()
+	formerVariants, outdated := prior.variants(), i.outdated()
 	for _, e := range i.errands(Apply, staying, a.stamps) {
 		respecified := map[string]bool{} // By former variant.
 		for _, name := range e.hosts {
@@ -63,7 +63,7 @@ func (i *instance) findDue(a *agenda, prior *instance) {
 				before, _ := prior.subject.want(on)
 				respecified[former] = e.need != Nothing && !sameSpec(before, e.spec)
 			}
-			if respecified[former] || i.isDue(name, e.need) {
+			if respecified[former] || outdated(name) || i.isDue(name, e.need) {
 				a.due = append(a.due, name)
 			}
 		}

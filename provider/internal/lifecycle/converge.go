@@ -150,7 +150,7 @@ func (a *application) upload(ctx context.Context, errands []*errand) (*schemas.A
 	}
 	needed := false
 	for _, result := range a.session.do(ctx, a.requests(schemas.Observe, errands, a.toBootingMember)...) {
-		needed = needed || a.subject.model().(Uploader).NeedsUpload(result.Drift)
+		needed = a.subject.model().(Uploader).NeedsUpload(result.Drift, result.Before) || needed
 	}
 	if !needed {
 		return nil, nil

@@ -4,6 +4,7 @@
 package lifecycle
 
 import (
+	"encoding/json"
 	"io"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
@@ -148,9 +149,13 @@ type (
 	Uploader interface {
 		// Load comes before any host is touched. It returns nil if the content now fits in the spec.
 		Load(dataDir string) (open func() (io.ReadCloser, error), err error)
-		// NeedsUpload reports whether a host with this drift lacks the content.
-		NeedsUpload(drift []string) bool
+		// NeedsUpload reports whether a host with this drift and state lacks any of the content.
+		// It hears of every host before open is called, which may leave out what none lacks.
+		NeedsUpload(drift []string, found json.RawMessage) bool
 	}
+
+	// Follower is made from a file on its host, and so is due wherever the same run may change that.
+	Follower interface{ Follows() (path string) }
 )
 
 // Report is what the hosts hold after an apply.

@@ -53,6 +53,7 @@ func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 		prior, planned.ledger = nil, newLedger()
 	}
 	resp.Diagnostics.Append(planned.planWork(prior)...)
+	planned.noteRewrite()
 	if members, _ := planned.members(); req.State.Raw.IsNull() { // planWork has reported the error.
 		resp.Diagnostics.Append(planned.announce(created, members)...)
 	} else if prior != nil {

@@ -17,6 +17,7 @@ type Session struct {
 	holds    holds
 	guard    guard
 	overlaps overlaps
+	rewrites rewrites
 	outages  outages
 	// silent holds the hosts that were reported as not answering.
 	silent sync.Map

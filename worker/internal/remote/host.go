@@ -3,6 +3,7 @@ package remote
 import (
 	"context"
 	"fmt"
+	"io"
 	"time"
 
 	"terraform.local/tfsystem/jobs"
@@ -73,6 +74,11 @@ func (h *Host) Forget() {
 
 func (h *Host) Inspect(ctx context.Context, path string, want jobs.Want) (jobs.Entry, error) {
 	return h.files.Inspect(ctx, path, want)
+}
+
+func (h *Host) Stage(ctx context.Context, path, script string, input io.Reader) (string, jobs.Output, error) {
+	defer h.Forget()
+	return h.files.Stage(ctx, path, script, input)
 }
 
 func (h *Host) WriteFile(ctx context.Context, path string, write jobs.Write) error {

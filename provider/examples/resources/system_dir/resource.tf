@@ -13,3 +13,14 @@ resource "system_dir" "old_cache" {
   ensure    = "absent"
   recursive = true
 }
+
+# A copy of a local tree, and nothing else.
+resource "system_dir" "site" {
+  hosts     = ["web1", "web2"]
+  sudo      = true
+  path      = "/var/www/site"
+  source    = "${path.module}/site"
+  purge     = true
+  group     = "www-data"
+  file_mode = "0640"
+}

@@ -3,7 +3,6 @@ package files
 import (
 	"time"
 
-	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/worker/internal/remote/shell"
 )
 
@@ -45,11 +44,11 @@ func (v *View) fenced(guard shell.Guard) shell.Guard {
 	return guard
 }
 
-// uploadGuard keeps the locks alive only while the staged file grows: a paused worker's upload never ends.
-func (v *View) uploadGuard(d draft) shell.Guard {
+// uploadGuard keeps the locks alive only while what the script progress prints keeps changing: a paused worker's upload never ends.
+func (v *View) uploadGuard(progress string) shell.Guard {
 	guard := v.Guard()
 	if v.fence != nil {
-		guard.Pulse = jobs.Script(`was=$is is=$(ls -ln %s); [ "$is" = "$was" ] || `, d.staged) + guard.Pulse
+		guard.Pulse = `was=$is is=$(` + progress + `); [ "$is" = "$was" ] || ` + guard.Pulse
 	}
 	return guard
 }

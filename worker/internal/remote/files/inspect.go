@@ -76,10 +76,10 @@ func parseInspection(path string, output jobs.Output) (jobs.Entry, error) {
 	if _, err := fmt.Sscanf(string(line), "%x %d %d %d %d", &mode, &uid, &gid, &size, &modified); err != nil {
 		return entry, schemas.Failf(schemas.CodeUnsupported, "cannot understand what the host's stat prints").WithDetail(string(line))
 	}
-	if fileType(mode) == schemas.Symlink {
+	if jobs.TypeOfMode(mode) == schemas.Symlink {
 		return entry, nil // BSD's stat describes the link if it leads nowhere.
 	}
-	entry.Type, entry.Mode, entry.Size, entry.ModTime = fileType(mode), schemas.Mode(mode&0o7777), size, time.Unix(modified, 0)
+	entry.Type, entry.Mode, entry.Size, entry.ModTime = jobs.TypeOfMode(mode), schemas.Mode(mode&0o7777), size, time.Unix(modified, 0)
 	entry.UID, entry.GID = int64(uint32(uid)), int64(uint32(gid))
 	if err := output.Err("read it"); err != nil {
 		return entry, schemas.AsFailure(err).WithDetail(string(output.Stderr))
@@ -112,18 +112,6 @@ func explainUnseen(output jobs.Output) error {
 	}
 	output.ExitCode = max(output.ExitCode, 1)
 	return output.Err("look at it")
-}
-
-func fileType(mode uint32) schemas.FileType {
-	switch mode & 0o170000 {
-	case 0o100000:
-		return schemas.Regular
-	case 0o040000:
-		return schemas.Directory
-	case 0o120000:
-		return schemas.Symlink
-	}
-	return schemas.Special
 }
 
 // withContent trusts the content over the size, which is wrong in /proc and /sys.

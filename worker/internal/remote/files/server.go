@@ -91,11 +91,11 @@ func described(file string, stat *sftp.Reply) *jobs.Entry {
 	switch {
 	case stat.Missing():
 		return &jobs.Entry{Path: file}
-	case !stat.OK() || fileType(attributes.Mode) == schemas.Symlink:
+	case !stat.OK() || jobs.TypeOfMode(attributes.Mode) == schemas.Symlink:
 		return nil
 	}
 	return &jobs.Entry{
-		Path: file, Type: fileType(attributes.Mode), Mode: schemas.Mode(attributes.Mode & 0o7777),
+		Path: file, Type: jobs.TypeOfMode(attributes.Mode), Mode: schemas.Mode(attributes.Mode & 0o7777),
 		UID: int64(attributes.UID), GID: int64(attributes.GID),
 		Size: int64(attributes.Size), ModTime: time.Unix(int64(attributes.Modified), 0),
 	}

@@ -110,7 +110,7 @@ func (v *View) placeLarge(ctx context.Context, d draft) (*placed, error) {
 		return nil, err
 	}
 	script := jobs.Script("cat >%s || { [ -d %s ] || exit %s; exit 1; }", d.staged, d.stage, strconv.Itoa(exitLost))
-	output, err := v.shell.Feed(ctx, script, &exactReader{d.Content, d.Size}, v.uploadGuard(d))
+	output, err := v.shell.Feed(ctx, script, &exactReader{d.Content, d.Size}, v.uploadGuard(jobs.Script("ls -ln %s", d.staged)))
 	if err := cmp.Or(err, writeError(output)); err != nil {
 		return nil, err
 	}
@@ -156,13 +156,7 @@ func swapScript(old jobs.Entry) string {
 
 // step runs a script of Library's steps for d, and returns the output of the scripts after it.
 func (v *View) step(ctx context.Context, d draft, script string, after ...string) ([]jobs.Output, error) {
-	var owner, mode string
-	if d.UID != nil {
-		owner = strconv.FormatInt(*d.UID, 10)
-	}
-	if d.GID != nil {
-		owner += ":" + strconv.FormatInt(*d.GID, 10)
-	}
+	owner, mode := jobs.Owner(d.UID, d.GID), ""
 	if d.Mode != nil {
 		mode = d.Mode.String()
 	}

@@ -1,0 +1,217 @@
+package mirror
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/tree"
+)
+
+// Apply brings the host to the goal. Nothing changes until all new content has arrived.
+// The goal's directory must have existed at the survey, unless the tree is withdrawn.
+func (s *Survey) Apply(ctx context.Context, host jobs.Host, contents tree.Contents) (err error) {
+	if s.goal.Withdraw != "" {
+		if err := s.change(ctx, host, "", nil); err != nil {
+			return err
+		}
+		return s.removeRecord(ctx, host)
+	}
+	if s.goal.Manifest == nil && s.IsOutdated() {
+		return schemas.Failf(schemas.CodeInvalid, "the job has no manifest, and the host has no record of this tree")
+	}
+	if s.obstacle != nil {
+		return s.obstacle
+	}
+	arriving, stage := slices.Concat(s.missing, s.altered), ""
+	slices.SortFunc(arriving, func(a, b tree.Entry) int { return cmp.Compare(a.Name, b.Name) })
+	if len(arriving) > 0 {
+		if stage, err = s.stage(ctx, host, arriving, contents); err != nil {
+			return err
+		}
+	}
+	if err := s.writeRecord(ctx, host, s.next); err != nil {
+		return err
+	}
+	if err := s.change(ctx, host, stage, arriving); err != nil || len(s.next.dropped) == 0 {
+		return err
+	}
+	s.next.dropped = nil
+	return s.writeRecord(ctx, host, s.next)
+}
+
+// Each step works on the names in one directory, from inside it. So a link that
+// takes the place of that directory, or of one above it, cannot lead the step astray.
+const changeScript = `root=%s stage=%s
+enter() {
+	[ -z "$stage" ] || [ -d "$stage" ] || exit 91
+	cd -P "$root$1" 2>/dev/null || { [ ! -d "$root$1" ] || ls -d "$root$1/." >/dev/null || exit 1; exit 91; }
+	[ "$PWD" = "$root$1" ] || exit 91
+	from=$stage/new$1
+}
+`
+
+// The exit codes of a change.
+const (
+	exitMeddled = 91
+	exitInUse   = 93
+)
+
+func (s *Survey) change(ctx context.Context, host jobs.Host, stage string, arriving []tree.Entry) error {
+	if len(arriving)+len(s.misowned)+len(s.unwanted) == 0 {
+		return nil
+	}
+	var script script
+	// The rest goes last, so that no reader meets an old file that refers to one that has gone.
+	inTheWay, rest := s.splitUnwanted()
+	s.remove(&script, inTheWay)
+	for _, entry := range s.altered {
+		if held := s.nodes[entry.Name]; held.kind == schemas.Directory {
+			script.each([]string{entry.Name}, func(names string) string {
+				return "rmdir " + names + jobs.Script(" || { printf %%s %s; exit 93; }", entry.Name)
+			})
+		} else if entry.Type == schemas.Directory {
+			script.run("rm -f", []string{entry.Name})
+		}
+	}
+	s.permit(&script)
+	s.put(&script, stage, arriving)
+	s.remove(&script, rest)
+
+	output, err := host.Change(ctx, jobs.Script(changeScript, s.root, stage)+script.String())
+	switch {
+	case err != nil:
+		return err
+	case output.ExitCode == exitMeddled:
+		return errMeddled
+	case output.ExitCode == exitInUse && !strings.Contains(string(output.Stderr), "Permission denied"):
+		return schemas.Failf(schemas.CodeHost,
+			"%q is to be a file or link, but on the host it is a directory with other contents; move that away", output.Stdout).WithDetail(output.Tail())
+	}
+	return output.Err("change its contents")
+}
+
+// splitUnwanted tells those in a directory that has to make way from the rest.
+func (s *Survey) splitUnwanted() (inTheWay, rest []string) {
+	yields := map[string]bool{}
+	for _, entry := range s.altered {
+		yields[entry.Name] = true
+	}
+	for _, name := range s.unwanted {
+		above := path.Dir(name)
+		for above != "." && !yields[above] {
+			above = path.Dir(above)
+		}
+		if above == "." {
+			rest = append(rest, name)
+		} else {
+			inTheWay = append(inTheWay, name)
+		}
+	}
+	return inTheWay, rest
+}
+
+// remove leaves a directory that holds anything else.
+func (s *Survey) remove(script *script, names []string) {
+	var files, dirs []string
+	for _, name := range names {
+		if s.nodes[name].kind == schemas.Directory {
+			dirs = append(dirs, name)
+		} else {
+			files = append(files, name)
+		}
+	}
+	script.run("rm -f", files)
+	script.each(dirs, func(names string) string { return "rmdir " + names + " 2>/dev/null || :" })
+}
+
+// permit takes rights away before an owner changes, and grants them after.
+func (s *Survey) permit(script *script) {
+	narrowed, final := map[schemas.Mode][]string{}, map[schemas.Mode][]string{}
+	var chowned []string
+	for _, entry := range s.misowned {
+		held, mode := s.nodes[entry.Name], s.modeOf(entry)
+		if s.isMisowned(held) {
+			chowned = append(chowned, entry.Name)
+		}
+		if entry.Type == schemas.Symlink || mode == held.mode {
+			continue
+		}
+		if final[mode] = append(final[mode], entry.Name); s.isMisowned(held) {
+			narrowed[mode&held.mode] = append(narrowed[mode&held.mode], entry.Name)
+		}
+	}
+	chmod := func(byMode map[schemas.Mode][]string) {
+		for _, mode := range slices.Sorted(maps.Keys(byMode)) {
+			script.run("chmod 0"+mode.String(), byMode[mode]) // The fifth digit lets GNU chmod clear a setgid bit.
+		}
+	}
+	chmod(narrowed)
+	script.run("chown -h "+jobs.Owner(s.goal.UID, s.goal.GID), chowned)
+	chmod(final)
+}
+
+// put renames staged entries into place. A new directory takes all in it along.
+func (s *Survey) put(script *script, stage string, arriving []tree.Entry) {
+	var near, far, dirs []string
+	for _, entry := range arriving {
+		switch above := s.nodes[path.Dir(entry.Name)]; {
+		case above.kind != schemas.Directory:
+			continue
+		case above.mounted:
+			far = append(far, entry.Name)
+		default:
+			near = append(near, entry.Name)
+		}
+		dirs = append(dirs, path.Dir(entry.Name))
+	}
+	if len(dirs) == 0 {
+		return
+	}
+	script.eachFrom(near, func(names func(string) string) string { return "mv -f " + names(`"$from"`) + " ." })
+	// Into another mount mv copies, which a reader must not see.
+	hop := schemas.ShellQuote("./." + path.Base(stage) + jobs.LockSuffix)
+	script.eachFrom(far, func(names func(string) string) string {
+		return "mkdir -m 700 " + hop + " && mv -f " + names(`"$from"`) + " " + hop + " && sync && mv -f " + names(hop) + " . && rmdir " + hop +
+			" || { rm -rf " + hop + "; false; }"
+	})
+	slices.Sort(dirs)
+	script.WriteString("enter ''; " + flush(slices.Compact(dirs)) + " 2>/dev/null || :\n") // Not every directory can be flushed.
+}
+
+// A script is the steps that follow changeScript.
+type script struct{ strings.Builder }
+
+// maxBatch keeps a command's arguments within every system's bound, even with long paths.
+const maxBatch = 96 << 10
+
+func (s *script) run(command string, names []string) {
+	s.each(names, func(names string) string { return command + " " + names })
+}
+
+func (s *script) each(names []string, step func(names string) string) {
+	s.eachFrom(names, func(beneath func(string) string) string { return step(beneath(".")) })
+}
+
+// eachFrom adds a step for each directory that holds any of names, the deepest first.
+// A step can have the names of its directory as arguments beneath any other.
+func (s *script) eachFrom(names []string, step func(beneath func(dir string) string) string) {
+	byDir := map[string][]string{}
+	for _, name := range names {
+		dir, base := path.Split("/" + name)
+		byDir[dir] = append(byDir[dir], schemas.ShellQuote(base))
+	}
+	for _, dir := range slices.Backward(slices.Sorted(maps.Keys(byDir))) {
+		s.WriteString(jobs.Script("enter %s\n", strings.TrimSuffix(dir, "/")))
+		const allowance = 512 // For the stage and a name.
+		for batch := range slices.Chunk(byDir[dir], maxBatch/(len(dir)+allowance)) {
+			beneath := func(dir string) string { return dir + "/" + strings.Join(batch, " "+dir+"/") }
+			s.WriteString("{ " + step(beneath) + "; } || exit\n")
+		}
+	}
+}

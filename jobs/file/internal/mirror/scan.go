@@ -1,0 +1,204 @@
+package mirror
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+)
+
+// A node is what the host holds under a name. Links are not followed.
+type node struct {
+	kind     schemas.FileType
+	mode     schemas.Mode
+	uid, gid int64
+	size     int64
+	device   uint64
+	// content is a file's digest or a link's target, if that was asked for.
+	content string
+	// mounted says that it is, or lies in, another mount than the root's.
+	mounted bool
+}
+
+// A scan is a part of what a host holds beneath a root.
+type scan struct {
+	// root has no links in it.
+	root string
+	now  time.Time
+	// nodes has the root as ".". It has nothing that is reached through a link.
+	nodes map[string]node
+}
+
+// overNames is a script that runs command on names, in as few processes as may be.
+func overNames(command string, names []string) string {
+	if len(names) == 0 {
+		return ":"
+	}
+	return `printf './%s\000' ` + schemas.ShellJoin(names...) + " | xargs -0 " + command
+}
+
+// listAll names all beneath dir, without entering links, locks or other file systems. Of / it names nothing.
+func listAll(ctx context.Context, host jobs.Host, dir string) ([]string, error) {
+	listing, err := jobs.Must(ctx, host.Query, "list it",
+		jobs.Script("cd %s && { [ . -ef / ] || find . -xdev -name %s -prune -print0 -o -print0; }", dir, "*"+jobs.LockSuffix))
+	names := splitNames(listing)
+	for i, name := range names {
+		names[i] = strings.TrimPrefix(name, "./")
+	}
+	return names, err
+}
+
+// No name holds two slashes in a row, so those end a line of stat.
+const statScript = `cd -P %s || { ls -d %s/. >/dev/null; exit 1; }
+printf '%%s\000' "$PWD" "$(date +%%s)" "$(cat /proc/self/mountinfo 2>/dev/null)"
+if stat -c %%u / >/dev/null 2>&1; then set -- -c '%%f %%u %%g %%s %%d %%n//'; else set -- -f '%%Xp %%u %%g %%z %%d %%N//'; fi
+`
+
+var saysMissing = regexp.MustCompile(`(?m)(No such file or directory|Not a directory)( \(os error \d+\))?$`)
+
+// statAll looks at names and the directories above them.
+func statAll(ctx context.Context, host jobs.Host, dir string, names []string) (scan, error) {
+	asked := map[string]bool{".": true}
+	for _, name := range names {
+		for ; !asked[name]; name = path.Dir(name) {
+			asked[name] = true
+		}
+	}
+	delete(asked, ".")
+	names = append([]string{"."}, slices.Sorted(maps.Keys(asked))...)
+	output, err := host.Query(ctx, jobs.Script(statScript, dir, dir)+overNames(`stat "$@"`, names))
+	if err != nil {
+		return scan{}, err
+	}
+	found, err := parseStats(string(output.Stdout))
+	// A name counts as missing only on the host's word. What lies behind a link does not count at all.
+	unexplained := -len(saysMissing.FindAllIndex(output.Stderr, -1))
+	hidden := map[string]bool{}
+	for _, name := range names {
+		above := path.Dir(name)
+		hidden[name] = hidden[above] || found.nodes[above].kind == schemas.Symlink
+		if _, there := found.nodes[name]; !there && !hidden[name] {
+			unexplained++
+		}
+	}
+	if unexplained > 0 && output.ExitCode != 0 {
+		output.Stdout = nil
+		return found, output.Err("look at its contents")
+	}
+	return found, err
+}
+
+func parseStats(printed string) (scan, error) {
+	errGarbled := schemas.Failf(schemas.CodeUnsupported, "cannot understand what the host's stat and date print")
+	parts := strings.SplitN(printed, "\x00", 4)
+	if len(parts) < 4 {
+		return scan{}, errGarbled
+	}
+	seconds, err := strconv.ParseInt(parts[1], 10, 64)
+	if err != nil {
+		return scan{}, errGarbled
+	}
+	found := scan{root: parts[0], now: time.Unix(seconds, 0), nodes: map[string]node{}}
+	mounts := mountPoints(parts[2])
+	for line := range strings.SplitSeq(parts[3], "//\n") {
+		numbers, name, named := strings.Cut(line, " ./")
+		if line == "" {
+			continue
+		}
+		var n node
+		var bits uint32
+		if _, err := fmt.Sscanf(numbers, "%x %d %d %d %d", &bits, &n.uid, &n.gid, &n.size, &n.device); err != nil || !named {
+			return scan{}, errGarbled
+		}
+		n.kind, n.mode, n.uid, n.gid = jobs.TypeOfMode(bits), schemas.Mode(bits&0o7777), int64(uint32(n.uid)), int64(uint32(n.gid))
+		if name != "." {
+			above := found.nodes[path.Dir(name)]
+			if above.kind != schemas.Directory {
+				continue
+			}
+			// In an overlay, a file may have another device than its directory. A bind mount may have the same.
+			n.mounted = above.mounted || n.kind == schemas.Directory && n.device != above.device || mounts[found.root+"/"+name]
+		}
+		found.nodes[name] = n
+	}
+	if found.nodes["."].kind != schemas.Directory {
+		return scan{}, errGarbled
+	}
+	return found, nil
+}
+
+var mountEscapes = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
+
+// mountPoints reads Linux's mountinfo.
+func mountPoints(table string) map[string]bool {
+	points := map[string]bool{}
+	for line := range strings.Lines(table) {
+		if fields := strings.Split(line, " "); len(fields) > 4 {
+			points[mountEscapes.Replace(fields[4])] = true
+		}
+	}
+	return points
+}
+
+const contentScript = `cd %s || exit
+if command -v sha256sum >/dev/null; then sum=sha256sum
+elif command -v sha256 >/dev/null; then sum='sha256 -r'
+elif command -v shasum >/dev/null; then sum='shasum -a 256'
+else sum='openssl dgst -sha256 -r'
+fi
+targets() {
+	if [ $# -gt 8 ] && readlink --version >/dev/null 2>&1; then printf './%%s\000' "$@" | xargs -0 readlink -z
+	else for link; do readlink -n "./$link" && printf '\000' || return; done
+	fi
+}
+`
+
+// readContents fills in the digests of files and the targets of links.
+func (s scan) readContents(ctx context.Context, host jobs.Host, files, links []string) error {
+	if len(files)+len(links) == 0 {
+		return nil
+	}
+	// Each program has its own way to print such a name, so it is not shown one.
+	isAwkward := func(name string) bool { return strings.ContainsAny(name, "\\\n\r") }
+	plain := slices.DeleteFunc(slices.Clone(files), isAwkward)
+	steps := []string{"targets " + schemas.ShellJoin(links...), overNames("$sum", plain)}
+	for _, name := range files {
+		if isAwkward(name) {
+			plain, steps = append(plain, name), append(steps, jobs.Script("$sum <%s", "./"+name))
+		}
+	}
+	output, err := host.Query(ctx, jobs.Script(contentScript, s.root)+strings.Join(steps, " || exit\n"))
+	if err != nil {
+		return err
+	}
+	answers := strings.Split(string(output.Stdout), "\x00")
+	sums := strings.Split(answers[len(answers)-1], "\n")
+	if output.Stdout = nil; output.ExitCode != 0 && !saysMissing.Match(output.Stderr) {
+		return output.Err("read its contents")
+	}
+	if len(answers) != len(links)+1 || len(sums) != len(plain)+1 {
+		return errMeddled
+	}
+	for i, name := range links {
+		s.setContent(name, answers[i])
+	}
+	for i, name := range plain {
+		digest, _, _ := strings.Cut(sums[i], " ")
+		s.setContent(name, digest)
+	}
+	return nil
+}
+
+func (s scan) setContent(name, content string) {
+	n := s.nodes[name]
+	n.content = content
+	s.nodes[name] = n
+}

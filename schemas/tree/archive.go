@@ -1,0 +1,115 @@
+package tree
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"terraform.local/tfsystem/schemas"
+)
+
+// Archive is a tar or zip file that has been read to its end, and found safe to unpack.
+type Archive struct {
+	Manifest Manifest
+	// digests has one for each member, empty unless that has content.
+	digests []string
+}
+
+// A member is an entry as its archive has it.
+type member struct {
+	Entry
+	// hard says that Target names an earlier member, of which this is a copy.
+	hard bool
+	open Opener
+}
+
+// ReadArchive lists an archive without the first strip components of its names. Owners are dropped, and of
+// the modes the setuid, setgid and sticky bits and others' right to write. Hard links become copies.
+func ReadArchive(ctx context.Context, file *io.SectionReader, strip int) (*Archive, error) {
+	var archive Archive
+	var builder Builder
+	var unpacked, names int64
+	earlier, buffer := map[string]Entry{}, make([]byte, 64<<10)
+	err := eachMember(ctx, file, func(m member) (err error) {
+		parts := strings.FieldsFunc(m.Name, func(r rune) bool { return r == '/' })
+		names += int64(len(m.Name) + len(m.Target))
+		switch {
+		case path.IsAbs(m.Name) || slices.Contains(parts, ".."):
+			return blame(m.Name, errors.New("would land outside the directory"))
+		case len(archive.digests) > schemas.MaxTreeEntries: // One more may be the top directory.
+			return ErrTooMany
+		case names > maxNames:
+			return errTooLong
+		case m.Size < 0 || m.Size > schemas.MaxSource-unpacked:
+			return ErrTooLarge
+		}
+		entry := m.Entry
+		if m.hard {
+			if entry = earlier[path.Clean(m.Target)]; entry.Type != schemas.Regular && entry.Type != schemas.Symlink {
+				return blame(m.Name, errors.New("is a hard link to what is no earlier file of the archive"))
+			}
+		} else if m.Type == schemas.Regular {
+			if m.SHA256, err = digestOf(m.open, buffer); err != nil {
+				return damaged(err)
+			}
+			entry.SHA256, unpacked = m.SHA256, unpacked+m.Size
+		}
+		archive.digests, earlier[path.Clean(m.Name)] = append(archive.digests, m.SHA256), entry
+		if entry.Name = path.Join(parts[min(strip, len(parts)):]...); entry.Name == "" || entry.Name == "." {
+			return nil
+		}
+		entry.Mode = trustedMode(entry)
+		return builder.Add(entry)
+	})
+	if err != nil {
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	if archive.Manifest = builder.Manifest(); len(archive.Manifest) == 0 && strip > 0 {
+		return nil, fmt.Errorf("nothing is left of it with strip_components = %d", strip)
+	}
+	return &archive, nil
+}
+
+// trustedMode also leaves the owner able to check and replace the entry.
+func trustedMode(entry Entry) schemas.Mode {
+	switch entry.Type {
+	case schemas.Directory:
+		return entry.Mode&0o755 | 0o700
+	case schemas.Regular:
+		return entry.Mode&0o755 | 0o400
+	}
+	return 0
+}
+
+func digestOf(open Opener, buffer []byte) (string, error) {
+	content, err := open()
+	if err != nil {
+		return "", err
+	}
+	defer content.Close()
+	hash := sha256.New()
+	_, err = io.CopyBuffer(hash, content, buffer)
+	return hex.EncodeToString(hash.Sum(nil)), err
+}
+
+// Contents reads the archive's file again.
+func (a *Archive) Contents(ctx context.Context, file *io.SectionReader) Contents {
+	return func(offer func(string, Opener) error) error {
+		left := a.digests
+		return eachMember(ctx, file, func(m member) error {
+			if len(left) == 0 {
+				return ErrChanged
+			}
+			digest := left[0]
+			left = left[1:]
+			return offer(digest, m.open)
+		})
+	}
+}
