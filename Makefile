@@ -9,12 +9,20 @@ BENCHFLAGS ?=
 SEED       ?=
 WITHOUT    ?=
 SHORT      ?=
+VERSION    ?= $(shell sed -n 's/^var Version = "\(.*\)"$$/\1/p' cmd/internal/version/version.go)
+PLATFORMS  ?=
+FUZZTIME   ?= 10s
+DIST       ?= dist
+
+# As a release is built, so that one compilation serves every target. Only the race detector needs cgo.
+export CGO_ENABLED = $(if $(findstring -race,$(TESTFLAGS)),1,0)
+export GOFLAGS    := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
 
 # $(fetch) NAME... gets the programs that are missing; $(with_tools) COMMAND finds them.
 with_tools = PATH="$(CURDIR)/bin/tools:$$PATH:/usr/sbin:/sbin"
 fetch      = $(with_tools) go run ./deploy/lab/tools
 
-.PHONY: build demo test bench chaos microbench lint docs install lab docs-check docs-tools
+.PHONY: build demo test bench chaos microbench lint docs install dist fuzz lab docs-check docs-tools
 
 build:
 	go build -o bin/ ./cmd/...
@@ -41,6 +49,14 @@ chaos: lab
 microbench: lab
 	$(with_tools) go test -run '^$$' -bench '$(value RUN)' -benchmem -p=1 -timeout=2h $(TESTFLAGS) $(PACKAGES)
 
+# Go fuzzes one target at a time. It keeps an input that fails in the package's testdata, where make test finds it.
+fuzz:
+	@for dir in $$(go list -f '{{.Dir}}' $(PACKAGES)); do \
+		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9]*\)(.*/\1/p' $$dir/*.go | grep -E '$(value RUN)'); do \
+			echo $$target; $(with_tools) go test -vet=off -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$dir || exit; \
+		done; \
+	done
+
 # A program that cannot be fetched only makes its tests skip.
 lab:
 	@$(fetch) -image sshd ssh
@@ -66,3 +82,6 @@ docs-tools:
 
 install: build
 	bin/tfsystem install
+
+dist:
+	go run ./deploy/lab/dist -version '$(VERSION)' -dir '$(DIST)' $(PLATFORMS)

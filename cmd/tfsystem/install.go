@@ -28,8 +28,9 @@ func newInstallCommand() *cobra.Command {
 		Long: "Copies " + providerProgram + " from the folder of this program to ~/.terraform.d/plugins.\n\n" +
 			"A provider_installation block in the CLI configuration turns that folder off.\n" +
 			"In that case, pass the path of its filesystem_mirror as --dir.",
-		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return install(command.OutOrStdout(), mirror) },
+		Example: "  tfsystem install\n  tfsystem install --dir /usr/share/terraform/plugins",
+		Args:    cobra.NoArgs,
+		RunE:    func(command *cobra.Command, _ []string) error { return install(command.OutOrStdout(), mirror) },
 	}
 	command.Flags().StringVar(&mirror, "dir", "", "install into this `folder`, for a filesystem_mirror or init -plugin-dir")
 	return command

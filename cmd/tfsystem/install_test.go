@@ -8,11 +8,10 @@ import (
 	"testing"
 
 	"terraform.local/tfsystem/broker"
-	"terraform.local/tfsystem/deploy/lab/labtest"
 )
 
 // home is a user's machine with a download of the product on it. Its provider
-// is a stand-in, which init only copies and never runs.
+// is a stand-in; the tests of deploy/lab/dist install the real one.
 type home struct {
 	t        *testing.T
 	dir, bin string
@@ -54,22 +53,6 @@ func (h home) install(build string) string {
 		h.t.Fatalf("%v\n%s", err, out)
 	}
 	return out
-}
-
-func TestInstalledProviderIsFound(t *testing.T) {
-	for _, engine := range []string{"terraform", "tofu"} {
-		t.Run(engine, func(t *testing.T) {
-			_, err := exec.LookPath(engine)
-			labtest.Require(t, err == nil, "needs "+engine)
-			h := newHome(t)
-			out := h.install("first")
-			_, snippet, _ := strings.Cut(out, "init:")
-			must(t, os.WriteFile(filepath.Join(h.dir, "main.tf"), []byte(snippet), 0o600))
-			if out, err := h.run(engine, "init", "-no-color"); err != nil || !strings.Contains(out, "Installed "+providerSource) {
-				t.Fatalf("%v\n%s", err, out)
-			}
-		})
-	}
 }
 
 func TestInstallWarnsOfAChangedBuild(t *testing.T) {

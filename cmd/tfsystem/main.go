@@ -49,5 +49,6 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(newStateCommand(), newReplayCommand())
 	root.AddCommand(newWatchCommand(), newUICommand())
 	root.AddCommand(newRunsCommand(), newShowCommand(), newWorkersCommand(), newCancelCommand(), newSubmitCommand(), newServeCommand(), newHistoryCommand())
+	completeFlags(root)
 	return root
 }

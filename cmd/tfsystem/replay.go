@@ -31,8 +31,9 @@ func newReplayCommand() *cobra.Command {
 		Short: "Bring a wiped or new host to what the history says",
 		Long: "Shows how a host differs from what tfsystem state lists, and with --apply, repairs that in the recorded order.\n" +
 			"It logs in at the recorded address, as your SSH configuration says.\n\n" + timeHelp,
-		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return options.run(command) },
+		Example: "  tfsystem replay --host web1\n  tfsystem replay --host web1 --at 2d --onto web9 --apply",
+		Args:    cobra.NoArgs,
+		RunE:    func(command *cobra.Command, _ []string) error { return options.run(command) },
 	}
 	options.source.addFlags(command)
 	options.login.addFlags(command)

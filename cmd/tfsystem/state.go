@@ -27,11 +27,12 @@ type stateOptions struct {
 func newStateCommand() *cobra.Command {
 	var options stateOptions
 	command := &cobra.Command{
-		Use:   "state",
-		Short: "Show what the history says that hosts held",
-		Long:  "Lists each thing that a job has set or removed, in the recorded order. It needs no key and asks no host.\n\n" + timeHelp,
-		Args:  cobra.NoArgs,
-		RunE:  func(command *cobra.Command, _ []string) error { return options.run(command) },
+		Use:     "state",
+		Short:   "Show what the history says that hosts held",
+		Long:    "Lists each thing that a job has set or removed, in the recorded order. It needs no key and asks no host.\n\n" + timeHelp,
+		Example: "  tfsystem state --host web1\n  tfsystem state --at '2026-03-02 09:14' --json",
+		Args:    cobra.NoArgs,
+		RunE:    func(command *cobra.Command, _ []string) error { return options.run(command) },
 	}
 	options.source.addFlags(command)
 	flags := command.Flags()

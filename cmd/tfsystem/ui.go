@@ -21,11 +21,12 @@ type uiOptions struct {
 func newUICommand() *cobra.Command {
 	var options uiOptions
 	command := &cobra.Command{
-		Use:   "ui",
-		Short: "Show runs, hosts and jobs on a read-only web page",
-		Long:  "Serves a page on loopback until Ctrl-C, and prints its address. Whoever has the token in it can read the history.",
-		Args:  cobra.NoArgs,
-		RunE:  func(command *cobra.Command, _ []string) error { return options.run(command) },
+		Use:     "ui",
+		Short:   "Show runs, hosts and jobs on a read-only web page",
+		Long:    "Serves a page on loopback until Ctrl-C, and prints its address. Whoever has the token in it can read the history.",
+		Example: "  tfsystem ui\n  tfsystem ui --listen 127.0.0.1:8080 --server tls://nats1:4222 --keys keys/auditor",
+		Args:    cobra.NoArgs,
+		RunE:    func(command *cobra.Command, _ []string) error { return options.run(command) },
 	}
 	options.source.addFlags(command)
 	command.Flags().StringVar(&options.listen, "listen", "127.0.0.1:0", "the loopback `address` and port; 0 picks a free one")

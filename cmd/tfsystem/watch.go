@@ -51,7 +51,8 @@ func newWatchCommand() *cobra.Command {
 		Short: "Show how far a run has come, and what it waits for",
 		Long: "Follows the run that is under way, or the next one, and those after it, until Ctrl-C.\n" +
 			"It can be started before the first apply. When its output is not a terminal, it prints plain lines.",
-		Args: cobra.NoArgs,
+		Example: "  tfsystem watch\n  tfsystem watch --run last | tee progress.log",
+		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			return options.run(command.Context(), newWatchDisplay(command.OutOrStdout()))
 		},

@@ -52,6 +52,7 @@ var catalog = map[string]tool{
 	"sshd":         {"the OpenSSH server", nil, []source{apt("openssh-server"), conda{"openssh", "10"}}},
 	"debootstrap":  {"debootstrap", nil, []source{apt("debootstrap")}},
 	"chromium":     {"Chromium", nil, []source{apt("chromium")}},
+	"git":          {"git", nil, []source{apt("git")}},
 	"make":         {"make", nil, []source{apt("make")}},
 }
 
