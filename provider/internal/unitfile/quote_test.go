@@ -68,3 +68,18 @@ func TestLiteralTextReadsBack(t *testing.T) {
 		}
 	})
 }
+
+func FuzzSetting(f *testing.F) {
+	f.Add("Service", "ExecStart", "a \\\r\n b")
+	f.Add("Service", "Environment", "A=b c")
+	f.Fuzz(func(t *testing.T, section, key, value string) {
+		unit, err := unitfile.Format(types.DynamicValue(object(map[string]attr.Value{
+			section: object(map[string]attr.Value{key: types.StringValue(value)}),
+		})))
+		// Whatever is accepted is one section with one setting, which does not run on.
+		lines := strings.FieldsFunc(unit, func(r rune) bool { return r == '\n' || r == '\r' || r == 0 })
+		if err == nil && (len(lines) != 2 || lines[0] != "["+section+"]" || !strings.HasPrefix(lines[1], key+"=") || strings.HasSuffix(strings.ReplaceAll(lines[1], `\\`, ""), `\`)) {
+			t.Fatalf("got %q", unit)
+		}
+	})
+}
