@@ -83,11 +83,11 @@ func (in *intake) consume(ctx context.Context) error {
 
 // config names the consumer POOL~PARTITIONS~ID, so that what it filters is known even when its node is down.
 func (in *intake) config(owned uint64) jetstream.ConsumerConfig {
-	config := workerConsumer(fmt.Sprintf("%s~%x~%s", token(in.share.pool), owned, newID()))
+	config := workerConsumer(fmt.Sprintf("%s~%x~%s", token(in.share.self.Pool), owned, newID()))
 	config.Description, config.InactiveThreshold = in.share.self.ID, 5*time.Minute
 	for p := range partitions {
 		if owned&(1<<p) != 0 {
-			config.FilterSubjects = append(config.FilterSubjects, partitionFilter(token(in.share.pool), p))
+			config.FilterSubjects = append(config.FilterSubjects, partitionFilter(token(in.share.self.Pool), p))
 		}
 	}
 	return config
@@ -99,7 +99,7 @@ func (in *intake) evict(ctx context.Context, owned uint64) error {
 	names := jobs.ConsumerNames(ctx)
 	var overlapping []string
 	for name := range names.Name() {
-		if parts := strings.Split(name, "~"); len(parts) == 3 && parts[0] == token(in.share.pool) {
+		if parts := strings.Split(name, "~"); len(parts) == 3 && parts[0] == token(in.share.self.Pool) {
 			if filtered, _ := strconv.ParseUint(parts[1], 16, 64); filtered&owned != 0 {
 				overlapping = append(overlapping, name)
 			}

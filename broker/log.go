@@ -107,16 +107,6 @@ func (l *Log) Read(ctx context.Context, filter Filter, each func(*schemas.Event)
 	return l.entries(ctx, filter, func(entry Entry) error { return each(entry.Event) }, nil)
 }
 
-// History is Read for the embedded history under dataDir.
-func History(ctx context.Context, dataDir string, filter Filter, each func(*schemas.Event) error) error {
-	log, err := OpenLog(dataDir)
-	if err != nil {
-		return err
-	}
-	defer log.Close()
-	return log.Read(ctx, filter, each)
-}
-
 // Recall returns a box of a claim with its data in it, still sealed.
 func (l *Log) Recall(ctx context.Context, box *schemas.Sealed) (*schemas.Sealed, error) {
 	if box.Object == "" {

@@ -16,7 +16,7 @@ type Register struct {
 
 // HostKeyRegister returns where the pool keeps the accepted keys of a host. The queue must be shared.
 func (q *Queue) HostKeyRegister(host string) Register {
-	return Register{q.link, poolsPrefix + token(q.share.pool) + ".hostkeys." + token(host)}
+	return Register{q.link, poolsPrefix + token(q.share.self.Pool) + ".hostkeys." + token(host)}
 }
 
 // Read returns the value and its revision, or nil and 0.

@@ -92,9 +92,18 @@ func do(t testing.TB, e *Embedded, requests ...Request) (results []Result) {
 	return results
 }
 
+func readHistory(ctx context.Context, dataDir string, filter Filter, each func(*schemas.Event) error) error {
+	log, err := OpenLog(dataDir)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	return log.Read(ctx, filter, each)
+}
+
 func history(t testing.TB, dataDir string, filter Filter) (events []*schemas.Event) {
 	t.Helper()
-	must(t, History(t.Context(), dataDir, filter, func(event *schemas.Event) error {
+	must(t, readHistory(t.Context(), dataDir, filter, func(event *schemas.Event) error {
 		events = append(events, event)
 		return nil
 	}))

@@ -42,7 +42,6 @@ type Membership struct {
 type share struct {
 	link     *link
 	self     schemas.Worker
-	pool     string
 	drain    time.Duration
 	table    Register
 	roster   roster
@@ -79,7 +78,7 @@ func (r Remote) Join(ctx context.Context, as Membership) (queue *Queue, err erro
 		queue = newQueue(l, ring[0].xkey, ring...)
 		queue.worker += "/" + newID()[:6] // Containers may share a name and a process id.
 		queue.share = &share{
-			link: l, pool: pool, drain: as.Drain, table: Register{l, poolsPrefix + token(pool) + ".owners"},
+			link: l, drain: as.Drain, table: Register{l, poolsPrefix + token(pool) + ".owners"},
 			self:   schemas.Worker{ID: queue.worker, Pool: pool, Release: as.Release, Started: time.Now().UTC()},
 			roster: roster{others: map[string]*colleague{}}, holdings: holdings{changed: make(chan struct{})},
 		}
@@ -106,12 +105,12 @@ func (s *share) serve(ctx context.Context, intake *intake) error {
 	defer s.holdings.adopt(working, owners{}, s.self.ID, time.Time{})
 	defer stop()
 
-	beats, err := s.link.conn.Subscribe(workersPrefix+token(s.pool), s.hear)
+	beats, err := s.link.conn.Subscribe(workersPrefix+token(s.self.Pool), s.hear)
 	if err != nil {
 		return err
 	}
 	defer unsubscribe(beats)
-	pings, err := s.link.conn.QueueSubscribe(pingPrefix+token(s.pool), "workers", s.answerPing)
+	pings, err := s.link.conn.QueueSubscribe(pingPrefix+token(s.self.Pool), "workers", s.answerPing)
 	if err != nil {
 		return err
 	}
@@ -138,7 +137,7 @@ func (s *share) serve(ctx context.Context, intake *intake) error {
 
 func (s *share) beat(ctx context.Context) {
 	for alive := true; alive; alive = sleep(ctx, round) {
-		s.link.announce(workersPrefix+token(s.pool), s.status())
+		s.link.announce(workersPrefix+token(s.self.Pool), s.status())
 	}
 }
 

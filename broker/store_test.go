@@ -136,7 +136,7 @@ func TestFullStoreIsOnlyRead(t *testing.T) {
 func TestHistoryIsReadWhileItGrows(t *testing.T) {
 	t.Parallel()
 	dataDir := newDataDir(t)
-	if err := History(t.Context(), dataDir, Filter{}, nil); !errors.Is(err, ErrNoHistory) || exists(dataDir) {
+	if err := readHistory(t.Context(), dataDir, Filter{}, nil); !errors.Is(err, ErrNoHistory) || exists(dataDir) {
 		t.Fatalf("got %v", err)
 	}
 	e := open(t, dataDir)
@@ -287,7 +287,7 @@ func TestDamageIsReportedAndLeftAlone(t *testing.T) {
 		}
 		if test.file == block {
 			var read []*schemas.Event
-			expectError(t, History(t.Context(), dataDir, Filter{}, func(event *schemas.Event) error { read = append(read, event); return nil }), "is damaged")
+			expectError(t, readHistory(t.Context(), dataDir, Filter{}, func(event *schemas.Event) error { read = append(read, event); return nil }), "is damaged")
 			expectHosts(t, read, []string{"first"})
 		}
 	}

@@ -129,7 +129,10 @@ func awaitFile(t testing.TB, host *lab.Host, path string) {
 func (r *rig) expectEvents(want string) {
 	r.t.Helper()
 	var types []string
-	must(r.t, broker.History(r.t.Context(), r.dataDir, broker.Filter{}, func(event *schemas.Event) error {
+	log, err := broker.OpenLog(r.dataDir)
+	must(r.t, err)
+	defer log.Close()
+	must(r.t, log.Read(r.t.Context(), broker.Filter{}, func(event *schemas.Event) error {
 		if event.Type != schemas.Waiting { // Those depend on the speed of the machine.
 			types = append(types, string(event.Type))
 		}

@@ -51,7 +51,7 @@ func main() {
 	flag.Usage = usage
 	flag.Parse()
 
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	chosen, err := choose(flag.Args())
 	if err == nil {
 		err = run(ctx, os.Stdout, o, chosen)
