@@ -174,7 +174,7 @@ func compareBrewVersions(a, b string) int {
 	}
 	tokensA, tokensB := brewToken.FindAllString(a, -1), brewToken.FindAllString(b, -1)
 	// A zero that faces a word is passed over, so 1.0rc1 is 1rc1.
-	for i, j := 0, 0; i < max(len(tokensA), len(tokensB)); {
+	for i, j := 0, 0; i < len(tokensA) || j < len(tokensB); {
 		a, b := partAt(tokensA, i), partAt(tokensB, j)
 		switch order := compareBrewTokens(a, b); {
 		case order == 0:
