@@ -31,7 +31,8 @@ if command -v getent >/dev/null; then
 elif command -v dscacheutil >/dev/null; then
 	[ "$by" = 1 ] && attribute=name || attribute=$id
 	entry=$(dscacheutil -q "$node" -a "$attribute" "$key" |
-		awk -v id="$id:" '$1 == "name:" { name = substr($0, 7) } $1 == id { print name ":x:" $2; exit }')
+		awk -v id="$id:" '!NF { exit } { of[$1] = substr($0, length($1) + 2) }
+			END { if (id in of) print of["name:"] ":x:" of[id] ":" of["gid:"] "::" of["dir:"] }')
 else
 	entry=$(key=$key awk -F: -v by="$by" '
 		$by "" == ENVIRON["key"] || (by == 3 && $3 ~ /^-[0-9]+$/ && $3 + 4294967296 == ENVIRON["key"] + 0) { print; exit }' "/etc/$table") || exit
@@ -45,6 +46,8 @@ const notFound = 100
 type account struct {
 	name string
 	id   int64
+	// rest are the fields after the id.
+	rest []string
 }
 
 // lookup finds an entry by its first field, the name, or its third, the id.
@@ -68,16 +71,42 @@ func (d Database) parse(key, entry string) (account, bool, error) {
 	fields := strings.Split(strings.TrimSpace(entry), ":")
 	if len(fields) >= 3 {
 		if id, err := ParseID(fields[2]); err == nil {
-			return account{name: fields[0], id: id}, true, nil
+			return account{name: fields[0], id: id, rest: fields[3:]}, true, nil
 		}
 	}
-	return account{}, false, schemas.Failf(schemas.CodeHost, "the entry of the %s %s is malformed; repair /etc/%s", d.noun, key, d.table)
+	return account{}, false, d.malformed(key)
+}
+
+func (d Database) malformed(key string) error {
+	return schemas.Failf(schemas.CodeHost, "the entry of the %s %s is malformed; repair /etc/%s", d.noun, key, d.table)
 }
 
 // Find returns the id of a name, if the host has it.
 func (d Database) Find(ctx context.Context, host Host, name string) (id int64, found bool, err error) {
 	entry, found, err := d.lookup(ctx, host.Lookup, name, "1")
 	return entry.id, found, err
+}
+
+// Resident is a user with its primary group and its home directory.
+type Resident struct {
+	UID, GID int64
+	Home     string
+}
+
+// FindResident is Find for the user's whole entry, as it is now.
+func FindResident(ctx context.Context, host Host, name string) (user Resident, found bool, err error) {
+	entry, found, err := Users.lookup(ctx, host.Query, name, "1")
+	if !found {
+		return user, false, err
+	}
+	if len(entry.rest) < 3 {
+		return user, false, Users.malformed(name)
+	}
+	gid, err := ParseID(entry.rest[0])
+	if err != nil {
+		return user, false, Users.malformed(name)
+	}
+	return Resident{UID: entry.id, GID: gid, Home: entry.rest[2]}, true, nil
 }
 
 // FindOwners is Find for a user and a group, in one round trip if the host has both.

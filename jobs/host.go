@@ -43,6 +43,9 @@ type Host interface {
 	// Stage feeds input to a script, in a private directory inside the lock of path, and returns that
 	// directory. It goes with the lock, so a job that has lost that has nothing left to rename into place.
 	Stage(ctx context.Context, path, script string, input io.Reader) (dir string, output Output, err error)
+	// Reserve takes the lock of path itself, even if that is a link, and returns a private directory
+	// inside it, two levels below that of path. Like Stage's, it goes with the lock.
+	Reserve(ctx context.Context, path string) (dir string, err error)
 	// Unlock gives up the job's locks early. A lock is an entry beside its
 	// path, named with LockSuffix, so until then that directory is not empty.
 	Unlock()
@@ -117,6 +120,8 @@ type Write struct {
 	// Content yields Size bytes. An error from it abandons the write.
 	Content io.Reader
 	Size    int64
+	// Fill, in place of Content, has the host itself write the staged file. It can use the Host.
+	Fill func(ctx context.Context, stagedPath string) error
 	// Mode, UID and GID, where nil, stay those of the old file; a new file
 	// gets the system's defaults. ACLs and labels stay where the host's cp can copy them.
 	Mode     *schemas.Mode

@@ -24,6 +24,9 @@ const (
 // loginEnder is a spec whose change only a new login can see, such as the groups of a user.
 type loginEnder interface{ EndsLogin() bool }
 
+// linkLocker is a spec that changes links, not what they lead to.
+type linkLocker interface{ LocksLinks() }
+
 // execution is one job on its way through its attempts.
 type execution struct {
 	delivery *broker.Delivery
@@ -234,7 +237,11 @@ func (e *execution) perform(ctx context.Context, conn connection) error {
 	if paths := e.spec.Locks(); changes && len(paths) > 0 {
 		e.delivery.Await(schemas.Locking)
 		asked := time.Now()
-		unlock, err := host.Lock(ctx, paths)
+		lock := host.Lock
+		if _, ok := e.spec.(linkLocker); ok {
+			lock = host.LockLinks
+		}
+		unlock, err := lock(ctx, paths)
 		e.observer.LockWaited(time.Since(asked))
 		if err != nil {
 			return err

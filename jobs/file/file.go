@@ -49,6 +49,14 @@ func observeFile(ctx context.Context, job jobs.Job, spec schemas.File) (schemas.
 }
 
 func convergeFile(ctx context.Context, job jobs.Job, spec schemas.File, found schemas.FileState) error {
+	if !spec.NeedsContent(found) {
+		return settleFile(ctx, job, spec, found, nil)
+	}
+	return settleFile(ctx, job, spec, found, func(write jobs.Write) error { return writeFile(ctx, job, spec, write) })
+}
+
+// settleFile does all that a file needs but supply its content. put does that, and is nil if the content will do.
+func settleFile(ctx context.Context, job jobs.Job, spec schemas.File, found schemas.FileState, put func(jobs.Write) error) error {
 	removesLink := spec.Ensure == schemas.Absent && found.LinkedTo != ""
 	if found.Type != schemas.Missing && found.Type != schemas.Regular && !removesLink {
 		return wrongType(found.Type, schemas.Regular)
@@ -64,13 +72,20 @@ func convergeFile(ctx context.Context, job jobs.Job, spec schemas.File, found sc
 		return err
 	}
 	target := cmp.Or(found.LinkedTo, spec.Path)
-	if !spec.NeedsContent(found) {
+	if put == nil {
 		return wanted.apply(ctx, job, target, found.Node)
 	}
 	if err := createParents(ctx, job, target, found.Node); err != nil {
 		return err
 	}
-	return explainCreation(ctx, job, target, setParents, writeFile(ctx, job, spec, found, wanted))
+	return explainCreation(ctx, job, target, setParents, put(jobs.Write{
+		Over: jobs.Entry{
+			Path: target, Linked: found.LinkedTo != "", Type: found.Type,
+			Mode: found.Mode, UID: found.UID, GID: found.GID,
+			Size: found.Size, ModTime: time.Unix(found.Modified, 0), SHA256: found.SHA256,
+		},
+		Mode: wanted.mode, UID: wanted.uid, GID: wanted.gid, Last: true,
+	}))
 }
 
 func removeFile(ctx context.Context, host jobs.Host, path string) error {
@@ -78,18 +93,9 @@ func removeFile(ctx context.Context, host jobs.Host, path string) error {
 	return err
 }
 
-func writeFile(ctx context.Context, job jobs.Job, spec schemas.File, found schemas.FileState, wanted permissions) error {
+func writeFile(ctx context.Context, job jobs.Job, spec schemas.File, write jobs.Write) error {
 	inline := spec.Inline()
-	write := jobs.Write{
-		Over: jobs.Entry{
-			Path: cmp.Or(found.LinkedTo, spec.Path), Linked: found.LinkedTo != "", Type: found.Type,
-			Mode: found.Mode, UID: found.UID, GID: found.GID,
-			Size: found.Size, ModTime: time.Unix(found.Modified, 0), SHA256: found.SHA256,
-		},
-		Content: bytes.NewReader(inline), Size: int64(len(inline)),
-		Mode: wanted.mode, UID: wanted.uid, GID: wanted.gid,
-		Check: validator(job, spec.ValidateWith), Last: true,
-	}
+	write.Content, write.Size, write.Check = bytes.NewReader(inline), int64(len(inline)), validator(job, spec.ValidateWith)
 	if inline == nil && spec.SHA256 != "" {
 		if job.Attachment == nil {
 			return schemas.Failf(schemas.CodeHost, "its content changed on the host during the apply; apply again")

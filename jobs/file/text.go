@@ -45,18 +45,18 @@ func (t text) endingNear(offset int) string {
 }
 
 // place is the offset for a new line: after the last match of after, before
-// the first match of before, or at the end. Either may be nil.
+// the first match of before, or at the end. Either may be nil. It is never inside a block.
 func (t text) place(after, before *regexp.Regexp) int {
 	offset := len(t)
 	for at, line := range t.lines() {
 		if before != nil && before.Match(line) {
-			return at.start
+			return t.blockAround(at.start).start
 		}
 		if after != nil && after.Match(line) {
 			offset = at.next
 		}
 	}
-	return offset
+	return t.blockAround(offset).next
 }
 
 // insert adds a line at offset, ending the one before it if that has no ending.

@@ -1,7 +1,6 @@
 package python
 
 import (
-	"bytes"
 	"fmt"
 	"net/url"
 	"regexp"
@@ -41,26 +40,4 @@ func indexAccess(indexURL string, uv bool) (script string, env map[string]string
 		"PIP_INDEX_URL": address.String(),
 		"NETRC_ENTRY":   fmt.Sprintf("machine %s login %s password %s", strings.ToLower(address.Hostname()), user, password),
 	}
-}
-
-var credentialsInURL = regexp.MustCompile(`://[^/\s]+@`)
-
-// conceal masks credentials in what a manager printed: in any URL, and those of the index wherever they stand.
-func conceal(printed []byte, indexURL string) []byte {
-	printed = credentialsInURL.ReplaceAll(printed, []byte("://****@"))
-	address, err := url.Parse(indexURL)
-	if err != nil {
-		return printed
-	}
-	secret, _ := address.User.Password()
-	if secret == "" {
-		secret = address.User.Username() // A token.
-	}
-	if secret == "" {
-		return printed
-	}
-	for _, spelling := range []string{url.QueryEscape(secret), url.PathEscape(secret), secret} {
-		printed = bytes.ReplaceAll(printed, []byte(spelling), []byte("****"))
-	}
-	return printed
 }

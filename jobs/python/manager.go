@@ -67,7 +67,7 @@ func (e *environment) uninstall(ctx context.Context, names []string) error {
 // run works in /, so that no project in the login's home has a say.
 func (e *environment) run(ctx context.Context, doing, script string, env map[string]string) error {
 	output, err := e.job.Run(ctx, jobs.Command{Script: jobs.Script(preamble, e.spec.Root()) + script, Env: env, Dir: "/"})
-	output.Stdout, output.Stderr = conceal(output.Stdout, e.spec.IndexURL), conceal(output.Stderr, e.spec.IndexURL)
+	output.Stdout, output.Stderr = jobs.Conceal(output.Stdout, e.spec.IndexURL), jobs.Conceal(output.Stderr, e.spec.IndexURL)
 	if len(output.Stdout) > 0 {
 		e.job.Record(schemas.Stdout, output.Stdout)
 	}

@@ -36,15 +36,6 @@ func TestParseStateReadsAnySpelling(t *testing.T) {
 	})
 }
 
-func TestConceal(t *testing.T) {
-	for _, indexURL := range []string{"https://ci:hunter%2F2@h/simple", "https://hunter%2F2@h/simple"} {
-		got := string(conceal([]byte("tried "+indexURL+" with hunter/2 and hunter%2F2"), indexURL))
-		if want := "tried https://****@h/simple with **** and ****"; got != want {
-			t.Errorf("got %q", got)
-		}
-	}
-}
-
 // pip hands its index's URL to a child process.
 func TestPipGetsAnIndexWithoutCredentials(t *testing.T) {
 	_, env := indexAccess("https://ci:hunter2@H:8443/simple", false)

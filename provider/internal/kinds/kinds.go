@@ -9,7 +9,7 @@ import (
 
 // Resources returns every resource.
 func Resources() []func() resource.Resource {
-	return []func() resource.Resource{fileResource, lineResource, dirResource, archiveResource, commandResource, cronResource, userResource, groupResource, pythonResource, pkgResource, serviceResource}
+	return []func() resource.Resource{fileResource, lineResource, blockResource, linkResource, downloadResource, authorizedKeysResource, dirResource, archiveResource, commandResource, cronResource, userResource, groupResource, pythonResource, pkgResource, serviceResource}
 }
 
 // DataSources returns every data source.

@@ -20,19 +20,26 @@ var lineResource = lifecycle.Resource[line, schemas.Line, schemas.LineState, lin
 		"It leaves a line that was there already, and does not bring back lines that `ensure = \"absent\"` removed. " +
 		"A change of `path` replaces the resource, and so does a change of `line` unless `match` matches the old line.",
 	ImportKey: "PATH:LINE",
-	Attributes: attributes{
-		"path":   required("The absolute path of the file.", schemas.CheckFilePath),
-		"line":   optional("The whole line, without its ending. Required, unless `ensure` is `absent` and `match` is set.", schemas.CheckLine),
-		"ensure": ensureAttribute,
+	Attributes: merged(editAttributes("line"), attributes{
+		"line": optional("The whole line, without its ending. Required, unless `ensure` is `absent` and `match` is set.", schemas.CheckLine),
 		"match": optional("An RE2 expression. The last line that matches is replaced with `line`; "+
 			"with `ensure = \"absent\"`, every line that matches is removed.", schemas.CheckPattern),
-		"after": optional("An RE2 expression. A new line goes after the last line that matches, or else at the end.", schemas.CheckPattern),
-		"before": optional("An RE2 expression. A new line goes before the first line that matches, or else at the end.",
-			schemas.CheckPattern, conflictsWith("after")),
+	}),
+})
+
+// editAttributes are those of anything that is put into a text file.
+func editAttributes(thing string) attributes {
+	return attributes{
+		"path":   required("The absolute path of the file.", schemas.CheckFilePath),
+		"ensure": ensureAttribute,
+		"after": optional("An RE2 expression. A new "+thing+" goes after the last line that matches, or else at the end; "+
+			"never inside a `system_file_block`.", schemas.CheckPattern),
+		"before": optional("An RE2 expression. A new "+thing+" goes before the first line that matches, or else at the end; "+
+			"never inside a `system_file_block`.", schemas.CheckPattern, conflictsWith("after")),
 		"create":   flag("Create the file if it is missing. Destroy deletes it again if that leaves it empty."),
 		"validate": validateAttribute,
-	},
-})
+	}
+}
 
 type line struct {
 	Path     types.String `tfsdk:"path"`

@@ -28,6 +28,15 @@ func (h *Host) Lock(ctx context.Context, paths []string) (unlock func(), err err
 	return h.files.Unlock, h.files.Lock(ctx, paths)
 }
 
+// LockLinks is Lock for the paths themselves, where they are links.
+func (h *Host) LockLinks(ctx context.Context, paths []string) (unlock func(), err error) {
+	return h.files.Unlock, h.files.LockLinks(ctx, paths)
+}
+
+func (h *Host) Reserve(ctx context.Context, path string) (string, error) {
+	return h.files.Reserve(ctx, path)
+}
+
 // SetFence is for a job whose host may pass to another worker. It must precede Lock.
 func (h *Host) SetFence(fence files.Fence) { h.files.SetFence(fence) }
 

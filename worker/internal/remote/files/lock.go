@@ -61,11 +61,13 @@ type unlockableError struct{ error }
 
 // Lock takes the locks of what paths lead to. It goes without one that cannot be
 // made: the job may have nothing to change, and a write insists on its lock anyway.
-func (v *View) Lock(ctx context.Context, paths []string) error {
+func (v *View) Lock(ctx context.Context, paths []string) error { return v.lock(ctx, paths, v.follow) }
+
+func (v *View) lock(ctx context.Context, paths []string, try func(context.Context, string) error) error {
 	paths = slices.Sorted(slices.Values(paths))
 	return v.contend(ctx, func() error {
 		for _, file := range paths {
-			err := v.follow(ctx, tidy(file))
+			err := try(ctx, tidy(file))
 			if _, unlockable := errors.AsType[unlockableError](err); unlockable {
 				v.lacksLock = true
 			} else if err != nil {
@@ -113,15 +115,19 @@ func (v *View) try(ctx context.Context, file, target string) error {
 	case err != nil:
 		return err
 	}
+	if v.keep(stage); entry != nil {
+		v.swapGlimpse(&glimpse{file, *entry})
+	}
+	return nil
+}
+
+// keep counts a stage as held.
+func (v *View) keep(stage string) {
 	alive, stopPulse := context.WithCancel(context.Background())
 	go v.keepAlive(alive, stage)
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.held = append(v.held, &hold{stage: stage, stopPulse: stopPulse})
-	if entry != nil {
-		v.glimpse = &glimpse{file, *entry}
-	}
-	return nil
 }
 
 var rivalSign = regexp.MustCompile(`^job-[A-Z2-7]+ `)
@@ -146,14 +152,18 @@ func (s *System) enter(ctx context.Context, file, target, stage string) (*jobs.E
 	if entry, err := parseInspection(file, outputs[1]); err == nil || entry.Type != schemas.Missing {
 		seen = &entry
 	}
-	locking := outputs[0]
+	return seen, lockError(target, outputs[0])
+}
+
+// lockError reads the output of tf_lock.
+func lockError(target string, locking jobs.Output) error {
 	if rival := rivalSign.Find(locking.Stdout); locking.ExitCode == exitBusy && rival != nil {
-		return seen, &busyError{stage: lockOf(target) + "/" + strings.TrimSpace(string(rival)), sign: string(locking.Stdout)}
+		return &busyError{stage: lockOf(target) + "/" + strings.TrimSpace(string(rival)), sign: string(locking.Stdout)}
 	}
 	if err := locking.Err("write in its directory"); err != nil {
-		return seen, unlockableError{err}
+		return unlockableError{err}
 	}
-	return seen, nil
+	return nil
 }
 
 // contend repeats attempt while it finds a lock busy, and breaks one whose holder is silent.

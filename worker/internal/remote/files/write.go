@@ -50,7 +50,7 @@ func (v *View) Write(ctx context.Context, file string, write jobs.Write) error {
 	}
 	v.Forget()
 	place := v.placeSmall
-	if d.Size > small {
+	if d.Size > small || d.Fill != nil {
 		place, d.Last = v.placeLarge, false // No glimpse holds it, so the next inspection needs the lock.
 	}
 	result, err := place(ctx, d)
@@ -109,12 +109,19 @@ func (v *View) placeLarge(ctx context.Context, d draft) (*placed, error) {
 	if _, err := v.step(ctx, d, "tf_begin"); err != nil {
 		return nil, err
 	}
-	script := jobs.Script("cat >%s || { [ -d %s ] || exit %s; exit 1; }", d.staged, d.stage, strconv.Itoa(exitLost))
-	output, err := v.shell.Feed(ctx, script, &exactReader{d.Content, d.Size}, v.uploadGuard(jobs.Script("ls -ln %s", d.staged)))
-	if err := cmp.Or(err, writeError(output)); err != nil {
+	if err := v.fill(ctx, d); err != nil {
 		return nil, err
 	}
 	return v.finish(ctx, d, "tf_seal")
+}
+
+func (v *View) fill(ctx context.Context, d draft) error {
+	if d.Fill != nil {
+		return d.Fill(ctx, d.staged)
+	}
+	script := jobs.Script("cat >%s || { [ -d %s ] || exit %s; exit 1; }", d.staged, d.stage, strconv.Itoa(exitLost))
+	output, err := v.shell.Feed(ctx, script, &exactReader{d.Content, d.Size}, v.uploadGuard(jobs.Script("ls -ln %s", d.staged)))
+	return cmp.Or(err, writeError(output))
 }
 
 // finish completes the staged file with a script, has it checked, and swaps it in.

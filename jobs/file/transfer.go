@@ -1,0 +1,134 @@
+package file
+
+import (
+	"bytes"
+	"cmp"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+)
+
+// Exit codes of download.sh.
+const (
+	exitWouldExpose = 126
+	exitNoClient    = 127
+	exitFileSize    = 128 + 25 // SIGXFSZ
+)
+
+var (
+	errDownloadTooLarge = schemas.Failf(schemas.CodeTooLarge, "the download is past the limit of 16 GiB")
+	errCutShort         = schemas.Failf(schemas.CodeHost, "the download broke off, so the file is unchanged; apply again")
+)
+
+// transfer follows what curl or wget prints, and holds all of them to the same rules.
+type transfer struct {
+	address *url.URL
+	// pinned says that a digest vouches for the content.
+	pinned bool
+
+	mu sync.Mutex
+	// unended is the last line of each stream, so far.
+	unended map[schemas.Stream][]byte
+	// status and length are those of the last response. length is -1 if it gave none.
+	status int
+	length int64
+	// refusal is a reason not to wait for the end.
+	refusal error
+}
+
+// needsTLS reports whether nothing else vouches for the content.
+func (t *transfer) needsTLS() bool { return t.address.Scheme == "https" && !t.pinned }
+
+// hear takes in output, and reports whether the transfer should go on.
+func (t *transfer) hear(stream schemas.Stream, data []byte) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for line := range bytes.Lines(data) {
+		if t.unended[stream] = append(t.unended[stream], line...); bytes.HasSuffix(line, []byte("\n")) {
+			t.refusal = cmp.Or(t.refusal, t.read(strings.ToLower(strings.TrimSpace(string(t.unended[stream])))))
+			delete(t.unended, stream)
+		}
+	}
+	return t.refusal == nil
+}
+
+var statusLine = regexp.MustCompile(`^http/[\d.]+ (\d{3})\b`)
+
+func (t *transfer) read(line string) error {
+	if match := statusLine.FindStringSubmatch(line); match != nil {
+		t.status, _ = strconv.Atoi(match[1])
+		t.length = -1
+	}
+	name, value, _ := strings.Cut(line, ":")
+	switch value = strings.TrimSpace(value); {
+	case name == "content-length" && t.status == http.StatusOK:
+		if t.length, _ = strconv.ParseInt(value, 10, 64); t.length > schemas.MaxSource {
+			return errDownloadTooLarge
+		}
+	case name == "location" && t.status/100 == 3 && t.needsTLS() && (strings.HasPrefix(value, "http:") || strings.HasPrefix(value, "ftp:")):
+		return schemas.Failf(schemas.CodeRejected, "the server redirects from https to a connection without TLS; set sha256 to allow that")
+	case name == "wget" && strings.Contains(value, "certificate validation not implemented") && t.address.Scheme == "https":
+		return schemas.Failf(schemas.CodeUnsupported, "the host's wget cannot verify certificates; install curl")
+	}
+	return nil
+}
+
+// verdict is nil if the host's client has fetched a file.
+func (t *transfer) verdict(output jobs.Output, err error) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	said := t.conceal(output.Stderr)
+	switch {
+	case t.refusal != nil || err != nil:
+		return cmp.Or(t.refusal, err)
+	case output.ExitCode == exitNoClient:
+		return schemas.Failf(schemas.CodeUnsupported, "the host has neither curl nor wget; install one of them")
+	case output.ExitCode == exitWouldExpose:
+		return schemas.Failf(schemas.CodeUnsupported, "the host has only BusyBox's wget, which would show the URL's credentials in ps; install curl")
+	case output.ExitCode == exitFileSize:
+		return schemas.Failf(schemas.CodeTooLarge, "the download is past the limit of 16 GiB, or past the host's own limit on the size of a file")
+	case t.status >= http.StatusBadRequest || output.ExitCode == 0 && t.status != http.StatusOK:
+		return schemas.Failf(schemas.CodeHost, "the server answered %s, so the file is unchanged; check url",
+			strings.TrimSpace(strconv.Itoa(t.status)+" "+http.StatusText(t.status)))
+	case output.ExitCode == 0:
+		return nil
+	}
+	for _, cause := range transferCauses {
+		if cause.words.MatchString(said) {
+			return schemas.Failf(schemas.CodeHost, "cannot download it: %s", cause.message).WithDetail(said)
+		}
+	}
+	if t.status == http.StatusOK {
+		return errCutShort.WithDetail(said)
+	}
+	return schemas.Failf(schemas.CodeHost, "cannot download it; check url, and that the host can reach that server").WithDetail(said)
+}
+
+var transferCauses = []struct {
+	words   *regexp.Regexp
+	message string
+}{
+	{regexp.MustCompile(`No space left|uota exceeded|curl: \(23\)|Cannot write to|short write|write error`), "the disk takes no more; free some space and apply again"},
+	{regexp.MustCompile(`(?i)certificate`), "the host does not trust the server's certificate; check url, or add its authority to the host's ca-certificates"},
+	{regexp.MustCompile(`(?i)redirect`), "the server redirects in a loop, or to something other than HTTP; check url"},
+	{regexp.MustCompile(`timed out|curl: \(28\)`), "the server was silent for a minute; apply again"},
+}
+
+var anyURL = regexp.MustCompile(`\S*://\S*`)
+
+// conceal leaves a client's own complaints, without headers, URLs and credentials. A redirect's may be secret too.
+func (t *transfer) conceal(printed []byte) string {
+	var complaints []byte
+	for line := range bytes.Lines(printed) {
+		if line[0] != ' ' {
+			complaints = append(complaints, anyURL.ReplaceAll(line, []byte("URL"))...)
+		}
+	}
+	return jobs.Output{Stderr: jobs.Conceal(complaints, t.address.String())}.Tail()
+}

@@ -1,0 +1,1 @@
+terraform import system_authorized_keys.admin 'web1:admin'

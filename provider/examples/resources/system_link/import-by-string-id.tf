@@ -1,0 +1,4 @@
+import {
+  to = system_link.current
+  id = "web1:/srv/app/current" # HOST:PATH
+}

@@ -1,0 +1,1 @@
+terraform import system_link.current 'web1:/srv/app/current'
