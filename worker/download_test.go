@@ -1,0 +1,149 @@
+package worker_test
+
+import (
+	"encoding/json"
+	"encoding/pem"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"os/exec"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/deploy/lab"
+	"terraform.local/tfsystem/schemas"
+)
+
+const (
+	served   = "served\x00\xff\r\n"
+	password = "hunter2-in-a-url"
+)
+
+// origin is a server with a file, and with every way of failing to send one.
+type origin struct {
+	plain, tls *httptest.Server
+	requests   atomic.Int32
+}
+
+func newOrigin(t *testing.T) *origin {
+	o, routes := &origin{}, http.NewServeMux()
+	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		o.requests.Add(1)
+		routes.ServeHTTP(w, r)
+	})
+	o.plain, o.tls = httptest.NewServer(handler), httptest.NewUnstartedServer(handler)
+	o.tls.Config.ErrorLog = log.New(io.Discard, "", 0)
+	o.tls.StartTLS()
+	t.Cleanup(o.plain.Close)
+	t.Cleanup(o.tls.Close)
+
+	routes.HandleFunc("/file", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, served) })
+	routes.HandleFunc("/large", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, 1<<20)) })
+	routes.HandleFunc("/empty", func(http.ResponseWriter, *http.Request) {})
+	routes.HandleFunc("/nothing", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
+	routes.Handle("/moved", http.RedirectHandler(o.plain.URL+"/file", http.StatusFound))
+	routes.Handle("/loop", http.RedirectHandler("/loop", http.StatusFound))
+	routes.HandleFunc("/part", func(w http.ResponseWriter, r *http.Request) {
+		if length := r.FormValue("of"); length != "" {
+			w.Header().Set("Content-Length", length)
+		}
+		_, _ = io.WriteString(w, served)
+		if w.(http.Flusher).Flush(); r.Form.Has("stall") {
+			<-r.Context().Done()
+		}
+		panic(http.ErrAbortHandler)
+	})
+	routes.HandleFunc("/private", func(w http.ResponseWriter, r *http.Request) {
+		listed, err := exec.CommandContext(r.Context(), "sh", "-c", "cat /proc/[0-9]*/cmdline; :").Output()
+		if !strings.Contains(string(listed), "tfsystem-lock") || strings.Contains(string(listed), password) {
+			t.Errorf("the process list (%v) lacks the client, or has the password", err)
+		}
+		if _, given, _ := r.BasicAuth(); given != password+"/" {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+	})
+	return o
+}
+
+func TestDownloads(t *testing.T) {
+	onEachFlavor(t, func(b site, flavor lab.Flavor) {
+		o := newOrigin(b.t)
+		b.prints("mount -t tmpfs -o size=256k none /srv", "")
+		checkDownloads(b, o)
+		if flavor == lab.BusyBox {
+			b.refuses(schemas.Download{Path: "/srv/f", URL: o.tls.URL + "/file", Refetch: true}, "cannot verify certificates")
+			b.refuses(schemas.Download{Path: "/srv/f", URL: o.plain.URL + "/file?token=" + password, Refetch: true}, "credentials")
+			b.prints("rm $(command -v wget)", "")
+			b.refuses(schemas.Download{Path: "/srv/f", URL: o.plain.URL + "/file", Refetch: true}, "neither curl nor wget")
+			return
+		}
+		checkGuardedDownloads(b, o)
+		b.prints("rm /usr/bin/curl /srv/*", "")
+		checkDownloads(b, o)
+		checkGuardedDownloads(b, o)
+	})
+}
+
+func checkDownloads(b site, o *origin) {
+	digest := schemas.Digest([]byte(served))
+	spec := schemas.Download{Path: "/srv/f", URL: o.plain.URL + "/moved", SHA256: strings.ToUpper(digest)}
+	spec.Mode, spec.Owner = new(schemas.Mode(0o750)), "plain"
+	b.changes(spec)
+	asked := o.requests.Load()
+	spec.Mode = new(schemas.Mode(0o640))
+	if b.changes(spec); o.requests.Load() != asked {
+		b.t.Error("a file that matches was fetched again")
+	}
+
+	spec.SHA256 = schemas.Digest(nil)
+	if failure := b.refuses(spec, "does not have the given sha256"); !strings.Contains(failure.Detail, digest) {
+		b.t.Errorf("the real digest is not in %q", failure.Detail)
+	}
+	spec.SHA256, spec.Refetch = "", true
+	for path, words := range map[string]string{
+		"/missing": "404 Not Found", "/nothing": "204 No Content", "/loop": "redirects", "/large": "free some space",
+		"/part": "broke off", "/part?of=99": "broke off", fmt.Sprint("/part?stall&of=", int64(schemas.MaxSource+1)): "16 GiB",
+	} {
+		spec.URL = o.plain.URL + path
+		b.refuses(spec, words)
+	}
+	spec.URL = o.plain.URL + "/part?stall"
+	stalled := converge(spec, b.root)
+	stalled.Timeout = time.Second
+	expectFailure(b.t, b.one(stalled), schemas.CodeTimeout)
+	b.prints("cd /srv; ls -A; stat -c '%a %U' f; cat f", "f\n640 plain\n"+served)
+
+	b.changes(schemas.Download{Path: "/srv/f", URL: o.plain.URL + "/empty", Refetch: true})
+	b.prints("stat -c '%a %U %s' /srv/f", "640 plain 0\n")
+}
+
+// checkGuardedDownloads is for the clients that can verify a certificate and keep a secret.
+func checkGuardedDownloads(b site, o *origin) {
+	from := func(url string) schemas.Download { return schemas.Download{Path: "/srv/f", URL: url, Refetch: true} }
+	private := strings.Replace(o.tls.URL, "//", "//me:"+password+"%2F@", 1)
+	const authorities = "/etc/ssl/certs/ca-certificates.crt"
+	b.prints("cat /usr/share/ca-certificates/mozilla/ISRG* >"+authorities, "")
+	if failure := b.refuses(from(private+"/private?key="+password), "does not trust"); strings.Contains(failure.Detail, password) {
+		b.t.Errorf("the password is in %q", failure.Detail)
+	}
+	must(b.t, b.host.WriteFile(authorities, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: o.tls.Certificate().Raw}), 0o644))
+	b.changes(from(private + "/private"))
+
+	downgraded := from(o.tls.URL + "/moved")
+	b.refuses(downgraded, "without TLS")
+	downgraded.SHA256 = schemas.Digest([]byte(served))
+	b.changes(downgraded)
+
+	must(b.t, broker.History(b.t.Context(), b.dataDir, broker.Filter{}, func(event *schemas.Event) error {
+		encoded, err := json.Marshal(event)
+		if strings.Contains(string(encoded), password) {
+			b.t.Errorf("the password is in %s", encoded)
+		}
+		return err
+	}))
+}
