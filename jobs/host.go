@@ -40,12 +40,11 @@ type Host interface {
 	// WriteFile replaces what path leads to, atomically and durably. It fails
 	// with CodeConflict if another writer came between.
 	WriteFile(ctx context.Context, path string, write Write) error
-	// Stage feeds input to a script, in a private directory inside the lock of path, and returns that
-	// directory. It goes with the lock, so a job that has lost that has nothing left to rename into place.
-	Stage(ctx context.Context, path, script string, input io.Reader) (dir string, output Output, err error)
-	// Reserve takes the lock of path itself, even if that is a link, and returns a private directory
-	// inside it, two levels below that of path. Like Stage's, it goes with the lock.
+	// Reserve takes the lock of path itself, even if that is a link, and returns a private directory inside it, two
+	// levels below that of path. It goes with the lock, so a job that has lost that has nothing left to rename into place.
 	Reserve(ctx context.Context, path string) (dir string, err error)
+	// Stage is Reserve, and then feeds input to a script in that directory.
+	Stage(ctx context.Context, path, script string, input io.Reader) (dir string, output Output, err error)
 	// Unlock gives up the job's locks early. A lock is an entry beside its
 	// path, named with LockSuffix, so until then that directory is not empty.
 	Unlock()

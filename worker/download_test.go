@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	served   = "served\x00\xff\r\n"
-	password = "hunter2-in-a-url"
+	served      = "served\x00\xff\r\n"
+	urlPassword = "hunter2-in-a-url"
 )
 
 // origin is a server with a file, and with every way of failing to send one.
@@ -60,10 +60,10 @@ func newOrigin(t *testing.T) *origin {
 	})
 	routes.HandleFunc("/private", func(w http.ResponseWriter, r *http.Request) {
 		listed, err := exec.CommandContext(r.Context(), "sh", "-c", "cat /proc/[0-9]*/cmdline; :").Output()
-		if !strings.Contains(string(listed), "tfsystem-lock") || strings.Contains(string(listed), password) {
+		if !strings.Contains(string(listed), "tfsystem-lock") || strings.Contains(string(listed), urlPassword) {
 			t.Errorf("the process list (%v) lacks the client, or has the password", err)
 		}
-		if _, given, _ := r.BasicAuth(); given != password+"/" {
+		if _, given, _ := r.BasicAuth(); given != urlPassword+"/" {
 			w.WriteHeader(http.StatusUnauthorized)
 		}
 	})
@@ -77,13 +77,18 @@ func TestDownloads(t *testing.T) {
 		checkDownloads(b, o)
 		if flavor == lab.BusyBox {
 			b.refuses(schemas.Download{Path: "/srv/f", URL: o.tls.URL + "/file", Refetch: true}, "cannot verify certificates")
-			b.refuses(schemas.Download{Path: "/srv/f", URL: o.plain.URL + "/file?token=" + password, Refetch: true}, "credentials")
+			b.refuses(schemas.Download{Path: "/srv/f", URL: o.plain.URL + "/file?token=" + urlPassword, Refetch: true}, "credentials")
 			b.prints("rm $(command -v wget)", "")
 			b.refuses(schemas.Download{Path: "/srv/f", URL: o.plain.URL + "/file", Refetch: true}, "neither curl nor wget")
 			return
 		}
 		checkGuardedDownloads(b, o)
-		b.prints("rm /usr/bin/curl /srv/*", "")
+
+		// The image has no GNU wget, but this machine has: debootstrap needs it.
+		must(b.t, b.host.Share("/usr/bin/wget"))
+		if _, err := b.host.Run("rm /usr/bin/curl /srv/*; wget --version"); err != nil {
+			b.t.Skipf("this machine's wget does not run on the host: %v", err)
+		}
 		checkDownloads(b, o)
 		checkGuardedDownloads(b, o)
 	})
@@ -125,10 +130,10 @@ func checkDownloads(b site, o *origin) {
 // checkGuardedDownloads is for the clients that can verify a certificate and keep a secret.
 func checkGuardedDownloads(b site, o *origin) {
 	from := func(url string) schemas.Download { return schemas.Download{Path: "/srv/f", URL: url, Refetch: true} }
-	private := strings.Replace(o.tls.URL, "//", "//me:"+password+"%2F@", 1)
+	private := strings.Replace(o.tls.URL, "//", "//me:"+urlPassword+"%2F@", 1)
 	const authorities = "/etc/ssl/certs/ca-certificates.crt"
 	b.prints("cat /usr/share/ca-certificates/mozilla/ISRG* >"+authorities, "")
-	if failure := b.refuses(from(private+"/private?key="+password), "does not trust"); strings.Contains(failure.Detail, password) {
+	if failure := b.refuses(from(private+"/private?key="+urlPassword), "does not trust"); strings.Contains(failure.Detail, urlPassword) {
 		b.t.Errorf("the password is in %q", failure.Detail)
 	}
 	must(b.t, b.host.WriteFile(authorities, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: o.tls.Certificate().Raw}), 0o644))
@@ -141,7 +146,7 @@ func checkGuardedDownloads(b site, o *origin) {
 
 	must(b.t, broker.History(b.t.Context(), b.dataDir, broker.Filter{}, func(event *schemas.Event) error {
 		encoded, err := json.Marshal(event)
-		if strings.Contains(string(encoded), password) {
+		if strings.Contains(string(encoded), urlPassword) {
 			b.t.Errorf("the password is in %s", encoded)
 		}
 		return err

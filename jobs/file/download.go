@@ -27,7 +27,9 @@ func convergeDownload(ctx context.Context, job jobs.Job, spec schemas.Download, 
 		return settleFile(ctx, job, file, found, nil)
 	}
 	return settleFile(ctx, job, file, found, func(write jobs.Write) error {
-		write.Fill = func(ctx context.Context, staged string) error { return fetch(ctx, job, spec.URL, file.SHA256, staged) }
+		write.Fill = func(ctx context.Context, staged string) error {
+			return download(ctx, job, spec.URL, file.SHA256, staged)
+		}
 		return job.WriteFile(ctx, spec.Path, write)
 	})
 }
@@ -38,8 +40,8 @@ var secretQuery = regexp.MustCompile(`(?i)(^|&)[^=&]*(token|sig|key|secret|pass|
 // curlEscapes encodes what a quoted value in curl's configuration cannot hold, and a URL should not.
 var curlEscapes = strings.NewReplacer(`"`, "%22", `\`, "%5C")
 
-// fetch has the host download a file, and fails unless that is whole and has the digest, if one is given.
-func fetch(ctx context.Context, host jobs.Host, address, digest, staged string) error {
+// download has the host fetch a file, and fails unless that is whole and has the digest, if one is given.
+func download(ctx context.Context, host jobs.Host, address, digest, staged string) error {
 	parsed, err := url.Parse(strings.TrimSpace(address))
 	if err != nil {
 		return schemas.CheckDownloadURL(address) // The parser's own error quotes it.

@@ -63,6 +63,11 @@ type unlockableError struct{ error }
 // made: the job may have nothing to change, and a write insists on its lock anyway.
 func (v *View) Lock(ctx context.Context, paths []string) error { return v.lock(ctx, paths, v.follow) }
 
+// LockLinks is Lock for the paths themselves, where they are links.
+func (v *View) LockLinks(ctx context.Context, paths []string) error {
+	return v.lock(ctx, paths, v.tryInPlace)
+}
+
 func (v *View) lock(ctx context.Context, paths []string, try func(context.Context, string) error) error {
 	paths = slices.Sorted(slices.Values(paths))
 	return v.contend(ctx, func() error {
@@ -119,6 +124,23 @@ func (v *View) try(ctx context.Context, file, target string) error {
 		v.swapGlimpse(&glimpse{file, *entry})
 	}
 	return nil
+}
+
+// tryInPlace makes one attempt at the lock of file, whatever is there.
+func (v *View) tryInPlace(ctx context.Context, file string) error {
+	stage := v.stageOf(file)
+	outputs, err := v.shell.Exchange(ctx, jobs.Script("tf_lock %s", stage))
+	if err != nil && ctx.Err() != nil {
+		v.leave(stage)
+		return ctx.Err()
+	}
+	if err == nil {
+		err = lockError(file, outputs[0])
+	}
+	if err == nil {
+		v.keep(stage)
+	}
+	return err
 }
 
 // keep counts a stage as held.

@@ -3,27 +3,41 @@ package files
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/worker/internal/remote/shell"
 )
 
+// Reserve is jobs.Host's Reserve.
+func (v *View) Reserve(ctx context.Context, file string) (string, error) {
+	file = tidy(file)
+	stage := v.stageOf(file)
+	if v.holds(stage) {
+		return stage, nil
+	}
+	v.Forget()
+	err := v.contend(ctx, func() error { return v.tryInPlace(ctx, file) })
+	if unlockable, is := errors.AsType[unlockableError](err); is {
+		return "", unlockable.error
+	}
+	if err != nil {
+		return "", err
+	}
+	return stage, v.confirm()
+}
+
 // Stage is jobs.Host's Stage.
 func (v *View) Stage(ctx context.Context, file, script string, input io.Reader) (string, jobs.Output, error) {
-	d := newDraft(tidy(file), jobs.Write{}, v.stageOf)
-	if !v.holds(d.stage) {
-		if err := v.insist(ctx, d); err != nil {
-			return "", jobs.Output{}, err
-		}
-		if err := v.confirm(); err != nil {
-			return "", jobs.Output{}, err
-		}
+	stage, err := v.Reserve(ctx, file)
+	if err != nil {
+		return "", jobs.Output{}, err
 	}
-	script = jobs.Script("cd %s && (eval %s); ended=$?; [ -d %s ] || exit 90; exit $ended", d.stage, script, d.stage)
-	output, err := v.shell.Feed(ctx, script, input, v.uploadGuard(jobs.Script("du -sk %s", d.stage)))
+	script = jobs.Script("cd %s && (eval %s); ended=$?; [ -d %s ] || exit 90; exit $ended", stage, script, stage)
+	output, err := v.shell.Feed(ctx, script, input, v.uploadGuard(jobs.Script("du -sk %s", stage)))
 	if output.ExitCode == exitLost {
 		err = cmp.Or(err, shell.ErrLockLost)
 	}
-	return d.stage, output, err
+	return stage, output, err
 }
