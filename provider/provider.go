@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/function"
+	"github.com/hashicorp/terraform-plugin-framework/list"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
@@ -53,7 +54,7 @@ func (s *system) Configure(_ context.Context, req provider.ConfigureRequest, res
 		return
 	}
 	session := lifecycle.NewSession(read, func() (*broker.Client, error) { return s.open(read) })
-	resp.ResourceData, resp.DataSourceData = session, session
+	resp.ResourceData, resp.DataSourceData, resp.ListResourceData = session, session, session
 }
 
 func (s *system) open(read *settings.Settings) (*broker.Client, error) {
@@ -71,5 +72,7 @@ func (*system) Resources(context.Context) []func() resource.Resource { return ki
 func (*system) DataSources(context.Context) []func() datasource.DataSource {
 	return kinds.DataSources()
 }
+
+func (*system) ListResources(context.Context) []func() list.ListResource { return kinds.Lists() }
 
 func (*system) Functions(context.Context) []func() function.Function { return functions.All() }

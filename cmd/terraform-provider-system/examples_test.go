@@ -35,6 +35,9 @@ func TestExamplesCoverTheProvider(t *testing.T) {
 	for _, data := range offered.DataSources {
 		uses["data-sources/"+data.TypeName+"/data-source.tf"] = fmt.Sprintf("data %q", data.TypeName)
 	}
+	for _, list := range offered.ListResources {
+		uses["list-resources/"+list.TypeName+"/list-resource.tfquery.hcl"] = fmt.Sprintf("list %q", list.TypeName)
+	}
 	for _, function := range offered.Functions {
 		uses["functions/"+function.Name+"/function.tf"] = "provider::system::" + function.Name + "("
 	}
@@ -60,9 +63,13 @@ func TestExamplesAreValid(t *testing.T) {
 	for i, snippet := range slices.Concat(exampleSnippets(t), manualSnippets(t)) {
 		root += snippet.install(w, fmt.Sprint("snippet", i), versions)
 	}
-	w.WriteFile("main.tf", root)
-	for _, command := range []string{"get", "validate"} {
-		if result := w.Run(command); result.ExitCode != 0 {
+	w.WriteFile("main.tf", root+`provider "system" {}`)
+	queries, _ := fs.Glob(checkout, examplesDir+"/list-resources/*/*.tfquery.hcl")
+	for _, name := range queries {
+		w.WriteFile(path.Base(path.Dir(name))+".tfquery.hcl", readSnippetText(t, checkout, name))
+	}
+	for _, command := range [][]string{{"get"}, {"validate", "-query"}} {
+		if result := w.Run(command...); result.ExitCode != 0 {
 			t.Fatalf("terraform %s:\n%s", command, result.Stderr)
 		}
 	}
@@ -148,6 +155,9 @@ func (f snippetFile) lacks() string {
 	if len(f.body.Attributes) > 0 {
 		return "an enclosing block"
 	}
+	if slices.ContainsFunc(f.body.Blocks, func(block *hclsyntax.Block) bool { return block.Type == "list" }) {
+		return "to be a query file"
+	}
 	declared := []string{"each.", "count.", "self.", "path.", "terraform."}
 	for _, block := range f.body.Blocks {
 		labels := strings.Join(block.Labels, ".")
@@ -209,7 +219,8 @@ func (s snippet) install(w *scenario.Workspace, module, versions string) string 
 				users += providerUser(block)
 			case block.Type == "import" && attributes["to"] != nil:
 				text = strings.Replace(text, string(block.Range().SliceBytes([]byte(file.text))), "", 1)
-				if attributes["for_each"] == nil {
+				// A resource takes one import, and TestImportExamplesAgree tries those by identity.
+				if attributes["for_each"] == nil && attributes["identity"] == nil {
 					to := attributes["to"].Expr.Range().SliceBytes([]byte(file.text))
 					imports += fmt.Sprintf("import {\nto = module.%s.%s # %s\nid = \"any\"\n}\n", module, to, file.name)
 				}

@@ -15,5 +15,9 @@ import (
 
 // Kinds returns every kind of this release.
 func Kinds() []jobs.Kind {
-	return []jobs.Kind{file.File, file.Line, file.Block, file.Link, file.Download, file.AuthorizedKeys, file.Dir, file.Archive, file.Note, command.Command, command.Query, cron.Entry, info.Facts, account.User, account.Group, python.Packages, pkg.Pkg, pkg.Search, service.Service}
+	return []jobs.Kind{
+		file.File, file.Line, file.Block, file.Link, file.Download, file.AuthorizedKeys, file.Dir, file.Archive, file.Note, file.List,
+		command.Command, command.Query, cron.Entry, info.Facts, account.User, account.Group,
+		python.Packages, pkg.Pkg, pkg.Search, pkg.List, service.Service, service.List,
+	}
 }

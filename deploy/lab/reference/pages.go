@@ -10,7 +10,7 @@ import (
 )
 
 // generated matches the pages that tfplugindocs writes. All else under docs is written by hand.
-var generated = []string{"index.md", "resources/*.md", "data-sources/*.md", "functions/*.md"}
+var generated = []string{"index.md", "resources/*.md", "data-sources/*.md", "list-resources/*.md", "functions/*.md"}
 
 // pages has the text of each generated page, by its path in a docs folder.
 type pages map[string]string

@@ -16,6 +16,9 @@ import (
 const accountPlatforms = "It works on Linux: through shadow-utils where the host has them, and otherwise, as with BusyBox, " +
 	"in the account files themselves. It ran for real on Debian 12, and on Debian's BusyBox."
 
+// firstRegularID is where the ids of people begin.
+const firstRegularID = 1000
+
 // account is what users and groups have in common.
 type account struct {
 	Name   types.String `tfsdk:"name"`
@@ -70,7 +73,6 @@ func (a *account) want(purpose lifecycle.Purpose, memo accountMemo, shownID type
 
 // show reports whether the account is there as wanted, so that its other attributes mean something.
 func (a *account) show(purpose lifecycle.Purpose, exists bool, id int64) bool {
-	const firstRegularID = 1000
 	wanted := !a.isAbsent()
 	if a.Ensure = presence(exists); purpose == lifecycle.Import {
 		a.System = types.BoolValue(id < firstRegularID)

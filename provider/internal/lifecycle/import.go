@@ -3,12 +3,15 @@ package lifecycle
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 
 	"terraform.local/tfsystem/provider/internal/check"
 	"terraform.local/tfsystem/provider/internal/settings"
@@ -18,39 +21,69 @@ import (
 // importID is HOST:KEY, where HOST is [user@]name[:port] and KEY may hold anything.
 var importID = regexp.MustCompile(`(?s)^((?:[^@:/]+@)?(?:\[[^\]]+\]|[^:/]+)(?::\d+)?):(.+)$`)
 
-// ImportState only reads the id. Terraform follows it with a Read.
+// ImportState only reads the id or the identity. Terraform follows it with a Read.
 func (m *managed) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
-	i, diagnostics := m.decode(ctx, nulls(m.wholeType), newLedger())
+	what, name := req.ID, func(i *instance) error { return i.readImportID(req.ID) }
+	if req.Identity != nil && !req.Identity.Raw.IsNull() {
+		what, name = "system_"+m.Name, func(i *instance) error { return i.readIdentity(ctx, valuesOf(req.Identity.Raw)) }
+	}
+	i, diagnostics := m.beginImport(ctx, what, name)
 	if resp.Diagnostics.Append(diagnostics...); diagnostics.HasError() {
 		return
 	}
-	if err := i.readImportID(req.ID); err != nil {
-		resp.Diagnostics.Append(failed(fmt.Errorf("cannot import %q: %w", req.ID, err))...)
-		return
-	}
-	i.ledger.Importing = true
-	i.enter(i.values.text("host"))
-	resp.Diagnostics.Append(i.absorb(ctx)...)
-	i.setID()
 	resp.State.Raw = i.object()
 	resp.Diagnostics.Append(i.ledger.save(ctx, resp.Private)...)
 }
 
+// beginImport returns an instance that has only what name gives it: a host, and the attributes that tell which thing is meant.
+func (m *managed) beginImport(ctx context.Context, what string, name func(*instance) error) (*instance, diag.Diagnostics) {
+	i, diagnostics := m.decode(ctx, nulls(m.wholeType), newLedger())
+	if diagnostics.HasError() {
+		return nil, diagnostics
+	}
+	err := name(i)
+	if err == nil {
+		spec, _ := i.subject.want(situation{Purpose: Import})
+		err = spec.Validate()
+	}
+	if err != nil {
+		return nil, failed(fmt.Errorf("cannot import %q: %w", what, err))
+	}
+	i.ledger.Importing = true
+	i.enter(i.values.text("host"))
+	diagnostics = i.absorb(ctx)
+	i.setID()
+	return i, diagnostics
+}
+
 func (i *instance) readImportID(id string) error {
-	importer, ok := i.subject.model().(Importer)
-	if !ok {
+	if _, ok := i.subject.model().(Importer); !ok {
 		return fmt.Errorf("a system_%s leaves nothing on a host to read", i.Name)
 	}
 	parts := importID.FindStringSubmatch(id)
 	if parts == nil {
 		return fmt.Errorf("the id must have the form HOST:%s", i.ImportKey)
 	}
-	i.values.setText("host", parts[1])
-	if err := cmp.Or(check.Host(parts[1]), importer.Import(parts[2])); err != nil {
+	if err := i.readImportKey(parts[1], parts[2]); err != nil {
 		return fmt.Errorf("%w; the id has the form HOST:%s", err, i.ImportKey)
 	}
-	spec, _ := i.subject.want(situation{Purpose: Import})
-	return spec.Validate()
+	return nil
+}
+
+func (i *instance) readImportKey(host, key string) error {
+	i.values.setText("host", host)
+	return cmp.Or(check.Host(host), i.subject.model().(Importer).Import(key))
+}
+
+func (i *instance) readIdentity(ctx context.Context, identity values) error {
+	maps.Copy(i.values, identity)
+	if i.useDefaultHost() != nil || !i.values["host"].IsKnown() {
+		return errors.New("set host in the identity, or as the provider's host")
+	}
+	if diagnostics := (tfsdk.State{Schema: i.own, Raw: i.values.object(i.ownType)}).Get(ctx, i.subject.model()); diagnostics.HasError() {
+		return errors.New(diagnostics[0].Detail())
+	}
+	return cmp.Or(check.Host(i.values.text("host")), i.identityForm.check(identity))
 }
 
 func (i *instance) finishImport(ctx context.Context) diag.Diagnostics {

@@ -23,7 +23,8 @@ type Definition struct {
 	Description string
 	// Attributes are the kind's own, and match the fields of its Model.
 	Attributes map[string]schema.Attribute
-	// ImportKey is the form of the KEY in an import id, such as "PATH".
+	// ImportKey is the form of the KEY in an import id, such as "PATH". The attributes that it spells
+	// in capitals make up the resource's identity; one in brackets is optional there too.
 	ImportKey string
 	// Outputs names the computed attributes that only a host can supply; see Reporter.
 	Outputs []string
@@ -121,6 +122,7 @@ func (p *Planning) ReplaceIfChanged(name string, planned, prior attr.Value) {
 // A Model can also implement any of the following.
 type (
 	// Importer sets the attributes that the KEY of an import id stands for.
+	// It does nothing else, for an import by identity sets them without it.
 	Importer interface{ Import(key string) error }
 
 	// Identified tells apart things that share a Key, such as the lines of one file.

@@ -172,6 +172,7 @@ func (i *instance) reviewFleet(a *agenda, prior *instance) (diagnostics diag.Dia
 // configuration sets. The state then keeps the attributes that only the import filled in.
 func (m *managed) matchesImport(ctx context.Context, config values, prior *instance) bool {
 	filled := maps.Clone(config)
+	filled.keepImportedJSON(prior.values)
 	for name, attribute := range m.Attributes {
 		if attribute.IsOptional() && attribute.IsComputed() && config[name].IsNull() {
 			filled[name] = prior.values[name]

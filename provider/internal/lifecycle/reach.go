@@ -53,7 +53,7 @@ func (r reach) members() ([]string, error) {
 
 func (r reach) recipient(name string) broker.Recipient {
 	host := r.session.settings.Host(name)
-	if sudo := r.values["sudo"]; !sudo.IsNull() {
+	if sudo, has := r.values["sudo"]; has && !sudo.IsNull() {
 		host.Target.Sudo = as[bool](sudo)
 	}
 	return broker.Recipient{Target: host.Target, Access: host.Access}

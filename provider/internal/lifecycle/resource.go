@@ -23,6 +23,7 @@ type kind struct {
 	// own has the kind's attributes, and whole the common ones too.
 	own, whole         schema.Schema
 	ownType, wholeType tftypes.Type
+	identityForm       identityForm
 }
 
 // managed is the resource of one kind.
@@ -48,6 +49,10 @@ func Resource[Self any, Spec schemas.Spec, State, Memo any, M Model[Self, Spec, 
 	maps.Copy(k.whole.Attributes, definition.Attributes)
 	k.ownType = k.own.Type().TerraformType(context.Background())
 	k.wholeType = k.whole.Type().TerraformType(context.Background())
+	if _, imports := k.newSubject().model().(Importer); imports {
+		k.identityForm = identityFormOf(definition)
+		return func() resource.Resource { return importable{&managed{kind: k}} }
+	}
 	return func() resource.Resource { return &managed{kind: k} }
 }
 

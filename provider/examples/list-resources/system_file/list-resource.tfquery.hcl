@@ -1,0 +1,9 @@
+list "system_file" "nginx" {
+  provider = system
+
+  config {
+    host    = "web1"
+    path    = "/etc/nginx"
+    pattern = "*.conf"
+  }
+}

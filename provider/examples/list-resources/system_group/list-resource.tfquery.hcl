@@ -1,0 +1,8 @@
+list "system_group" "teams" {
+  provider = system
+
+  config {
+    host    = "web1"
+    pattern = "team-*"
+  }
+}

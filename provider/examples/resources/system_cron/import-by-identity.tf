@@ -1,0 +1,8 @@
+import {
+  to = system_cron.backup
+  identity = {
+    host = "db1"
+    user = "app"
+    name = "backup"
+  }
+}
