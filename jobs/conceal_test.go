@@ -1,7 +1,6 @@
 package jobs_test
 
 import (
-	"strings"
 	"testing"
 
 	"terraform.local/tfsystem/jobs"

@@ -138,3 +138,14 @@ func Once[Spec schemas.Spec](allowed schemas.Action, run func(context.Context, J
 	kind.RunsOnce = true
 	return kind
 }
+
+// Stepped defines a kind whose converge spans connections, and so is led by the worker.
+// It calls look, as an Observe, and begin, as a Converge, as often as it needs.
+func Stepped[Spec schemas.Spec, State any](look func(context.Context, Job, Spec) (State, error), begin func(context.Context, Job, Spec) error) Kind {
+	return define(func(ctx context.Context, job Job, action schemas.Action, spec Spec) (Report, error) {
+		if action == schemas.Converge {
+			return Report{}, begin(ctx, job, spec)
+		}
+		return ReadOnly(look).do(ctx, job, action, spec)
+	})
+}

@@ -53,8 +53,16 @@ const (
 	SwitchRuntime Switch = "runtime"
 )
 
+// InitSystem is a manager of services.
+type InitSystem string
+
+// OpenRC is the one besides systemd.
+const OpenRC InitSystem = "openrc"
+
 // ServiceState is what a host says of a Service.
 type ServiceState struct {
+	// Init is empty for systemd.
+	Init InitSystem `json:"init,omitempty"`
 	// Unit is the service's own full name, where the spec may have an alias.
 	Unit   string `json:"unit"`
 	Exists bool   `json:"exists"`

@@ -144,7 +144,10 @@ func checkGuardedDownloads(b site, o *origin) {
 	downgraded.SHA256 = schemas.Digest([]byte(served))
 	b.changes(downgraded)
 
-	must(b.t, broker.History(b.t.Context(), b.dataDir, broker.Filter{}, func(event *schemas.Event) error {
+	log, err := broker.OpenLog(b.dataDir)
+	must(b.t, err)
+	defer log.Close()
+	must(b.t, log.Read(b.t.Context(), broker.Filter{}, func(event *schemas.Event) error {
 		encoded, err := json.Marshal(event)
 		if strings.Contains(string(encoded), urlPassword) {
 			b.t.Errorf("the password is in %s", encoded)

@@ -33,6 +33,7 @@ type execution struct {
 	*worker
 	seat   seat
 	visit  *visit
+	turn   *turn
 	kind   jobs.Kind
 	spec   schemas.Spec
 	access *schemas.Access
@@ -55,8 +56,8 @@ type execution struct {
 }
 
 // work takes a job to its end.
-func (w *worker) work(delivery *broker.Delivery, visit *visit) {
-	e := &execution{worker: w, delivery: delivery, visit: visit, seat: seat{capacity: w.capacity}}
+func (w *worker) work(delivery *broker.Delivery, visit *visit, turn *turn) {
+	e := &execution{worker: w, delivery: delivery, visit: visit, turn: turn, seat: seat{capacity: w.capacity}}
 	if w.queue.Shared() {
 		e.since = w.submitters.since(delivery.Job.Session)
 	}
@@ -64,6 +65,7 @@ func (w *worker) work(delivery *broker.Delivery, visit *visit) {
 	started := time.Now()
 	ending := e.execute(started)
 	e.seat.leave()
+	turn.end()
 	ended := delivery.Finish(ending)
 	w.account(delivery, ending, started, ended)
 	if ended && e.journal != nil {
@@ -89,12 +91,18 @@ func (e *execution) execute(started time.Time) (ending broker.Ending) {
 	if err := e.prepare(); err != nil {
 		return broker.Ending{Err: err}
 	}
+	if refusal == nil {
+		refusal = e.awaitTurn(e.delivery.Context())
+	}
 	if e.kind.RunsOnce && e.queue.Shared() {
 		err := e.runOnce(refusal)
 		return broker.Ending{Err: err, Whole: e.journal.settled}
 	}
 	if refusal != nil {
 		return broker.Ending{Err: refusal}
+	}
+	if spec, is := e.spec.(schemas.Reboot); is && isReboot(&e.delivery.Job) {
+		return broker.Ending{Err: e.reboot(e.delivery.Context(), spec)}
 	}
 	return broker.Ending{Err: e.persist(e.delivery.Context())}
 }

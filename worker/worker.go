@@ -57,6 +57,7 @@ type worker struct {
 	kinds        map[string]jobs.Kind
 	hosts        *hosts
 	visits       visits
+	turns        turns
 	queue        *broker.Queue
 	submitters   submitters
 	sudoPassword string
@@ -69,11 +70,12 @@ type worker struct {
 func (w *worker) task(delivery *broker.Delivery) schedule.Task {
 	job := &delivery.Job
 	host := job.Target.Host + " " + job.Target.Address
-	visit := w.visits.announce(host)
-	task := schedule.Task{Host: host, Run: func() { w.work(delivery, visit) }}
+	visit, turn := w.visits.announce(host), w.turns.join(host, isReboot(job))
+	task := schedule.Task{Host: host, Run: func() { w.work(delivery, visit, turn) }}
 	// The host's locks keep changes apart. Queueing them here as well keeps
 	// them in order, and those that wait from taking the room of other paths.
-	if job.Action == schemas.Converge && !w.kinds[job.Kind].RunsOnce {
+	// A reboot must not fall behind there, since later jobs wait for it in that room.
+	if job.Action == schemas.Converge && !w.kinds[job.Kind].RunsOnce && !isReboot(job) {
 		task.Thing = job.Key
 	}
 	return task

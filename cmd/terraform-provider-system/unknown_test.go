@@ -32,6 +32,7 @@ func TestUnknownValues(t *testing.T) {
 			t.Parallel()
 			w := scenario.NewWorkspace(t, engine)
 			w.Host("web", lab.Options{Flavor: lab.Systemd})
+			w.Host("spare", lab.Options{Flavor: lab.Systemd})
 			samples, support := readSamples(t)
 			variants := vary(t, samples, readJSON[tfjson.ProviderSchemas](t, w, "providers", "schema", "-json"))
 			w.WriteFile("main.tf", support+gate+configuration(variants))

@@ -48,41 +48,72 @@ func (h *Host) bootRooted(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	image, init := "debian", "sh"
+	layers, init := filepath.Join(images, "debian"), "sh"
 	switch h.options.Flavor {
 	case BusyBox:
-		image = "busybox"
+		layers = filepath.Join(images, "busybox")
 	case Systemd:
 		init = "systemd"
+	case OpenRC:
+		top, err := openRCLayer(ctx)
+		if err != nil {
+			return err
+		}
+		layers = top + ":" + layers
 	}
-	h.life, err = startTether(h.machineDir(), true, bootScript, h.Name, h.Address, filepath.Join(images, image), h.authorizedKey, init)
+	h.life, err = startTether(h.machineDir(), true, bootScript, h.Name, h.Address, layers, h.authorizedKey, init)
 	if err != nil {
 		return err
 	}
-	h.initPID = h.life.pid()
+	h.initPID.Store(int64(h.life.pid()))
 	if h.options.Flavor == Systemd {
 		if err := h.awaitSystemd(ctx); err != nil {
 			return fmt.Errorf("booting systemd: %w\n%s", err, h.life.errors())
 		}
 	}
-	h.Root = fmt.Sprintf("/proc/%d/root", h.initPID)
+	h.Root = fmt.Sprintf("/proc/%d/root", h.init())
 	if h.options.SFTP == SFTPNone {
 		_, err = h.Run("rm -f /usr/lib/openssh/sftp-server /usr/lib/sftp-server")
+	}
+	if h.options.Sysctl && err == nil {
+		_, err = h.Run(unlockSysctlScript)
 	}
 	return err
 }
 
-func (h *Host) awaitSystemd(ctx context.Context) error {
-	err := await(ctx, func() bool {
-		for _, p := range Descendants(h.life.pid()) {
-			if p.Name == "systemd" && p.innerPID == 1 {
-				h.initPID = p.PID
-				return true
-			}
+// unlockSysctlScript may only name settings of the UTS and IPC namespaces. All others are the real machine's.
+const unlockSysctlScript = `set -e; cd /proc/sys/kernel
+for key in domainname msgmax msgmnb sem shmmax; do
+	mount -o bind "$PWD/$key" "$PWD/$key"
+	mount -o remount,bind,rw "$PWD/$key"
+done`
+
+// init returns the process whose namespaces are the host's, or 0 if it is down. A reboot brings a new one.
+func (h *Host) init() int {
+	pid := int(h.initPID.Load())
+	if h.options.Flavor != Systemd || pid == 0 {
+		return pid
+	}
+	if p, alive := readProcess(fmt.Sprintf("/proc/%d/status", pid)); (!alive || !p.isSystemd()) && await(context.Background(), h.findSystemd) != nil {
+		return 0
+	}
+	return int(h.initPID.Load())
+}
+
+func (p Process) isSystemd() bool { return p.Name == "systemd" && p.innerPID == 1 }
+
+func (h *Host) findSystemd() bool {
+	for _, p := range Descendants(h.life.pid()) {
+		if p.isSystemd() {
+			h.initPID.Store(int64(p.PID))
+			return true
 		}
-		return false
-	})
-	if err != nil {
+	}
+	return false
+}
+
+func (h *Host) awaitSystemd(ctx context.Context) error {
+	if err := await(ctx, h.findSystemd); err != nil {
 		return err
 	}
 	return await(ctx, func() bool {
@@ -97,7 +128,7 @@ func (h *Host) halt() error {
 		return nil
 	}
 	h.endLife()
-	h.initPID = 0
+	h.initPID.Store(0)
 	return os.RemoveAll(h.machineDir())
 }
 

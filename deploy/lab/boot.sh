@@ -1,12 +1,12 @@
 # The first process of a rooted host, run in new namespaces from the folder that holds its key and
 # sshd_config. It prints "ready", and exits, taking the host with it, when its input ends.
-name=$1 address=$2 image=$3 authorized_key=$4 init=$5
+name=$1 address=$2 layers=$3 authorized_key=$4 init=$5
 umask 022
 
 mkdir disk
 mount -t tmpfs tmpfs disk
 mkdir disk/upper disk/work disk/root
-mount -t overlay overlay -o "lowerdir=$image,upperdir=disk/upper,workdir=disk/work" disk/root
+mount -t overlay overlay -o "lowerdir=$layers,upperdir=disk/upper,workdir=disk/work" disk/root
 mkdir -p disk/root/etc/ssh
 cp host_key sshd_config disk/root/etc/ssh
 cd disk/root
@@ -24,13 +24,17 @@ if [ "$init" = systemd ]; then
 	# Hosts that shared a control group would stop each other's services.
 	mount -t cgroup2 cgroup2 /sys/fs/cgroup
 	parent=/sys/fs/cgroup$(sed -n 's/^0:://p' /proc/self/cgroup)
-	mkdir -p "$parent/$name"
-	(
-		echo 0 >"$parent/$name/cgroup.procs"
+	boot() (
+		mkdir -p "$parent/$name/$1" && echo 0 >"$parent/$name/$1/cgroup.procs" || exit
 		export SYSTEMD_NSPAWN_UNIFIED_HIERARCHY=1
 		exec systemd-nspawn --quiet --register=no --keep-unit --boot --console=passive \
 			--resolv-conf=off --timezone=off --link-journal=no --machine="$name" --directory="$PWD"
-	) >&2 &
+	)
+	# systemd-nspawn exits with 133 when the host asks for a reboot. Each boot has an id of its own.
+	for count in $(seq 100); do
+		boot "$count" && break
+		[ $? = 133 ] || break
+	done >&2 &
 	echo ready
 	read -r _ || :
 	# This shell is process 1 of the host's namespace, so -1 is the host and nothing else.

@@ -22,8 +22,12 @@ const (
 	bootstrapScript = `debootstrap --variant=minbase --include="$3" "$2" "$1" && rm "$1"/var/cache/apt/archives/*.deb`
 )
 
-//go:embed image.sh
-var imageScript string
+var (
+	//go:embed image.sh
+	imageScript string
+	//go:embed openrc.sh
+	openRCScript string
+)
 
 // Looked up at start, since tests point HOME elsewhere.
 var userCache, errNoUserCache = os.UserCacheDir()
@@ -31,11 +35,21 @@ var userCache, errNoUserCache = os.UserCacheDir()
 // BuildImages prepares the disks of the rooted flavors unless they are cached, and returns their
 // folder. Start calls it; calling it earlier keeps the wait out of a test's time limit.
 func BuildImages(ctx context.Context) (string, error) {
+	if _, err := openRCLayer(ctx); err != nil {
+		return "", err
+	}
+	return derive(ctx, "images", imageScript, Password)
+}
+
+func openRCLayer(ctx context.Context) (string, error) { return derive(ctx, "openrc", openRCScript) }
+
+// derive is cached for a script that gets the bootstrapped tree as its second argument.
+func derive(ctx context.Context, name, script string, args ...string) (string, error) {
 	base, err := cached(ctx, "base", bootstrapScript, suite, packages)
 	if err != nil {
 		return "", err
 	}
-	return cached(ctx, "images", imageScript, base, Password)
+	return cached(ctx, name, script, append([]string{base}, args...)...)
 }
 
 // cached returns the folder that script fills, which it gets as its first argument.

@@ -28,7 +28,7 @@ func (h *Host) Command(ctx context.Context, user string, argv ...string) *exec.C
 	} else {
 		account, err := h.account(user)
 		enter := []string{
-			"--target", strconv.Itoa(h.initPID), "--mount", "--pid", "--uts", "--ipc", "--cgroup", "--",
+			"--target", strconv.Itoa(h.init()), "--mount", "--pid", "--uts", "--ipc", "--cgroup", "--",
 			"/usr/lib/lab/setpriv", "--reuid", account.uid, "--regid", account.gid, "--init-groups", "--",
 		}
 		cmd = exec.CommandContext(ctx, "nsenter", append(enter, argv...)...)
@@ -91,10 +91,10 @@ func (h *Host) inside(f func() error) error {
 	switch {
 	case h.options.Flavor == Rootless:
 		return f()
-	case h.initPID == 0:
+	case h.init() == 0:
 		return errClosed
 	}
-	return inMountNamespace(h.initPID, f)
+	return inMountNamespace(h.init(), f)
 }
 
 type account struct{ uid, gid, home string }

@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 )
 
@@ -36,11 +37,13 @@ const (
 	Debian Flavor = iota
 	// BusyBox has Dropbear, sudo and BusyBox, and nothing else: no SFTP, no getent.
 	BusyBox
-	// Systemd is Debian with systemd as its init.
+	// Systemd is Debian with systemd as its init. It can reboot, after which Host.Root no longer leads to it.
 	Systemd
 	// Rootless is this machine's sshd, run as the current user with Host.Root as its home.
 	// Nothing confines what is done through it: keep to paths under Host.Root.
 	Rootless
+	// OpenRC is Debian with OpenRC in charge of its services, of which it starts none. Its init is a shell.
+	OpenRC
 )
 
 // SFTP is how a host's OpenSSH serves files.
@@ -65,6 +68,10 @@ type Options struct {
 	SSHDConfig []string
 	// Stopped leaves the host refusing connections until StartSSHD.
 	Stopped bool
+	// Sysctl lets a rooted host change, until it reboots, the kernel settings that are its own:
+	// kernel.domainname, kernel.msgmax, kernel.msgmnb, kernel.sem and kernel.shmmax.
+	// Write them with Run or over SSH: WriteFile and Root would reach the real machine's.
+	Sysctl bool
 	// KeyFile names the client key to accept, such as another host's. By default one is made.
 	KeyFile string
 }
@@ -92,7 +99,7 @@ type Host struct {
 	// life is the host's init, or on a Rootless host the parent of sshd while that runs.
 	life *tether
 	// initPID is the process whose namespaces are the host's.
-	initPID int
+	initPID atomic.Int64
 }
 
 // Start boots a host. ctx bounds the start, not the host's life.
@@ -103,6 +110,9 @@ func Start(ctx context.Context, options Options) (*Host, error) {
 	}
 	if options.Flavor == BusyBox && (options.MaxSessions != 0 || len(options.SSHDConfig) > 0 || options.SFTP == SFTPInternal) {
 		return nil, errors.New("lab: a BusyBox host runs Dropbear, which takes no OpenSSH settings")
+	}
+	if options.Flavor == Rootless && options.Sysctl {
+		return nil, errors.New("lab: a Rootless host has no kernel settings of its own")
 	}
 	h := &Host{Port: port, User: "deploy", options: options}
 	if err := h.start(ctx); err != nil {

@@ -88,7 +88,7 @@ func (h *Host) StartSSHD() error {
 
 func (h *Host) launchSSHD() (err error) {
 	switch h.options.Flavor {
-	case Debian:
+	case Debian, OpenRC:
 		_, err = h.Run("/usr/sbin/sshd -E /var/log/sshd.log")
 	case BusyBox:
 		_, err = h.Run("dropbear -E -r /etc/ssh/host_key -P /run/sshd.pid -p " + h.Endpoint() + " >>/var/log/sshd.log 2>&1")

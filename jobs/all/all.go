@@ -11,6 +11,7 @@ import (
 	"terraform.local/tfsystem/jobs/pkg"
 	"terraform.local/tfsystem/jobs/python"
 	"terraform.local/tfsystem/jobs/service"
+	"terraform.local/tfsystem/jobs/system"
 )
 
 // Kinds returns every kind of this release.
@@ -18,6 +19,7 @@ func Kinds() []jobs.Kind {
 	return []jobs.Kind{
 		file.File, file.Line, file.Block, file.Link, file.Download, file.AuthorizedKeys, file.Dir, file.Archive, file.Note, file.List,
 		command.Command, command.Query, cron.Entry, info.Facts, account.User, account.Group,
-		python.Packages, pkg.Pkg, pkg.Search, pkg.List, service.Service, service.List,
+		python.Packages, pkg.Pkg, pkg.Search, pkg.List, pkg.Repo,
+		service.Service, service.List, system.Sysctl, system.Hostname, system.Reboot,
 	}
 }

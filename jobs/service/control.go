@@ -64,20 +64,26 @@ func (s systemd) vitals(ctx context.Context, unit string) (properties, error) {
 // watch fails if the unit goes down soon, even if systemd brings it back. baseline may be nil.
 func (s systemd) watch(ctx context.Context, unit string, after action, baseline properties) error {
 	const since = "ActiveEnterTimestampMonotonic"
-	for began := time.Now(); ; {
-		watched := time.Since(began)
+	return keepWatch(ctx, func(watched time.Duration) (bool, error) {
 		now, err := s.vitals(ctx, unit)
 		if err != nil {
-			return err
+			return true, err
 		}
 		if baseline == nil {
 			baseline = now
 		}
 		if now.activity() != schemas.ServiceRunning || now.get(since) != baseline.get(since) {
-			return schemas.Failf(schemas.CodeHost, "did not stay running after the %s (%s); mend what its journal shows, and apply again", after, now.fate())
+			return true, schemas.Failf(schemas.CodeHost, "did not stay running after the %s (%s); mend what its journal shows, and apply again", after, now.fate())
 		}
-		if watched >= now.watchTime() {
-			return nil
+		return watched >= now.watchTime(), nil
+	})
+}
+
+// keepWatch calls look, with the time since the first call, until that is done.
+func keepWatch(ctx context.Context, look func(watched time.Duration) (done bool, err error)) error {
+	for began := time.Now(); ; {
+		if done, err := look(time.Since(began)); done {
+			return err
 		}
 		select {
 		case <-time.After(watchStep):

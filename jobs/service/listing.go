@@ -18,7 +18,7 @@ const listScript = `type=%s
 if [ -d /run/systemd/system ]; then
 	systemctl list-units --all --full --plain --no-legend --type="$type" || exit
 	systemctl list-unit-files --full --no-legend --type="$type" || [ $? -eq 1 ] # It found none.
-elif command -v rc-service >/dev/null; then
+elif [ -e /run/openrc/softlevel ]; then
 	[ "$type" != service ] || rc-service --list
 else
 	exit 100
@@ -29,7 +29,7 @@ const noInitSystem = 100
 func listServices(ctx context.Context, job jobs.Job, spec schemas.ServiceList) (listing schemas.Listing, err error) {
 	output, err := job.Query(ctx, jobs.Script(listScript, cmp.Or(spec.Type, "service")))
 	if output.ExitCode == noInitSystem {
-		return listing, schemas.Failf(schemas.CodeUnsupported, "the host runs neither systemd nor OpenRC")
+		return listing, errNoInitSystem
 	}
 	if err := cmp.Or(err, systemd{job}.failure(ctx, output, "list them")); err != nil {
 		return listing, err

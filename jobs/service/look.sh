@@ -1,5 +1,8 @@
 # Prints KEY=VALUE lines about the unit $name: systemd's properties, and in lower case what the disk holds.
-[ -d /run/systemd/system ] || { echo absent=systemd; exit 0; }
+if [ ! -d /run/systemd/system ]; then
+	if [ -e /run/openrc/softlevel ]; then echo init=openrc; else echo init=other; fi
+	exit 0
+fi
 nl='
 '
 shown=$nl$(systemctl show -p Id,LoadState,ActiveState,SubState,MainPID,Type,RemainAfterExit \

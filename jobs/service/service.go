@@ -3,6 +3,7 @@ package service
 
 import (
 	"context"
+	"errors"
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
@@ -31,15 +32,30 @@ const (
 	reload  action = "reload"
 )
 
-func initOf(host jobs.Host) initSystem { return systemd{host} }
-
-func observe(ctx context.Context, job jobs.Job, spec schemas.Service) (schemas.ServiceState, error) {
-	return initOf(job).look(ctx, spec)
+func initOf(host jobs.Host, found schemas.ServiceState) initSystem {
+	if found.Init == schemas.OpenRC {
+		return openRC{host}
+	}
+	return systemd{host}
 }
+
+// observe asks systemd first, so that most hosts need no round trip to tell which they run.
+func observe(ctx context.Context, job jobs.Job, spec schemas.Service) (schemas.ServiceState, error) {
+	found, err := systemd{job}.look(ctx, spec)
+	if errors.Is(err, errRunsOpenRC) {
+		return openRC{job}.look(ctx, spec)
+	}
+	return found, err
+}
+
+var (
+	errRunsOpenRC   = errors.New("the host runs OpenRC")
+	errNoInitSystem = schemas.Failf(schemas.CodeUnsupported, "the host runs neither systemd nor OpenRC; use system_cmd there")
+)
 
 // converge starts a service before it enables it, so that one that cannot start is left as it was found.
 func converge(ctx context.Context, job jobs.Job, spec schemas.Service, found schemas.ServiceState) error {
-	system := initOf(job)
+	system := initOf(job, found)
 	mask := found.Masked
 	found, err := uncover(ctx, system, spec, found)
 	if err != nil {
@@ -119,6 +135,8 @@ func nextAction(spec schemas.Service, pending schemas.ServiceSettings, found sch
 func refusal(spec schemas.Service, pending schemas.ServiceSettings, next action, found schemas.ServiceState) error {
 	runs := next != "" && next != stop
 	switch {
+	case found.Init == schemas.OpenRC && pending.Masked.IsOn():
+		return errNoMasks
 	case spec.Misses(found):
 		return schemas.Failf(schemas.CodeNotFound,
 			"the host has no unit %s; check the name, and that this resource depends on the package or file that brings it", found.Unit)
@@ -133,7 +151,7 @@ func refusal(spec schemas.Service, pending schemas.ServiceSettings, next action,
 	case found.Static && pending.Enabled == schemas.SwitchOff:
 		return schemas.Failf(schemas.CodeUnsupported,
 			"cannot be disabled, since it is static and another unit wants it; leave enabled unset, and set masked = true to keep it from starting")
-	case found.Unit != spec.Unit() && (pending.Enabled == schemas.SwitchOff || pending.Masked.IsOn()):
+	case found.Init != schemas.OpenRC && found.Unit != spec.Unit() && (pending.Enabled == schemas.SwitchOff || pending.Masked.IsOn()):
 		return schemas.Failf(schemas.CodeUnsupported,
 			"is an alias, which may not outlast being disabled or masked; set name = %q", found.Unit)
 	}

@@ -30,8 +30,10 @@ func (s systemd) ask(ctx context.Context, script string) (properties, error) {
 	switch {
 	case output.ExitCode != 0:
 		return nil, s.failure(ctx, output, "ask systemd")
-	case found.is("absent", "systemd"):
-		return nil, schemas.Failf(schemas.CodeUnsupported, "the host does not run systemd, the only init system supported; use system_cmd there")
+	case found.is("init", "openrc"):
+		return nil, errRunsOpenRC
+	case found.is("init", "other"):
+		return nil, errNoInitSystem
 	case found.get("ActiveState") == "" || unanswered.MatchString(found.get("state")):
 		return nil, schemas.Failf(schemas.CodeHost, "systemd did not say how the unit stands; try again").WithDetail(output.Tail())
 	}

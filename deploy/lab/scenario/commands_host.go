@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	flavors   = map[string]lab.Flavor{"debian": lab.Debian, "busybox": lab.BusyBox, "systemd": lab.Systemd, "rootless": lab.Rootless}
+	flavors   = map[string]lab.Flavor{"debian": lab.Debian, "busybox": lab.BusyBox, "systemd": lab.Systemd, "rootless": lab.Rootless, "openrc": lab.OpenRC}
 	sftpModes = map[string]lab.SFTP{"external": lab.SFTPExternal, "internal": lab.SFTPInternal, "none": lab.SFTPNone}
 )
 
@@ -49,6 +49,8 @@ func setOption(options *lab.Options, arg string) (ok bool) {
 		ok = options.MaxSessions > 0
 	case "sshd":
 		options.SSHDConfig, ok = append(options.SSHDConfig, value), value != ""
+	case "sysctl":
+		options.Sysctl, ok = true, value == ""
 	case "stopped":
 		options.Stopped, ok = true, value == ""
 	}

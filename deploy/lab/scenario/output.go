@@ -9,8 +9,8 @@ import (
 // wrapWidth is the length past which an engine without a terminal may break a diagnostic's line.
 const wrapWidth = 76
 
-// overrideWarning is a title, a paragraph that lists the overrides, and a paragraph of advice.
-var overrideWarning = regexp.MustCompile(`\n?Warning: Provider development overrides are in effect\n\n(.+\n)+\n(.+\n)+`)
+// overrideWarning is a title, a paragraph that lists the overrides, and a sentence of advice.
+var overrideWarning = regexp.MustCompile(`\n?Warning: Provider development overrides are in effect\n\n(.+\n)+\n(.+\n)*?.*\.\n`)
 
 // tidy drops the warning that the harness itself causes, and undoes the wrapping of diagnostics.
 func tidy(output string) string {

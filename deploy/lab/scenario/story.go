@@ -58,7 +58,7 @@ const many = math.MaxInt
 
 func commands() map[string]command {
 	return map[string]command{
-		"host":       {"NAME [flavor=F] [max_sessions=N] [sftp=S] [stopped] [sshd=LINE]...", 1, many, (*story).startHost},
+		"host":       {"NAME [flavor=F] [max_sessions=N] [sftp=S] [stopped] [sysctl] [sshd=LINE]...", 1, many, (*story).startHost},
 		"on":         {"NAME SCRIPT", 2, 2, (*story).on},
 		"sh":         {"SCRIPT", 1, 1, (*story).sh},
 		"put":        {"NAME SOURCE PATH", 3, 3, (*story).put},

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
-	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
@@ -174,11 +173,7 @@ func (a *authorizedKeys) Show(_ lifecycle.On[keysMemo], found schemas.Authorized
 		}
 	}
 	show(found.Keys())
-	values := make([]attr.Value, len(elements))
-	for i, element := range elements {
-		values[i] = types.StringValue(element)
-	}
-	a.Keys = types.ListValueMust(types.StringType, values)
+	a.Keys = textList(elements)
 }
 
 func (a *authorizedKeys) Report(report lifecycle.Report[schemas.AuthorizedKeysState], _ *diag.Diagnostics) {

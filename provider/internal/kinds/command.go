@@ -149,10 +149,7 @@ func (c *command) digest(stamps []string) string {
 	return schemas.Digest(encoded)[:32]
 }
 
-func (c *command) Triggers() [][]string {
-	value, _ := c.TriggerValues.ToTerraformValue(context.Background()) // It came from one.
-	return [][]string{lifecycle.Flatten(value)}
-}
+func (c *command) Triggers() [][]string { return dynamicTriggers(c.TriggerValues) }
 
 func (c *command) Want(on lifecycle.On[commandMemo]) (schemas.Command, lifecycle.Need) {
 	spec := c.spec()

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
-	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
@@ -154,10 +153,6 @@ func (c *cron) Show(on lifecycle.On[cronMemo], found schemas.CronState) {
 		c.User = types.StringValue(held.User)
 	}
 	if !maps.Equal(wanted.Env, held.Env) {
-		env := map[string]attr.Value{}
-		for name, value := range held.Env {
-			env[name] = types.StringValue(value)
-		}
-		c.Env = types.MapValueMust(types.StringType, env)
+		c.Env = textMap(held.Env)
 	}
 }

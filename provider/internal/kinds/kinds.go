@@ -9,10 +9,17 @@ import (
 
 // Resources returns every resource.
 func Resources() []func() resource.Resource {
-	return []func() resource.Resource{fileResource, lineResource, blockResource, linkResource, downloadResource, authorizedKeysResource, dirResource, archiveResource, commandResource, cronResource, userResource, groupResource, pythonResource, pkgResource, serviceResource}
+	return []func() resource.Resource{
+		fileResource, lineResource, blockResource, linkResource, downloadResource, dirResource, archiveResource,
+		commandResource, cronResource, userResource, groupResource, authorizedKeysResource,
+		pkgResource, repoResource, pythonResource, serviceResource, sysctlResource, hostnameResource, rebootResource,
+	}
 }
 
 // DataSources returns every data source.
 func DataSources() []func() datasource.DataSource {
-	return []func() datasource.DataSource{fileDataSource, dirDataSource, commandDataSource, infoDataSource, userDataSource, groupDataSource, pkgDataSource, pkgSearchDataSource, serviceDataSource, systemdUnitDataSource}
+	return []func() datasource.DataSource{
+		fileDataSource, dirDataSource, commandDataSource, infoDataSource, userDataSource, groupDataSource,
+		pkgDataSource, pkgSearchDataSource, serviceDataSource, systemdUnitDataSource,
+	}
 }

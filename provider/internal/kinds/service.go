@@ -15,7 +15,8 @@ import (
 
 var serviceResource = lifecycle.Resource[service, schemas.Service, schemas.ServiceState, serviceMemo](lifecycle.Definition{
 	Name: "service",
-	Description: "A systemd service, or another unit such as a socket or a timer. What is unset is not managed. Tested on systemd 252 (Debian 12).\n\n" +
+	Description: "A service of systemd or OpenRC, or another unit such as a socket or a timer. What is unset is not managed. " +
+		"Tested on Debian 12, with systemd 252 and OpenRC 0.45.\n\n" +
 		"systemd is reloaded first if the unit's file or drop-ins are new or changed. Put their `revision` in `restart_on`: " +
 		"otherwise the apply that changes them does not visit the service, and the reload is left to the next.\n\n" +
 		"After a start, restart or reload the service must stay up for 2 seconds, or half a second if its `Type` tells systemd when it is ready. " +
@@ -26,7 +27,8 @@ var serviceResource = lifecycle.Resource[service, schemas.Service, schemas.Servi
 		"| Static, with no `[Install]` | Counts as enabled if another unit wants it, and as either if a timer or socket starts it. Asking for a change is an error. |\n" +
 		"| Indirect | Is enabled when the units in its `Also` are. |\n" +
 		"| Enabled or masked until reboot | Counts as neither true nor false, so either makes a lasting change. |\n" +
-		"| An alias | Stands for its unit, but cannot be disabled or masked. |\n\n" +
+		"| An alias | Stands for its unit, but cannot be disabled or masked. |\n" +
+		"| Of OpenRC | Is enabled if it is in any runlevel, and is added to `default`. One that has crashed counts as stopped. It cannot be masked. |\n\n" +
 		"Destroy puts back what the resource changed: it stops a service that it started, starts one that it stopped, and likewise for " +
 		"`enabled` and `masked`. It succeeds if the unit has gone. With `on_destroy = \"remove\"` it stops and disables the service, " +
 		"however it was found. A change of `name` replaces the resource.",

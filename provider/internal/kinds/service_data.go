@@ -9,16 +9,16 @@ import (
 
 var serviceDataSource = lifecycle.DataSource[serviceQuestion, schemas.Service, schemas.ServiceState, serviceAnswer](lifecycle.DataDefinition{
 	Name:        "service",
-	Description: "How a systemd service or another unit stands. A missing unit is no error; a host without systemd is.",
+	Description: "How a service or another unit stands. A missing one is no error; a host with neither systemd nor OpenRC is.",
 	Inputs:      attributes{"name": serviceNameAttribute},
 	Outputs: attributes{
-		"exists":          computedFlag("Whether systemd has such a unit, or a mask for one."),
+		"exists":          computedFlag("Whether the host has such a unit, or a mask for one."),
 		"unit":            computedText("Its own full name, also when `name` is an alias."),
 		"state":           computedText("`running`, or else `stopped`."),
 		"enabled":         computedFlag("Whether it starts at boot."),
 		"masked":          computedFlag("Whether it is masked, for good or until reboot."),
 		"pid":             computedNumber("Its main process, if it has one."),
-		"active_state":    computedText("systemd's `ActiveState`, such as `active`, `activating` or `failed`."),
+		"active_state":    computedText("systemd's `ActiveState`, such as `active`, `activating` or `failed`; or OpenRC's status, such as `started` or `crashed`."),
 		"sub_state":       computedText("systemd's `SubState`, such as `running`, `exited` or `listening`."),
 		"unit_file_state": computedText("What `systemctl is-enabled` says, such as `static`. Null if it has no file."),
 	},

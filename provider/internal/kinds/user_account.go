@@ -182,13 +182,5 @@ func showMemberships(list *types.List, found, removable []string, all bool) {
 	if all {
 		shown = append(shown, schemas.Without(removable, shown)...)
 	}
-	*list = accountList(shown)
-}
-
-func accountList(names []string) types.List {
-	elements := make([]attr.Value, len(names))
-	for i, name := range names {
-		elements[i] = types.StringValue(name)
-	}
-	return types.ListValueMust(types.StringType, elements)
+	*list = textList(shown)
 }

@@ -19,3 +19,14 @@ data "system_pkg_search" "sample" {
   pattern = "bas?"
   manager = "apt"
 }
+
+resource "system_pkg_repo" "sample" {
+  name       = "repoNNN"
+  manager    = "apt"
+  url        = "copy:/srv/repoNNN"
+  key        = "/etc/hostname"
+  suites     = ["stable"]
+  components = ["main"]
+  options    = { enabled = "no" }
+  verify     = false
+}

@@ -1,0 +1,167 @@
+package pkg
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+)
+
+// Repo is the kind of schemas.PkgRepo.
+var Repo = jobs.Convergent(observeRepo, convergeRepo)
+
+// repoKeeper is a manager that keeps its repositories in files.
+type repoKeeper interface {
+	// repoFiles lists the files that may hold a repository. It is written to the first.
+	repoFiles(name string) []string
+	// readRepo returns nil if the file does not hold it.
+	readRepo(file jobs.Config, name string) (*repoEntry, error)
+	// writeRepo returns the text of the first file with the entry in it, or without if that is nil.
+	writeRepo(text, name string, entry *repoEntry) string
+	// keyFile is where to keep a key that is not on the host yet. It is empty if the manager fetches that itself.
+	keyFile(spec schemas.PkgRepo) string
+	// trialScript fails unless the manager can read the repository's index, and trusts it.
+	trialScript(name string) string
+}
+
+// repoEntry is a repository as its file has it, where SigningKey is only a path or a URL.
+type repoEntry struct {
+	schemas.PkgSource
+	note keyNote
+}
+
+// repository is all that a host holds about one.
+type repository struct {
+	*session
+	keeper repoKeeper
+	files  []jobs.Config
+	// entry is nil if it does not exist.
+	entry *repoEntry
+}
+
+func readRepository(ctx context.Context, job jobs.Job, spec schemas.PkgRepo) (r repository, err error) {
+	if r.session, _, err = survey(ctx, job, spec.Manager, nil); err != nil {
+		return r, err
+	}
+	var keeps bool
+	if r.keeper, keeps = r.manager.(repoKeeper); !keeps {
+		return r, schemas.Failf(schemas.CodeUnsupported, "Homebrew has taps in place of repositories; name a formula as user/tap/formula")
+	}
+	for _, name := range r.keeper.repoFiles(spec.Name) {
+		file, err := jobs.ReadConfig(ctx, job, name)
+		if err != nil {
+			return r, err
+		}
+		entry, err := r.keeper.readRepo(file, spec.Name)
+		switch r.files = append(r.files, file); {
+		case err != nil:
+			return r, err
+		case entry != nil && r.entry != nil:
+			return r, schemas.Failf(schemas.CodeHost, "both %s and %s hold it; remove one", r.files[0].Name, name)
+		case entry != nil:
+			r.entry = entry
+		}
+	}
+	return r, nil
+}
+
+func observeRepo(ctx context.Context, job jobs.Job, spec schemas.PkgRepo) (schemas.PkgRepoState, error) {
+	r, err := readRepository(ctx, job, spec)
+	if err != nil {
+		return schemas.PkgRepoState{}, err
+	}
+	if r.entry == nil {
+		return schemas.PkgRepoState{Manager: r.name}, nil
+	}
+	source := r.entry.PkgSource
+	source.SigningKey, err = r.entry.key(ctx, job)
+	return schemas.PkgRepoState{Manager: r.name, Exists: true, PkgSource: source.Plain(spec.Name, r.name)}, err
+}
+
+// convergeRepo takes back a change that fails its trial, since one bad source stops every install.
+func convergeRepo(ctx context.Context, job jobs.Job, spec schemas.PkgRepo, found schemas.PkgRepoState) error {
+	if err := jobs.RequireRoot(ctx, job, "change the sources of packages"); err != nil {
+		return err
+	}
+	r, err := readRepository(ctx, job, spec)
+	if err != nil {
+		return err
+	}
+	change, entry := &fileChange{host: job}, (*repoEntry)(nil)
+	if spec.Ensure != schemas.Absent {
+		entry = &repoEntry{PkgSource: spec.Plain(spec.Name, r.name)}
+		err = r.placeKey(ctx, change, spec, entry, found)
+	}
+	if err == nil {
+		err = r.write(ctx, change, spec.Name, entry)
+	}
+	if err == nil && entry != nil && !spec.Unverified {
+		err = r.try(ctx, spec)
+	}
+	if err != nil {
+		change.takeBack(context.WithoutCancel(ctx))
+	}
+	return err
+}
+
+func (r repository) write(ctx context.Context, change *fileChange, name string, entry *repoEntry) error {
+	var mode schemas.Mode
+	if entry != nil && r.name != schemas.Apk && holdsCredentials(entry.PkgSource) {
+		mode = 0o600
+	}
+	text := r.keeper.writeRepo(r.files[0].Text(), name, entry)
+	if r.name == schemas.Apk && text == "" {
+		text = "\n" // apk wants its file.
+	}
+	if err := change.put(ctx, r.files[0].Name, text, mode); err != nil {
+		return err
+	}
+	for _, other := range r.files[1:] {
+		if held, _ := r.keeper.readRepo(other, name); held != nil { // It has been read before.
+			if err := change.put(ctx, other.Name, "", 0); err != nil {
+				return err
+			}
+		}
+	}
+	if r.entry != nil && r.entry.note.isOurs() && !slices.Contains(strings.Fields(text), r.entry.note.file) {
+		return change.put(ctx, r.entry.note.file, "", 0)
+	}
+	return nil
+}
+
+func holdsCredentials(source schemas.PkgSource) bool {
+	return string(jobs.Conceal([]byte(source.URL), "")) != source.URL || source.Options["password"] != ""
+}
+
+func (r repository) try(ctx context.Context, spec schemas.PkgRepo) error {
+	output, err := r.ask(ctx, r.keeper.trialScript(spec.Name))
+	if err != nil || output.ExitCode == 0 {
+		return err
+	}
+	return schemas.Failf(schemas.CodeRejected, "%s cannot use the repository, so the sources stay as they were; check its url and key, or set verify = false", r.name).
+		WithDetail(string(jobs.Conceal([]byte(output.Tail()), spec.URL)))
+}
+
+// fileChange is a change to several files that can be taken back.
+type fileChange struct {
+	host   jobs.Host
+	before []jobs.Config
+}
+
+func (c *fileChange) put(ctx context.Context, name, text string, mode schemas.Mode) error {
+	file, err := jobs.ReadConfig(ctx, c.host, name)
+	if err != nil {
+		return err
+	}
+	c.before = append(c.before, file)
+	return file.Put(ctx, c.host, text, mode)
+}
+
+// takeBack reports no failure, since the one that led to it says more.
+func (c *fileChange) takeBack(ctx context.Context) {
+	for _, file := range slices.Backward(c.before) {
+		_ = jobs.PutConfig(ctx, c.host, file.Name, file.Text(), file.Mode)
+	}
+}

@@ -1,0 +1,68 @@
+package pkg
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+)
+
+const apkKeys = "/etc/apk/keys/"
+
+func (apk) repoFiles(string) []string { return []string{"/etc/apk/repositories"} }
+
+// keyFile keeps the name in a URL, since apk 2 finds a key by the name that a signature gives.
+func (apk) keyFile(spec schemas.PkgRepo) string {
+	name, _, _ := strings.Cut(schemas.PlainKey(spec.SigningKey), "?")
+	if name = path.Base(name); schemas.FormOfKey(spec.SigningKey) == schemas.KeyURL && strings.HasSuffix(name, ".pub") {
+		return apkKeys + name
+	}
+	return apkKeys + spec.Name + ".rsa.pub"
+}
+
+func (apk) trialScript(name string) string {
+	return jobs.Script(`trial=$(mktemp -d) || exit; trap 'rm -rf "$trial"' EXIT
+awk -v mark=%s 'found { print; exit } { found = index($0, mark) == 1 }' /etc/apk/repositories >"$trial/list" &&
+	"$program" --repositories-file "$trial/list" --cache-dir "$trial" update`, noteMark(name))
+}
+
+// cutEntry splits the file around a repository's two lines: its note, and then its URL. apk 2 takes no comment after that.
+func cutEntry(text, name string) (before string, note *keyNote, line, after string) {
+	lines := slices.Collect(strings.Lines(text))
+	for i := range lines {
+		if found, is := readNote(lines[i], name); is {
+			rest := lines[i+1:]
+			if len(rest) > 0 && !isBlankOrComment(rest[0]) {
+				line, rest = rest[0], rest[1:]
+			}
+			return strings.Join(lines[:i], ""), &found, line, strings.Join(rest, "")
+		}
+	}
+	return text, nil, "", ""
+}
+
+func (apk) readRepo(file jobs.Config, name string) (*repoEntry, error) {
+	_, note, line, _ := cutEntry(file.Text(), name)
+	if note == nil {
+		return nil, nil
+	}
+	entry := &repoEntry{schemas.PkgSource{URL: strings.TrimSpace(line), SigningKey: note.file}, *note}
+	if fields := strings.Fields(line); len(fields) == 2 && fields[0][0] == '@' {
+		entry.URL, entry.Options = fields[1], map[string]string{"tag": fields[0][1:]}
+	}
+	return entry, nil
+}
+
+func (apk) writeRepo(text, name string, entry *repoEntry) string {
+	before, _, _, after := cutEntry(text, name)
+	if entry == nil {
+		return before + after
+	}
+	note, line := entry.note, entry.URL+"\n"
+	if note.file = entry.SigningKey; entry.Options["tag"] != "" {
+		line = "@" + entry.Options["tag"] + " " + line
+	}
+	return terminated(before) + note.line(name) + line + after
+}

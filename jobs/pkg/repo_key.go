@@ -1,0 +1,118 @@
+package pkg
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/pem"
+	"slices"
+	"strings"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/file"
+	"terraform.local/tfsystem/schemas"
+)
+
+// keyNote is a comment in a repository's entry: # tfsystem[NAME] [FILE [SHA256 [URL]]].
+// With a digest, it says that a job wrote the key's file, and with a URL, where it got that.
+type keyNote struct{ file, digest, url string }
+
+func noteMark(name string) string { return "# tfsystem[" + name + "]" }
+
+func (n keyNote) isOurs() bool { return n.digest != "" && strings.HasPrefix(n.file, "/etc/") }
+
+func (n keyNote) line(name string) string {
+	return strings.TrimSpace(strings.Join([]string{noteMark(name), n.file, n.digest, n.url}, " ")) + "\n"
+}
+
+func readNote(line, name string) (keyNote, bool) {
+	rest, is := strings.CutPrefix(strings.TrimSpace(line), noteMark(name))
+	fields := append(strings.Fields(rest), "", "", "")
+	return keyNote{fields[0], fields[1], fields[2]}, is
+}
+
+// key is the signing key in the form in which a spec gave it.
+func (e *repoEntry) key(ctx context.Context, host jobs.Host) (string, error) {
+	if !e.note.isOurs() || e.note.file != e.SigningKey {
+		return e.SigningKey, nil
+	}
+	kept, err := jobs.ReadConfig(ctx, host, e.note.file)
+	if e.note.url != "" && kept.SHA256 == e.note.digest {
+		return e.note.url, err
+	}
+	return strings.ToValidUTF8(kept.Text(), "?"), err
+}
+
+// placeKey puts the key in a file, and makes the entry name that.
+func (r repository) placeKey(ctx context.Context, change *fileChange, spec schemas.PkgRepo, entry *repoEntry, found schemas.PkgRepoState) (err error) {
+	key, form := entry.SigningKey, schemas.FormOfKey(entry.SigningKey)
+	if form == schemas.KeyPath {
+		return r.requireKey(ctx, key)
+	}
+	note := keyNote{file: r.keeper.keyFile(spec)}
+	if form == schemas.NoKey || note.file == "" {
+		return nil
+	}
+	if key == found.SigningKey && r.entry.note.isOurs() && r.entry.note.file == note.file {
+		entry.SigningKey, entry.note = note.file, r.entry.note // A key is fetched once.
+		return nil
+	}
+	if form == schemas.KeyURL {
+		note.url = key
+		if key, err = fetchKey(ctx, r.job, key); err != nil {
+			return err
+		}
+	}
+	// Only apk dictates the name, so only there can it be another's.
+	if old, err := jobs.ReadConfig(ctx, r.job, note.file); err != nil {
+		return err
+	} else if r.name == schemas.Apk && old.Exists() && !slices.Contains(strings.Fields(r.files[0].Text()), note.file) {
+		return schemas.Failf(schemas.CodeHost, "%s exists already; set key to that path, or remove it", note.file)
+	}
+	note.digest = schemas.Digest([]byte(key))
+	entry.SigningKey, entry.note = note.file, note
+	return change.put(ctx, note.file, key, 0o644)
+}
+
+func (r repository) requireKey(ctx context.Context, path string) error {
+	found, err := r.job.Inspect(ctx, path, jobs.Want{})
+	switch {
+	case err != nil:
+		return err
+	case found.Type != schemas.Regular:
+		return schemas.Failf(schemas.CodeNotFound, "the host has no key at %s; let this resource depend on the one that puts it there", path)
+	case r.name == schemas.Apk && !strings.HasPrefix(path, apkKeys):
+		return schemas.Failf(schemas.CodeInvalid, "apk reads keys only from %s; put the key there", apkKeys)
+	}
+	return nil
+}
+
+// fetchKey has the host download a key, and returns it as text.
+func fetchKey(ctx context.Context, job jobs.Job, url string) (string, error) {
+	download := schemas.Download{URL: url, Path: schemas.PkgKeyScratch, Refetch: true}
+	if _, err := file.Download.Do(ctx, jobs.Job{Host: job.Host}, schemas.Converge, download); err != nil {
+		failure := *schemas.AsFailure(err)
+		failure.Message = "its key: " + failure.Message
+		return "", cmp.Or(ctx.Err(), error(&failure))
+	}
+	fetched, err := job.Inspect(ctx, download.Path, jobs.Want{ContentUpTo: schemas.MaxPkgKey})
+	_, removeErr := jobs.Must(ctx, job.Change, "delete "+download.Path, jobs.Script("rm -f %s", download.Path))
+	if err := cmp.Or(err, removeErr); err != nil {
+		return "", err
+	}
+	key := schemas.PlainKey(armored(fetched.Content))
+	if schemas.FormOfKey(key) != schemas.KeyText || schemas.CheckRepoKey(key) != nil {
+		return "", schemas.Failf(schemas.CodeRejected, "what %s holds is no public key of up to 1 MiB; check the URL", url)
+	}
+	return key, nil
+}
+
+// armored makes text of a binary OpenPGP key, since apt goes by a file's extension.
+func armored(key []byte) string {
+	publicKeyPackets := []byte{0x98, 0x99, 0x9a, 0xc6}
+	if len(key) == 0 || !slices.Contains(publicKeyPackets, key[0]) {
+		return string(key)
+	}
+	text := pem.EncodeToMemory(&pem.Block{Type: "PGP PUBLIC KEY BLOCK", Bytes: key})
+	return string(bytes.Replace(text, []byte("\n"), []byte("\n\n"), 1))
+}

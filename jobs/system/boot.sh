@@ -1,0 +1,9 @@
+# Sets $boot to a text that is different each time the host starts.
+# A container may share its kernel's id, so the start of its first process counts too.
+if [ -r /proc/sys/kernel/random/boot_id ]; then
+	boot=$(cat /proc/sys/kernel/random/boot_id) && first=$(cat /proc/1/stat) || exit
+	set -- ${first##*) }
+	boot=$boot/${20}
+else
+	boot=$(sysctl -n kern.bootsessionuuid 2>/dev/null || sysctl -n kern.boottime) || exit
+fi

@@ -1,0 +1,11 @@
+// Package system manages a host as a whole: its kernel settings, its name and its reboots.
+package system
+
+import "terraform.local/tfsystem/jobs"
+
+// The kinds of schemas.Sysctl, schemas.Hostname and schemas.Reboot.
+var (
+	Sysctl   = jobs.Convergent(observeSysctl, convergeSysctl)
+	Hostname = jobs.Convergent(observeHostname, convergeHostname)
+	Reboot   = jobs.Stepped(observeBoot, beginReboot)
+)

@@ -1,0 +1,7 @@
+import {
+  to = system_authorized_keys.admin
+  identity = {
+    host = "web1"
+    user = "admin"
+  }
+}

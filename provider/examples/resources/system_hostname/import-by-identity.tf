@@ -1,0 +1,6 @@
+import {
+  to = system_hostname.db
+  identity = {
+    host = "db1"
+  }
+}

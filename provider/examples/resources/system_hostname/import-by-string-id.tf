@@ -1,0 +1,4 @@
+import {
+  to = system_hostname.db
+  id = "db1:hostname"
+}

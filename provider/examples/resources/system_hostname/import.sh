@@ -1,0 +1,1 @@
+terraform import system_hostname.db db1:hostname

@@ -1,0 +1,1 @@
+terraform import system_pkg_repo.nginx web1:nginx

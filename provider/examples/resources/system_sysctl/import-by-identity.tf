@@ -1,0 +1,7 @@
+import {
+  to = system_sysctl.swappiness
+  identity = {
+    host = "db1"
+    name = "vm.swappiness"
+  }
+}

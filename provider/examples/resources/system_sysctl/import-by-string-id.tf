@@ -1,0 +1,4 @@
+import {
+  to = system_sysctl.swappiness
+  id = "db1:vm.swappiness"
+}

@@ -1,0 +1,1 @@
+terraform import system_sysctl.swappiness db1:vm.swappiness

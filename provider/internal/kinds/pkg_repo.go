@@ -1,0 +1,159 @@
+package kinds
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform.local/tfsystem/provider/internal/check"
+	"terraform.local/tfsystem/provider/internal/lifecycle"
+	"terraform.local/tfsystem/schemas"
+)
+
+var repoResource = lifecycle.Resource[repo, schemas.PkgRepo, schemas.PkgRepoState, repoMemo](lifecycle.Definition{
+	Name: "pkg_repo",
+	Description: "A [repository](../guides/packages.md#repositories) of apt, dnf, yum or apk, with its signing key. The next install sees it: " +
+		"let that `system_pkg` depend on this resource. A change that the manager cannot use is taken back, since one bad source stops every install.\n\n" +
+		"Destroy removes a repository that the resource added, and the key that it wrote; installed packages stay. " +
+		"One that it found or imported stays, with its new settings. A change of `name`, or from one `manager` to another, replaces the resource.",
+	ImportKey: "[MANAGER:]NAME",
+	Attributes: attributes{
+		"name":    required("Names its file, and for dnf and yum its section there.", schemas.CheckRepoName),
+		"ensure":  ensureAttribute,
+		"manager": importable("`apt`, `apk`, `dnf` or `yum`. By default, the first of these that the host has.", schemas.CheckRepoManager),
+		"url": schema.StringAttribute{
+			Optional: true, Validators: []validator.String{check.Discreetly(schemas.CheckRepoURL)},
+			MarkdownDescription: "Where the repository is. With credentials in it, only root can read its file, except with apk. " +
+				"Required, unless `ensure` is `absent`.",
+		},
+		"key": schema.StringAttribute{
+			Optional: true, Validators: []validator.String{check.Discreetly(schemas.CheckRepoKey)},
+			MarkdownDescription: "The public key that signs it: the text, such as `file(\"vendor.asc\")`; a URL, which the host fetches once; " +
+				"or an absolute path on the host. Unset, the keys that the host trusts already must do.",
+		},
+		"suites":     repoWords("For apt: such as `[\"bookworm\"]`. Unset, it is a flat repository, `./`."),
+		"components": repoWords("For apt: such as `[\"main\"]`."),
+		"options": schema.MapAttribute{
+			Optional: true, ElementType: types.StringType,
+			Validators: []validator.Map{
+				mapvalidator.KeysAre(check.String(schemas.CheckRepoOption)...), mapvalidator.ValueStringsAre(check.Discreetly(schemas.CheckRepoValue)),
+			},
+			MarkdownDescription: "Its other settings: deb822 fields for apt, such as `architectures`, `types` or `trusted`; " +
+				"those of a `.repo` file for dnf and yum, such as `priority`; and `tag` for apk. Any other setting on the host is drift.",
+		},
+		"verify": flag("`false` keeps a change without asking the manager to read the repository first."),
+	},
+})
+
+func repoWords(description string) schema.Attribute {
+	return schema.ListAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: description, Validators: check.Each(schemas.CheckRepoWord)}
+}
+
+type repo struct {
+	Name       types.String `tfsdk:"name"`
+	Ensure     types.String `tfsdk:"ensure"`
+	Manager    types.String `tfsdk:"manager"`
+	URL        types.String `tfsdk:"url"`
+	SigningKey types.String `tfsdk:"key"`
+	Suites     types.List   `tfsdk:"suites"`
+	Components types.List   `tfsdk:"components"`
+	Options    types.Map    `tfsdk:"options"`
+	Verify     types.Bool   `tfsdk:"verify"`
+}
+
+// repoMemo says whose doing the repository is. The first look decides.
+type repoMemo struct {
+	Manager schemas.PkgManager `json:"manager,omitempty"`
+	Found   bool               `json:"found,omitempty"`
+	Created bool               `json:"created,omitempty"`
+}
+
+func (r *repo) Key() types.String { return r.Name }
+func (r *repo) Identity() string  { return r.Manager.ValueString() }
+
+func (r *repo) Import(key string) error {
+	if manager, name, found := strings.Cut(key, ":"); found {
+		r.Manager, key = types.StringValue(manager), name
+	}
+	r.Name = types.StringValue(key)
+	return nil
+}
+
+func (r *repo) Plan(plan *lifecycle.Planning, prior *repo) {
+	if prior == nil {
+		return
+	}
+	if plan.ReplaceIfChanged("name", r.Name, prior.Name); !prior.Manager.IsNull() && !r.Manager.IsNull() {
+		plan.ReplaceIfChanged("manager", r.Manager, prior.Manager)
+	}
+}
+
+func (r *repo) Want(on lifecycle.On[repoMemo]) (schemas.PkgRepo, lifecycle.Need) {
+	spec := schemas.PkgRepo{Name: r.Name.ValueString(), Ensure: ensureOf(r.Ensure), Manager: schemas.PkgManager(r.Manager.ValueString())}
+	if spec.Ensure != schemas.Absent {
+		spec.PkgSource = schemas.PkgSource{
+			URL: r.URL.ValueString(), SigningKey: r.SigningKey.ValueString(),
+			Suites: texts(r.Suites), Components: texts(r.Components), Options: textsByKey(r.Options),
+		}
+		spec.Unverified, spec.AsFound = r.Verify.Equal(types.BoolValue(false)), on.Purpose != lifecycle.Apply && r.URL.IsNull()
+	}
+	return spec, lifecycle.IfDifferent
+}
+
+func (*repo) Remember(on lifecycle.On[repoMemo], done lifecycle.Done[schemas.PkgRepo, schemas.PkgRepoState]) repoMemo {
+	switch memo := on.Memo; {
+	case !done.After.Exists && !done.Failed:
+		return repoMemo{}
+	case !done.After.Exists || memo.Found || memo.Created:
+		return memo
+	}
+	return repoMemo{Manager: done.After.Manager, Found: done.Before.Exists, Created: !done.Before.Exists}
+}
+
+func (r *repo) Undo(memo repoMemo, force bool) (schemas.PkgRepo, bool) {
+	manager := cmp.Or(memo.Manager, schemas.PkgManager(r.Manager.ValueString()))
+	return schemas.PkgRepo{Name: r.Name.ValueString(), Ensure: schemas.Absent, Manager: manager}, memo.Created || force
+}
+
+// Show leaves what the host agrees with as it was written.
+func (r *repo) Show(on lifecycle.On[repoMemo], found schemas.PkgRepoState) {
+	if on.Purpose == lifecycle.Import {
+		r.Manager = types.StringValue(string(found.Manager))
+	}
+	wanted, _ := r.Want(on)
+	held := schemas.PkgRepo{Name: wanted.Name, PkgSource: found.PkgSource}
+	if r.Ensure = presence(found.Exists); !found.Exists || held.Validate() != nil {
+		return // The next refresh could not ask with it. The drift alone plans the repair.
+	}
+	wanted.Ensure, wanted.AsFound = schemas.Present, false
+	drift := wanted.Drift(found)
+	if slices.Contains(drift, "url") {
+		r.URL = types.StringValue(found.URL)
+	}
+	if slices.Contains(drift, "key") {
+		r.SigningKey = textOrNull(found.SigningKey)
+	}
+	if slices.Contains(drift, "suites") {
+		r.Suites = listOrNull(found.Suites)
+	}
+	if slices.Contains(drift, "components") {
+		r.Components = listOrNull(found.Components)
+	}
+	if slices.Contains(drift, "options") {
+		if r.Options = textMap(found.Options); len(found.Options) == 0 {
+			r.Options = types.MapNull(types.StringType)
+		}
+	}
+}
+
+func listOrNull(words []string) types.List {
+	if len(words) == 0 {
+		return types.ListNull(types.StringType)
+	}
+	return textList(words)
+}

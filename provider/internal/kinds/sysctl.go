@@ -1,0 +1,83 @@
+package kinds
+
+import (
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform.local/tfsystem/provider/internal/lifecycle"
+	"terraform.local/tfsystem/schemas"
+)
+
+var sysctlResource = lifecycle.Resource[sysctl, schemas.Sysctl, schemas.SysctlState, sysctlMemo](lifecycle.Definition{
+	Name: "sysctl",
+	Description: "A setting of the Linux kernel, both now and after a boot. A plan shows a difference in either.\n\n" +
+		"The kernel gets the value first. If it refuses that, or reads it back differently, the old one stays and no file is written. " +
+		"The setting is then kept in `/etc/sysctl.d/99-tfsystem-NAME.conf`. A line that would override it, in `/etc/sysctl.conf` or " +
+		"in a later file of that folder, is made a comment; a later file elsewhere is an error. " +
+		"A host that has the value already, now and from any file, is left alone, and only such a setting can be imported.\n\n" +
+		"Destroy deletes the file, brings back the lines that were made comments, and gives the kernel the value that it had before. " +
+		"Where the kernel refuses that, as for `kernel.modules_disabled`, it comes back with the next boot. A change of `name` replaces the resource.",
+	ImportKey: "NAME",
+	Attributes: attributes{
+		"name": required("Such as `vm.swappiness`. If a part has a dot, separate the parts by slashes: `net/ipv4/conf/eth0.100/rp_filter`.",
+			schemas.CheckSysctlName),
+		"value": required("As the kernel prints it, in decimal and with all of its words. The white space between them does not count.",
+			schemas.CheckSysctlValue),
+	},
+})
+
+type sysctl struct {
+	Name  types.String `tfsdk:"name"`
+	Value types.String `tfsdk:"value"`
+}
+
+type sysctlMemo struct {
+	// Former is the kernel's value at the first look.
+	Former *string `json:"former,omitempty"`
+	// Found says that the setting had its file by then, and Created that this resource made that.
+	Found   bool `json:"found,omitempty"`
+	Created bool `json:"created,omitempty"`
+}
+
+func (s *sysctl) Key() types.String {
+	if !isKnown(s.Name) {
+		return s.Name
+	}
+	return types.StringValue(schemas.Sysctl{Name: s.Name.ValueString()}.Key())
+}
+
+func (s *sysctl) Import(key string) error {
+	s.Name = types.StringValue(key)
+	return nil
+}
+
+func (s *sysctl) Plan(plan *lifecycle.Planning, prior *sysctl) {
+	if prior != nil {
+		plan.ReplaceIfChanged("name", s.Key(), prior.Key())
+	}
+}
+
+func (s *sysctl) Want(lifecycle.On[sysctlMemo]) (schemas.Sysctl, lifecycle.Need) {
+	return schemas.Sysctl{Name: s.Key().ValueString(), Value: s.Value.ValueStringPointer()}, lifecycle.IfDifferent
+}
+
+func (*sysctl) Remember(on lifecycle.On[sysctlMemo], done lifecycle.Done[schemas.Sysctl, schemas.SysctlState]) sysctlMemo {
+	memo := on.Memo
+	if memo.Former == nil {
+		memo.Former, memo.Found = done.Before.Live, done.Before.Ours
+	}
+	memo.Created = memo.Created || !memo.Found && done.After.Ours
+	return memo
+}
+
+func (s *sysctl) Undo(memo sysctlMemo, force bool) (schemas.Sysctl, bool) {
+	return schemas.Sysctl{Name: s.Key().ValueString(), Ensure: schemas.Absent, Restore: memo.Former}, memo.Created || force
+}
+
+func (s *sysctl) Show(on lifecycle.On[sysctlMemo], found schemas.SysctlState) {
+	if found.Live == nil || schemas.CheckSysctlValue(*found.Live) != nil {
+		return
+	}
+	if on.Purpose == lifecycle.Import || *found.Live != schemas.SysctlValue(s.Value.ValueString()) {
+		s.Value = types.StringValue(*found.Live)
+	}
+}
