@@ -75,3 +75,8 @@ func HasCode(err error, code Code) bool {
 	failure, ok := errors.AsType[*Failure](err)
 	return ok && failure.Code == code
 }
+
+// ShutsOut reports whether every further job for the host would fail in the same way.
+func (c Code) ShutsOut() bool {
+	return c == CodeUnreachable || c == CodeLogin || c == CodeHostKey || c == CodeSudo || c == CodeQueue
+}

@@ -20,6 +20,8 @@ type Line struct {
 	Before       string `json:"before,omitempty" secret:"always"`
 	Create       bool   `json:"create,omitempty"`
 	ValidateWith string `json:"validate,omitempty"`
+	// Report asks for the line back if the file holds it, for whoever has the spec only as the log seals it.
+	Report bool `json:"report,omitempty"`
 
 	// The rest shape a removal that undoes an earlier edit.
 
@@ -40,6 +42,8 @@ type LineState struct {
 	Other []byte `json:"other,omitzero" secret:"always"`
 	// Matches counts the lines that match and are not the spec's.
 	Matches int `json:"matches,omitempty"`
+	// Line answers Report.
+	Line string `json:"line,omitempty" secret:"reply"`
 }
 
 // Kind implements Spec.

@@ -1,4 +1,5 @@
-// Command tfsystem installs the provider, reads the history that it keeps, and runs the brokers and workers of a shared queue.
+// Command tfsystem installs the provider, writes configuration from what hosts hold, reads the history,
+// and runs the brokers and workers of a shared queue.
 package main
 
 import (
@@ -45,10 +46,19 @@ func newRootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, command.CommandPath())
 	})
-	root.AddCommand(newJobsCommand(), newInstallCommand(), newBrokerCommand(), newWorkerCommand(), newKeysCommand(), newSetupCommand())
-	root.AddCommand(newStateCommand(), newReplayCommand())
-	root.AddCommand(newWatchCommand(), newUICommand())
-	root.AddCommand(newRunsCommand(), newShowCommand(), newWorkersCommand(), newCancelCommand(), newSubmitCommand(), newServeCommand(), newHistoryCommand())
+	addGroup(root, "Getting started:", newInstallCommand())
+	addGroup(root, "From the hosts to the configuration:", newAdoptCommand(), newRecoverCommand(), newConfigCommand())
+	addGroup(root, "Runs and jobs:", newWatchCommand(), newUICommand(), newRunsCommand(), newJobsCommand(), newShowCommand(), newCancelCommand(), newSubmitCommand())
+	addGroup(root, "The history:", newStateCommand(), newReplayCommand(), newHistoryCommand(), newServeCommand())
+	addGroup(root, "A shared queue:", newBrokerCommand(), newWorkerCommand(), newWorkersCommand(), newKeysCommand(), newSetupCommand())
 	completeFlags(root)
 	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, command := range commands {
+		command.GroupID = title
+	}
+	root.AddCommand(commands...)
 }

@@ -22,9 +22,6 @@ type replayer struct {
 	report    *replayReport
 }
 
-// shutOut are the failures that every further job would meet too.
-var shutOut = []schemas.Code{schemas.CodeUnreachable, schemas.CodeLogin, schemas.CodeHostKey, schemas.CodeSudo, schemas.CodeQueue}
-
 // meet logs in, and binds the rest of the replay to the machine that answers.
 func (r *replayer) meet(ctx context.Context) error {
 	result, err := r.submit(ctx, broker.Request{Action: schemas.Observe, Spec: schemas.Ping{}}, false)
@@ -51,7 +48,7 @@ func (r *replayer) submit(ctx context.Context, request broker.Request, sudo bool
 	recipient.Target.Sudo = sudo && !r.login.noSudo
 	request.Recipients, request.Timeout = []broker.Recipient{recipient}, r.timeout
 	err = r.client.Do(ctx, []broker.Request{request}, func(ended broker.Result) { result = ended })
-	if err = cmp.Or(err, ctx.Err()); err == nil && result.Failure != nil && slices.Contains(shutOut, result.Failure.Code) {
+	if err = cmp.Or(err, ctx.Err()); err == nil && result.Failure != nil && result.Failure.Code.ShutsOut() {
 		err = r.hostError(result.Failure)
 	}
 	return result, err

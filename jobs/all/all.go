@@ -17,7 +17,7 @@ import (
 // Kinds returns every kind of this release.
 func Kinds() []jobs.Kind {
 	return []jobs.Kind{
-		file.File, file.Line, file.Block, file.Link, file.Download, file.AuthorizedKeys, file.Dir, file.Archive, file.Note, file.List,
+		file.File, file.Line, file.Block, file.Link, file.Download, file.AuthorizedKeys, file.Dir, file.Archive, file.Note, file.List, file.Part,
 		command.Command, command.Query, cron.Entry, info.Facts, account.User, account.Group,
 		python.Packages, pkg.Pkg, pkg.Search, pkg.List, pkg.Repo,
 		service.Service, service.List, system.Sysctl, system.Hostname, system.Reboot,

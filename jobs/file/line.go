@@ -14,6 +14,9 @@ func observeLine(ctx context.Context, job jobs.Job, spec schemas.Line) (schemas.
 	entry, err := readText(ctx, job, spec.Path)
 	state, _ := survey(entry.Content, spec)
 	state.FileExists = entry.Type == schemas.Regular
+	if spec.Report && state.Copies > 0 {
+		state.Line = spec.Line
+	}
 	return state, err
 }
 

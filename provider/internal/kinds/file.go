@@ -143,7 +143,8 @@ func (f *file) Want(on lifecycle.On[fileMemo]) (schemas.File, lifecycle.Need) {
 	} else {
 		// A digest is enough to compare with.
 		all := on.Purpose == lifecycle.Import
-		report := schemas.FileReport{Digest: all || f.watchesWriteOnly(on.Memo), Content: all || !on.Fleet && on.Variant == nil && spec.Inline() != nil, Names: all}
+		shown := all && f.Source.IsNull() || !on.Fleet && on.Variant == nil && spec.Inline() != nil
+		report := schemas.FileReport{Digest: all || f.watchesWriteOnly(on.Memo), Content: shown, Names: all}
 		spec = schemas.File{SHA256: spec.Digest(), Report: report}
 	}
 	spec.Path, spec.Ownership, spec.Parentage = f.Path.ValueString(), f.ownership(), f.parentage(on.Purpose)
@@ -178,7 +179,7 @@ func (f *file) Show(on lifecycle.On[fileMemo], found schemas.FileState) {
 	if !f.show(on.Purpose, found.Node, schemas.Regular) {
 		return
 	}
-	if !f.SHA256.IsNull() || found.Content != nil {
+	if !f.SHA256.IsNull() || found.Content != nil || on.Purpose == lifecycle.Import && !f.Source.IsNull() {
 		f.SHA256 = types.StringValue(found.SHA256)
 	}
 	switch {

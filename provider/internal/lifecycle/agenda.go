@@ -84,7 +84,7 @@ func (i *instance) isDue(name string, need Need) bool {
 	case host.Problem != nil && !host.unreachable() && !host.unasked():
 		return true // The plan went on because the way in has changed.
 	}
-	return need == Now || host.Owed != "" || len(host.Drift) > 0 || host.moved(now.Target)
+	return need == Now || host.Owed != "" || len(host.Drift) > 0 && !host.Shown || host.moved(now.Target)
 }
 
 // sameSpec leaves out write-only values, which the state does not have.

@@ -64,6 +64,10 @@ func (m *managed) Update(ctx context.Context, req resource.UpdateRequest, resp *
 	if resp.Diagnostics.Append(diagnostics...); diagnostics.HasError() {
 		return
 	}
+	if prior.ledger.Applied != nil {
+		m.takeOver(ctx, prior.ledger.Applied, req, resp)
+		return
+	}
 	a := m.begin(ctx, req.Plan.Raw, req.Config.Raw, prior, &resp.Diagnostics)
 	if a == nil {
 		return
@@ -131,6 +135,7 @@ func (m *managed) begin(ctx context.Context, plan, config tftypes.Value, prior *
 
 // enrol gives each due host a record, which says that it is owed this apply until that succeeds.
 func (a *application) enrol() {
+	a.ledger.forgetShown(a.due)
 	for _, name := range a.due {
 		host, now := a.ledger.Hosts[name], a.session.settings.Host(name).Target
 		if host == nil || host.replaced(now) {

@@ -23,7 +23,11 @@ var importID = regexp.MustCompile(`(?s)^((?:[^@:/]+@)?(?:\[[^\]]+\]|[^:/]+)(?::\
 
 // ImportState only reads the id or the identity. Terraform follows it with a Read.
 func (m *managed) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
-	what, name := req.ID, func(i *instance) error { return i.readImportID(req.ID) }
+	if hosts, isApplied := strings.CutPrefix(req.ID, AppliedID+" "); isApplied {
+		m.importApplied(ctx, hosts, resp)
+		return
+	}
+	what, name := req.ID, func(i *instance) error { return i.readImportID(ctx, req.ID) }
 	if req.Identity != nil && !req.Identity.Raw.IsNull() {
 		what, name = "system_"+m.Name, func(i *instance) error { return i.readIdentity(ctx, valuesOf(req.Identity.Raw)) }
 	}
@@ -56,9 +60,16 @@ func (m *managed) beginImport(ctx context.Context, what string, name func(*insta
 	return i, diagnostics
 }
 
-func (i *instance) readImportID(id string) error {
+func (i *instance) readImportID(ctx context.Context, id string) error {
 	if _, ok := i.subject.model().(Importer); !ok {
 		return fmt.Errorf("a system_%s leaves nothing on a host to read", i.Name)
+	}
+	id, err := i.readImportSettings(id)
+	if err != nil {
+		return err
+	}
+	if err := i.fillModel(ctx); err != nil {
+		return err
 	}
 	parts := importID.FindStringSubmatch(id)
 	if parts == nil {
@@ -80,10 +91,15 @@ func (i *instance) readIdentity(ctx context.Context, identity values) error {
 	if i.useDefaultHost() != nil || !i.values["host"].IsKnown() {
 		return errors.New("set host in the identity, or as the provider's host")
 	}
+	return cmp.Or(i.fillModel(ctx), check.Host(i.values.text("host")), i.identityForm.check(identity))
+}
+
+// fillModel is the reverse of absorb.
+func (i *instance) fillModel(ctx context.Context) error {
 	if diagnostics := (tfsdk.State{Schema: i.own, Raw: i.values.object(i.ownType)}).Get(ctx, i.subject.model()); diagnostics.HasError() {
 		return errors.New(diagnostics[0].Detail())
 	}
-	return cmp.Or(check.Host(i.values.text("host")), i.identityForm.check(identity))
+	return nil
 }
 
 func (i *instance) finishImport(ctx context.Context) diag.Diagnostics {

@@ -35,6 +35,8 @@ type ledger struct {
 	Importing  bool               `json:"importing,omitempty"`
 	AsImported bool               `json:"as_imported,omitempty"`
 	Hosts      map[string]*record `json:"hosts,omitempty"`
+	// Applied has the hosts and groups of an import that reads nothing; see takeOver. It lasts until the first update.
+	Applied []string `json:"applied,omitempty"`
 }
 
 // record is what a resource knows of one host.
@@ -51,6 +53,10 @@ type record struct {
 	// Drift is what the last refresh found, and Problem why it could not look.
 	Drift   []string         `json:"drift,omitempty"`
 	Problem *schemas.Failure `json:"problem,omitempty"`
+	// Shown says that the attributes tell all of the drift: the host holds what they say.
+	Shown bool `json:"shown,omitempty"`
+	// observed says that the refresh under way has looked at the host.
+	observed bool
 	// Owed says why an apply must visit the host even if nothing differs.
 	Owed string `json:"owed,omitempty"`
 	// Drained marks a host that a rollout has begun and not finished.

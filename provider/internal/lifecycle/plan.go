@@ -32,6 +32,9 @@ func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 		}
 		return
 	}
+	if prior != nil && prior.ledger.Applied != nil {
+		prior = nil // Its state is blank.
+	}
 	config := valuesOf(req.Config.Raw)
 	if ensure, has := config["ensure"]; has && ensure.IsNull() {
 		config.setText("ensure", string(schemas.Present))

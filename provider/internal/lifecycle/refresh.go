@@ -23,6 +23,9 @@ func (m *managed) Read(ctx context.Context, req resource.ReadRequest, resp *reso
 	if resp.Diagnostics.Append(diagnostics...); diagnostics.HasError() {
 		return
 	}
+	if i.ledger.Applied != nil {
+		return
+	}
 	if i.ledger.Importing {
 		resp.Diagnostics.Append(i.finishImport(ctx)...)
 	} else if problems := i.refresh(ctx); !i.isFleet() {
@@ -43,6 +46,7 @@ func (m *managed) Read(ctx context.Context, req resource.ReadRequest, resp *reso
 	} else {
 		resp.Diagnostics.Append(i.absorb(ctx)...)
 	}
+	i.showDrift(ctx, valuesOf(req.State.Raw))
 	resp.State.Raw = i.object()
 	resp.Diagnostics.Append(i.ledger.save(ctx, resp.Private)...)
 }
@@ -98,6 +102,7 @@ func (i *instance) noteObservation(e *errand, result broker.Result) *schemas.Fai
 	if e.need != Nothing {
 		more, err := i.subject.observed(e.on, result.Before)
 		host.Drift, host.Problem = slices.Concat(more, result.Drift), schemas.AsFailure(err)
+		host.Shown, host.observed = false, err == nil
 	}
 	return host.Problem
 }

@@ -17,6 +17,9 @@ func decode(config tftypes.Value, target *block, unknown func(steps []string)) e
 	return json.Unmarshal(encoded, target)
 }
 
+// Plain converts a known value to what JSON decodes into, with json.Number. Objects lose their null attributes.
+func Plain(value tftypes.Value) any { return plain(value, nil, func([]string) {}) }
+
 func plain(value tftypes.Value, steps []string, unknown func([]string)) any {
 	if !value.IsKnown() {
 		unknown(steps)

@@ -84,13 +84,19 @@ func (e *Engine) decode(ctx context.Context, into json.Unmarshaler, args ...stri
 	return nil
 }
 
-func (e *Engine) run(ctx context.Context, args ...string) ([]byte, error) {
-	var stdout, stderr bytes.Buffer
+func (e *Engine) command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, e.program, args...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = e.Dir, &stdout, &stderr
+	cmd.Dir = e.Dir
 	cmd.Env = append(cmd.Environ(), "TF_IN_AUTOMATION=1", "CHECKPOINT_DISABLE=1")
 	cmd.WaitDelay = stopDelay
 	interruptOnce(cmd)
+	return cmd
+}
+
+func (e *Engine) run(ctx context.Context, args ...string) ([]byte, error) {
+	var stdout, stderr bytes.Buffer
+	cmd := e.command(ctx, args...)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	err := cmd.Run()
 	switch {
 	case ctx.Err() != nil:

@@ -31,21 +31,26 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.Program, "engine", "", "terraform, tofu, or the path of either `program` (default $TFSYSTEM_ENGINE, or the one that this folder was used with)")
 }
 
-// AddPlanFlags adds the flags that are passed on to plans.
+// AddVariableFlags adds the flags that set input variables.
+func (o *Options) AddVariableFlags(flags *pflag.FlagSet) {
+	o.passOn(flags, "var", "set an input variable, as `NAME=VALUE`; repeatable")
+	o.passOn(flags, "var-file", "read input variables from this `file`; repeatable")
+}
+
+// AddPlanFlags adds those and the other flags that are passed on to plans.
 func (o *Options) AddPlanFlags(flags *pflag.FlagSet) {
-	for name, usage := range map[string]string{
-		"var":          "set an input variable, as `NAME=VALUE`; repeatable",
-		"var-file":     "read input variables from this `file`; repeatable",
-		"target":       "plan only this `address` and what it depends on; repeatable",
-		"parallelism":  "let the engine work on this `number` of resources at once",
-		"lock-timeout": "wait for this `duration` if the state is locked",
-	} {
-		// One list for all, since the last -var or -var-file wins.
-		flags.Func(name, usage, func(value string) error {
-			o.PlanArgs = append(o.PlanArgs, "-"+name+"="+value)
-			return nil
-		})
-	}
+	o.AddVariableFlags(flags)
+	o.passOn(flags, "target", "plan only this `address` and what it depends on; repeatable")
+	o.passOn(flags, "parallelism", "let the engine work on this `number` of resources at once")
+	o.passOn(flags, "lock-timeout", "wait for this `duration` if the state is locked")
+}
+
+// passOn keeps one list for all flags, since the last -var or -var-file wins.
+func (o *Options) passOn(flags *pflag.FlagSet, name, usage string) {
+	flags.Func(name, usage, func(value string) error {
+		o.PlanArgs = append(o.PlanArgs, "-"+name+"="+value)
+		return nil
+	})
 }
 
 // Open finds the engine for the root module in dir.

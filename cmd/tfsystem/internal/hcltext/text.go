@@ -2,6 +2,7 @@ package hcltext
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -107,3 +108,8 @@ func evaluatesTo(source, text string) bool {
 	value, problems := expression.Value(nil)
 	return !problems.HasErrors() && value.RawEquals(cty.StringVal(text))
 }
+
+var login = regexp.MustCompile(`[a-z]://[^/\s@"]+@`)
+
+// HasLogin reports whether text holds a URL with a user, a token or a password in it.
+func HasLogin(text string) bool { return login.MatchString(text) }

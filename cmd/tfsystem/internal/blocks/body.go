@@ -1,0 +1,170 @@
+package blocks
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2/ext/typeexpr"
+	tfjson "github.com/hashicorp/terraform-json"
+	"github.com/zclconf/go-cty/cty"
+
+	"terraform.local/tfsystem/cmd/tfsystem/internal/engine"
+	"terraform.local/tfsystem/cmd/tfsystem/internal/hcltext"
+)
+
+// datum is a part of an instance's state, beside the same part of the marks that say what is sensitive.
+type datum struct{ value, marks any }
+
+func (d datum) field(name string) datum {
+	values, _ := d.value.(map[string]any)
+	if marks, itemised := d.marks.(map[string]any); itemised {
+		return datum{values[name], marks[name]}
+	}
+	return datum{values[name], d.marks}
+}
+
+func (d datum) keys() []string {
+	values, _ := d.value.(map[string]any)
+	return slices.Sorted(maps.Keys(values))
+}
+
+func (d datum) elements() (all []datum) {
+	values, _ := d.value.([]any)
+	for i, value := range values {
+		element := datum{value, d.marks}
+		if marks, itemised := d.marks.([]any); itemised && i < len(marks) {
+			element.marks = marks[i]
+		}
+		all = append(all, element)
+	}
+	return all
+}
+
+// isMarked reports whether sensitivity marks cover any part of a value.
+func isMarked(marks any) bool {
+	switch marks := marks.(type) {
+	case map[string]any:
+		return slices.ContainsFunc(slices.Collect(maps.Values(marks)), isMarked)
+	case []any:
+		return slices.ContainsFunc(marks, isMarked)
+	}
+	return marks == true
+}
+
+// builder makes the nodes of one instance.
+type builder struct {
+	name  string
+	names Names
+}
+
+func (b builder) body(schema *tfjson.SchemaBlock, d datum, indent string) []*node {
+	nodes := b.attributes(schema.Attributes, d, indent)
+	for _, name := range slices.Sorted(maps.Keys(schema.NestedBlocks)) {
+		kind, value := schema.NestedBlocks[name], d.field(name)
+		if value.value == nil || kind.Block.Deprecated && kind.MinItems == 0 {
+			continue
+		}
+		add := func(label string, one datum) {
+			children := b.body(kind.Block, one, indent+hcltext.Step)
+			nodes = append(nodes, &node{
+				name: name, head: name + label + " {", children: children, tail: "}",
+				isBlock: true, optional: kind.MinItems == 0, empty: len(children) == 0,
+			})
+		}
+		switch kind.NestingMode {
+		case tfjson.SchemaNestingModeList, tfjson.SchemaNestingModeSet:
+			for _, element := range value.elements() {
+				add("", element)
+			}
+		case tfjson.SchemaNestingModeMap:
+			for _, key := range value.keys() {
+				add(" "+hcltext.Quote(key), value.field(key))
+			}
+		default:
+			add("", value)
+		}
+	}
+	return nodes
+}
+
+// attributes puts first what is required, and last what takes several lines.
+func (b builder) attributes(schemas map[string]*tfjson.SchemaAttribute, d datum, indent string) []*node {
+	var required, optional, long []*node
+	for _, name := range slices.Sorted(maps.Keys(schemas)) {
+		schema, value := schemas[name], d.field(name)
+		isOwnID := name == "id" && indent == hcltext.Step && schema.Computed
+		if !schema.Required && (!schema.Optional || schema.Deprecated || schema.WriteOnly || isOwnID || value.value == nil) {
+			continue
+		}
+		switch n := b.attribute(name, schema, value, indent); {
+		case n.tail != "" || strings.Contains(n.head, "\n"):
+			long = append(long, n)
+		case schema.Required:
+			required = append(required, n)
+		default:
+			optional = append(optional, n)
+		}
+	}
+	return slices.Concat(required, optional, long)
+}
+
+func (b builder) attribute(name string, schema *tfjson.SchemaAttribute, d datum, indent string) *node {
+	n := &node{name: name, optional: !schema.Required, computed: schema.Computed}
+	nested := schema.AttributeNestedType
+	switch {
+	case schema.Sensitive && schema.Computed:
+		return &node{head: "# " + name + " is sensitive. Unset, the provider chooses it."}
+	case schema.Sensitive || schema.WriteOnly || d.marks == true || nested == nil && isMarked(d.marks):
+		variable := b.names.Take("var", b.name+"_"+name)
+		n.head, n.variable = name+" = var."+variable, declare(variable, schema)
+		n.empty = d.value == ""
+	case nested != nil && d.value != nil:
+		b.nest(n, name+" = ", nested, d, indent)
+	default:
+		source := hcltext.Value(engine.Value(d.value), indent)
+		n.head, n.empty = name+" = "+source, slices.Contains([]string{`""`, "0", "false", "[]", "{}"}, source)
+	}
+	return n
+}
+
+func (b builder) nest(n *node, lead string, schema *tfjson.SchemaNestedAttributeType, d datum, indent string) {
+	inner := indent + hcltext.Step
+	object := func(lead, end string, one datum) *node {
+		if one.value == nil {
+			return &node{head: lead + "null" + end}
+		}
+		return &node{head: lead + "{", children: b.attributes(schema.Attributes, one, inner+hcltext.Step), tail: "}" + end}
+	}
+	brackets := "{}"
+	switch schema.NestingMode {
+	case tfjson.SchemaNestingModeList, tfjson.SchemaNestingModeSet:
+		brackets = "[]"
+		for _, element := range d.elements() {
+			n.children = append(n.children, object("", ",", element))
+		}
+	case tfjson.SchemaNestingModeMap:
+		for _, key := range d.keys() {
+			n.children = append(n.children, object(hcltext.Key(key)+" = ", "", d.field(key)))
+		}
+	default:
+		n.children = b.attributes(schema.Attributes, d, inner)
+	}
+	if n.empty = len(n.children) == 0; n.empty {
+		n.head = lead + brackets
+	} else {
+		n.head, n.tail = lead+brackets[:1], brackets[1:]
+	}
+}
+
+func declare(variable string, schema *tfjson.SchemaAttribute) string {
+	kind := "any"
+	if schema.AttributeType != cty.NilType {
+		kind = typeexpr.TypeString(schema.AttributeType)
+	}
+	lines := []string{"variable " + hcltext.Quote(variable) + " {", "type = " + kind, "sensitive = true"}
+	if schema.WriteOnly {
+		lines = append(lines, "ephemeral = true")
+	}
+	return strings.Join(append(lines, "}"), "\n")
+}

@@ -1,0 +1,85 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	tfjson "github.com/hashicorp/terraform-json"
+)
+
+// The reasons for which an expression has no value to show.
+var (
+	ErrUnknown   = errors.New("a value is known only after apply, or is that of a variable that is not set")
+	ErrEphemeral = errors.New("a value is ephemeral, and the engine shows it only to the provider")
+)
+
+// Evaluate returns as JSON the value, sensitive or not, that an expression of one line has in the root module.
+func (e *Engine) Evaluate(ctx context.Context, expression string) ([]byte, error) {
+	variables := slices.DeleteFunc(slices.Clone(e.planArgs), func(arg string) bool { return !strings.HasPrefix(arg, "-var") })
+	cmd := e.command(ctx, append([]string{"console", "-no-color", "-input=false"}, variables...)...)
+	cmd.Stdin = strings.NewReader("nonsensitive(sensitive(base64encode(jsonencode(" + expression + "))))\n")
+	output, err := cmd.CombinedOutput()
+	var said []string
+	for line := range strings.Lines(string(output)) {
+		switch line = strings.TrimRight(line, "\r\n"); {
+		case err == nil && strings.HasPrefix(line, `"`):
+			if value, err := base64.StdEncoding.DecodeString(strings.Trim(line, `"`)); err == nil {
+				return value, nil
+			}
+		case line == "(known after apply)":
+			return nil, ErrUnknown
+		case line == "(ephemeral value)":
+			return nil, ErrEphemeral
+		case line != "" && line[0] != ' ': // The indented lines quote source, which may hold secrets.
+			said = append(said, line)
+		}
+	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	return nil, fmt.Errorf("%s console failed:\n%s", e.Name(), Printable(strings.Join(said, "\n")))
+}
+
+// Validate returns the errors in a configuration of its own, which can use the providers that the root module has installed.
+func (e *Engine) Validate(ctx context.Context, config string) (problems []tfjson.Diagnostic, err error) {
+	scratch, err := os.MkdirTemp("", "tfsystem-validate-")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
+	const lockFile = ".terraform.lock.hcl"
+	lock, err := os.ReadFile(filepath.Join(e.Dir, lockFile))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	installed := cmp.Or(os.Getenv("TF_DATA_DIR"), ".terraform")
+	if !filepath.IsAbs(installed) {
+		installed = filepath.Join(e.Dir, installed)
+	}
+	installed, err = filepath.Abs(installed)
+	if err := errors.Join(err,
+		os.WriteFile(filepath.Join(scratch, lockFile), lock, 0o600), os.WriteFile(filepath.Join(scratch, "main.tf"), []byte(config), 0o600),
+	); err != nil {
+		return nil, err
+	}
+	cmd := e.command(ctx, "validate", "-json", "-no-color")
+	cmd.Dir, cmd.Env = scratch, append(cmd.Env, "TF_DATA_DIR="+installed, "PWD="+scratch)
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	output, failure := cmd.Output() // It fails for a configuration that is not valid too.
+	var verdict struct{ Diagnostics []tfjson.Diagnostic }
+	if err := json.Unmarshal(output, &verdict); err != nil {
+		return nil, fmt.Errorf("%s validate failed: %w\n%s", e.Name(), cmp.Or(ctx.Err(), failure, err), Printable(stderr.String()))
+	}
+	return slices.DeleteFunc(verdict.Diagnostics, func(d tfjson.Diagnostic) bool { return d.Severity != tfjson.DiagnosticSeverityError }), nil
+}

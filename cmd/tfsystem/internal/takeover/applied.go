@@ -1,0 +1,165 @@
+package takeover
+
+import (
+	"slices"
+	"strings"
+
+	tfjson "github.com/hashicorp/terraform-json"
+	"github.com/zclconf/go-cty/cty"
+
+	"terraform.local/tfsystem/broker/fold/state"
+	"terraform.local/tfsystem/cmd/tfsystem/internal/engine"
+	"terraform.local/tfsystem/cmd/tfsystem/internal/hcltext"
+	"terraform.local/tfsystem/provider"
+	"terraform.local/tfsystem/schemas"
+)
+
+// place tells the things of all hosts apart, as far as the log shows them: the lines of one file share a place.
+type place struct{ host, kind, key string }
+
+func placeOf(host, kind, key string) place {
+	if kind == "cron" { // A block need not name the user that the log does.
+		entry := schemas.ParseCronKey(key)
+		key = entry.File + ":" + entry.Name
+	}
+	return place{host, kind, key}
+}
+
+// configured has the places that the configuration manages.
+type configured map[place]bool
+
+// leave returns what no block manages.
+func (c configured) leave(host string, held state.Host) state.Host {
+	held.Things = slices.DeleteFunc(slices.Clone(held.Things), func(t *state.Thing) bool { return c[placeOf(host, t.Kind, t.Key)] })
+	return held
+}
+
+// planned is a resource of this provider in a plan.
+type planned struct {
+	kind string
+	// values has the attributes that are known and set.
+	values  map[string]cty.Value
+	unknown map[string]any
+}
+
+func plannedOf(change *tfjson.ResourceChange) (p planned, isOurs bool) {
+	if change.Mode != tfjson.ManagedResourceMode || change.ProviderName != provider.Address || change.Change.After == nil {
+		return p, false
+	}
+	p = planned{kind: strings.TrimPrefix(change.Type, "system_"), values: map[string]cty.Value{}}
+	p.unknown, _ = change.Change.AfterUnknown.(map[string]any)
+	for name, value := range engine.Value(change.Change.After).AsValueMap() {
+		if !value.IsNull() {
+			p.values[name] = value
+		}
+	}
+	return p, true
+}
+
+func (p planned) isKnown(name string) bool {
+	parts, _ := p.unknown[name].([]any)
+	return p.unknown[name] != true && !slices.Contains(parts, true)
+}
+
+func (p planned) selectors() (selectors []string) {
+	hosts, isFleet := p.values["hosts"]
+	if !isFleet {
+		return []string{textOf(p.values, "host")}
+	}
+	for _, host := range hosts.AsValueSlice() {
+		selectors = append(selectors, host.AsString())
+	}
+	return selectors
+}
+
+// keys are those of its things in the log.
+func (p planned) keys() []string {
+	key := strings.TrimPrefix(textOf(p.values, "id"), textOf(p.values, "host")+":")
+	if p.kind != "pkg" && p.kind != "python_pkg" {
+		return []string{key}
+	}
+	var virtualenv string
+	if at := strings.LastIndex(key, ":"); at >= 0 && p.kind == "python_pkg" {
+		virtualenv, key = key[:at+1], key[at+1:]
+	}
+	return strings.Split(virtualenv+strings.ReplaceAll(key, ",", "\x00"+virtualenv), "\x00")
+}
+
+// mayBe compares a command with a run, in all that both the plan and the log show.
+func (p planned) mayBe(run *state.Thing) (may, certain bool) {
+	fields, certain := shown(run.Spec), true
+	for _, name := range []string{"command", "argv", "dir", "user", "env", "stdin"} {
+		logged, isShown := fields[name]
+		wanted, isSet := p.values[name]
+		isSet = isSet && !slices.Contains([]string{`""`, "{}"}, hcltext.Inline(wanted))
+		switch {
+		case !p.isKnown(name):
+			certain = false
+		case isSet != (run.Spec[name] != nil) || isShown && !logged.RawEquals(wanted):
+			return false, false
+		case isSet && !isShown:
+			certain = false
+		}
+	}
+	return true, certain
+}
+
+// importApplied adds an import for each resource that the plan would create and the history shows was applied.
+func (w *Writer) importApplied(h *History, plan *tfjson.Plan) configured {
+	places := configured{}
+	if plan == nil {
+		return places
+	}
+	logged := map[place][]*state.Thing{}
+	for host, held := range h.held {
+		for _, thing := range held.Things {
+			if at := placeOf(host, thing.Kind, thing.Key); thing.Job != nil {
+				logged[at] = append(logged[at], thing)
+			}
+		}
+	}
+	for _, change := range plan.ResourceChanges {
+		p, isOurs := plannedOf(change)
+		if !isOurs {
+			continue
+		}
+		if !p.isKnown("host") || !p.isKnown("hosts") || !p.isKnown("id") {
+			w.note("%s is left out: only an apply can tell where it is. Import what it depends on, and recover again", change.Address)
+			continue
+		}
+		members, err := w.Provider.Members(p.selectors())
+		if err != nil {
+			w.note("%s is left out: %v", change.Address, err)
+		}
+		var applied, remarks []string
+		for _, host := range members {
+			was := p.kind == "reboot" && h.rebooted[host]
+			certain := was
+			for _, key := range p.keys() {
+				at := placeOf(host, p.kind, key)
+				places[at] = true
+				for _, thing := range logged[at] {
+					may, sure := true, true
+					if thing.Verb == schemas.Runs {
+						may, sure = p.mayBe(thing)
+					}
+					was, certain = was || may, certain || sure
+				}
+			}
+			if was {
+				applied = append(applied, host)
+			}
+			if was && !certain {
+				remarks = []string{"Such a command has run, but the history does not show all of it. Without this block it runs again."}
+			}
+		}
+		if len(applied) == len(members) {
+			applied = p.selectors()
+		}
+		if len(members) > 0 && len(applied) > 0 && change.Change.Actions.Create() {
+			id := hcltext.Quote(provider.AppliedID + " " + strings.Join(applied, " "))
+			w.blocks = append(w.blocks, comments(remarks)+block("import", "to = "+change.Address, "id = "+id))
+		}
+	}
+	return places
+}

@@ -1,0 +1,88 @@
+package takeover
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+
+	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/schemas"
+)
+
+// fetch copies a file's content to FILES/HOST/PATH, and makes that its source. It overwrites nothing.
+func (w *Writer) fetch(ctx context.Context, r *reading) error {
+	remote := textOf(r.attributes, "path")
+	local := filepath.Join(w.Files, path.Join("/", r.Host), path.Clean(remote))
+	switch digest, err := digestOf(local); {
+	case errors.Is(err, fs.ErrNotExist):
+		if err := w.download(ctx, r, remote, local); err != nil {
+			return err
+		}
+		w.note("%s: its content is now in %s", r, local)
+	case err != nil:
+		return err
+	case digest != r.digest:
+		return fmt.Errorf("%s exists with other content; move it away, or pass --files", local)
+	}
+	r.Thing = r.withSource(local)
+	r.attributes["source"] = r.Settings["source"]
+	return nil
+}
+
+func digestOf(name string) (string, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	sum := sha256.New()
+	_, err = io.Copy(sum, file)
+	return hex.EncodeToString(sum.Sum(nil)), err
+}
+
+// download leaves the copy to its owner alone, since the original may be a secret.
+func (w *Writer) download(ctx context.Context, r *reading, remote, local string) error {
+	if err := os.MkdirAll(filepath.Dir(local), 0o750); err != nil {
+		return err
+	}
+	staged, err := os.CreateTemp(filepath.Dir(local), ".tfsystem-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(staged.Name())
+	sum := sha256.New()
+	if err := errors.Join(w.copyParts(ctx, r.Thing, remote, io.MultiWriter(staged, sum)), staged.Close()); err != nil {
+		return err
+	}
+	if hex.EncodeToString(sum.Sum(nil)) != r.digest {
+		return errors.New("it changed while it was read; try again")
+	}
+	return os.Rename(staged.Name(), local)
+}
+
+func (w *Writer) copyParts(ctx context.Context, t Thing, remote string, to io.Writer) error {
+	for index := int64(0); ; index++ {
+		var part schemas.FilePartState
+		if err := w.Provider.Observe(ctx, w.recipient(t), broker.Request{Spec: schemas.FilePart{Path: remote, Index: index}}, &part); err != nil {
+			return err
+		}
+		if _, err := to.Write(part.Content); err != nil || len(part.Content) < schemas.PartSize {
+			return err
+		}
+	}
+}
+
+func (w *Writer) recipient(t Thing) broker.Recipient {
+	recipient := w.Provider.Recipient(t.Host)
+	if sudo, set := t.Settings["sudo"]; set {
+		recipient.Target.Sudo = sudo.True()
+	}
+	return recipient
+}

@@ -1,0 +1,86 @@
+package takeover
+
+import (
+	"cmp"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2/hclwrite"
+	"github.com/zclconf/go-cty/cty"
+
+	"terraform.local/tfsystem/cmd/tfsystem/internal/blocks"
+	"terraform.local/tfsystem/cmd/tfsystem/internal/hcltext"
+)
+
+// leading are the attributes that a block starts with, in this order.
+var leading = []string{"sudo", "path", "name", "names", "user", "target", "url", "source", "schedule", "command", "mode", "owner", "uid"}
+
+// render returns the blocks of a group: its resource, its import, and a variable for each attribute with a password.
+func (g *group) render(names blocks.Names) []string {
+	resourceType := "system_" + g.Kind
+	name := names.Take(resourceType, g.wishes()...)
+	before, after := g.id()
+	body := []string{"host = " + hcltext.Quote(g.Host)}
+	imports := []string{"to = " + resourceType + "." + name, "id = " + hcltext.Quote(before+g.Host+after)}
+	if len(g.hosts) > 1 {
+		hosts := make([]cty.Value, len(g.hosts))
+		for i, host := range g.hosts {
+			hosts[i] = cty.StringVal(host)
+		}
+		each := "for_each = toset(" + hcltext.Value(cty.TupleVal(hosts), hcltext.Step) + ")"
+		id := strings.TrimSuffix(hcltext.Quote(before), `"`) + "${each.key}" + hcltext.Quote(after)[1:]
+		body, imports = []string{each, "host = each.key"}, []string{each, imports[0] + "[each.key]", "id = " + id}
+	}
+	var long, variables []string
+	for _, attribute := range slices.SortedFunc(maps.Keys(g.attributes), byPlace) {
+		source := hcltext.Value(g.attributes[attribute], hcltext.Step)
+		if hasPassword(attribute, g.attributes[attribute]) && !strings.Contains(g.Key, source[1:len(source)-1]) {
+			variable := names.Take("var", name+"_"+attribute)
+			source, variables = "var."+variable, append(variables, block("variable "+hcltext.Quote(variable), "sensitive = true"))
+		}
+		if line := attribute + " = " + source; strings.Contains(source, "\n") {
+			long = append(long, "", line)
+		} else {
+			body = append(body, line)
+		}
+	}
+	resource := comments(g.remarks) + block("resource "+hcltext.Quote(resourceType)+" "+hcltext.Quote(name), append(body, long...)...)
+	return append([]string{resource, block("import", imports...)}, variables...)
+}
+
+// wishes are names for the block, the shortest first.
+func (g *group) wishes() []string {
+	at := textOf(g.attributes, "path")
+	short := cmp.Or(textOf(g.attributes, "name"), textOf(g.attributes, "user"), g.Key)
+	switch words := strings.Fields(textOf(g.attributes, "line")); {
+	case len(words) > 0:
+		short = path.Base(at) + "_" + words[0]
+	case at != "" && g.Kind != "file_block":
+		short = path.Base(at)
+	}
+	return []string{short, cmp.Or(at, short), short + "_" + g.Host}
+}
+
+func byPlace(a, b string) int {
+	place := func(name string) uint { return uint(slices.Index(leading, name)) } // Those that are not there come last.
+	return cmp.Or(cmp.Compare(place(a), place(b)), cmp.Compare(a, b))
+}
+
+// hasPassword finds those in the settings of a repository.
+func hasPassword(attribute string, value cty.Value) bool {
+	source := hcltext.Inline(value)
+	return attribute == "options" && strings.Contains(source, "password") || (attribute == "options" || attribute == "url") && hcltext.HasLogin(source)
+}
+
+func block(head string, lines ...string) string {
+	return string(hclwrite.Format([]byte(head + " {\n" + strings.Join(lines, "\n") + "\n}\n")))
+}
+
+func comments(lines []string) (text string) {
+	for _, line := range lines {
+		text += "# " + line + "\n"
+	}
+	return text
+}

@@ -1,0 +1,149 @@
+// Package takeover writes the resource and import blocks that bring what is on hosts under Terraform.
+package takeover
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"terraform.local/tfsystem/cmd/tfsystem/internal/engine"
+	"terraform.local/tfsystem/provider"
+)
+
+// longestInline is the most text that goes into a block. More goes into a file beside it.
+const longestInline = 64 << 10
+
+// Thing is something on a host.
+type Thing struct {
+	Host, Kind string
+	// Key is that of an import id.
+	Key string
+	// Settings are the attributes that no host can tell, such as sudo.
+	Settings map[string]cty.Value
+
+	// managed names the attributes to keep, of those that a block may leave out. If nil, all are kept.
+	managed map[string]bool
+	// unread is for what an import cannot read, or must not. Its Settings are all that its block has.
+	unread  bool
+	remarks []string
+}
+
+func (t Thing) String() string { return t.Host + ": " + t.Kind + ":" + t.Key }
+
+// ParseThing reads KIND:KEY.
+func ParseThing(text string) (Thing, error) {
+	name, key, _ := strings.Cut(text, ":")
+	name = strings.TrimPrefix(name, "system_")
+	if name == "hostname" {
+		key = name
+	}
+	switch form := provider.Kinds()[name].ImportKey; {
+	case form == "":
+		return Thing{}, fmt.Errorf("%q is not one of these:\n%s", text, Forms())
+	case key == "":
+		return Thing{}, fmt.Errorf("%q must have the form %s:%s", text, name, form)
+	}
+	return Thing{Kind: name, Key: key, Settings: map[string]cty.Value{}}, nil
+}
+
+// Forms lists, a line each, what ParseThing accepts.
+func Forms() string {
+	var forms []string
+	for _, name := range slices.Sorted(maps.Keys(provider.Kinds())) {
+		if key := provider.Kinds()[name].ImportKey; key != "" {
+			forms = append(forms, "  "+strings.TrimSuffix(name+":"+key, ":"+name))
+		}
+	}
+	return strings.Join(forms, "\n")
+}
+
+// id returns the import id, as what comes before the host and what comes after.
+func (t Thing) id() (before, after string) {
+	if t.unread {
+		return provider.AppliedID + " ", ""
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.Settings)) {
+		if value := t.Settings[name]; value.Type() == cty.String {
+			before += name + "=" + strconv.Quote(value.AsString()) + " "
+		} else {
+			before += name + "=" + strconv.FormatBool(value.True()) + " "
+		}
+	}
+	return before, ":" + t.Key
+}
+
+func (t Thing) withSource(source string) Thing {
+	t.Settings = maps.Clone(t.Settings)
+	t.Settings["source"] = cty.StringVal(source)
+	return t
+}
+
+// reading is a thing with the attributes of its block, but for the host.
+type reading struct {
+	Thing
+	attributes map[string]cty.Value
+	// digest is that of content which needs a file of its own.
+	digest string
+}
+
+func (w *Writer) importOf(ctx context.Context, t Thing) (map[string]cty.Value, error) {
+	before, after := t.id()
+	state, err := w.Provider.Import(ctx, provider.Kinds()[t.Kind], before+t.Host+after)
+	return engine.Value(state).AsValueMap(), err
+}
+
+func (w *Writer) read(ctx context.Context, t Thing) (*reading, error) {
+	if t.unread {
+		return &reading{Thing: t, attributes: maps.Clone(t.Settings)}, nil
+	}
+	state, err := w.importOf(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	r := &reading{Thing: t, attributes: map[string]cty.Value{}}
+	for name, value := range state {
+		if r.keeps(name, state) {
+			r.attributes[name] = value
+		}
+	}
+	content, isText := r.attributes["content"]
+	if t.Kind != "file" || t.managed != nil && !t.managed["content"] || isText && len(content.AsString()) <= longestInline {
+		return r, nil
+	}
+	delete(r.attributes, "content")
+	delete(r.attributes, "content_base64")
+	if _, hasDigest := state["sha256"]; !hasDigest {
+		if state, err = w.importOf(ctx, t.withSource("-")); err != nil {
+			return nil, err
+		}
+	}
+	r.digest = state["sha256"].AsString()
+	return r, nil
+}
+
+// keeps reports whether an attribute of an import belongs in the block.
+func (t Thing) keeps(name string, state map[string]cty.Value) bool {
+	trait := provider.Kinds()[t.Kind].Attributes[name]
+	_, hasGroup := state["group"]
+	switch {
+	case !trait.Configurable || name == "host" || name == "ensure" || name == "gid" && hasGroup:
+		return false
+	case !trait.Computed:
+		return true
+	case t.managed != nil:
+		return t.managed[name]
+	}
+	return t.Kind != "pkg" || name != "version" // A pin would undo the host's next security update.
+}
+
+func textOf(attributes map[string]cty.Value, name string) string {
+	if value, has := attributes[name]; has && value.Type() == cty.String {
+		return value.AsString()
+	}
+	return ""
+}

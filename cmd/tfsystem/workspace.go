@@ -1,0 +1,115 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/broker/keys"
+	"terraform.local/tfsystem/cmd/tfsystem/internal/engine"
+	"terraform.local/tfsystem/cmd/tfsystem/internal/module"
+	"terraform.local/tfsystem/cmd/tfsystem/internal/takeover"
+	"terraform.local/tfsystem/provider"
+)
+
+// workspace is the root module in the current folder, whose provider block says how to reach the hosts.
+type workspace struct {
+	options engine.Options
+	source  source
+	files   string
+
+	root     *module.Module
+	settings map[string]any
+}
+
+func (w *workspace) addFlags(command *cobra.Command) {
+	w.options.AddFlags(command.Flags())
+	w.options.AddVariableFlags(command.Flags())
+	w.source.role = keys.Provider
+	w.source.addFlags(command)
+	command.Flags().StringVar(&w.files, "files", "files", "the `folder` for content that is binary or over 64 KiB")
+}
+
+// load needs an engine only for a provider block that is not all literals. The flags of a queue outrank the block.
+func (w *workspace) load(ctx context.Context) (err error) {
+	e, noEngine := w.options.Open(".")
+	if w.root, err = module.Load(".", noEngine != nil || e.ReadsTofuFiles()); err != nil {
+		return err
+	}
+	w.settings, err = takeover.Settings(ctx, w.root, func(ctx context.Context, expression string) ([]byte, error) {
+		if noEngine != nil {
+			return nil, noEngine
+		}
+		return e.Evaluate(ctx, expression)
+	})
+	switch {
+	case err != nil:
+	case w.source.connection != connection{}:
+		var remote broker.Remote
+		remote, err = w.source.remote()
+		w.settings["queue"] = map[string]any{"url": remote.URL, "keys": remote.Keys, "credentials_file": remote.CredentialsFile, "ca_file": remote.CAFile}
+	case w.source.dataDir != "":
+		w.settings["queue"], w.settings["data_dir"] = nil, w.source.dataDir
+		err = os.Unsetenv(broker.URLVariable)
+	}
+	return err
+}
+
+// write prints the blocks that fill adds, even if it could not read everything.
+func (w *workspace) write(command *cobra.Command, fill func(*takeover.Writer)) error {
+	ctx := command.Context()
+	queue := &ownQueue{ctx: ctx, close: func() {}}
+	defer func() { queue.close() }()
+	direct, err := provider.NewDirect(ctx, w.settings, queue)
+	if err != nil {
+		return err
+	}
+	writer := &takeover.Writer{Provider: direct, Root: w.root, Files: w.files}
+	if fill(writer); ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if _, err := fmt.Fprint(command.OutOrStdout(), writer); err != nil {
+		return err
+	}
+	if printNotes(command, writer.Notes); writer.String() != "" && !w.namesProvider() {
+		printNotes(command, []string{
+			"The module that gets these blocks also needs:", "  terraform {",
+			`    required_providers { system = { source = "` + provider.Address + `" } }`, "  }",
+		})
+	}
+	return writer.Err()
+}
+
+func (w *workspace) namesProvider() bool {
+	return w.root.HasJSON || slices.ContainsFunc(w.root.Blocks("terraform"), func(block module.Block) bool {
+		return strings.Contains(block.File.Text(block.Range()), provider.Address)
+	})
+}
+
+// ownQueue opens the queue of a provider that runs in this process, which asks at most once.
+type ownQueue struct {
+	ctx   context.Context
+	close func()
+}
+
+func (q *ownQueue) Embed(dataDir string) (*broker.Client, error) {
+	return q.keep(embed(q.ctx, dataDir))
+}
+
+func (q *ownQueue) Connect(remote broker.Remote) (*broker.Client, error) {
+	client, err := remote.Connect(q.ctx)
+	return q.keep(client, func() { client.Close() }, err)
+}
+
+func (q *ownQueue) keep(client *broker.Client, disconnect func(), err error) (*broker.Client, error) {
+	if err == nil {
+		client.BeginRun()
+		q.close = disconnect
+	}
+	return client, err
+}

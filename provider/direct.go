@@ -1,0 +1,97 @@
+package provider
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"sync"
+
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/provider/internal/kinds"
+	"terraform.local/tfsystem/provider/internal/lifecycle"
+	"terraform.local/tfsystem/provider/internal/settings"
+	"terraform.local/tfsystem/schemas"
+)
+
+// AppliedID, and then hosts, is the import id of a resource that was applied to them before its state was lost.
+const AppliedID = lifecycle.AppliedID
+
+// Kind describes a resource type, whose name is "system_" and then the kind's.
+type Kind struct {
+	lifecycle.Outline
+	resource resource.Resource
+}
+
+// Kinds returns every kind of resource, by name.
+var Kinds = sync.OnceValue(func() map[string]Kind {
+	all := map[string]Kind{}
+	for _, newResource := range kinds.Resources() {
+		r := newResource()
+		outline := lifecycle.OutlineOf(r)
+		all[outline.Name] = Kind{outline, r}
+	}
+	return all
+})
+
+// Direct is the provider at work for a program other than Terraform. It only looks at hosts, and is safe for concurrent use.
+type Direct struct {
+	settings *settings.Settings
+	session  *lifecycle.Session
+}
+
+// NewDirect takes the attributes of a provider block. It opens no queue before the first job.
+func NewDirect(ctx context.Context, block map[string]any, queues Queues) (*Direct, error) {
+	encoded, err := json.Marshal(block)
+	if err != nil {
+		return nil, err
+	}
+	config, err := tftypes.ValueFromJSONWithOpts(encoded, settings.Schema().Type().TerraformType(ctx), tftypes.ValueFromJSONOpts{})
+	if err != nil {
+		return nil, fmt.Errorf("the provider's settings: %w", err)
+	}
+	read, err := settings.Read(config)
+	if err != nil {
+		return nil, fmt.Errorf("the provider's settings: %w", err)
+	}
+	s := &system{queues: queues}
+	return &Direct{read, lifecycle.NewSession(read, func() (*broker.Client, error) { return s.open(read) })}, nil
+}
+
+// History says where the events are: on a shared queue or, if that is nil, in a folder.
+func (d *Direct) History() (shared *broker.Remote, dataDir string) {
+	return d.settings.Queue, d.settings.DataDir
+}
+
+// Members expands the groups in a list of hosts, and leaves out those that are gone.
+func (d *Direct) Members(hosts []string) ([]string, error) { return d.settings.Members(hosts) }
+
+// Recipient is the way to a host.
+func (d *Direct) Recipient(name string) broker.Recipient {
+	host := d.settings.Host(name)
+	return broker.Recipient{Target: host.Target, Access: host.Access}
+}
+
+// Import returns the attributes that an import of the id yields, as JSON decodes, without those that are null.
+// What a host has to say comes as a *schemas.Failure.
+func (d *Direct) Import(ctx context.Context, kind Kind, id string) (map[string]any, error) {
+	state, err := d.session.Import(ctx, kind.resource, id)
+	if err != nil {
+		return nil, err
+	}
+	return settings.Plain(state).(map[string]any), nil
+}
+
+// Observe runs a request on one host, and decodes the state that it finds into found, unless that is nil.
+func (d *Direct) Observe(ctx context.Context, to broker.Recipient, request broker.Request, found any) error {
+	request.Action, request.Recipients = schemas.Observe, []broker.Recipient{to}
+	switch result := d.session.Ask(ctx, request); {
+	case result.Failure != nil:
+		return result.Failure
+	case found != nil:
+		return json.Unmarshal(result.Before, found)
+	}
+	return nil
+}
