@@ -47,7 +47,7 @@ func newRootCommand() *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, command.CommandPath())
 	})
 	addGroup(root, "Getting started:", newInstallCommand())
-	addGroup(root, "From the hosts to the configuration:", newAdoptCommand(), newRecoverCommand(), newConfigCommand())
+	addGroup(root, "From the hosts to the configuration:", newCompareCommand(), newAdoptCommand(), newRecoverCommand(), newConfigCommand())
 	addGroup(root, "Runs and jobs:", newWatchCommand(), newUICommand(), newRunsCommand(), newJobsCommand(), newShowCommand(), newCancelCommand(), newSubmitCommand())
 	addGroup(root, "The history:", newStateCommand(), newReplayCommand(), newHistoryCommand(), newServeCommand())
 	addGroup(root, "A shared queue:", newBrokerCommand(), newWorkerCommand(), newWorkersCommand(), newKeysCommand(), newSetupCommand())

@@ -56,10 +56,10 @@ func (a Address) covers(instance Address) bool {
 
 // Select returns the instances of a state that the addresses name, each once.
 func Select(state *tfjson.State, addresses []string) (selected []*tfjson.StateResource, err error) {
-	if state.Values == nil || state.Values.RootModule == nil {
+	all, chosen := Instances(state), map[*tfjson.StateResource]bool{}
+	if len(all) == 0 {
 		return nil, errors.New("the state is empty; run this in the root module, or see tfsystem recover")
 	}
-	all, chosen := instances(state.Values.RootModule), map[*tfjson.StateResource]bool{}
 	parsed := make([]Address, len(all))
 	for i, instance := range all {
 		if parsed[i], err = ParseAddress(instance.Address); err != nil {
@@ -81,6 +81,14 @@ func Select(state *tfjson.State, addresses []string) (selected []*tfjson.StateRe
 		}
 	}
 	return selected, nil
+}
+
+// Instances lists those of all modules, but for the deposed.
+func Instances(state *tfjson.State) []*tfjson.StateResource {
+	if state.Values == nil || state.Values.RootModule == nil {
+		return nil
+	}
+	return instances(state.Values.RootModule)
 }
 
 func instances(module *tfjson.StateModule) []*tfjson.StateResource {

@@ -38,7 +38,11 @@ type Module struct {
 	Dir string
 	// HasJSON says that there are files in JSON too. They are not read.
 	HasJSON bool
-	blocks  map[string][]Block
+	// All has the blocks in the order of the files.
+	All []Block
+
+	blocks map[string][]Block
+	tofu   bool
 }
 
 // Load reads the files that the engine would. For OpenTofu, main.tofu takes the place of main.tf.
@@ -47,7 +51,7 @@ func Load(dir string, tofu bool) (*Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Module{Dir: dir, blocks: map[string][]Block{}}
+	m := &Module{Dir: dir, tofu: tofu, blocks: map[string][]Block{}}
 	for _, entry := range entries {
 		name := entry.Name()
 		stem, isTF := strings.CutSuffix(name, ".tf")
@@ -66,6 +70,11 @@ func Load(dir string, tofu bool) (*Module, error) {
 	return m, nil
 }
 
+// Child loads the module that a local source names.
+func (m *Module) Child(source string) (*Module, error) {
+	return Load(filepath.Join(m.Dir, source), m.tofu)
+}
+
 func (m *Module) read(path string) error {
 	source, err := os.ReadFile(path)
 	if err != nil {
@@ -77,6 +86,7 @@ func (m *Module) read(path string) error {
 		return err
 	}
 	for _, block := range body.Blocks {
+		m.All = append(m.All, Block{block, file})
 		for n := range len(block.Labels) + 1 {
 			key := keyOf(block.Type, block.Labels[:n])
 			m.blocks[key] = append(m.blocks[key], Block{block, file})

@@ -1,0 +1,104 @@
+package inverse
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"terraform.local/tfsystem/cmd/tfsystem/internal/module"
+)
+
+// Edit is all that changes in one file.
+type Edit struct {
+	file    *file
+	splices []splice
+}
+
+// Path is the file's, from the root module.
+func (e Edit) Path() string { return e.file.path }
+
+// Edits lists them by path.
+func (c *Comparison) Edits() (edits []Edit) {
+	byFile, seen := map[*file][]splice{}, map[*splice]bool{}
+	for _, d := range c.Differences {
+		// The changes to one line share their splices, and several blocks may ask for the same content.
+		if len(d.splices) == 0 || seen[&d.splices[0]] || d.splices[0].file.isContent && byFile[d.splices[0].file] != nil {
+			continue
+		}
+		seen[&d.splices[0]] = true
+		for _, s := range d.splices {
+			if s.text != "," || !slices.Contains(byFile[s.file], s) {
+				byFile[s.file] = append(byFile[s.file], s)
+			}
+		}
+	}
+	for _, f := range slices.SortedFunc(maps.Keys(byFile), func(a, b *file) int { return cmp.Compare(a.path, b.path) }) {
+		edits = append(edits, Edit{f, byFile[f]})
+	}
+	return edits
+}
+
+// apply keeps the order of those that insert at one place.
+func apply(text string, splices []splice) (string, error) {
+	edits := make([]udiff.Edit, len(splices))
+	for i, s := range splices {
+		edits[i] = udiff.Edit{Start: s.start, End: s.end, New: s.text}
+	}
+	return udiff.Apply(text, edits)
+}
+
+// Write makes all the edits or none. Undo takes them back.
+func Write(edits []Edit) (undo func() error, err error) {
+	texts := make([]string, len(edits))
+	for i, e := range edits {
+		if texts[i], err = apply(e.file.text, e.splices); err == nil && !e.file.isContent {
+			_, err = (&module.File{Path: e.Path(), Source: []byte(texts[i])}).Parse()
+		}
+		if err != nil {
+			return nil, fmt.Errorf("the edit of %s is not sound: %w", e.Path(), err)
+		}
+	}
+	written := 0
+	undo = func() (err error) {
+		for i, e := range edits[:written] {
+			err = errors.Join(err, exchange(e.Path(), texts[i], e.file.text))
+		}
+		return err
+	}
+	for ; written < len(edits); written++ {
+		if err := exchange(edits[written].Path(), edits[written].file.text, texts[written]); err != nil {
+			return nil, errors.Join(err, undo())
+		}
+	}
+	return undo, nil
+}
+
+// exchange writes in place, which keeps the owner, the mode and the links. It frees no space before
+// all is written, so a full disk leaves room to put the old text back.
+func exchange(path, old, text string) error {
+	switch now, err := os.ReadFile(path); {
+	case err != nil:
+		return err
+	case string(now) != old:
+		return fmt.Errorf("something else has changed %s meanwhile, so it stays as it is now", path)
+	}
+	f, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	put := func(text string) error {
+		if _, err := f.WriteAt([]byte(text), 0); err != nil {
+			return err
+		}
+		return f.Truncate(int64(len(text)))
+	}
+	if err = put(text); err != nil {
+		err = errors.Join(err, put(old))
+	}
+	return errors.Join(err, f.Close())
+}

@@ -1,0 +1,112 @@
+// Package inverse reads a plan backwards: it finds the edits to the source files after which the plan would change nothing.
+package inverse
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	tfjson "github.com/hashicorp/terraform-json"
+
+	"terraform.local/tfsystem/cmd/tfsystem/internal/module"
+)
+
+// Difference is a place where the configuration says one thing and some instances are another.
+type Difference struct {
+	File string `json:"file,omitempty"`
+	Line int    `json:"line,omitempty"`
+	// Instances are the addresses of those that differ in this way.
+	Instances []string `json:"instances"`
+	// Attribute is a path such as rule[1].port. It is empty if the difference is in none.
+	Attribute string `json:"attribute,omitempty"`
+	// Configured and Found are short forms of the values. They are empty for a secret.
+	Configured string `json:"configured,omitempty"`
+	Found      string `json:"found,omitempty"`
+	// LeftAlone says why there is no edit.
+	LeftAlone string `json:"left_alone,omitempty"`
+
+	splices []splice
+}
+
+// namedInstances is how many a line of text names.
+const namedInstances = 3
+
+func someOf(addresses []string) string {
+	if len(addresses) <= namedInstances {
+		return strings.Join(addresses, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(addresses[:namedInstances], ", "), len(addresses)-namedInstances)
+}
+
+func (d *Difference) String() string {
+	var text string
+	if d.File != "" {
+		text = fmt.Sprintf("%s:%d: ", d.File, d.Line)
+	}
+	switch text += someOf(d.Instances); {
+	case d.Found != "":
+		text += fmt.Sprintf(": %s: %s -> %s", d.Attribute, d.Configured, d.Found)
+	case d.Attribute != "":
+		text += ": " + d.Attribute + " differs"
+	}
+	if d.LeftAlone != "" {
+		text += "\n  left alone: " + d.LeftAlone
+	}
+	return text
+}
+
+func (d *Difference) leave(reason string) { d.LeftAlone, d.splices = reason, nil }
+
+// Comparison is the differences of a plan, in the order of the files.
+type Comparison struct {
+	Differences []*Difference
+}
+
+// Compare takes a plan of the root module.
+func Compare(root *module.Module, plan *tfjson.Plan, schemas *tfjson.ProviderSchemas) (*Comparison, error) {
+	tree, err := loadTree(root, plan)
+	if err != nil {
+		return nil, err
+	}
+	groups, err := tree.group(plan)
+	if err != nil {
+		return nil, err
+	}
+	c := &Comparison{}
+	for _, g := range groups {
+		c.Differences = append(c.Differences, g.differences(tree, schemas)...)
+	}
+	tree.spareSharedFiles(c.Differences)
+	slices.SortStableFunc(c.Differences, func(a, b *Difference) int { return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line)) })
+	return c, nil
+}
+
+// Unmet lists what a later comparison still finds in the attributes that this one edits, beyond what it leaves alone.
+func (c *Comparison) Unmet(later *Comparison) (unmet []*Difference) {
+	type attribute struct{ instance, name string }
+	of := func(d *Difference) attribute {
+		return attribute{d.Instances[0], d.Attribute[:strings.IndexAny(d.Attribute+".", ".[")]}
+	}
+	edited, allowed := map[attribute]bool{}, map[attribute]int{}
+	for _, d := range c.Differences {
+		for at, instance := of(d), 0; instance < len(d.Instances); instance++ {
+			if at.instance = d.Instances[instance]; d.LeftAlone == "" {
+				edited[at] = true
+			} else {
+				allowed[at]++
+			}
+		}
+	}
+	for _, d := range later.Differences {
+		at, isUnmet := of(d), false
+		for _, at.instance = range d.Instances {
+			allowed[at]--
+			isUnmet = isUnmet || edited[at] && allowed[at] < 0
+		}
+		if isUnmet {
+			unmet = append(unmet, d)
+		}
+	}
+	return unmet
+}
