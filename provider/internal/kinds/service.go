@@ -140,9 +140,9 @@ func (s *service) Want(on lifecycle.On[serviceMemo]) (schemas.Service, lifecycle
 func (s *service) Remember(on lifecycle.On[serviceMemo], done lifecycle.Done[schemas.Service, schemas.ServiceState]) serviceMemo {
 	memo, wanted, before := on.Memo, s.settings(), done.Before
 	memo.Unit = done.After.Unit
-	noteSetting(&memo.Found.State, &memo.Set.State, before.State, wanted.State)
-	noteSetting(&memo.Found.Enabled, &memo.Set.Enabled, before.Enabled, wanted.Enabled)
-	noteSetting(&memo.Found.Masked, &memo.Set.Masked, before.Masked, wanted.Masked)
+	noteSetting(&memo.Found.State, &memo.Set.State, before.State, wanted.State, done.Failed)
+	noteSetting(&memo.Found.Enabled, &memo.Set.Enabled, before.Enabled, wanted.Enabled, done.Failed)
+	noteSetting(&memo.Found.Masked, &memo.Set.Masked, before.Masked, wanted.Masked, done.Failed)
 	if !done.Failed {
 		memo.Restarted, memo.Reloaded = serviceStamps(on)
 		memo.Felled = false
@@ -160,8 +160,9 @@ func (s *service) Remember(on lifecycle.On[serviceMemo], done lifecycle.Done[sch
 }
 
 // noteSetting keeps the first finding: a repair takes nothing new into the resource's care.
-func noteSetting[Setting ~string](found, set *Setting, before, wanted Setting) {
-	if wanted != "" {
+// A failed attempt to go back to it leaves the undo owed.
+func noteSetting[Setting ~string](found, set *Setting, before, wanted Setting, failed bool) {
+	if wanted != "" && (!failed || wanted != *found) {
 		*found, *set = cmp.Or(*found, before), wanted
 	}
 }
