@@ -14,13 +14,17 @@ import (
 	"terraform.local/tfsystem/schemas"
 )
 
-// place tells the things of all hosts apart, as far as the log shows them: the lines of one file share a place.
+// place tells the things of all hosts apart, as far as the log shows them: the lines of one file share a place,
+// and so do all commands.
 type place struct{ host, kind, key string }
 
 func placeOf(host, kind, key string) place {
-	if kind == "cron" { // A block need not name the user that the log does.
+	switch kind {
+	case "cron": // A block need not name the user that the log does.
 		entry := schemas.ParseCronKey(key)
 		key = entry.File + ":" + entry.Name
+	case "cmd":
+		key = ""
 	}
 	return place{host, kind, key}
 }

@@ -15,7 +15,7 @@ import (
 )
 
 // leading are the attributes that a block starts with, in this order.
-var leading = []string{"sudo", "path", "name", "names", "user", "target", "url", "source", "schedule", "command", "mode", "owner", "uid"}
+var leading = []string{"sudo", "path", "name", "names", "user", "target", "url", "source", "schedule", "command", "mode", "owner", "uid", "group", "gid"}
 
 // render returns the blocks of a group: its resource, its import, and a variable for each attribute with a password.
 func (g *group) render(names blocks.Names) []string {
@@ -59,6 +59,9 @@ func (g *group) wishes() []string {
 		short = path.Base(at) + "_" + words[0]
 	case at != "" && g.Kind != "file_block":
 		short = path.Base(at)
+	}
+	if g.hasRivals {
+		return []string{short + "_" + g.Host}
 	}
 	return []string{short, cmp.Or(at, short), short + "_" + g.Host}
 }

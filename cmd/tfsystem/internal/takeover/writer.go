@@ -77,6 +77,8 @@ func (w *Writer) fail(t Thing, err error) {
 type group struct {
 	*reading
 	hosts []string
+	// hasRivals says that the thing is otherwise on other hosts.
+	hasRivals bool
 }
 
 func (w *Writer) add(ctx context.Context, things []Thing, failed func(Thing, error)) {
@@ -99,8 +101,12 @@ func (w *Writer) add(ctx context.Context, things []Thing, failed func(Thing, err
 		}
 		alike[looks].hosts = append(alike[looks].hosts, r.Host)
 	}
-	names := w.takenNames()
+	names, versions := w.takenNames(), map[[2]string]int{}
 	for _, g := range groups {
+		versions[[2]string{g.Kind, g.Key}]++
+	}
+	for _, g := range groups {
+		g.hasRivals = versions[[2]string{g.Kind, g.Key}] > 1
 		if g.digest != "" {
 			if err := w.fetch(ctx, g.reading); err != nil {
 				failed(g.Thing, err)
