@@ -1,6 +1,11 @@
 package lifecycle
 
-import "testing"
+import (
+	"strconv"
+	"testing"
+
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+)
 
 func TestImportID(t *testing.T) {
 	for _, want := range [][2]string{
@@ -23,4 +28,21 @@ func TestImportID(t *testing.T) {
 			t.Errorf("%q was read as %q", id, got[1:])
 		}
 	}
+}
+
+func FuzzImportSetting(f *testing.F) {
+	for _, text := range []string{"", "visudo -cf %s", `a "b" \`, "x:y z=1 \n\xff"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		const rest = `web1:/a b="c" d`
+		id := "validate=" + strconv.Quote(text) + " " + rest
+		parts := importSetting.FindStringSubmatch(id)
+		if parts == nil || id[len(parts[0]):] != rest || importSetting.MatchString(rest) {
+			t.Fatalf("%s was read as %q", id, parts)
+		}
+		if got, err := settingValue(tftypes.String, parts[2]); err != nil || !got.Equal(tftypes.NewValue(tftypes.String, text)) {
+			t.Errorf("%s gave %v, %v", id, got, err)
+		}
+	})
 }
