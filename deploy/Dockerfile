@@ -8,6 +8,7 @@ COPY schemas schemas
 COPY jobs jobs
 COPY broker broker
 COPY worker worker
+COPY provider provider
 COPY cmd cmd
 RUN CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o /tfsystem ./cmd/tfsystem
 

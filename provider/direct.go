@@ -16,7 +16,7 @@ import (
 	"terraform.local/tfsystem/schemas"
 )
 
-// AppliedID, and then hosts, is the import id of a resource that was applied to them before its state was lost.
+// AppliedID comes before the hosts in the import id of a resource that was applied to them before its state was lost.
 const AppliedID = lifecycle.AppliedID
 
 // Kind describes a resource type, whose name is "system_" and then the kind's.

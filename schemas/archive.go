@@ -64,7 +64,7 @@ func (a Archive) Drift(found ArchiveState) []string {
 	if !a.IsPlaced() {
 		return found.Differences
 	}
-	drift, settled := found.Node.drift(Present, Directory)
+	drift, settled := found.drift(Present, Directory)
 	if settled {
 		return drift
 	}

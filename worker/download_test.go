@@ -106,8 +106,8 @@ func checkDownloads(b site, o *origin) {
 	}
 
 	spec.SHA256 = schemas.Digest(nil)
-	if failure := b.refuses(spec, "does not have the given sha256"); !strings.Contains(failure.Detail, digest) {
-		b.t.Errorf("the real digest is not in %q", failure.Detail)
+	if detail := b.refuses(spec, "does not have the given sha256"); !strings.Contains(detail, digest) {
+		b.t.Errorf("the real digest is not in %q", detail)
 	}
 	spec.SHA256, spec.Refetch = "", true
 	for path, words := range map[string]string{
@@ -133,8 +133,8 @@ func checkGuardedDownloads(b site, o *origin) {
 	private := strings.Replace(o.tls.URL, "//", "//me:"+urlPassword+"%2F@", 1)
 	const authorities = "/etc/ssl/certs/ca-certificates.crt"
 	b.prints("cat /usr/share/ca-certificates/mozilla/ISRG* >"+authorities, "")
-	if failure := b.refuses(from(private+"/private?key="+urlPassword), "does not trust"); strings.Contains(failure.Detail, urlPassword) {
-		b.t.Errorf("the password is in %q", failure.Detail)
+	if detail := b.refuses(from(private+"/private?key="+urlPassword), "does not trust"); strings.Contains(detail, urlPassword) {
+		b.t.Errorf("the password is in %q", detail)
 	}
 	must(b.t, b.host.WriteFile(authorities, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: o.tls.Certificate().Raw}), 0o644))
 	b.changes(from(private + "/private"))

@@ -51,13 +51,13 @@ func (b site) changes(specs ...schemas.Spec) {
 	}
 }
 
-func (b site) refuses(spec schemas.Spec, words string) *schemas.Failure {
+func (b site) refuses(spec schemas.Spec, words string) (detail string) {
 	b.t.Helper()
 	failure := b.one(converge(spec, b.root)).Failure
 	if failure == nil || !strings.Contains(failure.Message, words) {
 		b.t.Fatalf("%+v: got %#v, want a failure with %q", spec, failure, words)
 	}
-	return failure
+	return failure.Detail
 }
 
 func TestBlocksLinesAndKeysShareAFile(t *testing.T) {

@@ -3,7 +3,6 @@ package service
 import (
 	"context"
 	_ "embed"
-
 	"strconv"
 	"strings"
 	"time"

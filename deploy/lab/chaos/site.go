@@ -60,8 +60,7 @@ func (s *site) open(ctx context.Context, dir string, f form) (err error) {
 		if h.relay, err = s.Relay(h.Endpoint()); err != nil {
 			return err
 		}
-		relayed := *h.Host
-		relayed.Address, relayed.Port = h.relay.Endpoint().IP.String(), h.relay.Endpoint().Port
+		relayed := &lab.Host{Address: h.relay.Endpoint().IP.String(), Port: h.relay.Endpoint().Port, User: h.User}
 		sshConfig += relayed.ClientConfig(h.names[0]+" "+h.names[1], h.KeyFile)
 	}
 	sshConfigFile := filepath.Join(dir, "ssh_config")

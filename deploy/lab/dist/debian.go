@@ -22,6 +22,5 @@ func (r release) debian(arch, program string) (string, error) {
 	build := exec.Command("sh", "deploy/debian/build", filepath.Join(r.scratch, "debian_"+arch), path)
 	build.Env = append(os.Environ(), "VERSION="+version, "ARCH="+arch, "PROGRAM="+program,
 		"NATIVE="+filepath.Join(native, companion), fmt.Sprint("SOURCE_DATE_EPOCH=", epoch.Unix()))
-	_, err = output(build)
-	return path, err
+	return path, runTool(build)
 }

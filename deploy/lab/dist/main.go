@@ -101,15 +101,13 @@ func (r release) compile(platform string) (string, error) {
 		"-ldflags=-s -w -X terraform.local/tfsystem/cmd/internal/version.Version="+r.version,
 		"-o", programs+"/", "./cmd/"+provider, "./cmd/"+companion)
 	build.Env = slices.Concat(os.Environ(), []string{"CGO_ENABLED=0", "GOOS=" + system, "GOARCH=" + arch})
-	_, err := output(build)
-	return programs, err
+	return programs, runTool(build)
 }
 
-func output(cmd *exec.Cmd) ([]byte, error) {
+func runTool(cmd *exec.Cmd) error {
 	cmd.Stderr = os.Stderr
-	printed, err := cmd.Output()
-	if err != nil {
-		return nil, fmt.Errorf("%s %s: %w", cmd.Args[0], cmd.Args[1], err)
+	if err := cmd.Run(); err != nil {
+		return fmt.Errorf("%s %s: %w", cmd.Args[0], cmd.Args[1], err)
 	}
-	return printed, nil
+	return nil
 }

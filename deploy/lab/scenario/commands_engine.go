@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"fmt"
+	"os"
 	"syscall"
 )
 
@@ -66,5 +67,12 @@ func (s *story) noProvider([]string) outcome {
 
 func (s *story) inside(args []string) outcome {
 	s.Inside(s.host(args[0]), args[1])
+	return outcome{}
+}
+
+// copyModule takes a path from the folder of the test's package.
+func (s *story) copyModule(args []string) outcome {
+	s.script.Check(os.Remove(s.script.MkAbs("versions.tf")))
+	s.script.Check(os.CopyFS(s.Dir, os.DirFS(args[0])))
 	return outcome{}
 }

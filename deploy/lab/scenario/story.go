@@ -61,6 +61,7 @@ func commands() map[string]command {
 		"host":       {"NAME [flavor=F] [max_sessions=N] [sftp=S] [stopped] [sysctl] [sshd=LINE]...", 1, many, (*story).startHost},
 		"on":         {"NAME SCRIPT", 2, 2, (*story).on},
 		"sh":         {"SCRIPT", 1, 1, (*story).sh},
+		"module":     {"DIR", 1, 1, (*story).copyModule},
 		"put":        {"NAME SOURCE PATH", 3, 3, (*story).put},
 		"wheel":      {"NAME DIR PACKAGE VERSION [SOURCE]", 4, 5, (*story).wheel},
 		"package":    {"NAME FORMAT PACKAGE VERSION [/PATH=SOURCE] [depends=P] [provides=P] [after_install=SCRIPT] [repository=R]...", 4, many, (*story).publish},

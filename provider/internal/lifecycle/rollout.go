@@ -21,10 +21,10 @@ var notReached = schemas.Failf(schemas.CodeCanceled, "not reached, since the rol
 // rollout paces one apply or destroy of a resource. A nil rollout does all hosts at once.
 type rollout struct {
 	*instance
-	batch                int
-	pause                time.Duration
-	maxFailures          int64
-	before, check, after string
+	batch                          int
+	pause                          time.Duration
+	maxFailures                    int64
+	before, activate, check, after string
 
 	failed           int64
 	started, stopped bool
@@ -86,6 +86,7 @@ func (r *rollout) runBatch(ctx context.Context, op operation, hosts []string) fa
 	for _, step := range []func([]string) failures{
 		func(hosts []string) failures { return r.runCommand(ctx, op, "before", r.before, hosts) },
 		op.change,
+		func(hosts []string) failures { return r.runCommand(ctx, op, "activate", r.activate, hosts) },
 		func(hosts []string) failures { return r.runCheck(ctx, op, hosts) },
 		func(hosts []string) failures { return r.runCommand(ctx, op, "after", r.after, hosts) },
 	} {

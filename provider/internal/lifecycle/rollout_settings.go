@@ -35,9 +35,10 @@ var rolloutAttribute = schema.SingleNestedAttribute{
 			Optional: true, Validators: []validator.Int64{int64validator.Between(0, math.MaxInt32)},
 			MarkdownDescription: "How many hosts may fail in all before the rollout stops. Default: 0.",
 		},
-		"before": hookAttribute("A command to run on each host before its change, such as to drain it."),
-		"check":  hookAttribute("A command that must pass after the change. It is retried until `timeout`, or else for a minute."),
-		"after":  hookAttribute("A command to run once the check has passed, such as to return the host to service."),
+		"before":   hookAttribute("A command to run on each host before its change, such as to drain it."),
+		"activate": hookAttribute("A command to run once after the change and before the check, such as to restart what reads the thing."),
+		"check":    hookAttribute("A command that must pass after the change. It is retried until `timeout`, or else for a minute."),
+		"after":    hookAttribute("A command to run once the check has passed, such as to return the host to service."),
 	},
 }
 
@@ -71,7 +72,9 @@ func (i *instance) readRollout(fleetSize int) *rollout {
 		return nil
 	}
 	written := valuesOf(i.values["rollout"])
-	r := &rollout{instance: i, before: written.text("before"), check: written.text("check"), after: written.text("after")}
+	r := &rollout{
+		instance: i, before: written.text("before"), activate: written.text("activate"), check: written.text("check"), after: written.text("after"),
+	}
 	r.batch, _ = batchSize(cmp.Or(written.text("batch"), "1"), fleetSize)
 	r.pause, _ = time.ParseDuration(written.text("pause"))
 	if limit := as[*big.Float](written["max_failures"]); limit != nil && i.isFleet() {

@@ -61,5 +61,5 @@ resource "system_file" "sample_fleet" {
   hosts           = ["web"]
   path            = "/srv/fileNNN"
   content_by_host = { web = "text" }
-  rollout         = { batch = 1, pause = "1s", max_failures = 0, before = "true", check = "true", after = "true" }
+  rollout         = { batch = 1, pause = "1s", max_failures = 0, before = "true", activate = "true", check = "true", after = "true" }
 }

@@ -277,10 +277,10 @@ func TestTheOlderSDK(t *testing.T) {
 
 func TestWhatIsMadeIsLeftAlone(t *testing.T) {
 	for body, reason := range map[string]string{
-		"dynamic \"rule\" {\n}":            "a dynamic block makes it",
-		"rule { a = local.a }":             "it refers to local.a",
-		"rule { a = upper(\"x\") }":        "it is the result of upper()",
-		"rule { a = 1 + 1 }":               "it is computed",
+		"dynamic \"rule\" {\n}":             "a dynamic block makes it",
+		"rule { a = local.a }":              "it refers to local.a",
+		"rule { a = upper(\"x\") }":         "it is the result of upper()",
+		"rule { a = 1 + 1 }":                "it is computed",
 		"rule { a = file(\"${var.a}/b\") }": "the name of its file is computed",
 	} {
 		c, _ := compareOne(t, testSchema(), "resource \"x\" \"y\" {\n"+body+"\n}\n", tfjson.Change{

@@ -55,6 +55,8 @@ func (f *file) indentAt(at int) string { return indentOf(f.text[f.lineStart(at):
 
 func indentOf(line string) string { return line[:len(line)-len(strings.TrimLeft(line, " \t"))] }
 
-func (f *file) startsLine(at int) bool { return strings.TrimLeft(f.text[f.lineStart(at):at], " \t") == "" }
-func (f *file) endsLine(at int) bool   { return strings.TrimSpace(f.text[at:f.nextLine(at)]) == "" }
-func (f *file) isCRLF() bool           { return f.newline != "\n" }
+func (f *file) startsLine(at int) bool {
+	return strings.TrimLeft(f.text[f.lineStart(at):at], " \t") == ""
+}
+func (f *file) endsLine(at int) bool { return strings.TrimSpace(f.text[at:f.nextLine(at)]) == "" }
+func (f *file) isCRLF() bool         { return f.newline != "\n" }

@@ -127,9 +127,11 @@ func (p pair) names() (names []string) {
 	return slices.Compact(names)
 }
 
-func (p pair) areObjects() bool { return p.planned.Type().IsObjectType() && p.found.Type().IsObjectType() }
-func (p pair) areTuples() bool  { return p.planned.Type().IsTupleType() && p.found.Type().IsTupleType() }
-func (p pair) isSecret() bool   { return p.planned.IsMarked() || p.found.IsMarked() }
+func (p pair) areObjects() bool {
+	return p.planned.Type().IsObjectType() && p.found.Type().IsObjectType()
+}
+func (p pair) areTuples() bool { return p.planned.Type().IsTupleType() && p.found.Type().IsTupleType() }
+func (p pair) isSecret() bool  { return p.planned.IsMarked() || p.found.IsMarked() }
 func (p pair) holdsSecret() bool {
 	return p.planned.ContainsMarked() || p.found.ContainsMarked()
 }
