@@ -51,6 +51,9 @@ func TreeLock(dir string) string { return path.Join(dir, ".tfsystem-tree") }
 // IsPlaced reports whether the spec wants the tree on the host.
 func (t Tree) IsPlaced() bool { return t.Record != "" && t.Withdraw == "" }
 
+// SparesFound reports whether the spec withdraws only what the tree added to a directory that was there before.
+func (t Tree) SparesFound() bool { return t.Withdraw == WithdrawCreated }
+
 func (t Tree) locksAt(dir string) []string {
 	if t.IsPlaced() {
 		return []string{dir, TreeLock(dir)}

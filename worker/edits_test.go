@@ -22,15 +22,19 @@ type site struct {
 	root broker.Recipient
 }
 
+func newSite(t *testing.T, flavor lab.Flavor) site {
+	b := site{t: t, host: labtest.Host(t, lab.Options{Flavor: flavor}), rig: newRig(t)}
+	b.root = recipient(t, b.host, "deploy")
+	b.root.Target.Sudo = true
+	return b
+}
+
 func onEachFlavor(t *testing.T, test func(b site, flavor lab.Flavor)) {
 	t.Parallel()
 	for name, flavor := range map[string]lab.Flavor{"debian": lab.Debian, "busybox": lab.BusyBox} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			b := site{t: t, host: labtest.Host(t, lab.Options{Flavor: flavor}), rig: newRig(t)}
-			b.root = recipient(t, b.host, "deploy")
-			b.root.Target.Sudo = true
-			test(b, flavor)
+			test(newSite(t, flavor), flavor)
 		})
 	}
 }

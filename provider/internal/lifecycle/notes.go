@@ -103,10 +103,14 @@ func (i *instance) bequeath(ctx context.Context, hosts []string) {
 	i.writeNotes(ctx, hosts, func(name string) note { return note{Memo: i.ledger.Hosts[name].Memo} })
 }
 
-// inherit takes the memo of an earlier resource where this one made nothing itself, and returns those hosts.
+// inherit takes the memo of an earlier resource where this one did not make the thing itself, and returns those hosts.
 // It adds to problems the hosts that the queue could not ask.
 func (i *instance) inherit(ctx context.Context, hosts []string, problems failures) (noted []string) {
-	hosts = keep(hosts, func(name string) bool { return !i.owns(i.ledger.Hosts[name].Memo) })
+	hosts = keep(hosts, func(name string) bool {
+		undo, _ := i.subject.undo(i.ledger.Hosts[name].Memo, false)
+		tree, isTree := undo.(interface{ SparesFound() bool })
+		return isTree && tree.SparesFound() || !i.owns(i.ledger.Hosts[name].Memo)
+	})
 	notes, unread := i.readNotes(ctx, hosts, i.toSameMachine) // Without a note, the thing stays.
 	maps.Copy(problems, unread.extract(isUnqueued))
 	for name, found := range notes {

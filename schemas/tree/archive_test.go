@@ -1,0 +1,129 @@
+package tree
+
+import (
+	"archive/tar"
+	"archive/zip"
+	"bytes"
+	"compress/gzip"
+	"io"
+	"io/fs"
+	"path"
+	"reflect"
+	"strings"
+	"testing"
+
+	"terraform.local/tfsystem/schemas"
+)
+
+// The archives of these tests are lists of "name", "dir/", "link -> target" and "copy => name". A file holds its name.
+
+func tarOf(members ...string) []byte {
+	var packed bytes.Buffer
+	writer := tar.NewWriter(&packed)
+	for _, m := range members {
+		header := &tar.Header{Name: m, Mode: 0o4777}
+		if name, target, is := strings.Cut(m, " -> "); is {
+			header.Typeflag, header.Name, header.Linkname = tar.TypeSymlink, name, target
+		} else if name, target, is := strings.Cut(m, " => "); is {
+			header.Typeflag, header.Name, header.Linkname = tar.TypeLink, name, target
+		} else if !strings.HasSuffix(m, "/") {
+			header.Size = int64(len(m))
+		}
+		_ = writer.WriteHeader(header)
+		_, _ = writer.Write([]byte(m[:header.Size]))
+	}
+	_ = writer.Close()
+	return packed.Bytes()
+}
+
+func zipOf(members ...string) []byte {
+	var packed bytes.Buffer
+	writer := zip.NewWriter(&packed)
+	for _, m := range members {
+		name, target, isLink := strings.Cut(m, " -> ")
+		header := &zip.FileHeader{Name: name, Method: zip.Deflate}
+		if isLink {
+			header.SetMode(fs.ModeSymlink | 0o777)
+			m = target
+		}
+		content, _ := writer.CreateHeader(header)
+		_, _ = content.Write([]byte(m))
+	}
+	_ = writer.Close()
+	return packed.Bytes()
+}
+
+func gzipped(plain []byte) []byte {
+	var packed bytes.Buffer
+	writer := gzip.NewWriter(&packed)
+	_, _ = writer.Write(plain)
+	_ = writer.Close()
+	return packed.Bytes()
+}
+
+func sectionOf(packed []byte) *io.SectionReader {
+	return io.NewSectionReader(bytes.NewReader(packed), 0, int64(len(packed)))
+}
+
+func TestArchiveLosesItsDangerousModes(t *testing.T) {
+	archive, err := ReadArchive(t.Context(), sectionOf(gzipped(tarOf("top/", "top/a/b", "top/c => top/a/b", "top/l -> /etc"))), 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	file := Entry{Name: "a/b", Type: schemas.Regular, Mode: 0o755, Size: 7, SHA256: schemas.Digest([]byte("top/a/b"))}
+	twin := file
+	twin.Name = "c"
+	want := Manifest{{Name: "a", Type: schemas.Directory, Mode: 0o755}, file, twin, {Name: "l", Type: schemas.Symlink, Target: "/etc"}}
+	if !reflect.DeepEqual(archive.Manifest, want) {
+		t.Errorf("got %+v", archive.Manifest)
+	}
+}
+
+func TestArchivesThatAreRefused(t *testing.T) {
+	whole := gzipped(tarOf("a", "b"))
+	for words, archives := range map[string][][]byte{
+		"would land outside":       {tarOf("../a"), tarOf("/etc/a"), tarOf("a/../../b"), zipOf("../a"), zipOf(`a\..\..\b`), zipOf("/a")},
+		"lies beneath the":         {tarOf("l -> /etc", "l/a"), zipOf("l -> ..", "l/a"), tarOf("a", "a/b")},
+		"both a directory and":     {tarOf("l/a", "l -> /etc"), tarOf("l -> /etc", "l/")},
+		"no earlier file":          {tarOf("a => /etc/shadow"), tarOf("a => ../b")},
+		"reserved for locks":       {tarOf(".a" + schemas.LockSuffix)},
+		"damaged or cut short":     {whole[:len(whole)-4], tarOf("a", "b")[:1024], zipOf("a")[:40]},
+		"neither a zip file nor a": {nil, []byte("<html>Not found</html>")},
+	} {
+		for i, packed := range archives {
+			if _, err := ReadArchive(t.Context(), sectionOf(packed), 0); err == nil || !strings.Contains(err.Error(), words) {
+				t.Errorf("archive %d gave %v, and not %q", i, err, words)
+			}
+		}
+	}
+}
+
+func FuzzArchive(f *testing.F) {
+	members := []string{"d/", "d/e/f", "./g", "d/l -> ../g"}
+	f.Add(tarOf(append(members, "h => g")...), uint8(0))
+	f.Add(gzipped(tarOf(members...)), uint8(1))
+	f.Add(zipOf(members...), uint8(0))
+	f.Fuzz(func(t *testing.T, packed []byte, strip uint8) {
+		archive, err := ReadArchive(t.Context(), sectionOf(packed), int(strip%3))
+		if err != nil {
+			return
+		}
+		dirs := map[string]bool{".": true}
+		for _, entry := range archive.Manifest {
+			if !dirs[path.Dir(entry.Name)] || path.Join("/top", entry.Name) != "/top/"+entry.Name {
+				t.Fatalf("%q may land elsewhere", entry.Name)
+			}
+			dirs[entry.Name] = entry.Type == schemas.Directory
+		}
+		if decoded, err := Decode(archive.Manifest.Encode()); err != nil || !reflect.DeepEqual(decoded, archive.Manifest) {
+			t.Fatalf("the manifest came back as %+v, %v", decoded, err)
+		}
+		var pack bytes.Buffer
+		if err = WritePack(&pack, archive.Contents(t.Context(), sectionOf(packed)), archive.Manifest); err == nil {
+			err = WritePack(io.Discard, ReadPack(Opened(&pack)), archive.Manifest)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	})
+}
