@@ -78,19 +78,16 @@ func TestDownloads(t *testing.T) {
 		if flavor == lab.BusyBox {
 			b.refuses(schemas.Download{Path: "/srv/f", URL: o.tls.URL + "/file", Refetch: true}, "cannot verify certificates")
 			b.refuses(schemas.Download{Path: "/srv/f", URL: o.plain.URL + "/file?token=" + urlPassword, Refetch: true}, "credentials")
-			b.prints("rm $(command -v wget)", "")
-			b.refuses(schemas.Download{Path: "/srv/f", URL: o.plain.URL + "/file", Refetch: true}, "neither curl nor wget")
 			return
 		}
 		checkGuardedDownloads(b, o)
 
-		// The image has no GNU wget, but this machine has: debootstrap needs it.
-		must(b.t, b.host.Share("/usr/bin/wget"))
-		if _, err := b.host.Run("rm /usr/bin/curl /srv/*; wget --version"); err != nil {
-			b.t.Skipf("this machine's wget does not run on the host: %v", err)
-		}
+		b.prints("rm /usr/bin/curl /srv/*", "")
 		checkDownloads(b, o)
 		checkGuardedDownloads(b, o)
+
+		b.prints("rm /usr/bin/wget", "")
+		b.refuses(schemas.Download{Path: "/srv/f", URL: o.plain.URL + "/file", Refetch: true}, "neither curl nor wget")
 	})
 }
 

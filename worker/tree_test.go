@@ -70,9 +70,8 @@ func TestRemoteArchives(t *testing.T) {
 	t.Parallel()
 	b := newSite(t, lab.Debian)
 	b.prints(`cd /srv; mkdir top; echo text >top/f; tar -cf good.tar top; tar -cPf bad.tar top/f ../etc/issue
-python3 -c 'import shutil; [shutil.make_archive("good", format, ".", "top") for format in ("zip", "gztar", "bztar", "xztar")]'
-zstd -q good.tar`, "")
-	for _, format := range []string{"tar", "zip", "tar.gz", "tar.bz2", "tar.xz", "tar.zst"} {
+python3 -c 'import shutil; [shutil.make_archive("good", format, ".", "top") for format in ("zip", "gztar", "bztar", "xztar")]'`, "")
+	for _, format := range []string{"tar", "zip", "tar.gz", "tar.bz2", "tar.xz"} {
 		b.changes(schemas.Archive{Path: "/opt/" + format, RemoteSource: "/srv/good." + format, StripComponents: 1, Tree: schemas.Tree{Record: "test"}})
 		b.prints("cat /opt/"+format+"/*", "text\n")
 	}

@@ -17,7 +17,7 @@ import (
 const (
 	suite    = "bookworm"
 	packages = "openssh-server,sudo,systemd,systemd-sysv,dbus,cron,procps,iproute2,fish,tcsh," +
-		"busybox-static,dropbear-bin,python3,python3-venv,python3-pip,curl,ca-certificates,gnupg," +
+		"busybox-static,dropbear-bin,python3,python3-venv,python3-pip,curl,wget,ca-certificates,gnupg," +
 		"dnf,rpm,createrepo-c,acl,attr,unzip,xz-utils"
 	bootstrapScript = `debootstrap --variant=minbase --include="$3" "$2" "$1" && rm "$1"/var/cache/apt/archives/*.deb`
 )

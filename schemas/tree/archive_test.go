@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/klauspost/compress/zstd"
+
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -66,7 +68,9 @@ func sectionOf(packed []byte) *io.SectionReader {
 }
 
 func TestArchiveLosesItsDangerousModes(t *testing.T) {
-	archive, err := ReadArchive(t.Context(), sectionOf(gzipped(tarOf("top/", "top/a/b", "top/c => top/a/b", "top/l -> /etc"))), 1)
+	compressor, _ := zstd.NewWriter(nil)
+	packed := compressor.EncodeAll(tarOf("top/", "top/a/b", "top/c => top/a/b", "top/l -> /etc"), nil)
+	archive, err := ReadArchive(t.Context(), sectionOf(packed), 1)
 	if err != nil {
 		t.Fatal(err)
 	}
