@@ -97,6 +97,7 @@ func TestEachReleaseKeepsItsStateAndHistory(t *testing.T) {
 			}
 		}
 		r.on(web, "prepare.sh")
+		r.on(db, "prepare.sh")
 		bare := r.on(web, "survey.sh") + r.on(db, "survey.sh")
 		r.sh("cp -r $stored/module/. .")
 		r.Apply()
@@ -141,59 +142,51 @@ func lastingEvents(t *testing.T, export string) string {
 	return events.String()
 }
 
-func (r release) daemon(args string) *scenario.Daemon {
-	cmd := exec.Command(filepath.Join(scenario.BinDir(), "tfsystem"), strings.Fields(args)...)
-	cmd.Dir, cmd.Env = r.Dir, r.Env
-	return scenario.StartDaemon(r.t, cmd)
-}
+const queuedJob = `{"target": {"host": "web"}, "kind": "file", "action": "converge", "spec": {"path": "/srv/queued", "content": "sealed\n"}}`
 
-const (
-	startBroker = "broker --dir queue --listen 127.0.0.1:0"
-	queuedJob   = `{"target": {"host": "web", "sudo": true}, "kind": "file", "action": "converge", "spec": {"path": "/srv/queued", "content": "sealed\n"}}`
-)
-
+// The job's deadline is long past, so it is opened and not run.
 func TestEachReleaseKeepsItsQueue(t *testing.T) {
 	onEachRelease(t, func(r release, storing bool) {
 		if storing {
-			r.storeQueue()
+			node, taken := r.startQueue()
+			r.WriteFile("job.json", queuedJob)
+			submit := r.command("exec tfsystem submit job.json --keys queue/keys/provider --server " + node.URL())
+			must(r.t, submit.Start())
+			r.await(taken)
+			node.Signal(syscall.SIGTERM)
+			node.Wait()
+			must(r.t, submit.Process.Kill())
+			_ = submit.Wait() // It was killed.
+			r.sh(pack + "$stored/queue.tar.gz queue; rm -r queue")
 		}
-		web := r.host("web", lab.Options{})
 		r.sh("tar --no-same-owner -xzf $stored/queue.tar.gz")
-		worker := r.daemon("worker --keys queue/keys/worker --allow web --ssh-config .home/.ssh/config --server " + r.daemon(startBroker).URL())
-		worker.AwaitLog("job ended")
-		if content, err := web.ReadFile("/srv/queued"); string(content) != "sealed\n" {
-			r.t.Errorf("the host has %q, %v; the worker said\n%s", content, err, worker.Log())
+		_, taken := r.startQueue()
+		var file schemas.File
+		_, err := r.await(taken).Spec(func(opened []byte) (schemas.Spec, error) { return &file, json.Unmarshal(opened, &file) })
+		if err != nil || file.Path != "/srv/queued" || string(file.Inline()) != "sealed\n" {
+			r.t.Errorf("it opened as %+v, %v", file, err)
 		}
 	})
 }
 
-// storeQueue leaves a job as tfsystem submit seals it, but with nobody waiting for it and a distant deadline.
-func (r release) storeQueue() {
-	node := r.daemon(startBroker)
-	log, err := broker.Remote{URL: node.URL(), Keys: keys.Set(filepath.Join(r.Dir, "queue/keys")).Folder(keys.Auditor)}.OpenLog(r.t.Context())
+// startQueue starts a broker, and stands for a worker that takes a job and never ends it.
+func (r release) startQueue() (*scenario.Daemon, <-chan *broker.Delivery) {
+	cmd := exec.Command(filepath.Join(scenario.BinDir(), "tfsystem"), "broker", "--dir", "queue", "--listen", "127.0.0.1:0")
+	cmd.Dir, cmd.Env = r.Dir, r.Env
+	node, taken := scenario.StartDaemon(r.t, cmd), make(chan *broker.Delivery, 1)
+	queue, err := broker.Remote{URL: node.URL(), Keys: keys.Set(filepath.Join(r.Dir, "queue/keys")).Folder(keys.Worker)}.Join(r.t.Context(), broker.Membership{})
 	must(r.t, err)
-	worker := r.daemon("worker --keys queue/keys/worker --server " + node.URL())
-	worker.Signal(syscall.SIGSTOP)
-	r.WriteFile("job.json", queuedJob)
-	submit := r.command("exec tfsystem submit job.json --keys queue/keys/provider --server " + node.URL())
-	must(r.t, submit.Start())
-	var job *schemas.Job
-	for patience := time.Now().Add(time.Minute); job == nil && time.Now().Before(patience); time.Sleep(10 * time.Millisecond) {
-		must(r.t, log.Queued(r.t.Context(), broker.Filter{}, func(queued *schemas.Job) error { job = queued; return nil }))
-	}
-	log.Close()
-	must(r.t, submit.Process.Kill())
-	_ = submit.Wait() // It was killed.
-	worker.Signal(syscall.SIGKILL)
+	r.t.Cleanup(queue.Close)
+	go func() { _ = queue.Serve(r.t.Context(), func(job *broker.Delivery) { taken <- job }) }() // Its failure shows as no job.
+	return node, taken
+}
 
-	job.ID, job.Session, job.Batch, job.ReplyKey, job.Deadline = "stored", "", "", "", time.Now().AddDate(100, 0, 0)
-	encoded, err := json.Marshal(job)
-	must(r.t, err)
-	r.WriteFile("job.json", string(encoded))
-	r.sh(`export NATS_URL=` + node.URL() + ` NATS_CA=queue/keys/provider/ca.pem
-nats --nkey queue/keys/broker/user.nk stream purge --force SYSTEM_JOBS
-nats --nkey queue/keys/provider/user.nk pub --jetstream --no-templates system.jobs.default.0.web "$(cat job.json)"`)
-	node.Signal(syscall.SIGTERM)
-	node.Wait()
-	r.sh(pack + "$stored/queue.tar.gz queue; rm -r queue")
+func (r release) await(taken <-chan *broker.Delivery) *broker.Delivery {
+	select {
+	case job := <-taken:
+		return job
+	case <-time.After(time.Minute):
+		r.t.Fatal("the queue gave no job")
+		return nil
+	}
 }

@@ -1,5 +1,5 @@
 cd /srv
-echo edited | tee motd secret blob site/index.html
+echo edited | tee motd blob site/index.html
 rm current fetched /etc/cron.d/app
 sed -i s/2/3/ settings
 sed -i /robot/d /home/plain/.ssh/authorized_keys

@@ -1,4 +1,4 @@
-# Gives a new host a package source, a wheel and a web server of its own.
+# Gives a new host a name that is the same in every run, and a package source, a wheel and a web server of its own.
 mkdir -p /var/origin/deb/DEBIAN /var/origin/wheel/lib-1.0.dist-info
 cd /var/origin
 printf 'Package: tool\nVersion: 1.0\nArchitecture: all\nMaintainer: none\nDescription: A tool\n' >deb/DEBIAN/control
@@ -14,7 +14,9 @@ printf 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n' >wheel/l
 python3 -m zipfile -c lib-1.0-py3-none-any.whl wheel/lib-1.0.dist-info
 
 echo fetched >fetched
-echo "$(hostname -i) origin.test" >>/etc/hosts
+echo "$(hostname -i) origin.test bare" >>/etc/hosts
+echo bare >/etc/hostname
+hostname bare
 systemd-run python3 -m http.server --bind origin.test --directory /var/origin 8080
 until curl -s http://origin.test:8080; do sleep 0.1; done
 
