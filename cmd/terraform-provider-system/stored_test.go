@@ -50,7 +50,7 @@ func onEachRelease(t *testing.T, test func(r release, storing bool)) {
 
 func (r release) command(script string) *exec.Cmd {
 	cmd := exec.CommandContext(r.t.Context(), "sh", "-ec", script)
-	cmd.Dir, cmd.Env = r.Dir, append(r.Env, "stored="+r.stored)
+	cmd.Dir, cmd.Env = r.Dir, append([]string{"stored=" + r.stored}, r.Env...)
 	return cmd
 }
 
