@@ -109,7 +109,7 @@ func (k AuthorizedKey) check() error {
 			return nil
 		}
 	}
-	return errors.New("holds only a part of a key; copy it again, whole")
+	return errors.New("holds a key that is cut short or damaged; copy it again")
 }
 
 // KeysIn reads the lines of a text such as a .pub file, but for blank ones and comments.

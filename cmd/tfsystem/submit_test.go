@@ -81,7 +81,7 @@ func TestSubmitRefuses(t *testing.T) {
 		with(`"host": "web", `, ``):            "needs a target",
 		with(`"web"`, `"web 1"`):               "target: .* white space",
 		with(`converge`, `apply`):              "action: must be",
-		with(`"file"`, `"system_file"`):        `kind: "system_file" is none of cmd, `,
+		with(`"file"`, `"system_file"`):        `kind: "system_file" is none of .*, file, `,
 		with(`"content"`, `"contents"`):        `spec: .*unknown field "contents"`,
 		with(`"path": "/`, `"path": "`):        "spec: path: ",
 	} {

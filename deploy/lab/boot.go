@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
@@ -53,6 +54,9 @@ func (h *Host) bootRooted(ctx context.Context) error {
 	case BusyBox:
 		layers = filepath.Join(images, "busybox")
 	case Systemd:
+		if _, err := exec.LookPath("systemd-nspawn"); err != nil {
+			return fmt.Errorf("%w; make lab installs it", err)
+		}
 		init = "systemd"
 	case OpenRC:
 		top, err := openRCLayer(ctx)

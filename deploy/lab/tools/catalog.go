@@ -28,11 +28,11 @@ const (
 )
 
 var catalog = map[string]tool{
-	"terraform": {"Terraform 1.11 or later", hasWriteOnly, []source{
+	"terraform": {"Terraform 1.14 or later", engineFrom("1.14"), []source{
 		conda{"terraform", terraformVersion},
 		release{"https://releases.hashicorp.com/terraform/" + terraformVersion, terraformVersion},
 	}},
-	"tofu": {"OpenTofu 1.11 or later", hasWriteOnly, []source{
+	"tofu": {"OpenTofu 1.11 or later", engineFrom("1.11"), []source{
 		conda{"opentofu", tofuVersion},
 		release{"https://github.com/opentofu/opentofu/releases/download/v" + tofuVersion, tofuVersion},
 		module{"github.com/opentofu/opentofu", "v1.12.6", "./cmd/tofu"},
@@ -44,27 +44,31 @@ var catalog = map[string]tool{
 	"ansible-playbook": {"an ansible-playbook that has Mitogen (pip install ansible-core mitogen)", hasMitogen, []source{
 		withMitogen{conda{"ansible-core", "2.20"}},
 	}},
-	"gotestsum":    {"gotestsum", nil, []source{module{"gotest.tools/gotestsum", "v1.13.0", "."}}},
-	"tfplugindocs": {"tfplugindocs", nil, []source{module{"github.com/hashicorp/terraform-plugin-docs", "v0.25.0", "./cmd/tfplugindocs"}}},
-	"nats":         {"the NATS CLI", nil, []source{module{"github.com/nats-io/natscli", "v0.5.0", "./nats"}}},
-	"uv":           {"uv", nil, []source{conda{"uv", "0.12"}}},
-	"ssh":          {"the OpenSSH client", nil, []source{apt("openssh-client"), conda{"openssh", "10"}}},
-	"sshd":         {"the OpenSSH server", nil, []source{apt("openssh-server"), conda{"openssh", "10"}}},
-	"debootstrap":  {"debootstrap", nil, []source{apt("debootstrap")}},
-	"chromium":     {"Chromium", nil, []source{apt("chromium")}},
-	"git":          {"git", nil, []source{apt("git")}},
-	"make":         {"make", nil, []source{apt("make")}},
+	"gotestsum":      {"gotestsum", nil, []source{module{"gotest.tools/gotestsum", "v1.13.0", "."}}},
+	"tfplugindocs":   {"tfplugindocs", nil, []source{module{"github.com/hashicorp/terraform-plugin-docs", "v0.25.0", "./cmd/tfplugindocs"}}},
+	"nats":           {"the NATS CLI", nil, []source{module{"github.com/nats-io/natscli", "v0.5.0", "./nats"}}},
+	"uv":             {"uv", nil, []source{conda{"uv", "0.12"}}},
+	"ssh":            {"the OpenSSH client", nil, []source{apt("openssh-client"), conda{"openssh", "10"}}},
+	"sshd":           {"the OpenSSH server", nil, []source{apt("openssh-server"), conda{"openssh", "10"}}},
+	"debootstrap":    {"debootstrap", nil, []source{apt("debootstrap")}},
+	"systemd-nspawn": {"systemd-nspawn", nil, []source{apt("systemd-container")}},
+	"busybox":        {"BusyBox", nil, []source{apt("busybox-static")}},
+	"chromium":       {"Chromium", nil, []source{apt("chromium")}},
+	"git":            {"git", nil, []source{apt("git")}},
+	"make":           {"make", nil, []source{apt("make")}},
 }
 
-// hasWriteOnly reports whether an engine knows write-only attributes, as both do from 1.11.
-func hasWriteOnly(ctx context.Context, path string) bool {
-	cmd := exec.CommandContext(ctx, path, "version", "-json")
-	cmd.Env = append(os.Environ(), "CHECKPOINT_DISABLE=1", "TF_CLI_CONFIG_FILE="+os.DevNull, "TF_CLI_ARGS=")
-	output, err := cmd.Output()
-	var report struct {
-		Version string `json:"terraform_version"`
+// engineFrom rejects an older engine. The product runs on 1.11, but the tests and the reference also use terraform query.
+func engineFrom(oldest string) func(context.Context, string) bool {
+	return func(ctx context.Context, path string) bool {
+		cmd := exec.CommandContext(ctx, path, "version", "-json")
+		cmd.Env = append(os.Environ(), "CHECKPOINT_DISABLE=1", "TF_CLI_CONFIG_FILE="+os.DevNull, "TF_CLI_ARGS=")
+		output, err := cmd.Output()
+		var report struct {
+			Version string `json:"terraform_version"`
+		}
+		return err == nil && json.Unmarshal(output, &report) == nil && version.Compare("go"+report.Version, "go"+oldest) >= 0
 	}
-	return err == nil && json.Unmarshal(output, &report) == nil && version.Compare("go"+report.Version, "go1.11") >= 0
 }
 
 // readsLintConfig rejects a linter too old for this module's configuration or Go version.

@@ -118,8 +118,10 @@ func (b toolbox) fetch(ctx context.Context, name string, wanted tool) (string, e
 
 func (b toolbox) buildImage(ctx context.Context) error {
 	b.pinned = false
-	if err := b.provide(ctx, "debootstrap", catalog["debootstrap"]); err != nil {
-		return err
+	for _, name := range []string{"debootstrap", "systemd-nspawn"} {
+		if err := b.provide(ctx, name, catalog[name]); err != nil {
+			return err
+		}
 	}
 	notice := time.AfterFunc(time.Second, func() { log.Print("building the lab's disk image, once; this takes a few minutes") })
 	defer notice.Stop()

@@ -46,7 +46,7 @@ func publish(t *testing.T) *httptest.Server {
 func TestFetchesOnceAndOnlyWhatPathLacks(t *testing.T) {
 	server, path := publish(t), t.TempDir()
 	t.Setenv("PATH", path)
-	engine := tool{"an engine", hasWriteOnly, []source{conda{"engine", "1"}, release{server.URL + "/good", "1.15.0"}}}
+	engine := tool{"an engine", engineFrom("1.11"), []source{conda{"engine", "1"}, release{server.URL + "/good", "1.15.0"}}}
 	cache := t.TempDir()
 
 	for _, c := range []struct {
@@ -65,7 +65,7 @@ func TestFetchesOnceAndOnlyWhatPathLacks(t *testing.T) {
 		if err := box.provide(t.Context(), "engine", engine); err != nil {
 			t.Fatalf("%+v: %v", c, err)
 		}
-		if got := hasWriteOnly(t.Context(), filepath.Join(box.links, "engine")); got != c.fetched {
+		if got := engineFrom("1.11")(t.Context(), filepath.Join(box.links, "engine")); got != c.fetched {
 			t.Errorf("%+v: linked is %v", c, got)
 		}
 		if c.fetched {
