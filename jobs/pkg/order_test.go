@@ -51,12 +51,15 @@ func (s *stage) ordersVersionsAsTheManagerDoes() {
 	if len(verdicts) != count*count {
 		s.t.Fatalf("got %d verdicts: %s", len(verdicts), output.Tail())
 	}
-	for _, a := range versions {
-		for _, b := range versions {
-			if got := s.manager.Compare(a, b); strconv.Itoa(got) != verdicts[0] {
-				s.t.Errorf("%s against %s: got %d; the manager says %s", a, b, got, verdicts[0])
+	for i, a := range versions {
+		for j, b := range versions {
+			verdict := verdicts[i*count+j]
+			if s.manager == schemas.Brew && verdict != "0" && verdict == verdicts[j*count+i] {
+				continue // Homebrew holds each of 1.0_1 and 1.alpha_2 to be the older.
 			}
-			verdicts = verdicts[1:]
+			if got := s.manager.Compare(a, b); strconv.Itoa(got) != verdict {
+				s.t.Errorf("%s against %s: got %d; the manager says %s", a, b, got, verdict)
+			}
 		}
 	}
 }

@@ -34,6 +34,9 @@ func TestManagers(t *testing.T) {
 				s.finishesAHalfConfiguredPackage()
 			}
 			s.ordersVersionsAsTheManagerDoes()
+			if manager == schemas.Apk {
+				s.addsASignedRepository()
+			}
 		})
 	}
 }

@@ -22,10 +22,12 @@ func (apk) keyFile(spec schemas.PkgRepo) string {
 	return apkKeys + spec.Name + ".rsa.pub"
 }
 
+// trialScript also reads the warnings, since an index on the host's own disk that cannot be used is no error to apk.
 func (apk) trialScript(name string) string {
 	return jobs.Script(`trial=$(mktemp -d) || exit; trap 'rm -rf "$trial"' EXIT
-awk -v mark=%s 'found { print; exit } { found = index($0, mark) == 1 }' /etc/apk/repositories >"$trial/list" &&
-	"$program" --repositories-file "$trial/list" --cache-dir "$trial" update`, noteMark(name))
+awk -v mark=%s 'found { print; exit } { found = index($0, mark) == 1 }' /etc/apk/repositories >"$trial/list" || exit
+"$program" --repositories-file "$trial/list" --cache-dir "$trial" update >"$trial/said" 2>&1 &&
+	! grep -Eq '^WARNING: (opening|Ignoring) ' "$trial/said" || { cat "$trial/said" >&2; exit 1; }`, noteMark(name))
 }
 
 // cutEntry splits the file around a repository's two lines: its note, and then its URL. apk 2 takes no comment after that.

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"flag"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -133,6 +134,24 @@ func (s *stage) Run(_ context.Context, command jobs.Command) (jobs.Output, error
 		s.afterRun(command, output)
 	}
 	return output, nil
+}
+
+func (s *stage) Change(ctx context.Context, script string) (jobs.Output, error) {
+	return s.Query(ctx, script)
+}
+
+// Inspect and WriteFile are scripts too, so that a recording holds them. They know only plain files of text.
+func (s *stage) Inspect(_ context.Context, path string, _ jobs.Want) (jobs.Entry, error) {
+	output := s.exchange("root", jobs.Script("cat %s", path))
+	if output.ExitCode != 0 {
+		return jobs.Entry{Path: path, Type: schemas.Missing}, nil
+	}
+	return jobs.Entry{Path: path, Type: schemas.Regular, Mode: 0o644, Content: output.Stdout, SHA256: schemas.Digest(output.Stdout)}, nil
+}
+
+func (s *stage) WriteFile(_ context.Context, path string, write jobs.Write) error {
+	content, err := io.ReadAll(write.Content)
+	return cmp.Or(err, s.exchange("root", jobs.Script("printf %%s %s >%s", string(content), path)).Err("write it"))
 }
 
 // arrange changes the host by hand. A recording has its effects already.
