@@ -21,7 +21,7 @@ func TestCheckKeys(t *testing.T) {
 		`command="open ` + publicKey:                "is not a public key",
 		"no-pty, restrict " + publicKey:             "is not a public key",
 		"from=10.0.0.1 " + publicKey:                "malformed options",
-		publicKey[:len(publicKey)-4]:                "only a part",
+		publicKey[:len(publicKey)-4]:                "cut short",
 		publicKey + "\r" + publicKey:                "control character",
 		publicKey + "\nsecret":                      "key 2 of 2",
 		"---- BEGIN SSH2 PUBLIC KEY ----\n":         "ssh-keygen -i",

@@ -150,7 +150,7 @@ install -d -m 700 -o tfsystem-worker -g tfsystem-worker /var/lib/tfsystem-worker
 install -m 600 -o tfsystem-worker -g tfsystem-worker key /var/lib/tfsystem-worker/.ssh/id_ed25519
 systemctl enable --now tfsystem-broker tfsystem-worker
 logged worker 'partitions changed'
-echo '{"target": {"host": "deploy@%[2]s", "sudo": true}, "kind": "file", "action": "converge", "spec": {"path": "/root/job", "content": "done\n"}}' |
+printf %%s '{"target": {"host": "deploy@%[2]s", "sudo": true}, "kind": "file", "action": "converge", "spec": {"path": "/root/job", "content": "done\n"}}' |
 	tfsystem submit --server tls://%[1]s:14222 --keys keys/provider - >&2
 cat job
 
