@@ -11,7 +11,9 @@ import (
 func TuneProcess() {
 	if !environmentHas("TF_LOG") {
 		// Otherwise the framework writes a trace of each attribute, which Terraform parses and throws away.
-		_ = os.Setenv("TF_LOG_SDK", "off") // The name is valid.
+		for _, name := range []string{"TF_LOG_SDK", "TF_LOG_SDK_FRAMEWORK"} {
+			_ = os.Setenv(name, "off") // The name is valid.
+		}
 	}
 	if !environmentHas("GOGC=") && !environmentHas("GOMEMLIMIT=") {
 		// By default the collector runs all the time on the few megabytes of a small plan,

@@ -53,13 +53,13 @@ func (c Command) IsSensitive() bool { return c.Sensitive }
 // Discreet is a Spec that can ask for its job to be Sensitive.
 type Discreet interface{ IsSensitive() bool }
 
-var programName = regexp.MustCompile(`^[\w./+-]{1,128}$`)
+var programName = regexp.MustCompile(`^[\w./+-]+$`)
 
 // Key implements Spec. It is only the program's name, since errors show it and
 // the arguments may be values that Terraform holds sensitive.
 func (c Command) Key() string {
 	for word := range strings.FieldsSeq(c.Script()) {
-		if !c.Sensitive && programName.MatchString(word) {
+		if !c.Sensitive && len(word) <= 128 && programName.MatchString(word) {
 			return path.Base(word)
 		}
 		break

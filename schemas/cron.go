@@ -158,14 +158,14 @@ func CheckCronName(name string) error {
 	return nil
 }
 
-var cronFileName = regexp.MustCompile(`^[\w-]{1,254}$`)
+var cronFileName = regexp.MustCompile(`^[\w-]+$`)
 
 // CheckCronFile accepts a name that every cron reads in CronDir.
 func CheckCronFile(name string) error {
 	switch {
 	case strings.Contains(name, "/"):
 		return fmt.Errorf("must be a name in %s, without the directory, not %q", CronDir, name)
-	case !cronFileName.MatchString(name):
+	case len(name) > 254 || !cronFileName.MatchString(name):
 		return fmt.Errorf("cron would ignore a file named %q; use only ASCII letters, digits, - and _", name)
 	}
 	return nil

@@ -31,11 +31,11 @@ func (Note) Key() string { return "" }
 // Locks implements Spec. A note has one writer.
 func (Note) Locks() []string { return nil }
 
-var noteName = regexp.MustCompile(`^\w[\w-]{0,127}$`)
+var noteName = regexp.MustCompile(`^\w[\w-]*$`)
 
 // Validate implements Spec.
 func (n Note) Validate() error {
-	if !noteName.MatchString(n.Name) {
+	if len(n.Name) > 128 || !noteName.MatchString(n.Name) {
 		return field("name", errors.New("must be letters, digits, _ and -"))
 	}
 	return cmp.Or(field("ensure", n.Ensure.check()), field("text", CheckInlineSize(len(n.Text))))

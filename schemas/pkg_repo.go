@@ -84,13 +84,13 @@ func (r PkgRepo) Validate() error {
 }
 
 var (
-	repoName   = regexp.MustCompile(`^[A-Za-z0-9_][\w.-]{0,99}$`)
+	repoName   = regexp.MustCompile(`^[A-Za-z0-9_][\w.-]*$`)
 	repoOption = regexp.MustCompile(`^[A-Za-z][\w-]{0,63}$`)
 )
 
 // CheckRepoName accepts what every manager takes as the name of a file of sources.
 func CheckRepoName(name string) error {
-	if !repoName.MatchString(name) {
+	if len(name) > 100 || !repoName.MatchString(name) {
 		return fmt.Errorf(`must be up to 100 letters, digits, "_", "." and "-", not %q`, name)
 	}
 	return nil

@@ -80,7 +80,7 @@ func PasswordDigest(hash string) string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.TrimLeft(hash, "!"))))
 }
 
-var passwordHash = regexp.MustCompile(`^(\*|\$[0-9a-z][0-9a-z,=]*\$[0-9A-Za-z./$=,+_-]{8,500})$`)
+var passwordHash = regexp.MustCompile(`^(\*|\$[0-9a-z][0-9a-z,=]*\$[0-9A-Za-z./$=,+_-]{8,})$`)
 
 // CheckPasswordHash accepts what crypt(3) makes, and so refuses a password in clear. Its errors never quote the value.
 func CheckPasswordHash(hash string) error {
@@ -89,7 +89,7 @@ func CheckPasswordHash(hash string) error {
 		return errors.New(`must not start with "!"; set locked = true`)
 	case hash != strings.TrimSpace(hash):
 		return errors.New("starts or ends with white space; remove it, such as with trimspace()")
-	case !passwordHash.MatchString(hash):
+	case len(hash) > 1024 || !passwordHash.MatchString(hash):
 		return errors.New(`must be a hash such as "openssl passwd -6" prints, not the password itself; or "*" for no password`)
 	}
 	return nil
