@@ -121,7 +121,7 @@ func exampleSnippets(t *testing.T) []snippet {
 
 var hclFence = regexp.MustCompile("(?ms)^ *```(?:hcl|terraform)\r?\n(.*?)^ *```")
 
-// manualSnippets returns the whole configurations in the README and the guides, named PAGE/LINE.
+// manualSnippets returns the configurations in the README and the guides, named PAGE/LINE.
 func manualSnippets(t *testing.T) []snippet {
 	readme, _ := fs.Glob(checkout, "README.md")
 	guides, _ := fs.Glob(checkout, "docs/guides/*.md")
@@ -130,82 +130,17 @@ func manualSnippets(t *testing.T) []snippet {
 		text := readSnippetText(t, checkout, page)
 		for _, at := range hclFence.FindAllStringSubmatchIndex(text, -1) {
 			dir := fmt.Sprintf("%s/line%d", page, strings.Count(text[:at[0]], "\n")+1)
-			file := parseSnippet(t, dir+"/main.tf", text[at[2]:at[3]])
-			if lack := file.lacks(); lack != "" {
-				t.Logf("%s is not validated: it needs %s", dir, lack)
-				continue
-			}
-			snippets = append(snippets, snippet{dir, []snippetFile{file}})
+			snippets = append(snippets, snippet{dir, []snippetFile{parseSnippet(t, dir+"/main.tf", text[at[2]:at[3]])}})
 		}
 	}
 	if len(snippets) == 0 {
-		t.Error("found no whole configuration in the README or the guides")
+		t.Error("found no configuration in the README or the guides")
 	}
 	return snippets
 }
 
-var (
-	availableType = regexp.MustCompile(`^(system|terraform)(_|$)`)
-	// unwrittenPrefix is the type of a block, where references to it leave that out.
-	unwrittenPrefix = regexp.MustCompile(`^(resource|provider)\.`)
-)
-
-// lacks names something that keeps the file from being a whole configuration.
-func (f snippetFile) lacks() string {
-	if len(f.body.Attributes) > 0 {
-		return "an enclosing block"
-	}
-	if slices.ContainsFunc(f.body.Blocks, func(block *hclsyntax.Block) bool { return block.Type == "list" }) {
-		return "to be a query file"
-	}
-	declared := []string{"each.", "count.", "self.", "path.", "terraform."}
-	for _, block := range f.body.Blocks {
-		labels := strings.Join(block.Labels, ".")
-		switch block.Type {
-		case "resource", "data", "ephemeral", "provider":
-			if !availableType.MatchString(labels) {
-				return "the provider of " + labels
-			}
-			declared = append(declared, unwrittenPrefix.ReplaceAllString(block.Type+"."+labels+".", ""))
-		case "variable":
-			declared = append(declared, "var."+labels+".")
-		case "locals":
-			for name := range block.Body.Attributes {
-				declared = append(declared, "local."+name+".")
-			}
-		case "module":
-			return "the module " + labels
-		case "lifecycle":
-			return "an enclosing block"
-		}
-	}
-	for _, reference := range f.references() {
-		if !slices.ContainsFunc(declared, func(name string) bool { return strings.HasPrefix(reference+".", name) }) {
-			return reference
-		}
-	}
-	return ""
-}
-
-// references leaves out indexes, and bare words such as the names of types.
-func (f snippetFile) references() []string {
-	var all []string
-	_ = hclsyntax.VisitAll(f.body, func(node hclsyntax.Node) hcl.Diagnostics {
-		if attribute, ok := node.(*hclsyntax.Attribute); ok {
-			for _, traversal := range attribute.Expr.Variables() {
-				name, _, _ := strings.Cut(string(traversal.SourceRange().SliceBytes([]byte(f.text))), "[")
-				if strings.Contains(name, ".") {
-					all = append(all, name)
-				}
-			}
-		}
-		return nil
-	})
-	return all
-}
-
 // install writes the snippet's module, and returns what the root needs to call it. Required
-// variables are unknown. Import blocks move to the root, as no other module may have them.
+// variables are unknown. Import and list blocks move to the root, as no other module may have them.
 func (s snippet) install(w *scenario.Workspace, module, versions string) string {
 	var arguments, imports, users string
 	for _, file := range s.files {
@@ -215,6 +150,10 @@ func (s snippet) install(w *scenario.Workspace, module, versions string) string 
 			switch {
 			case block.Type == "variable" && attributes["default"] == nil:
 				arguments += strings.Join(block.Labels, "") + " = terraform_data.unknown.output\n"
+			case block.Type == "list":
+				list := string(block.Range().SliceBytes([]byte(file.text)))
+				text = strings.Replace(text, list, "", 1)
+				w.WriteFile(module+block.Labels[1]+".tfquery.hcl", strings.Replace(list, block.Labels[1]+`"`, module+`"`, 1))
 			case block.Type == "provider":
 				users += providerUser(block)
 			case block.Type == "import" && attributes["to"] != nil:
