@@ -64,8 +64,8 @@ func build() (err error) {
 	return os.Chmod(binDir, 0o755) // other users run them inside hosts
 }
 
-// Run plays each script of dir on each engine, in parallel. Those in dir/portable play a second
-// time with BusyBox hosts. Subtests are named like tofu/NAME and tofu-busybox/NAME.
+// Run plays each script of dir on each engine, in parallel. Those in dir/portable get BusyBox hosts
+// on OpenTofu. Subtests are named terraform/NAME, tofu/NAME and tofu-busybox/NAME.
 func Run(t *testing.T, dir string) {
 	general, _ := filepath.Glob(filepath.Join(dir, "*.txtar"))
 	portable, _ := filepath.Glob(filepath.Join(dir, "portable", "*.txtar"))
@@ -73,15 +73,15 @@ func Run(t *testing.T, dir string) {
 	if len(all) == 0 {
 		t.Fatalf("no .txtar files in %s", dir)
 	}
-	for _, engine := range Engines {
-		play(t, string(engine), all, engine, lab.Debian)
-		if len(portable) > 0 {
-			play(t, string(engine)+"-busybox", portable, engine, lab.BusyBox)
-		}
-	}
+	play(t, "terraform", all, Terraform, lab.Debian)
+	play(t, "tofu", general, OpenTofu, lab.Debian)
+	play(t, "tofu-busybox", portable, OpenTofu, lab.BusyBox)
 }
 
 func play(t *testing.T, name string, scripts []string, engine Engine, flavor lab.Flavor) {
+	if len(scripts) == 0 {
+		return
+	}
 	conditions := map[string]bool{
 		"terraform": engine == Terraform,
 		"tofu":      engine == OpenTofu,

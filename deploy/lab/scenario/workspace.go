@@ -74,6 +74,10 @@ func newWorkspace(t testing.TB, engine Engine, dir string) *Workspace {
 		"TF_INPUT=0",
 		"TF_IN_AUTOMATION=1",
 		"CHECKPOINT_DISABLE=1",
+		"TF_DISABLE_PLUGIN_TLS=1", // Making its keys would take a fifth of a scenario's time.
+	}
+	if engine == OpenTofu {
+		w.Env = append(w.Env, "GOMAXPROCS=1") // As on a small runner, and cheaper. Terraform's runs have every core.
 	}
 	w.declareProvider()
 	w.WriteFile(".home/.terraformrc", fmt.Sprintf(cliConfig, binDir))
