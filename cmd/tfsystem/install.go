@@ -13,12 +13,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"terraform.local/tfsystem/cmd/internal/version"
+	"terraform.local/tfsystem/provider"
 )
 
-const (
-	providerProgram = "terraform-provider-system"
-	providerSource  = "terraform.local/tfsystem/system"
-)
+const providerProgram = "terraform-provider-system"
 
 func newInstallCommand() *cobra.Command {
 	var mirror string
@@ -49,13 +47,13 @@ func install(out io.Writer, mirror string) error {
 		return fmt.Errorf("%w; keep %s in the same folder as tfsystem", err, providerProgram)
 	}
 	release := strings.TrimPrefix(version.Version, "v")
-	target := filepath.Join(mirror, providerSource, release, runtime.GOOS+"_"+runtime.GOARCH, providerProgram+"_v"+release)
+	target := filepath.Join(mirror, provider.Address, release, runtime.GOOS+"_"+runtime.GOARCH, providerProgram+"_v"+release)
 	earlier, _ := os.ReadFile(target)
 	if err := replaceProgram(target, program); err != nil {
 		return fmt.Errorf("installing the provider: %w", err)
 	}
 	fmt.Fprintf(out, "Installed %s\n\nRequire it, then run terraform init or tofu init:\n\n"+
-		"  terraform {\n    required_providers {\n      system = { source = %q }\n    }\n  }\n", target, providerSource)
+		"  terraform {\n    required_providers {\n      system = { source = %q }\n    }\n  }\n", target, provider.Address)
 	if earlier != nil && !bytes.Equal(earlier, program) {
 		fmt.Fprintf(out, "\nThis replaced another build of %s. Where that was in use, delete its block\n"+
 			"from .terraform.lock.hcl and run init again.\n", release)

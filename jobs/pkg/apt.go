@@ -16,6 +16,8 @@ const (
 	aptLists = "/var/lib/apt/lists"
 	// Without Pattern-Only, an unknown name with a dot or a plus is taken for a regular expression.
 	aptExact = " -o APT::Cmd::Pattern-Only=true"
+	// aptLostCache is how apt ends when an update elsewhere has deleted the cache that it was writing. No lock covers that.
+	aptLostCache = `E: Problem renaming the file .*pkgcache\.bin.*\(2: .*\n([ENW]: .*\n)*`
 	// aptChange first finishes what an interrupted dpkg left, since apt refuses to go on from there.
 	aptChange = `set -- /var/lib/dpkg/updates/[0-9]*
 [ ! -e "$1" ] || dpkg --force-confdef --force-confold --configure -a
@@ -30,7 +32,7 @@ var aptTraits = traits{
 	stale:       staleScript(aptLists, "*Packages*", "/etc/apt/sources.list /etc/apt/sources.list.d"),
 	refresh:     refreshScript(aptLists, `"$program" -q -o APT::Update::Error-Mode=any update`),
 	// These must be the last words: a package's script that calls apt meets our own lock, which no wait frees.
-	busy:   regexp.MustCompile(`E: Could not get lock.*\n([NW]: .*\n)*E: Unable to (acquire|lock).*\n([NW]: .*\n)*$`),
+	busy:   regexp.MustCompile(`(E: Could not get lock.*\n([NW]: .*\n)*E: Unable to (acquire|lock).*\n([NW]: .*\n)*|` + aptLostCache + `)$`),
 	missed: regexp.MustCompile(`(?m)^E: (Unable to (locate|fetch|correct|satisfy)|Failed to fetch|.*(no installation candidate|was not found))`),
 }
 
@@ -82,7 +84,8 @@ func dropStandIns(ctx context.Context, host jobs.Host, found map[string]schemas.
 	if len(provided) == 0 {
 		return nil
 	}
-	policy, err := jobs.Must(ctx, host.Query, "read the package index", "apt-cache"+aptExact+" policy"+words(provided))
+	ask := "apt-cache" + aptExact + " policy" + words(provided)
+	policy, err := jobs.Must(ctx, host.Query, "read the package index", ask+" 2>/dev/null || "+ask) // Twice, for aptLostCache.
 	for name, offer := range parsePolicy(policy) {
 		if offer.Candidate != "" {
 			delete(found, name)

@@ -129,3 +129,19 @@ func TestWhatAHostCannotDo(t *testing.T) {
 	s.arrange(`rpm --initdb; echo nonsense >"$(rpm -E %_dbpath)/rpmdb.sqlite"`)
 	s.fails(absent("one"), schemas.CodeHost, "cannot read the package database")
 }
+
+// Every apt-get update deletes the caches, also one that another apt is writing.
+func (s *stage) outlastsAnotherUpdate() {
+	s.publish(s.sample("lab-raced", "1.0"))
+	s.arrange(`touch /tmp/updating /etc/apt/sources.list; rm -f /var/cache/apt/*.bin
+while [ -e /tmp/updating ]; do find /var/cache/apt -name '*pkgcache.bin.*' -delete || :; done </dev/null >/dev/null 2>&1 &`)
+	s.afterRun = func(_ jobs.Command, output jobs.Output) {
+		if output.ExitCode != 0 {
+			s.arrange("rm -f /tmp/updating")
+		}
+	}
+	s.converge(named("lab-raced"))
+	s.afterRun = nil
+	s.arrange("rm -f /tmp/updating")
+	s.has("lab-raced", "1.0")
+}

@@ -34,6 +34,9 @@ func TestManagers(t *testing.T) {
 				s.finishesAHalfConfiguredPackage()
 			}
 			s.ordersVersionsAsTheManagerDoes()
+			if manager == schemas.Apt {
+				s.outlastsAnotherUpdate()
+			}
 			if manager == schemas.Apk {
 				s.addsASignedRepository()
 			}
