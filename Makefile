@@ -11,7 +11,7 @@ WITHOUT    ?=
 SHORT      ?=
 VERSION    ?= $(shell sed -n 's/^var Version = "\(.*\)"$$/\1/p' cmd/internal/version/version.go)
 PLATFORMS  ?=
-FUZZTIME   ?= 10s
+FUZZTIME   ?= 100000x
 DIST       ?= dist
 
 # As a release is built, so that one compilation serves every target. Only the race detector needs cgo.
@@ -50,10 +50,11 @@ microbench: lab
 	$(with_tools) go test -run '^$$' -bench '$(value RUN)' -benchmem -p=1 -timeout=2h $(TESTFLAGS) $(PACKAGES)
 
 # Go fuzzes one target at a time. It keeps an input that fails in the package's testdata, where make test finds it.
+# Left to itself it spends a short run on shrinking its first new input.
 fuzz:
 	@for dir in $$(go list -f '{{.Dir}}' $(PACKAGES)); do \
 		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9]*\)(.*/\1/p' $$dir/*.go | grep -E '$(value RUN)'); do \
-			echo $$target; $(with_tools) go test -vet=off -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$dir || exit; \
+			echo $$target; $(with_tools) go test -vet=off -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 10x $$dir || exit; \
 		done; \
 	done
 
