@@ -53,8 +53,11 @@ func TestSmallCasesRunThrough(t *testing.T) {
 	if work.check(fleet{host}) == nil {
 		t.Error("a host without the files passed the check")
 	}
+	// Only a state of many instances shows a floor that leaves out a part of each.
+	instances := files{hosts: 1, each: 40, forEach: true, sides: []side{product, floor}}
 	small := []benchCase{
 		{"real", "Real <hosts>", work.measure, []target{nearSFTP(firstApply, 2), planOverFloor(1)}},
+		{"instances", "Instances", instances.measure, nil},
 		{"simulated", "Simulated", simulated{hosts: 3, each: 2}.measure, []target{under(peakMemory, 2048)}},
 		{"link", "Link", slowLink{roundTrip: time.Millisecond}.measure, []target{inRoundTrips(replaceFile, 4)}},
 	}
@@ -72,7 +75,7 @@ func TestSmallCasesRunThrough(t *testing.T) {
 		Rects []struct{} `xml:"rect"`
 	}
 	text, err := os.ReadFile(o.plot)
-	if err != nil || xml.Unmarshal(text, &drawing) != nil || len(drawing.Rects) != 1+2*len(work.sides) {
+	if err != nil || xml.Unmarshal(text, &drawing) != nil || len(drawing.Rects) != 1+2*(len(work.sides)+len(instances.sides)) {
 		t.Errorf("%v: want a background, and a bar for each side and step:\n%s", err, text)
 	}
 }

@@ -16,6 +16,7 @@ import (
 	framework "github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/providerserver"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
@@ -39,7 +40,13 @@ func (idleProvider) Configure(context.Context, framework.ConfigureRequest, *fram
 
 func (p idleProvider) Resources(ctx context.Context) (idle []func() resource.Resource) {
 	for _, working := range p.ProviderWithFunctions.Resources(ctx) {
-		idle = append(idle, func() resource.Resource { return idleResource{working()} })
+		idle = append(idle, func() resource.Resource {
+			kind := working()
+			if identified, ok := kind.(identifier); ok {
+				return identifiedResource{idleResource{kind}, identified}
+			}
+			return idleResource{kind}
+		})
 	}
 	return idle
 }
@@ -47,10 +54,22 @@ func (p idleProvider) Resources(ctx context.Context) (idle []func() resource.Res
 // idleResource keeps only the name and the schema of the resource in it.
 type idleResource struct{ resource.Resource }
 
+type identifier interface {
+	IdentitySchema(context.Context, resource.IdentitySchemaRequest, *resource.IdentitySchemaResponse)
+}
+
+type identifiedResource struct {
+	idleResource
+	identifier
+}
+
 func (idleResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	sample, err := loadSample()
 	if err == nil {
 		resp.State.Raw, err = sample.complete(req.Plan.Raw)
+	}
+	if err == nil {
+		err = identify(ctx, resp.Identity, resp.State)
 	}
 	if err != nil {
 		resp.Diagnostics.AddError("Cannot use sample.json", err.Error())
@@ -60,13 +79,34 @@ func (idleResource) Create(ctx context.Context, req resource.CreateRequest, resp
 	}
 }
 
-func (idleResource) Read(context.Context, resource.ReadRequest, *resource.ReadResponse) {}
+func (idleResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+	if err := identify(ctx, resp.Identity, req.State); err != nil {
+		resp.Diagnostics.AddError("Cannot read the state", err.Error())
+	}
+}
 
 func (idleResource) Update(_ context.Context, _ resource.UpdateRequest, resp *resource.UpdateResponse) {
 	resp.Diagnostics.AddError("The floor cannot update", "It is for a first apply, and for plans with no change.")
 }
 
 func (idleResource) Delete(context.Context, resource.DeleteRequest, *resource.DeleteResponse) {}
+
+// identify picks an identity out of the state, if the resource has one.
+func identify(ctx context.Context, identity *tfsdk.ResourceIdentity, state tfsdk.State) error {
+	if identity == nil {
+		return nil
+	}
+	var attributes map[string]tftypes.Value
+	if err := state.Raw.As(&attributes); err != nil {
+		return err
+	}
+	picked := map[string]tftypes.Value{}
+	for name := range identity.Schema.GetAttributes() {
+		picked[name] = attributes[name]
+	}
+	identity.Raw = tftypes.NewValue(identity.Schema.Type().TerraformType(ctx), picked)
+	return nil
+}
 
 type instance struct {
 	Attributes json.RawMessage
