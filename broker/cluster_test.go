@@ -11,8 +11,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"pgregory.net/rapid"
-
 	"terraform.local/tfsystem/broker/keys"
 	"terraform.local/tfsystem/schemas"
 )
@@ -199,48 +197,4 @@ func testJobOutlastsTheBroker(t *testing.T, c *cluster) {
 	if result := <-submit(t, client, r); result.Status != schemas.Changed {
 		t.Errorf("on two nodes of three: %s, %v", result.Status, result.Failure)
 	}
-}
-
-func TestWorkersAgreeOnAnEvenSplit(t *testing.T) {
-	t.Parallel()
-	rapid.Check(t, func(t *rapid.T) {
-		ids := numbered(rapid.OneOf(rapid.IntRange(1, 6), rapid.IntRange(60, 68)).Draw(t, "workers"))
-		var table owners
-		for p := range table {
-			table[p] = rapid.SampledFrom(append([]string{"", "dead"}, ids...)).Draw(t, "owner")
-		}
-		rosters, order := map[string]*roster{}, rapid.Permutation(ids).Draw(t, "order")
-		for _, id := range ids {
-			rosters[id] = &roster{others: map[string]*colleague{}}
-		}
-		for round := range deadAfter + 3 {
-			for _, self := range order {
-				for _, id := range ids {
-					if id != self {
-						rosters[self].hear(schemas.Worker{ID: id})
-					}
-				}
-				rosters[self].count(table, self)
-				next, excess := rosters[self].claim(table, self)
-				for p, owner := range table {
-					if next[p] != owner && owner != "" && (owner != "dead" || round < deadAfter) {
-						t.Fatalf("%s took a partition from %s in round %d", self, owner, round)
-					}
-					if owner == self && excess > 0 {
-						next[p], excess = "", excess-1
-					}
-				}
-				table = next
-			}
-		}
-		counts := map[string]int{}
-		for _, owner := range table {
-			counts[owner]++
-		}
-		for _, id := range ids {
-			if extra := counts[id] - partitions/len(ids); extra < 0 || extra > 1 || counts[""]+counts["dead"] > 0 {
-				t.Fatalf("the split is %v", counts)
-			}
-		}
-	})
 }

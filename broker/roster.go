@@ -68,7 +68,11 @@ func (r *roster) claim(table owners, self string) (_ owners, excess int) {
 		}
 	}
 	for p, owner := range table {
-		if other := r.others[owner]; excess < 0 && (owner == "" || other != nil && other.silentRounds > deadAfter) {
+		// What self has no room for is freed, or a worker that has just joined would count the silence afresh.
+		if other := r.others[owner]; other != nil && other.silentRounds > deadAfter {
+			table[p] = ""
+		}
+		if excess < 0 && table[p] == "" {
 			table[p] = self
 			excess++
 		}
