@@ -114,7 +114,7 @@ func TestManyJobsMoveBulkAtOnce(t *testing.T) {
 	serve(t, e, func(d *Delivery) Ending {
 		arrived.Done()
 		arrived.Wait()
-		return Ending{Err: copyAttachment(d, io.Discard), Before: schemas.NoteState{Text: []byte(bulk)}}
+		return Ending{Err: copyAttachment(d, io.Discard), Before: secretState{Text: []byte(bulk)}}
 	})
 	r := request(schemas.Ping{}, numbered(hosts)...)
 	var err error

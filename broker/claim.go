@@ -86,6 +86,9 @@ func (d *Delivery) publishClaim(ctx context.Context, intent Intent) error {
 	claim.Nonce, claim.Sensitive = d.nonce, d.Job.Sensitive
 	claim.Address, claim.Pool, claim.Sudo = clip(d.Job.Target.Address), clip(d.Job.Target.Pool), d.Job.Target.Sudo
 	claim.Effects = d.effects(intent.Before)
+	if resource, _ := d.Resource(); resource != nil && resource.Undoes == nil { // The job has failed already if it cannot be read.
+		claim.Resource = &schemas.ResourceName{ID: clip(resource.ID), Project: clip(resource.Project), Kind: clip(resource.Kind), Key: clip(resource.Key)}
+	}
 	if d.tenure != nil {
 		claim.Machine, claim.Journal = intent.Machine, intent.Journal
 		if claim.Finding, err = d.describeFinding(ctx, intent); err != nil {

@@ -22,7 +22,9 @@ type Request struct {
 	Kept *Kept
 	// Sensitive keeps command lines and output out of the log. A schemas.Discreet spec can ask for that too.
 	Sensitive bool
-	// Timeout bounds each job once its host is connected. Zero is no bound.
+	// Resource, if set, takes the jobs through the record on their hosts.
+	Resource *schemas.Resource
+	// Timeout bounds each job. Zero is no bound.
 	Timeout    time.Duration
 	Attachment *schemas.Attachment
 	Recipients []Recipient
@@ -55,6 +57,8 @@ type Result struct {
 	Drift   []string
 	// Before and After are whole states, as in schemas.Reply.
 	Before, After json.RawMessage
+	// Standing is set if the job had a Resource, and reached the record.
+	Standing *schemas.Standing
 	// Failure is set if Status is Failed, and has its Detail.
 	Failure *schemas.Failure
 }
@@ -199,7 +203,7 @@ func (c *Client) result(target schemas.Target, data []byte) (Result, error) {
 	}
 	return Result{
 		Target: target, Status: outcome.Status, Machine: outcome.Machine, Drift: outcome.Drift,
-		Before: reply.Before, After: reply.After, Failure: outcome.Failure,
+		Before: reply.Before, After: reply.After, Standing: reply.Standing, Failure: outcome.Failure,
 	}, nil
 }
 

@@ -128,7 +128,7 @@ func testTakeover(t *testing.T, c *cluster, pool string) {
 		if d.Job.Target.Host == "no-journal" {
 			return Intent{Once: true}
 		}
-		return Intent{Once: d.Job.Target.Host == "command", Journal: journal, Due: true, Before: schemas.NoteState{Path: found}, Drift: []string{found}}
+		return Intent{Once: d.Job.Target.Host == "command", Journal: journal, Due: true, Before: secretState{Path: found}, Drift: []string{found}}
 	}
 	doomed := c.join(pool, func(d *Delivery) Ending {
 		_, err := d.Claim(intent(d, "first", "old"))
@@ -147,7 +147,7 @@ func testTakeover(t *testing.T, c *cluster, pool string) {
 		if err == nil && journal != "first" {
 			t.Errorf("the successor was given the journal %q", journal)
 		}
-		return Ending{Before: schemas.NoteState{Path: "new"}, Err: err}
+		return Ending{Before: secretState{Path: "new"}, Err: err}
 	})
 	for result := range results {
 		switch result.Target.Host {
@@ -156,7 +156,7 @@ func testTakeover(t *testing.T, c *cluster, pool string) {
 		case "dead":
 			expectFailure(t, result.Failure, schemas.CodeUnknown, "may have taken effect")
 		default:
-			var before, after schemas.NoteState
+			var before, after secretState
 			must(t, errors.Join(json.Unmarshal(result.Before, &before), json.Unmarshal(result.After, &after)))
 			if result.Status != schemas.Changed || before.Path != "old" || after.Path != "new" || !slices.Equal(result.Drift, []string{"old"}) {
 				t.Errorf("%s: %s from %q to %q, with drift %v", result.Target.Host, result.Status, before.Path, after.Path, result.Drift)

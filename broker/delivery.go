@@ -33,8 +33,9 @@ type Delivery struct {
 	tenure           *tenure
 	backlog, started bool
 
-	spec   *shelved[openedSpec]
-	access *shelved[schemas.Access]
+	spec     *shelved[openedSpec]
+	access   *shelved[schemas.Access]
+	resource *shelved[schemas.Resource]
 	// opened is set once Spec has succeeded.
 	opened *openedSpec
 	output recorder
@@ -76,6 +77,7 @@ func (q *Queue) newDelivery(message jetstream.Msg, metadata *jetstream.MsgMetada
 		specID.amendment = fmt.Sprintf("%q", job.Amendment)
 	}
 	d.spec, d.access = q.specs.hold(specID), q.accesses.hold(identify(job.SealedAccess))
+	d.resource = q.resources.hold(identify(job.SealedResource))
 	return d, refusal
 }
 
@@ -138,19 +140,31 @@ func (d *Delivery) Spec(decode func([]byte) (schemas.Spec, error)) (schemas.Spec
 
 // Access unseals the job's credentials, which are empty if it has none. Other jobs may share the result.
 func (d *Delivery) Access() (*schemas.Access, error) {
-	return d.access.get(func() (*schemas.Access, error) {
-		access := &schemas.Access{}
-		if d.Job.SealedAccess == nil {
-			return access, nil
-		}
-		encoded, err := d.queue.unseal(d.Job.SealedAccess)
+	if d.Job.SealedAccess == nil {
+		return &schemas.Access{}, nil
+	}
+	return openBox(d.queue, d.access, d.Job.SealedAccess, "credentials")
+}
+
+// Resource unseals the resource for which the job runs, or is nil. Other jobs may share the result.
+func (d *Delivery) Resource() (*schemas.Resource, error) {
+	if d.Job.SealedResource == nil {
+		return nil, nil
+	}
+	return openBox(d.queue, d.resource, d.Job.SealedResource, "resource")
+}
+
+func openBox[T any](q *Queue, item *shelved[T], box *schemas.Sealed, part string) (*T, error) {
+	return item.get(func() (*T, error) {
+		value := new(T)
+		encoded, err := q.unseal(box)
 		if err == nil {
-			err = json.Unmarshal(encoded, access)
+			err = json.Unmarshal(encoded, value)
 		}
 		if err != nil {
-			return nil, unreadable("credentials", err)
+			return nil, unreadable(part, err)
 		}
-		return access, nil
+		return value, nil
 	})
 }
 
@@ -163,6 +177,7 @@ type Ending struct {
 	Machine schemas.Machine
 	// Before and After are states of the job's kind, or nil.
 	Before, After any
+	Standing      *schemas.Standing
 	Drift         []string
 	Changed       bool
 	Duration      time.Duration
@@ -179,6 +194,7 @@ func (d *Delivery) Finish(ending Ending) (ended bool) {
 	defer d.leave()
 	defer q.specs.release(d.spec)
 	defer q.accesses.release(d.access)
+	defer q.resources.release(d.resource)
 
 	d.steps.stop()
 	d.output.close()

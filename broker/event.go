@@ -19,7 +19,7 @@ const (
 )
 
 func newEvent(job *schemas.Job, eventType schemas.EventType, worker string) schemas.Event {
-	run := schemas.Run{ID: clip(job.Run.ID), User: clip(job.Run.User), Machine: clip(job.Run.Machine), Dir: clip(job.Run.Dir)}
+	run := schemas.Run{ID: clip(job.Run.ID), User: clip(job.Run.User), Machine: clip(job.Run.Machine), Dir: clip(job.Run.Dir), Project: clip(job.Run.Project)}
 	return schemas.Event{
 		Version: schemas.Version, Type: eventType, Time: time.Now().UTC(), Job: clip(job.ID), Run: run, Worker: worker,
 		Host: clip(job.Target.Host), Kind: clip(job.Kind), Action: schemas.Action(clip(string(job.Action))), Key: clip(job.Key),

@@ -26,7 +26,7 @@ func (d *Delivery) recordOutcome(ending Ending) error {
 		Status: schemas.Unchanged, Duration: schemas.Duration(ending.Duration.Round(time.Microsecond)),
 		Machine: ending.Machine, Drift: clipDrift(ending.Drift),
 	}
-	var reply schemas.Reply
+	reply := schemas.Reply{Standing: ending.Standing}
 	if failure := schemas.AsFailure(ending.Err); failure != nil {
 		outcome.Status, reply.Detail = schemas.Failed, failure.Detail
 		outcome.Failure = &schemas.Failure{Code: failure.Code, Message: clip(failure.Message)}
@@ -96,7 +96,7 @@ func (d *Delivery) encodeState(state any, digest func([]byte) string) (logged, w
 
 // sealReply returns nil if there is nothing to say, or nobody to say it to.
 func (d *Delivery) sealReply(ctx context.Context, reply schemas.Reply) (*schemas.Sealed, error) {
-	if reply.Before == nil && reply.After == nil && reply.Detail == "" || !nkeys.IsValidPublicCurveKey(d.Job.ReplyKey) {
+	if reply.Before == nil && reply.After == nil && reply.Detail == "" && reply.Standing == nil || !nkeys.IsValidPublicCurveKey(d.Job.ReplyKey) {
 		return nil, nil
 	}
 	plain, err := json.Marshal(reply)

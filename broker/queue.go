@@ -25,9 +25,10 @@ type Queue struct {
 	// share is nil for the embedded worker, which has every host to itself.
 	share *share
 
-	specs    shelf[openedSpec]
-	accesses shelf[schemas.Access]
-	archive  archive
+	specs     shelf[openedSpec]
+	accesses  shelf[schemas.Access]
+	resources shelf[schemas.Resource]
+	archive   archive
 
 	waitBudget *rate.Limiter
 }

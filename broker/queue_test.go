@@ -21,13 +21,13 @@ func TestEveryRecipientGetsItsOwnResult(t *testing.T) {
 	dataDir := newDataDir(t)
 	e := open(t, dataDir)
 	serve(t, e, func(d *Delivery) Ending {
-		return Ending{Changed: true, Before: schemas.NoteState{Text: []byte(d.Job.Target.Host)}}
+		return Ending{Changed: true, Before: secretState{Text: []byte(d.Job.Target.Host)}}
 	})
 	odd := []string{"a.b", "a_b", "*", ">", "root@[::1]:22", "two words", "größe", strings.Repeat("é", 120)}
 	hosts := append(numbered(window+100), odd...)
 	var answered []string
 	for _, result := range do(t, e, request(schemas.Ping{}), request(schemas.Ping{}, hosts...)) {
-		var state schemas.NoteState
+		var state secretState
 		must(t, json.Unmarshal(result.Before, &state))
 		if string(state.Text) != result.Target.Host || result.Status != schemas.Changed {
 			t.Fatalf("%s got %s from %s", result.Target.Host, result.Status, state.Text)
@@ -233,12 +233,12 @@ func TestLargeResultsArriveWhole(t *testing.T) {
 	large := strings.Repeat("<", 2<<20)
 	serve(t, e, func(*Delivery) Ending {
 		return Ending{
-			Before: schemas.NoteState{Path: large}, Drift: slices.Repeat([]string{"<<<<"}, 300_000),
+			Before: secretState{Path: large}, Drift: slices.Repeat([]string{"<<<<"}, 300_000),
 			Err: schemas.Failf(schemas.CodeHost, "%s", large).WithDetail(large),
 		}
 	})
 	result := do(t, e, request(schemas.Ping{}, "web"))[0]
-	var state schemas.NoteState
+	var state secretState
 	must(t, json.Unmarshal(result.Before, &state))
 	if state.Path != large || result.Failure.Detail != large {
 		t.Errorf("got a state of %d bytes and a detail of %d", len(state.Path), len(result.Failure.Detail))

@@ -8,8 +8,6 @@ import (
 	"terraform.local/tfsystem/schemas"
 )
 
-// currentRun is the same in all the provider processes that one Terraform
-// starts. The parent's start time tells apart two that had the same process id.
 func currentRun() schemas.Run {
 	var run schemas.Run
 	run.Machine, _ = os.Hostname()
@@ -17,10 +15,20 @@ func currentRun() schemas.Run {
 	if account, err := user.Current(); err == nil {
 		run.User = account.Username
 	}
-	parent := os.Getppid()
-	run.ID = schemas.Digest(fmt.Appendf(nil, "%s %d %s", run.Machine, parent, startOf(parent)))[:12]
+	run.ID = RunID()
 	return run
 }
+
+// RunID is the same in all the provider processes that one Terraform
+// starts. The parent's start time tells apart two that had the same process id.
+func RunID() string {
+	machine, _ := os.Hostname()
+	parent := os.Getppid()
+	return schemas.Digest(fmt.Appendf(nil, "%s %d %s", machine, parent, startOf(parent)))[:12]
+}
+
+// SetProject names the project in the jobs that follow. Call it while no jobs are being submitted.
+func (c *Client) SetProject(project string) { c.run.Project = project }
 
 func processName() string {
 	machine, _ := os.Hostname()

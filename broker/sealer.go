@@ -73,6 +73,11 @@ func (s *sealer) newTemplate(request *Request, key string) (job schemas.Job, err
 	if job.Attachment, err = s.client.forward(request.Attachment, key); err != nil {
 		return job, err
 	}
+	if request.Resource != nil {
+		if job.SealedResource, err = s.seal(request.Resource, key, len(request.Recipients)); err != nil {
+			return job, err
+		}
+	}
 	if kept := request.Kept; kept != nil {
 		job.Kind, job.Key, job.Spec, job.SealedSpec = kept.Kind, kept.Key, kept.Readable, new(*kept.Box)
 		job.Amendment, job.Restates = kept.Amendment, kept.Restates

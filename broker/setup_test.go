@@ -111,3 +111,9 @@ func history(t testing.TB, dataDir string, filter Filter) (events []*schemas.Eve
 }
 
 func only(eventType schemas.EventType) Filter { return Filter{Types: []schemas.EventType{eventType}} }
+
+// secretState is a kind's state that only the submitter may read.
+type secretState struct {
+	Path string `json:"path" secret:"reply"`
+	Text []byte `json:"text,omitzero" secret:"reply"`
+}

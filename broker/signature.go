@@ -25,7 +25,7 @@ func (k *xkey) sign(job []byte, peer string) (string, error) {
 
 // checkSignature passes a box that the pool sealed itself, which is a claim's, being replayed.
 func (q *Queue) checkSignature(job *schemas.Job, data []byte, signature string) error {
-	boxes := []*schemas.Sealed{job.SealedSpec, job.SealedAccess}
+	boxes := []*schemas.Sealed{job.SealedSpec, job.SealedAccess, job.SealedResource}
 	if job.Attachment != nil {
 		boxes = append(boxes, &job.Attachment.Key)
 	}

@@ -40,11 +40,19 @@ type Host interface {
 	// WriteFile replaces what path leads to, atomically and durably. It fails
 	// with CodeConflict if another writer came between.
 	WriteFile(ctx context.Context, path string, write Write) error
+	// Append adds data to the end of a private file, durably, and returns all that the file then holds from an offset on.
+	// It makes the file and its directory if need be. With nil data it only reads, and a missing file is empty.
+	Append(ctx context.Context, path string, data []byte, from int64) ([]byte, error)
+	// Resolve returns a path without the links in it, as far as it exists.
+	Resolve(ctx context.Context, path string) (string, error)
+
 	// Reserve takes the lock of path itself, even if that is a link, and returns a private directory inside it, two
 	// levels below that of path. It goes with the lock, so a job that has lost that has nothing left to rename into place.
 	Reserve(ctx context.Context, path string) (dir string, err error)
 	// Stage is Reserve, and then feeds input to a script in that directory.
 	Stage(ctx context.Context, path, script string, input io.Reader) (dir string, output Output, err error)
+	// Release gives up the lock that Reserve took.
+	Release(path string)
 	// Unlock gives up the job's locks early. A lock is an entry beside its
 	// path, named with LockSuffix, so until then that directory is not empty.
 	Unlock()

@@ -17,6 +17,8 @@ type Job struct {
 	Attachment func(ctx context.Context) (io.ReadCloser, error)
 	// Record adds a command's output to the log, unless the job is sensitive.
 	Record func(stream schemas.Stream, data []byte)
+	// Managed knows the things of other resources.
+	Managed Managed
 	// Claim, if set, is called between a converge's first look and its change, and may forbid that.
 	Claim func(found Report, due bool) error
 	// Forgo is set if an earlier attempt at the job may have started its command. It keeps the command
@@ -49,11 +51,15 @@ func (k Kind) Decode(encoded []byte) (schemas.Spec, error) { return k.decode(enc
 
 // Do carries out an action on a spec from Decode. For a converge, the caller holds the spec's locks.
 func (k Kind) Do(ctx context.Context, job Job, action schemas.Action, spec schemas.Spec) (Report, error) {
+	if job.Managed == nil {
+		job.Managed = unmanaged{}
+	}
 	report, err := k.do(ctx, job, action, spec)
 	return report, explainPermission(ctx, job, err)
 }
 
-func define[Spec schemas.Spec](do func(context.Context, Job, schemas.Action, Spec) (Report, error)) Kind {
+// Custom defines a kind that does all its steps itself.
+func Custom[Spec schemas.Spec](do func(context.Context, Job, schemas.Action, Spec) (Report, error)) Kind {
 	var zero Spec
 	return Kind{
 		Name: zero.Kind(),
@@ -83,7 +89,7 @@ func Convergent[Spec schemas.Wanted[State], State any](
 	observe func(context.Context, Job, Spec) (State, error),
 	converge func(context.Context, Job, Spec, State) error,
 ) Kind {
-	return define(func(ctx context.Context, job Job, action schemas.Action, spec Spec) (Report, error) {
+	return Custom(func(ctx context.Context, job Job, action schemas.Action, spec Spec) (Report, error) {
 		before, err := observe(ctx, job, spec)
 		if err != nil {
 			return Report{}, err
@@ -115,7 +121,7 @@ func Convergent[Spec schemas.Wanted[State], State any](
 
 // ReadOnly defines a kind that only answers a question.
 func ReadOnly[Spec schemas.Spec, State any](observe func(context.Context, Job, Spec) (State, error)) Kind {
-	return define(func(ctx context.Context, job Job, action schemas.Action, spec Spec) (Report, error) {
+	return Custom(func(ctx context.Context, job Job, action schemas.Action, spec Spec) (Report, error) {
 		if action != schemas.Observe {
 			return Report{}, schemas.Failf(schemas.CodeInvalid, "a %s can only be observed", spec.Kind())
 		}
@@ -129,7 +135,7 @@ func ReadOnly[Spec schemas.Spec, State any](observe func(context.Context, Job, S
 
 // Once defines a kind that runs a user's command, for the one action that it allows.
 func Once[Spec schemas.Spec](allowed schemas.Action, run func(context.Context, Job, Spec) (Report, error)) Kind {
-	kind := define(func(ctx context.Context, job Job, action schemas.Action, spec Spec) (Report, error) {
+	kind := Custom(func(ctx context.Context, job Job, action schemas.Action, spec Spec) (Report, error) {
 		if action != allowed {
 			return Report{}, schemas.Failf(schemas.CodeInvalid, "the action of a %s job must be %s", spec.Kind(), allowed)
 		}
@@ -142,7 +148,7 @@ func Once[Spec schemas.Spec](allowed schemas.Action, run func(context.Context, J
 // Stepped defines a kind whose converge spans connections, and so is led by the worker.
 // It calls look, as an Observe, and begin, as a Converge, as often as it needs.
 func Stepped[Spec schemas.Spec, State any](look func(context.Context, Job, Spec) (State, error), begin func(context.Context, Job, Spec) error) Kind {
-	return define(func(ctx context.Context, job Job, action schemas.Action, spec Spec) (Report, error) {
+	return Custom(func(ctx context.Context, job Job, action schemas.Action, spec Spec) (Report, error) {
 		if action == schemas.Converge {
 			return Report{}, begin(ctx, job, spec)
 		}

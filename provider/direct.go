@@ -36,7 +36,7 @@ var Kinds = sync.OnceValue(func() map[string]Kind {
 	return all
 })
 
-// Direct is the provider at work for a program other than Terraform. It only looks at hosts, and is safe for concurrent use.
+// Direct is the provider at work for a program other than Terraform. It is safe for concurrent use.
 type Direct struct {
 	settings *settings.Settings
 	session  *lifecycle.Session
@@ -84,10 +84,16 @@ func (d *Direct) Import(ctx context.Context, kind Kind, id string) (map[string]a
 	return settings.Plain(state).(map[string]any), nil
 }
 
+// Run runs a request on one host.
+func (d *Direct) Run(ctx context.Context, to broker.Recipient, request broker.Request) broker.Result {
+	request.Recipients = []broker.Recipient{to}
+	return d.session.Ask(ctx, request)
+}
+
 // Observe runs a request on one host, and decodes the state that it finds into found, unless that is nil.
 func (d *Direct) Observe(ctx context.Context, to broker.Recipient, request broker.Request, found any) error {
-	request.Action, request.Recipients = schemas.Observe, []broker.Recipient{to}
-	switch result := d.session.Ask(ctx, request); {
+	request.Action = schemas.Observe
+	switch result := d.Run(ctx, to, request); {
 	case result.Failure != nil:
 		return result.Failure
 	case found != nil:

@@ -5,6 +5,7 @@ package provider
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/function"
@@ -32,11 +33,17 @@ type Queues interface {
 type system struct {
 	version string
 	queues  Queues
+	session atomic.Pointer[lifecycle.Session]
 }
 
-// New returns the provider.
-func New(version string, queues Queues) provider.ProviderWithFunctions {
-	return &system{version, queues}
+// New returns the provider. The process must call end before it exits, so that the apply learns what it has planned.
+func New(version string, queues Queues) (_ provider.ProviderWithFunctions, end func()) {
+	s := &system{version: version, queues: queues}
+	return s, func() {
+		if session := s.session.Load(); session != nil {
+			session.End()
+		}
+	}
 }
 
 func (s *system) Metadata(_ context.Context, _ provider.MetadataRequest, resp *provider.MetadataResponse) {
@@ -54,6 +61,7 @@ func (s *system) Configure(_ context.Context, req provider.ConfigureRequest, res
 		return
 	}
 	session := lifecycle.NewSession(read, func() (*broker.Client, error) { return s.open(read) })
+	s.session.Store(session)
 	resp.ResourceData, resp.DataSourceData, resp.ListResourceData = session, session, session
 }
 

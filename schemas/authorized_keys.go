@@ -34,6 +34,9 @@ type AuthorizedKeys struct {
 type AuthorizedKeysState struct {
 	UserExists bool `json:"user_exists"`
 	FileExists bool `json:"file_exists"`
+	// Path is that of the file, and Empty says that it is there and holds nothing.
+	Path  string `json:"path,omitempty"`
+	Empty bool   `json:"empty,omitempty"`
 	// Obstacle says why the file cannot safely be read or written.
 	Obstacle string `json:"obstacle,omitempty"`
 	// Lines are those of the keys that the spec is about.
@@ -121,6 +124,7 @@ func (a AuthorizedKeys) Drift(found AuthorizedKeysState) (drift []string) {
 	}
 	for name, applies := range map[string]bool{
 		"missing": missing, "options": differs, "unwanted keys": unwanted, "owner or mode": found.Insecure && a.Grants(),
+		"empty file": found.Empty && a.RemoveEmpty,
 	} {
 		if applies {
 			drift = append(drift, name)
@@ -137,6 +141,9 @@ func (a AuthorizedKeys) Effects(_ any, digest func([]byte) string) (effects []Ef
 	}
 	own := Effect{Verb: a.Ensure.verb(), Thing: thing(a.Fingerprints()), Own: Fields{"former": nil}}
 	if a.Ensure == Absent && len(a.Keys) == 0 { // An undo.
+		if a.Former == nil {
+			return nil
+		}
 		if own.Thing = thing(a.Former); len(a.Restore) > 0 {
 			own.Verb = Reverts
 		}

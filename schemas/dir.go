@@ -14,6 +14,8 @@ type Dir struct {
 	Parentage
 	// Recursive allows a removal to take the contents too.
 	Recursive bool `json:"recursive,omitempty"`
+	// IfEmpty makes a removal leave a directory that holds anything, as an undo must.
+	IfEmpty bool `json:"if_empty,omitempty"`
 
 	// Tree is its contents, which get its owner and group.
 	Tree
@@ -37,6 +39,8 @@ type DirState struct {
 	Node
 	TreeState
 	Entries []string `json:"entries,omitzero" secret:"reply"`
+	// Occupied answers IfEmpty.
+	Occupied bool `json:"occupied,omitempty"`
 }
 
 // Kind implements Spec.
@@ -74,6 +78,8 @@ func (d Dir) Validate() error {
 func (d Dir) Drift(found DirState) []string {
 	drift, settled := found.drift(d.Ensure, Directory)
 	switch {
+	case d.IfEmpty && d.Leaves(found) != "":
+		return nil
 	case d.OnlyWithdraws():
 		return found.Differences
 	case !settled:

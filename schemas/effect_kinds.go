@@ -24,7 +24,7 @@ func (d Dir) Effects(found any, _ func([]byte) string) []Effect {
 	before, _ := found.(DirState)
 	effect := nodeEffect(d.Path, d.Ensure, d.Ownership, d.Parentage, before.Node)
 	effect.Clears = d.Ensure == Absent && d.Recursive
-	if effect.Unkept = d.unkept(); d.OnlyWithdraws() {
+	if effect.Unkept = d.unkept(); d.OnlyWithdraws() || d.IfEmpty && d.Leaves(before) != "" {
 		effect.Verb = Reverts
 	}
 	return []Effect{effect}
@@ -44,6 +44,9 @@ func nodeEffect(at string, ensure Ensure, ownership Ownership, parentage Parenta
 // Effects implements Settling.
 func (l Line) Effects(found any, digest func([]byte) string) (effects []Effect) {
 	before, _ := found.(LineState)
+	if l.Line = cmp.Or(l.Line, before.Line); l.Line == "" && l.Match == "" {
+		return nil // The line of a digest has gone already.
+	}
 	thing := func(sort, text string) string { return thingIn(l.Path, sort, digest([]byte(text))) }
 	if before.Other != nil {
 		effects = append(effects, Effect{Verb: Displaces, Thing: thing("line", string(before.Other))})
@@ -68,11 +71,7 @@ func (l Line) Effects(found any, digest func([]byte) string) (effects []Effect) 
 // Effects implements Settling.
 func (c Cron) Effects(found any, _ func([]byte) string) []Effect {
 	before, _ := found.(CronState)
-	thing := thingIn("", "cron", cmp.Or(before.Owner, c.User)+":"+c.Name)
-	if c.File != "" {
-		thing = thingIn(CronDir+c.File, "cron", c.Name)
-	}
-	return []Effect{{Verb: c.Ensure.verb(), Thing: thing}}
+	return []Effect{{Verb: c.Ensure.verb(), Thing: c.thing(before.Owner)}}
 }
 
 // Effects implements Settling.
@@ -100,6 +99,9 @@ func (u User) Effects(found any, _ func([]byte) string) []Effect {
 func (g Group) Effects(found any, _ func([]byte) string) []Effect {
 	before, _ := found.(GroupState)
 	effect := g.effect("group", cmp.Or(before.Name, g.Key()), "gid", before.Exists)
+	if g.Leaves(before) != "" {
+		effect.Verb = Reverts
+	}
 	if effect.Verb == Sets && before.Exists {
 		effect.leave(g.GID == nil, "gid")
 		effect.leave(!g.ExclusiveMembers && len(g.Members)+len(g.Dropped) == 0, "members")

@@ -53,6 +53,8 @@ type Claim struct {
 	SealedSpec *Sealed `json:"sealed_spec,omitempty"`
 	// WriteOnly names those fields.
 	WriteOnly []string `json:"write_only,omitempty"`
+	// Resource made the job, unless that was an undo.
+	Resource *ResourceName `json:"resource,omitempty"`
 	// Effects is what holds if the job succeeds.
 	Effects []Effect `json:"effects,omitempty"`
 
@@ -138,4 +140,6 @@ type Reply struct {
 	Before json.RawMessage `json:"before,omitempty"`
 	After  json.RawMessage `json:"after,omitempty"`
 	Detail string          `json:"detail,omitempty"`
+	// Standing is set for a job with a Resource that reached the host's record.
+	Standing *Standing `json:"standing,omitempty"`
 }

@@ -23,6 +23,7 @@ const (
 	CodeRejected    Code = "rejected"     // a validate command refused the new content
 	CodeExit        Code = "exit"         // a command ended with an unexpected code
 	CodeConflict    Code = "conflict"     // another writer came between; nothing was overwritten
+	CodeDisputed    Code = "disputed"     // another resource wants the thing otherwise; nothing was changed
 	CodeLost        Code = "lost"         // the connection broke; the job is safe to repeat
 	CodeUnknown     Code = "unknown"      // a command was started and its outcome cannot be learnt
 	CodeTimeout     Code = "timeout"      // the job outlived its timeout

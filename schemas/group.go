@@ -13,6 +13,8 @@ type Group struct {
 	// ExclusiveMembers removes all other members. Without it only the Dropped are removed.
 	ExclusiveMembers bool     `json:"exclusive_members,omitempty"`
 	Dropped          []string `json:"dropped,omitempty"`
+	// IfUnused makes a removal leave a user's primary group, as an undo must.
+	IfUnused bool `json:"if_unused,omitempty"`
 }
 
 // GroupState is what a host knows of a Group.
@@ -24,6 +26,8 @@ type GroupState struct {
 	GID      int64 `json:"gid"`
 	// Members are those that the group's entry lists, sorted. It need not list those whose primary group it is.
 	Members []string `json:"members,omitempty"`
+	// PrimaryOf answers IfUnused with a user.
+	PrimaryOf string `json:"primary_of,omitempty"`
 }
 
 // Kind implements Spec.
@@ -52,6 +56,9 @@ func (g Group) MemberChanges(found GroupState) (join, leave []string) {
 
 // Drift implements Wanted.
 func (g Group) Drift(found GroupState) []string {
+	if g.Leaves(found) != "" {
+		return nil
+	}
 	drift, settled := g.drift(found.Exists)
 	if settled {
 		return drift

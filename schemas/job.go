@@ -46,7 +46,7 @@ type Job struct {
 	Spec json.RawMessage `json:"spec,omitempty"`
 	// Sensitive keeps command lines and output out of the log.
 	Sensitive bool `json:"sensitive,omitempty"`
-	// Timeout bounds the job once its host is connected. Zero is no bound.
+	// Timeout bounds the job, the dialling of its host included. Zero is no bound.
 	Timeout Duration `json:"timeout,omitzero"`
 
 	// SealedSpec is the whole spec, readable with the pool's key.
@@ -57,6 +57,8 @@ type Job struct {
 	Restates bool `json:"restates,omitempty"`
 	// SealedAccess is an Access, readable with the pool's key.
 	SealedAccess *Sealed `json:"sealed_access,omitempty"`
+	// SealedResource is a Resource, readable with the pool's key. Without one, the host's record is left alone.
+	SealedResource *Sealed `json:"sealed_resource,omitempty"`
 	// Attachment is content too large for a spec.
 	Attachment *Attachment `json:"attachment,omitempty"`
 	// ReplyKey is the public key that the Reply is sealed to.
@@ -69,6 +71,7 @@ type Run struct {
 	User    string `json:"user,omitempty"`
 	Machine string `json:"machine,omitempty"`
 	Dir     string `json:"dir,omitempty"`
+	Project string `json:"project,omitempty"`
 }
 
 // Sealed is an nkeys xkey box. It is inline in Data, or in the object store

@@ -25,6 +25,8 @@ type Line struct {
 
 	// The rest shape a removal that undoes an earlier edit.
 
+	// SHA256 stands for Line, which the host's record may not keep.
+	SHA256 string `json:"sha256,omitempty" secret:"always"`
 	// Keep spares the first copies of Line, which were there before.
 	Keep int `json:"keep,omitempty"`
 	// Restore takes the place of the last copy.
@@ -42,7 +44,9 @@ type LineState struct {
 	Other []byte `json:"other,omitzero" secret:"always"`
 	// Matches counts the lines that match and are not the spec's.
 	Matches int `json:"matches,omitempty"`
-	// Line answers Report.
+	// Matched has the thing of each, for the worker alone.
+	Matched []string `json:"-"`
+	// Line answers Report and SHA256.
 	Line string `json:"line,omitempty" secret:"reply"`
 }
 
@@ -58,12 +62,12 @@ func (l Line) Locks() []string { return []string{l.Path} }
 // Validate implements Spec.
 func (l Line) Validate() error {
 	switch {
-	case l.Line == "" && (l.Ensure != Absent || l.Match == ""):
+	case l.Line == "" && (l.Ensure != Absent || l.Match == "" && l.SHA256 == ""):
 		return field("line", errors.New(`is required, unless ensure is "absent" and match is set`))
 	case l.After != "" && l.Before != "":
 		return field("before", errors.New("conflicts with after"))
 	case l.Keep < 0:
-		return field("keep", errors.New("must not be negative"))
+		return field("keep", errNegative)
 	}
 	return cmp.Or(
 		field("path", CheckFilePath(l.Path)),

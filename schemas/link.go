@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"strings"
+	"unicode/utf8"
 )
 
 // Link is a symbolic link.
@@ -86,4 +88,9 @@ func (l Link) Effects(found any, _ func([]byte) string) []Effect {
 		return []Effect{{Verb: Releases, Thing: at}, own}
 	}
 	return []Effect{own}
+}
+
+// IsLinkTarget reports whether a target that was found at a path has come through whole, and can go into a spec.
+func IsLinkTarget(path, target string) bool {
+	return utf8.ValidString(target) && !strings.ContainsRune(target, utf8.RuneError) && Link{Path: path, Target: target}.Validate() == nil
 }

@@ -70,6 +70,8 @@ type FieldError struct {
 
 func (e *FieldError) Error() string { return e.Field + ": " + e.Problem.Error() }
 
+var errNegative = errors.New("must not be negative")
+
 func field(name string, problem error) error {
 	if problem == nil {
 		return nil

@@ -38,6 +38,8 @@ type TreeState struct {
 	// SHA256 is that of the recorded source, unless the files have drifted from it.
 	SHA256      string   `json:"sha256,omitempty" secret:"always"`
 	Differences []string `json:"differences,omitempty"`
+	// Spared says why files that were to go have to stay.
+	Spared string `json:"spared,omitempty"`
 	// Lacks has a bit for each entry of the spec's manifest, set if the host needs its content.
 	Lacks []byte `json:"lacks,omitzero" secret:"reply"`
 	// Survey passes the details from a worker's look to its change.
@@ -50,9 +52,6 @@ func TreeLock(dir string) string { return path.Join(dir, ".tfsystem-tree") }
 
 // IsPlaced reports whether the spec wants the tree on the host.
 func (t Tree) IsPlaced() bool { return t.Record != "" && t.Withdraw == "" }
-
-// SparesFound reports whether the spec withdraws only what the tree added to a directory that was there before.
-func (t Tree) SparesFound() bool { return t.Withdraw == WithdrawCreated }
 
 func (t Tree) locksAt(dir string) []string {
 	if t.IsPlaced() {

@@ -23,7 +23,8 @@ func TestValidSpecs(t *testing.T) {
 		Line{Path: "/a", Ensure: Absent, Match: "^a"},
 		Command{Command: filler[:MaxArgument], Stdin: "\x00", OKExitCodes: []int64{0, 255}},
 		Command{Argv: []string{"ls", "", "-l"}, Env: map[string]string{"_A": filler[:MaxArgument-len("_A=")]}},
-		Note{Name: "a-b"},
+		Record{Op: Forget, ID: "A"},
+		Backup{Path: "/a", Copy: 2},
 		Ping{},
 	} {
 		if err := spec.Validate(); err != nil {
@@ -98,7 +99,9 @@ func TestInvalidSpecsBlameTheField(t *testing.T) {
 		{Command{Command: "a", Creates: "a"}, "creates: must be an absolute path"},
 		{Command{Command: "a", User: "-s"}, `user: "-s" is not`},
 
-		{Note{Name: "../a"}, "name: must be letters"},
+		{Record{Op: Forget}, "id: goes with forget"},
+		{Record{Op: "purge"}, "op: cannot be"},
+		{Backup{Path: "/a", Copy: -1}, "copy: must not be negative"},
 	} {
 		err := c.spec.Validate()
 		if _, ok := errors.AsType[*FieldError](err); !ok || !strings.HasPrefix(err.Error(), c.want) {

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +11,9 @@ import (
 
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/record"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/worker/internal/remote/files"
 )
 
 const (
@@ -37,8 +40,11 @@ type execution struct {
 	kind   jobs.Kind
 	spec   schemas.Spec
 	access *schemas.Access
+	// resource is nil unless the job goes through the host's record, and standing until it has.
+	resource *schemas.Resource
+	standing *schemas.Standing
 
-	// The first connection sets deadline, if the job has a timeout, and machine.
+	// The first attempt sets deadline, if the job has a timeout, and the first connection machine.
 	deadline time.Time
 	machine  schemas.Machine
 	report   jobs.Report
@@ -81,7 +87,7 @@ func (e *execution) execute(started time.Time) (ending broker.Ending) {
 			ending.Err = schemas.Failf(schemas.CodeUnknown, "the job met a bug in the provider; check the host, and please report this").
 				WithDetail(fmt.Sprintf("%v\n%s", cause, debug.Stack()))
 		}
-		ending.Machine, ending.Duration = e.machine, time.Since(started)
+		ending.Machine, ending.Duration, ending.Standing = e.machine, time.Since(started), e.standing
 		ending.Before, ending.After, ending.Drift, ending.Changed = e.report.Before, e.report.After, e.report.Drift, e.report.Changed
 	}()
 	refusal := e.start()
@@ -113,6 +119,9 @@ func (e *execution) prepare() (err error) {
 		return schemas.Failf(schemas.CodeInvalid, "this worker has no kind %q; upgrade it", e.delivery.Job.Kind)
 	}
 	if e.spec, err = e.delivery.Spec(e.kind.Decode); err != nil {
+		return err
+	}
+	if e.resource, err = e.delivery.Resource(); err != nil {
 		return err
 	}
 	e.access, err = e.delivery.Access()
@@ -159,18 +168,6 @@ func isBreak(err error) bool {
 }
 
 func (e *execution) attempt(ctx context.Context) error {
-	e.delivery.Await(schemas.Connecting)
-	conn, err := e.connect(ctx)
-	if err != nil {
-		return e.unreached(err)
-	}
-	e.visit.arrive()
-	defer e.visit.depart(conn.release)
-	e.machine = conn.identity
-	if err := e.reconsider(); err != nil {
-		return err
-	}
-
 	stopping := e.journal != nil && e.journal.closing && e.mustStop()
 	if timeout := time.Duration(e.delivery.Job.Timeout); timeout > 0 && !stopping {
 		if e.deadline.IsZero() {
@@ -180,9 +177,27 @@ func (e *execution) attempt(ctx context.Context) error {
 		ctx, cancel = context.WithDeadline(ctx, e.deadline)
 		defer cancel()
 	}
+	e.delivery.Await(schemas.Connecting)
+	conn, err := e.connect(ctx)
+	if err != nil {
+		if schemas.HasCode(err, schemas.CodeTimeout) {
+			err = schemas.Failf(schemas.CodeUnreachable, "no answer within the timeout of %v", time.Duration(e.delivery.Job.Timeout))
+		}
+		return e.unreached(err)
+	}
+	e.visit.arrive()
+	defer e.visit.depart(conn.release)
+	e.machine = conn.identity
+	if err := e.reconsider(); err != nil {
+		return err
+	}
 	err = e.perform(ctx, conn)
 	if isBreak(err) {
 		conn.distrust()
+	}
+	if waited, forLock := errors.AsType[*files.LockTimeout](err); forLock {
+		return schemas.Failf(schemas.CodeTimeout, "timed out after %v %v; raise timeout, or delete that if no other job is at work there",
+			time.Duration(e.delivery.Job.Timeout), waited)
 	}
 	if failure := schemas.AsFailure(err); err != nil && failure.Code == schemas.CodeTimeout && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return e.timedOut().WithDetail(failure.Detail)
@@ -242,6 +257,8 @@ func (e *execution) perform(ctx context.Context, conn connection) error {
 	if err != nil {
 		return err
 	}
+	recorded := host.Record(e.origin())
+	defer recorded.Prepare(ctx, job.Action, e.spec)()
 	if paths := e.spec.Locks(); changes && len(paths) > 0 {
 		e.delivery.Await(schemas.Locking)
 		asked := time.Now()
@@ -261,12 +278,34 @@ func (e *execution) perform(ctx context.Context, conn connection) error {
 		}
 	}
 	e.delivery.Await(schemas.Working)
-	report, err := e.kind.Do(ctx, lent, job.Action, e.spec)
+	report, err := recorded.Do(ctx, lent, e.kind, job.Action, e.spec)
 	e.note(report, err)
+	e.noteStanding(recorded.Standing)
 	if ender, ok := e.spec.(loginEnder); ok && changes && (e.report.Changed || err != nil) && ender.EndsLogin() {
 		e.hosts.endLogins(conn.identity)
 	}
 	return err
+}
+
+func (e *execution) origin() record.Origin {
+	job := &e.delivery.Job
+	return record.Origin{
+		Place: record.Place{Host: job.Target.Host, HostKey: e.machine.HostKey, InstanceID: job.Target.InstanceID},
+		Run:   cmp.Or(job.Run.ID, job.ID), Job: job.ID, Resource: e.resource,
+	}
+}
+
+// noteStanding keeps what only an earlier attempt could learn.
+func (e *execution) noteStanding(now schemas.Standing) {
+	if earlier := e.standing; earlier != nil {
+		now.New, now.Kept = now.New || earlier.New, schemas.Without(append(earlier.Kept, now.Kept...), nil)
+		if now.Note == nil {
+			now.Note = earlier.Note
+		}
+	}
+	if e.resource != nil || len(now.Kept)+len(now.Unkept) > 0 {
+		e.standing = &now
+	}
 }
 
 // passwordFor is the sudo password: the job's, or else the worker's if that may serve the host.

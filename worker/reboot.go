@@ -43,16 +43,25 @@ func (e *execution) reboot(ctx context.Context, spec schemas.Reboot) error {
 		return errOwnMachine
 	}
 	r := &reboot{execution: e, spec: spec, news: schemas.Failf(schemas.CodeTimeout, "it has not gone down")}
-	if err := r.settleBoot(ctx); err != nil {
-		return err
-	}
-	e.seat.leave()
 	timeout := cmp.Or(time.Duration(e.delivery.Job.Timeout), schemas.DefaultRebootTimeout)
 	patient, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
+	if due, err := r.record(patient, nil); err != nil || !due {
+		if err == nil {
+			r.report.Before = schemas.RebootState{}
+		}
+		return err
+	}
+	if err := r.settleBoot(patient); err != nil {
+		return err
+	}
+	e.seat.leave()
 	// No connection from before is of any use, whoever it logged in as.
 	defer e.hosts.endLogins(e.machine)
 	err := r.await(patient)
+	if err == nil {
+		_, err = r.record(ctx, &r.report)
+	}
 	switch {
 	case err == nil || patient.Err() == nil:
 		return err
@@ -61,6 +70,30 @@ func (e *execution) reboot(ctx context.Context, spec schemas.Reboot) error {
 	}
 	return schemas.Failf(schemas.CodeTimeout, "the host is not back from its reboot after %v: %s; check its console, or raise timeout if it needs longer",
 		timeout, r.news.Message).WithDetail(r.news.Detail)
+}
+
+// record enters the reboot in the host's record or, with its report, settles it there.
+func (r *reboot) record(ctx context.Context, report *jobs.Report) (due bool, err error) {
+	if r.resource == nil || report == nil && r.delivery.Inherited() != nil {
+		return true, nil
+	}
+	for range maxBreaks {
+		var conn connection
+		if conn, err = r.connect(ctx); err != nil {
+			return false, err
+		}
+		r.visit.arrive()
+		r.machine = conn.identity
+		recorded := conn.machine.HostSince(r.since, r.delivery.Job.Target.Sudo, r.passwordFor(conn)).Record(r.origin())
+		due, err = recorded.Act(ctx, r.spec, report)
+		if r.noteStanding(recorded.Standing); isBreak(err) {
+			conn.distrust()
+		}
+		if conn.release(); !isBreak(err) {
+			break
+		}
+	}
+	return due, err
 }
 
 var errOwnMachine = schemas.Failf(schemas.CodeForbidden,

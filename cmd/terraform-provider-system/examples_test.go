@@ -24,7 +24,8 @@ const examplesDir = "provider/examples"
 var checkout = os.DirFS("../..")
 
 func TestExamplesCoverTheProvider(t *testing.T) {
-	offered, err := providerserver.NewProtocol6(provider.New("test", nil))().GetMetadata(t.Context(), &tfprotov6.GetMetadataRequest{})
+	system, _ := provider.New("test", nil)
+	offered, err := providerserver.NewProtocol6(system)().GetMetadata(t.Context(), &tfprotov6.GetMetadataRequest{})
 	if err != nil || len(offered.Resources) == 0 {
 		t.Fatalf("the provider lists no resources: %+v, %v", offered, err)
 	}

@@ -15,7 +15,8 @@ import (
 
 // Both forms of an import must name the same thing, or an identity could not stand for an id.
 func TestImportExamplesAgree(t *testing.T) {
-	server := providerserver.NewProtocol6(provider.New("test", nil))()
+	system, _ := provider.New("test", nil)
+	server := providerserver.NewProtocol6(system)()
 	offered, err := server.GetProviderSchema(t.Context(), &tfprotov6.GetProviderSchemaRequest{})
 	must(t, err)
 	identities, err := server.GetResourceIdentitySchemas(t.Context(), &tfprotov6.GetResourceIdentitySchemasRequest{})

@@ -23,9 +23,10 @@ func main() {
 	provider.TuneProcess()
 
 	var opened queues
+	system, end := provider.New(version.Version, &opened)
 	served := make(chan error, 1)
 	go func() {
-		plugin := func() framework.Provider { return provider.New(version.Version, &opened) }
+		plugin := func() framework.Provider { return system }
 		served <- providerserver.Serve(context.Background(), plugin, providerserver.ServeOpts{Address: provider.Address, Debug: *debug})
 	}()
 
@@ -36,6 +37,7 @@ func main() {
 	var err error
 	select {
 	case err = <-served:
+		end()
 	case <-ended.Done():
 	case <-orphaned():
 	}

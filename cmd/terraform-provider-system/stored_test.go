@@ -107,6 +107,11 @@ func TestEachReleaseKeepsItsStateAndHistory(t *testing.T) {
 		}
 
 		r.sh("rm -r .tfsystem terraform.tfstate*; cp $stored/terraform.tfstate .; tar --no-same-owner -xzf $stored/history.tar.gz")
+		if filepath.Base(r.stored) == "0.1.0" { // It kept no record on hosts.
+			for _, host := range []*lab.Host{web, db} {
+				must(r.t, os.Remove(filepath.Join(host.Root, "var/lib/tfsystem/record")))
+			}
+		}
 		r.sh("tfsystem history import history.jsonl --data-dir imported")
 		want := lastingEvents(r.t, r.sh("cat history.jsonl"))
 		for _, dataDir := range []string{".tfsystem", "imported"} {

@@ -48,6 +48,7 @@ func newRootCommand() *cobra.Command {
 	})
 	addGroup(root, "Getting started:", newInstallCommand())
 	addGroup(root, "From the hosts to the configuration:", newCompareCommand(), newAdoptCommand(), newRecoverCommand(), newConfigCommand())
+	addGroup(root, "What a host keeps:", newManagedCommand(), newRestoreCommand())
 	addGroup(root, "Runs and jobs:", newWatchCommand(), newUICommand(), newRunsCommand(), newJobsCommand(), newShowCommand(), newCancelCommand(), newSubmitCommand())
 	addGroup(root, "The history:", newStateCommand(), newReplayCommand(), newHistoryCommand(), newServeCommand())
 	addGroup(root, "A shared queue:", newBrokerCommand(), newWorkerCommand(), newWorkersCommand(), newKeysCommand(), newSetupCommand())

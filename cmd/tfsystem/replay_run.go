@@ -67,7 +67,11 @@ func (r *replayer) perform(ctx context.Context, action schemas.Action, step stat
 	if kept.Readable, err = json.Marshal(step.Spec.Amended(kept.Amendment)); err != nil {
 		return broker.Result{}, err
 	}
-	return r.submit(ctx, broker.Request{Action: action, Kept: kept, Sensitive: claim.Sensitive}, step.Sudo())
+	request := broker.Request{Action: action, Kept: kept, Sensitive: claim.Sensitive}
+	if claim.Resource != nil && kept.Restates && action == schemas.Converge && step.Verb == schemas.Sets {
+		request.Resource = &schemas.Resource{ResourceName: *claim.Resource, Replays: true}
+	}
+	return r.submit(ctx, request, step.Sudo())
 }
 
 // admit reports what cannot be replayed, and returns the steps that can.

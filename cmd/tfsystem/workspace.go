@@ -27,11 +27,16 @@ type workspace struct {
 	settings map[string]any
 }
 
-func (w *workspace) addFlags(command *cobra.Command) {
+// addLoginFlags adds those that say how to reach the hosts.
+func (w *workspace) addLoginFlags(command *cobra.Command) {
 	w.options.AddFlags(command.Flags())
 	w.options.AddVariableFlags(command.Flags())
 	w.source.role = keys.Provider
 	w.source.addFlags(command)
+}
+
+func (w *workspace) addFlags(command *cobra.Command) {
+	w.addLoginFlags(command)
 	command.Flags().StringVar(&w.files, "files", "files", "the `folder` for content that is binary or over 64 KiB")
 }
 

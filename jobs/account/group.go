@@ -17,12 +17,20 @@ func observeGroup(ctx context.Context, job jobs.Job, spec schemas.Group) (state 
 			return state, err
 		}
 	}
-	found, err := read(ctx, job, name, jobs.Script(readScript, "group", name, ""))
+	whole := ""
+	if spec.IfUnused {
+		whole = passwdFile
+	}
+	found, err := read(ctx, job, name, jobs.Script(readScript, "group", name, whole))
 	if err != nil || len(found.groups) == 0 {
 		return state, err
 	}
 	g := found.groups[0]
-	return schemas.GroupState{Exists: true, Name: name, External: g.external, GID: g.gid, Members: sorted(g.members)}, nil
+	state = schemas.GroupState{Exists: true, Name: name, External: g.external, GID: g.gid, Members: sorted(g.members)}
+	if u, inUse := find(found.users, func(u user) bool { return u.gid == g.gid }); inUse && spec.IfUnused {
+		state.PrimaryOf = u.name
+	}
+	return state, nil
 }
 
 func convergeGroup(ctx context.Context, job jobs.Job, spec schemas.Group, found schemas.GroupState) error {

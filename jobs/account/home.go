@@ -2,7 +2,9 @@ package account
 
 import (
 	"context"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	"terraform.local/tfsystem/jobs"
@@ -67,4 +69,16 @@ func (c change) removeHome(ctx context.Context, u user) error {
 // parentScript makes the directory that a home goes in.
 func parentScript(home string) string {
 	return jobs.Script("(umask 022 && mkdir -p %s)", path.Dir(path.Clean(home)))
+}
+
+// mayRemoveHome is false for a home in which another resource declares something.
+func mayRemoveHome(ctx context.Context, job jobs.Job, u user) (bool, error) {
+	uses, err := job.Managed.Paths(ctx, path.Clean(u.home), "")
+	for _, at := range slices.Sorted(maps.Keys(uses)) {
+		if uses[at].Declared {
+			job.Managed.Leave("another resource declares " + at + " in its home")
+			return false, err
+		}
+	}
+	return true, err
 }

@@ -26,6 +26,11 @@ func convergeUser(ctx context.Context, job jobs.Job, spec schemas.User, found sc
 		return schemas.Failf(schemas.CodeConflict, "something else changed the user at the same time; apply again")
 	}
 	if spec.Ensure == schemas.Absent {
+		if spec.RemoveHome {
+			if spec.RemoveHome, err = mayRemoveHome(ctx, job, current); err != nil {
+				return err
+			}
+		}
 		return c.deleteUser(ctx, spec, current)
 	}
 

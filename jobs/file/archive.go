@@ -46,7 +46,7 @@ func observeArchive(ctx context.Context, job jobs.Job, spec schemas.Archive) (st
 }
 
 func convergeArchive(ctx context.Context, job jobs.Job, spec schemas.Archive, found schemas.ArchiveState) error {
-	survey := surveyOf(found.TreeState)
+	survey := surveyOf(job, found.TreeState)
 	if !spec.IsPlaced() {
 		if err := survey.Apply(ctx, job, nil); err != nil {
 			return err

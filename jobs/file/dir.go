@@ -21,7 +21,12 @@ func observeDir(ctx context.Context, job jobs.Job, spec schemas.Dir) (state sche
 	}
 	state.Node, err = describe(ctx, job, entry, spec.Ownership, spec.Parentage, spec.Report.Names)
 	if err == nil && spec.Report.Entries && entry.Type == schemas.Directory {
-		state.Entries, err = list(ctx, job, entry.Path)
+		state.Entries, _, err = list(ctx, job, entry.Path)
+	}
+	if err == nil && spec.IfEmpty && entry.Type == schemas.Directory {
+		var names []string
+		names, _, err = list(ctx, job, entry.Path)
+		state.Occupied = len(names) > 0
 	}
 	if err != nil || spec.Record == "" {
 		return state, err
@@ -35,21 +40,24 @@ func observeDir(ctx context.Context, job jobs.Job, spec schemas.Dir) (state sche
 	return state, err
 }
 
-func list(ctx context.Context, host jobs.Host, dir string) ([]string, error) {
+// list tells the locks in a directory from all else.
+func list(ctx context.Context, host jobs.Host, dir string) (names, locks []string, err error) {
 	listing, err := jobs.Must(ctx, host.Query, "list it", jobs.Script("find %s -mindepth 1 -maxdepth 1 -print0", dir))
-	names := []string{}
+	names = []string{}
 	for entry := range strings.SplitSeq(listing, "\x00") {
-		if entry != "" && !strings.HasSuffix(entry, jobs.LockSuffix) {
+		if strings.HasSuffix(entry, jobs.LockSuffix) {
+			locks = append(locks, path.Base(entry))
+		} else if entry != "" {
 			names = append(names, path.Base(entry))
 		}
 	}
 	slices.Sort(names)
-	return names, err
+	return names, locks, err
 }
 
 func convergeDir(ctx context.Context, job jobs.Job, spec schemas.Dir, found schemas.DirState) error {
 	if spec.Withdraw != "" {
-		if err := surveyOf(found.TreeState).Apply(ctx, job, nil); err != nil || spec.OnlyWithdraws() || found.Node == (schemas.Node{}) {
+		if err := surveyOf(job, found.TreeState).Apply(ctx, job, nil); err != nil || spec.OnlyWithdraws() || found.Node == (schemas.Node{}) {
 			return err
 		}
 	}
@@ -65,7 +73,7 @@ func convergeDir(ctx context.Context, job jobs.Job, spec schemas.Dir, found sche
 	if err := placeDir(ctx, job, spec.Key(), spec.Ownership, found.Node); err != nil || !spec.IsPlaced() {
 		return err
 	}
-	return fill(ctx, job, surveyOf(found.TreeState), found.Node, packOf(ctx, job, spec.Tree))
+	return fill(ctx, job, surveyOf(job, found.TreeState), found.Node, packOf(ctx, job, spec.Tree))
 }
 
 // placeDir creates a directory, or corrects its mode and owner.
@@ -111,9 +119,24 @@ func removeDir(ctx context.Context, host jobs.Host, spec schemas.Dir, found sche
 		return err
 	}
 	output, err := host.Change(ctx, jobs.Script("rmdir %s", spec.Key()))
-	if strings.Contains(string(output.Stderr), "not empty") {
-		return schemas.Failf(schemas.CodeHost,
-			`is not empty; apply recursive = true to delete it with its contents, or on_destroy = "keep" to leave it`)
+	switch {
+	case !strings.Contains(string(output.Stderr), "not empty"):
+		return cmp.Or(err, output.Err("delete it"))
+	case spec.IfEmpty:
+		return cmp.Or(outwaitLocks(ctx, host, spec.Key()), error(errChanged)) // The next attempt looks again.
 	}
-	return cmp.Or(err, output.Err("delete it"))
+	return schemas.Failf(schemas.CodeHost, "is not empty; set recursive = true to delete it with its contents")
+}
+
+// outwaitLocks clears a directory of locks, by taking each in turn. That also breaks those that a kill has left.
+func outwaitLocks(ctx context.Context, host jobs.Host, dir string) error {
+	_, locks, err := list(ctx, host, dir)
+	for _, lock := range locks {
+		locked := path.Join(dir, strings.TrimSuffix(strings.TrimPrefix(lock, "."), jobs.LockSuffix))
+		if _, err := host.Reserve(ctx, locked); err != nil {
+			return err
+		}
+		host.Release(locked)
+	}
+	return err
 }

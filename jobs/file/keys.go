@@ -3,6 +3,7 @@ package file
 import (
 	"bytes"
 	"context"
+	"path"
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
@@ -18,6 +19,8 @@ func observeKeys(ctx context.Context, job jobs.Job, spec schemas.AuthorizedKeys)
 	}
 	state = schemas.AuthorizedKeysState{UserExists: true, FileExists: home.file != nil, Obstacle: home.obstacle()}
 	if state.Obstacle == "" {
+		state.Empty = home.file != nil && len(home.content) == 0
+		state.Path = path.Join(home.Home, ".ssh/authorized_keys")
 		state.Lines = surveyKeys(home.content, spec)
 		state.Insecure = !home.accepts(home.ssh, searchable) || !home.accepts(home.file, readable)
 		state.HomeWritable = home.dir != nil && home.dir.mode&writableByOthers != 0

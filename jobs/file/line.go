@@ -10,19 +10,37 @@ import (
 // Line is the kind of schemas.Line.
 var Line = jobs.Convergent(observeLine, convergeLine)
 
+// maxMatched bounds the lines of a removal that are compared with those that others declare.
+const maxMatched = 1000
+
 func observeLine(ctx context.Context, job jobs.Job, spec schemas.Line) (schemas.LineState, error) {
 	entry, err := readText(ctx, job, spec.Path)
-	state, _ := survey(entry.Content, spec)
+	found := spelled(entry.Content, spec)
+	state, _ := survey(entry.Content, found)
 	state.FileExists = entry.Type == schemas.Regular
-	if spec.Report && state.Copies > 0 {
-		state.Line = spec.Line
+	if (spec.Report || spec.SHA256 != "") && state.Copies > 0 {
+		state.Line = found.Line
 	}
 	return state, err
 }
 
 func convergeLine(ctx context.Context, job jobs.Job, spec schemas.Line, _ schemas.LineState) error {
 	how := editing{path: spec.Path, create: spec.Create, removeEmpty: spec.RemoveEmpty, validate: spec.ValidateWith}
-	return how.apply(ctx, job, func(content text) (text, error) { return edit(content, spec), nil })
+	return how.apply(ctx, job, func(content text) (text, error) { return edit(content, spelled(content, spec)), nil })
+}
+
+// spelled gives a spec the line that its digest stands for, if the file has that.
+func spelled(content text, spec schemas.Line) schemas.Line {
+	if spec.SHA256 == "" {
+		return spec
+	}
+	for _, line := range content.lines() {
+		if schemas.Digest(line) == spec.SHA256 {
+			spec.Line = string(line)
+			break
+		}
+	}
+	return spec
 }
 
 // survey also locates the last line that is the spec's or matches. That is
@@ -36,7 +54,9 @@ func survey(content text, spec schemas.Line) (state schemas.LineState, last span
 			state.Other, last = nil, at
 		case match != nil && match.Match(line):
 			state.Matches++
-			state.Other, last = line, at
+			if state.Other, last = line, at; spec.Ensure == schemas.Absent && len(state.Matched) < maxMatched {
+				state.Matched = append(state.Matched, schemas.LineThing(spec.Path, line))
+			}
 		}
 	}
 	return state, last

@@ -6,6 +6,7 @@ import (
 	"context"
 	"io"
 	"path"
+	"strings"
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/jobs/file/internal/mirror"
@@ -14,15 +15,25 @@ import (
 )
 
 // goalOf is the part of a goal that directories and archives share.
-func goalOf(ctx context.Context, host jobs.Host, dir string, found schemas.Node, spec schemas.Tree, want schemas.Ownership) (mirror.Goal, error) {
-	folder, err := jobs.Must(ctx, host.Lookup, "find the folder of notes", noteFolderScript)
+func goalOf(ctx context.Context, host jobs.Job, dir string, found schemas.Node, spec schemas.Tree, want schemas.Ownership) (mirror.Goal, error) {
+	folder, err := jobs.Folder(ctx, host)
 	if err != nil {
 		return mirror.Goal{}, err
 	}
 	// The record goes by where a link leads, so it never speaks for another directory.
+	root := cmp.Or(found.LinkedTo, dir)
 	goal := mirror.Goal{
-		Path: dir, Record: path.Join(folder, "tree-"+schemas.Digest([]byte(cmp.Or(found.LinkedTo, dir) + "\x00" + spec.Record))[:32]),
-		Origin: mirror.Origin{SHA256: spec.SHA256}, Withdraw: spec.Withdraw,
+		Path: dir, Record: treeRecord(folder, root, spec.Record),
+		Origin: mirror.Origin{SHA256: spec.SHA256}, Withdraw: spec.Withdraw, Others: map[string]jobs.PathUse{}, Keep: host.Managed.Keep,
+	}
+	uses, err := host.Managed.Paths(ctx, root, spec.Record)
+	if err != nil {
+		return goal, err
+	}
+	for at, use := range uses {
+		if name, beneath := strings.CutPrefix(at, root+"/"); beneath {
+			goal.Others[name] = use
+		}
 	}
 	if spec.Manifest != nil {
 		if goal.Manifest, err = tree.Decode(spec.Manifest); err != nil {
@@ -38,6 +49,15 @@ func goalOf(ctx context.Context, host jobs.Host, dir string, found schemas.Node,
 	return goal, err
 }
 
+func treeRecord(folder, dir, record string) string {
+	return path.Join(folder, "tree-"+schemas.Digest([]byte(dir + "\x00" + record))[:32])
+}
+
+// TreePaths says what a tree has put beneath dir, going by its record in an account's folder.
+func TreePaths(ctx context.Context, host jobs.Host, folder, dir, record string) (map[string]jobs.PathUse, error) {
+	return mirror.Paths(ctx, host, treeRecord(folder, dir, record), dir)
+}
+
 func observeTree(ctx context.Context, host jobs.Host, goal mirror.Goal, dir schemas.Node) (schemas.TreeState, error) {
 	survey, err := mirror.Look(ctx, host, goal, dir.Type == schemas.Directory)
 	if err != nil {
@@ -46,7 +66,13 @@ func observeTree(ctx context.Context, host jobs.Host, goal mirror.Goal, dir sche
 	return survey.State(), nil
 }
 
-func surveyOf(found schemas.TreeState) *mirror.Survey { return found.Survey.(*mirror.Survey) }
+// surveyOf is for a change, which tells the user what it will spare.
+func surveyOf(job jobs.Job, found schemas.TreeState) *mirror.Survey {
+	if found.Spared != "" {
+		job.Managed.Leave(found.Spared)
+	}
+	return found.Survey.(*mirror.Survey)
+}
 
 // fill brings the contents of a directory to the goal. It looks again if that is new.
 func fill(ctx context.Context, job jobs.Job, survey *mirror.Survey, dir schemas.Node, contents tree.Contents) (err error) {

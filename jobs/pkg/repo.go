@@ -39,6 +39,8 @@ type repository struct {
 	files  []jobs.Config
 	// entry is nil if it does not exist.
 	entry *repoEntry
+	// file holds the entry.
+	file string
 }
 
 func readRepository(ctx context.Context, job jobs.Job, spec schemas.PkgRepo) (r repository, err error) {
@@ -61,7 +63,7 @@ func readRepository(ctx context.Context, job jobs.Job, spec schemas.PkgRepo) (r 
 		case entry != nil && r.entry != nil:
 			return r, schemas.Failf(schemas.CodeHost, "both %s and %s hold it; remove one", r.files[0].Name, name)
 		case entry != nil:
-			r.entry = entry
+			r.entry, r.file = entry, name
 		}
 	}
 	return r, nil
@@ -77,7 +79,7 @@ func observeRepo(ctx context.Context, job jobs.Job, spec schemas.PkgRepo) (schem
 	}
 	source := r.entry.PkgSource
 	source.SigningKey, err = r.entry.key(ctx, job)
-	return schemas.PkgRepoState{Manager: r.name, Exists: true, PkgSource: source.Plain(spec.Name, r.name)}, err
+	return schemas.PkgRepoState{Manager: r.name, Exists: true, File: r.file, PkgSource: source.Plain(spec.Name, r.name)}, err
 }
 
 // convergeRepo takes back a change that fails its trial, since one bad source stops every install.

@@ -25,7 +25,6 @@ func converge(ctx context.Context, job jobs.Job, spec schemas.PythonPackages, fo
 	}
 	err := e.add(ctx)
 	if err != nil && found.Virtualenv == schemas.VirtualenvMissing && ctx.Err() == nil {
-		// A create that fails stores no state, so no later destroy would know who made the virtualenv.
 		_ = e.dismantle(ctx, found.MissingFrom) // The first error is the one to report.
 	}
 	return err

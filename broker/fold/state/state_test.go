@@ -143,7 +143,7 @@ func TestSteps(t *testing.T) {
 				h.did(schemas.Command{Command: command}, nil)
 			}
 			h.did(schemas.Command{Command: "drain", Hook: true}, nil)
-			h.did(schemas.Note{Name: "n"}, nil)
+			h.did(schemas.Record{Op: schemas.Withdraw}, nil)
 			h.end(h.claim(schemas.Command{Command: "false"}, nil), failure)
 		}, []string{`{"command":"down"}`, `{"command":"up"}`}},
 

@@ -37,7 +37,9 @@ func newNode(mode uint32) *node {
 
 func newDisk() *disk {
 	d := &disk{root: newNode(typeDirectory | 0o755)}
-	d.add(Dir, newNode(typeDirectory|0o755))
+	for _, dir := range []string{Dir, "/var", "/var/lib"} {
+		d.add(dir, newNode(typeDirectory|0o755))
+	}
 	return d
 }
 

@@ -11,10 +11,11 @@ const (
 	requestInit, requestOpen, requestClose, requestRead, requestWrite  = 1, 3, 4, 5, 6
 	requestLstat, requestFstat, requestSetstat, requestFsetstat        = 7, 8, 9, 10
 	requestOpendir, requestRemove, requestMkdir, requestRmdir          = 11, 13, 14, 15
-	requestStat, requestRename, requestExtended                        = 17, 18, 200
+	requestRealpath, requestStat, requestRename, requestExtended       = 16, 17, 18, 200
+	replyName                                                          = 104
 	replyVersion, replyStatus, replyHandle, replyData, replyAttributes = 2, 101, 102, 103, 105
 
-	openCreate                           = 0x8
+	openAppend, openCreate               = 0x4, 0x8
 	hasSize, hasOwner, hasMode, hasTimes = 0x1, 0x2, 0x4, 0x8
 
 	extensionRename, extensionSync = "posix-rename@openssh.com", "fsync@openssh.com"
@@ -31,6 +32,7 @@ const statusOK, statusEOF, statusMissing, statusFailure, statusUnsupported statu
 type sftpSession struct {
 	disk    *disk
 	open    *node
+	appends bool
 	request fields
 	id      uint32
 	replies []byte
@@ -69,6 +71,8 @@ func (s *sftpSession) answer(kind byte) {
 		s.openFile(name)
 	case requestLstat, requestStat:
 		s.describe(s.disk.find(name))
+	case requestRealpath: // There are no links.
+		s.reply(replyName, []uint32{1}, name, name, "")
 	case requestSetstat:
 		s.report(s.setAttributes(s.disk.find(name)))
 	case requestMkdir:
@@ -105,7 +109,7 @@ func (s *sftpSession) useHandle(kind byte) {
 		} else {
 			s.report(statusEOF)
 		}
-	case kind == requestWrite && s.request.offset() == len(file.content) && len(file.content) < maxSize:
+	case kind == requestWrite && (s.request.offset() == len(file.content) || s.appends) && len(file.content) < maxSize:
 		file.content = append(file.content, s.request.text()...)
 		s.report(statusOK)
 	default:
@@ -123,13 +127,14 @@ func (s *sftpSession) extension(name string) status {
 	return statusUnsupported
 }
 
-// openFile takes every creation for an exclusive one.
+// openFile takes every creation for an exclusive one, unless it appends.
 func (s *sftpSession) openFile(name string) {
 	file, outcome := s.disk.find(name), statusOK
-	switch {
+	flags := s.request.number()
+	switch s.appends = flags&openAppend != 0; {
 	case s.open != nil:
 		outcome = statusFailure
-	case s.request.number()&openCreate != 0:
+	case flags&openCreate != 0 && (file == nil || !s.appends):
 		file = newNode(typeRegular | 0o666)
 		s.setAttributes(file)
 		file.mode &^= umask

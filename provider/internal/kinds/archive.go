@@ -54,7 +54,8 @@ type archive struct {
 }
 
 type archiveMemo struct {
-	nodeMemo
+	// Created says that the directory is our doing.
+	Created bool `json:"created,omitempty"`
 	// Record stays what it first was, so that a later archive supersedes the earlier.
 	Record string `json:"record,omitempty"`
 }
@@ -142,7 +143,7 @@ func (a *archive) Load(dataDir string) (func() (io.ReadCloser, error), error) {
 }
 
 func (a *archive) Want(on lifecycle.On[archiveMemo]) (schemas.Archive, lifecycle.Need) {
-	// Not a random name: a create that fails leaves no memo, and the next must find its record.
+	// Not a random name: the resource that continues this one has no memo, and must find its record.
 	record := cmp.Or(on.Memo.Record, schemas.Digest([]byte(a.Identity()))[:12])
 	return schemas.Archive{
 		Path: a.Path.ValueString(), RemoteSource: a.Follows(), StripComponents: a.StripComponents.ValueInt64(),
@@ -151,16 +152,7 @@ func (a *archive) Want(on lifecycle.On[archiveMemo]) (schemas.Archive, lifecycle
 }
 
 func (*archive) Remember(on lifecycle.On[archiveMemo], done lifecycle.Done[schemas.Archive, schemas.ArchiveState]) archiveMemo {
-	return archiveMemo{on.Memo.after(done.Before.Node, done.After.Node), done.Spec.Record}
-}
-
-func (a *archive) Undo(memo archiveMemo, force bool) (schemas.Archive, bool) {
-	spec, _ := a.Want(lifecycle.On[archiveMemo]{Memo: memo})
-	spec = schemas.Archive{Path: spec.Path, Tree: schemas.Tree{Record: spec.Record, Withdraw: schemas.WithdrawCreated}}
-	if memo.Created || force {
-		spec.Withdraw, spec.PruneTo = schemas.WithdrawAll, cmp.Or(memo.PruneTo, memo.Target, spec.Key())
-	}
-	return spec, true
+	return archiveMemo{on.Memo.Created || done.Made, done.Spec.Record}
 }
 
 func (a *archive) Show(_ lifecycle.On[archiveMemo], found schemas.ArchiveState) {

@@ -129,3 +129,6 @@ func textMap(texts map[string]string) types.Map {
 	}
 	return types.MapValueMust(types.StringType, elements)
 }
+
+// noMemo is the memo of a kind that needs none.
+type noMemo struct{}

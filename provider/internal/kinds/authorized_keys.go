@@ -1,7 +1,6 @@
 package kinds
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -32,7 +31,7 @@ var authorizedKeysResource = lifecycle.Resource[authorizedKeys, schemas.Authoriz
 			Required: true, ElementType: types.StringType,
 			Validators: []validator.List{listvalidator.NoNullValues(), listvalidator.ValueStringsAre(check.Discreetly(schemas.CheckKeys))},
 			MarkdownDescription: "Public keys, as `[OPTIONS] TYPE BASE64 [COMMENT]`. An element can be a whole file of them, such as `file(\"id.pub\")`. " +
-				"Other options on the host are drift; another comment is not. A key that is taken off the list is removed, whoever put it there.",
+				"Other options on the host are drift; another comment is not. A key that is taken off the list is removed, whoever put it there, unless another resource lists it.",
 		},
 		"exclusive": flag("Remove every other key, also the one that Terraform logs in with if it is not listed. " +
 			"No other resource may then add keys for this user."),
@@ -46,14 +45,10 @@ type authorizedKeys struct {
 	Ensure    types.String `tfsdk:"ensure"`
 }
 
-// keysMemo knows keys by their fingerprints. The first look at each decides whose doing it is.
+// keysMemo has the fingerprints of the last apply's keys.
 type keysMemo struct {
 	Listed []string `json:"listed,omitempty"`
-	Added  []string `json:"added,omitempty"`
-	// Replaced has the lines of keys that were found with other options.
-	Replaced    map[string][][]byte `json:"replaced,omitempty"`
-	CreatedFile bool                `json:"created_file,omitempty"`
-	// Banned says that the listed keys were to be absent.
+	// Banned says that they were to be absent.
 	Banned bool `json:"banned,omitempty"`
 }
 
@@ -88,51 +83,13 @@ func (a *authorizedKeys) Want(on lifecycle.On[keysMemo]) (schemas.AuthorizedKeys
 }
 
 func (*authorizedKeys) Remember(on lifecycle.On[keysMemo], done lifecycle.Done[schemas.AuthorizedKeys, schemas.AuthorizedKeysState]) keysMemo {
-	old, spec := on.Memo, done.Spec
-	before, after := schemas.NewKeySet(done.Before.Keys()), schemas.NewKeySet(done.After.Keys())
 	switch {
 	case done.Failed:
-		return old
-	case spec.AsFound:
+		return on.Memo
+	case done.Spec.AsFound:
 		return keysMemo{Listed: schemas.AuthorizedKeys{Keys: configurable(done.After.Keys())}.Fingerprints()}
-	case spec.Ensure == schemas.Absent:
-		return keysMemo{Listed: spec.Fingerprints(), Banned: true}
-	case old.Banned:
-		old = keysMemo{}
 	}
-	memo := keysMemo{
-		Listed: spec.Fingerprints(), Replaced: map[string][][]byte{},
-		CreatedFile: old.CreatedFile || old.Listed == nil && !done.Before.FileExists,
-	}
-	for _, key := range memo.Listed {
-		_, wasListed := slices.BinarySearch(old.Listed, key)
-		_, wasAdded := slices.BinarySearch(old.Added, key)
-		switch {
-		case wasAdded || !wasListed && before[key] == nil:
-			memo.Added = append(memo.Added, key)
-		case old.Replaced[key] != nil:
-			memo.Replaced[key] = old.Replaced[key]
-		case !wasListed && !before.Agrees(after, key):
-			for _, found := range before[key] {
-				memo.Replaced[key] = append(memo.Replaced[key], []byte(found.Line))
-			}
-		}
-	}
-	return memo
-}
-
-func (a *authorizedKeys) Undo(memo keysMemo, force bool) (schemas.AuthorizedKeys, bool) {
-	spec := schemas.AuthorizedKeys{
-		User: a.User.ValueString(), Ensure: schemas.Absent, Former: memo.Listed, Dropped: memo.Added, RemoveEmpty: memo.CreatedFile,
-	}
-	if force {
-		spec.Dropped = memo.Listed
-		return spec, true
-	}
-	for _, key := range slices.Sorted(maps.Keys(memo.Replaced)) {
-		spec.Restore = append(spec.Restore, memo.Replaced[key]...)
-	}
-	return spec, len(spec.Dropped)+len(spec.Restore) > 0
+	return keysMemo{Listed: done.Spec.Fingerprints(), Banned: done.Spec.Ensure == schemas.Absent}
 }
 
 // configurable picks the lines that could be written in keys.

@@ -10,7 +10,7 @@ import (
 	"terraform.local/tfsystem/schemas"
 )
 
-var blockResource = lifecycle.Resource[block, schemas.Block, schemas.BlockState, blockMemo](lifecycle.Definition{
+var blockResource = lifecycle.Resource[block, schemas.Block, schemas.BlockState, noMemo](lifecycle.Definition{
 	Name: "file_block",
 	Description: "Some lines of a text file of up to 64 MiB, between the markers `# BEGIN tfsystem[NAME]` and `# END tfsystem[NAME]`. " +
 		"Every other byte stays as it is; only a last line with no ending gets one when the block is added after it. " +
@@ -39,14 +39,6 @@ type block struct {
 	Validate types.String `tfsdk:"validate"`
 }
 
-// blockMemo says whose doing the block is, and how its file was before. The first look decides.
-type blockMemo struct {
-	Found        bool `json:"found,omitempty"`
-	Created      bool `json:"created,omitempty"`
-	CreatedFile  bool `json:"created_file,omitempty"`
-	Unterminated bool `json:"unterminated,omitempty"`
-}
-
 func (b *block) Key() types.String {
 	if b.Path.IsUnknown() || b.Name.IsUnknown() {
 		return types.StringUnknown()
@@ -70,7 +62,7 @@ func (b *block) Plan(plan *lifecycle.Planning, prior *block) {
 	}
 }
 
-func (b *block) Want(on lifecycle.On[blockMemo]) (schemas.Block, lifecycle.Need) {
+func (b *block) Want(on lifecycle.On[noMemo]) (schemas.Block, lifecycle.Need) {
 	looks := on.Purpose != lifecycle.Apply
 	return schemas.Block{
 		Path: b.Path.ValueString(), Name: b.Name.ValueString(), Ensure: ensureOf(b.Ensure),
@@ -80,27 +72,11 @@ func (b *block) Want(on lifecycle.On[blockMemo]) (schemas.Block, lifecycle.Need)
 	}, lifecycle.IfDifferent
 }
 
-func (*block) Remember(on lifecycle.On[blockMemo], done lifecycle.Done[schemas.Block, schemas.BlockState]) blockMemo {
-	memo, before := on.Memo, done.Before
-	switch {
-	case !done.After.Exists && !done.Failed:
-		return blockMemo{}
-	case !done.After.Exists || memo.Found || memo.Created:
-		return memo
-	case before.Exists:
-		return blockMemo{Found: true}
-	}
-	return blockMemo{Created: true, CreatedFile: !before.FileExists, Unterminated: before.Unterminated && !done.After.Unterminated}
+func (*block) Remember(lifecycle.On[noMemo], lifecycle.Done[schemas.Block, schemas.BlockState]) noMemo {
+	return noMemo{}
 }
 
-func (b *block) Undo(memo blockMemo, force bool) (schemas.Block, bool) {
-	return schemas.Block{
-		Path: b.Path.ValueString(), Name: b.Name.ValueString(), Ensure: schemas.Absent, ValidateWith: b.Validate.ValueString(),
-		RemoveEmpty: memo.CreatedFile, Unterminate: memo.Unterminated,
-	}, memo.Created || force
-}
-
-func (b *block) Show(on lifecycle.On[blockMemo], found schemas.BlockState) {
+func (b *block) Show(on lifecycle.On[noMemo], found schemas.BlockState) {
 	if found.Damage != "" {
 		return // The drift alone plans the apply, which says what is wrong.
 	}

@@ -24,7 +24,7 @@ var commandResource = lifecycle.Resource[command, schemas.Command, schemas.Comma
 	Name: "cmd",
 	Description: "Runs a command once on each host, and remembers that in the state. " +
 		"It runs again when `command`, `argv`, `env`, `stdin`, `dir`, `user` or `triggers` change, and on a new machine.\n\n" +
-		"Destroy runs `destroy_command`, if there is one. Only a change of `host` replaces the resource. It cannot be imported.",
+		"Destroy runs `destroy_command`, if there is one and no other resource declares the same command. It cannot be imported.",
 	RunsOnce: true,
 	Outputs:  []string{"stdout", "stderr", "exit_code", "by_host"},
 	Attributes: merged(invocationAttributes, outputAttributes, attributes{
@@ -167,16 +167,37 @@ func (c *command) Remember(on lifecycle.On[commandMemo], done lifecycle.Done[sch
 	return commandMemo{Ran: c.digest(on.Stamps)}
 }
 
-func (c *command) Undo(memo commandMemo, _ bool) (schemas.Command, bool) {
+func (c *command) Occasion(on lifecycle.On[commandMemo]) string { return c.digest(on.Stamps) }
+
+func (c *command) Undo(memo commandMemo) (schemas.Spec, bool) {
 	spec := c.spec()
 	return schemas.Command{Command: c.DestroyCommand.ValueString(), Env: spec.Env, Dir: spec.Dir, User: spec.User, Sensitive: spec.Sensitive},
 		!c.DestroyCommand.IsNull() && !memo.NeverRan
+}
+
+// IsIrreversible counts output too, which only this resource's state has.
+func (c *command) IsIrreversible() bool {
+	printed := c.Stdout.ValueString() + c.Stderr.ValueString()
+	for _, outcome := range c.ByHost.Elements() {
+		streams := outcome.(types.Object).Attributes()
+		for _, stream := range []string{"stdout", "stderr"} {
+			if text, is := streams[stream].(types.String); is && printed == "" {
+				printed = text.ValueString()
+			}
+		}
+	}
+	return !c.DestroyCommand.IsNull() || printed != ""
 }
 
 func (c *command) Report(report lifecycle.Report[schemas.CommandState], diagnostics *diag.Diagnostics) {
 	ctx, outputs := context.Background(), map[string]output{report.Former: c.output}
 	if !c.ByHost.IsNull() {
 		diagnostics.Append(c.ByHost.ElementsAs(ctx, &outputs, false)...)
+	}
+	for host, former := range report.Renamed {
+		if printed, ran := outputs[former]; ran {
+			outputs[host] = printed
+		}
 	}
 	for host, state := range report.States {
 		if outputs[host] = outputOf(state); state.Truncated {

@@ -67,9 +67,6 @@ type cron struct {
 type cronMemo struct {
 	// Owner keeps the entry in one crontab when sudo or the login user changes.
 	Owner string `json:"owner,omitempty"`
-	// Found and Created say whose doing the entry is. The first look decides.
-	Found   bool `json:"found,omitempty"`
-	Created bool `json:"created,omitempty"`
 }
 
 // address is the part of the spec that says which entry is meant.
@@ -117,23 +114,10 @@ func (c *cron) Want(on lifecycle.On[cronMemo]) (schemas.Cron, lifecycle.Need) {
 }
 
 func (*cron) Remember(on lifecycle.On[cronMemo], done lifecycle.Done[schemas.Cron, schemas.CronState]) cronMemo {
-	memo, had, has := on.Memo, done.Before.Copies > 0, done.After.Copies > 0
-	switch {
-	case !has && done.Failed:
-		return memo
-	case !has:
-		return cronMemo{Owner: done.After.Owner}
-	case !memo.Found && !memo.Created:
-		memo.Found, memo.Created = had, !had
+	if done.Failed && done.After.Copies == 0 {
+		return on.Memo
 	}
-	memo.Owner = done.After.Owner
-	return memo
-}
-
-func (c *cron) Undo(memo cronMemo, force bool) (schemas.Cron, bool) {
-	spec := c.address(memo)
-	spec.Ensure = schemas.Absent
-	return spec, memo.Created || force
+	return cronMemo{Owner: done.After.Owner}
 }
 
 func (c *cron) Show(on lifecycle.On[cronMemo], found schemas.CronState) {

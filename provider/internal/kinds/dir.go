@@ -17,15 +17,15 @@ var dirResource = lifecycle.Resource[dir, schemas.Dir, schemas.DirState, dirMemo
 	Description: "A directory, with its mode and owner. With `source`, it is also given a [tree of files](../guides/trees.md), " +
 		"of which only what differs is sent. Its other contents are not managed, unless `purge` is set.\n\n" +
 		"Destroy deletes what `source` added. It deletes a directory that the resource created, " +
-		"and fails if that has other contents and `recursive` is not set. A change of `path` replaces the resource.",
+		"unless another resource declares something in it, or it has other contents and `recursive` is not set. A change of `path` replaces the resource.",
 	ImportKey: "PATH",
 	Attributes: merged(nodeAttributes, attributes{
 		"path": required("The absolute path.", schemas.CheckPath),
-		"recursive": flag("Let `ensure = \"absent\"` and destroy delete the contents too. " +
+		"recursive": flag("Let `ensure = \"absent\"` and destroy delete the contents too. A host that is dropped keeps them. " +
 			"Links are never followed, and `/` is refused."),
 		"source": optional("A directory on the machine that runs Terraform, of up to 100,000 entries and 16 GiB. Its contents go into `path`, "+
 			"with the owner and group of that. They stay out of the state, and are refused if they change between plan and apply.", checkLocalPath),
-		"purge": flag("Delete all in `path` that `source` lacks. Links are never followed, other mounts are left alone, and `/` is refused."),
+		"purge": flag("Delete all in `path` that `source` lacks and no other resource declares. Links are never followed, other mounts are left alone, and `/` is refused."),
 		"file_mode": optional("The mode of the files from `source`; `0644` by default. One that is executable in `source` "+
 			"may be run by all who may read it.", checkMode, needsSource),
 		"dir_mode": optional("The mode of the directories from `source`. By default it is `0755`, and those that were there keep theirs.",
@@ -46,7 +46,6 @@ type dir struct {
 }
 
 type dirMemo struct {
-	nodeMemo
 	// Filled says that the host may have a tree from this resource, even if that has no source any more.
 	Filled bool `json:"filled,omitempty"`
 }
@@ -104,21 +103,10 @@ func (d *dir) Want(on lifecycle.On[dirMemo]) (schemas.Dir, lifecycle.Need) {
 
 func (*dir) Remember(on lifecycle.On[dirMemo], done lifecycle.Done[schemas.Dir, schemas.DirState]) dirMemo {
 	withdrawn := done.Spec.Withdraw != "" && !done.Failed
-	return dirMemo{on.Memo.after(done.Before.Node, done.After.Node), done.Spec.IsPlaced() || on.Memo.Filled && !withdrawn}
+	return dirMemo{done.Spec.IsPlaced() || on.Memo.Filled && !withdrawn}
 }
 
-func (d *dir) Undo(memo dirMemo, force bool) (schemas.Dir, bool) {
-	if memo.Filled && !memo.Created && !force {
-		return schemas.Dir{Path: d.Path.ValueString(), Tree: schemas.Tree{Record: dirRecord, Withdraw: schemas.WithdrawCreated}}, true
-	}
-	spec := schemas.Dir{
-		Path: memo.path(d.Path), Ensure: schemas.Absent, Parentage: schemas.Parentage{PruneTo: memo.PruneTo}, Recursive: d.Recursive.ValueBool(),
-	}
-	if memo.Filled {
-		spec.Tree = schemas.Tree{Record: dirRecord, Withdraw: schemas.WithdrawAll}
-	}
-	return spec, memo.Created || force
-}
+func (d *dir) IsIrreversible() bool { return d.Recursive.ValueBool() }
 
 func (d *dir) Show(on lifecycle.On[dirMemo], found schemas.DirState) {
 	if hadTree := d.hasTree(); d.show(on.Purpose, found.Node, schemas.Directory) && hadTree {

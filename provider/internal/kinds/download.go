@@ -19,7 +19,7 @@ var downloadResource = lifecycle.Resource[download, schemas.Download, schemas.Fi
 	Description: "A file of up to 16 GiB that the host fetches with `curl` or `wget`. It is checked, given its mode and owner, and then " +
 		"put in place in one step; any failure leaves the old file. Certificates are verified, against the host's own authorities. " +
 		"A plan never asks the server.\n\n" +
-		"Destroy deletes a file that the resource created. One that it found there or imported stays, with its new content. " +
+		"Destroy deletes a file that the resource created, unless somebody has changed its content. One that it found there or imported stays, with its new content. " +
 		"A change of `path` replaces the resource.",
 	ImportKey: "PATH:URL",
 	Attributes: merged(nodeAttributes, attributes{
@@ -43,7 +43,6 @@ type download struct {
 }
 
 type downloadMemo struct {
-	nodeMemo
 	// Source is the digest of the URL that the file came from, and Content that of the file then.
 	Source  string `json:"source,omitempty"`
 	Content string `json:"content,omitempty"`
@@ -86,15 +85,18 @@ func (d *download) Want(on lifecycle.On[downloadMemo]) (schemas.Download, lifecy
 
 func (*download) Remember(on lifecycle.On[downloadMemo], done lifecycle.Done[schemas.Download, schemas.FileState]) downloadMemo {
 	memo, spec := on.Memo, done.Spec
-	memo.nodeMemo = memo.after(done.Before.Node, done.After.Node)
 	if !done.Failed && (spec.Refetch || spec.SHA256 != "" || done.Before.Type == schemas.Missing || on.Purpose == lifecycle.Import) {
 		memo.Source, memo.Content = schemas.Digest([]byte(spec.URL)), done.After.SHA256
 	}
 	return memo
 }
 
-func (d *download) Undo(memo downloadMemo, force bool) (schemas.Download, bool) {
-	return schemas.Download{Path: memo.path(d.Path), Ensure: schemas.Absent, Parentage: schemas.Parentage{PruneTo: memo.PruneTo}}, memo.Created || force
+// Occasion is empty for a repair, which is due however often the URL has been fetched.
+func (d *download) Occasion(on lifecycle.On[downloadMemo]) string {
+	if len(on.Drift) > 0 {
+		return ""
+	}
+	return schemas.Fingerprint(schemas.Digest([]byte(d.URL.ValueString() + " " + d.SHA256.ValueString() + " " + d.Ensure.ValueString())))
 }
 
 func (d *download) Inspect(on lifecycle.On[downloadMemo], found schemas.FileState) []string {

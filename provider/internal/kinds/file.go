@@ -20,7 +20,7 @@ var fileResource = lifecycle.Resource[file, schemas.File, schemas.FileState, fil
 	Name: "file",
 	Description: "A file, written atomically. With no content it only creates the file if need be, and sets its mode and owner. " +
 		"If `path` is a symbolic link, the file that it leads to is written.\n\n" +
-		"Destroy deletes a file that the resource created. One that it found there or imported stays, with its new content. " +
+		"Destroy deletes a file that the resource created, unless somebody has changed its content. One that it found there or imported stays, with its new content. " +
 		"A change of `path` replaces the resource.",
 	ImportKey: "PATH",
 	Attributes: merged(nodeAttributes, attributes{
@@ -44,6 +44,7 @@ var fileResource = lifecycle.Resource[file, schemas.File, schemas.FileState, fil
 			MarkdownDescription: "A text for each host, by its name as `hosts` or the group has it. Every member needs one.",
 		},
 		"content_wo_version": schema.Int64Attribute{Optional: true, MarkdownDescription: "Change this to write a new `content_wo`."},
+		"backup":             flag("`false` overwrites content that this provider did not write without [keeping a copy](../guides/lifecycle.md#backups) on the host."),
 		"validate":           validateAttribute,
 		"sha256":             computedText("The digest of the content, in hex. Null if the content is write-only, by host or not managed."),
 	}),
@@ -61,6 +62,7 @@ type file struct {
 	ContentWOVersion types.Int64  `tfsdk:"content_wo_version"`
 	ContentByHost    types.Map    `tfsdk:"content_by_host"`
 	Validate         types.String `tfsdk:"validate"`
+	Backup           types.Bool   `tfsdk:"backup"`
 	SHA256           types.String `tfsdk:"sha256"`
 
 	// loaded is set during an apply of a Source.
@@ -68,7 +70,6 @@ type file struct {
 }
 
 type fileMemo struct {
-	nodeMemo
 	// Witness recognises the write-only content that was written as Version.
 	Witness string `json:"witness,omitempty"`
 	Version *int64 `json:"version,omitempty"`
@@ -153,7 +154,6 @@ func (f *file) Want(on lifecycle.On[fileMemo]) (schemas.File, lifecycle.Need) {
 
 func (*file) Remember(on lifecycle.On[fileMemo], done lifecycle.Done[schemas.File, schemas.FileState]) fileMemo {
 	memo := on.Memo
-	memo.nodeMemo = memo.after(done.Before.Node, done.After.Node)
 	switch {
 	case done.Failed:
 	case done.Spec.ContentWO == nil:
@@ -162,10 +162,6 @@ func (*file) Remember(on lifecycle.On[fileMemo], done lifecycle.Done[schemas.Fil
 		memo.Witness, memo.Version = witness(on.Salt, done.After.SHA256), done.Spec.ContentWOVersion
 	}
 	return memo
-}
-
-func (f *file) Undo(memo fileMemo, force bool) (schemas.File, bool) {
-	return schemas.File{Path: memo.path(f.Path), Ensure: schemas.Absent, Parentage: schemas.Parentage{PruneTo: memo.PruneTo}}, memo.Created || force
 }
 
 func (f *file) Inspect(on lifecycle.On[fileMemo], found schemas.FileState) []string {

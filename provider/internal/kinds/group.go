@@ -11,10 +11,10 @@ import (
 var groupResource = lifecycle.Resource[group, schemas.Group, schemas.GroupState, accountMemo](lifecycle.Definition{
 	Name: "group",
 	Description: "A group of users. One from a name service such as LDAP is accepted if it is as wanted, and is never changed.\n\n" +
-		"Destroy deletes a group that the resource created, and fails while that is a user's primary group. " +
+		"Destroy deletes a group that the resource created, unless it is a user's primary group. " +
 		"From one that it found or imported, it takes out the members that it added. A change of `name` replaces the resource.\n\n" +
 		accountPlatforms,
-	ImportKey: "NAME",
+	ImportKey: "NAME", FilledByHost: true,
 	Attributes: merged(accountAttributes, attributes{
 		"gid": accountID("The id. Unset, the host chooses it, and with `host` it is reported here. " +
 			"A change takes along the users whose primary group this is, but no files."),
@@ -38,7 +38,7 @@ func (g *group) Plan(plan *lifecycle.Planning, prior *group) {
 		plan.ReplaceIfChanged("name", g.Name, prior.Name)
 	}
 	if g.fills(plan) {
-		planFilled(&g.GID, prior.GID, g.continues(prior.account) && !prior.GID.IsNull(), types.Int64Unknown())
+		planFilled(&g.GID, prior.GID, g.continues(plan, prior.account) && !prior.GID.IsNull(), types.Int64Unknown())
 	}
 }
 
@@ -66,14 +66,6 @@ func (*group) Remember(on lifecycle.On[accountMemo], done lifecycle.Done[schemas
 		listed = done.After.Members
 	}
 	return on.Memo.after(sighting(done.Before), sighting(done.After), listed, done.Failed)
-}
-
-func (g *group) Undo(memo accountMemo, force bool) (schemas.Group, bool) {
-	if memo.Created || force {
-		return schemas.Group{Account: schemas.Account{Name: g.Name.ValueString(), Ensure: schemas.Absent}}, true
-	}
-	found := schemas.Account{Name: g.Name.ValueString(), IfMissing: schemas.SkipMissing}
-	return schemas.Group{Account: found, Dropped: memo.Added}, len(memo.Added) > 0
 }
 
 func (g *group) Show(on lifecycle.On[accountMemo], found schemas.GroupState) {

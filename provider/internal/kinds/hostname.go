@@ -12,13 +12,13 @@ import (
 	"terraform.local/tfsystem/schemas"
 )
 
-var hostnameResource = lifecycle.Resource[hostname, schemas.Hostname, schemas.HostnameState, hostnameMemo](lifecycle.Definition{
+var hostnameResource = lifecycle.Resource[hostname, schemas.Hostname, schemas.HostnameState, noMemo](lifecycle.Definition{
 	Name: "hostname",
 	Description: "A Linux host's name for itself, both now and, through `/etc/hostname`, after a boot. A plan shows a difference in either.\n\n" +
 		"sudo and other programs need the name to have an address. If neither `/etc/hosts` nor DNS gives it one, `/etc/hosts` gets the line " +
 		"`127.0.1.1 NAME # tfsystem[hostname]`; its other lines stay. Only a name that is set both ways and has an address can be imported. " +
 		"cloud-init or a DHCP client that is told to set the name will fight over it.\n\n" +
-		"Destroy brings back the name that the resource found, if it changed that, and takes its line out. Only a change of `host` replaces the resource.",
+		"Destroy brings back the name that the resource found, if it changed that, and takes its line out.",
 	ImportKey: "hostname",
 	Attributes: attributes{
 		"name": optional("A short or fully qualified name of up to 64 bytes.", schemas.CheckHostname,
@@ -36,12 +36,6 @@ type hostname struct {
 	NameByHost types.Map    `tfsdk:"name_by_host"`
 }
 
-type hostnameMemo struct {
-	// Former is what the first look found, and Changed says that this resource has changed anything since.
-	Former  *schemas.Hostnames `json:"former,omitempty"`
-	Changed bool               `json:"changed,omitempty"`
-}
-
 func (*hostname) Key() types.String                   { return types.StringValue(schemas.Hostname{}.Key()) }
 func (*hostname) Import(string) error                 { return nil }
 func (*hostname) Plan(*lifecycle.Planning, *hostname) {}
@@ -53,27 +47,18 @@ func (h *hostname) Variants() (string, map[string]string) {
 	return "name_by_host", textsByKey(h.NameByHost)
 }
 
-func (h *hostname) Want(on lifecycle.On[hostnameMemo]) (schemas.Hostname, lifecycle.Need) {
+func (h *hostname) Want(on lifecycle.On[noMemo]) (schemas.Hostname, lifecycle.Need) {
 	if on.Variant != nil {
 		return schemas.Hostname{Name: *on.Variant}, lifecycle.IfDifferent
 	}
 	return schemas.Hostname{Name: h.Name.ValueString()}, lifecycle.IfDifferent
 }
 
-func (*hostname) Remember(on lifecycle.On[hostnameMemo], done lifecycle.Done[schemas.Hostname, schemas.HostnameState]) hostnameMemo {
-	memo := on.Memo
-	if memo.Former == nil {
-		memo.Former = &done.Before.Hostnames
-	}
-	memo.Changed = memo.Changed || done.After != done.Before
-	return memo
+func (*hostname) Remember(lifecycle.On[noMemo], lifecycle.Done[schemas.Hostname, schemas.HostnameState]) noMemo {
+	return noMemo{}
 }
 
-func (*hostname) Undo(memo hostnameMemo, force bool) (schemas.Hostname, bool) {
-	return schemas.Hostname{Restore: memo.Former}, memo.Former != nil && (memo.Changed || force)
-}
-
-func (h *hostname) Show(_ lifecycle.On[hostnameMemo], found schemas.HostnameState) {
+func (h *hostname) Show(_ lifecycle.On[noMemo], found schemas.HostnameState) {
 	if h.NameByHost.IsNull() && schemas.CheckHostname(found.Live) == nil {
 		h.Name = types.StringValue(found.Live)
 	}

@@ -53,13 +53,8 @@ type line struct {
 }
 
 type lineMemo struct {
-	// Line was last put in place or found there. Owned says that it is the resource's doing.
-	Line  string `json:"line,omitempty"`
-	Owned bool   `json:"owned,omitempty"`
-	// Replaced stood in its place, and Keep copies of it stood elsewhere.
-	Replaced    []byte `json:"replaced,omitzero"`
-	Keep        int    `json:"keep,omitempty"`
-	CreatedFile bool   `json:"created_file,omitempty"`
+	// Line was last put in place or found there. The attribute may show another.
+	Line string `json:"line,omitempty"`
 }
 
 func (l *line) Key() types.String { return plainPath(l.Path) }
@@ -85,39 +80,22 @@ func (l *line) Plan(plan *lifecycle.Planning, prior *line) {
 	}
 }
 
-func (l *line) Want(lifecycle.On[lineMemo]) (schemas.Line, lifecycle.Need) {
+func (l *line) Want(on lifecycle.On[lineMemo]) (schemas.Line, lifecycle.Need) {
+	text := l.Line.ValueString()
+	if on.Purpose == lifecycle.Leave {
+		text = cmp.Or(on.Memo.Line, text)
+	}
 	return schemas.Line{
-		Path: l.Path.ValueString(), Ensure: ensureOf(l.Ensure), Line: l.Line.ValueString(), Match: l.Match.ValueString(),
+		Path: l.Path.ValueString(), Ensure: ensureOf(l.Ensure), Line: text, Match: l.Match.ValueString(),
 		After: l.After.ValueString(), Before: l.Before.ValueString(), Create: l.Create.ValueBool(), ValidateWith: l.Validate.ValueString(),
 	}, lifecycle.IfDifferent
 }
 
 func (*line) Remember(on lifecycle.On[lineMemo], done lifecycle.Done[schemas.Line, schemas.LineState]) lineMemo {
-	memo, before := on.Memo, done.Before
-	edited := len(done.Spec.Drift(before)) > 0
-	switch {
-	case done.Failed:
-		return memo
-	case done.Spec.Ensure == schemas.Absent:
-		return lineMemo{}
-	case memo.Line == done.Spec.Line: // A repair takes nothing new into the resource's care.
-		return memo
-	case !memo.Owned && edited:
-		memo = lineMemo{Owned: true, Replaced: before.Other, CreatedFile: !before.FileExists}
+	if done.Failed {
+		return on.Memo
 	}
-	memo.Line, memo.Keep = done.Spec.Line, max(done.After.Copies-1, 0)
-	return memo
-}
-
-func (l *line) Undo(memo lineMemo, force bool) (schemas.Line, bool) {
-	spec := schemas.Line{
-		Path: l.Path.ValueString(), Ensure: schemas.Absent, Line: cmp.Or(memo.Line, l.Line.ValueString()),
-		Keep: memo.Keep, Restore: memo.Replaced, RemoveEmpty: memo.CreatedFile, ValidateWith: l.Validate.ValueString(),
-	}
-	if force {
-		spec.Keep = 0
-	}
-	return spec, memo.Owned || force && spec.Line != ""
+	return lineMemo{Line: done.Spec.Line}
 }
 
 func (l *line) Show(_ lifecycle.On[lineMemo], found schemas.LineState) {

@@ -1,7 +1,6 @@
 package kinds
 
 import (
-	"cmp"
 	"fmt"
 	"path"
 
@@ -119,30 +118,6 @@ func showAccount(name *types.String, id *types.Int64, foundName string, foundID 
 		*id = types.Int64Value(foundID)
 	}
 }
-
-// nodeMemo says whether the resource made the thing. The first look decides.
-type nodeMemo struct {
-	Found   bool `json:"found,omitempty"`
-	Created bool `json:"created,omitempty"`
-	// Target is what was created, if the path was a link that led nowhere.
-	Target string `json:"target,omitempty"`
-	// PruneTo is the topmost parent that was created with it.
-	PruneTo string `json:"prune_to,omitempty"`
-}
-
-func (m nodeMemo) after(before, after schemas.Node) nodeMemo {
-	switch {
-	case after.Type == schemas.Missing && before.Type != schemas.Missing:
-		return nodeMemo{}
-	case after.Type == schemas.Missing || m.Found || m.Created:
-		return m
-	case before.Type != schemas.Missing:
-		return nodeMemo{Found: true}
-	}
-	return nodeMemo{Created: true, Target: before.LinkedTo, PruneTo: before.MissingFrom}
-}
-
-func (m nodeMemo) path(written types.String) string { return cmp.Or(m.Target, written.ValueString()) }
 
 // nodeFacts is what the data sources for files and directories both answer.
 type nodeFacts struct {

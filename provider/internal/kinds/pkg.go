@@ -1,10 +1,8 @@
 package kinds
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -85,11 +83,6 @@ type pkg struct {
 }
 
 type pkgMemo struct {
-	Manager schemas.PkgManager `json:"manager,omitempty"`
-	// Names are those of the last apply.
-	Names []string `json:"names,omitempty"`
-	// Added maps each name that the resource installed to the package that came for it, which differs for a virtual one.
-	Added map[string]string `json:"added,omitempty"`
 	// Pinned are the names that apk was told a version of, and keeps at it.
 	Pinned []string `json:"pinned,omitempty"`
 }
@@ -131,65 +124,25 @@ func (p *pkg) Want(on lifecycle.On[pkgMemo]) (schemas.Pkg, lifecycle.Need) {
 		Names: p.names(), Ensure: ensureOf(p.Ensure), Manager: p.manager(),
 		Version: p.Version.ValueString(), Constraint: p.Constraint.ValueString(),
 	}
-	if on.Purpose != lifecycle.Apply || spec.Manager != "" && spec.Manager != on.Memo.Manager {
-		return spec, lifecycle.IfDifferent
-	}
-	if on.OnDestroy != "keep" {
-		spec.Release = on.Memo.leaving(spec.Names, on.OnDestroy == "remove")
-	}
 	for _, name := range on.Memo.Pinned {
-		if stays := slices.Contains(spec.Names, name); stays && spec.Version == "" || !stays && on.OnDestroy != "keep" {
+		if on.Purpose == lifecycle.Apply && spec.Version == "" && slices.Contains(spec.Names, name) {
 			spec.Unpin = append(spec.Unpin, name)
 		}
 	}
 	return spec, lifecycle.IfDifferent
 }
 
-// leaving lists the packages to remove when only staying are still wanted. With all, it is not only those that were added.
-func (m pkgMemo) leaving(staying []string, all bool) (packages []string) {
-	for _, name := range m.Names {
-		if added := m.Added[name]; (all || added != "") && !slices.Contains(staying, name) && !slices.Contains(staying, added) {
-			packages = append(packages, cmp.Or(added, name))
-		}
+func (*pkg) Remember(on lifecycle.On[pkgMemo], done lifecycle.Done[schemas.Pkg, schemas.PkgState]) (memo pkgMemo) {
+	spec, changes := done.Spec, done.Spec.Changes(done.Before)
+	if done.Failed {
+		memo.Pinned = on.Memo.Pinned
 	}
-	return packages
-}
-
-func (*pkg) Remember(on lifecycle.On[pkgMemo], done lifecycle.Done[schemas.Pkg, schemas.PkgState]) pkgMemo {
-	spec, old := done.Spec, on.Memo
-	if old.Manager != done.Before.Manager {
-		old = pkgMemo{}
-	}
-	memo := pkgMemo{Manager: done.Before.Manager, Added: map[string]string{}}
-	if done.Failed { // What was to be undone still is.
-		memo.Names, memo.Pinned = old.Names, old.Pinned
-		maps.Copy(memo.Added, old.Added)
-	}
-	if spec.Ensure == schemas.Absent {
-		return memo
-	}
-	changes := spec.Changes(done.Before)
 	for _, name := range spec.Names {
-		if _, found := done.Before.Found[name]; !found || slices.Contains(slices.Collect(maps.Values(old.Added)), name) {
-			memo.Added[name] = cmp.Or(done.After.Found[name].Provider, name)
-		} else if added := old.Added[name]; added != "" {
-			memo.Added[name] = added
-		}
-		if memo.Manager == schemas.Apk && spec.Version != "" && slices.Contains(slices.Concat(changes.Install, changes.Replace, old.Pinned), name) {
+		if done.Before.Manager == schemas.Apk && spec.Version != "" && slices.Contains(slices.Concat(changes.Install, changes.Replace, on.Memo.Pinned), name) {
 			memo.Pinned = append(memo.Pinned, name)
 		}
 	}
-	memo.Names = slices.Compact(slices.Sorted(slices.Values(slices.Concat(memo.Names, spec.Names))))
-	memo.Pinned = slices.Compact(slices.Sorted(slices.Values(memo.Pinned)))
-	return memo
-}
-
-func (p *pkg) Undo(memo pkgMemo, force bool) (schemas.Pkg, bool) {
-	spec := schemas.Pkg{Ensure: schemas.Absent, Manager: cmp.Or(memo.Manager, p.manager()), Release: memo.leaving(nil, false), Unpin: memo.Pinned}
-	if force {
-		spec.Names = p.names()
-	}
-	return spec, len(spec.Mentioned()) > 0
+	return pkgMemo{schemas.Without(memo.Pinned, nil)}
 }
 
 func (p *pkg) Show(on lifecycle.On[pkgMemo], found schemas.PkgState) {

@@ -1,7 +1,6 @@
 package kinds
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -15,7 +14,7 @@ import (
 	"terraform.local/tfsystem/schemas"
 )
 
-var repoResource = lifecycle.Resource[repo, schemas.PkgRepo, schemas.PkgRepoState, repoMemo](lifecycle.Definition{
+var repoResource = lifecycle.Resource[repo, schemas.PkgRepo, schemas.PkgRepoState, noMemo](lifecycle.Definition{
 	Name: "pkg_repo",
 	Description: "A [repository](../guides/packages.md#repositories) of apt, dnf, yum or apk, with its signing key. The next install sees it: " +
 		"let that `system_pkg` depend on this resource. A change that the manager cannot use is taken back, since one bad source stops every install.\n\n" +
@@ -66,13 +65,6 @@ type repo struct {
 	Verify     types.Bool   `tfsdk:"verify"`
 }
 
-// repoMemo says whose doing the repository is. The first look decides.
-type repoMemo struct {
-	Manager schemas.PkgManager `json:"manager,omitempty"`
-	Found   bool               `json:"found,omitempty"`
-	Created bool               `json:"created,omitempty"`
-}
-
 func (r *repo) Key() types.String { return r.Name }
 func (r *repo) Identity() string  { return r.Manager.ValueString() }
 
@@ -93,7 +85,7 @@ func (r *repo) Plan(plan *lifecycle.Planning, prior *repo) {
 	}
 }
 
-func (r *repo) Want(on lifecycle.On[repoMemo]) (schemas.PkgRepo, lifecycle.Need) {
+func (r *repo) Want(on lifecycle.On[noMemo]) (schemas.PkgRepo, lifecycle.Need) {
 	spec := schemas.PkgRepo{Name: r.Name.ValueString(), Ensure: ensureOf(r.Ensure), Manager: schemas.PkgManager(r.Manager.ValueString())}
 	if spec.Ensure != schemas.Absent {
 		spec.PkgSource = schemas.PkgSource{
@@ -105,23 +97,12 @@ func (r *repo) Want(on lifecycle.On[repoMemo]) (schemas.PkgRepo, lifecycle.Need)
 	return spec, lifecycle.IfDifferent
 }
 
-func (*repo) Remember(on lifecycle.On[repoMemo], done lifecycle.Done[schemas.PkgRepo, schemas.PkgRepoState]) repoMemo {
-	switch memo := on.Memo; {
-	case !done.After.Exists && !done.Failed:
-		return repoMemo{}
-	case !done.After.Exists || memo.Found || memo.Created:
-		return memo
-	}
-	return repoMemo{Manager: done.After.Manager, Found: done.Before.Exists, Created: !done.Before.Exists}
-}
-
-func (r *repo) Undo(memo repoMemo, force bool) (schemas.PkgRepo, bool) {
-	manager := cmp.Or(memo.Manager, schemas.PkgManager(r.Manager.ValueString()))
-	return schemas.PkgRepo{Name: r.Name.ValueString(), Ensure: schemas.Absent, Manager: manager}, memo.Created || force
+func (*repo) Remember(lifecycle.On[noMemo], lifecycle.Done[schemas.PkgRepo, schemas.PkgRepoState]) noMemo {
+	return noMemo{}
 }
 
 // Show leaves what the host agrees with as it was written.
-func (r *repo) Show(on lifecycle.On[repoMemo], found schemas.PkgRepoState) {
+func (r *repo) Show(on lifecycle.On[noMemo], found schemas.PkgRepoState) {
 	if on.Purpose == lifecycle.Import {
 		r.Manager = types.StringValue(string(found.Manager))
 	}

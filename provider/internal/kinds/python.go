@@ -2,7 +2,6 @@ package kinds
 
 import (
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
@@ -19,7 +18,7 @@ import (
 	"terraform.local/tfsystem/schemas"
 )
 
-var pythonResource = lifecycle.Resource[python, schemas.PythonPackages, schemas.PythonState, pythonMemo](lifecycle.Definition{
+var pythonResource = lifecycle.Resource[python, schemas.PythonPackages, schemas.PythonState, noMemo](lifecycle.Definition{
 	Name: "python_pkg",
 	Description: "Python packages, installed with pip or uv into a virtualenv or the host's `python3`. " +
 		"A plan reads the installed packages' metadata and starts neither manager. It also notices a dependency that has gone, " +
@@ -135,36 +134,19 @@ func (p *python) Plan(plan *lifecycle.Planning, prior *python) {
 	}
 }
 
-func (p *python) Want(on lifecycle.On[pythonMemo]) (schemas.PythonPackages, lifecycle.Need) {
+func (p *python) Want(on lifecycle.On[noMemo]) (schemas.PythonPackages, lifecycle.Need) {
 	spec := p.spec()
-	switch {
-	case on.Purpose != lifecycle.Apply:
+	if on.Purpose != lifecycle.Apply {
 		spec.IndexURL = "" // A look needs no credentials.
-	case on.OnDestroy == "remove":
-		spec.Release = otherThan(slices.Concat(on.Memo.Added, on.Memo.Found), spec.Packages())
-	case on.OnDestroy != "keep":
-		spec.Release = otherThan(on.Memo.Added, spec.Packages())
 	}
 	return spec, lifecycle.IfDifferent
 }
 
-func (*python) Remember(on lifecycle.On[pythonMemo], done lifecycle.Done[schemas.PythonPackages, schemas.PythonState]) pythonMemo {
-	return on.Memo.after(done)
+func (*python) Remember(lifecycle.On[noMemo], lifecycle.Done[schemas.PythonPackages, schemas.PythonState]) noMemo {
+	return noMemo{}
 }
 
-func (p *python) Undo(memo pythonMemo, force bool) (schemas.PythonPackages, bool) {
-	wanted := p.spec()
-	spec := schemas.PythonPackages{Ensure: schemas.Absent, Manager: wanted.Manager, Virtualenv: wanted.Virtualenv, Release: memo.Added}
-	if force {
-		spec.Names = wanted.Packages()
-	}
-	if memo.MadeVirtualenv {
-		spec.Dismantle, spec.Dependencies, spec.PruneTo = true, memo.Dependencies, memo.PruneTo
-	}
-	return spec, force || len(memo.Added) > 0 || memo.MadeVirtualenv
-}
-
-func (p *python) Show(on lifecycle.On[pythonMemo], found schemas.PythonState) {
+func (p *python) Show(on lifecycle.On[noMemo], found schemas.PythonState) {
 	p.setInstalled(p.versions(found))
 	spec, count := p.spec(), len(p.Installed.Elements())
 	if count == 0 || count == len(spec.Names) { // Anything between shows in installed.

@@ -2,6 +2,7 @@ package kinds
 
 import (
 	"context"
+	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
@@ -18,7 +19,7 @@ var rebootResource = lifecycle.Resource[reboot, schemas.Reboot, schemas.RebootSt
 		"by default to 10 minutes. If it passes in an update, the next apply does not reboot a host that has come back since. " +
 		"Other jobs for the host are [waited for, or wait](../guides/hosts.md#reboots).\n\n" +
 		"It refuses the machine that runs Terraform. `tfsystem replay` never repeats it. " +
-		"Destroy does nothing, and only a change of `host` replaces the resource. It cannot be imported.",
+		"Destroy does nothing. It cannot be imported.",
 	RunsOnce: true,
 	Attributes: attributes{
 		"triggers": schema.DynamicAttribute{
@@ -44,7 +45,6 @@ type rebootMemo struct {
 func (*reboot) Key() types.String                                  { return types.StringValue(schemas.Reboot{}.Key()) }
 func (*reboot) Plan(*lifecycle.Planning, *reboot)                  {}
 func (*reboot) Show(lifecycle.On[rebootMemo], schemas.RebootState) {}
-func (*reboot) Undo(rebootMemo, bool) (schemas.Reboot, bool)       { return schemas.Reboot{}, false }
 
 func (r *reboot) Triggers() [][]string { return dynamicTriggers(r.TriggerValues) }
 
@@ -66,6 +66,10 @@ func (*reboot) Want(on lifecycle.On[rebootMemo]) (schemas.Reboot, lifecycle.Need
 		return schemas.Reboot{}, lifecycle.Nothing
 	}
 	return schemas.Reboot{Boot: on.Memo.Boot}, lifecycle.Now
+}
+
+func (*reboot) Occasion(on lifecycle.On[rebootMemo]) string {
+	return "reboot" + strings.Join(on.Stamps, "")
 }
 
 func (*reboot) Remember(on lifecycle.On[rebootMemo], done lifecycle.Done[schemas.Reboot, schemas.RebootState]) rebootMemo {

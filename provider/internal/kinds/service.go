@@ -65,11 +65,6 @@ type service struct {
 }
 
 type serviceMemo struct {
-	// Unit is the service's own name, which an undo needs if the resource has an alias.
-	Unit string `json:"unit,omitempty"`
-	// Found is how each setting stood when it was first managed, and Set how it was last wanted.
-	Found schemas.ServiceSettings `json:"found,omitzero"`
-	Set   schemas.ServiceSettings `json:"set,omitzero"`
 	// Restarted and Reloaded are the stamps that the service has caught up with.
 	Restarted string `json:"restarted,omitempty"`
 	Reloaded  string `json:"reloaded,omitempty"`
@@ -137,12 +132,8 @@ func (s *service) Want(on lifecycle.On[serviceMemo]) (schemas.Service, lifecycle
 	return spec, lifecycle.Now
 }
 
-func (s *service) Remember(on lifecycle.On[serviceMemo], done lifecycle.Done[schemas.Service, schemas.ServiceState]) serviceMemo {
-	memo, wanted, before := on.Memo, s.settings(), done.Before
-	memo.Unit = done.After.Unit
-	noteSetting(&memo.Found.State, &memo.Set.State, before.State, wanted.State, done.Failed)
-	noteSetting(&memo.Found.Enabled, &memo.Set.Enabled, before.Enabled, wanted.Enabled, done.Failed)
-	noteSetting(&memo.Found.Masked, &memo.Set.Masked, before.Masked, wanted.Masked, done.Failed)
+func (*service) Remember(on lifecycle.On[serviceMemo], done lifecycle.Done[schemas.Service, schemas.ServiceState]) serviceMemo {
+	memo, before := on.Memo, done.Before
 	if !done.Failed {
 		memo.Restarted, memo.Reloaded = serviceStamps(on)
 		memo.Felled = false
@@ -159,27 +150,11 @@ func (s *service) Remember(on lifecycle.On[serviceMemo], done lifecycle.Done[sch
 	return memo
 }
 
-// noteSetting keeps the first finding: a repair takes nothing new into the resource's care.
-// A failed attempt to go back to it leaves the undo owed.
-func noteSetting[Setting ~string](found, set *Setting, before, wanted Setting, failed bool) {
-	if wanted != "" && (!failed || wanted != *found) {
-		*found, *set = cmp.Or(*found, before), wanted
+func (*service) Occasion(on lifecycle.On[serviceMemo]) string {
+	if restart, reload := serviceStamps(on); restart+reload != "" {
+		return restart + " " + reload
 	}
-}
-
-func (s *service) Undo(memo serviceMemo, force bool) (schemas.Service, bool) {
-	back := memo.Found.Except(memo.Set)
-	if back.State == schemas.ServiceChanging {
-		back.State = ""
-	}
-	if force {
-		back.State, back.Enabled = schemas.ServiceStopped, schemas.SwitchOff
-		if s.Masked.ValueBool() {
-			back.Masked = schemas.SwitchOff
-		}
-	}
-	spec := schemas.Service{Name: cmp.Or(memo.Unit, s.Name.ValueString()), ServiceSettings: back, AllowStale: true, Restore: true}
-	return spec, back != schemas.ServiceSettings{}
+	return ""
 }
 
 func (s *service) Show(on lifecycle.On[serviceMemo], found schemas.ServiceState) {

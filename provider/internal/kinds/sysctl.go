@@ -7,7 +7,7 @@ import (
 	"terraform.local/tfsystem/schemas"
 )
 
-var sysctlResource = lifecycle.Resource[sysctl, schemas.Sysctl, schemas.SysctlState, sysctlMemo](lifecycle.Definition{
+var sysctlResource = lifecycle.Resource[sysctl, schemas.Sysctl, schemas.SysctlState, noMemo](lifecycle.Definition{
 	Name: "sysctl",
 	Description: "A setting of the Linux kernel, both now and after a boot. A plan shows a difference in either.\n\n" +
 		"The kernel gets the value first. If it refuses that, or reads it back differently, the old one stays and no file is written. " +
@@ -30,14 +30,6 @@ type sysctl struct {
 	Value types.String `tfsdk:"value"`
 }
 
-type sysctlMemo struct {
-	// Former is the kernel's value at the first look.
-	Former *string `json:"former,omitempty"`
-	// Found says that the setting had its file by then, and Created that this resource made that.
-	Found   bool `json:"found,omitempty"`
-	Created bool `json:"created,omitempty"`
-}
-
 func (s *sysctl) Key() types.String {
 	if !isKnown(s.Name) {
 		return s.Name
@@ -56,24 +48,15 @@ func (s *sysctl) Plan(plan *lifecycle.Planning, prior *sysctl) {
 	}
 }
 
-func (s *sysctl) Want(lifecycle.On[sysctlMemo]) (schemas.Sysctl, lifecycle.Need) {
+func (s *sysctl) Want(lifecycle.On[noMemo]) (schemas.Sysctl, lifecycle.Need) {
 	return schemas.Sysctl{Name: s.Key().ValueString(), Value: s.Value.ValueStringPointer()}, lifecycle.IfDifferent
 }
 
-func (*sysctl) Remember(on lifecycle.On[sysctlMemo], done lifecycle.Done[schemas.Sysctl, schemas.SysctlState]) sysctlMemo {
-	memo := on.Memo
-	if memo.Former == nil {
-		memo.Former, memo.Found = done.Before.Live, done.Before.Ours
-	}
-	memo.Created = memo.Created || !memo.Found && done.After.Ours
-	return memo
+func (*sysctl) Remember(lifecycle.On[noMemo], lifecycle.Done[schemas.Sysctl, schemas.SysctlState]) noMemo {
+	return noMemo{}
 }
 
-func (s *sysctl) Undo(memo sysctlMemo, force bool) (schemas.Sysctl, bool) {
-	return schemas.Sysctl{Name: s.Key().ValueString(), Ensure: schemas.Absent, Restore: memo.Former}, memo.Created || force
-}
-
-func (s *sysctl) Show(on lifecycle.On[sysctlMemo], found schemas.SysctlState) {
+func (s *sysctl) Show(on lifecycle.On[noMemo], found schemas.SysctlState) {
 	if found.Live == nil || schemas.CheckSysctlValue(*found.Live) != nil {
 		return
 	}

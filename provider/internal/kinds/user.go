@@ -21,7 +21,7 @@ var userResource = lifecycle.Resource[user, schemas.User, schemas.UserState, use
 		"A user that it found or imported stays as it is now, but leaves the groups that the resource added. " +
 		"A change of `name` replaces the resource. A user who runs processes is not deleted and gets no new `uid` or `home`: " +
 		"that is an error, and no process is ended.\n\n" + accountPlatforms,
-	ImportKey: "NAME",
+	ImportKey: "NAME", FilledByHost: true,
 	Attributes: merged(accountAttributes, attributes{
 		"uid": accountID("The id. A change takes along the user's files in its home, and no others."),
 		"group": importable("The primary group, which must exist. Unset, a new user gets the group of its own name, which is created if need be.",
@@ -35,9 +35,10 @@ var userResource = lifecycle.Resource[user, schemas.User, schemas.UserState, use
 			schemas.CheckAccountPath),
 		"create_home": flag("`true` creates the home from `/etc/skel` whenever it is missing, and `false` never creates or moves it. " +
 			"Unset, it is created with a new user that is not `system`."),
-		"remove_home": flag("Delete the home with the user, if it is a directory that the user owns and that holds nobody else's home."),
-		"shell":       importable("The login shell.", schemas.CheckAccountPath),
-		"comment":     importable("The full name or description, also known as GECOS.", schemas.CheckAccountField),
+		"remove_home": flag("Delete the home with the user, if it is a directory that the user owns and that holds nobody else's home. " +
+			"A host that is dropped keeps it."),
+		"shell":   importable("The login shell.", schemas.CheckAccountPath),
+		"comment": importable("The full name or description, also known as GECOS.", schemas.CheckAccountField),
 		"password_hash_wo": schema.StringAttribute{
 			Optional: true, Sensitive: true, WriteOnly: true, Validators: check.String(schemas.CheckPasswordHash),
 			MarkdownDescription: "A hash such as `openssl passwd -6` prints, or `*` for no password, which is what a new user has. " +
@@ -72,8 +73,8 @@ type user struct {
 
 type userMemo struct {
 	accountMemo
-	// MadeGroup says that the group of the user's name came with the user.
-	MadeGroup bool `json:"made_group,omitempty"`
+	// OwnGroup is set for a user that we created, and says whether the group of its name came with it.
+	OwnGroup *bool `json:"own_group,omitempty"`
 	// Witness recognises the password that was written as Version.
 	Witness string `json:"witness,omitempty"`
 	Version *int64 `json:"version,omitempty"`
@@ -88,18 +89,19 @@ func (u *user) Plan(plan *lifecycle.Planning, prior *user) {
 	if !u.fills(plan) {
 		return
 	}
-	same := u.continues(prior.account)
+	same := u.continues(plan, prior.account)
 	sameGroup := same && !prior.GID.IsNull() && (u.Group.IsNull() || u.Group.Equal(prior.Group)) && (u.GID.IsNull() || u.GID.Equal(prior.GID))
 	planFilled(&u.UID, prior.UID, same && !prior.UID.IsNull(), types.Int64Unknown())
 	planFilled(&u.Group, prior.Group, sameGroup, types.StringUnknown())
 	planFilled(&u.GID, prior.GID, sameGroup, types.Int64Unknown())
 	// A user that has gone missing comes back to the same home.
-	planFilled(&u.Home, prior.Home, u.Name.Equal(prior.Name) && !u.Ensure.IsUnknown() && !prior.Home.IsNull(), types.StringUnknown())
+	planFilled(&u.Home, prior.Home, !plan.Moves && u.Name.Equal(prior.Name) && !u.Ensure.IsUnknown() && !prior.Home.IsNull(), types.StringUnknown())
 }
 
 func (u *user) Want(on lifecycle.On[userMemo]) (schemas.User, lifecycle.Need) {
 	if u.isAbsent() {
-		return u.removal(on.Memo), lifecycle.IfDifferent
+		gone := schemas.Account{Name: u.Name.ValueString(), Ensure: schemas.Absent}
+		return schemas.User{Account: gone, RemoveHome: u.RemoveHome.ValueBool(), RemoveGroup: on.Memo.OwnGroup}, lifecycle.IfDifferent
 	}
 	spec := schemas.User{
 		Account: u.want(on.Purpose, on.Memo.accountMemo, u.UID),
@@ -120,7 +122,7 @@ func (u *user) Want(on lifecycle.On[userMemo]) (schemas.User, lifecycle.Need) {
 		spec.Home = u.Home.ValueString()
 	}
 	if on.Purpose != lifecycle.Apply {
-		spec.ReportPassword = on.Memo.Witness != ""
+		spec.ReportPassword, spec.RemoveHome = on.Memo.Witness != "", on.Purpose == lifecycle.Leave && u.RemoveHome.ValueBool()
 		return spec, lifecycle.IfDifferent
 	}
 
@@ -136,14 +138,6 @@ func (u *user) Want(on lifecycle.On[userMemo]) (schemas.User, lifecycle.Need) {
 	return spec, lifecycle.IfDifferent
 }
 
-func (u *user) removal(memo userMemo) schemas.User {
-	spec := schemas.User{Account: schemas.Account{Name: u.Name.ValueString(), Ensure: schemas.Absent}, RemoveHome: u.RemoveHome.ValueBool()}
-	if memo.Created {
-		spec.RemoveGroup = &memo.MadeGroup
-	}
-	return spec
-}
-
 func (*user) Remember(on lifecycle.On[userMemo], done lifecycle.Done[schemas.User, schemas.UserState]) userMemo {
 	sighting := func(found schemas.UserState) accountSighting {
 		return accountSighting{exists: found.Exists, external: found.External, id: found.UID, memberships: slices.Concat(found.Groups, found.ExternalGroups)}
@@ -156,7 +150,9 @@ func (*user) Remember(on lifecycle.On[userMemo], done lifecycle.Done[schemas.Use
 		return userMemo{}
 	}
 	memo.accountMemo = memo.after(sighting(done.Before), sighting(done.After), listed, done.Failed)
-	memo.MadeGroup = memo.MadeGroup || !done.Before.Exists && !done.Before.HasNamesake && done.After.HasNamesake
+	if !done.Before.Exists && done.After.Exists && memo.OwnGroup == nil {
+		memo.OwnGroup = new(!done.Before.HasNamesake && done.After.HasNamesake)
+	}
 	switch {
 	case done.Failed:
 	case done.Spec.PasswordHash == "":
@@ -165,14 +161,6 @@ func (*user) Remember(on lifecycle.On[userMemo], done lifecycle.Done[schemas.Use
 		memo.Witness, memo.Version = witness(on.Salt, schemas.PasswordDigest(done.Spec.PasswordHash)), done.Spec.PasswordHashVersion
 	}
 	return memo
-}
-
-func (u *user) Undo(memo userMemo, force bool) (schemas.User, bool) {
-	if memo.Created || force {
-		return u.removal(memo), true
-	}
-	found := schemas.Account{Name: u.Name.ValueString(), IfMissing: schemas.SkipMissing}
-	return schemas.User{Account: found, Dropped: memo.Added}, len(memo.Added) > 0
 }
 
 func (*user) Inspect(on lifecycle.On[userMemo], found schemas.UserState) []string {

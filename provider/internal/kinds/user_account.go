@@ -49,14 +49,17 @@ func (a *account) Import(key string) error {
 	return nil
 }
 
+// IsIrreversible is true since an account comes back with another id, and without its password.
+func (*account) IsIrreversible() bool { return true }
+
 func (a *account) isAbsent() bool { return ensureOf(a.Ensure) == schemas.Absent }
 
 // fills reports whether a host will supply the attributes that are unset. The hosts of a fleet need not agree on them.
 func (a *account) fills(plan *lifecycle.Planning) bool { return !plan.Fleet && !a.isAbsent() }
 
 // continues reports whether the account is the one that prior saw, so that what was filled in still holds.
-func (a *account) continues(prior account) bool {
-	return a.Name.Equal(prior.Name) && !a.Ensure.IsUnknown() && !prior.isAbsent()
+func (a *account) continues(plan *lifecycle.Planning, prior account) bool {
+	return !plan.Moves && a.Name.Equal(prior.Name) && !a.Ensure.IsUnknown() && !prior.isAbsent()
 }
 
 // want gives a new account the id that the state shows, or else the one that it last had.
@@ -125,15 +128,12 @@ func soleState[State any](report lifecycle.Report[State]) (state State) {
 	return state
 }
 
-// accountMemo says whether the resource made the account, and which memberships are its doing. The first look decides.
+// accountMemo is the account as the last apply left it.
 type accountMemo struct {
-	Found    bool   `json:"found,omitempty"`
-	Created  bool   `json:"created,omitempty"`
 	External bool   `json:"external,omitempty"`
 	ID       *int64 `json:"id,omitempty"`
-	// Listed are the groups or members of the last apply, and Added those that were not there before.
+	// Listed are the groups or members of that apply.
 	Listed []string `json:"listed,omitempty"`
-	Added  []string `json:"added,omitempty"`
 }
 
 // accountSighting is a user or a group at one moment.
@@ -149,26 +149,16 @@ func (m accountMemo) after(before, after accountSighting, listed []string, faile
 		return accountMemo{}
 	case !after.exists:
 		return m
-	case !m.Found && !m.Created:
-		m.Found, m.Created = before.exists, !before.exists
-	}
-	added := slices.Concat(m.Added, schemas.Without(listed, before.memberships))
-	if failed { // Any part of the change may have been made.
+	case failed: // Any part of the change may have been made.
 		listed = slices.Concat(m.Listed, schemas.Without(listed, before.memberships))
-	} else {
-		added = schemas.Without(added, schemas.Without(added, listed))
 	}
-	m.External, m.ID, m.Listed, m.Added = after.external, &after.id, schemas.Without(listed, nil), schemas.Without(added, nil)
-	return m
+	return accountMemo{External: after.external, ID: &after.id, Listed: schemas.Without(listed, nil)}
 }
 
-// dropped lists the memberships to end: what was taken off the list or, with the list gone, what it had added.
+// dropped lists the memberships that were taken off the list. With the whole list gone, the host's record undoes those that it added.
 func (m accountMemo) dropped(purpose lifecycle.Purpose, list types.List) []string {
-	switch {
-	case purpose != lifecycle.Apply:
+	if purpose != lifecycle.Apply || list.IsNull() {
 		return nil
-	case list.IsNull():
-		return m.Added
 	}
 	return schemas.Without(m.Listed, texts(list))
 }

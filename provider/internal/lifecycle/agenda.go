@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"terraform.local/tfsystem/provider/internal/hoststate"
 	"terraform.local/tfsystem/provider/internal/settings"
 	"terraform.local/tfsystem/schemas"
 )
@@ -27,16 +28,16 @@ func (a *agenda) empty() bool { return len(a.due)+len(a.dropped)+len(a.pending) 
 func (i *instance) roster(members []string) *agenda {
 	a, isMember := &agenda{members: members}, setOf(members)
 	for _, name := range members {
-		if host := i.ledger.Hosts[name]; host == nil || host.Dropped {
+		if host := i.ledger.Hosts[name]; host == nil || host.Left() {
 			a.added = append(a.added, name)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(i.ledger.Hosts)) {
 		switch host := i.ledger.Hosts[name]; {
 		case isMember[name]:
-		case !host.Dropped:
+		case !host.Left():
 			a.dropped = append(a.dropped, name)
-		case host.Problem == nil || i.session.settings.ForgetDropped:
+		case host.Phase == hoststate.Dropped && (host.Sight.Problem == nil || i.session.settings.ForgetDropped || i.keepsDropped()):
 			a.pending = append(a.pending, name)
 		}
 	}
@@ -77,14 +78,20 @@ func (i *instance) findDue(a *agenda, prior *instance) {
 func (i *instance) isDue(name string, need Need) bool {
 	host, now := i.ledger.Hosts[name], i.session.settings.Host(name)
 	switch {
-	case now.Certainty == settings.MachineUnknown || host.replaced(now.Target):
+	case now.Certainty == settings.MachineUnknown || host.Route.Replaced(now.Target):
 		return true
-	case host.unreachable() && i.session.settings.WarnUnreachable:
+	case host.Sight.Silent() && i.session.settings.WarnUnreachable:
 		return need == Now && !i.isFleet()
-	case host.Problem != nil && !host.unreachable() && !host.unasked():
+	case host.Sight.Refused():
 		return true // The plan went on because the way in has changed.
 	}
-	return need == Now || host.Owed != "" || len(host.Drift) > 0 && !host.Shown || host.moved(now.Target)
+	otherAccount := host.Trace == hoststate.Recorded && host.Route.Sudo != i.recipient(name).Target.Sudo
+	return need == Now || host.Owed() || host.Sight.Drifted() || host.Route.Moved(now.Target) || otherAccount
+}
+
+// keepsDropped reports whether a host that leaves is left as it is.
+func (i *instance) keepsDropped() bool {
+	return i.session.settings.KeepDropped || i.values.text("on_destroy") == "keep"
 }
 
 // sameSpec leaves out write-only values, which the state does not have.

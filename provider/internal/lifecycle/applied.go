@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -65,7 +64,7 @@ func (a *application) catchUp(hosts []string) error {
 	hosts = keep(hosts, func(name string) bool { return a.ledger.Hosts[name] != nil })
 	triggered, hasTriggers := a.subject.model().(Triggered)
 	for _, name := range hosts {
-		a.ledger.Hosts[name].Memo = json.RawMessage("{}") // With a memo, a rollout looks before it drains.
+		a.ledger.Hosts[name].Adopt()
 	}
 	if !hasTriggers && !a.RunsOnce {
 		return nil

@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -13,6 +12,9 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
+	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/provider/internal/hoststate"
+	"terraform.local/tfsystem/provider/internal/planned"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -23,33 +25,52 @@ type application struct {
 	// prior is nil on create.
 	prior       *instance
 	diagnostics *diag.Diagnostics
-	// states has what each host that succeeded now holds.
-	states   map[string]json.RawMessage
-	failures failures
-	// heldBack are the due hosts on which another resource's rollout has failed.
-	heldBack failures
-	rollout  *rollout
-	// generation is the stamp of the hosts that this apply changes.
-	generation int
-	// openContent is set if there is content to upload.
+	rollout     *rollout
+	// openContent is set if there is content to upload, and attachment once it has been.
 	openContent func() (io.ReadCloser, error)
+	attachment  *schemas.Attachment
+
+	// own is what all hosts' records are told. released are the things that the resource no longer lists.
+	own      schemas.Resource
+	released []schemas.Declaration
+	inherits func(*hoststate.Host) []schemas.Declaration
+	sweep    *sweep
+
+	// The rest is by host.
+	errandOf           map[string]*errand
+	arriving, reenters map[string]bool
+	// renamed has the former name of a machine that has a new one. unidentified says that a new name did not answer.
+	renamed      map[string]string
+	unidentified bool
+	// formerRoutes lead to the records of other accounts, carried is what those had, and movedRecords no longer need that.
+	formerRoutes map[string]broker.Recipient
+	carried      map[string][]schemas.Declaration
+	movedRecords []string
+
+	// states has what each host that succeeded now holds. On those that are skipped, an earlier resource had run the command.
+	states    map[string]json.RawMessage
+	skipped   []string
+	standings map[string]*schemas.Standing
+	lineages  map[string]bool
+	// heldBack are the due hosts on which another resource's rollout has failed.
+	failures, heldBack, remarks failures
 }
 
-// Create stores no state if it fails. Terraform would taint that, and the next apply would destroy the good hosts.
+// Create stores the state of one that fails if it has begun anything, so that a destroy can take that back.
+// Terraform taints it; see Delete for how its retry spares the good hosts.
 func (m *managed) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	a := m.begin(ctx, req.Plan.Raw, req.Config.Raw, nil, &resp.Diagnostics)
 	if a == nil {
 		return
 	}
-	var noted []string
-	if a.resumes() {
-		noted = a.resumeFromNotes(ctx)
-	}
-	if a.run(ctx); resp.Diagnostics.HasError() {
-		a.leaveNotes(context.WithoutCancel(ctx))
+	a.run(ctx)
+	if a.ledger.Unfinished = resp.Diagnostics.HasError(); a.ledger.Unfinished && !a.ledger.hasBegun() {
 		return
 	}
-	a.removeNotes(ctx, noted)
+	// A resource that continues another keeps its revision, so that nothing restarts for a new name.
+	if delete(a.lineages, a.ledger.ID); len(a.lineages) == 1 {
+		a.ledger.Lineage = slices.Collect(maps.Keys(a.lineages))[0]
+	}
 	a.finish(ctx)
 	resp.State.Raw = a.object()
 	resp.Diagnostics.Append(a.ledger.save(ctx, resp.Private)...)
@@ -57,6 +78,7 @@ func (m *managed) Create(ctx context.Context, req resource.CreateRequest, resp *
 
 func (m *managed) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
 	if valuesOf(req.Plan.Raw)["revision"].IsKnown() {
+		m.session.plans.Applying("", planned.Resource{})
 		resp.State.Raw = req.Plan.Raw // The plan promised to visit no host.
 		return
 	}
@@ -73,9 +95,11 @@ func (m *managed) Update(ctx context.Context, req resource.UpdateRequest, resp *
 		return
 	}
 	a.run(ctx)
+	a.ledger.Unfinished = false
 	a.finish(ctx)
-	if resp.Diagnostics.HasError() && !a.isFleet() && !prior.isFleet() {
-		// The next plan shows the same change again. A fleet has its hosts' Owed for that.
+	// A fleet has its hosts' phases to show what is left. So has a resource that has moved to another host.
+	if _, stays := a.ledger.Hosts[prior.values.text("host")]; resp.Diagnostics.HasError() && !a.isFleet() && !prior.isFleet() && stays {
+		// The next plan shows the same change again.
 		prior.values["revision"] = a.values["revision"]
 		resp.State.Raw = prior.object()
 	} else {
@@ -87,30 +111,17 @@ func (m *managed) Update(ctx context.Context, req resource.UpdateRequest, resp *
 
 // begin returns nil if the apply fails before it touches a host.
 func (m *managed) begin(ctx context.Context, plan, config tftypes.Value, prior *instance, diagnostics *diag.Diagnostics) *application {
-	planned, configured := valuesOf(plan), valuesOf(config)
-	for name, attribute := range m.Attributes {
-		if attribute.IsWriteOnly() {
-			planned[name] = configured[name]
-		}
-	}
-	l := newLedger()
-	for _, name := range m.Outputs {
-		planned.setNull(name)
-	}
-	if prior != nil {
-		l = prior.ledger
-		for _, name := range m.Outputs {
-			planned[name] = prior.values[name]
-		}
-	}
-	i, problems := m.decode(ctx, planned, l)
+	i, problems := m.decodeChange(ctx, valuesOf(plan), valuesOf(config), prior)
 	if diagnostics.Append(problems...); problems.HasError() {
 		return nil
 	}
-	i.unset = configured.nullNames()
 	members, err := i.members()
-	if err == nil && len(members) == 0 && !i.isFleet() {
-		err = fmt.Errorf("%s: %s: the inventory says that this host is gone; remove the resource, or gone = true", planned.text("host"), i.thing())
+	change := planned.Resource{Kind: m.Name, Members: members}
+	if prior != nil {
+		change.ID, change.Intent, change.Generation = i.ledger.ID, schemas.Changes, i.ledger.Generation
+	}
+	if i.plan = m.session.plans.Applying("", change); err == nil && len(members) == 0 && !i.isFleet() {
+		err = fmt.Errorf("%s: %s: the inventory says that this host is gone; remove the resource, or gone = true", i.values.text("host"), i.thing())
 	}
 	if err != nil {
 		diagnostics.Append(failed(err)...)
@@ -120,9 +131,11 @@ func (m *managed) begin(ctx context.Context, plan, config tftypes.Value, prior *
 		return nil
 	}
 	a := &application{
-		instance: i, agenda: i.roster(members), prior: prior,
-		diagnostics: diagnostics, states: map[string]json.RawMessage{}, failures: failures{},
-		rollout: i.readRollout(len(members)), generation: l.Generation + 1,
+		instance: i, agenda: i.roster(members), prior: prior, diagnostics: diagnostics, rollout: i.readRollout(len(members)),
+		errandOf: map[string]*errand{}, arriving: map[string]bool{}, reenters: map[string]bool{}, renamed: map[string]string{},
+		formerRoutes: map[string]broker.Recipient{}, carried: map[string][]schemas.Declaration{},
+		states: map[string]json.RawMessage{}, standings: map[string]*schemas.Standing{}, lineages: map[string]bool{},
+		failures: failures{}, remarks: failures{},
 	}
 	i.findDue(a.agenda, prior)
 	if err := a.loadContent(); err != nil {
@@ -130,21 +143,74 @@ func (m *managed) begin(ctx context.Context, plan, config tftypes.Value, prior *
 		return nil
 	}
 	a.enrol()
+	a.introduce(ctx)
 	return a
 }
 
-// enrol gives each due host a record, which says that it is owed this apply until that succeeds.
+// decodeChange gives a plan its write-only values, and the outputs that it had before.
+func (m *managed) decodeChange(ctx context.Context, plan, config values, prior *instance) (*instance, diag.Diagnostics) {
+	for name, attribute := range m.Attributes {
+		if attribute.IsWriteOnly() {
+			plan[name] = config[name]
+		}
+	}
+	l := newLedger()
+	for _, name := range m.Outputs {
+		if plan.setNull(name); prior != nil {
+			plan[name] = prior.values[name]
+		}
+	}
+	if prior != nil {
+		l = prior.ledger
+	}
+	i, diagnostics := m.decode(ctx, plan, l)
+	i.unset = config.nullNames()
+	return i, diagnostics
+}
+
+// introduce settles what the hosts' records are told of the resource.
+func (a *application) introduce(ctx context.Context) {
+	a.sweep = a.newSweep(a.toMember, a.diagnostics)
+	a.own = a.sweep.own
+	a.own.Generation = a.ledger.Generation + 1
+	if backup, has := a.values["backup"]; has && !backup.IsNull() {
+		a.own.NoBackup = !as[bool](backup)
+	}
+	if a.prior == nil {
+		return
+	}
+	applied := a.prior.asApplied(ctx)
+	a.inherits, a.released = applied.inheritance, lacking(a.prior.declarations(), a.declarations())
+	if a.RunsOnce {
+		a.released = nil
+	}
+	switch a.values.text("on_destroy") {
+	case "keep":
+		a.own.Keep = true
+	case "remove":
+		a.own.Removals = removalsOf(a.released)
+	}
+}
+
+// enrol makes each due host owed this apply until that succeeds.
 func (a *application) enrol() {
-	a.ledger.forgetShown(a.due)
+	isDue := setOf(a.due)
+	for name, host := range a.ledger.Hosts {
+		host.Unshow(isDue[name])
+	}
+	lacks := setOf(a.lackingVariants(a.due))
 	for _, name := range a.due {
 		host, now := a.ledger.Hosts[name], a.session.settings.Host(name).Target
-		if host == nil || host.replaced(now) {
+		if host == nil || host.Route.Replaced(now) || host.Left() && host.Trace == hoststate.Withdrawn {
 			host = a.enter(name)
 		}
-		if host.unreachable() && a.skipsSilent() && !host.moved(now) {
-			a.failures[name] = host.Problem // The refresh has waited for it already.
+		if host.Sight.Silent() && a.skipsSilent() && !host.Route.Moved(now) {
+			a.failures[name] = host.Sight.Problem // The refresh has waited for it already.
+		} else if lacks[name] {
+			a.failures[name] = wasSilent
 		}
-		host.Dropped, host.Problem, host.Owed = false, nil, "not applied yet"
+		a.reenters[name] = host.Phase == hoststate.Unrecorded || host.Phase == hoststate.Interrupted
+		host.Enrol()
 	}
 	a.heldBack = a.held(a.failures.spare(a.due))
 	maps.Copy(a.failures, a.heldBack.extract(isUnreachable))
@@ -153,16 +219,12 @@ func (a *application) enrol() {
 func (a *application) toVisit() []string { return a.heldBack.spare(a.failures.spare(a.due)) }
 
 func (a *application) run(ctx context.Context) {
-	a.identify(ctx)
+	a.handOver(ctx)
 	a.drop(ctx)
 	a.converge(ctx, a.toVisit())
-
 	for name, failure := range a.failures {
-		switch host := a.ledger.Hosts[name]; {
-		case failure.Code == schemas.CodeUnreachable:
-			host.Problem, host.Owed = failure, cmp.Or(host.Owed, "not applied yet")
-		case failure != notReached:
-			host.Owed = "failed"
+		if failure != notReached {
+			a.ledger.Hosts[name].Fail(failure)
 		}
 	}
 	if a.skipsSilent() {
@@ -173,50 +235,61 @@ func (a *application) run(ctx context.Context) {
 		a.diagnostics.Append(a.session.unreported(silent).warnings(a.thing(), skippedAdvice)...)
 	}
 	for name := range a.heldBack {
-		a.ledger.Hosts[name].Owed = "held back"
+		a.ledger.Hosts[name].HoldBack()
 	}
 	if a.isFleet() {
 		a.diagnostics.Append(a.heldBack.warnings(a.thing(), "")...)
 	} else {
 		a.diagnostics.Append(a.heldBack.errors(a.thing(), "A resource with hosts, in place of host, would go on without it.")...)
 	}
+	a.diagnostics.Append(a.remarks.warnings(a.thing(), "")...)
 	a.diagnostics.Append(a.session.outages.errors(a.failures, a.thing())...)
 	a.diagnostics.Append(a.rollout.judge(a.failures, a.thing(), "")...)
-}
-
-// identify learns which machines stand behind the names that may have changed hands.
-func (a *application) identify(ctx context.Context) {
-	mayBeRenamed := len(a.dropped) > 0
-	var unsure []string
-	for _, name := range a.toVisit() {
-		host := a.ledger.Hosts[name]
-		if host.moved(a.session.settings.Host(name).Target) || mayBeRenamed && host.Memo == nil {
-			unsure = append(unsure, name)
-		}
-	}
-	for name, result := range a.ping(ctx, unsure, a.toBootingMember) {
-		if result.Failure != nil {
-			a.failures[name] = result.Failure
-		} else {
-			a.ledger.Hosts[name].meet(result.Target, result.Machine)
-		}
-	}
 }
 
 // finish settles the attributes that the plan left unknown.
 func (a *application) finish(ctx context.Context) {
 	remarks := failures{}
-	report := Report[json.RawMessage]{Fleet: a.isFleet(), Members: a.members, States: a.states, Warn: remarks.remark}
+	report := Report[json.RawMessage]{Fleet: a.isFleet(), Members: a.members, Renamed: a.renamed, States: a.states, Warn: remarks.remark}
 	if a.prior != nil {
 		report.Former = a.prior.values.text("host")
 	}
+	for name, host := range a.ledger.Hosts {
+		if host.Phase == hoststate.Dropped && host.Sight.Silent() && a.isFleet() {
+			report.Members = append(slices.Clip(report.Members), name) // It may be back.
+		}
+	}
+	a.recallOutputs(ctx, &report)
 	if err := a.subject.report(report, a.diagnostics); err != nil {
 		a.diagnostics.Append(failed(err)...)
 	}
 	a.diagnostics.Append(append(remarks.warnings(a.thing(), ""), a.absorb(ctx)...)...)
+	a.forgetWriteOnly()
 	a.values.setText("revision", a.ledger.revision(a.selectors()))
 	a.showFleet(changeOf(a.agenda, a.prior == nil))
 }
 
-// succeeded lists the hosts that this apply converged.
-func (a *application) succeeded() []string { return slices.Collect(maps.Keys(a.states)) }
+// recallOutputs gives the hosts on which a command was skipped what it printed for the resource that ran it.
+func (a *application) recallOutputs(ctx context.Context, report *Report[json.RawMessage]) {
+	if len(a.skipped) == 0 || len(a.Outputs) == 0 {
+		return
+	}
+	if former, known := a.session.outputs.Load(a.signature()); known && a.prior == nil {
+		for _, name := range a.Outputs {
+			a.values[name] = former.(values)[name]
+		}
+		report.Former = former.(values).text("host")
+		if a.fillModel(ctx) == nil {
+			return
+		}
+	}
+	// The plan refuses a new name for a command that has printed anything.
+	renamed := a.plan.Destroys(a.declarations()[0].Thing)
+	for _, name := range a.skipped {
+		if renamed {
+			a.states[name] = json.RawMessage("{}")
+		} else {
+			report.Warn(name, "it ran in an apply that did not finish, and was not run again; `tfsystem jobs` has its output, and -replace runs it anew")
+		}
+	}
+}

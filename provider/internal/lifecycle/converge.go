@@ -3,127 +3,250 @@ package lifecycle
 import (
 	"context"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 
 	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/provider/internal/hoststate"
 	"terraform.local/tfsystem/schemas"
 )
 
 func (a *application) converge(ctx context.Context, hosts []string) {
-	errandOf := map[string]*errand{}
+	a.carryOver(ctx, hosts)
+	for _, name := range hosts {
+		a.arriving[name] = a.ledger.Hosts[name].Arriving()
+	}
 	for _, e := range a.errands(Apply, hosts, a.stamps) {
 		for _, name := range e.hosts {
-			errandOf[name] = e
+			a.errandOf[name] = e
 		}
 	}
-	hosts = a.sift(ctx, hosts, errandOf)
-	attachment, err := a.upload(ctx, gather(hosts, errandOf))
-	if err != nil {
+	if err := a.upload(ctx, hosts); err != nil {
 		a.failures.blame(hosts, schemas.AsFailure(err))
 		return
 	}
-	if attachment != nil {
-		defer a.discard(context.WithoutCancel(ctx), attachment)
+	if a.attachment != nil {
+		defer a.discard(context.WithoutCancel(ctx))
 	}
+	quiet := a.sift(ctx, a.failures.spare(hosts))
+	paced := schemas.Without(a.failures.spare(hosts), quiet)
+	maps.Copy(a.failures, a.change(ctx, quiet))
 	maps.Copy(a.failures, a.rollout.run(ctx, operation{
 		name: "apply", route: a.toBootingMember,
-		change: func(batch []string) failures { return a.change(ctx, batch, errandOf, attachment) },
+		change: func(batch []string) failures { return a.change(ctx, batch) },
+		mark:   func(batch []string, op schemas.RecordOp) failures { return a.mark(ctx, batch, op) },
 		excused: func(name string, failure *schemas.Failure) bool {
 			return a.skipsSilent() && isUnreachable(name, failure)
 		},
-	}, hosts))
+	}, paced))
+	a.atFormerRoutes(ctx, a.movedRecords, schemas.Record{Op: schemas.Forget, ID: a.ledger.ID}) // What stays there only keeps things.
+	a.sweep.report(a.standings)
 }
 
-// gather narrows errands to some hosts, and to those that have something to send.
-func gather(hosts []string, errandOf map[string]*errand) (all []*errand) {
-	narrowed := map[*errand]*errand{}
-	for _, name := range hosts {
-		e := errandOf[name]
-		if e == nil || e.need == Nothing {
-			continue
-		}
-		if narrowed[e] == nil {
-			narrowed[e] = &errand{on: e.on, spec: e.spec, need: e.need}
-			all = append(all, narrowed[e])
-		}
-		narrowed[e].hosts = append(narrowed[e].hosts, name)
+// resourceOn is what a host's record is told with a job.
+func (a *application) resourceOn(name string) schemas.Resource {
+	host, r := a.ledger.Hosts[name], a.own
+	r.Arriving, r.Occasion = a.arriving[name], a.subject.occasion(a.errandOf[name].on)
+	if r.Inherits = a.carried[name]; host.Inherited != nil && a.prior != nil {
+		r.Inherits = a.inherits(host)
+		// Release 0.1.0 kept no digest. The refresh has compared the content with the state.
+		r.WroteContent = len(host.Sight.Drift) == 0 && host.Stamp > 0
 	}
-	return all
+	return r
 }
 
-// sift settles the hosts that a rollout would drain for nothing, and returns the rest.
-func (a *application) sift(ctx context.Context, hosts []string, errandOf map[string]*errand) []string {
-	if a.rollout == nil {
-		return hosts
+// jobsFor has one request for each set of hosts that get the same.
+func (a *application) jobsFor(hosts []string, action schemas.Action, specOf func(*errand) schemas.Spec) []broker.Request {
+	type likeness struct {
+		errand                    *errand
+		arriving, drifted, wrote  bool
+		inherited, carriedOverFor string
 	}
-	settled := map[string]bool{}
-	// A new host, or one that has drifted, may have been left halfway by an apply that was killed.
-	candidates := keep(hosts, func(name string) bool {
-		host, e := a.ledger.Hosts[name], errandOf[name]
-		if settled[name] = e.need == Nothing && !host.Drained; settled[name] {
-			host.Owed = ""
-		}
-		return e.need == IfDifferent && !schemas.IsForced(e.spec) && host.Memo != nil && !host.Drained && len(host.Drift) == 0
-	})
-	for name, result := range a.session.do(ctx, a.requests(schemas.Observe, gather(candidates, errandOf), a.toBootingMember)...) {
-		settled[name] = result.Failure == nil && len(result.Drift) == 0 && a.noteResult(errandOf[name], result) == nil
-	}
-	return keep(hosts, func(name string) bool { return !settled[name] })
-}
-
-func (a *application) change(ctx context.Context, hosts []string, errandOf map[string]*errand, attachment *schemas.Attachment) failures {
-	requests := a.requests(schemas.Converge, gather(hosts, errandOf), a.toBootingMember)
-	for n := range requests {
-		requests[n].Attachment = attachment
-	}
-	if !a.RunsOnce {
-		a.session.guard.beginConverge(a.identity(), hosts)
-	}
-	all := a.session.do(ctx, requests...)
-	if !a.RunsOnce {
-		a.session.guard.endConverge(a.identity(), all)
-	}
-	problems := failures{}
+	var requests []broker.Request
+	alike := map[likeness]int{}
 	for _, name := range hosts {
 		host := a.ledger.Hosts[name]
-		result, sent := all[name]
-		if !sent {
-			host.Owed = ""
+		looks := likeness{a.errandOf[name], a.arriving[name], len(host.Sight.Drift) > 0, host.Stamp > 0, string(host.Inherited), ""}
+		if a.carried[name] != nil {
+			looks.carriedOverFor = name
+		}
+		if _, known := alike[looks]; !known {
+			alike[looks] = len(requests)
+			requests = append(requests, broker.Request{
+				Action: action, Spec: specOf(looks.errand), Resource: new(a.resourceOn(name)), Timeout: a.timeout(), Attachment: a.attachment,
+			})
+		}
+		requests[alike[looks]].Recipients = append(requests[alike[looks]].Recipients, a.toBootingMember(name))
+	}
+	return requests
+}
+
+// sift finds the hosts that a rollout would drain for nothing.
+func (a *application) sift(ctx context.Context, hosts []string) (quiet []string) {
+	if a.rollout == nil || len(a.released) > 0 {
+		return nil
+	}
+	hosts = keep(hosts, func(name string) bool {
+		return !a.ledger.Hosts[name].Drained && len(a.ledger.Hosts[name].Sight.Drift) == 0
+	})
+	quiet = keep(hosts, func(name string) bool { return a.errandOf[name].need == Nothing })
+	for name, result := range a.session.do(ctx, a.jobsFor(schemas.Without(hosts, quiet), schemas.Observe, func(e *errand) schemas.Spec {
+		if a.RunsOnce {
+			return schemas.Record{}
+		}
+		return e.spec
+	})...) {
+		standing, e := result.Standing, a.errandOf[name]
+		if result.Failure != nil || standing == nil {
 			continue
 		}
-		// Drift that is gone unaided may be the work of an apply that was killed before it could say so.
-		changedUnseen := a.isFleet() && len(host.Drift) > 0 && result.Failure == nil
-		if failure := a.noteResult(errandOf[name], result); failure != nil {
+		// A host that is new to the resource goes through all steps, unless an earlier create has taken it through them.
+		note := noteIn(standing)
+		done := !a.arriving[name] || standing.Known || note.Memo != nil
+		prompted := a.RunsOnce || schemas.IsForced(e.spec)
+		a.ledger.Hosts[name].Drained = standing.Drained || note.Drained
+		if done && !a.ledger.Hosts[name].Drained && len(result.Drift) == 0 && (!prompted || standing.Acted) {
+			quiet = append(quiet, name)
+		}
+	}
+	return quiet
+}
+
+// mark tells the hosts' records of a rollout's beginning or end.
+func (a *application) mark(ctx context.Context, hosts []string, op schemas.RecordOp) failures {
+	all := a.session.do(ctx, a.jobsFor(hosts, schemas.Converge, func(*errand) schemas.Spec { return schemas.Record{Op: op} })...)
+	for name, result := range all {
+		a.noteRecord(name, result, false)
+	}
+	return all.failures()
+}
+
+func (a *application) change(ctx context.Context, hosts []string) failures {
+	// A command that is not to run needs no job, unless the host's record has yet to hear of it.
+	sent := keep(hosts, func(name string) bool {
+		host := a.ledger.Hosts[name]
+		return a.errandOf[name].need != Nothing || host.Trace != hoststate.Recorded || a.reenters[name] || a.carried[name] != nil
+	})
+	requests := a.jobsFor(sent, schemas.Converge, func(e *errand) schemas.Spec {
+		if e.need == Nothing {
+			return schemas.Record{Op: schemas.Enter}
+		}
+		return a.sparing(e)
+	})
+	for _, request := range requests {
+		if _, onlyEnters := request.Spec.(schemas.Record); onlyEnters {
+			request.Resource.Inherits = a.declarations()
+		}
+	}
+	problems := failures{}
+	for name, result := range a.session.do(ctx, requests...) {
+		if failure := a.noteResult(name, result); failure != nil {
 			problems[name] = failure
 		}
-		if changedUnseen || mayHaveChanged(result) {
-			host.Stamp, a.ledger.Generation = a.generation, a.generation
-		}
+	}
+	maps.Copy(problems, a.sweep.undo(ctx, problems.spare(sent), a.standings, freedThings))
+	for _, name := range problems.spare(hosts) {
+		a.ledger.Hosts[name].Succeed()
 	}
 	return problems
 }
 
-func (a *application) noteResult(e *errand, result broker.Result) *schemas.Failure {
-	name := result.Target.Host
-	host, on, failure := a.ledger.Hosts[name], e.on, result.Failure
-	if host.meet(result.Target, result.Machine); host.Memo == nil {
-		on.Memo = nil
+// sparing keeps an update from taking away, even for a moment, what the same plan gives to another resource.
+func (a *application) sparing(e *errand) schemas.Spec {
+	sparer, spares := e.spec.(schemas.Sparer)
+	if !spares {
+		return e.spec
 	}
-	if result.Before != nil {
-		memo, err := a.subject.remember(on, e.spec, result)
+	spared := sparer.Sparing(func(thing string) bool {
+		claim := a.plan.ClaimOn(thing, a.ledger.ID, true)
+		return len(keep(e.hosts, claim.On)) == len(e.hosts)
+	})
+	if spared == nil {
+		return e.spec
+	}
+	return spared
+}
+
+// noteRecord takes in what a job has done to the host's record.
+func (a *application) noteRecord(name string, result broker.Result, changed bool) {
+	host, standing := a.ledger.Hosts[name], result.Standing
+	if host.Meet(result.Target, result.Machine) {
+		a.errandOf[name] = &errand{on: a.errandOf[name].on, spec: a.errandOf[name].spec, need: a.errandOf[name].need}
+		a.errandOf[name].on.Memo = nil
+	}
+	recorded := standing != nil && standing.Fault == nil && standing.Known
+	// Until a job has succeeded with another account, the former one's record has the resource.
+	settles := recorded && (result.Failure == nil || !host.InRecord())
+	if host.Changed(standing, changed); settles {
+		host.Route.Sudo, host.Route.Entry = result.Target.Sudo, a.entryOf(name)
+		a.lineages[standing.Lineage] = true
+	}
+	if changed && (!recorded || result.Failure != nil && inDoubt(result.Failure)) {
+		host.Stamp = max(host.Stamp, a.own.Generation)
+	}
+	a.ledger.Generation = max(a.ledger.Generation, host.Stamp)
+}
+
+func (a *application) noteResult(name string, result broker.Result) *schemas.Failure {
+	a.noteRecord(name, result, mayHaveChanged(result))
+	host, e, failure, standing := a.ledger.Hosts[name], a.errandOf[name], result.Failure, result.Standing
+	if result.Before != nil && e.need != Nothing {
+		memo, err := a.subject.remember(e.on, e.spec, result)
 		if err == nil {
 			host.Memo = memo
 		} else if failure == nil {
 			failure = schemas.AsFailure(err)
 		}
 	}
-	if failure == nil {
-		host.Owed, host.Drift = "", nil
-		a.states[name] = finalState(result)
+	if standing != nil {
+		a.remark(name, result)
 	}
-	return failure
+	if failure != nil {
+		return failure
+	}
+	note := noteIn(standing)
+	switch {
+	case e.need == Nothing:
+	case standing == nil || !standing.Acted || !a.RunsOnce:
+		a.states[name] = finalState(result)
+	case note.State != nil:
+		a.states[name] = note.State
+	default:
+		a.skipped = append(a.skipped, name)
+	}
+	if standing != nil && standing.Fault == nil {
+		if host.Inherited, a.standings[name] = note.Memo, standing; standing.New && a.carried[name] != nil {
+			a.movedRecords = append(a.movedRecords, name)
+		}
+	}
+	return nil
+}
+
+// remark warns of what a change has overwritten or left, and of a record that it could not use.
+func (a *application) remark(name string, result broker.Result) {
+	standing := result.Standing
+	switch {
+	case len(standing.Unkept) > 0:
+		a.remarks.remark(name, fmt.Sprintf("overwrote %s without a copy, since a host keeps at most 64 MiB of a file and 256 MiB in all", fileList(standing.Unkept)))
+	case len(standing.Kept) > 0:
+		a.remarks.remark(name, fmt.Sprintf("overwrote %s, and kept the old content on the host for 30 days; tfsystem restore HOST PATH puts it back", fileList(standing.Kept)))
+	case standing.Fault != nil && result.Status == schemas.Changed && !a.RunsOnce:
+		a.remarks.remark(name, "a destroy will leave it in place: "+standing.Fault.Message)
+	}
+	for _, reason := range standing.Left {
+		a.sweep.leave(name, reason)
+	}
+}
+
+func fileList(files []string) string {
+	if len(files) == 1 {
+		return files[0]
+	}
+	return fmt.Sprintf("%s and %d more", files[0], len(files)-1)
+}
+
+func inDoubt(failure *schemas.Failure) bool {
+	return slices.Contains([]schemas.Code{schemas.CodeLost, schemas.CodeUnknown, schemas.CodeTimeout, schemas.CodeCanceled}, failure.Code)
 }
 
 // mayHaveChanged errs towards yes: a needless restart is better than a missed one.
@@ -131,48 +254,5 @@ func mayHaveChanged(result broker.Result) bool {
 	if result.Failure == nil {
 		return result.Status == schemas.Changed
 	}
-	inDoubt := []schemas.Code{schemas.CodeLost, schemas.CodeUnknown, schemas.CodeTimeout, schemas.CodeCanceled}
-	return result.After != nil || slices.Contains(inDoubt, result.Failure.Code)
-}
-
-// loadContent reads what the kind keeps on this machine.
-func (a *application) loadContent() (err error) {
-	if uploader, ok := a.subject.model().(Uploader); ok && len(a.due) > 0 {
-		a.openContent, err = uploader.Load(a.session.settings.DataDir)
-	}
-	return err
-}
-
-// upload stores content too large for a spec, unless every host has it already.
-func (a *application) upload(ctx context.Context, errands []*errand) (*schemas.Attachment, error) {
-	if a.openContent == nil {
-		return nil, nil
-	}
-	needed := false
-	for _, result := range a.session.do(ctx, a.requests(schemas.Observe, errands, a.toBootingMember)...) {
-		needed = a.subject.model().(Uploader).NeedsUpload(result.Drift, result.Before) || needed
-	}
-	if !needed {
-		return nil, nil
-	}
-	client, err := a.session.client()
-	if err != nil {
-		return nil, err
-	}
-	var content io.ReadCloser
-	if content, err = a.openContent(); err != nil {
-		return nil, err
-	}
-	defer content.Close()
-	attachment, err := client.Upload(ctx, content)
-	if err != nil {
-		return nil, fmt.Errorf("cannot put the content in the queue: %w", err)
-	}
-	return attachment, nil
-}
-
-func (a *application) discard(ctx context.Context, attachment *schemas.Attachment) {
-	if client, err := a.session.client(); err == nil {
-		_ = client.Discard(ctx, attachment) // The broker sweeps up what is left.
-	}
+	return result.After != nil || inDoubt(result.Failure)
 }

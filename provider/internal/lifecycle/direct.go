@@ -46,7 +46,7 @@ func (s *Session) Import(ctx context.Context, r resource.Resource, id string) (t
 	i, diagnostics := m.beginImport(ctx, id, func(i *instance) error { return i.readImportID(ctx, id) })
 	if !diagnostics.HasError() {
 		diagnostics = i.finishImport(ctx)
-		if failure := i.ledger.Hosts[i.values.text("host")].Problem; failure != nil {
+		if failure := i.ledger.Hosts[i.values.text("host")].Sight.Problem; failure != nil {
 			return tftypes.Value{}, failure
 		}
 		diagnostics.Append(i.absorb(ctx)...)

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
+	"terraform.local/tfsystem/provider/internal/hoststate"
 	"terraform.local/tfsystem/provider/internal/settings"
 )
 
@@ -88,16 +89,17 @@ func (i *instance) showFleet(fleet values) {
 	for _, name := range slices.Sorted(maps.Keys(i.ledger.Hosts)) {
 		host := i.ledger.Hosts[name]
 		switch {
-		case host.Dropped:
-			drift[name] = "dropped, not undone yet"
+		case host.Phase == hoststate.HandedOn:
+		case len(host.Sight.Drift) > 0:
+			drift[name] = strings.Join(host.Sight.Drift, ", ")
+		case host.Phase != hoststate.Applied:
+			drift[name] = string(host.Phase)
+		}
+		if host.Left() {
 			continue
-		case len(host.Drift) > 0:
-			drift[name] = strings.Join(host.Drift, ", ")
-		case host.Owed != "":
-			drift[name] = host.Owed
 		}
 		members = append(members, name)
-		if host.unreachable() {
+		if host.Sight.Silent() {
 			unreachable = append(unreachable, name)
 		}
 	}

@@ -119,6 +119,7 @@ func (i *instance) finishImport(ctx context.Context) diag.Diagnostics {
 	if i.ledger.Hosts[name].Memo, err = i.subject.remember(errands[0].on, errands[0].spec, result); err != nil {
 		return failed(err)
 	}
+	i.ledger.Hosts[name].Adopt()
 	i.ledger.Importing, i.ledger.AsImported = false, true
 	i.values.setText("revision", i.ledger.revision(i.selectors()))
 	return nil

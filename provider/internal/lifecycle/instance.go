@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"strings"
 
@@ -11,6 +10,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/provider/internal/hoststate"
+	"terraform.local/tfsystem/provider/internal/planned"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -22,6 +23,8 @@ type instance struct {
 	ledger  *ledger
 	// unset is On.Unset. A state has none.
 	unset map[string]bool
+	// plan is what else the apply does. It is nil outside one, and if that is not known.
+	plan *planned.View
 }
 
 func (m *managed) decode(ctx context.Context, v values, l *ledger) (*instance, diag.Diagnostics) {
@@ -39,17 +42,10 @@ func (m *managed) load(ctx context.Context, state tftypes.Value, private private
 	if i.ledger, err = loadLedger(ctx, private, i.subject); err != nil {
 		return nil, failed(err)
 	}
-	if i.ledger != nil {
-		return i, nil
-	}
-	// Terraform withholds the private state of a tainted resource.
-	members, err := i.members()
-	if err != nil {
-		return nil, failed(err)
-	}
-	i.ledger = newLedger()
-	for _, name := range members {
-		i.enter(name).Memo = json.RawMessage("{}")
+	if i.ledger == nil {
+		if err := i.guessLedger(); err != nil {
+			return nil, failed(err)
+		}
 	}
 	return i, nil
 }
@@ -67,15 +63,6 @@ func (i *instance) object() tftypes.Value { return i.values.object(i.wholeType) 
 // thing names the resource in messages.
 func (i *instance) thing() string { return i.subject.key().ValueString() }
 
-// identity is the same for resources that manage the same thing.
-func (i *instance) identity() string {
-	identity := i.Name + "\x00" + i.thing()
-	if identified, ok := i.subject.model().(Identified); ok {
-		identity += "\x00" + identified.Identity()
-	}
-	return identity
-}
-
 func (i *instance) setID() {
 	key := i.subject.key()
 	switch {
@@ -88,18 +75,17 @@ func (i *instance) setID() {
 	}
 }
 
-// enter gives a host a blank record.
-func (i *instance) enter(name string) *record {
-	target := i.session.settings.Host(name).Target
-	i.ledger.Hosts[name] = &record{Address: target.Address, InstanceID: target.InstanceID}
+// enter gives a host a blank state.
+func (i *instance) enter(name string) *hoststate.Host {
+	i.ledger.Hosts[name] = hoststate.New(i.session.settings.Host(name).Target)
 	return i.ledger.Hosts[name]
 }
 
 // toMember leads to where the name points now. The machine there must keep its key, unless it has a new instance id.
 func (i *instance) toMember(name string) broker.Recipient {
 	recipient := i.recipient(name)
-	if host := i.ledger.Hosts[name]; recipient.Target.InstanceID == "" || recipient.Target.InstanceID == host.InstanceID {
-		recipient.Target.Known = host.Machine
+	if host := i.ledger.Hosts[name]; recipient.Target.InstanceID == "" || recipient.Target.InstanceID == host.Route.InstanceID {
+		recipient.Target.Known = host.Route.Machine
 	}
 	return recipient
 }
@@ -111,14 +97,38 @@ func (i *instance) toBootingMember(name string) broker.Recipient {
 	return recipient
 }
 
-// toSameMachine leads to the machine that answered last, and to no other.
+// toSameMachine leads to the machine that answered last, and to no other; and there to the account whose record has the resource.
 func (i *instance) toSameMachine(name string) broker.Recipient {
 	recipient, host := i.recipient(name), i.ledger.Hosts[name]
-	if host.Machine.HostKey != "" {
-		target := &recipient.Target
-		target.Known, target.KnownOnly, target.Address, target.InstanceID = host.Machine, true, host.Address, host.InstanceID
+	target, route := &recipient.Target, host.Route
+	if route.Machine.HostKey != "" {
+		target.Known, target.KnownOnly = route.Machine, true
+	}
+	if route.Machine.HostKey != "" || target.Address == "" {
+		target.Address, target.InstanceID = route.Address, route.InstanceID
+	}
+	if host.InRecord() {
+		target.Sudo = route.Sudo
+	}
+	if entry := route.Entry; entry != nil && !i.session.settings.Host(name).Listed {
+		access := *recipient.Access
+		access.SSH.User, access.SSH.Jump = entry.User, entry.Jump
+		if entry.KeyFile != "" {
+			access.SSH.PrivateKey, access.SSH.PrivateKeyFile = "", entry.KeyFile
+		}
+		target.Pool, recipient.Access = entry.Pool, &access
 	}
 	return recipient
+}
+
+// entryOf is what to remember of a host's entry in the inventory, or nil if that adds nothing to the provider's settings.
+func (i *instance) entryOf(name string) *hoststate.Entry {
+	host, usual := i.session.settings.Host(name), i.session.settings.Usual()
+	if host.Access == usual.Access && host.Target.Pool == usual.Target.Pool {
+		return nil
+	}
+	ssh := host.Access.SSH
+	return &hoststate.Entry{Pool: host.Target.Pool, User: ssh.User, KeyFile: ssh.PrivateKeyFile, Jump: ssh.Jump}
 }
 
 func (i *instance) ping(ctx context.Context, hosts []string, route func(string) broker.Recipient) results {
@@ -140,8 +150,8 @@ func (i *instance) errands(purpose Purpose, hosts []string, stamps func(host str
 	for _, name := range hosts {
 		host := i.ledger.Hosts[name]
 		on := situation{
-			Purpose: purpose, Fleet: i.isFleet(), Salt: i.ledger.Salt, OnDestroy: i.values.text("on_destroy"), Unset: i.unset,
-			Variant: variants.of(name), Memo: host.Memo, Drift: host.Drift,
+			Purpose: purpose, Fleet: i.isFleet(), Salt: i.ledger.ID, Unset: i.unset,
+			Variant: variants.of(name), Memo: host.Memo, Drift: host.Sight.Drift,
 		}
 		if stamps != nil {
 			on.Stamps = stamps(name)

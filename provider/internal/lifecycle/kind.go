@@ -28,12 +28,14 @@ type Definition struct {
 	ImportKey string
 	// Outputs names the computed attributes that only a host can supply; see Reporter.
 	Outputs []string
+	// FilledByHost marks a kind whose plan keeps values that its host filled in, and so has to know Planning.Moves.
+	FilledByHost bool
 	// RunsOnce marks a kind whose work cannot be seen on a host, and must not be repeated.
 	RunsOnce bool
 }
 
 // Model is a pointer to the struct of a kind's attributes. Memo is what the
-// kind keeps about each host, as JSON in private state, chiefly for the undo.
+// kind keeps about each host, as JSON in private state. What to undo is in the host's record.
 // Only Plan and Key see unknown values, but for the Outputs.
 type Model[Self any, Spec schemas.Spec, State, Memo any] interface {
 	*Self
@@ -45,9 +47,6 @@ type Model[Self any, Spec schemas.Spec, State, Memo any] interface {
 	Want(on On[Memo]) (Spec, Need)
 	// Remember returns the memo after a converge or an import that got as far as looking.
 	Remember(on On[Memo], done Done[Spec, State]) Memo
-	// Undo is the spec that takes back what the memo records, if there is
-	// anything. With force, it removes the thing whoever made it.
-	Undo(memo Memo, force bool) (Spec, bool)
 	// Show writes what a single host holds into the attributes, so that the plan shows the repair.
 	Show(on On[Memo], found State)
 }
@@ -60,6 +59,8 @@ const (
 	Apply Purpose = iota
 	Refresh
 	Import
+	// Leave wants the spec that was last applied, to name its things.
+	Leave
 )
 
 // On is one host as a Model sees it. Hosts that look alike share a spec.
@@ -77,8 +78,6 @@ type On[Memo any] struct {
 	Drift []string
 	// Salt is random, and lasts as long as the resource.
 	Salt string
-	// OnDestroy is the resource's on_destroy, for a kind that undoes a part of itself in an update.
-	OnDestroy string
 	// Unset has, for an Apply, the attributes that the configuration leaves out.
 	// A value in one of them was filled in from the host, and is not wanted of it.
 	Unset map[string]bool
@@ -101,6 +100,8 @@ type Done[Spec, State any] struct {
 	Spec          Spec
 	Before, After State
 	Failed        bool
+	// Made says that the thing is our doing.
+	Made bool
 }
 
 // Planning is what Model.Plan may use.
@@ -108,7 +109,9 @@ type Planning struct {
 	Diagnostics *diag.Diagnostics
 	DataDir     string
 	// Fleet says that the resource uses hosts.
-	Fleet   bool
+	Fleet bool
+	// Moves says that it may be for another machine than before, so that what a host filled in does not hold.
+	Moves   bool
 	replace path.Paths
 }
 
@@ -130,6 +133,24 @@ type (
 
 	// Triggered has lists of values, revisions among them, whose changes it acts on.
 	Triggered interface{ Triggers() [][]string }
+
+	// Occasioned asks for an act, such as a command or a restart, that a host must not repeat for the same occasion.
+	Occasioned[Memo any] interface {
+		Occasion(on On[Memo]) string
+	}
+
+	// Undoer is undone by a command, which the host's record may not keep.
+	Undoer[Memo any] interface {
+		Undo(memo Memo) (command schemas.Spec, has bool)
+	}
+
+	// Irreversible can lose in a destroy what no create brings back. A rename must then be declared.
+	Irreversible interface{ IsIrreversible() bool }
+
+	// Inheritor says what a memo of release 0.1.0 had to undo.
+	Inheritor interface {
+		Inherit(memo json.RawMessage) []schemas.Declaration
+	}
 
 	// Individual can have an attribute that gives each host a text of its own.
 	Individual interface {
@@ -166,6 +187,8 @@ type Report[State any] struct {
 	Members []string
 	// Former is the host of a resource that had no hosts before this apply.
 	Former string
+	// Renamed has the former name of each member that had another.
+	Renamed map[string]string
 	// States covers the members on which this apply succeeded.
 	States map[string]State
 	Warn   func(host, message string)

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"crypto/rand"
@@ -12,57 +13,44 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 
-	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/provider/internal/hoststate"
 )
 
 const (
 	ledgerKey     = "ledger"
-	ledgerVersion = 1
+	ledgerVersion = 2
 	// A ledger of more hosts than this is compressed: Terraform rewrites the whole state after each resource.
 	plainLedgerHosts = 8
 )
 
+type hostState = hoststate.Host
+
 // ledger is a resource's private state: what it knows of each host.
 type ledger struct {
+	ledgerHead
+	Hosts map[string]*hoststate.Host `json:"hosts,omitempty"`
+	// guessed says that Terraform has withheld the real one.
+	guessed bool
+}
+
+// ledgerHead is the same in all versions.
+type ledgerHead struct {
 	Version int `json:"version"`
 	// Packed is the gzip of a ledger. It stands for the other fields.
 	Packed []byte `json:"packed,omitempty"`
 
-	Salt string `json:"salt,omitempty"`
-	// Generation counts the applies that changed a host.
+	// ID is random, and lasts as long as the resource. Lineage is that of the resource which this one continues, if any.
+	ID      string `json:"salt,omitempty"`
+	Lineage string `json:"lineage,omitempty"`
+	// Generation is the highest of the hosts' stamps.
 	Generation int `json:"generation,omitempty"`
+	// Unfinished marks a create that failed.
+	Unfinished bool `json:"unfinished,omitempty"`
 	// Importing lasts until the first refresh, and AsImported until the first update.
-	Importing  bool               `json:"importing,omitempty"`
-	AsImported bool               `json:"as_imported,omitempty"`
-	Hosts      map[string]*record `json:"hosts,omitempty"`
+	Importing  bool `json:"importing,omitempty"`
+	AsImported bool `json:"as_imported,omitempty"`
 	// Applied has the hosts and groups of an import that reads nothing; see takeOver. It lasts until the first update.
 	Applied []string `json:"applied,omitempty"`
-}
-
-// record is what a resource knows of one host.
-type record struct {
-	// Machine answered last, when the inventory gave Address and InstanceID.
-	Machine    schemas.Machine `json:"machine,omitzero"`
-	Address    string          `json:"address,omitempty"`
-	InstanceID string          `json:"instance_id,omitempty"`
-	// Memo is the kind's own. Without one, nothing was done to the host.
-	Memo json.RawMessage `json:"memo,omitempty"`
-	// Stamp is the generation in which the host last changed.
-	Stamp int `json:"stamp,omitempty"`
-
-	// Drift is what the last refresh found, and Problem why it could not look.
-	Drift   []string         `json:"drift,omitempty"`
-	Problem *schemas.Failure `json:"problem,omitempty"`
-	// Shown says that the attributes tell all of the drift: the host holds what they say.
-	Shown bool `json:"shown,omitempty"`
-	// observed says that the refresh under way has looked at the host.
-	observed bool
-	// Owed says why an apply must visit the host even if nothing differs.
-	Owed string `json:"owed,omitempty"`
-	// Drained marks a host that a rollout has begun and not finished.
-	Drained bool `json:"drained,omitempty"`
-	// Dropped marks a host that has left the resource, and whose undo is pending.
-	Dropped bool `json:"dropped,omitempty"`
 }
 
 // privateState is the framework's type, which it does not export.
@@ -72,7 +60,19 @@ type privateState interface {
 }
 
 func newLedger() *ledger {
-	return &ledger{Version: ledgerVersion, Salt: rand.Text()[:12], Hosts: map[string]*record{}}
+	return &ledger{ledgerHead: ledgerHead{Version: ledgerVersion, ID: rand.Text()[:12]}, Hosts: map[string]*hoststate.Host{}}
+}
+
+func (l *ledger) lineage() string { return cmp.Or(l.Lineage, l.ID) }
+
+// hasBegun reports whether any host may hold something of the resource.
+func (l *ledger) hasBegun() bool {
+	for _, host := range l.Hosts {
+		if host.Trace != hoststate.Untouched {
+			return true
+		}
+	}
+	return false
 }
 
 // loadLedger returns nil if there is none.
@@ -81,50 +81,79 @@ func loadLedger(ctx context.Context, private privateState, of subject) (*ledger,
 	if diagnostics.HasError() {
 		return nil, errors.New(diagnostics[0].Detail())
 	}
+	return decodeLedger(encoded, of)
+}
+
+var errNewerState = errors.New("the state was written by a newer release of this provider; upgrade it")
+
+func decodeLedger(encoded []byte, of subject) (*ledger, error) {
 	if len(encoded) == 0 {
 		return nil, nil
 	}
-	l := &ledger{Hosts: map[string]*record{}}
-	err := json.Unmarshal(encoded, l)
-	if l.Version > ledgerVersion {
-		return nil, errors.New("the state was written by a newer release of this provider; upgrade it")
-	}
-	if err == nil {
-		err = l.unpack()
-	}
-	if err == nil && (l.Version < 1 || l.Hosts == nil) {
-		err = errors.New("it lacks its version or its hosts")
-	}
+	l, err := unpackLedger(encoded)
 	if err == nil {
 		err = l.checkMemos(of)
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, errNewerState) {
 		return nil, fmt.Errorf("the resource's private state is damaged (%w); restore the state, or remove the resource from it and import it", err)
 	}
-	return l, nil
+	return l, err
 }
 
-func (l *ledger) unpack() error {
-	if l.Packed == nil {
-		return nil
+func unpackLedger(encoded []byte) (*ledger, error) {
+	var head ledgerHead
+	err := json.Unmarshal(encoded, &head)
+	switch {
+	case head.Version > ledgerVersion:
+		return nil, errNewerState
+	case err != nil:
+		return nil, err
+	case head.Version < 1:
+		return nil, errors.New("it lacks its version")
+	case head.Packed != nil:
+		reader, err := gzip.NewReader(bytes.NewReader(head.Packed))
+		if err != nil {
+			return nil, err
+		}
+		if encoded, err = io.ReadAll(reader); err != nil { // The checksum is verified only at the end.
+			return nil, err
+		}
 	}
-	reader, err := gzip.NewReader(bytes.NewReader(l.Packed))
-	if err != nil {
-		return err
+	l := &ledger{Hosts: map[string]*hoststate.Host{}}
+	if head.Version == 1 {
+		err = l.upgrade(encoded)
+	} else {
+		err = json.Unmarshal(encoded, l)
 	}
-	encoded, err := io.ReadAll(reader) // The checksum is verified only at the end.
-	if err != nil {
-		return err
+	if l.Version, l.Packed = ledgerVersion, nil; err == nil && l.Hosts == nil {
+		err = errors.New("it lacks its hosts")
 	}
-	l.Packed = nil
-	return json.Unmarshal(encoded, l)
+	return l, err
+}
+
+// upgrade reads a ledger of release 0.1.0.
+func (l *ledger) upgrade(encoded []byte) error {
+	old := struct {
+		*ledgerHead
+		Hosts map[string]*hoststate.Version1 `json:"hosts"`
+	}{&l.ledgerHead, map[string]*hoststate.Version1{}}
+	err := json.Unmarshal(encoded, &old)
+	for name, host := range old.Hosts {
+		if l.Hosts[name] = nil; host != nil {
+			l.Hosts[name] = host.Upgrade()
+		}
+	}
+	if old.Hosts == nil {
+		l.Hosts = nil
+	}
+	return err
 }
 
 func (l *ledger) checkMemos(of subject) error {
 	checked := map[string]bool{}
 	for name, host := range l.Hosts {
 		if host == nil {
-			return fmt.Errorf("%s has no record", name)
+			return fmt.Errorf("%s has no entry", name)
 		}
 		if !checked[string(host.Memo)] {
 			checked[string(host.Memo)] = true
@@ -136,44 +165,22 @@ func (l *ledger) checkMemos(of subject) error {
 	return nil
 }
 
-func (l *ledger) save(ctx context.Context, private privateState) diag.Diagnostics {
+func (l *ledger) encode() ([]byte, error) {
 	encoded, err := json.Marshal(l)
-	if err == nil && len(l.Hosts) > plainLedgerHosts {
-		var packed bytes.Buffer
-		writer, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed) // The level is valid.
-		_, _ = writer.Write(encoded)                              // A bytes.Buffer does not fail.
-		_ = writer.Close()
-		encoded, err = json.Marshal(ledger{Version: l.Version, Packed: packed.Bytes()})
+	if err != nil || len(l.Hosts) <= plainLedgerHosts {
+		return encoded, err
 	}
+	var packed bytes.Buffer
+	writer, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed) // The level is valid.
+	_, _ = writer.Write(encoded)                              // A bytes.Buffer does not fail.
+	_ = writer.Close()
+	return json.Marshal(ledgerHead{Version: l.Version, Packed: packed.Bytes()})
+}
+
+func (l *ledger) save(ctx context.Context, private privateState) diag.Diagnostics {
+	encoded, err := l.encode()
 	if err != nil {
 		return failed(err)
 	}
 	return private.SetKey(ctx, ledgerKey, encoded)
-}
-
-// replaced reports whether the inventory says outright that the name now stands for another machine.
-func (r *record) replaced(now schemas.Target) bool {
-	return r.InstanceID != "" && now.InstanceID != "" && r.InstanceID != now.InstanceID
-}
-
-// moved reports whether it might. Only the host key can tell.
-func (r *record) moved(now schemas.Target) bool {
-	return r.Address != now.Address || r.InstanceID != now.InstanceID
-}
-
-// meet notes which machine answered, and starts afresh if it is a new one.
-// A new key at the old address is one that the user vouched for, not a new machine.
-func (r *record) meet(target schemas.Target, machine schemas.Machine) {
-	if machine == (schemas.Machine{}) {
-		return
-	}
-	elsewhere := r.Machine.Address != machine.Address || r.InstanceID != target.InstanceID
-	if r.Machine != (schemas.Machine{}) && r.Machine.HostKey != machine.HostKey && elsewhere {
-		*r = record{Owed: "new machine"}
-	}
-	r.Machine, r.Address, r.InstanceID = machine, target.Address, target.InstanceID
-}
-
-func (r *record) unreachable() bool {
-	return r.Problem != nil && r.Problem.Code == schemas.CodeUnreachable
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 
+	"terraform.local/tfsystem/provider/internal/hoststate"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -32,22 +33,32 @@ const (
 		`g/h5gcjzApXkjBSnfXaNikKUgSmCsWOjXl9bafHFP52mGIJNlFs9f1Q63rxmiNO9R90k92RKYdDbptm311fD7o9sl8Y1X/sRl0LMlyT53LBeB2` +
 		`RfPkQ0kLC2+1Mp/n/AyjFYboPvKNb+gDJ+KEd4U5htOZfMH6MOSyuHCk3Nxm+bZTxI5F51BZloViKRWWkgCmpdrOLPvDPP8lr+svEu1OrmEBAA` +
 		`A="}`
+	secondLedger = `{"version":2,"salt":"SALT","generation":3,"importing":true,"as_imported":true,"hosts":{"web1":{"route":{` +
+		`"machine":{"address":"192.0.2.1:22","host_key":"ssh-ed25519 SHA256:x"},"address":"192.0.2.1","instance_id":"i-1"},` +
+		`"memo":{"owned":true},"inherited":{"owned":true},"stamp":2,"phase":"dropped, not undone yet","trace":"unlisted",` +
+		`"sight":{"drift":["content"],"problem":{"code":"unreachable","message":"no answer"}}}}}`
 )
 
 func TestStoredLedgers(t *testing.T) {
-	want := &ledger{Version: 1, Salt: "SALT", Generation: 3, Importing: true, AsImported: true, Hosts: map[string]*record{"web1": {
-		Machine: schemas.Machine{Address: "192.0.2.1:22", HostKey: "ssh-ed25519 SHA256:x"}, Address: "192.0.2.1", InstanceID: "i-1",
-		Memo: json.RawMessage(`{"owned":true}`), Stamp: 2, Drift: []string{"content"},
-		Problem: schemas.Failf(schemas.CodeUnreachable, "no answer"), Owed: "new machine", Dropped: true,
-	}}}
-	for _, form := range []string{plainLedger, packedLedger} {
+	want := &ledger{
+		ledgerHead: ledgerHead{Version: 2, ID: "SALT", Generation: 3, Importing: true, AsImported: true},
+		Hosts: map[string]*hoststate.Host{"web1": {
+			Route: hoststate.Route{
+				Machine: schemas.Machine{Address: "192.0.2.1:22", HostKey: "ssh-ed25519 SHA256:x"}, Address: "192.0.2.1", InstanceID: "i-1",
+			},
+			Memo: json.RawMessage(`{"owned":true}`), Inherited: json.RawMessage(`{"owned":true}`), Stamp: 2,
+			Phase: hoststate.Dropped, Trace: hoststate.Unlisted,
+			Sight: hoststate.Sight{Drift: []string{"content"}, Problem: schemas.Failf(schemas.CodeUnreachable, "no answer")},
+		}},
+	}
+	for _, form := range []string{plainLedger, packedLedger, secondLedger} {
 		if got, err := loadLedger(t.Context(), stored{"ledger": []byte(form)}, watcher{}); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, %v", form, got, err)
 		}
 	}
-	want.Hosts["web1"].Problem.Detail = "may quote content, so is not stored"
+	want.Hosts["web1"].Sight.Problem.Detail = "may quote content, so is not stored"
 	private := stored{}
-	if diagnostics := want.save(t.Context(), private); diagnostics.HasError() || string(private["ledger"]) != plainLedger {
+	if diagnostics := want.save(t.Context(), private); diagnostics.HasError() || string(private["ledger"]) != secondLedger {
 		t.Errorf("saved as %s, %v", private["ledger"], diagnostics)
 	}
 }
@@ -76,8 +87,8 @@ func TestUnreadableLedgers(t *testing.T) {
 	wrongChecksum.Packed[len(wrongChecksum.Packed)-8]++
 	corrupt, _ := json.Marshal(wrongChecksum)
 	for form, want := range map[string]string{
-		`{"version":2}`:                          "newer release",
-		`{"hosts":["reshaped"],"version":2}`:     "newer release",
+		`{"version":3}`:                          "newer release",
+		`{"hosts":["reshaped"],"version":3}`:     "newer release",
 		plainLedger[:50]:                         "damaged",
 		`{}`:                                     "damaged",
 		`{"version":1,"hosts":null}`:             "damaged",

@@ -18,9 +18,6 @@ type outages struct {
 
 func isUnqueued(_ string, failure *schemas.Failure) bool { return failure.Code == schemas.CodeQueue }
 
-// unasked reports whether the queue failed the last refresh, which tells nothing of the host.
-func (r *record) unasked() bool { return r.Problem != nil && r.Problem.Code == schemas.CodeQueue }
-
 // refreshErrors takes the queue's failures out of problems, and reports those that are news. One error fails the plan.
 func (o *outages) refreshErrors(problems failures, thing string) diag.Diagnostics {
 	unqueued := problems.extract(isUnqueued)

@@ -15,7 +15,7 @@ import (
 	"terraform.local/tfsystem/schemas"
 )
 
-// ModifyPlan builds the plan from the configuration. It touches no host, and
+// ModifyPlan builds the plan from the configuration. It changes no host, and
 // leaves the ledger alone: Terraform plans again before each change, and the two must agree.
 func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	var prior *instance
@@ -28,7 +28,7 @@ func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 	}
 	if req.Plan.Raw.IsNull() {
 		if prior != nil {
-			resp.Diagnostics.Append(prior.announce(destroyed, prior.toUndo())...)
+			resp.Diagnostics.Append(prior.announceDestroy(ctx, resp.Private)...)
 		}
 		return
 	}
@@ -45,6 +45,7 @@ func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 	}
 	if prior != nil && prior.ledger.AsImported && m.matchesImport(ctx, config, prior) {
 		resp.Plan.Raw = req.State.Raw
+		resp.Diagnostics.Append(prior.announceChange(ctx, prior, "", resp.Private)...)
 		return
 	}
 	planning := &Planning{Diagnostics: &resp.Diagnostics, DataDir: m.session.settings.DataDir}
@@ -52,15 +53,17 @@ func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 	if resp.Diagnostics.HasError() {
 		return
 	}
+	replaces := ""
 	if len(planning.replace) > 0 {
-		prior, planned.ledger = nil, newLedger()
+		replaces, prior, planned.ledger = prior.ledger.ID, nil, newLedger()
+		m.session.plans.Add(plannedReplacement(replaces))
+	} else if former, _ := loadLedger(ctx, req.Private, planned.subject); former != nil && req.State.Raw.IsNull() {
+		replaces = former.ID // Terraform plans a replacement again, as a create with the old private state.
 	}
 	resp.Diagnostics.Append(planned.planWork(prior)...)
 	planned.noteRewrite()
-	if members, _ := planned.members(); req.State.Raw.IsNull() { // planWork has reported the error.
-		resp.Diagnostics.Append(planned.announce(created, members)...)
-	} else if prior != nil {
-		resp.Diagnostics.Append(planned.announce(kept, members)...)
+	if len(planning.replace) == 0 && !resp.Diagnostics.HasError() {
+		resp.Diagnostics.Append(planned.announceChange(ctx, prior, replaces, resp.Private)...)
 	}
 	planned.forgetWriteOnly()
 	resp.Plan.Raw, resp.RequiresReplace = planned.object(), planning.replace
@@ -78,10 +81,8 @@ func (m *managed) planAttributes(ctx context.Context, config values, prior *inst
 		planned.subject.plan(planning, nil)
 	} else {
 		planned.ledger = prior.ledger
+		planning.Moves = planned.FilledByHost && !planned.staysOnMachine(ctx, prior)
 		planned.subject.plan(planning, prior.subject)
-		if !planned.isFleet() && !prior.isFleet() && !config["host"].Equal(prior.values["host"]) {
-			planning.replace = append(planning.replace, path.Root("host"))
-		}
 	}
 	planning.Diagnostics.Append(planned.absorb(ctx)...)
 	planned.setID()
@@ -130,7 +131,7 @@ func (i *instance) planWork(prior *instance) (diagnostics diag.Diagnostics) {
 	}
 	if a != nil && prior != nil {
 		diagnostics = i.reviewFleet(a, prior)
-		if i.values.known() && i.isFleet() == prior.isFleet() && tags(i.selectors()) == tags(prior.selectors()) {
+		if i.values.known() && !i.ledger.Unfinished && i.isFleet() == prior.isFleet() && tags(i.selectors()) == tags(prior.selectors()) {
 			if i.findDue(a, prior); a.empty() {
 				for _, name := range i.resultsOfApply() {
 					i.values[name] = prior.values[name]
@@ -149,22 +150,20 @@ func (i *instance) planWork(prior *instance) (diagnostics diag.Diagnostics) {
 // reviewFleet reports the drops, and what the refresh could not look at. Only
 // the plan knows which hosts are still wanted, so a fleet's refresh leaves that to it.
 func (i *instance) reviewFleet(a *agenda, prior *instance) (diagnostics diag.Diagnostics) {
-	if len(a.dropped) > 0 && i.values.text("on_destroy") != "keep" {
-		diagnostics.AddWarning(printable(hostList(a.dropped)+": "+prior.thing()+": no longer in hosts"),
-			`The apply will undo this resource there, unless the machine stays under another name. To leave it in place, set on_destroy = "keep".`)
-	}
-	if !prior.isFleet() {
-		return diagnostics
+	undone := keep(a.dropped, func(name string) bool { return !i.ledger.Hosts[name].Sight.Silent() && !i.session.wasSilent(name) })
+	if len(undone) > 0 && !i.keepsDropped() {
+		diagnostics.AddWarning(printable(hostList(undone)+": "+prior.thing()+": no longer in hosts"),
+			`The apply will undo this resource there, unless the machine stays under another name. To leave it in place, set on_drop = "forget" on the provider.`)
 	}
 	problems, waiting, isMember := failures{}, failures{}, setOf(a.members)
 	wayInChanged := !i.values["sudo"].Equal(prior.values["sudo"]) || !i.values["timeout"].Equal(prior.values["timeout"])
 	for name, host := range i.ledger.Hosts {
 		switch {
-		case host.Problem == nil:
-		case isMember[name] && !host.Dropped && (host.unreachable() || host.unasked() || !wayInChanged):
-			problems[name] = host.Problem
-		case !isMember[name] && host.Dropped && !slices.Contains(a.pending, name):
-			waiting[name] = host.Problem
+		case host.Sight.Problem == nil:
+		case isMember[name] && !host.Left() && prior.isFleet() && (!host.Sight.Refused() || !wayInChanged):
+			problems[name] = host.Sight.Problem
+		case !isMember[name] && host.Left() && !slices.Contains(a.pending, name):
+			waiting[name] = host.Sight.Problem
 		}
 	}
 	diagnostics.Append(waiting.warnings(prior.thing(), pendingAdvice)...)
@@ -192,6 +191,6 @@ func (m *managed) matchesImport(ctx context.Context, config values, prior *insta
 	planned.forgetWriteOnly()
 	name := prior.values.text("host")
 	host, now := prior.ledger.Hosts[name], m.session.settings.Host(name)
-	return host != nil && host.Owed == "" && !host.moved(now.Target) && now.Certainty != settings.MachineUnknown &&
+	return host != nil && !host.Owed() && !host.Route.Moved(now.Target) && now.Certainty != settings.MachineUnknown &&
 		planned.object().Equal(prior.object())
 }

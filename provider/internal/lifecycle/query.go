@@ -91,7 +91,7 @@ func (q *query) result(ctx context.Context, i *instance) list.ListResult {
 // skip goes on without a thing that cannot be imported, but not without a host or the queue.
 func (q *query) skip(host string, i *instance, problems diag.Diagnostics) {
 	if i != nil {
-		if failure := i.ledger.Hosts[host].Problem; failure != nil && !slices.Contains(faultsOfAThing, failure.Code) {
+		if failure := i.ledger.Hosts[host].Sight.Problem; failure != nil && !slices.Contains(faultsOfAThing, failure.Code) {
 			q.diagnostics.Append(problems...)
 			return
 		}

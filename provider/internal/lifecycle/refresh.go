@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/provider/internal/hoststate"
 	"terraform.local/tfsystem/provider/internal/settings"
 	"terraform.local/tfsystem/schemas"
 )
@@ -23,9 +24,16 @@ func (m *managed) Read(ctx context.Context, req resource.ReadRequest, resp *reso
 	if resp.Diagnostics.Append(diagnostics...); diagnostics.HasError() {
 		return
 	}
-	if i.ledger.Applied != nil {
+	switch {
+	case i.ledger.Applied != nil:
+		return
+	case i.ledger.Unfinished: // It is only ever destroyed, or untainted and then applied.
+		if private, err := i.ledger.encode(); err == nil {
+			m.session.plans.AddUnfinished(i.ledger.ID, private)
+		}
 		return
 	}
+	m.session.plans.Add(plannedReplacement(i.ledger.ID)) // So it stays if it is tainted, and the plan does not see it.
 	if i.ledger.Importing {
 		resp.Diagnostics.Append(i.finishImport(ctx)...)
 	} else if problems := i.refresh(ctx); !i.isFleet() {
@@ -58,53 +66,85 @@ func (i *instance) refresh(ctx context.Context) failures {
 	for _, name := range slices.Sorted(maps.Keys(i.ledger.Hosts)) {
 		host := i.ledger.Hosts[name]
 		switch now := i.session.settings.Host(name); {
-		case now.Gone || host.Dropped && host.replaced(now.Target):
+		case now.Gone || host.Left() && host.Route.Replaced(now.Target):
 			delete(i.ledger.Hosts, name)
-		case host.Dropped && now.Certainty == settings.Known:
+		case host.Left() && now.Certainty == settings.Known:
 			dropped = append(dropped, name)
-		case host.Dropped:
-		case now.Certainty != settings.Known || host.replaced(now.Target):
-			host.Problem = nil
-		default:
+		case host.Left():
+		case now.Certainty != settings.Known || host.Route.Replaced(now.Target):
+			host.Miss(nil)
+		case i.isFleet() || name == i.values.text("host"):
 			members = append(members, name)
 		}
 	}
 	errands := i.errands(Refresh, members, nil)
 	for _, e := range errands {
 		if e.need == Nothing {
-			e.spec = schemas.Ping{}
+			e.spec = schemas.Record{}
 		}
 	}
-	requests := i.requests(schemas.Observe, errands, i.toMember)
-	all := i.session.do(ctx, append(requests, i.request(schemas.Observe, schemas.Ping{}, dropped, i.toSameMachine))...)
-
+	requests := append(i.requests(schemas.Observe, errands, i.toRefresh), i.request(schemas.Observe, schemas.Record{}, dropped, i.toSameMachine))
+	for n := range requests {
+		requests[n].Resource = &schemas.Resource{ResourceName: schemas.ResourceName{ID: i.ledger.ID}}
+	}
+	all := i.session.do(ctx, requests...)
 	for _, name := range dropped {
-		i.ledger.Hosts[name].Problem = all[name].Failure
+		i.noteDropped(name, all[name])
 	}
 	problems := failures{}
 	for _, e := range errands {
 		for _, name := range e.hosts {
 			if failure := i.noteObservation(e, all[name]); failure != nil {
 				problems[name] = failure
+			} else if i.skipsSilent() && i.session.isSilent(name) {
+				i.ledger.Hosts[name].Miss(wasSilent) // A data source has gone without it, and hosts may be made of its answers.
 			}
 		}
 	}
 	return problems
 }
 
-// noteObservation changes nothing but Problem if the host could not be looked at.
+// toRefresh does not look up the bare name of a host that has left the inventory. Only the plan knows whether it is still a member.
+func (i *instance) toRefresh(name string) broker.Recipient {
+	if i.ledger.Hosts[name].Route.Address != "" && !i.session.settings.Host(name).Listed {
+		return i.toSameMachine(name)
+	}
+	return i.toMember(name)
+}
+
+// noteDropped forgets a host whose undo another resource has finished. One that has since gone away is not waited for.
+func (i *instance) noteDropped(name string, result broker.Result) {
+	host := i.ledger.Hosts[name]
+	switch {
+	case host.Phase == hoststate.Dropped && result.Failure == nil && i.session.isSilent(name):
+		host.Drop(wasSilent)
+	case host.Phase == hoststate.Dropped:
+		host.Drop(result.Failure)
+	case result.Failure != nil && result.Failure.Code == schemas.CodeQueue:
+	case result.Failure == nil && result.Standing != nil && result.Standing.Undoable:
+		host.Drop(nil)
+	default:
+		delete(i.ledger.Hosts, name)
+	}
+}
+
+// noteObservation notes nothing but the failure if the host could not be looked at.
 func (i *instance) noteObservation(e *errand, result broker.Result) *schemas.Failure {
 	host := i.ledger.Hosts[result.Target.Host]
-	if host.Problem = result.Failure; host.Problem != nil {
-		return host.Problem
+	if host.Miss(result.Failure); result.Failure != nil {
+		return result.Failure
 	}
-	host.meet(result.Target, result.Machine)
-	if e.need != Nothing {
-		more, err := i.subject.observed(e.on, result.Before)
-		host.Drift, host.Problem = slices.Concat(more, result.Drift), schemas.AsFailure(err)
-		host.Shown, host.observed = false, err == nil
+	host.Meet(result.Target, result.Machine)
+	if host.Compare(result.Standing, !i.RunsOnce); e.need == Nothing {
+		return nil
 	}
-	return host.Problem
+	more, err := i.subject.observed(e.on, result.Before)
+	if err != nil {
+		host.Miss(schemas.AsFailure(err))
+	} else {
+		host.See(slices.Concat(more, result.Drift))
+	}
+	return host.Sight.Problem
 }
 
 // reportRefresh says which hosts could not be looked at.
@@ -112,7 +152,7 @@ func (i *instance) reportRefresh(problems failures) diag.Diagnostics {
 	silent := problems.extract(isUnreachable)
 	// A command has nothing to refresh, and a machine at a new address may still be booting.
 	silent.extract(func(name string, _ *schemas.Failure) bool {
-		return i.RunsOnce || i.ledger.Hosts[name].moved(i.session.settings.Host(name).Target)
+		return i.RunsOnce || i.ledger.Hosts[name].Route.Moved(i.session.settings.Host(name).Target)
 	})
 	silent = i.session.unreported(silent)
 	diagnostics := i.session.outages.refreshErrors(problems, i.thing())

@@ -68,7 +68,7 @@ var commonAttributes = map[string]schema.Attribute{
 	"id": schema.StringAttribute{Computed: true, MarkdownDescription: "`HOST:KEY`, or with `hosts` the key alone."},
 	"host": schema.StringAttribute{
 		Optional: true, Computed: true, Validators: hostValidators,
-		MarkdownDescription: hostText + " A change replaces the resource.",
+		MarkdownDescription: hostText + " A change is an update: the new host gets the thing, and the old one is undone unless it is the same machine.",
 	},
 	"hosts": schema.ListAttribute{
 		Optional: true, ElementType: types.StringType, Validators: hostsValidators,
@@ -77,11 +77,11 @@ var commonAttributes = map[string]schema.Attribute{
 	"sudo": schema.BoolAttribute{Optional: true, MarkdownDescription: "Overrides the provider's `sudo`."},
 	"timeout": schema.StringAttribute{
 		Optional: true, Validators: check.String(check.Duration),
-		MarkdownDescription: "Bounds the job on each host, such as `5m`. By default there is no bound.",
+		MarkdownDescription: "Bounds the job on each host, dialling included, such as `5m`. By default there is no bound.",
 	},
 	"on_destroy": schema.StringAttribute{
 		Optional: true, Validators: []validator.String{stringvalidator.OneOf("remove", "keep")},
-		MarkdownDescription: "`remove` or `keep`. Unset, destroy undoes what this resource created and leaves what it found or imported.",
+		MarkdownDescription: "`remove` or `keep`. Unset, destroy [undoes](../guides/lifecycle.md#undo) what was created, once no resource declares it, and leaves what was found or imported.",
 	},
 	"rollout": rolloutAttribute,
 	"fleet":   fleetAttribute,

@@ -17,7 +17,7 @@ import (
 
 // A revision tells other resources when each host last changed:
 //
-//	rev1:SALT:STAMP:SELECTORS[:STAMP=HOSTS]...
+//	rev1:LINEAGE:STAMP:SELECTORS[:STAMP=HOSTS]...
 //
 // SELECTORS are the entries of hosts, groups unexpanded, and the first STAMP is
 // that of most members. Only the other members are listed, so it stays short.
@@ -51,9 +51,12 @@ func splitTags(text string) (all []string) {
 }
 
 func (l *ledger) revision(selectors []string) string {
+	if l.Unfinished {
+		return unfinishedPrefix + l.ID
+	}
 	byStamp := map[int][]string{}
 	for name, host := range l.Hosts {
-		if !host.Dropped {
+		if !host.Left() {
 			byStamp[host.Stamp] = append(byStamp[host.Stamp], name)
 		}
 	}
@@ -63,7 +66,7 @@ func (l *ledger) revision(selectors []string) string {
 			usual = stamp
 		}
 	}
-	fields := []string{revisionPrefix, l.Salt, strconv.Itoa(usual), tags(selectors)}
+	fields := []string{revisionPrefix, l.lineage(), strconv.Itoa(usual), tags(selectors)}
 	for _, stamp := range stamps {
 		if stamp != usual {
 			fields = append(fields, fmt.Sprintf("%d=%s", stamp, tags(byStamp[stamp])))

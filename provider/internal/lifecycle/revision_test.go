@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 	"pgregory.net/rapid"
 
+	"terraform.local/tfsystem/provider/internal/hoststate"
 	"terraform.local/tfsystem/provider/internal/settings"
 )
 
@@ -42,7 +43,7 @@ func numbered(count int) []string {
 func ledgerOf(hosts ...string) *ledger {
 	l := newLedger()
 	for _, name := range hosts {
-		l.Hosts[name] = &record{}
+		l.Hosts[name] = &hoststate.Host{}
 	}
 	return l
 }
@@ -104,7 +105,7 @@ func TestTriggers(t *testing.T) {
 	s, both := withWeb(t, "a", "b"), []string{"a", "b"}
 	revision := func(salt string, stamp int, hosts ...string) string {
 		l := ledgerOf(hosts...)
-		l.Salt, l.Hosts[hosts[0]].Stamp = salt, stamp
+		l.ID, l.Hosts[hosts[0]].Stamp = salt, stamp
 		return l.revision(hosts)
 	}
 	type list = []string
@@ -127,8 +128,8 @@ func TestTriggers(t *testing.T) {
 func TestRevisionAndStampKeepTheirForm(t *testing.T) {
 	hosts := numbered(1000)
 	l := ledgerOf(hosts...)
-	l.Salt, l.Hosts["h07"].Stamp = "SALT", 2
-	l.Hosts["left"] = &record{Stamp: 1, Dropped: true}
+	l.ID, l.Hosts["h07"].Stamp = "SALT", 2
+	l.Hosts["left"] = &hoststate.Host{Stamp: 1, Phase: hoststate.Dropped}
 	revision := l.revision([]string{"@web"})
 	values := Flatten(tuple(listOf([]string{revision, "text"}), objectWith("n", tftypes.NewValue(tftypes.Number, 1.5))))
 	got := revision + " " + stamper(watcher{values: values}, hosts, withWeb(t, hosts...))("h07")[0]

@@ -36,6 +36,8 @@ type operation struct {
 	name   string
 	route  func(host string) broker.Recipient
 	change func(hosts []string) failures
+	// mark tells the hosts' records, so that any later apply finishes what this one begins.
+	mark func(hosts []string, op schemas.RecordOp) failures
 	// excused failures do not count towards max_failures.
 	excused func(host string, failure *schemas.Failure) bool
 }
@@ -79,7 +81,8 @@ func (r *rollout) mayProceed(ctx context.Context) bool {
 
 // runBatch leaves a host at the step that failed, so one that is not healthy is never returned.
 func (r *rollout) runBatch(ctx context.Context, op operation, hosts []string) failures {
-	problems := failures{}
+	problems := op.mark(hosts, schemas.Drain)
+	hosts = problems.spare(hosts)
 	for _, name := range hosts {
 		r.ledger.Hosts[name].Drained = true
 	}
@@ -89,6 +92,7 @@ func (r *rollout) runBatch(ctx context.Context, op operation, hosts []string) fa
 		func(hosts []string) failures { return r.runCommand(ctx, op, "activate", r.activate, hosts) },
 		func(hosts []string) failures { return r.runCheck(ctx, op, hosts) },
 		func(hosts []string) failures { return r.runCommand(ctx, op, "after", r.after, hosts) },
+		func(hosts []string) failures { return op.mark(hosts, schemas.Return) },
 	} {
 		maps.Copy(problems, step(hosts))
 		hosts = problems.spare(hosts)

@@ -2,9 +2,13 @@ package lifecycle
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"sync"
 
 	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/provider/internal/planned"
+	"terraform.local/tfsystem/provider/internal/project"
 	"terraform.local/tfsystem/provider/internal/settings"
 	"terraform.local/tfsystem/schemas"
 )
@@ -13,20 +17,56 @@ import (
 type Session struct {
 	settings *settings.Settings
 	// client connects at the first job, since most provider processes never have one.
-	client   func() (*broker.Client, error)
-	holds    holds
-	guard    guard
-	overlaps overlaps
-	rewrites rewrites
-	outages  outages
+	client  func() (*broker.Client, error)
+	project func() string
+	run     string
+
+	plans     *planned.Log
+	renames   renames
+	rewrites  rewrites
+	holds     holds
+	undos     undos
+	drops     drops
+	newcomers newcomers
+	outages   outages
 	// silent holds the hosts that were reported as not answering.
 	silent sync.Map
+	// outputs has the values of each command that was destroyed, by signature, for the resource that continues it.
+	outputs sync.Map
 }
 
-// NewSession returns a session that calls connect at most once.
+// NewSession returns a session that calls connect at most once. It is for the module in the current folder.
 func NewSession(s *settings.Settings, connect func() (*broker.Client, error)) *Session {
-	return &Session{settings: s, client: sync.OnceValues(connect)}
+	dir, _ := os.Getwd() // Without it, paths are relative.
+	session := &Session{settings: s, run: broker.RunID()}
+	session.plans = planned.NewLog(filepath.Join(project.TerraformDir(dir), "tfsystem"), session.run)
+	session.project = sync.OnceValue(func() string {
+		if s.Project != "" {
+			return s.Project
+		}
+		return project.Default(dir)
+	})
+	session.client = sync.OnceValues(func() (*broker.Client, error) {
+		go session.project() // Git answers while the broker starts.
+		client, err := connect()
+		if err == nil {
+			client.SetProject(session.project())
+		}
+		return client, err
+	})
+	return session
 }
+
+// End leaves what the session has planned for the apply.
+func (s *Session) End() { s.plans.Save() }
+
+func (s *Session) isSilent(host string) bool {
+	_, silent := s.silent.Load(host)
+	return silent
+}
+
+// wasSilent reports whether a host has not answered in this process, or in the plan that it applies.
+func (s *Session) wasSilent(host string) bool { return s.isSilent(host) || s.plans.WasSilent(host) }
 
 // results has an entry for every host that was asked.
 type results map[string]broker.Result
@@ -98,6 +138,8 @@ func (s *Session) unreported(found failures) failures {
 		if failure.Code == schemas.CodeUnreachable {
 			if _, reported := s.silent.LoadOrStore(host, true); reported {
 				delete(found, host)
+			} else {
+				s.plans.AddSilent(host)
 			}
 		}
 	}

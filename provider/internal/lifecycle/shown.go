@@ -26,7 +26,7 @@ func (i *instance) showDrift(ctx context.Context, stored values) {
 	}
 	i.values = shown
 	for _, name := range members {
-		i.ledger.Hosts[name].Shown = true
+		i.ledger.Hosts[name].Show()
 	}
 }
 
@@ -34,12 +34,12 @@ func (i *instance) showDrift(ctx context.Context, stored values) {
 func (i *instance) commonDrift() (members, drift []string) {
 	for name, host := range i.ledger.Hosts {
 		switch {
-		case host.Dropped:
+		case host.Left():
 			continue
-		case !host.observed || len(host.Drift) == 0 || drift != nil && !slices.Equal(drift, host.Drift):
+		case !host.Sight.Fresh || len(host.Sight.Drift) == 0 || drift != nil && !slices.Equal(drift, host.Sight.Drift):
 			return nil, nil
 		}
-		members, drift = append(members, name), host.Drift
+		members, drift = append(members, name), host.Sight.Drift
 	}
 	slices.Sort(members)
 	return members, drift
@@ -51,6 +51,7 @@ func (i *instance) with(ctx context.Context, v values) *instance {
 	if diagnostics.HasError() {
 		return nil
 	}
+	other.plan = i.plan
 	return other
 }
 
@@ -64,7 +65,7 @@ func (i *instance) sample(ctx context.Context, name string, drift []string) valu
 		return nil
 	}
 	errands := one.errands(Refresh, []string{name}, nil)
-	result := i.session.do(ctx, one.requests(schemas.Observe, errands, one.toMember)...)[name]
+	result := i.session.do(ctx, one.requests(schemas.Observe, errands, one.toRefresh)...)[name]
 	if result.Failure != nil {
 		return nil
 	}
@@ -96,7 +97,7 @@ func (i *instance) heldByAll(ctx context.Context, shown values, members []string
 	if slices.ContainsFunc(errands, func(e *errand) bool { return e.need == Nothing || e.spec.Validate() != nil }) {
 		return false
 	}
-	all := i.session.do(ctx, next.requests(schemas.Observe, errands, next.toMember)...)
+	all := i.session.do(ctx, next.requests(schemas.Observe, errands, next.toRefresh)...)
 	for _, e := range errands {
 		for _, name := range e.hosts {
 			if all[name].Failure != nil || len(all[name].Drift) > 0 {
@@ -108,15 +109,4 @@ func (i *instance) heldByAll(ctx context.Context, shown values, members []string
 		}
 	}
 	return true
-}
-
-// forgetShown precedes an apply, after which the attributes are the configuration's again.
-func (l *ledger) forgetShown(due []string) {
-	isDue := setOf(due)
-	for name, host := range l.Hosts {
-		if host.Shown && !isDue[name] {
-			host.Drift = nil
-		}
-		host.Shown = false
-	}
 }

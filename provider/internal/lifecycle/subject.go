@@ -23,7 +23,8 @@ type subject interface {
 	checkMemo(memo json.RawMessage) error
 	plan(planning *Planning, prior subject)
 	want(on situation) (schemas.Spec, Need)
-	undo(memo json.RawMessage, force bool) (schemas.Spec, bool)
+	undo(memo json.RawMessage) (schemas.Spec, bool)
+	occasion(on situation) string
 	remember(on situation, spec schemas.Spec, result broker.Result) (json.RawMessage, error)
 	// observed takes in a refresh, and returns drift beyond what the worker found.
 	observed(on situation, found json.RawMessage) ([]string, error)
@@ -43,7 +44,7 @@ func (typed[_, _, _, _, Memo]) checkMemo(memo json.RawMessage) error {
 func (typed[_, _, _, _, Memo]) on(on situation) On[Memo] {
 	memo, _ := fromJSON[Memo](on.Memo) // Every memo has passed checkMemo.
 	return On[Memo]{
-		Purpose: on.Purpose, Fleet: on.Fleet, Salt: on.Salt, OnDestroy: on.OnDestroy, Unset: on.Unset,
+		Purpose: on.Purpose, Fleet: on.Fleet, Salt: on.Salt, Unset: on.Unset,
 		Variant: on.Variant, Memo: memo, Stamps: on.Stamps, Drift: on.Drift,
 	}
 }
@@ -58,8 +59,18 @@ func (t typed[Self, M, _, _, _]) plan(planning *Planning, prior subject) {
 
 func (t typed[_, _, _, _, _]) want(on situation) (schemas.Spec, Need) { return t.self.Want(t.on(on)) }
 
-func (t typed[_, _, _, _, _]) undo(memo json.RawMessage, force bool) (schemas.Spec, bool) {
-	return t.self.Undo(t.on(situation{Memo: memo}).Memo, force)
+func (t typed[_, _, _, _, Memo]) undo(memo json.RawMessage) (schemas.Spec, bool) {
+	if undoer, undoes := t.model().(Undoer[Memo]); undoes {
+		return undoer.Undo(t.on(situation{Memo: memo}).Memo)
+	}
+	return nil, false
+}
+
+func (t typed[_, _, _, _, Memo]) occasion(on situation) string {
+	if occasioned, is := t.model().(Occasioned[Memo]); is {
+		return occasioned.Occasion(t.on(on))
+	}
+	return ""
 }
 
 func (t typed[_, _, Spec, State, _]) remember(on situation, spec schemas.Spec, result broker.Result) (json.RawMessage, error) {
@@ -72,6 +83,7 @@ func (t typed[_, _, Spec, State, _]) remember(on situation, spec schemas.Spec, r
 		return nil, err
 	}
 	done := Done[Spec, State]{Spec: spec.(Spec), Before: before, After: after, Failed: result.Failure != nil}
+	done.Made = result.Standing != nil && result.Standing.Made
 	return json.Marshal(t.self.Remember(t.on(on), done))
 }
 
@@ -98,7 +110,8 @@ func (t typed[_, _, _, State, _]) report(encoded Report[json.RawMessage], diagno
 	if !reports {
 		return nil
 	}
-	report := Report[State]{Fleet: encoded.Fleet, Members: encoded.Members, Former: encoded.Former, Warn: encoded.Warn, States: map[string]State{}}
+	report := Report[State]{Fleet: encoded.Fleet, Members: encoded.Members, Former: encoded.Former, Renamed: encoded.Renamed, Warn: encoded.Warn}
+	report.States = map[string]State{}
 	for host, state := range encoded.States {
 		if report.States[host], err = fromJSON[State](state); err != nil {
 			return err

@@ -1,173 +1,256 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 
-	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
 
+	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/provider/internal/hoststate"
 	"terraform.local/tfsystem/schemas"
 )
 
-const (
-	pendingAdvice = "The host has left this resource, and will be undone when it answers. " +
-		"If it no longer exists, mark it gone = true in the provider's inventory, or set forget_dropped = true."
-	forgottenAdvice = "The resource was not undone there, and the host is now forgotten."
-	keepAdvice      = `This is the undo of the resource. To go on without it, first apply on_destroy = "keep".`
-	goneAdvice      = "If the machine no longer exists, mark it gone = true in the provider's inventory."
-)
+// withdrawal takes a resource off some hosts. Their records say what is then to be undone, and a sweep does that.
+type withdrawal struct {
+	*sweep
+	// keeps leaves the things as they are. purges lets recursive and remove_home count.
+	keeps, purges bool
+	// byLineage says that the resource's id is not known.
+	byLineage bool
+	// wanted reports whether the create that follows declares a thing on a host. It may be nil.
+	wanted func(host, thing string) bool
 
-// Delete keeps the hosts that it could not undo in the ledger, so that the next try is for those alone.
-func (m *managed) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
-	i, diagnostics := m.load(ctx, req.State.Raw, req.Private)
-	if resp.Diagnostics.Append(diagnostics...); diagnostics.HasError() {
-		return
-	}
-	problems := i.undo(ctx, slices.Sorted(maps.Keys(i.ledger.Hosts)), i.readRollout(len(i.ledger.Hosts)))
-	resp.Diagnostics.Append(m.session.outages.errors(problems, i.thing())...)
-	lost := problems.extract(cannotConnect)
-	forgotten := lost.extract(func(name string, _ *schemas.Failure) bool {
-		return i.ledger.Hosts[name].Dropped || i.isFleet() && m.session.settings.ForgetDropped
-	})
-	resp.Diagnostics.Append(slices.Concat(
-		forgotten.warnings(i.thing(), forgottenAdvice), lost.errors(i.thing(), goneAdvice), problems.errors(i.thing(), keepAdvice))...)
-	if resp.Diagnostics.HasError() {
-		resp.Diagnostics.Append(i.ledger.save(ctx, resp.Private)...)
-	}
+	farewells map[string]*farewell
+	standings map[string]*schemas.Standing
 }
 
-// drop undoes the resource on the hosts that have left it. One that does not answer never fails the apply.
-func (a *application) drop(ctx context.Context) {
-	leaving := a.handOver(slices.Concat(a.dropped, a.pending))
-	heldBack := a.held(leaving)
-	problems := a.undo(ctx, leaving, a.rollout)
-	for name := range problems {
-		a.ledger.Hosts[name].Dropped, a.ledger.Hosts[name].Problem = true, nil
-	}
-	a.diagnostics.Append(a.session.outages.errors(problems, a.thing())...)
-	heldBack = problems.extract(func(name string, failure *schemas.Failure) bool {
-		return heldBack[name] != nil && !cannotConnect(name, failure)
-	})
-	lost, advice := problems.extract(cannotConnect), pendingAdvice
-	for name, failure := range lost {
-		a.ledger.Hosts[name].Problem = failure
-		if a.session.settings.ForgetDropped {
-			delete(a.ledger.Hosts, name)
-			advice = forgottenAdvice
-		}
-	}
-	a.diagnostics.Append(slices.Concat(
-		lost.warnings(a.thing(), advice), heldBack.warnings(a.thing(), ""), a.rollout.judge(problems, a.thing(), keepAdvice))...)
+// farewell is what one host's record is told.
+type farewell struct {
+	spec     schemas.Record
+	resource schemas.Resource
+	// undoes says that something may have to be taken back, and spared that the same plan wants it all again.
+	undoes, spared bool
 }
 
-// handOver spares the machines that stay in the resource under another name, and returns the rest.
-func (a *application) handOver(leaving []string) []string {
-	if len(leaving) == 0 {
-		return nil
+func (i *instance) newWithdrawal(ctx context.Context, diagnostics *diag.Diagnostics) *withdrawal {
+	w := &withdrawal{
+		sweep: i.asApplied(ctx).newSweep(i.toSameMachine, diagnostics), keeps: i.values.text("on_destroy") == "keep",
+		farewells: map[string]*farewell{}, standings: map[string]*schemas.Standing{},
 	}
-	heirs := map[schemas.Machine]*record{}
-	for _, name := range a.members {
-		// A command that has run under both names is undone under each.
-		if host := a.ledger.Hosts[name]; host.Machine.HostKey != "" && (!a.RunsOnce || host.Memo == nil) {
-			heirs[host.Machine] = host
-		}
-	}
-	return slices.DeleteFunc(leaving, func(name string) bool {
-		host := a.ledger.Hosts[name]
-		heir := heirs[host.Machine]
-		if heir == nil {
-			return false
-		}
-		if !a.owns(heir.Memo) {
-			heir.Memo, heir.Stamp = host.Memo, host.Stamp
-		}
-		delete(a.ledger.Hosts, name)
-		return true
+	return w
+}
+
+// concerned leaves out the hosts that hold nothing of the resource, or no longer exist.
+func (w *withdrawal) concerned(hosts []string) []string {
+	return keep(hosts, func(name string) bool {
+		host, now := w.ledger.Hosts[name], w.session.settings.Host(name)
+		inRecord := host.Trace != hoststate.Untouched && (host.Trace != hoststate.Unlisted || !w.keeps)
+		return (inRecord || host.Drained && !w.keeps) && !now.Gone && !host.Route.Replaced(now.Target)
 	})
 }
 
-// owns reports whether a memo records anything to take back.
-func (i *instance) owns(memo json.RawMessage) bool {
-	_, something := i.subject.undo(memo, false)
-	return memo != nil && something
-}
-
-// undo takes the resource off hosts, and those hosts out of the ledger but for the failures.
-func (i *instance) undo(ctx context.Context, hosts []string, pace *rollout) failures {
-	problems := failures{}
-	defer func() {
-		for _, name := range hosts {
-			if problems[name] == nil {
-				delete(i.ledger.Hosts, name)
+// run withdraws the resource, and undoes its own things unless wait is set. Those of others are then in the standings.
+func (w *withdrawal) run(ctx context.Context, hosts []string, pace *rollout, wait bool) failures {
+	problems := w.held(hosts)
+	hosts = problems.spare(hosts)
+	w.followMoved(ctx, hosts)
+	w.prepare(ctx, hosts)
+	withdraw := func(waits bool) func([]string) failures {
+		return func(batch []string) failures {
+			problems := w.withdraw(ctx, batch)
+			if !waits {
+				maps.Copy(problems, w.undo(ctx, problems.spare(batch), w.standings, ownThings))
 			}
+			return problems
 		}
-	}()
-	policy := i.values.text("on_destroy")
-	visit := slices.DeleteFunc(slices.Clone(hosts), func(name string) bool {
-		host, now := i.ledger.Hosts[name], i.session.settings.Host(name)
-		return policy == "keep" || host.Memo == nil && !host.Drained || now.Gone || host.replaced(now.Target)
-	})
-	maps.Copy(problems, i.held(visit))
-	visit = problems.spare(visit)
-	i.followMoved(ctx, visit)
-
-	var noted []string
-	if !i.RunsOnce {
-		var taken []string
-		var done func()
-		visit, taken, done = i.session.guard.beginUndo(i.identity(), visit, i.ledger)
-		defer done()
-		i.bequeath(ctx, taken)
-		noted = i.inherit(ctx, visit, problems)
-		visit = problems.spare(visit)
 	}
-	errandOf := i.undoErrands(visit, policy == "remove")
+	paced := keep(hosts, func(name string) bool {
+		f := w.farewells[name]
+		return pace != nil && !w.keeps && !f.spared && (f.undoes || w.ledger.Hosts[name].Drained)
+	})
+	maps.Copy(problems, withdraw(wait)(schemas.Without(hosts, paced)))
+	// A rollout's steps must surround the undo itself.
 	maps.Copy(problems, pace.run(ctx, operation{
-		name: "remove", route: i.toSameMachine,
-		change:  func(batch []string) failures { return i.takeOff(ctx, batch, errandOf) },
-		excused: cannotConnect,
-	}, keep(visit, func(name string) bool { return errandOf[name] != nil || i.ledger.Hosts[name].Drained })))
-	i.removeNotes(ctx, noted) // The ledger has what they said.
+		name: "remove", route: w.toSameMachine, change: withdraw(false), excused: cannotConnect,
+		mark: func(batch []string, op schemas.RecordOp) failures {
+			return w.tell(ctx, batch, w.toSameMachine, func(string) (schemas.Record, schemas.Resource) { return schemas.Record{Op: op}, w.own }).failures()
+		},
+	}, paced))
 	return problems
 }
 
-// undoErrands leaves out the hosts that have nothing to undo.
-func (i *instance) undoErrands(hosts []string, force bool) map[string]*errand {
-	errandOf, alike := map[string]*errand{}, map[string]*errand{}
+func (w *withdrawal) prepare(ctx context.Context, hosts []string) {
+	static := w.declarations()
+	spares := w.spares(ctx, hosts, static)
+	alike := map[string]*farewell{}
 	for _, name := range hosts {
-		memo := i.ledger.Hosts[name].Memo
-		if _, seen := alike[string(memo)]; !seen {
-			alike[string(memo)] = nil
-			if spec, something := i.subject.undo(memo, force); something && memo != nil {
-				alike[string(memo)] = &errand{spec: spec, need: Now}
+		host := w.ledger.Hosts[name]
+		looks := strings.Join(append([]string{string(host.Memo), string(host.Inherited), string(host.Trace), string(host.Stake)}, spares[name]...), "\x00")
+		if alike[looks] == nil {
+			alike[looks] = w.farewellOf(host, static, spares[name])
+		}
+		w.farewells[name] = alike[looks]
+	}
+}
+
+// spares lists, by host, the things that the same plan declares again.
+func (w *withdrawal) spares(ctx context.Context, hosts []string, declarations []schemas.Declaration) map[string][]string {
+	spares := map[string][]string{}
+	var machines map[string]machine
+	for _, decl := range declarations {
+		thing := decl.PlannedName()
+		claim := w.plan.ClaimOn(thing, w.ledger.ID, !w.byLineage)
+		wantedOn := func(name string) bool { return claim.On(name) || w.wanted != nil && w.wanted(name, thing) }
+		var newcomers []machine
+		if strangers := schemas.Without(claim.NewHosts(), hosts); len(strangers) > 0 && len(keep(hosts, wantedOn)) < len(hosts) {
+			if newcomers = w.session.newcomers.identify(ctx, w.reach, strangers); machines == nil {
+				machines = w.identifyKnown(ctx, hosts)
 			}
 		}
-		errandOf[name] = alike[string(memo)]
+		for _, name := range hosts {
+			if wantedOn(name) || slices.ContainsFunc(newcomers, machines[name].is) {
+				spares[name] = append(spares[name], thing)
+			}
+		}
 	}
-	return errandOf
+	return spares
 }
 
-func (i *instance) takeOff(ctx context.Context, hosts []string, errandOf map[string]*errand) failures {
-	problems := i.session.do(ctx, i.requests(schemas.Converge, gather(hosts, errandOf), i.toSameMachine)...).failures()
-	for _, name := range problems.spare(hosts) {
-		// If a rollout's check now fails, the record stays, and must not be undone twice.
-		i.ledger.Hosts[name].Memo, i.ledger.Hosts[name].Owed = nil, "undone"
+func (w *withdrawal) farewellOf(host *hoststate.Host, static []schemas.Declaration, spare []string) *farewell {
+	f := &farewell{spec: schemas.Record{Op: schemas.Withdraw, ByLineage: w.byLineage, Spare: spare}, resource: w.own}
+	f.resource.Keep, f.spared = w.keeps, len(static) > 0 && len(spare) == len(static)
+	// What the host has filled in, such as whose crontab it is, can give a thing another name.
+	spec, _ := w.subject.want(situation{Purpose: Leave, Memo: host.Memo})
+	var going []schemas.Declaration
+	for n, decl := range schemas.DeclarationsOf(spec) {
+		if n < len(static) && slices.Contains(spare, static[n].PlannedName()) {
+			f.spec.Spare = append(slices.Clip(f.spec.Spare), decl.PlannedName())
+		} else {
+			going = append(going, decl)
+		}
+	}
+	if w.keeps {
+		return f
+	}
+	f.resource.Inherits = w.inheritance(host)
+	command, undoesItself := w.subject.undo(host.Memo)
+	if undoesItself {
+		w.session.undos.offer(w.ledger.ID, command)
+	}
+	switch {
+	case host.Trace == hoststate.Withdrawn || len(going) == 0: // The record has heard it all.
+	case undoesItself:
+		f.resource.Removals = []schemas.Declaration{{Thing: going[0].Thing, Removal: &schemas.UndoStep{Kind: command.Kind()}}}
+	case w.values.text("on_destroy") == "remove":
+		f.resource.Removals = removalsOf(going)
+	}
+	for _, decl := range going {
+		if decl.Purge != nil && w.purges {
+			f.spec.Purges = append(f.spec.Purges, schemas.Declaration{Thing: decl.Thing, Purge: decl.Purge})
+		}
+	}
+	f.undoes = len(f.resource.Inherits)+len(f.resource.Removals) > 0 || host.Stake == hoststate.Undoable ||
+		host.Trace == hoststate.Unsure && !w.RunsOnce || host.Trace == hoststate.Withdrawn && host.Phase != hoststate.HandedOn
+	return f
+}
+
+// withdraw tells the hosts' records, and says what a record that cannot be used has left in place.
+func (w *withdrawal) withdraw(ctx context.Context, hosts []string) failures {
+	problems, noted := failures{}, []string(nil)
+	for name, result := range w.tell(ctx, hosts, w.toSameMachine, func(name string) (schemas.Record, schemas.Resource) {
+		return w.farewells[name].spec, w.farewells[name].resource
+	}) {
+		host, f, standing := w.ledger.Hosts[name], w.farewells[name], result.Standing
+		if problems[name] = result.Failure; result.Failure != nil {
+			continue
+		}
+		switch left := noteIn(standing).Memo; {
+		case standing == nil:
+			problems[name] = errOldWorker
+			continue
+		case standing.Fault != nil && standing.Fault.Unwritable && host.Trace != hoststate.Recorded && len(f.resource.Inherits)+len(f.resource.Removals) > 0:
+			problems[name] = w.undoUnrecorded(ctx, name, f)
+		case w.keeps || f.spared:
+		case standing.Fault != nil && (f.undoes || host.Stake != hoststate.Nothing):
+			w.leave(name, standing.Fault.Message)
+		case left != nil && !w.RunsOnce:
+			host.Inherited, noted = left, append(noted, name)
+			continue
+		case host.Stake == hoststate.Forgotten || standing.New && host.Trace == hoststate.Recorded && host.Stake == hoststate.Undoable:
+			if len(f.resource.Removals) == 0 {
+				w.leave(name, "the host's record does not say what this resource had made; if anything is there, remove it by hand")
+			}
+		}
+		if w.standings[name] = standing; problems[name] == nil {
+			host.Withdraw(result.Target.Sudo)
+		}
+	}
+	maps.DeleteFunc(problems, func(_ string, failure *schemas.Failure) bool { return failure == nil })
+	if len(noted) > 0 {
+		w.prepare(ctx, noted)
+		maps.Copy(problems, w.withdraw(ctx, noted))
 	}
 	return problems
+}
+
+var errOldWorker = schemas.Failf(schemas.CodeInvalid, "the worker keeps no record on hosts; upgrade it")
+
+// undoUnrecorded serves an account that has never had a record, and so can only go by what the state and the configuration say.
+func (w *withdrawal) undoUnrecorded(ctx context.Context, name string, f *farewell) *schemas.Failure {
+	steps := map[string]*schemas.UndoStep{}
+	for _, decl := range f.resource.Inherits {
+		steps[decl.Thing] = decl.Undo
+	}
+	for _, decl := range f.resource.Removals {
+		steps[decl.Thing] = schemas.Forced(steps[decl.Thing], decl.Removal)
+	}
+	for _, decl := range f.spec.Purges {
+		if steps[decl.Thing] != nil {
+			steps[decl.Thing] = decl.Purge
+		}
+	}
+	for _, thing := range slices.SortedFunc(maps.Keys(steps), func(a, b string) int { return cmp.Compare(len(b), len(a)) }) {
+		spec, err := w.specOf(schemas.Undo{Step: *steps[thing], Resource: w.own.ResourceName})
+		if err != nil {
+			return schemas.AsFailure(err)
+		}
+		if failure := w.session.do(ctx, w.request(schemas.Converge, spec, []string{name}, w.toSameMachine))[name].Failure; failure != nil {
+			return failure
+		}
+	}
+	return nil
 }
 
 // followMoved takes the new address of each host that is still the same machine there.
 func (i *instance) followMoved(ctx context.Context, hosts []string) {
-	moved := slices.DeleteFunc(slices.Clone(hosts), func(name string) bool {
+	moved := keep(hosts, func(name string) bool {
 		target := i.session.settings.Host(name).Target
 		// A host that has left the inventory has no new address.
-		return target.Address == "" || !i.ledger.Hosts[name].moved(target)
+		return target.Address != "" && i.ledger.Hosts[name].Route.Moved(target)
 	})
 	for name, result := range i.ping(ctx, moved, i.toMember) {
-		if host := i.ledger.Hosts[name]; result.Failure == nil && result.Machine.HostKey == host.Machine.HostKey {
-			host.meet(result.Target, result.Machine)
+		if host := i.ledger.Hosts[name]; result.Failure == nil && result.Machine.HostKey == host.Route.Machine.HostKey {
+			host.Meet(result.Target, result.Machine)
 		}
 	}
+}
+
+// tell sends each host's record what say has for it.
+func (i *instance) tell(
+	ctx context.Context, hosts []string, route func(string) broker.Recipient, say func(host string) (schemas.Record, schemas.Resource),
+) results {
+	var requests requestSet
+	for _, name := range hosts {
+		spec, resource := say(name)
+		action := schemas.Observe
+		if spec.Changes() {
+			action = schemas.Converge
+		}
+		requests.add(broker.Request{Action: action, Spec: spec, Resource: &resource, Timeout: i.timeout()}, route(name))
+	}
+	return i.session.do(ctx, requests.all...)
 }

@@ -31,13 +31,21 @@ func (i *instance) namedVariants() (attribute string, byHost variants) {
 	return "", nil
 }
 
+// lackingVariants lists the hosts that have no text of their own, and need one.
+func (i *instance) lackingVariants(hosts []string) []string {
+	byHost := i.variants()
+	return keep(hosts, func(name string) bool { return byHost != nil && byHost.of(name) == nil })
+}
+
+// checkVariants excuses a host that did not answer, since the texts may be made of a data source's answers.
 func (i *instance) checkVariants(members []string) diag.Diagnostics {
-	attribute, byHost := i.namedVariants()
-	if byHost == nil {
+	lacking := keep(i.lackingVariants(members), func(name string) bool {
+		host := i.ledger.Hosts[name]
+		return !i.skipsSilent() || (host == nil || !host.Sight.Silent()) && !i.session.wasSilent(name)
+	})
+	if len(lacking) == 0 {
 		return nil
 	}
-	if lacking := keep(members, func(name string) bool { return byHost.of(name) == nil }); len(lacking) > 0 {
-		return diag.Diagnostics{check.Invalid(path.Root(attribute), fmt.Errorf("has no entry for %s", printable(hostList(lacking))))}
-	}
-	return nil
+	attribute, _ := i.namedVariants()
+	return diag.Diagnostics{check.Invalid(path.Root(attribute), fmt.Errorf("has no entry for %s", printable(hostList(lacking))))}
 }

@@ -1,7 +1,10 @@
 package settings
 
 import (
+	"errors"
 	"maps"
+	"strings"
+	"unicode"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
@@ -38,6 +41,11 @@ func Schema() schema.Schema {
 			},
 			"on_unreachable": text("`error` (the default), or `warn`: refresh keeps the state of a host that does not answer, "+
 				"and a resource with `hosts` skips it until it does.", stringvalidator.OneOf("error", "warn")),
+			"on_drop": text("For a host that leaves `hosts`: `undo` (the default), or `forget`, which leaves its things as they are.",
+				stringvalidator.OneOf("undo", "forget")),
+			"project": text("Names this configuration in the history and in the [record on each host](guides/lifecycle.md#the-record-on-each-host). "+
+				"Default: the git remote, the module's folder in the repository and the workspace; outside git, the folder. Each state needs its own.",
+				check.String(checkProject)...),
 			"forget_dropped": flag("Forget a host that left `hosts` and does not answer. By default its undo stays pending, with a warning."),
 			"queue":          queueAttribute(),
 			"data_dir": text("Folder of the embedded history and its key. Default: `.tfsystem` in the root module.",
@@ -130,4 +138,11 @@ func secret(description string) schema.Attribute {
 
 func flag(description string) schema.Attribute {
 	return schema.BoolAttribute{Optional: true, MarkdownDescription: description}
+}
+
+func checkProject(name string) error {
+	if strings.TrimSpace(name) == "" || len(name) > 255 || strings.ContainsFunc(name, unicode.IsControl) {
+		return errors.New("must be one line of 1 to 255 bytes")
+	}
+	return nil
 }

@@ -26,6 +26,8 @@ type block struct {
 	Groups        map[string][]string `json:"groups"`
 	OnUnreachable string              `json:"on_unreachable"`
 	ForgetDropped bool                `json:"forget_dropped"`
+	OnDrop        string              `json:"on_drop"`
+	Project       string              `json:"project"`
 	DataDir       string              `json:"data_dir"`
 	Queue         *queueBlock         `json:"queue"`
 }
@@ -59,10 +61,11 @@ const (
 
 // Host is all that the provider block says of one host.
 type Host struct {
-	Target    schemas.Target
-	Access    *schemas.Access
-	Gone      bool
-	Certainty Certainty
+	Target schemas.Target
+	Access *schemas.Access
+	// Listed says that the inventory has the host.
+	Listed, Gone bool
+	Certainty    Certainty
 }
 
 // Settings is a configured provider block. It is safe for concurrent use.
@@ -71,7 +74,11 @@ type Settings struct {
 	DefaultHost     types.String
 	WarnUnreachable bool
 	ForgetDropped   bool
-	DataDir         string
+	// KeepDropped is on_drop = "forget".
+	KeepDropped bool
+	// Project is empty for the default.
+	Project string
+	DataDir string
 	// Queue is nil for the embedded queue, and while QueueUnknown.
 	Queue        *broker.Remote
 	QueueUnknown bool
@@ -96,6 +103,7 @@ func Read(config tftypes.Value) (*Settings, error) {
 	}
 	s.WarnUnreachable, s.ForgetDropped, s.groups = written.OnUnreachable == "warn", written.ForgetDropped, written.Groups
 
+	s.KeepDropped, s.Project = written.OnDrop == "forget", written.Project
 	var err error
 	if s.DataDir, err = LocalPath(cmp.Or(written.DataDir, ".tfsystem")); err != nil {
 		return nil, fmt.Errorf("data_dir: %w", err)
@@ -144,7 +152,7 @@ func (s *Settings) addEntry(name string, entry entry, usual escalation) (err err
 		return err
 	}
 	host := s.usual
-	host.Gone, host.Certainty = entry.Gone, max(host.Certainty, s.inventory[name].Certainty)
+	host.Listed, host.Gone, host.Certainty = true, entry.Gone, max(host.Certainty, s.inventory[name].Certainty)
 	host.Target.Address, host.Target.Pool, host.Target.InstanceID = entry.Address, cmp.Or(entry.Pool, s.usual.Target.Pool), entry.InstanceID
 	if entry.Sudo != nil {
 		host.Target.Sudo = *entry.Sudo
@@ -195,6 +203,9 @@ func (s *Settings) Host(name string) Host {
 	host.Target.Host = name
 	return host
 }
+
+// Usual is a host that the inventory does not have.
+func (s *Settings) Usual() Host { return s.usual }
 
 // LocalPath makes a path on the Terraform machine absolute, expanding a leading "~/".
 func LocalPath(path string) (string, error) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/record"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/worker/internal/remote/files"
 	"terraform.local/tfsystem/worker/internal/remote/shell"
@@ -16,6 +17,7 @@ import (
 type Host struct {
 	shell   *shell.Account
 	files   *files.View
+	record  *record.Store
 	answers *answers
 	since   time.Time
 }
@@ -93,3 +95,16 @@ func (h *Host) Stage(ctx context.Context, path, script string, input io.Reader) 
 func (h *Host) WriteFile(ctx context.Context, path string, write jobs.Write) error {
 	return h.files.Write(ctx, path, write)
 }
+
+func (h *Host) Release(path string) { h.files.Release(path) }
+
+func (h *Host) Append(ctx context.Context, path string, data []byte, from int64) ([]byte, error) {
+	return h.files.Append(ctx, path, data, from)
+}
+
+func (h *Host) Resolve(ctx context.Context, path string) (string, error) {
+	return h.files.Resolve(ctx, path)
+}
+
+// Record starts the job's use of its account's record.
+func (h *Host) Record(origin record.Origin) *record.Job { return h.record.Job(h, h.since, origin) }

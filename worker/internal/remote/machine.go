@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"terraform.local/tfsystem/jobs/record"
 	"terraform.local/tfsystem/worker/internal/remote/files"
 	"terraform.local/tfsystem/worker/internal/remote/session"
 	"terraform.local/tfsystem/worker/internal/remote/shell"
@@ -31,9 +32,10 @@ type rights struct {
 
 // account is what the jobs with the same rights share.
 type account struct {
-	shell *shell.Account
-	files *files.System
-	born  time.Time
+	shell  *shell.Account
+	files  *files.System
+	record *record.Store
+	born   time.Time
 }
 
 // OverSSH reaches a host through client. A maxSessions of 0 learns the host's limit.
@@ -72,7 +74,8 @@ func (m *Machine) HostSince(since time.Time, sudo bool, sudoPassword string) *Ho
 		shared.born = time.Now()
 		shared.shell = shell.NewAccount(m.pool, key.sudo, key.password, files.Library)
 		shared.files = files.NewSystem(m.pool, shared.shell)
+		shared.record = record.NewStore(key.sudo)
 		m.accounts[key] = shared
 	}
-	return &Host{shell: shared.shell, files: shared.files.View(), answers: &m.answers, since: since}
+	return &Host{shell: shared.shell, files: shared.files.View(), record: shared.record, answers: &m.answers, since: since}
 }

@@ -2,6 +2,7 @@ package sshconn
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 )
@@ -35,7 +36,9 @@ func (p *Pool) awaitBoot(ctx context.Context, r request, wait time.Duration) (*C
 		}
 		last = failed
 	}
-	if ctx.Err() != nil {
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return nil, last.reworded("waited until the timeout for the host to come up: ", "")
+	} else if ctx.Err() != nil {
 		return nil, localSetback(ctx.Err())
 	}
 	gaveUp := last.reworded(fmt.Sprintf("waited %v for the host to come up: ", wait), "")

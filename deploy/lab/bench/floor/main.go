@@ -25,7 +25,8 @@ import (
 
 func main() {
 	provider.TuneProcess()
-	plugin := func() framework.Provider { return idleProvider{provider.New("floor", nil)} }
+	system, _ := provider.New("floor", nil)
+	plugin := func() framework.Provider { return idleProvider{system} }
 	if err := providerserver.Serve(context.Background(), plugin, providerserver.ServeOpts{Address: provider.Address}); err != nil {
 		log.Fatal(err)
 	}

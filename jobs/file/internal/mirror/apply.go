@@ -35,14 +35,32 @@ func (s *Survey) Apply(ctx context.Context, host jobs.Host, contents tree.Conten
 			return err
 		}
 	}
+	if err := s.keepForeign(ctx); err != nil {
+		return err
+	}
 	if err := s.writeRecord(ctx, host, s.next); err != nil {
 		return err
 	}
-	if err := s.change(ctx, host, stage, arriving); err != nil || len(s.next.dropped) == 0 {
+	if err := s.change(ctx, host, stage, arriving); err != nil {
 		return err
 	}
-	s.next.dropped = nil
+	s.next.dropped, s.next.earlier = nil, nil
 	return s.writeRecord(ctx, host, s.next)
+}
+
+// keepForeign backs up the files that are to be overwritten. Of those that are ours, the record is to know the old content until it has gone.
+func (s *Survey) keepForeign(ctx context.Context) error {
+	var foreign []jobs.Entry
+	s.next.earlier = map[string]bool{}
+	for i, name := range slices.Concat(namesOf(s.altered), s.unwanted) {
+		switch held := s.nodes[name]; {
+		case s.isForeign(name) && i < len(s.altered):
+			foreign = append(foreign, jobs.Entry{Path: path.Join(s.goal.Path, name), Mode: held.mode, UID: held.uid, GID: held.gid, Size: held.size})
+		case held.kind == schemas.Regular && held.content != "" && !s.isForeign(name):
+			s.next.earlier[schemas.Fingerprint(held.content)] = true
+		}
+	}
+	return s.goal.Keep(ctx, foreign...)
 }
 
 // Each step works on the names in one directory, from inside it. So a link that
@@ -136,13 +154,13 @@ func (s *Survey) permit(script *script) {
 	var chowned []string
 	for _, entry := range s.misowned {
 		held, mode := s.nodes[entry.Name], s.modeOf(entry)
-		if s.isMisowned(held) {
+		if s.isMisowned(entry.Name) {
 			chowned = append(chowned, entry.Name)
 		}
 		if entry.Type == schemas.Symlink || mode == held.mode {
 			continue
 		}
-		if final[mode] = append(final[mode], entry.Name); s.isMisowned(held) {
+		if final[mode] = append(final[mode], entry.Name); s.isMisowned(entry.Name) {
 			narrowed[mode&held.mode] = append(narrowed[mode&held.mode], entry.Name)
 		}
 	}

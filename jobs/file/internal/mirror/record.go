@@ -5,7 +5,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	"terraform.local/tfsystem/jobs"
@@ -28,6 +31,8 @@ type record struct {
 	dropped []claim
 	// found has the names that were there before any tree was.
 	found map[string]bool
+	// earlier has the fingerprints of our files that have yet to be replaced or removed.
+	earlier map[string]bool
 }
 
 // A claim is a name that a tree has or had.
@@ -42,8 +47,9 @@ type storedRecord struct {
 	Origin
 	Manifest []byte `json:"manifest"`
 	// Dropped has a slash after the name of a directory.
-	Dropped []byte `json:"dropped,omitempty"`
-	Found   []byte `json:"found,omitempty"`
+	Dropped []byte   `json:"dropped,omitempty"`
+	Found   []byte   `json:"found,omitempty"`
+	Earlier []string `json:"earlier,omitempty"`
 }
 
 func splitNames(list string) []string {
@@ -60,6 +66,8 @@ func (r record) claims() []claim {
 	return append(claims, r.dropped...)
 }
 
+var errDamaged = errors.New("the record of the tree is damaged")
+
 // readRecord returns the record's file too, which is of the type Missing if there is none.
 func readRecord(ctx context.Context, host jobs.Host, at string) (record, jobs.Entry, error) {
 	r := record{found: map[string]bool{}}
@@ -67,7 +75,6 @@ func readRecord(ctx context.Context, host jobs.Host, at string) (record, jobs.En
 	if err != nil || file.Type == schemas.Missing {
 		return r, file, err
 	}
-	errDamaged := schemas.Failf(schemas.CodeHost, "the record of its files, %s, is damaged; delete that and apply again", at)
 	var stored storedRecord
 	if json.Unmarshal(file.Content, &stored) != nil {
 		return r, file, errDamaged
@@ -86,11 +93,42 @@ func readRecord(ctx context.Context, host jobs.Host, at string) (record, jobs.En
 	for _, name := range splitNames(string(stored.Found)) {
 		r.found[name] = true
 	}
+	if stored.Earlier != nil {
+		r.earlier = map[string]bool{}
+	}
+	for _, fingerprint := range stored.Earlier {
+		r.earlier[fingerprint] = true
+	}
 	return r, file, nil
 }
 
+// Paths says what the tree of a record has put beneath dir. Of one that is damaged it knows nothing.
+func Paths(ctx context.Context, host jobs.Host, recordFile, dir string) (map[string]jobs.PathUse, error) {
+	r, _, err := readRecord(ctx, host, recordFile)
+	if errors.Is(err, errDamaged) {
+		return nil, nil
+	}
+	uses := map[string]jobs.PathUse{}
+	for _, entry := range r.entries {
+		use := jobs.PathUse{Made: !r.found[entry.Name], Dir: entry.Type == schemas.Directory}
+		if !use.Dir {
+			use.Content = fingerprintOf(entry)
+			use.Wrote = []string{use.Content}
+		}
+		uses[path.Join(dir, entry.Name)] = use
+	}
+	return uses, err
+}
+
+func fingerprintOf(entry tree.Entry) string {
+	if entry.Type == schemas.Symlink {
+		return schemas.LinkState{Type: schemas.Symlink, Target: entry.Target}.Fingerprint()
+	}
+	return schemas.Fingerprint(entry.SHA256)
+}
+
 func (r record) encode(root string) []byte {
-	stored := storedRecord{Path: root, Origin: r.Origin, Manifest: r.entries.Encode()}
+	stored := storedRecord{Path: root, Origin: r.Origin, Manifest: r.entries.Encode(), Earlier: slices.Sorted(maps.Keys(r.earlier))}
 	for _, c := range r.dropped {
 		if stored.Dropped = append(stored.Dropped, c.name...); c.isDir {
 			stored.Dropped = append(stored.Dropped, '/')
@@ -129,7 +167,7 @@ func (s *Survey) writeRecord(ctx context.Context, host jobs.Host, r record) (err
 			break
 		}
 	}
-	s.recordFile = jobs.Entry{Type: schemas.Regular}
+	s.recordFile = jobs.Entry{Type: schemas.Regular, SHA256: schemas.Digest(encoded)}
 	return err
 }
 

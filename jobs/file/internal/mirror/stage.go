@@ -79,6 +79,9 @@ func flush(names []string) string {
 // ownerOf is chown's argument for a new version of an entry. What the goal leaves open stays as it was.
 func (s *Survey) ownerOf(entry tree.Entry) string {
 	uid, gid := s.goal.UID, s.goal.GID
+	if s.goal.Others[entry.Name].Owned {
+		uid, gid = nil, nil
+	}
 	if held := s.nodes[entry.Name]; held.kind == entry.Type {
 		uid, gid = cmp.Or(uid, &held.uid), cmp.Or(gid, &held.gid)
 	} else if above := s.nearest(entry.Name); above.mode&setgid != 0 {

@@ -6,7 +6,9 @@ package mirror
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -30,6 +32,10 @@ type Goal struct {
 	// The rest apply to all entries, where they are set.
 	FileMode, DirMode *schemas.Mode
 	UID, GID          *int64
+	// Others is how other resources and trees use the names beneath Path.
+	Others map[string]jobs.PathUse
+	// Keep backs up files that are about to be overwritten.
+	Keep func(context.Context, ...jobs.Entry) error
 }
 
 // Survey is how a host differs from a Goal.
@@ -38,12 +44,17 @@ type Survey struct {
 	goal       Goal
 	recordFile jobs.Entry
 	old, next  record
+	damaged    bool
 
 	// missing and altered are to be put in place, and misowned need only another mode or owner.
 	missing, altered, misowned []tree.Entry
 	lacks                      tree.Selection
 	// unwanted are to be removed. extra are those of them that only a purge takes.
 	unwanted, extra []string
+	// edited would be unwanted, but hold what no tree put there.
+	edited []string
+	// former has the files of the recorded tree.
+	former map[string]tree.Entry
 	// obstacle is why the goal cannot be reached.
 	obstacle error
 }
@@ -55,8 +66,15 @@ var errMeddled error = schemas.Failf(schemas.CodeConflict, "something else chang
 // Look compares a host with a goal. exists says whether the goal's directory does.
 func Look(ctx context.Context, host jobs.Host, goal Goal, exists bool) (_ *Survey, err error) {
 	s := &Survey{goal: goal}
-	if s.old, s.recordFile, err = readRecord(ctx, host, goal.Record); err != nil {
+	s.old, s.recordFile, err = readRecord(ctx, host, goal.Record)
+	if errors.Is(err, errDamaged) { // All that is there then counts as found.
+		s.old, s.damaged = record{}, true
+	} else if err != nil {
 		return nil, err
+	}
+	s.former = map[string]tree.Entry{}
+	for _, entry := range s.old.entries {
+		s.former[entry.Name] = entry
 	}
 	s.next = record{Origin: goal.Origin, entries: goal.Manifest, found: map[string]bool{}}
 	if s.next.SHA256 == "" {
@@ -95,17 +113,32 @@ func (s *Survey) scanHost(ctx context.Context, host jobs.Host) (listed []string,
 	if s.root == "/" {
 		return nil, errRoot
 	}
-	var files, links []string
+	// A file is read only if it may be one that is wanted, or that we wrote.
+	files := map[string]bool{}
+	var links []string
 	for _, entry := range s.next.entries {
 		switch held := s.nodes[entry.Name]; {
-		case held.kind != entry.Type:
-		case held.kind == schemas.Symlink:
+		case held.kind == schemas.Symlink && entry.Type == schemas.Symlink:
 			links = append(links, entry.Name)
-		case held.kind == schemas.Regular && held.size == entry.Size:
-			files = append(files, entry.Name)
+		case held.kind == schemas.Regular && (held.size == entry.Size || s.goal.Others[entry.Name].Wrote != nil):
+			files[entry.Name] = true
 		}
 	}
-	return listed, s.readContents(ctx, host, files, links)
+	for _, c := range s.old.claims() {
+		if held := s.nodes[c.name]; held.kind == schemas.Regular &&
+			(held.size == s.former[c.name].Size || s.old.earlier != nil || s.goal.Others[c.name].Wrote != nil) {
+			files[c.name] = true
+		}
+	}
+	return listed, s.readContents(ctx, host, slices.Sorted(maps.Keys(files)), links)
+}
+
+// isForeign reports whether a name is a file with bytes that we did not write.
+func (s *Survey) isForeign(name string) bool {
+	held := s.nodes[name]
+	fingerprint := schemas.Fingerprint(held.content)
+	return held.kind == schemas.Regular && held.size > 0 &&
+		(held.content == "" || held.content != s.former[name].SHA256 && !s.old.earlier[fingerprint] && !slices.Contains(s.goal.Others[name].Wrote, fingerprint))
 }
 
 var errRoot error = schemas.Failf(schemas.CodeHost, "leads to the root directory, whose contents are never managed; choose another path")
@@ -118,7 +151,8 @@ func (s *Survey) compare() {
 	for i, entry := range s.next.entries {
 		held, exists := s.nodes[entry.Name]
 		claimedAsDir, claimed := wasDir[entry.Name]
-		found := exists && (!claimed || s.old.found[entry.Name])
+		use := s.goal.Others[entry.Name]
+		found := exists && (!claimed && !use.Made || s.old.found[entry.Name])
 		reshaped := exists && (held.kind == schemas.Directory) != (entry.Type == schemas.Directory)
 		s.next.found[entry.Name] = found && !reshaped
 		switch {
@@ -127,13 +161,16 @@ func (s *Survey) compare() {
 		case held.kind != entry.Type || held.content != entry.SHA256+entry.Target:
 			s.altered = append(s.altered, entry)
 		default:
-			if s.modeOf(entry) != held.mode && entry.Type != schemas.Symlink || s.isMisowned(held) {
+			if s.modeOf(entry) != held.mode && entry.Type != schemas.Symlink || s.isMisowned(entry.Name) {
 				s.misowned = append(s.misowned, entry)
 			}
 			continue
 		}
 		if entry.Type == schemas.Regular {
 			s.lacks.Add(i)
+		}
+		if use.Rival != nil && use.Content != fingerprintOf(entry) && entry.Type != schemas.Directory {
+			s.obstacle = jobs.Dispute(*use.Rival, "the content of "+path.Join(s.goal.Path, entry.Name))
 		}
 		// Such a link may be the system's own, like /usr/local/man.
 		if reshaped && entry.Type == schemas.Directory && found && (claimedAsDir || !claimed) && !s.goal.Purge {
@@ -146,7 +183,9 @@ func (s *Survey) compare() {
 // modeOf is the mode that an entry is to have.
 func (s *Survey) modeOf(entry tree.Entry) schemas.Mode {
 	held, mode := s.nodes[entry.Name], entry.Mode
-	switch {
+	switch own := s.goal.Others[entry.Name].Mode; {
+	case own != nil:
+		mode = *own
 	case entry.Type == schemas.Regular && s.goal.FileMode != nil:
 		if mode = *s.goal.FileMode; entry.Mode&0o100 != 0 {
 			mode |= (mode & 0o444) >> 2
@@ -172,8 +211,9 @@ func (s *Survey) nearest(name string) node {
 	return s.nodes[name]
 }
 
-func (s *Survey) isMisowned(held node) bool {
-	return s.goal.UID != nil && *s.goal.UID != held.uid || s.goal.GID != nil && *s.goal.GID != held.gid
+func (s *Survey) isMisowned(name string) bool {
+	held := s.nodes[name]
+	return !s.goal.Others[name].Owned && (s.goal.UID != nil && *s.goal.UID != held.uid || s.goal.GID != nil && *s.goal.GID != held.gid)
 }
 
 func (s *Survey) findUnwanted(listed []string) {
@@ -181,11 +221,20 @@ func (s *Survey) findUnwanted(listed []string) {
 	for _, entry := range s.next.entries {
 		settled[entry.Name] = true
 	}
+	for name, use := range s.goal.Others {
+		for ; use.Declared && name != "."; name = path.Dir(name) {
+			settled[name] = true
+		}
+	}
 	for _, c := range s.old.claims() {
 		held, exists := s.nodes[c.name]
 		found := s.old.found[c.name]
 		spared := found && s.goal.Withdraw != schemas.WithdrawAll && (c.isDir || s.goal.Withdraw == schemas.WithdrawCreated)
-		if exists && !settled[c.name] && !spared && c.isDir == (held.kind == schemas.Directory) {
+		switch {
+		case !exists || settled[c.name] || spared || c.isDir != (held.kind == schemas.Directory):
+		case s.isForeign(c.name) && s.goal.Withdraw != schemas.WithdrawAll && !s.goal.Purge:
+			s.edited = append(s.edited, c.name)
+		default:
 			s.unwanted, s.next.dropped = append(s.unwanted, c.name), append(s.next.dropped, c)
 			settled[c.name], s.next.found[c.name] = true, found
 		}
@@ -211,7 +260,7 @@ func (s *Survey) Goal() Goal { return s.goal }
 
 // IsOutdated reports whether the host was last given another tree, or none.
 func (s *Survey) IsOutdated() bool {
-	return s.recordFile.Type == schemas.Missing || s.old.Origin != s.next.Origin
+	return s.recordFile.Type == schemas.Missing || s.damaged || s.old.Origin != s.next.Origin
 }
 
 // NeedsContent reports whether a file has to be sent.
@@ -220,6 +269,11 @@ func (s *Survey) NeedsContent() bool { return len(s.lacks) > 0 }
 // State sums the survey up.
 func (s *Survey) State() schemas.TreeState {
 	state := schemas.TreeState{SHA256: s.old.SHA256, Survey: s}
+	if s.damaged {
+		state.Spared = "the record of its files is damaged"
+	} else if len(s.edited) > 0 {
+		state.Spared = summary("somebody has edited", s.edited)[0]
+	}
 	if s.goal.Withdraw != "" {
 		if s.recordFile.Type != schemas.Missing {
 			state.Differences = []string{"files present"}

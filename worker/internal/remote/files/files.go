@@ -27,6 +27,7 @@ const (
 	exitLost    = 90
 	exitChanged = 91
 	exitBusy    = 92
+	exitFull    = 94
 )
 
 // small is the most content that travels inside a request or is read unasked.
@@ -36,11 +37,13 @@ const small = 64 << 10
 type System struct {
 	shell  *shell.Account
 	server *server
+	// appending is held by the shell that appends.
+	appending chan struct{}
 }
 
 // NewSystem works through account, whose resident shells must have Library.
 func NewSystem(pool *session.Pool, account *shell.Account) *System {
-	return &System{shell: account, server: newServer(pool, account)}
+	return &System{shell: account, server: newServer(pool, account), appending: make(chan struct{}, 1)}
 }
 
 // View is one job's use of a System.

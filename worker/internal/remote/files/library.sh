@@ -1,7 +1,7 @@
 # The host's half of package files. Each call runs in a subshell of its own.
 # Paths are absolute, so none reads as an option.
 
-tf_lost=90 tf_changed=91 tf_busy=92
+tf_lost=90 tf_changed=91 tf_busy=92 tf_full=94
 
 # tf_stat prints the mode in hex, uid, gid, size and time of what $1 leads to.
 # tf_clone creates $2 with the ACL, label and extended attributes of $1, where cp can.
@@ -148,4 +148,11 @@ tf_overwrite() {
 	if cat <"$staged" >"$target"; then tf_sync "$target" && tf_permit "$target"
 	else cat <"$old" >"$target"; false
 	fi
+}
+
+# Adds what the function "content" prints to the private file $file.
+tf_append() {
+	umask 077
+	{ [ -d "${file%/*}" ] || { (umask 022 && mkdir -p "${file%/*/*}/") && mkdir -p "${file%/*}"; }; } && true >>"$file" || return
+	content >>"$file" && tf_sync "$file" || return $tf_full
 }

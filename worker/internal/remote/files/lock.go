@@ -25,6 +25,8 @@ const (
 	// A holder touches its stage every pulse, and loses it to a job that has watched it lie still for staleAfter.
 	pulse      = 2 * time.Second
 	staleAfter = 10 * time.Second
+	// A job with a short timeout watches for half of that, but no less than this.
+	leastSilence = 5 * time.Second
 	// A waiting job tries again after a pause that grows from firstPause to lastPause.
 	firstPause, lastPause = 4 * time.Millisecond, 250 * time.Millisecond
 	// unlockWait is how long a job waits for its locks to go. They go later if no session is free.
@@ -55,6 +57,20 @@ type busyError struct {
 }
 
 func (*busyError) Error() string { return "the lock is taken" }
+
+// explain names the lock in the error of a job whose time ran out while it waited.
+func (b busyError) explain(err error) error {
+	if b.stage == "" || !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	lock, _ := splitStage(b.stage)
+	return errors.Join(err, &LockTimeout{Lock: lock})
+}
+
+// LockTimeout goes with the context's error when another job held a lock until the end.
+type LockTimeout struct{ Lock string }
+
+func (l *LockTimeout) Error() string { return "waiting for the lock " + l.Lock }
 
 // unlockableError is a lock that cannot be made, as in a directory that is missing or read-only.
 type unlockableError struct{ error }
@@ -193,17 +209,21 @@ func (v *View) contend(ctx context.Context, attempt func() error) error {
 	var dead string // A holder that was silent in one lock is not awaited in its others.
 	var watched busyError
 	var silence time.Duration
+	limit := v.staleAfter()
+	if deadline, bounded := ctx.Deadline(); bounded {
+		limit = min(limit, max(time.Until(deadline)/2, leastSilence))
+	}
 	for pause := firstPause; ; pause = min(2*pause, lastPause) {
 		began := time.Now()
 		err := attempt()
 		busy, isBusy := errors.AsType[*busyError](err)
 		if !isBusy {
-			return err
+			return watched.explain(err)
 		}
 		if *busy != watched || busy.stage == "" {
 			watched, silence = *busy, 0
 		}
-		if _, holder := splitStage(busy.stage); silence >= v.staleAfter() || holder == dead && dead != "" {
+		if _, holder := splitStage(busy.stage); silence >= limit || holder == dead && dead != "" {
 			if err := v.breakLock(ctx, busy.stage); err != nil {
 				return err
 			}
@@ -213,7 +233,7 @@ func (v *View) contend(ctx context.Context, attempt func() error) error {
 		select {
 		case <-time.After(pause/2 + rand.N(pause)):
 		case <-ctx.Done():
-			return ctx.Err()
+			return watched.explain(ctx.Err())
 		}
 		// What held this job up may have held up the holder's pulse too.
 		silence += min(time.Since(began), pulse)

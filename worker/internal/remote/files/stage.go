@@ -41,3 +41,10 @@ func (v *View) Stage(ctx context.Context, file, script string, input io.Reader) 
 	}
 	return stage, output, err
 }
+
+// Release is jobs.Host's Release.
+func (v *View) Release(file string) {
+	if stage := v.stageOf(tidy(file)); v.holds(stage) {
+		v.leave(stage)
+	}
+}

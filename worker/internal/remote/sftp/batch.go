@@ -21,14 +21,15 @@ const (
 	requestOpendir  = 11
 	requestMkdir    = 14
 	requestRmdir    = 15
+	requestRealpath = 16
 	requestRename   = 18
 	requestExtended = 200
 
 	extensionRename = "posix-rename@openssh.com"
 	extensionSync   = "fsync@openssh.com"
 
-	openRead, openWrite, openCreate, openExclusive uint32 = 0x1, 0x2, 0x8, 0x20
-	hasSize, hasOwner, hasMode, hasTimes           uint32 = 0x1, 0x2, 0x4, 0x8
+	openRead, openWrite, openAppend, openCreate, openExclusive uint32 = 0x1, 0x2, 0x4, 0x8, 0x20
+	hasSize, hasOwner, hasMode, hasTimes                       uint32 = 0x1, 0x2, 0x4, 0x8
 )
 
 const (
@@ -86,6 +87,9 @@ func (b *Batch) probe() *Reply {
 // Lstat describes a path without following a link in its last element.
 func (b *Batch) Lstat(path string) *Reply { return b.on(requestLstat, path) }
 
+// Realpath asks for a path without links, which is then the reply's Name.
+func (b *Batch) Realpath(path string) *Reply { return b.on(requestRealpath, path) }
+
 // Mkdir makes a directory.
 func (b *Batch) Mkdir(path string, mode uint32) *Reply {
 	return b.on(requestMkdir, path, hasMode, mode)
@@ -131,6 +135,48 @@ func (b *Batch) ReadFile(path string, size int) (stat *Reply, content func() (da
 		}
 		return data, len(data) == size && end.status == statusEOF
 	}
+}
+
+// Appending is the replies to an Append.
+type Appending struct {
+	Opened        *Reply
+	writes, reads []*Reply
+	stat          *Reply
+}
+
+// Append adds data, unless that is nil, to a private file and flushes it. It then reads from an offset: at least size bytes if there are that many.
+func (b *Batch) Append(path string, data []byte, from, size int64) *Appending {
+	a := &Appending{}
+	if data == nil {
+		a.Opened = b.on(requestOpen, path, openRead, 0)
+	} else {
+		a.Opened = b.on(requestOpen, path, openRead|openWrite|openAppend|openCreate, hasMode, 0o600)
+		for part := range slices.Chunk(data, piece) {
+			a.writes = append(a.writes, b.add(requestWrite, []string{handle}, []uint32{0, 0}, part))
+		}
+		a.writes = append(a.writes, b.extended(extensionSync, handle))
+	}
+	a.stat = b.on(requestFstat, handle)
+	for offset := int64(0); offset <= max(size, int64(len(data))); offset += piece {
+		a.reads = append(a.reads, b.on(requestRead, handle, 0, uint32(from+offset), piece))
+	}
+	b.on(requestClose, handle)
+	return a
+}
+
+// Written reports whether all of the data is on disk.
+func (a *Appending) Written() bool {
+	return !slices.ContainsFunc(a.writes, func(write *Reply) bool { return !write.OK() })
+}
+
+// Tail returns what was read, and the size that the file had just before.
+func (a *Appending) Tail() (data []byte, size int64) {
+	for _, read := range a.reads {
+		if data = append(data, read.data...); len(read.data) < piece {
+			break
+		}
+	}
+	return data, int64(a.stat.Attributes.Size)
 }
 
 // Permissions are those of a new file. Nil leaves the system's default.

@@ -12,6 +12,7 @@ const (
 	replyStatus     = 101
 	replyHandle     = 102
 	replyData       = 103
+	replyName       = 104
 	replyAttributes = 105
 
 	statusOK      = 0
@@ -39,6 +40,9 @@ func (r *Reply) OK() bool { return r.status == statusOK }
 // Missing reports whether the path leads nowhere.
 func (r *Reply) Missing() bool { return r.status == statusMissing }
 
+// Name answers Realpath.
+func (r *Reply) Name() string { return string(r.data) }
+
 func (r *Reply) offers(extension string) bool { return bytes.Contains(r.data, []byte(extension)) }
 
 // decode reports whether packet is a well-formed reply to the request with the given id.
@@ -56,6 +60,8 @@ func (r *Reply) decode(packet cryptobyte.String, id uint32) bool {
 		return false
 	case kind == replyStatus:
 		return packet.ReadUint32(&r.status)
+	case kind == replyName:
+		return packet.Skip(4) && packet.ReadUint32(&number) && packet.ReadBytes(&r.data, int(number))
 	case kind == replyHandle, kind == replyData:
 		return packet.ReadUint32(&number) && packet.ReadBytes(&r.data, int(number))
 	}

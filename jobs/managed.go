@@ -1,0 +1,57 @@
+package jobs
+
+import (
+	"context"
+
+	"terraform.local/tfsystem/schemas"
+)
+
+// Managed is what the host's record does for a kind whose thing holds the things of others.
+type Managed interface {
+	// Paths says what else is managed at or beneath dir, by absolute path. It leaves out the tree there that has ownTree as its record.
+	Paths(ctx context.Context, dir, ownTree string) (map[string]PathUse, error)
+	// Keep backs up files whose bytes are not ours, before they are overwritten.
+	Keep(ctx context.Context, files ...Entry) error
+	// Leave tells the user why something that was to go has stayed.
+	Leave(reason string)
+}
+
+// PathUse is how other resources and trees use a path.
+type PathUse struct {
+	// Declared says that it must stay, and Made that it is our doing.
+	Declared, Made bool
+	Dir            bool
+	// Wrote has the fingerprints of the content that we put there.
+	Wrote []string
+	// Mode and Owned are what a resource asks of this very path, which goes before what a tree asks of all.
+	Mode  *schemas.Mode
+	Owned bool
+	// Rival would undo any other content than Content. With no Content, it edits the file.
+	Rival   *schemas.ResourceName
+	Content string
+}
+
+// Dispute is the failure of a change that another resource would take back.
+func Dispute(rival schemas.ResourceName, about string) error {
+	return schemas.Failf(schemas.CodeDisputed, "this resource and %s cannot agree on %s, so nothing was changed; change or remove one of them", rival, about).
+		WithDetail("If both are to change, apply the other and then this one again.\nIf its state is lost, run: tfsystem managed HOST --forget " + rival.ID)
+}
+
+// RootFolder is where a host keeps root's record, trees and backups.
+const RootFolder = "/var/lib/tfsystem"
+
+// Folder is that place for the job's account.
+func Folder(ctx context.Context, host Host) (string, error) {
+	return Must(ctx, host.Lookup, "find the folder of the record",
+		`if [ "$(id -u)" = 0 ]; then printf `+RootFolder+`; else printf %s "$HOME/.tfsystem-notes"; fi`)
+}
+
+// ErrNoSpace is the failure of an Append to a full disk.
+var ErrNoSpace error = schemas.Failf(schemas.CodeHost, "no space left on device for the record of what is managed; free some space and apply again")
+
+// unmanaged serves a job that was lent no record.
+type unmanaged struct{}
+
+func (unmanaged) Paths(context.Context, string, string) (map[string]PathUse, error) { return nil, nil }
+func (unmanaged) Keep(context.Context, ...Entry) error                              { return nil }
+func (unmanaged) Leave(string)                                                      {}

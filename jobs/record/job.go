@@ -1,0 +1,166 @@
+package record
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+)
+
+// closingTime is how long a job that has been canceled may take to record what it has done.
+const closingTime = time.Second
+
+// Job is one attempt at a job, on its way through the record.
+type Job struct {
+	access
+	Origin
+	// fresh says that the job has read the end of the record itself.
+	fresh    bool
+	action   schemas.Action
+	Standing schemas.Standing
+}
+
+var _ jobs.Managed = (*Job)(nil)
+
+// Job starts one that takes no answer from before since.
+func (s *Store) Job(host jobs.Host, since time.Time, origin Origin) *Job {
+	return &Job{access: access{s, host, since}, Origin: origin}
+}
+
+// Prepare reads ahead what Do will need, so that this costs no round trips of its own. The caller must wait for it.
+func (j *Job) Prepare(ctx context.Context, action schemas.Action, spec schemas.Spec) (wait func()) {
+	var reading sync.WaitGroup
+	if j.Resource == nil {
+		return reading.Wait
+	}
+	// Do meets any error again.
+	reading.Go(func() { _ = j.open(ctx, freshFor) })
+	if action == schemas.Converge && j.Resource.Undoes == nil {
+		reading.Go(func() { _, _ = j.locate(ctx, schemas.DeclarationsOf(spec)) })
+	}
+	return reading.Wait
+}
+
+// Do is kind.Do. With a resource, it keeps the record and fills in the Standing.
+func (j *Job) Do(ctx context.Context, lent jobs.Job, kind jobs.Kind, action schemas.Action, spec schemas.Spec) (jobs.Report, error) {
+	lent.Managed, j.action = j, action
+	if operation, is := spec.(schemas.Record); is {
+		return j.operate(ctx, lent, action, operation)
+	}
+	switch {
+	case j.Resource == nil:
+		return kind.Do(ctx, lent, action, spec)
+	case action == schemas.Observe:
+		report, err := kind.Do(ctx, lent, action, spec)
+		if err == nil {
+			err = j.look(ctx, freshFor)
+		}
+		if err == nil && j.Resource.Arriving && !j.Standing.Known && len(report.Drift) == 0 {
+			err = j.readNote(ctx, false)
+		}
+		return report, err
+	case j.Resource.Undoes != nil:
+		return j.undo(ctx, lent, kind, spec)
+	}
+	if j.Resource.Replays {
+		replayed, err := j.replayed(ctx)
+		if err != nil {
+			return jobs.Report{}, err
+		}
+		if j.Resource = replayed; replayed == nil {
+			return kind.Do(ctx, lent, action, spec)
+		}
+	}
+	c := &change{Job: j, lent: lent, kind: kind, spec: spec}
+	if kind.RunsOnce {
+		return c.runOnce(ctx)
+	}
+	return c.converge(ctx)
+}
+
+// replayed is the resource that a replay is to enter. It is nil unless the record lacks that, or has it only from this replay.
+func (j *Job) replayed(ctx context.Context) (resource *schemas.Resource, err error) {
+	err = j.read(ctx, func(d *draft) {
+		if known := d.resource(j.id()); known == nil || known.Came == j.Run {
+			resource = j.Resource
+		}
+	})
+	return resource, err
+}
+
+// read shows the record to a job that can do without it. A change goes by its very end.
+func (j *Job) read(ctx context.Context, use func(*draft)) error {
+	maxAge := freshFor
+	if j.action == schemas.Converge && !j.fresh {
+		maxAge, j.fresh = 0, true
+	}
+	err := j.open(ctx, maxAge)
+	if err == nil {
+		err = j.view(use)
+	}
+	if _, unusable := errors.AsType[*schemas.RecordFault](err); unusable {
+		return nil
+	}
+	return err
+}
+
+// tolerate moves a fault of the record into the Standing.
+func (j *Job) tolerate(err error) error {
+	if fault, is := errors.AsType[*schemas.RecordFault](err); is {
+		j.Standing.Fault = fault
+		return nil
+	}
+	return err
+}
+
+// look reports how the resource stands.
+func (j *Job) look(ctx context.Context, maxAge time.Duration) error {
+	err := j.open(ctx, maxAge)
+	if err == nil {
+		err = j.view(func(d *draft) {
+			own, _ := j.own(d)
+			j.standing(d, &j.Standing)
+			j.Standing.Acted = j.acted(own)
+		})
+	}
+	return j.tolerate(err)
+}
+
+// Keep implements jobs.Managed.
+func (j *Job) Keep(ctx context.Context, files ...jobs.Entry) error {
+	if len(files) == 0 || j.Resource != nil && j.Resource.NoBackup {
+		return nil
+	}
+	if err := j.read(ctx, func(*draft) {}); err != nil {
+		return err
+	}
+	unkept, err := j.backups.Keep(ctx, j.host, j.folder, files)
+	if err != nil && (schemas.HasCode(err, schemas.CodePermission) || schemas.HasCode(err, schemas.CodeHost)) {
+		return schemas.Failf(schemas.CodeHost, "the old content cannot be kept, so it was not overwritten: %v", err).
+			WithDetail("Make " + j.folder + " writable, or move the file away. A system_file can do without, with backup = false.")
+	} else if err != nil {
+		return err
+	}
+	paths := make([]string, len(files))
+	for i, file := range files {
+		paths[i] = file.Path
+	}
+	j.Standing.Kept, j.Standing.Unkept = append(j.Standing.Kept, schemas.Without(paths, unkept)...), append(j.Standing.Unkept, unkept...)
+	return nil
+}
+
+// Leave implements jobs.Managed.
+func (j *Job) Leave(reason string) { j.Standing.Left = append(j.Standing.Left, reason) }
+
+// closing outlasts ctx, for the record of a change that has been made.
+func closing(ctx context.Context) (context.Context, context.CancelFunc) {
+	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(closingTime, cancel) })
+	return longer, func() {
+		stop()
+		cancel()
+	}
+}

@@ -1,0 +1,150 @@
+package record
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/file"
+	"terraform.local/tfsystem/schemas"
+)
+
+// recordedTree is a tree that has an entry. Its files are in a record of its own.
+type recordedTree struct {
+	dir, record string
+	declared    bool
+	rival       *schemas.ResourceName
+}
+
+// Paths implements jobs.Managed.
+func (j *Job) Paths(ctx context.Context, dir, ownTree string) (map[string]jobs.PathUse, error) {
+	uses := map[string]jobs.PathUse{}
+	var trees []recordedTree
+	err := j.read(ctx, func(d *draft) {
+		for thing, e := range d.entries() {
+			at := schemas.Whole(thing)
+			if _, _, isTree := schemas.TreeIn(thing); !isTree && path.IsAbs(at) && within(at, dir) {
+				uses[at] = j.use(d, uses[at], thing == at, e)
+			} else if resolved := schemas.Whole(e.Real); !isTree && within(resolved, dir) {
+				uses[resolved] = j.use(d, uses[resolved], e.Real == resolved, e)
+			}
+		}
+		trees = slices.DeleteFunc(j.trees(d, dir), func(t recordedTree) bool { return t.dir == dir && t.record == ownTree })
+	})
+	if err != nil {
+		return nil, err
+	}
+	return uses, j.addTrees(ctx, uses, trees)
+}
+
+// declaredByOthers reports whether the thing must stay whatever the job's resource says.
+func (o Origin) declaredByOthers(e *entry) bool {
+	if e == nil {
+		return false
+	}
+	for id, s := range e.Stakes {
+		if id != o.id() && !s.Absent {
+			return true
+		}
+	}
+	return e.released() && e.SparedIn == o.Run
+}
+
+// use adds what an entry says of a path. Unless it is about the whole, it is about a line or the like.
+func (o Origin) use(d *draft, use jobs.PathUse, whole bool, e *entry) jobs.PathUse {
+	use.Declared = use.Declared || o.declaredByOthers(e)
+	if whole {
+		use.Made, use.Wrote = e.Undo != nil, e.Wrote
+	}
+	for id, s := range e.Stakes {
+		if id == o.id() {
+			continue
+		}
+		if mode, err := schemas.ParseMode(s.Wants["mode"]); err == nil {
+			use.Mode = &mode
+		}
+		use.Owned = use.Owned || cmp.Or(s.Wants["owner"], s.Wants["uid"], s.Wants["group"], s.Wants["gid"]) != ""
+		content := cmp.Or(s.Wants[schemas.WantsContent], s.Wants["target"])
+		if rival := d.resource(id); o.isRival(rival) && (content != "" || whole && s.Absent || e.Edits != "" && use.Rival == nil) {
+			use.Rival, use.Content = &rival.ResourceName, content
+		}
+	}
+	return use
+}
+
+// trees lists those that may have files at or beneath a path.
+func (o Origin) trees(d *draft, at string) (trees []recordedTree) {
+	for thing, e := range d.entries() {
+		dir, record, isTree := schemas.TreeIn(thing)
+		if !isTree || !within(at, dir) && !within(dir, at) {
+			continue
+		}
+		t := recordedTree{dir: dir, record: record, declared: o.declaredByOthers(e)}
+		for id := range e.Stakes {
+			if rival := d.resource(id); o.isRival(rival) {
+				t.rival = &rival.ResourceName
+			}
+		}
+		trees = append(trees, t)
+	}
+	return trees
+}
+
+func (j *Job) addTrees(ctx context.Context, uses map[string]jobs.PathUse, trees []recordedTree) error {
+	for _, t := range trees {
+		files, err := file.TreePaths(ctx, j.host, j.folder, t.dir, t.record)
+		if err != nil {
+			return err
+		}
+		for at, theirs := range files {
+			use := uses[at]
+			use.Declared, use.Made, use.Dir = use.Declared || t.declared, use.Made || theirs.Made, theirs.Dir
+			if use.Wrote = slices.Concat(use.Wrote, theirs.Wrote); t.rival != nil && !theirs.Dir {
+				use.Rival, use.Content = t.rival, theirs.Content
+			}
+			uses[at] = use
+		}
+	}
+	return nil
+}
+
+// treesAbove says how the trees that hold a thing use each path.
+func (j *Job) treesAbove(ctx context.Context, thing string) (map[string]jobs.PathUse, error) {
+	at := schemas.Whole(thing)
+	if !path.IsAbs(at) {
+		return nil, nil
+	}
+	var trees []recordedTree
+	// A record that cannot be used shows at the next step.
+	_ = j.view(func(d *draft) {
+		trees = slices.DeleteFunc(j.trees(d, at), func(t recordedTree) bool { return !strings.HasPrefix(at, t.dir+"/") })
+	})
+	uses := map[string]jobs.PathUse{}
+	return uses, j.addTrees(ctx, uses, trees)
+}
+
+// shareWithTrees makes what a tree has made the doing of the first declaration's resource too, so that it goes with the last of them.
+func shareWithTrees(declarations []declaration, uses map[string]jobs.PathUse) []declaration {
+	if len(uses) == 0 {
+		return declarations
+	}
+	first := &declarations[0]
+	if first.tree = uses[schemas.Whole(first.Thing)]; first.Absent {
+		return declarations
+	}
+	if first.tree.Made && first.Thing == schemas.Whole(first.Thing) {
+		first.Undo = first.Removal
+		if !first.tree.Dir && first.Writes == "" && !slices.Contains(first.tree.Wrote, first.Holds) {
+			first.Writes = first.tree.Content
+		}
+	}
+	for _, above := range schemas.Above(first.Thing) {
+		if use := uses[above]; use.Made {
+			declarations = append(declarations, declaration{Declaration: schemas.Incidental(above, use.Dir, use.Content)})
+		}
+	}
+	return declarations
+}

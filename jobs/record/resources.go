@@ -1,0 +1,154 @@
+package record
+
+import (
+	"cmp"
+
+	"terraform.local/tfsystem/schemas"
+)
+
+// Origin is where a job comes from.
+type Origin struct {
+	Place
+	Run, Job string
+	// Resource is nil for a job that no resource stands behind, such as one of a replay.
+	Resource *schemas.Resource
+}
+
+// id is empty for a job without a resource.
+func (o Origin) id() string {
+	if o.Resource == nil {
+		return ""
+	}
+	return o.Resource.ID
+}
+
+// intentOf is what the job's plan does with another resource. It is empty if that is not in the state, or the plan is not known.
+func (o Origin) intentOf(id string) schemas.Intent { return o.Resource.Peers[id] }
+
+func (o Origin) knowsPlan() bool { return o.Resource.Peers != nil }
+
+// isKin reports whether another resource is of the job's project, and was on this very machine.
+func (o Origin) isKin(other *resource) bool {
+	return other.ID != o.id() && other.Project == o.Resource.Project && other.Seen.sameMachine(o.Place)
+}
+
+// seemsLost reports whether nothing says that the job's state has another resource.
+func (o Origin) seemsLost(other *resource) bool {
+	return o.isKin(other) && !o.Resource.Replays && !other.Withdrawn && other.Came != o.Run && other.Run != o.Run && o.intentOf(other.ID) == ""
+}
+
+// isRival reports whether another resource goes on wanting what the record says.
+func (o Origin) isRival(other *resource) bool {
+	switch {
+	case o.Resource == nil || other == nil || other.ID == o.id() || other.Withdrawn || !other.Seen.sameMachine(o.Place):
+		return false
+	case other.Project != o.Resource.Project || other.Run == o.Run:
+		return true
+	case o.knowsPlan():
+		return o.intentOf(other.ID) == schemas.Stays
+	}
+	return !o.Resource.Arriving && other.Doubt == doubt{} // It may be the one that this resource replaces.
+}
+
+// predecessor is the resource whose work the job's continues: under another name, or after a create that did not finish.
+func (o Origin) predecessor(d *draft) (found *resource) {
+	for _, other := range d.resources() {
+		gone := other.Withdrawn || o.seemsLost(other) || o.intentOf(other.ID) == schemas.Leaves
+		if gone && o.isKin(other) && !other.Succeeded && other.Signature == o.Resource.Signature && other.Seen.Host == o.Host &&
+			(found == nil || other.ID < found.ID) {
+			found = other
+		}
+	}
+	return found
+}
+
+// own is the job's resource as the record has it, or as it would be entered.
+func (o Origin) own(d *draft) (r resource, known bool) {
+	if recorded := d.resource(o.id()); recorded != nil {
+		// The record of a clone speaks of the original. So does that of a machine which was reached by another name.
+		if r = *recorded; o.Resource.Arriving && (r.Seen.Host != o.Host || !r.Seen.sameMachine(o.Place)) {
+			r.Occasion, r.Drained = "", false
+		}
+		return r, true
+	}
+	r = resource{Came: o.Run, Lineage: o.Resource.Lineage}
+	former := o.predecessor(d)
+	if former == nil || !o.Resource.Arriving {
+		return r, false
+	}
+	// Without the plan it may be a twin that is still there, and then this resource has its own work to do.
+	if r.Drained = former.Drained; former.Withdrawn || o.knowsPlan() {
+		r.Lineage, r.Stamp, r.Occasion = former.Lineage, former.Stamp, former.Occasion
+	}
+	return r, true
+}
+
+// enter puts the job's resource in the record, and reports whether that knew of it.
+func (o Origin) enter(d *draft) (_ *resource, known bool) {
+	own, known := o.own(d)
+	if former := o.predecessor(d); former != nil && d.resource(o.id()) == nil {
+		edited := d.editResource(former.ID)
+		edited.Succeeded, edited.Drained = true, edited.Drained && !o.Resource.Arriving
+		o.suspect(d, former.ID)
+	}
+	own.ResourceName, own.Signature, own.Selectors = o.Resource.ResourceName, o.Resource.Signature, o.Resource.Selectors
+	own.Seen, own.Withdrawn, own.Succeeded, own.Doubt = o.Place, false, false, doubt{}
+	if !o.Resource.Arriving {
+		own.Lineage = cmp.Or(o.Resource.Lineage, own.Lineage)
+	}
+	r := d.editResource(o.id())
+	*r = own
+	o.dropLost(d)
+	return r, known
+}
+
+// suspect doubts a resource that the job meets at one of its things, if it seems lost.
+func (o Origin) suspect(d *draft, id string) {
+	other := d.resource(id)
+	if other == nil || !o.seemsLost(other) || other.Doubt.By == o.id() || !o.knowsPlan() && other.Signature != o.Resource.Signature {
+		return
+	}
+	d.editResource(id).Doubt = doubt{By: o.id(), Run: o.Run, Blind: !o.knowsPlan()}
+	for _, earlier := range d.resources() {
+		if earlier.Doubt.By == id && earlier.ID != o.id() {
+			d.editResource(earlier.ID).Doubt.By = o.id()
+		}
+	}
+}
+
+// dropLost withdraws the resources that the job's has doubted before, and that this plan lacks again.
+func (o Origin) dropLost(d *draft) {
+	for id, other := range d.resources() {
+		if other.Doubt.By != o.id() || other.Doubt.Run == o.Run || !o.knowsPlan() || !o.seemsLost(other) {
+			continue
+		}
+		for thing, e := range d.entries() {
+			if _, held := e.Stakes[id]; held {
+				release(d, thing, id, o.Resource.ResourceName)
+			}
+		}
+		d.removeResource(id)
+	}
+}
+
+// acted reports whether an earlier job has acted on this one's occasion.
+func (o Origin) acted(r resource) bool {
+	return o.Resource.Occasion != "" && r.Occasion == o.Resource.Occasion && r.ActedIn != o.Job
+}
+
+// standing is the part of a Standing that says how the resource is recorded.
+func (o Origin) standing(d *draft, s *schemas.Standing) {
+	own, known := o.own(d)
+	s.Known, s.Lineage, s.Stamp, s.Drained = known && !own.Withdrawn, own.Lineage, own.Stamp, own.Drained
+	s.Doubted = own.Doubt != doubt{} && !own.Doubt.Blind
+}
+
+// undoable reports whether the resource has anything to take back.
+func (o Origin) undoable(d *draft) bool {
+	for _, e := range d.entries() {
+		if _, held := e.Stakes[o.id()]; e.Undo != nil && (held || e.released() && e.Last.ID == o.id()) {
+			return true
+		}
+	}
+	return false
+}

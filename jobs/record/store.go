@@ -1,0 +1,335 @@
+package record
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"path"
+	"sync"
+	"time"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/backup"
+	"terraform.local/tfsystem/schemas"
+)
+
+const (
+	// freshFor is how long jobs that only look share one reading.
+	freshFor = 5 * time.Second
+	maxTries = 100
+	// tornPause lets a line that is being written become whole.
+	tornPause = 100 * time.Millisecond
+)
+
+// Store is one account's record on one host. The jobs of a connection share it, and so read each line once.
+type Store struct {
+	backups *backup.Folder
+	// turn is held to read the whole record, or to replace it.
+	turn chan struct{}
+
+	mu     sync.Mutex
+	folder string
+	log    *log
+	// loaded is when all of the log was read, and synced when its end last was.
+	loaded, synced time.Time
+	resolved       map[string]func() (string, error)
+}
+
+// NewStore returns the store of an account, which may be known to be root.
+func NewStore(root bool) *Store {
+	s := &Store{backups: backup.NewFolder(), turn: make(chan struct{}, 1)}
+	if root {
+		s.folder = jobs.RootFolder
+	}
+	return s
+}
+
+// access is one job's use of a Store. It takes no answer from before since.
+type access struct {
+	*Store
+	host  jobs.Host
+	since time.Time
+}
+
+func (s *Store) takeTurn(ctx context.Context) (end func(), err error) {
+	select {
+	case s.turn <- struct{}{}:
+		return func() { <-s.turn }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (s *Store) file() string { return path.Join(s.folder, "record") }
+
+// open makes sure that the record has been read, no longer ago than maxAge.
+func (a access) open(ctx context.Context, maxAge time.Duration) error {
+	asked := time.Now()
+	age := func() (unread, old bool) {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		return a.log == nil || a.loaded.Before(a.since), asked.Sub(a.synced) > maxAge
+	}
+	if unread, old := age(); !unread && !old {
+		return nil
+	}
+	end, err := a.takeTurn(ctx)
+	if err != nil {
+		return err
+	}
+	defer end()
+	switch unread, old := age(); {
+	case unread:
+		return a.load(ctx)
+	case old:
+		if _, current, err := a.exchange(ctx, nil); err != nil || current {
+			return err
+		}
+		return a.load(ctx)
+	}
+	return nil
+}
+
+// load reads the whole record. The caller has the turn.
+func (a access) load(ctx context.Context) error {
+	if a.folder == "" {
+		folder, err := jobs.Folder(ctx, a.host)
+		if err != nil {
+			return err
+		}
+		a.folder = folder
+	}
+	began := time.Now()
+	text, err := a.host.Append(ctx, a.file(), nil, 0)
+	if err != nil {
+		return a.asFault(err, schemas.HasCode(err, schemas.CodePermission))
+	}
+	fresh := newLog()
+	fresh.feed(text)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.loaded.Before(a.since) {
+		a.resolved = nil
+	}
+	a.log, a.loaded, a.synced = fresh, began, began
+	return nil
+}
+
+// asFault tells a record that cannot be used from a host that cannot.
+func (a access) asFault(err error, unwritable bool) error {
+	refusal := schemas.HasCode(err, schemas.CodePermission) || schemas.HasCode(err, schemas.CodeHost) || schemas.HasCode(err, schemas.CodeTooLarge)
+	if !refusal || errors.Is(err, jobs.ErrNoSpace) {
+		return err
+	}
+	return &schemas.RecordFault{Unwritable: unwritable, Message: err.Error()}
+}
+
+func (a access) faultOf(cause error) error {
+	return &schemas.RecordFault{Message: fmt.Sprintf("the record %s cannot be used, as %v", a.file(), cause)}
+}
+
+// exchange appends a line, unless that is nil, and reads on. current is false if the whole record must be read again.
+func (a access) exchange(ctx context.Context, next *line) (counts, current bool, err error) {
+	var data []byte
+	if next != nil {
+		data = next.encode()
+	}
+	a.mu.Lock()
+	l, began := a.log, time.Now()
+	// The overlap shows whether the file is still the one that was read.
+	const overlap = 256
+	known := len(l.text)
+	from := max(0, known-overlap)
+	a.mu.Unlock()
+
+	tail, err := a.host.Append(ctx, a.file(), data, int64(from))
+	if err != nil {
+		return false, false, a.asFault(err, next != nil)
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	shared := min(len(l.text)-from, len(tail))
+	if from+len(tail) < known || !bytes.Equal(l.text[from:from+shared], tail[:shared]) {
+		return false, false, nil
+	}
+	if l.feed(tail[shared:]); a.log == l && began.After(a.synced) {
+		a.synced = began
+	}
+	return next != nil && l.counted[next.ID], a.log == l, nil
+}
+
+// write appends a line, and reports whether it counts.
+func (a access) write(ctx context.Context, next line) (bool, error) {
+	counts, current, err := a.exchange(ctx, &next)
+	if err != nil || current {
+		return counts, err
+	}
+	end, err := a.takeTurn(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer end()
+	if err := a.load(ctx); err != nil {
+		return false, err
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return counts || a.log.counted[next.ID], nil
+}
+
+func (l *log) nextLine() line { return line{ID: rand.Text()[:12], Log: l.id, Base: len(l.counted)} }
+
+// view calls read with the record as it was last read.
+func (a access) view(read func(*draft)) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.log.fault != nil {
+		return a.faultOf(a.log.fault)
+	}
+	read(a.log.draft())
+	return nil
+}
+
+// caution says how a change treats a record that has lost lines.
+type caution bool
+
+const (
+	// mending starts a damaged record afresh. That loses only reasons to delete.
+	mending caution = false
+	// trusting is for a change that may lead to a deletion, and refuses.
+	trusting caution = true
+)
+
+// commit stores what change makes of the latest record. change may be called several times.
+func (a access) commit(ctx context.Context, needs caution, change func(*draft) error) error {
+	if err := a.open(ctx, time.Hour); err != nil {
+		return err
+	}
+	for try, fresh, paused := 0, false, false; try < maxTries; try, fresh = try+1, true {
+		a.mu.Lock()
+		l, d, next := a.log, a.log.draft(), a.log.nextLine()
+		fault, torn, sealed := l.fault, l.torn && needs == trusting, l.sealed
+		var refusal error
+		if fault == nil && !sealed {
+			refusal = change(d)
+			d.trim()
+		}
+		a.mu.Unlock()
+
+		var err error
+		switch idle := d.change.size() == 0; {
+		case !fresh && (idle || torn || refusal != nil):
+			err = a.open(ctx, 0)
+		case errors.Is(fault, errDamaged) && needs == mending, fault == nil && sealed:
+			err = a.replace(ctx)
+		case fault != nil:
+			return a.faultOf(fault)
+		case torn && paused:
+			return a.faultOf(errTorn)
+		case torn:
+			time.Sleep(tornPause)
+			paused, err = true, a.open(ctx, 0)
+		case idle:
+			return refusal
+		default:
+			var counts bool
+			next.contents = d.change
+			if counts, err = a.write(ctx, next); counts {
+				return cmp.Or(refusal, err)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return schemas.Failf(schemas.CodeConflict, "other jobs keep changing the record %s; apply again", a.file())
+}
+
+// tidy rewrites a record that has grown, and deletes one that is empty. Whoever meets its seal finishes that if it fails.
+func (a access) tidy(ctx context.Context) {
+	a.mu.Lock()
+	if a.log == nil || a.log.fault != nil || a.log.torn || !a.log.wasteful() {
+		a.mu.Unlock()
+		return
+	}
+	seal := a.log.nextLine()
+	a.mu.Unlock()
+	seal.Seal = true
+	if sealed, _ := a.write(ctx, seal); sealed {
+		_ = a.replace(ctx)
+	}
+}
+
+// replace follows a sealed record with one line that says the same, and moves a damaged one aside.
+func (a access) replace(ctx context.Context) error {
+	end, err := a.takeTurn(ctx)
+	if err != nil {
+		return err
+	}
+	defer end()
+	stage, err := a.host.Reserve(ctx, a.file())
+	if err == nil {
+		err = a.replaceLocked(ctx, stage)
+		a.host.Release(a.file())
+		_, _ = a.host.Change(ctx, jobs.Script("[ -e %s ] || rmdir %s", a.file(), a.folder)) // It stays if it holds anything else.
+	}
+	if loadErr := a.load(ctx); loadErr != nil {
+		return loadErr
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if !a.log.sealed && a.log.fault == nil {
+		return nil // Another job may have been first, and taken the folder along.
+	}
+	return a.asFault(err, false)
+}
+
+func (a access) replaceLocked(ctx context.Context, stage string) error {
+	text, err := a.host.Append(ctx, a.file(), nil, 0)
+	if err != nil {
+		return err
+	}
+	old := newLog()
+	old.feed(text)
+	var script string
+	switch {
+	case errors.Is(old.fault, errDamaged):
+		script = jobs.Script("mv -f %s %s", a.file(), a.file()+".damaged")
+	case old.fault != nil || !old.sealed:
+		return nil
+	case old.size() == 0:
+		script = jobs.Script("rm -f %s", a.file())
+	default:
+		whole, staged := newLog().nextLine(), path.Join(stage, "record")
+		whole.contents = old.contents
+		if _, err := a.host.Append(ctx, staged, whole.encode(), 0); err != nil {
+			return err
+		}
+		script = jobs.Script("mv -f %s %s && { sync %s 2>/dev/null || :; }", staged, a.file(), a.folder)
+	}
+	_, err = jobs.Must(ctx, a.host.Change, "replace "+a.file(), script)
+	return err
+}
+
+// resolve is Host.Resolve, asked once for all jobs.
+func (a access) resolve(ctx context.Context, file string) (string, error) {
+	a.mu.Lock()
+	if a.resolved == nil {
+		a.resolved = map[string]func() (string, error){}
+	}
+	if a.resolved[file] == nil {
+		a.resolved[file] = sync.OnceValues(func() (string, error) { return a.host.Resolve(ctx, file) })
+	}
+	ask := a.resolved[file]
+	a.mu.Unlock()
+	if target, err := ask(); err == nil {
+		return target, nil
+	}
+	a.mu.Lock()
+	delete(a.resolved, file)
+	a.mu.Unlock()
+	return a.host.Resolve(ctx, file) // The first to ask may have been canceled.
+}

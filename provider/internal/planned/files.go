@@ -1,0 +1,154 @@
+package planned
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A run's parts are RUN-TIME.json. RUN.applied names the run that has applied them, after which they are out of date.
+const (
+	appliedSuffix = ".applied"
+	keptPlans     = 8
+)
+
+// Save ends a process. It does its best, and writes nothing for one that has applied.
+func (l *Log) Save() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.applying || len(l.part.Resources)+len(l.part.Unfinished) == 0 {
+		return
+	}
+	l.part.Ended, l.part.Targeted = time.Now(), isTargeted()
+	encoded, err := json.Marshal(l.part)
+	if err != nil || os.MkdirAll(l.dir, 0o700) != nil {
+		return
+	}
+	l.prune()
+	name := filepath.Join(l.dir, fmt.Sprintf("%s-%d.json", l.run, l.part.Ended.UnixNano()))
+	if os.WriteFile(name+".new", encoded, 0o600) == nil {
+		_ = os.Rename(name+".new", name)
+	}
+}
+
+var targetFlag = regexp.MustCompile(`(^|[\s\x00"'=])--?(target|exclude)`)
+
+// isTargeted reports whether the engine was seen to plan only some resources.
+func isTargeted() bool {
+	arguments, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", os.Getppid())) // Only Linux tells.
+	return targetFlag.Match(arguments) || slices.ContainsFunc(os.Environ(), func(variable string) bool {
+		return strings.HasPrefix(variable, "TF_CLI_ARGS") && targetFlag.MatchString(variable)
+	})
+}
+
+// runs lists the files of each run, the newest run first.
+func (l *Log) runs() (order []string, files map[string][]string) {
+	entries, _ := os.ReadDir(l.dir) // Without the folder there are none.
+	files = map[string][]string{}
+	latest := map[string]string{}
+	for _, entry := range entries {
+		run, rest, _ := strings.Cut(strings.TrimSuffix(entry.Name(), appliedSuffix), "-")
+		if files[run] == nil {
+			order = append(order, run)
+		}
+		files[run], latest[run] = append(files[run], filepath.Join(l.dir, entry.Name())), max(latest[run], rest)
+	}
+	slices.SortFunc(order, func(a, b string) int { return strings.Compare(latest[b], latest[a]) })
+	return order, files
+}
+
+func (l *Log) appliedBy(run string) string {
+	by, _ := os.ReadFile(filepath.Join(l.dir, run+appliedSuffix))
+	return string(by)
+}
+
+func (l *Log) prune() {
+	order, files := l.runs()
+	for n, run := range order {
+		if n >= keptPlans || l.appliedBy(run) != "" {
+			for _, file := range files[run] {
+				_ = os.Remove(file)
+			}
+		}
+	}
+}
+
+// load returns the plan of this run if there is one, and otherwise those that may have been saved for it.
+func (l *Log) load() (plans []*Plan) {
+	order, files := l.runs()
+	if files[l.run] != nil {
+		order = []string{l.run}
+	}
+	for _, run := range order {
+		if by := l.appliedBy(run); by == "" || by == l.run {
+			if parts := readParts(files[run]); parts != nil {
+				plans = append(plans, newPlan(parts))
+			}
+		}
+	}
+	return plans
+}
+
+// readParts is nil unless all can be read. A destroy is planned twice, first as if it were none: only the last pass counts.
+func readParts(files []string) (parts []*part) {
+	for _, file := range files {
+		if filepath.Ext(file) != ".json" {
+			continue
+		}
+		p := &part{}
+		encoded, err := os.ReadFile(file)
+		if err != nil || json.Unmarshal(encoded, p) != nil || p.Version != fileVersion || slices.Contains(p.Resources, nil) {
+			return nil
+		}
+		parts = append(parts, p)
+	}
+	slices.SortFunc(parts, func(a, b *part) int { return a.Ended.Compare(b.Ended) })
+	var lastPass time.Time
+	seen := map[string]time.Time{}
+	for _, p := range parts {
+		for _, id := range p.ids() {
+			if ended := seen[id]; ended.After(lastPass) {
+				lastPass = p.Began
+			}
+			seen[id] = p.Ended
+		}
+	}
+	return slices.DeleteFunc(parts, func(p *part) bool { return p.Ended.Before(lastPass) })
+}
+
+func (p *part) ids() (ids []string) {
+	for _, r := range p.Resources {
+		if r.ID != "" && p.Unfinished[r.ID] == nil {
+			ids = append(ids, r.ID)
+		}
+	}
+	for id := range p.Unfinished {
+		ids = append(ids, id)
+	}
+	return ids
+}
+
+// Applying returns the plan that has a change, or nil. If run is set, only that run's will do. The process then saves nothing.
+func (l *Log) Applying(run string, change Resource) *View {
+	l.mu.Lock()
+	l.applying = true
+	l.mu.Unlock()
+	for _, plan := range l.plans() {
+		if view := plan.viewOf(change); view != nil && (run == "" || run == plan.run) {
+			plan.marked.Do(func() { _ = os.WriteFile(filepath.Join(l.dir, plan.run+appliedSuffix), []byte(l.run), 0o600) })
+			return view
+		}
+	}
+	return nil
+}
+
+// WasSilent reports whether a host did not answer during the latest plan.
+func (l *Log) WasSilent(host string) bool {
+	plans := l.plans()
+	return len(plans) > 0 && plans[0].silent[host]
+}

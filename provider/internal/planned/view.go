@@ -1,0 +1,186 @@
+package planned
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"sync"
+
+	"terraform.local/tfsystem/schemas"
+)
+
+// fewPeers is how many resources a job can be told of without a thought.
+const fewPeers = 64
+
+// Plan is all the parts of one run.
+type Plan struct {
+	run      string
+	parts    []*part
+	targeted bool
+	silent   map[string]bool
+	lists    map[string]map[string]bool
+	// inState has the resources that have an id.
+	inState map[string]*stored
+	// The rest has resources by the digests in their fields.
+	declaring, needing, concerning map[string][]*stored
+	marked                         sync.Once
+}
+
+func setOf(hosts Hosts) map[string]bool {
+	set := make(map[string]bool, len(hosts))
+	for _, host := range hosts {
+		set[host] = true
+	}
+	return set
+}
+
+func newPlan(parts []*part) *Plan {
+	p := &Plan{
+		run: parts[0].Run, parts: parts, silent: map[string]bool{}, lists: map[string]map[string]bool{}, inState: map[string]*stored{},
+		declaring: map[string][]*stored{}, needing: map[string][]*stored{}, concerning: map[string][]*stored{},
+	}
+	index := func(into map[string][]*stored, things []string, r *stored) {
+		for _, thing := range things {
+			into[thing] = append(into[thing], r)
+		}
+	}
+	for _, part := range parts {
+		p.targeted = p.targeted || part.Targeted
+		maps.Copy(p.silent, setOf(part.Silent))
+		for name, hosts := range part.Lists {
+			p.lists[name] = setOf(hosts)
+		}
+		for _, r := range part.Resources {
+			if r.ID != "" {
+				p.inState[r.ID] = r
+			}
+			index(p.declaring, r.Declares, r)
+			index(p.needing, r.Needs, r)
+			index(p.concerning, r.Concerns, r)
+		}
+	}
+	return p
+}
+
+// View is a plan as one of its changes sees it. The methods of a nil View say that nothing is known.
+type View struct {
+	*Plan
+	part *part
+	own  *stored
+}
+
+// viewOf goes by the id of a change, or for a create by its kind. With no kind, it is a destroy.
+func (p *Plan) viewOf(change Resource) *View {
+	members := change.Members.name()
+	for _, part := range p.parts {
+		for _, r := range part.Resources {
+			destroys := change.Kind == "" && (r.Intent == schemas.Leaves || r.Intent == schemas.Replaced)
+			applies := r.Kind == change.Kind && r.Intent == change.Intent && r.Generation == change.Generation && (r.Members == "" || r.Members == members)
+			if r.ID == change.ID && destroys || r.ID == change.ID && applies {
+				return &View{p, part, r}
+			}
+		}
+		if change.Kind == "" && part.Unfinished[change.ID] != nil {
+			return &View{p, part, &stored{}}
+		}
+	}
+	return nil
+}
+
+// Unfinished is what Log.AddUnfinished kept, or nil.
+func (v *View) Unfinished(id string) json.RawMessage {
+	if v == nil {
+		return nil
+	}
+	return v.part.Unfinished[id]
+}
+
+// Peers is schemas.Resource's, for a resource that concerns and needs some things on some hosts.
+func (v *View) Peers(concerns, needs []string, hosts Hosts) map[string]schemas.Intent {
+	if v == nil || v.targeted {
+		return nil
+	}
+	var related []*stored
+	for _, r := range v.inState {
+		if len(v.inState) <= fewPeers || r.Concerns == nil {
+			related = append(related, r)
+		}
+	}
+	for _, thing := range digests(v.run, concerns) {
+		related = slices.Concat(related, v.concerning[thing], v.needing[thing])
+	}
+	for _, thing := range digests(v.run, needs) {
+		related = append(related, v.concerning[thing]...)
+	}
+	peers := map[string]schemas.Intent{}
+	for _, r := range related {
+		// With for_each over hosts, each instance would otherwise be told of all.
+		near := len(related) <= 2*fewPeers || r.Members == "" || slices.ContainsFunc(hosts, func(host string) bool { return v.lists[r.Members][host] })
+		if r.ID != "" && near {
+			peers[r.ID] = r.Intent
+		}
+	}
+	return peers
+}
+
+// Claim is how the rest of a plan wants a thing.
+type Claim struct {
+	plan   *Plan
+	others []*stored
+}
+
+// ClaimOn leaves out the resource with the id, and the one that replaces it. Without creates, it counts only those in the state.
+func (v *View) ClaimOn(thing, id string, creates bool) Claim {
+	if v == nil {
+		return Claim{}
+	}
+	thing = digest(v.run, thing)
+	return Claim{v.Plan, slices.DeleteFunc(slices.Concat(v.declaring[thing], v.needing[thing]), func(r *stored) bool {
+		return r.ID == id || r.Replaces == id || r.ID == "" && !creates
+	})}
+}
+
+// On reports whether the thing is wanted on a host.
+func (c Claim) On(host string) bool {
+	return slices.ContainsFunc(c.others, func(r *stored) bool { return c.plan.lists[r.Members][host] })
+}
+
+// NewHosts lists those to which the thing is to come. One of them may be an old host under another name.
+func (c Claim) NewHosts() (hosts []string) {
+	for _, r := range c.others {
+		hosts = slices.AppendSeq(hosts, maps.Keys(c.plan.lists[r.Added]))
+	}
+	return hosts
+}
+
+// Intent is what the plan does with a resource.
+func (v *View) Intent(id string) schemas.Intent {
+	if v == nil || v.inState[id] == nil {
+		return ""
+	}
+	return v.inState[id].Intent
+}
+
+// Drops reports whether a resource leaves a host, alone or with all.
+func (v *View) Drops(id, host string) bool {
+	intent := v.Intent(id)
+	return intent == schemas.Leaves || intent == schemas.Replaced || intent != "" && v.lists[v.inState[id].Dropped][host]
+}
+
+// Droppers lists the resources of this provider process that drop a host. known is false if the plan could not tell.
+func (v *View) Droppers(host string) (ids []string, known bool) {
+	if v == nil || v.own.Members == "" {
+		return nil, false
+	}
+	for _, r := range v.part.Resources {
+		if r.Dropped != "" && v.lists[r.Dropped][host] {
+			ids = append(ids, r.ID)
+		}
+	}
+	return ids, true
+}
+
+// Destroys reports whether the plan destroys a resource that concerns a thing.
+func (v *View) Destroys(thing string) bool {
+	return v != nil && slices.ContainsFunc(v.concerning[digest(v.run, thing)], func(r *stored) bool { return r.Intent == schemas.Leaves })
+}

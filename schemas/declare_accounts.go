@@ -1,0 +1,222 @@
+package schemas
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+func userThing(name string) string  { return thingIn("", "user", name) }
+func groupThing(name string) string { return thingIn("", "group", name) }
+
+func membershipThing(user, group string) string { return thingIn(userThing(user), "member of", group) }
+
+// declareMembership is the same thing whether the user or the group lists it. leave ends it.
+func declareMembership(user, group string, added bool, leave Spec) Declaration {
+	return Declaration{
+		Thing: membershipThing(user, group), Needs: []string{groupThing(group)}, Listed: true,
+		Undo: stepIf(added, leave), Removal: StepOf(leave),
+	}
+}
+
+// Declare implements Declarer.
+func (u User) Declare(change Change) []Declaration {
+	found, looked := change.Before.(UserState)
+	user := Declaration{Thing: userThing(u.Name), Absent: u.Ensure == Absent}
+	if user.Absent {
+		return []Declaration{user}
+	}
+	user.Wants = wants{}.number("uid", u.UID).text("group", u.Group).number("gid", u.GID).text("home", u.Home).text("shell", u.Shell)
+	if u.Comment != nil {
+		user.Wants["comment"] = fingerprintOf(*u.Comment)
+	}
+	if u.Locked != nil {
+		user.Wants["locked"] = strconv.FormatBool(*u.Locked)
+	}
+	if u.PasswordHash != "" {
+		user.Wants["password"] = fingerprintOf(u.PasswordHash)
+	}
+	if u.GID == nil || u.Group != "" {
+		user.Needs = []string{groupThing(cmp.Or(u.Group, u.Name))}
+	}
+
+	removal := User{Account: Account{Name: u.Name, Ensure: Absent}}
+	user.Removal = StepOf(removal)
+	removal.RemoveGroup = new(false) // That group is a thing of its own.
+	user.Undo = stepIf(looked && !found.Exists, removal)
+	removal.RemoveHome = true
+	user.Purge = stepIf(u.RemoveHome, removal)
+
+	join, leave := u.GroupChanges(found)
+	for _, group := range Without(leave, u.Dropped) {
+		user.Displaces = append(user.Displaces, membershipThing(u.Name, group))
+	}
+	all := []Declaration{user}
+	for _, group := range Without(u.Groups, nil) {
+		leaving := User{Account: Account{Name: u.Name, IfMissing: SkipMissing}, Dropped: []string{group}}
+		all = append(all, declareMembership(u.Name, group, looked && slices.Contains(join, group), leaving))
+	}
+	if looked && !found.Exists && !found.HasNamesake && u.Group == "" && u.GID == nil {
+		all = append(all, Declaration{Thing: groupThing(u.Name), Incidental: true, Undo: removeUnusedGroup(u.Name)})
+	}
+	return all
+}
+
+// Sparing implements Sparer.
+func (u User) Sparing(declared func(string) bool) Spec {
+	if len(u.Dropped) == 0 && u.Ensure != Absent {
+		return nil
+	}
+	u.Dropped = without(u.Dropped, func(group string) bool { return declared(membershipThing(u.Name, group)) })
+	if u.Ensure == Absent && declared(groupThing(u.Name)) {
+		u.RemoveGroup = new(false)
+	}
+	return u
+}
+
+// Merge implements Merger.
+func (u User) Merge(other Spec) (Spec, bool) {
+	more, isUser := other.(User)
+	if !isUser || more.Name != u.Name || u.Ensure == Absent || more.Ensure == Absent {
+		return nil, false
+	}
+	u.Dropped = slices.Concat(u.Dropped, more.Dropped)
+	return u, true
+}
+
+func removeUnusedGroup(name string) *UndoStep {
+	return StepOf(Group{Account: Account{Name: name, Ensure: Absent}, IfUnused: true})
+}
+
+// Declare implements Declarer.
+func (g Group) Declare(change Change) []Declaration {
+	found, looked := change.Before.(GroupState)
+	group := Declaration{Thing: groupThing(g.Name), Absent: g.Ensure == Absent}
+	if group.Absent {
+		return []Declaration{group}
+	}
+	group.Wants = wants{}.number("gid", g.GID)
+	if group.Removal = StepOf(Group{Account: Account{Name: g.Name, Ensure: Absent}}); looked && !found.Exists {
+		group.Undo = removeUnusedGroup(g.Name)
+	}
+	join, leave := g.MemberChanges(found)
+	for _, user := range Without(leave, g.Dropped) {
+		group.Displaces = append(group.Displaces, membershipThing(user, g.Name))
+	}
+	all := []Declaration{group}
+	for _, user := range Without(g.Members, nil) {
+		leaving := Group{Account: Account{Name: g.Name, IfMissing: SkipMissing}, Dropped: []string{user}}
+		all = append(all, declareMembership(user, g.Name, looked && slices.Contains(join, user), leaving))
+	}
+	return all
+}
+
+// Sparing implements Sparer.
+func (g Group) Sparing(declared func(string) bool) Spec {
+	if len(g.Dropped) == 0 {
+		return nil
+	}
+	g.Dropped = without(g.Dropped, func(user string) bool { return declared(membershipThing(user, g.Name)) })
+	return g
+}
+
+// Merge implements Merger.
+func (g Group) Merge(other Spec) (Spec, bool) {
+	more, isGroup := other.(Group)
+	if !isGroup || more.Name != g.Name || g.Ensure == Absent || more.Ensure == Absent {
+		return nil, false
+	}
+	g.Dropped = slices.Concat(g.Dropped, more.Dropped)
+	return g, true
+}
+
+// Leaves implements Leaver.
+func (g Group) Leaves(found any) string {
+	if state, _ := found.(GroupState); g.IfUnused && state.PrimaryOf != "" {
+		return "it is the primary group of the user " + state.PrimaryOf
+	}
+	return ""
+}
+
+func keysThing(user string) string { return userThing(user) + "//authorized_keys" }
+
+func keyThing(user, fingerprint string) string {
+	return thingIn(keysThing(user), "key", strings.TrimPrefix(fingerprint, "SHA256:"))
+}
+
+// Declare implements Declarer. Each key is a thing, and so is the list, which is what the history knows.
+func (a AuthorizedKeys) Declare(change Change) []Declaration {
+	found, looked := change.Before.(AuthorizedKeysState)
+	listed, goal, held := a.Fingerprints(), a.Goal(), NewKeySet(found.Keys())
+	end := StepOf(AuthorizedKeys{User: a.User, Ensure: Absent, Former: listed})
+	list := Declaration{Thing: thingIn(keysThing(a.User), "keys", fingerprintOf(strings.Join(listed, " "))), Listed: true, Removal: end}
+	for fingerprint := range held {
+		if _, named := goal[fingerprint]; !named && a.ClaimsAll() {
+			list.Displaces = append(list.Displaces, keyThing(a.User, fingerprint))
+		}
+	}
+	var keys []Declaration
+	for _, fingerprint := range listed {
+		key := Declaration{Thing: keyThing(a.User, fingerprint), Absent: a.Ensure == Absent, Listed: true}
+		if found.Path != "" {
+			key.Edits = path.Clean(found.Path)
+		}
+		if !key.Absent {
+			a.declareKey(&key, fingerprint, goal, held, looked)
+		}
+		if key.Undo != nil {
+			list.Undo = end
+		}
+		keys = append(keys, key)
+	}
+	if looked && !found.FileExists && a.Grants() {
+		keys = append(keys, Declaration{
+			Thing: keysThing(a.User), Incidental: true, Undo: StepOf(AuthorizedKeys{User: a.User, Ensure: Absent, RemoveEmpty: true}),
+		})
+	}
+	if !a.Grants() && !a.ClaimsAll() {
+		return keys
+	}
+	return append([]Declaration{list}, keys...)
+}
+
+func (a AuthorizedKeys) declareKey(key *Declaration, fingerprint string, goal, held KeySet, looked bool) {
+	var options []string
+	for _, line := range goal[fingerprint] {
+		options = append(options, line.Options)
+	}
+	key.Wants = wants{"options": fingerprintOf(strings.Join(options, "\n"))}
+	key.Removal = StepOf(AuthorizedKeys{User: a.User, Ensure: Absent, Dropped: []string{fingerprint}})
+	switch {
+	case !looked || goal.Agrees(held, fingerprint):
+	case held[fingerprint] == nil:
+		key.Undo = key.Removal
+	default:
+		undo := AuthorizedKeys{User: a.User, Ensure: Absent}
+		for _, line := range held[fingerprint] {
+			undo.Restore = append(undo.Restore, []byte(line.Line))
+		}
+		key.Undo = StepOf(undo)
+	}
+}
+
+// Sparing implements Sparer.
+func (a AuthorizedKeys) Sparing(declared func(string) bool) Spec {
+	if len(a.Dropped) == 0 {
+		return nil
+	}
+	a.Dropped = without(a.Dropped, func(fingerprint string) bool { return declared(keyThing(a.User, fingerprint)) })
+	return a
+}
+
+// Merge implements Merger. A job ends one list at most.
+func (a AuthorizedKeys) Merge(other Spec) (Spec, bool) {
+	more, alike := other.(AuthorizedKeys)
+	if !alike || more.User != a.User || a.Former != nil && more.Former != nil {
+		return nil, false
+	}
+	a.Dropped, a.Restore, a.Former = slices.Concat(a.Dropped, more.Dropped), slices.Concat(a.Restore, more.Restore), slices.Concat(a.Former, more.Former)
+	return a, true
+}

@@ -1,0 +1,352 @@
+package schemas
+
+import (
+	"bytes"
+	"cmp"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// declareNode is the declaration of a file or directory, and those of the parents that come with it.
+func declareNode(at string, sort FileType, ensure Ensure, ownership Ownership, found Node) (node Declaration, parents []Declaration) {
+	at = path.Clean(at)
+	if ensure == Absent {
+		return Declaration{Thing: at, Absent: true}, nil
+	}
+	node = Declaration{Thing: at, Needs: ownership.accounts(), Wants: ownership.wants()}
+	if node.Wants["type"] = string(sort); found.LinkedTo != "" {
+		node.Thing, node.Name, node.Needs = found.LinkedTo, at, append(node.Needs, at)
+	}
+	return node, declareParents(path.Dir(node.Thing), found.MissingFrom)
+}
+
+// declareParents covers the directories from top down to dir.
+func declareParents(dir, top string) (parents []Declaration) {
+	for ; top != "" && dir != "/" && strings.HasPrefix(dir+"/", top+"/"); dir = path.Dir(dir) {
+		parents = append(parents, Incidental(dir, true, ""))
+	}
+	return parents
+}
+
+// Incidental declares a directory, or a file with the given content, that we have made for the sake of something in it.
+func Incidental(at string, isDir bool, fingerprint string) Declaration {
+	if isDir {
+		return Declaration{Thing: at, Incidental: true, Undo: removeEmptyDir(at)}
+	}
+	return Declaration{Thing: at, Incidental: true, Undo: removeFile(at), Writes: fingerprint}
+}
+
+func removeEmptyDir(dir string) *UndoStep {
+	return StepOf(Dir{Path: dir, Ensure: Absent, IfEmpty: true})
+}
+
+func removeFile(file string) *UndoStep {
+	return StepOf(File{Path: file, Ensure: Absent, Report: FileReport{Digest: true}})
+}
+
+func (o Ownership) accounts() (things []string) {
+	if o.Owner != "" {
+		things = append(things, userThing(o.Owner))
+	}
+	if o.Group != "" {
+		things = append(things, groupThing(o.Group))
+	}
+	return things
+}
+
+func (o Ownership) wants() wants {
+	w := wants{}.text("owner", o.Owner).text("group", o.Group).number("uid", o.UID).number("gid", o.GID)
+	if o.Mode != nil {
+		w["mode"] = o.Mode.String()
+	}
+	return w
+}
+
+// wants builds a Declaration's Wants, without what is unset.
+type wants map[string]string
+
+func (w wants) text(attribute, value string) wants {
+	if value != "" {
+		w[attribute] = value
+	}
+	return w
+}
+
+func (w wants) number(attribute string, value *int64) wants {
+	if value != nil {
+		w[attribute] = strconv.FormatInt(*value, 10)
+	}
+	return w
+}
+
+// WantsContent is the attribute of Wants that no resource may edit a part of.
+const WantsContent = "content"
+
+var emptyFile = fingerprintOf("")
+
+// Fingerprint implements Fingerprinted.
+func (s FileState) Fingerprint() string {
+	switch {
+	case s.Type == Missing && s.LinkedTo == "":
+		return ""
+	case s.Type != Regular || s.LinkedTo != "":
+		return "no file"
+	}
+	return Fingerprint(s.SHA256)
+}
+
+// Declare implements Declarer.
+func (f File) Declare(change Change) []Declaration {
+	found, _ := change.Before.(FileState)
+	return f.declare(change, f.NeedsContent(found), cmp.Or(Fingerprint(f.Digest()), emptyFile))
+}
+
+func (f File) declare(change Change, written bool, content string) []Declaration {
+	found, looked := change.Before.(FileState)
+	file, parents := declareNode(f.Path, Regular, f.Ensure, f.Ownership, found.Node)
+	if file.Absent {
+		return []Declaration{file}
+	}
+	wants(file.Wants).text(WantsContent, Fingerprint(f.Digest()))
+	if file.Removal = removeFile(file.Thing); looked && found.Type == Missing {
+		file.Undo = file.Removal
+	}
+	if file.Holds = Fingerprint(found.SHA256); looked && written {
+		file.Writes = content
+	}
+	if written && found.Type == Regular && found.Size > 0 {
+		file.Overwrites = file.Thing
+	}
+	return append([]Declaration{file}, parents...)
+}
+
+// Admits reports whether the file's content has a line or block that another resource declares, or lacks one that is to be absent.
+// Where it cannot tell, as of content that is not inline, it says yes.
+func (f File) Admits(part string, absent bool) bool {
+	content := f.Inline()
+	if content == nil || !strings.Contains(part, "//line:") && !strings.Contains(part, "//block:") {
+		return true
+	}
+	for line := range bytes.Lines(bytes.TrimPrefix(content, []byte("\uFEFF"))) {
+		text := strings.TrimSuffix(strings.TrimSuffix(string(line), "\n"), "\r")
+		marker, marks := ParseMarker(text)
+		if strings.HasSuffix(part, "//line:"+fingerprintOf(text)) || marks && strings.HasSuffix(part, "//"+thingIn("", "block", marker.Name)) {
+			return !absent
+		}
+	}
+	return absent
+}
+
+// Declare implements Declarer.
+func (d Download) Declare(change Change) []Declaration {
+	file := d.File()
+	found, _ := change.Before.(FileState)
+	after, _ := change.After.(FileState)
+	all := file.declare(change, d.Refetch || file.NeedsContent(found), cmp.Or(Fingerprint(file.SHA256), Fingerprint(after.SHA256), AnyContent))
+	if file.SHA256 == "" && d.Ensure != Absent {
+		all[0].Wants[WantsContent] = fingerprintOf(d.URL)
+	}
+	return all
+}
+
+// Unprompted implements Prompted.
+func (d Download) Unprompted() Spec {
+	d.Refetch = false
+	return d
+}
+
+// Declare implements Declarer.
+func (d Dir) Declare(change Change) []Declaration {
+	found, looked := change.Before.(DirState)
+	dir, more := declareNode(d.Path, Directory, d.Ensure, d.Ownership, found.Node)
+	if dir.Absent {
+		return []Declaration{dir}
+	}
+	if dir.Removal = removeEmptyDir(dir.Thing); looked && found.Type == Missing {
+		dir.Undo = dir.Removal
+	}
+	dir.Purge = stepIf(d.Recursive, Dir{Path: dir.Thing, Ensure: Absent, Recursive: true})
+	if d.IsPlaced() {
+		more = append(more, d.declareAt(dir, func(t Tree) Spec { return Dir{Path: dir.Thing, Tree: t} }))
+	}
+	return append([]Declaration{dir}, more...)
+}
+
+// Leaves implements Leaver.
+func (d Dir) Leaves(found any) string {
+	state, _ := found.(DirState)
+	switch {
+	case !d.IfEmpty:
+		return ""
+	case state.LinkedTo != "" || state.Type != Missing && state.Type != Directory:
+		return "it is no longer a directory"
+	case state.Occupied:
+		return "it holds files that this resource did not put there"
+	}
+	return ""
+}
+
+// Declare implements Declarer.
+func (a Archive) Declare(change Change) []Declaration {
+	found, looked := change.Before.(ArchiveState)
+	dir, more := declareNode(a.Path, Directory, Present, Ownership{}, found.Node)
+	dir.Needs = append(dir.Needs, a.Ownership().accounts()...)
+	if dir.Removal = removeEmptyDir(dir.Thing); looked && found.Type == Missing {
+		dir.Undo = dir.Removal
+	}
+	return append([]Declaration{dir, a.declareAt(dir, func(t Tree) Spec { return Archive{Path: dir.Thing, Tree: t} })}, more...)
+}
+
+// declareAt leaves it to the tree's own record to tell which files are ours.
+func (t Tree) declareAt(dir Declaration, specOf func(Tree) Spec) Declaration {
+	return Declaration{
+		Thing: thingIn(dir.Thing, "tree", t.Record), Name: thingIn(dir.PlannedName(), "tree", t.Record),
+		Needs: dir.Needs, Wants: wants{}.text("source", Fingerprint(t.SHA256)), Opaque: true,
+		Undo:    StepOf(specOf(Tree{Record: t.Record, Withdraw: WithdrawCreated})),
+		Removal: StepOf(specOf(Tree{Record: t.Record, Withdraw: WithdrawAll})),
+	}
+}
+
+// TreeIn reads the name of a tree's thing.
+func TreeIn(thing string) (dir, record string, isTree bool) {
+	dir, record, isTree = strings.Cut(thing, "//tree:")
+	return dir, slashful.Replace(record), isTree
+}
+
+// Fingerprint implements Fingerprinted.
+func (s LinkState) Fingerprint() string {
+	if s.Type == Missing {
+		return ""
+	}
+	return fingerprintOf(s.Target)
+}
+
+// Declare implements Declarer.
+func (l Link) Declare(change Change) []Declaration {
+	found, looked := change.Before.(LinkState)
+	link := Declaration{Thing: path.Clean(l.Path), Absent: l.Ensure == Absent}
+	if link.Absent {
+		return []Declaration{link}
+	}
+	link.Wants = wants{"type": string(Symlink), "target": fingerprintOf(l.Target)}
+	link.Removal = StepOf(Link{Path: link.Thing, Ensure: Absent, IfLinked: true})
+	if link.Holds = found.Fingerprint(); !looked || found.Target == l.Target {
+		return []Declaration{link}
+	}
+	if link.Writes = fingerprintOf(l.Target); found.Type == Missing {
+		link.Undo = link.Removal
+	} else {
+		link.Undo = stepIf(IsLinkTarget(l.Path, found.Target), Link{Path: link.Thing, Target: found.Target, IfLinked: true})
+	}
+	return []Declaration{link}
+}
+
+// declarePart adds to a line or block the file that is made for it.
+func declarePart(part Declaration, file string, creates bool) []Declaration {
+	if part.Edits = path.Clean(file); !creates || part.Absent {
+		return []Declaration{part}
+	}
+	return []Declaration{part, Incidental(part.Edits, false, emptyFile)}
+}
+
+// LineThing names a line of a file by its digest.
+func LineThing(file string, line []byte) string {
+	return thingIn(file, "line", Fingerprint(Digest(line)))
+}
+
+// Declare implements Declarer.
+func (l Line) Declare(change Change) []Declaration {
+	found, looked := change.Before.(LineState)
+	line := Declaration{Thing: LineThing(l.Path, []byte(l.Line)), Absent: l.Ensure == Absent, Listed: true}
+	if line.Absent {
+		line.Displaces = found.Matched
+		if l.Line == "" {
+			line.Thing = thingIn(l.Path, "match", fingerprintOf(l.Match))
+		}
+		return declarePart(line, l.Path, false)
+	}
+	undo := Line{Path: l.Path, Ensure: Absent, SHA256: Digest([]byte(l.Line)), ValidateWith: l.ValidateWith}
+	if undo.Restore = found.Other; found.Other != nil {
+		displaced := LineThing(l.Path, found.Other)
+		line.Displaces = []string{displaced}
+		// A line of ours passes on what it replaced.
+		if earlier := change.Earlier(displaced); earlier != nil {
+			undo.Restore = specIn[Line](earlier).Restore
+		}
+	}
+	undo.Keep = found.Copies
+	line.Undo = stepIf(looked && len(l.Drift(found)) > 0, undo)
+	undo.Keep, undo.Restore = 0, nil
+	line.Removal = StepOf(undo)
+	return declarePart(line, l.Path, looked && !found.FileExists && l.Create)
+}
+
+// Complete implements Completer. With its text, the history can tell which line has gone.
+func (l Line) Complete(undo Spec) Spec {
+	if line, isLine := undo.(Line); isLine && line.SHA256 == Digest([]byte(l.Line)) {
+		line.Line, line.SHA256 = l.Line, ""
+		return line
+	}
+	return undo
+}
+
+// Fingerprint implements Fingerprinted.
+func (s BlockState) Fingerprint() string { return Fingerprint(s.SHA256) }
+
+// Declare implements Declarer.
+func (b Block) Declare(change Change) []Declaration {
+	found, looked := change.Before.(BlockState)
+	block := Declaration{Thing: thingIn(b.Path, "block", b.Name), Absent: b.Ensure == Absent, Holds: found.Fingerprint()}
+	if block.Absent {
+		return declarePart(block, b.Path, false)
+	}
+	body := fingerprintOf(b.Body())
+	begin, _ := b.Markers()
+	block.Wants = wants{"lines": body, "comment": begin.Comment}
+	undo := Block{Path: b.Path, Name: b.Name, Ensure: Absent, ValidateWith: b.ValidateWith}
+	block.Removal = StepOf(undo)
+	// Only a block that went to the end of the file has ended its last line.
+	after, _ := change.After.(BlockState)
+	undo.Unterminate = found.Unterminated && !after.Unterminated
+	block.Amends = after.Unterminated && !found.Exists && specIn[Block](change.Earlier(block.Thing)).Unterminate
+	if block.Undo = stepIf(looked && !found.Exists && found.Damage == "", undo); looked && block.Holds != body {
+		block.Writes = body
+	}
+	if block.Writes != "" && found.Exists && block.Holds != emptyFile {
+		block.Overwrites = path.Clean(b.Path)
+	}
+	return declarePart(block, b.Path, looked && !found.FileExists && b.Create)
+}
+
+// Declare implements Declarer.
+func (c Cron) Declare(change Change) []Declaration {
+	found, looked := change.Before.(CronState)
+	entry := Declaration{Thing: c.thing(found.Owner), Name: c.thing(""), Absent: c.Ensure == Absent}
+	if c.File != "" {
+		entry.Edits = CronDir + c.File
+	}
+	if entry.Absent {
+		return []Declaration{entry}
+	}
+	entry.Wants = wants{"command": fingerprintOf(c.Line(VixieCron))}
+	entry.Needs = Ownership{Owner: c.User}.accounts()
+	entry.Removal = StepOf(Cron{Name: c.Name, File: c.File, User: cmp.Or(found.Owner, c.User), Ensure: Absent})
+	if looked && found.Copies == 0 {
+		entry.Undo = entry.Removal
+	}
+	return []Declaration{entry}
+}
+
+func (c Cron) thing(owner string) string {
+	if c.File != "" {
+		return thingIn(CronDir+c.File, "cron", c.Name)
+	}
+	return thingIn("", "cron", cmp.Or(owner, c.User)+":"+c.Name)
+}
+
+// without is slices.DeleteFunc on a copy.
+func without(names []string, drop func(string) bool) []string {
+	return slices.DeleteFunc(slices.Clone(names), drop)
+}
