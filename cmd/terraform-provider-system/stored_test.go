@@ -109,7 +109,8 @@ func TestEachReleaseKeepsItsStateAndHistory(t *testing.T) {
 		r.sh("rm -r .tfsystem terraform.tfstate*; cp $stored/terraform.tfstate .; tar --no-same-owner -xzf $stored/history.tar.gz")
 		if filepath.Base(r.stored) == "0.1.0" { // It kept no record on hosts.
 			for _, host := range []*lab.Host{web, db} {
-				must(r.t, os.Remove(filepath.Join(host.Root, "var/lib/tfsystem/record")))
+				_, err := host.Run("rm /var/lib/tfsystem/record")
+				must(r.t, err)
 			}
 		}
 		r.sh("tfsystem history import history.jsonl --data-dir imported")

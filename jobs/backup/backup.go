@@ -5,6 +5,7 @@ package backup
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"path"
 	"slices"
@@ -30,7 +31,10 @@ type kept struct {
 	of []byte
 }
 
-func digestOf(file string) []byte { return []byte(schemas.Digest([]byte(path.Clean(file)))[:8]) }
+func digestOf(file string) []byte {
+	digest := sha256.Sum256([]byte(path.Clean(file)))
+	return digest[:8]
+}
 
 func newCopy(dir string, file jobs.Entry, now time.Time) kept {
 	c := kept{schemas.BackupCopy{Time: now, Size: file.Size, Mode: file.Mode, UID: file.UID, GID: file.GID}, digestOf(file.Path)}

@@ -40,6 +40,8 @@ var conformance = map[string]func(*site){
 	"links":            followsLinks,
 	"denied":           neverMistakesDeniedForAbsent,
 	"write":            writes,
+	"append":           appends,
+	"resolve":          resolves,
 	"odd names":        takesNamesLiterally,
 	"permissions":      keepsPermissions,
 	"check":            checksBeforeTheSwap,

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -73,7 +74,8 @@ func changesNothingWithoutItsLock(s *site) {
 	}
 	unlock()
 	s.lists(".file.tfsystem-lock")
-	same(s, s.tryLock("file", 100*time.Millisecond), context.DeadlineExceeded)
+	err := s.tryLock("file", 100*time.Millisecond)
+	same(s, errors.Is(err, context.DeadlineExceeded) && strings.Contains(err.Error(), ".file.tfsystem-lock"), true)
 }
 
 // A job that stalls between its last look and its swap has the least protection.

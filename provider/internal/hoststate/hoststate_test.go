@@ -1,0 +1,71 @@
+package hoststate
+
+import (
+	"testing"
+
+	"terraform.local/tfsystem/schemas"
+)
+
+func TestARefreshAgainstTheRecord(t *testing.T) {
+	recorded := Host{Trace: Recorded, Stamp: 2}
+	for name, c := range map[string]struct {
+		host     Host
+		standing schemas.Standing
+		want     Phase
+	}{
+		"they agree":             {recorded, schemas.Standing{Known: true, Stamp: 2}, Applied},
+		"a killed change":        {recorded, schemas.Standing{Known: true, Stamp: 3}, Interrupted},
+		"a killed rollout":       {recorded, schemas.Standing{Known: true, Stamp: 2, Drained: true}, Interrupted},
+		"the record is lost":     {recorded, schemas.Standing{}, Unrecorded},
+		"it was thought lost":    {recorded, schemas.Standing{Known: true, Doubted: true}, Unrecorded},
+		"imported or from 0.1.0": {Host{Trace: Unlisted}, schemas.Standing{}, Applied},
+		"it had failed":          {Host{Trace: Recorded, Phase: Failed}, schemas.Standing{}, Failed},
+		"it has left":            {Host{Trace: Recorded, Phase: Dropped}, schemas.Standing{Drained: true}, Dropped},
+	} {
+		if c.host.Compare(&c.standing, true); c.host.Phase != c.want {
+			t.Errorf("%s: got %q, want %q", name, c.host.Phase, c.want)
+		}
+	}
+}
+
+func TestWhatAJobLeaves(t *testing.T) {
+	ours := Host{Trace: Recorded, Stake: Undoable}
+	for name, c := range map[string]struct {
+		host     Host
+		standing *schemas.Standing
+		changed  bool
+		trace    Trace
+		stake    Stake
+	}{
+		"it never began":         {Host{}, nil, false, Untouched, Nothing},
+		"its end is unknown":     {Host{}, nil, true, Unsure, Nothing},
+		"it made the thing":      {Host{}, &schemas.Standing{Known: true, New: true, Undoable: true}, true, Recorded, Undoable},
+		"it found the thing":     {Host{}, &schemas.Standing{Known: true, New: true}, false, Recorded, Nothing},
+		"the record is unusable": {Host{}, &schemas.Standing{Fault: &schemas.RecordFault{}}, true, Unlisted, Forgotten},
+		"the record was lost":    {ours, &schemas.Standing{Known: true, New: true}, false, Recorded, Forgotten},
+		"a later one is unknown": {ours, nil, true, Recorded, Undoable},
+	} {
+		if c.host.Changed(c.standing, c.changed); c.host.Trace != c.trace || c.host.Stake != c.stake {
+			t.Errorf("%s: got %q and %q", name, c.host.Trace, c.host.Stake)
+		}
+	}
+}
+
+func TestOnlySuccessEndsWhatIsOwed(t *testing.T) {
+	for name, outcome := range map[string]func(*Host){
+		"killed":      func(*Host) {},
+		"failed":      func(h *Host) { h.Fail(&schemas.Failure{Code: schemas.CodeHost}) },
+		"unreachable": func(h *Host) { h.Fail(&schemas.Failure{Code: schemas.CodeUnreachable}) },
+		"held back":   (*Host).HoldBack,
+	} {
+		h := &Host{}
+		h.Enrol()
+		outcome(h)
+		if h.Compare(&schemas.Standing{Known: true}, true); !h.Owed() {
+			t.Errorf("%s: nothing is owed in %+v", name, h)
+		}
+		if h.Succeed(); h.Owed() || h.Arriving() || h.Sight.Problem != nil {
+			t.Errorf("%s: after a success it is %+v", name, h)
+		}
+	}
+}
