@@ -72,10 +72,10 @@ func (s PkgRepoState) Fingerprint() string {
 	if !s.Exists {
 		return ""
 	}
-	return s.PkgSource.fingerprint()
+	return s.digest()
 }
 
-func (s PkgSource) fingerprint() string {
+func (s PkgSource) digest() string {
 	encoded, _ := json.Marshal(s) // Text always encodes.
 	return fingerprintOf(string(encoded))
 }
@@ -91,7 +91,7 @@ func (r PkgRepo) Declare(change Change) []Declaration {
 	if repo.Absent {
 		return []Declaration{repo}
 	}
-	repo.Wants = wants{"settings": r.PkgSource.fingerprint()}
+	repo.Wants = wants{"settings": r.digest()}
 	repo.Removal = StepOf(PkgRepo{Name: r.Name, Ensure: Absent, Manager: cmp.Or(found.Manager, r.Manager)})
 	if looked && len(r.Drift(found)) > 0 {
 		repo.Writes, repo.Overwrites = cmp.Or(after.Fingerprint(), AnyContent), found.File

@@ -234,24 +234,26 @@ func (c *change) end(ctx context.Context, report jobs.Report, failure error) err
 	ctx, cancel := closing(ctx)
 	defer cancel()
 	released := false
-	settle := func(d *draft) error {
+	settle := func(d *draft) {
 		if failure == nil {
 			released = c.settle(d, report)
 		} else if clean {
 			c.takeBack(d, report, after)
 		}
 		c.collect(d)
-		return nil
 	}
 	// Most changes have said all in advance.
 	needed := false
 	err := c.view(func(d *draft) {
-		_ = settle(d)
+		settle(d)
 		d.trim()
 		needed = d.change.size() > 0
 	})
 	if err == nil && needed {
-		err = c.commit(ctx, mending, settle)
+		err = c.commit(ctx, mending, func(d *draft) error {
+			settle(d)
+			return nil
+		})
 	}
 	if errors.Is(err, jobs.ErrNoSpace) {
 		err = &schemas.RecordFault{Unwritable: true, Message: err.Error()}

@@ -298,7 +298,7 @@ func (a access) replaceLocked(ctx context.Context, stage string) error {
 	switch {
 	case errors.Is(old.fault, errDamaged):
 		script = jobs.Script("mv -f %s %s", a.file(), a.file()+".damaged")
-	case old.fault != nil || !old.sealed:
+	case errors.Is(old.fault, errNewer) || !old.sealed:
 		return nil
 	case old.size() == 0:
 		script = jobs.Script("rm -f %s", a.file())

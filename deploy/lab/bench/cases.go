@@ -16,17 +16,17 @@ type benchCase struct {
 var cases = []benchCase{
 	{
 		"50-hosts", "50 hosts × 20 files, with hosts",
-		files{hosts: 50, each: 20, sides: []side{bareSFTP, product, floor, ansible}}.measure,
+		files{hosts: 50, each: 20, sides: []side{bareSFTP, earlier, product, floor, ansible}}.measure,
 		[]target{nearSFTP(firstApply, 2.5), beatsAnsible(firstApply, 10), nearSFTP(noChange, 2), beatsAnsible(noChange, 15)},
 	},
 	{
 		"replace", "50 hosts × 20 files that exist with other content",
-		files{hosts: 50, each: 20, existing: true, sides: []side{bareSFTP, product, ansible}}.measure,
+		files{hosts: 50, each: 20, existing: true, sides: []side{bareSFTP, earlier, product, ansible}}.measure,
 		nil,
 	},
 	{
 		"for-each", "50 hosts × 20 files, as 1,000 instances",
-		files{hosts: 50, each: 20, forEach: true, sides: []side{bareSFTP, product, floor}}.measure,
+		files{hosts: 50, each: 20, forEach: true, sides: []side{bareSFTP, earlier, product, floor}}.measure,
 		[]target{nearFloorAndSFTP(firstApply, 1.25), nearFloorAndSFTP(noChange, 1.25)},
 	},
 	{

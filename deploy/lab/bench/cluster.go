@@ -39,9 +39,9 @@ type pool struct {
 }
 
 // withCluster starts a fresh cluster, and gives use a module of config for the hosts.
-func (r *rig) withCluster(ctx context.Context, p pool, hosts roster, config string, use func(*module) error) error {
-	program := filepath.Join(r.dir, "tfsystem")
-	if _, err := output(exec.CommandContext(ctx, "go", "build", "-C", r.checkout, "-buildvcs=false", "-o", program, "./cmd/tfsystem")); err != nil {
+func (r *rig) withCluster(ctx context.Context, s side, p pool, hosts roster, config string, use func(*module) error) error {
+	program := filepath.Join(r.pluginDir(s), "tfsystem")
+	if _, err := output(exec.CommandContext(ctx, "go", "build", "-C", r.source(s), "-buildvcs=false", "-o", program, "./cmd/tfsystem")); err != nil {
 		return err
 	}
 	dir, err := r.folder(map[string]string{
@@ -59,7 +59,7 @@ func (r *rig) withCluster(ctx context.Context, p pool, hosts roster, config stri
 	if err != nil {
 		return err
 	}
-	m, err := r.writeModule(product, map[string]string{
+	m, err := r.writeModule(s, map[string]string{
 		"main.tf": config, "provider.tf": fmt.Sprintf(sharedProviderConfig, provider.Address, literal(hosts.endpoints), queue.Queue()),
 	})
 	if err != nil {
@@ -75,22 +75,39 @@ type warmCluster struct {
 }
 
 func (w warmCluster) measure(ctx context.Context, r *rig) error {
-	return withFleet(ctx, w.hosts, lab.Debian, func(hosts fleet) error {
+	return w.warm(ctx, r, product, func(hosts fleet, warm *module) error {
 		cold, err := r.newCopier(hosts.roster(), w.contents())
 		if err != nil {
 			return err
 		}
-		return r.withCluster(ctx, pool{workers: w.workers}, hosts.roster(), w.config(), func(warm *module) error {
+		contenders := map[side]contender{bareSFTP: cold, product: warm}
+		fleets := map[side]fleet{bareSFTP: hosts, product: hosts}
+		compare := func() error {
+			return r.rounds([]side{bareSFTP, earlier, product}, func(s side) error {
+				return r.timeNoChange(ctx, s, contenders[s], fleets[s], "stat -c '%n %i %z' /srv/*")
+			})
+		}
+		if !r.wants(earlier) {
+			return compare()
+		}
+		return w.warm(ctx, r, earlier, func(hosts fleet, warm *module) error {
+			contenders[earlier], fleets[earlier] = warm, hosts
+			return compare()
+		})
+	})
+}
+
+// warm gives use a side's own hosts and cluster, after the first apply.
+func (w warmCluster) warm(ctx context.Context, r *rig, s side, use func(fleet, *module) error) error {
+	return withFleet(ctx, w.hosts, lab.Debian, func(hosts fleet) error {
+		return r.withCluster(ctx, s, pool{workers: w.workers}, hosts.roster(), w.config(), func(warm *module) error {
 			if err := warm.change(ctx); err != nil {
 				return err
 			}
 			if err := w.check(hosts); err != nil {
 				return err
 			}
-			contenders := map[side]contender{bareSFTP: cold, product: warm}
-			return r.rounds([]side{bareSFTP, product}, func(s side) error {
-				return r.timeNoChange(ctx, s, contenders[s], hosts, "stat -c '%n %i %z' /srv/*")
-			})
+			return use(hosts, warm)
 		})
 	})
 }
@@ -116,7 +133,7 @@ func (w waitingJobs) measure(ctx context.Context, r *rig) error {
 				named.endpoints[i] = fmt.Sprint("web", i+1)
 			}
 			workers := pool{w.workers, w.capacity, fmt.Sprintf("Host web*\n  HostName %s\n  Port %d\n", hosts[0].Address, hosts[0].Port)}
-			return r.withCluster(ctx, workers, named, fmt.Sprintf(waitingCommand, w.wait.Seconds()), func(m *module) error {
+			return r.withCluster(ctx, s, workers, named, fmt.Sprintf(waitingCommand, w.wait.Seconds()), func(m *module) error {
 				return r.timeChange(ctx, s, m, hosts, func(hosts fleet) error {
 					return hosts.expect("wc -l </srv/done", func(int) string { return fmt.Sprintln(w.names) })
 				})

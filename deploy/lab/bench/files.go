@@ -104,7 +104,7 @@ func (f files) measure(ctx context.Context, r *rig) error {
 			case ansible:
 				c, err = r.newPlaybook(hosts.roster(), fmt.Sprintf(filesTasks, fileMode, literal(f.contents())))
 			default:
-				applied, err = r.newModule(hosts.roster(), f.config(), dataDir)
+				applied, err = r.newModule(s, hosts.roster(), f.config(), dataDir)
 				c = applied
 			}
 			if err != nil {

@@ -22,6 +22,8 @@ type options struct {
 	engine  string
 	// provider is the program to measure. By default it is built from the checkout.
 	provider string
+	// against is a commit to measure beside it.
+	against string
 	// profiles is a folder for the provider's profiles.
 	profiles      string
 	samples, plot string
@@ -45,6 +47,7 @@ func main() {
 	})
 	flag.StringVar(&o.engine, "engine", "terraform", "terraform or tofu")
 	flag.StringVar(&o.provider, "provider", "", "measure this `program`, in place of one built from the checkout")
+	flag.StringVar(&o.against, "against", "", "in the cases of 50 hosts, measure this `commit` too")
 	flag.StringVar(&o.profiles, "profiles", "", "write the CPU and heap profile of each provider process to this `folder`")
 	flag.StringVar(&o.samples, "samples", "", "add the measurements to this `file`, and report on all that it holds")
 	flag.StringVar(&o.plot, "plot", "", "draw the medians in this SVG `file`")

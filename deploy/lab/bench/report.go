@@ -20,7 +20,13 @@ func report(out io.Writer, chosen []benchCase, results samples) {
 			}
 		}
 		table.Flush()
-		for _, t := range c.targets {
+		targets := slices.Clone(c.targets)
+		for _, st := range steps {
+			if len(results[series(c.name, st, earlier)]) > 0 {
+				targets = append(targets, noSlower(st))
+			}
+		}
+		for _, t := range targets {
 			fmt.Fprintf(table, "  %s\t%s\t%s\n", t.step, t.text, t.verdict(c.name, results))
 		}
 	}

@@ -39,6 +39,11 @@ func (r *rig) prepare(ctx context.Context) error {
 			r.without = append(r.without, ansible)
 		}
 	}
+	if r.against == "" {
+		r.without = append(r.without, earlier)
+	} else if err := r.buildEarlier(ctx); err != nil {
+		return err
+	}
 	if r.wants(floor) {
 		if err := r.build(ctx, floor, "deploy/lab/bench/floor"); err != nil {
 			return err
@@ -56,8 +61,25 @@ func (r *rig) prepare(ctx context.Context) error {
 	return errors.Join(err, os.Mkdir(r.pluginDir(product), 0o700), os.Symlink(program, filepath.Join(r.pluginDir(product), providerProgram)))
 }
 
+func (r *rig) buildEarlier(ctx context.Context) error {
+	for _, args := range [][]string{{"clone", "--shared", "--no-checkout", r.checkout, r.source(earlier)}, {"-C", r.source(earlier), "checkout", r.against}} {
+		if _, err := output(exec.CommandContext(ctx, "git", args...)); err != nil {
+			return err
+		}
+	}
+	return r.build(ctx, earlier, "cmd/"+providerProgram)
+}
+
+// source is the root of what a side is built from.
+func (r *rig) source(s side) string {
+	if s == earlier {
+		return filepath.Join(r.dir, "earlier-source")
+	}
+	return r.checkout
+}
+
 func (r *rig) build(ctx context.Context, s side, pkg string, flags ...string) error {
-	args := append([]string{"build", "-C", r.checkout, "-buildvcs=false", "-ldflags=-s -w", "-o", filepath.Join(r.pluginDir(s), providerProgram)}, flags...)
+	args := append([]string{"build", "-C", r.source(s), "-buildvcs=false", "-ldflags=-s -w", "-o", filepath.Join(r.pluginDir(s), providerProgram)}, flags...)
 	_, err := output(exec.CommandContext(ctx, "go", append(args, "./"+pkg)...))
 	return err
 }

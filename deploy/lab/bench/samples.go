@@ -14,16 +14,17 @@ type side string
 
 const (
 	product  side = "provider"
+	earlier  side = "earlier"
 	bareSFTP side = "sftp"
 	floor    side = "floor"
 	ansible  side = "ansible"
 )
 
-var sides = []side{bareSFTP, floor, product, ansible}
+var sides = []side{bareSFTP, floor, earlier, product, ansible}
 
 func (s side) title() string {
 	return map[side]string{
-		product: "this provider", bareSFTP: "bare SFTP", floor: "Terraform's floor", ansible: "Ansible with Mitogen",
+		product: "this provider", earlier: "the other commit", bareSFTP: "bare SFTP", floor: "Terraform's floor", ansible: "Ansible with Mitogen",
 	}[s]
 }
 

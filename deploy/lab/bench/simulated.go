@@ -34,7 +34,7 @@ func (s simulated) measure(ctx context.Context, r *rig) error {
 		for _, host := range hosts.Hosts {
 			members.endpoints = append(members.endpoints, netip.AddrPortFrom(host.Address, hosts.Port).String())
 		}
-		m, err := r.newModule(members, work.config(), "")
+		m, err := r.newModule(product, members, work.config(), "")
 		if err != nil {
 			return err
 		}

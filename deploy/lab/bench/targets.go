@@ -52,6 +52,10 @@ func nearSFTP(st step, factor float64) target {
 	return atMost(st, factor, bareSFTP.title(), func(y *yardsticks) float64 { return y.of(bareSFTP) })
 }
 
+func noSlower(st step) target {
+	return atMost(st, 1.1, earlier.title(), func(y *yardsticks) float64 { return y.of(earlier) })
+}
+
 // nearFloorAndSFTP applies the factor to the floor alone, which is the stricter reading.
 func nearFloorAndSFTP(st step, factor float64) target {
 	text := fmt.Sprintf("at most %g × the floor, plus bare SFTP", factor)

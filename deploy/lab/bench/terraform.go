@@ -48,8 +48,8 @@ type module struct {
 }
 
 // newModule gives the module a history of its own, unless dataDir is set.
-func (r *rig) newModule(hosts roster, config, dataDir string) (*module, error) {
-	return r.writeModule(product, map[string]string{
+func (r *rig) newModule(s side, hosts roster, config, dataDir string) (*module, error) {
+	return r.writeModule(s, map[string]string{
 		"main.tf":     config,
 		"provider.tf": fmt.Sprintf(providerConfig, provider.Address, cmp.Or(dataDir, ".tfsystem"), hosts.user, hosts.keyFile, literal(hosts.endpoints)),
 		"ssh_config":  "",

@@ -70,7 +70,7 @@ func (w webServer) measure(ctx context.Context, r *rig) error {
 			if s == ansible {
 				contenders[s], err = r.newPlaybook(fleets[s].roster(), webServerPlay)
 			} else {
-				contenders[s], err = r.newModule(fleets[s].roster(), webServerAddress+parts["main.tf"][resources:], "")
+				contenders[s], err = r.newModule(product, fleets[s].roster(), webServerAddress+parts["main.tf"][resources:], "")
 			}
 			if err == nil {
 				err = r.timeChange(ctx, s, contenders[s], fleets[s], check)

@@ -113,11 +113,12 @@ func (h *Host) Assume() { h.Trace = Unsure }
 func (h *Host) Changed(standing *schemas.Standing, mayHaveChanged bool) {
 	switch {
 	case standing != nil && standing.Fault == nil && standing.Known:
-		if standing.New && h.Trace == Recorded && h.Stake == Undoable && !standing.Undoable {
-			h.Stake = Forgotten
-		} else if standing.Undoable {
+		switch {
+		case standing.Undoable:
 			h.Stake = Undoable
-		} else if h.Stake == Undoable {
+		case h.Stake == Undoable && standing.New && h.Trace == Recorded:
+			h.Stake = Forgotten
+		case h.Stake == Undoable:
 			h.Stake = Nothing
 		}
 		h.Trace, h.Stamp = Recorded, max(h.Stamp, standing.Stamp)

@@ -108,7 +108,7 @@ func (i *instance) finishImport(ctx context.Context) diag.Diagnostics {
 		return failed(fmt.Errorf("%s: the provider's settings for this host are known only after apply; import afterwards", name))
 	}
 	errands := i.errands(Import, []string{name}, nil)
-	result := i.session.do(ctx, i.requests(schemas.Observe, errands, i.toMember)...)[name]
+	result := i.session.do(ctx, i.observations(errands, i.toMember)...)[name]
 	if len(result.Drift) > 0 {
 		result.Failure = schemas.Failf(schemas.CodeNotFound, "cannot be imported: %s", strings.Join(result.Drift, ", "))
 	}

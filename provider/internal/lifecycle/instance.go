@@ -167,10 +167,10 @@ func (i *instance) errands(purpose Purpose, hosts []string, stamps func(host str
 	return all
 }
 
-func (i *instance) requests(action schemas.Action, errands []*errand, route func(string) broker.Recipient) []broker.Request {
+func (i *instance) observations(errands []*errand, route func(string) broker.Recipient) []broker.Request {
 	requests := make([]broker.Request, len(errands))
 	for n, e := range errands {
-		requests[n] = i.request(action, e.spec, e.hosts, route)
+		requests[n] = i.request(schemas.Observe, e.spec, e.hosts, route)
 	}
 	return requests
 }

@@ -83,7 +83,7 @@ func (i *instance) refresh(ctx context.Context) failures {
 			e.spec = schemas.Record{}
 		}
 	}
-	requests := append(i.requests(schemas.Observe, errands, i.toRefresh), i.request(schemas.Observe, schemas.Record{}, dropped, i.toSameMachine))
+	requests := append(i.observations(errands, i.toRefresh), i.request(schemas.Observe, schemas.Record{}, dropped, i.toSameMachine))
 	for n := range requests {
 		requests[n].Resource = &schemas.Resource{ResourceName: schemas.ResourceName{ID: i.ledger.ID}}
 	}

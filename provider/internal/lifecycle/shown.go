@@ -5,8 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-
-	"terraform.local/tfsystem/schemas"
 )
 
 // showDrift follows a refresh. If every member has drifted in the same way, and the attributes can
@@ -65,7 +63,7 @@ func (i *instance) sample(ctx context.Context, name string, drift []string) valu
 		return nil
 	}
 	errands := one.errands(Refresh, []string{name}, nil)
-	result := i.session.do(ctx, one.requests(schemas.Observe, errands, one.toRefresh)...)[name]
+	result := i.session.do(ctx, one.observations(errands, one.toRefresh)...)[name]
 	if result.Failure != nil {
 		return nil
 	}
@@ -97,7 +95,7 @@ func (i *instance) heldByAll(ctx context.Context, shown values, members []string
 	if slices.ContainsFunc(errands, func(e *errand) bool { return e.need == Nothing || e.spec.Validate() != nil }) {
 		return false
 	}
-	all := i.session.do(ctx, next.requests(schemas.Observe, errands, next.toRefresh)...)
+	all := i.session.do(ctx, next.observations(errands, next.toRefresh)...)
 	for _, e := range errands {
 		for _, name := range e.hosts {
 			if all[name].Failure != nil || len(all[name].Drift) > 0 {
