@@ -6,7 +6,9 @@ import (
 	"syscall"
 )
 
-var signals = map[string]syscall.Signal{"INT": syscall.SIGINT, "TERM": syscall.SIGTERM, "KILL": syscall.SIGKILL}
+var signals = map[string]syscall.Signal{
+	"INT": syscall.SIGINT, "HUP": syscall.SIGHUP, "TERM": syscall.SIGTERM, "STOP": syscall.SIGSTOP, "KILL": syscall.SIGKILL,
+}
 
 func (s *story) startEngine(args []string) *Process {
 	return s.start(s.script.MkAbs("."), s.environ(), args)
@@ -43,10 +45,14 @@ func (s *story) latest() *Process {
 
 func (s *story) signal(args []string) outcome {
 	signal, known := signals[args[0]]
-	if !known {
+	switch {
+	case known && len(args) == 1:
+		s.latest().Signal(signal)
+	case known && args[1] == "all":
+		s.latest().signal(signal, true)
+	default:
 		s.usage("signal")
 	}
-	s.latest().Signal(signal)
 	return outcome{}
 }
 

@@ -108,8 +108,14 @@ func (w *Workspace) stagedCommand(dir string, env, args []string) *exec.Cmd {
 	return cmd
 }
 
-// Signal signals the engine. SIGINT also reaches the rest of its process group, as Ctrl-C does.
+// Signal signals the engine. SIGINT and SIGHUP also reach the rest of its process group, as they
+// do from a terminal.
 func (p *Process) Signal(signal syscall.Signal) {
+	p.w.t.Helper()
+	p.signal(signal, signal == syscall.SIGINT || signal == syscall.SIGHUP)
+}
+
+func (p *Process) signal(signal syscall.Signal, wholeGroup bool) {
 	p.w.t.Helper()
 	leader := p.cmd.Process.Pid
 	var group []int
@@ -125,7 +131,7 @@ func (p *Process) Signal(signal syscall.Signal) {
 		p.w.t.Fatal("the engine is not running")
 	}
 	p.w.check(syscall.Kill(group[0], signal))
-	if signal == syscall.SIGINT {
+	if wholeGroup {
 		for _, pid := range group[1:] {
 			_ = syscall.Kill(pid, signal) // it may have just ended
 		}
