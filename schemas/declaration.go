@@ -38,6 +38,8 @@ type Declaration struct {
 	Edits string `json:"edits,omitempty"`
 	// Displaces are the other things that the change takes away.
 	Displaces []string `json:"displaces,omitempty"`
+	// Only has the things of which the spec allows none but its own.
+	Only Range `json:"only,omitzero"`
 
 	// Undo takes back the change. It is nil if the thing was found as it is wanted. The first look decides, unless this one Amends.
 	Undo   *UndoStep `json:"undo,omitempty"`
@@ -60,6 +62,17 @@ type Declaration struct {
 	// Removal removes the thing whoever made it. Purge removes it with the data of others.
 	Removal *UndoStep `json:"removal,omitempty"`
 	Purge   *UndoStep `json:"purge,omitempty"`
+}
+
+// Range is the things whose names start and end alike. The zero Range has none.
+type Range struct {
+	Prefix string `json:"prefix"`
+	Suffix string `json:"suffix,omitempty"`
+}
+
+// Has reports whether a thing is one of them.
+func (r Range) Has(thing string) bool {
+	return r.Prefix != "" && strings.HasPrefix(thing, r.Prefix) && strings.HasSuffix(thing, r.Suffix)
 }
 
 // PlannedName is the name by which a plan knows the thing.

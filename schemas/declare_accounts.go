@@ -53,6 +53,9 @@ func (u User) Declare(change Change) []Declaration {
 	for _, group := range Without(leave, u.Dropped) {
 		user.Displaces = append(user.Displaces, membershipThing(u.Name, group))
 	}
+	if u.ExclusiveGroups {
+		user.Only = Range{Prefix: membershipThing(u.Name, "")}
+	}
 	all := []Declaration{user}
 	for _, group := range Without(u.Groups, nil) {
 		leaving := User{Account: Account{Name: u.Name, IfMissing: SkipMissing}, Dropped: []string{group}}
@@ -105,6 +108,9 @@ func (g Group) Declare(change Change) []Declaration {
 	for _, user := range Without(leave, g.Dropped) {
 		group.Displaces = append(group.Displaces, membershipThing(user, g.Name))
 	}
+	if g.ExclusiveMembers {
+		group.Only = Range{Prefix: userThing(""), Suffix: "//" + thingIn("", "member of", g.Name)}
+	}
 	all := []Declaration{group}
 	for _, user := range Without(g.Members, nil) {
 		leaving := Group{Account: Account{Name: g.Name, IfMissing: SkipMissing}, Dropped: []string{user}}
@@ -156,6 +162,9 @@ func (a AuthorizedKeys) Declare(change Change) []Declaration {
 		if _, named := goal[fingerprint]; !named && a.ClaimsAll() {
 			list.Displaces = append(list.Displaces, keyThing(a.User, fingerprint))
 		}
+	}
+	if a.ClaimsAll() {
+		list.Only = Range{Prefix: keyThing(a.User, "")}
 	}
 	var keys []Declaration
 	for _, fingerprint := range listed {

@@ -47,6 +47,9 @@ func (v *hostVisit) ask(command *cobra.Command, host string, request broker.Requ
 	}
 	switch result = direct.Run(ctx, recipient, request); {
 	case result.Failure != nil:
+		if backup, is := request.Spec.(schemas.Backup); is {
+			host += ": " + backup.Path
+		}
 		return result, fmt.Errorf("%s: %w", host, result.Failure)
 	case found != nil:
 		return result, json.Unmarshal(result.Before, found)

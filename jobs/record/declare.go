@@ -55,7 +55,7 @@ func (o Origin) stake(d *draft, decl schemas.Declaration) {
 	if e.Stakes == nil {
 		e.Stakes = map[string]stake{}
 	}
-	mine := stake{Absent: decl.Absent, Listed: decl.Listed, Needs: decl.Needs}
+	mine := stake{Absent: decl.Absent, Listed: decl.Listed, Needs: decl.Needs, Only: decl.Only}
 	if len(decl.Wants) > 0 {
 		mine.Wants = decl.Wants
 	}
@@ -132,7 +132,7 @@ func (o Origin) export(d *draft) (all []schemas.Declaration) {
 	for thing, e := range d.entries() {
 		if s, held := e.Stakes[o.id()]; held || e.pending() && e.Last.ID == o.id() {
 			all = append(all, schemas.Declaration{
-				Thing: thing, Name: e.Name, Needs: s.Needs, Absent: s.Absent, Wants: s.Wants, Edits: e.Edits,
+				Thing: thing, Name: e.Name, Needs: s.Needs, Absent: s.Absent, Wants: s.Wants, Only: s.Only, Edits: e.Edits,
 				Undo: e.Undo, Writes: strings.Join(e.Wrote, " "), Incidental: !held, Listed: s.Listed, Retry: e.Retry,
 			})
 		}

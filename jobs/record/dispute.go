@@ -31,6 +31,9 @@ func (o Origin) dispute(d *draft, spec schemas.Spec, declarations []declaration)
 				continue
 			}
 			for _, decl := range declarations {
+				if theirs.Only.Has(decl.Thing) && !decl.Absent && !declares(d.entry(decl.Thing), id) {
+					return jobs.Dispute(rival.ResourceName, "whether "+schemas.DescribeThing(decl.Thing)+" is to be there")
+				}
 				if about := disagreement(spec, decl, thing, e, theirs); about != "" {
 					return jobs.Dispute(rival.ResourceName, about)
 				}
@@ -67,4 +70,13 @@ func disagreement(spec schemas.Spec, mine declaration, thing string, e *entry, t
 		}
 	}
 	return ""
+}
+
+// declares reports whether a resource has a stake in a thing, whose entry may be nil.
+func declares(e *entry, id string) bool {
+	if e == nil {
+		return false
+	}
+	_, held := e.Stakes[id]
+	return held
 }

@@ -53,7 +53,7 @@ func (o Origin) isRival(other *resource) bool {
 // predecessor is the resource whose work the job's continues: under another name, or after a create that did not finish.
 func (o Origin) predecessor(d *draft) (found *resource) {
 	for _, other := range d.resources() {
-		gone := other.Withdrawn || o.seemsLost(other) || o.intentOf(other.ID) == schemas.Leaves
+		gone := other.Withdrawn && cmp.Or(other.KeptFor, o.Run) == o.Run || o.seemsLost(other) || o.intentOf(other.ID) == schemas.Leaves
 		if gone && o.isKin(other) && !other.Succeeded && other.Signature == o.Resource.Signature && other.Seen.Host == o.Host &&
 			(found == nil || other.ID < found.ID) {
 			found = other
@@ -92,7 +92,7 @@ func (o Origin) enter(d *draft) (_ *resource, known bool) {
 		o.suspect(d, former.ID)
 	}
 	own.ResourceName, own.Signature, own.Selectors = o.Resource.ResourceName, o.Resource.Signature, o.Resource.Selectors
-	own.Seen, own.Withdrawn, own.Succeeded, own.Doubt = o.Place, false, false, doubt{}
+	own.Seen, own.Withdrawn, own.KeptFor, own.Succeeded, own.Doubt = o.Place, false, "", false, doubt{}
 	if !o.Resource.Arriving {
 		own.Lineage = cmp.Or(o.Resource.Lineage, own.Lineage)
 	}

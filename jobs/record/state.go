@@ -49,6 +49,7 @@ type stake struct {
 	Listed bool              `json:"listed,omitempty"`
 	Wants  map[string]string `json:"wants,omitempty"`
 	Needs  []string          `json:"needs,omitempty"`
+	Only   schemas.Range     `json:"only,omitzero"`
 }
 
 func (e *entry) released() bool { return len(e.Stakes) == 0 }
@@ -76,6 +77,8 @@ type resource struct {
 
 	// Withdrawn marks one that has left, and whose undo or successor is still to come.
 	Withdrawn bool `json:"withdrawn,omitempty"`
+	// KeptFor is the run that may bring a successor, for one whose things others still declare.
+	KeptFor string `json:"kept_for,omitempty"`
 	// Succeeded marks one that has handed on its Stamp and Occasion.
 	Succeeded bool  `json:"succeeded,omitempty"`
 	Doubt     doubt `json:"doubt,omitzero"`

@@ -67,10 +67,15 @@ func (o Origin) find(d *draft, name string) string {
 // leave is the whole of a resource's withdrawal from the host.
 func (o Origin) leave(d *draft, spec schemas.Record) {
 	o.withdraw(d, func(string, stake) bool { return true })
+	own := d.editResource(o.id())
 	for thing, e := range d.entries() {
+		spared := e.Last.ID == o.id() && slices.Contains(spec.Spare, cmp.Or(e.Name, thing))
+		if spared && !e.released() {
+			own.KeptFor = o.Run
+		}
 		switch {
 		case e.Last.ID != o.id():
-		case e.released() && slices.Contains(spec.Spare, cmp.Or(e.Name, thing)):
+		case spared && e.released():
 			d.edit(thing).SparedIn = o.Run
 		case o.Resource.Keep && !e.Incidental:
 			d.edit(thing).Undo = nil // This also ends an undo that an earlier destroy could not finish.
@@ -82,7 +87,6 @@ func (o Origin) leave(d *draft, spec schemas.Record) {
 			e.Purge, e.PurgeIn = asked.Purge, o.Run
 		}
 	}
-	own := d.editResource(o.id())
 	own.Withdrawn, own.Drained = true, own.Drained && (!o.Resource.Keep || len(spec.Spare) > 0)
 }
 
@@ -123,7 +127,7 @@ func (o Origin) collect(d *draft) {
 		}
 	}
 	for id, r := range d.resources() {
-		if r.Withdrawn && !r.Drained && !awaited[id] {
+		if r.Withdrawn && !r.Drained && !awaited[id] && (r.KeptFor != o.Run || r.Succeeded) {
 			d.removeResource(id)
 		}
 	}
@@ -192,7 +196,8 @@ func (o Origin) outlook(d *draft, s *schemas.Standing) {
 			s.Due = append(s.Due, schemas.Undo{Thing: thing, Name: cmp.Or(e.Name, thing), Step: o.undoOf(e), Resource: e.Last})
 		}
 		_, held := e.Stakes[o.id()]
-		if id, _ := needed.of(thing, e); id != o.id() && d.resource(id) != nil && e.Last.ID == o.id() && e.Undo != nil && !held && !e.Incidental {
+		undoes := e.Undo != nil || slices.ContainsFunc(o.Resource.Removals, func(asked schemas.Declaration) bool { return asked.Thing == thing })
+		if id, _ := needed.of(thing, e); id != o.id() && d.resource(id) != nil && e.Last.ID == o.id() && undoes && !held && !e.Incidental {
 			s.Blocked = append(s.Blocked, schemas.Blocked{Thing: thing, For: d.resource(id).ResourceName, Run: d.resource(id).Run})
 		}
 	}

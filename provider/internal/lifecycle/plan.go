@@ -45,6 +45,7 @@ func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 	}
 	if prior != nil && prior.ledger.AsImported && m.matchesImport(ctx, config, prior) {
 		resp.Plan.Raw = req.State.Raw
+		resp.Diagnostics.Append(prior.reviewFleet(&agenda{members: []string{prior.values.text("host")}}, prior)...)
 		resp.Diagnostics.Append(prior.announceChange(ctx, prior, "", resp.Private)...)
 		return
 	}
@@ -148,7 +149,7 @@ func (i *instance) planWork(prior *instance) (diagnostics diag.Diagnostics) {
 }
 
 // reviewFleet reports the drops, and what the refresh could not look at. Only
-// the plan knows which hosts are still wanted, so a fleet's refresh leaves that to it.
+// the plan knows which hosts are still wanted, so a refresh leaves that to it.
 func (i *instance) reviewFleet(a *agenda, prior *instance) (diagnostics diag.Diagnostics) {
 	undone := keep(a.dropped, func(name string) bool { return !i.ledger.Hosts[name].Sight.Silent() && !i.session.wasSilent(name) })
 	if len(undone) > 0 && !i.keepsDropped() {
@@ -160,7 +161,7 @@ func (i *instance) reviewFleet(a *agenda, prior *instance) (diagnostics diag.Dia
 	for name, host := range i.ledger.Hosts {
 		switch {
 		case host.Sight.Problem == nil:
-		case isMember[name] && !host.Left() && prior.isFleet() && (!host.Sight.Refused() || !wayInChanged):
+		case isMember[name] && !host.Left() && (prior.isFleet() || host.Sight.Silent()) && (!host.Sight.Refused() || !wayInChanged):
 			problems[name] = host.Sight.Problem
 		case !isMember[name] && host.Left() && !slices.Contains(a.pending, name):
 			waiting[name] = host.Sight.Problem

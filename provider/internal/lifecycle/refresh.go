@@ -41,7 +41,7 @@ func (m *managed) Read(ctx context.Context, req resource.ReadRequest, resp *reso
 			resp.State.RemoveResource(ctx)
 			return
 		}
-		resp.Diagnostics.Append(i.reportRefresh(problems)...)
+		resp.Diagnostics.Append(i.reportRead(problems)...)
 	} else if unqueued := problems.extract(isUnqueued); len(unqueued) == len(i.ledger.Hosts) {
 		// A refresh that looked at nothing must fail even if no plan follows it.
 		resp.Diagnostics.Append(m.session.outages.refreshErrors(unqueued, i.thing())...)
@@ -147,14 +147,32 @@ func (i *instance) noteObservation(e *errand, result broker.Result) *schemas.Fai
 	return host.Sight.Problem
 }
 
-// reportRefresh says which hosts could not be looked at.
-func (i *instance) reportRefresh(problems failures) diag.Diagnostics {
+// extractSilent takes the hosts that did not answer out of problems, and returns those that are worth a word.
+func (i *instance) extractSilent(problems failures) failures {
 	silent := problems.extract(isUnreachable)
 	// A command has nothing to refresh, and a machine at a new address may still be booting.
 	silent.extract(func(name string, _ *schemas.Failure) bool {
 		return i.RunsOnce || i.ledger.Hosts[name].Route.Moved(i.session.settings.Host(name).Target)
 	})
-	silent = i.session.unreported(silent)
+	return silent
+}
+
+// reportRead only warns of a host that does not answer. The plan fails, unless it finds that the resource has another by now.
+func (i *instance) reportRead(problems failures) diag.Diagnostics {
+	if i.session.settings.WarnUnreachable {
+		return i.reportRefresh(problems)
+	}
+	silent := i.extractSilent(problems)
+	silent.extract(func(name string, _ *schemas.Failure) bool {
+		_, warned := i.session.unrefreshed.LoadOrStore(name, true)
+		return warned
+	})
+	return append(i.reportRefresh(problems), silent.warnings(i.thing(), "It was not refreshed.")...)
+}
+
+// reportRefresh says which hosts could not be looked at.
+func (i *instance) reportRefresh(problems failures) diag.Diagnostics {
+	silent := i.session.unreported(i.extractSilent(problems))
 	diagnostics := i.session.outages.refreshErrors(problems, i.thing())
 	diagnostics.Append(problems.errors(i.thing(), "")...)
 	if i.session.settings.WarnUnreachable {

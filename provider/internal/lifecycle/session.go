@@ -29,8 +29,8 @@ type Session struct {
 	drops     drops
 	newcomers newcomers
 	outages   outages
-	// silent holds the hosts that were reported as not answering.
-	silent sync.Map
+	// silent holds the hosts that were reported as not answering, and unrefreshed those of which a refresh has only warned.
+	silent, unrefreshed sync.Map
 	// outputs has the values of each command that was destroyed, by signature, for the resource that continues it.
 	outputs sync.Map
 }
