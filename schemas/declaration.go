@@ -20,6 +20,8 @@ type Change struct {
 	Before, After any
 	// Earlier returns the recorded undo of a thing, or nil. It is set with Before.
 	Earlier func(thing string) *UndoStep
+	// Held are the things that the resource has declared until now.
+	Held []string
 }
 
 // Declaration is what a spec says of one thing.

@@ -268,19 +268,37 @@ func (l Line) Declare(change Change) []Declaration {
 		return declarePart(line, l.Path, false)
 	}
 	undo := Line{Path: l.Path, Ensure: Absent, SHA256: Digest([]byte(l.Line)), ValidateWith: l.ValidateWith}
-	if undo.Restore = found.Other; found.Other != nil {
-		displaced := LineThing(l.Path, found.Other)
-		line.Displaces = []string{displaced}
-		// A line of ours passes on what it replaced.
-		if earlier := change.Earlier(displaced); earlier != nil {
-			undo.Restore = specIn[Line](earlier).Restore
-		}
+	if looked {
+		undo.Restore = l.succeed(&line, found, change)
 	}
 	undo.Keep = found.Copies
 	line.Undo = stepIf(looked && len(l.Drift(found)) > 0, undo)
 	undo.Keep, undo.Restore = 0, nil
 	line.Removal = StepOf(undo)
 	return declarePart(line, l.Path, looked && !found.FileExists && l.Create)
+}
+
+// succeed finds the line whose place this one takes, and returns what the undo is to put there. A line of ours passes on
+// what it replaced, even after an edit by hand. That edit is then kept in a backup.
+func (l Line) succeed(line *Declaration, found LineState, change Change) (restore []byte) {
+	if found.Other != nil {
+		displaced := LineThing(l.Path, found.Other)
+		if line.Displaces = []string{displaced}; change.Earlier(displaced) != nil {
+			return specIn[Line](change.Earlier(displaced)).Restore
+		}
+	}
+	for _, former := range change.Held {
+		if earlier := change.Earlier(former); earlier != nil && l.Match != "" && !slices.Contains(found.Matched, former) {
+			if found.Other != nil {
+				line.Overwrites = path.Clean(l.Path)
+			}
+			if former != line.Thing {
+				line.Displaces = append(line.Displaces, former)
+			}
+			return specIn[Line](earlier).Restore
+		}
+	}
+	return found.Other
 }
 
 // Complete implements Completer. With its text, the history can tell which line has gone.

@@ -188,7 +188,7 @@ func TestEmptyContentStaysSet(t *testing.T) {
 func TestEveryKindThatChangesAHostHasEffects(t *testing.T) {
 	for name, wire := range wireTypes {
 		_, converges := reflect.TypeOf(wire.zero).MethodByName("Drift")
-		if _, settles := wire.zero.(schemas.Settling); converges && !settles && name != "note" {
+		if _, settles := wire.zero.(schemas.Settling); converges && !settles {
 			t.Errorf("the spec of %s must implement Settling", name)
 		}
 	}

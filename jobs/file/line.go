@@ -10,7 +10,7 @@ import (
 // Line is the kind of schemas.Line.
 var Line = jobs.Convergent(observeLine, convergeLine)
 
-// maxMatched bounds the lines of a removal that are compared with those that others declare.
+// maxMatched bounds the lines that match, and are compared with those in the record.
 const maxMatched = 1000
 
 func observeLine(ctx context.Context, job jobs.Job, spec schemas.Line) (schemas.LineState, error) {
@@ -54,7 +54,7 @@ func survey(content text, spec schemas.Line) (state schemas.LineState, last span
 			state.Other, last = nil, at
 		case match != nil && match.Match(line):
 			state.Matches++
-			if state.Other, last = line, at; spec.Ensure == schemas.Absent && len(state.Matched) < maxMatched {
+			if state.Other, last = line, at; len(state.Matched) < maxMatched {
 				state.Matched = append(state.Matched, schemas.LineThing(spec.Path, line))
 			}
 		}

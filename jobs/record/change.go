@@ -96,11 +96,18 @@ func (j *Job) locate(ctx context.Context, declarations []schemas.Declaration) ([
 
 // declare asks the spec, with the undos that the record had before this change.
 func (c *change) declare(d *draft, before, after any) []schemas.Declaration {
-	declarer, declares := c.spec.(schemas.Declarer)
-	if !declares {
+	declarer, is := c.spec.(schemas.Declarer)
+	if !is {
 		return nil
 	}
-	return declarer.Declare(schemas.Change{Before: before, After: after, Earlier: func(thing string) *schemas.UndoStep {
+	var held []string
+	for thing, e := range d.entries() {
+		if declares(e, c.id()) {
+			held = append(held, thing)
+		}
+	}
+	slices.Sort(held)
+	return declarer.Declare(schemas.Change{Before: before, After: after, Held: held, Earlier: func(thing string) *schemas.UndoStep {
 		if e := d.entry(thing); e != nil {
 			return e.Undo
 		}
