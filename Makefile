@@ -9,6 +9,9 @@ BENCHFLAGS ?=
 SEED       ?=
 WITHOUT    ?=
 SHORT      ?=
+STEPS      ?=
+PROVIDER   ?=
+MODELFLAGS ?=
 VERSION    ?= $(shell sed -n 's/^var Version = "\(.*\)"$$/\1/p' cmd/internal/version/version.go)
 PLATFORMS  ?=
 FUZZTIME   ?= 100000x
@@ -22,7 +25,7 @@ export GOFLAGS    := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
 with_tools = PATH="$(CURDIR)/bin/tools:$$PATH:/usr/sbin:/sbin"
 fetch      = $(with_tools) go run ./deploy/lab/tools
 
-.PHONY: build demo test bench chaos microbench lint docs install dist fuzz lab docs-check docs-tools
+.PHONY: build demo test bench chaos model microbench lint docs install dist fuzz lab docs-check docs-tools
 
 build:
 	go build -o bin/ ./cmd/...
@@ -45,6 +48,10 @@ bench: lab
 
 chaos: lab
 	@$(with_tools) go run ./deploy/lab/chaos -engine $(ENGINE) $(if $(SEED),-seed $(SEED)) $(if $(WITHOUT),-without $(WITHOUT)) $(if $(SHORT),-short)
+	$(if $(SHORT)$(WITHOUT),,@$(MAKE) --no-print-directory model)
+
+model: lab
+	@$(with_tools) go run ./deploy/lab/model -engine $(ENGINE) $(if $(SEED),-seed $(SEED)) $(if $(STEPS),-steps $(STEPS)) $(if $(PROVIDER),-provider '$(PROVIDER)') $(MODELFLAGS)
 
 microbench: lab
 	$(with_tools) go test -run '^$$' -bench '$(value RUN)' -benchmem -p=1 -timeout=2h $(TESTFLAGS) $(PACKAGES)
