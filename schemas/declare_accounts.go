@@ -149,7 +149,7 @@ func (g Group) Leaves(found any) string {
 func keysThing(user string) string { return userThing(user) + "//authorized_keys" }
 
 func keyThing(user, fingerprint string) string {
-	return thingIn(keysThing(user), "key", strings.TrimPrefix(fingerprint, "SHA256:"))
+	return keysThing(user) + "//" + thingIn("", "key", strings.TrimPrefix(fingerprint, "SHA256:"))
 }
 
 // Declare implements Declarer. Each key is a thing, and so is the list, which is what the history knows.
@@ -157,7 +157,7 @@ func (a AuthorizedKeys) Declare(change Change) []Declaration {
 	found, looked := change.Before.(AuthorizedKeysState)
 	listed, goal, held := a.Fingerprints(), a.Goal(), NewKeySet(found.Keys())
 	end := StepOf(AuthorizedKeys{User: a.User, Ensure: Absent, Former: listed})
-	list := Declaration{Thing: thingIn(keysThing(a.User), "keys", fingerprintOf(strings.Join(listed, " "))), Listed: true, Removal: end}
+	list := Declaration{Thing: keysThing(a.User) + "//" + thingIn("", "keys", fingerprintOf(strings.Join(listed, " "))), Listed: true, Removal: end}
 	for fingerprint := range held {
 		if _, named := goal[fingerprint]; !named && a.ClaimsAll() {
 			list.Displaces = append(list.Displaces, keyThing(a.User, fingerprint))

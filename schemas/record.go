@@ -152,7 +152,9 @@ type Standing struct {
 	// New says that it had neither when a converge began.
 	New bool `json:"new,omitempty"`
 	// Doubted says that another resource has taken this one for the remains of a lost state.
-	Doubted bool   `json:"doubted,omitempty"`
+	Doubted bool `json:"doubted,omitempty"`
+	// Refused says that the resource's last change was disputed, and the record still has that wish.
+	Refused bool   `json:"refused,omitempty"`
 	Lineage string `json:"lineage,omitempty"`
 	// Stamp rises before each change that the resource makes.
 	Stamp int `json:"stamp,omitempty"`

@@ -14,11 +14,12 @@ import (
 )
 
 // rootlessScript runs the sshd at $1. Started by root, sshd insists on /run/sshd; root's hosts
-// have a mount namespace in which to make it.
+// have a mount namespace in which to make it, and a /var/lib of their own for the provider's record.
 const rootlessScript = `
-if [ "$(id -u)" = 0 ] && [ ! -d /run/sshd ]; then
-	mount -t tmpfs tmpfs /run
-	mkdir -m 755 /run/sshd
+if [ "$(id -u)" = 0 ]; then
+	mkdir -p lib/empty
+	mount --bind lib /var/lib || exit
+	[ -d /run/sshd ] || { mount -t tmpfs tmpfs /run; mkdir -m 755 /run/sshd; }
 fi
 "$1" -D -f "$PWD/sshd_config" -E "$PWD/sshd.log" &
 echo ready
@@ -107,7 +108,7 @@ func (h *Host) launchRootless() error {
 			return errors.New("sshd is not installed; install the OpenSSH server")
 		}
 	}
-	h.life, err = startTether(h.machineDir(), os.Geteuid() == 0 && !exists("/run/sshd"), rootlessScript, sshd)
+	h.life, err = startTether(h.machineDir(), os.Geteuid() == 0, rootlessScript, sshd)
 	return err
 }
 

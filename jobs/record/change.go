@@ -221,6 +221,7 @@ func (c *change) concede(d *draft) {
 		if e := d.entry(decl.Thing); e != nil {
 			if s, held := e.Stakes[c.id()]; held && !s.Absent && !decl.Absent {
 				c.stake(d, decl.Declaration)
+				d.editResource(c.id()).Refused = true
 			}
 		}
 	}
@@ -328,7 +329,7 @@ func (c *change) settle(d *draft, report jobs.Report) (released bool) {
 		own.Occasion, own.ActedIn = c.Resource.Occasion, c.Origin.Job
 	}
 	if c.kind.RunsOnce && report.Changed {
-		own.Stamp = max(own.Stamp+1, c.Resource.Generation)
+		own.Stamp, own.Seen = max(own.Stamp+1, c.Resource.Generation), c.Place
 	}
 	return released
 }

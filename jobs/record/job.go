@@ -123,7 +123,9 @@ func (j *Job) look(ctx context.Context, maxAge time.Duration) error {
 		err = j.view(func(d *draft) {
 			own, _ := j.own(d)
 			j.standing(d, &j.Standing)
-			j.Standing.Acted = j.acted(own)
+			if j.Standing.Acted = j.acted(own); j.Standing.Known && own.Seen.Host != "" && own.Seen.Host != j.Host {
+				j.Standing.Stamp = 0 // It counts the changes made under another name.
+			}
 		})
 	}
 	return j.tolerate(err)

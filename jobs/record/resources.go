@@ -69,6 +69,9 @@ func (o Origin) own(d *draft) (r resource, known bool) {
 		if r = *recorded; o.Resource.Arriving && (r.Seen.Host != o.Host || !r.Seen.sameMachine(o.Place)) {
 			r.Occasion, r.Drained = "", false
 		}
+		if r.Seen.Host != o.Host {
+			r.Occasion = "" // A resource may have several names of one machine, and acts for each.
+		}
 		return r, true
 	}
 	r = resource{Came: o.Run, Lineage: o.Resource.Lineage}
@@ -92,6 +95,7 @@ func (o Origin) enter(d *draft) (_ *resource, known bool) {
 		o.suspect(d, former.ID)
 	}
 	own.ResourceName, own.Signature, own.Selectors = o.Resource.ResourceName, o.Resource.Signature, o.Resource.Selectors
+	own.Refused = false
 	own.Seen, own.Withdrawn, own.KeptFor, own.Succeeded, own.Doubt = o.Place, false, "", false, doubt{}
 	if !o.Resource.Arriving {
 		own.Lineage = cmp.Or(o.Resource.Lineage, own.Lineage)
@@ -140,7 +144,7 @@ func (o Origin) acted(r resource) bool {
 func (o Origin) standing(d *draft, s *schemas.Standing) {
 	own, known := o.own(d)
 	s.Known, s.Lineage, s.Stamp, s.Drained = known && !own.Withdrawn, own.Lineage, own.Stamp, own.Drained
-	s.Doubted = own.Doubt != doubt{} && !own.Doubt.Blind
+	s.Doubted, s.Refused = own.Doubt != doubt{} && !own.Doubt.Blind, own.Refused
 }
 
 // undoable reports whether the resource has anything to take back.

@@ -74,6 +74,8 @@ type resource struct {
 	Occasion string `json:"occasion,omitempty"`
 	ActedIn  string `json:"acted_in,omitempty"`
 	Drained  bool   `json:"drained,omitempty"`
+	// Refused says that its stakes have what it wanted, which the host did not get.
+	Refused bool `json:"refused,omitempty"`
 
 	// Withdrawn marks one that has left, and whose undo or successor is still to come.
 	Withdrawn bool `json:"withdrawn,omitempty"`

@@ -30,9 +30,9 @@ type Store struct {
 	// turn is held to read the whole record, or to replace it.
 	turn chan struct{}
 
-	mu     sync.Mutex
-	folder string
-	log    *log
+	mu           sync.Mutex
+	folder, name string
+	log          *log
 	// loaded is when all of the log was read, and synced when its end last was.
 	loaded, synced time.Time
 	resolved       map[string]func() (string, error)
@@ -40,7 +40,7 @@ type Store struct {
 
 // NewStore returns the store of an account, which may be known to be root.
 func NewStore(root bool) *Store {
-	s := &Store{backups: backup.NewFolder(), turn: make(chan struct{}, 1)}
+	s := &Store{backups: backup.NewFolder(), turn: make(chan struct{}, 1), name: "record"}
 	if root {
 		s.folder = jobs.RootFolder
 	}
@@ -63,7 +63,7 @@ func (s *Store) takeTurn(ctx context.Context) (end func(), err error) {
 	}
 }
 
-func (s *Store) file() string { return path.Join(s.folder, "record") }
+func (s *Store) file() string { return path.Join(s.folder, s.name) }
 
 // open makes sure that the record has been read, no longer ago than maxAge.
 func (a access) open(ctx context.Context, maxAge time.Duration) error {
@@ -96,11 +96,9 @@ func (a access) open(ctx context.Context, maxAge time.Duration) error {
 // load reads the whole record. The caller has the turn.
 func (a access) load(ctx context.Context) error {
 	if a.folder == "" {
-		folder, err := jobs.Folder(ctx, a.host)
-		if err != nil {
+		if err := a.locateRecord(ctx); err != nil {
 			return err
 		}
-		a.folder = folder
 	}
 	began := time.Now()
 	text, err := a.host.Append(ctx, a.file(), nil, 0)
@@ -116,6 +114,22 @@ func (a access) load(ctx context.Context) error {
 	}
 	a.log, a.loaded, a.synced = fresh, began, began
 	return nil
+}
+
+// locateRecord gives each machine its own record in a home, which several may share.
+func (a access) locateRecord(ctx context.Context) error {
+	folder, err := jobs.Folder(ctx, a.host)
+	if err == nil && folder != jobs.RootFolder {
+		var id string
+		id, err = jobs.Must(ctx, a.host.Lookup, "read the machine's id", `id=; [ ! -r /etc/machine-id ] || read -r id </etc/machine-id; printf %s "$id"`)
+		if id != "" {
+			a.name = "record-" + schemas.Digest([]byte(id))[:12]
+		}
+	}
+	if err == nil {
+		a.folder = folder
+	}
+	return err
 }
 
 // asFault tells a record that cannot be used from a host that cannot.

@@ -50,6 +50,10 @@ func (s *story) signal(args []string) outcome {
 		s.latest().Signal(signal)
 	case known && args[1] == "all":
 		s.latest().signal(signal, true)
+	case known && args[1] == "provider":
+		for _, pid := range s.Providers() {
+			s.script.Check(syscall.Kill(pid, signal))
+		}
 	default:
 		s.usage("signal")
 	}

@@ -24,7 +24,8 @@ var dirResource = lifecycle.Resource[dir, schemas.Dir, schemas.DirState, dirMemo
 		"recursive": flag("Let `ensure = \"absent\"` and destroy delete the contents too. A host that is dropped keeps them. " +
 			"Links are never followed, and `/` is refused."),
 		"source": optional("A directory on the machine that runs Terraform, of up to 100,000 entries and 16 GiB. Its contents go into `path`, "+
-			"with the owner and group of that. They stay out of the state, and are refused if they change between plan and apply.", checkLocalPath),
+			"with the owner and group of that. They stay out of the state, and are refused if they change between plan and apply. "+
+			"If it is unset again, they stay until the destroy.", checkLocalPath),
 		"purge": flag("Delete all in `path` that `source` lacks and no other resource declares. Links are never followed, other mounts are left alone, and `/` is refused."),
 		"file_mode": optional("The mode of the files from `source`; `0644` by default. One that is executable in `source` "+
 			"may be run by all who may read it.", checkMode, needsSource),

@@ -43,11 +43,19 @@ func (m *managed) load(ctx context.Context, state tftypes.Value, private private
 		return nil, failed(err)
 	}
 	if i.ledger == nil {
+		i.ledger, _ = decodeLedger(m.session.plans.HeldPrivate(i.version()), i.subject) // Without it, a guess will do.
+	}
+	if i.ledger == nil {
 		if err := i.guessLedger(); err != nil {
 			return nil, failed(err)
 		}
 	}
 	return i, nil
+}
+
+// version names a resource as one apply has left it.
+func (i *instance) version() string {
+	return i.Name + " " + i.values.text("id") + " " + i.values.text("revision")
 }
 
 // absorb copies what the model changed into the values.

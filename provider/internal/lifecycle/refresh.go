@@ -15,7 +15,9 @@ import (
 )
 
 const (
-	silentAdvice  = `The state is kept. If the machine no longer exists, mark it gone = true in the provider's inventory; to go on without it, set on_unreachable = "warn".`
+	silentAdvice    = `The state is kept. If the machine no longer exists, mark it gone = true in the provider's inventory; to go on without it, set on_unreachable = "warn".`
+	lostHostsAdvice = "That happens when the provider is killed during an update. A host that has left may not have been undone: " +
+		"add it again, apply, and then take it out."
 	skippedAdvice = "It is left as it is until it answers."
 )
 
@@ -50,7 +52,11 @@ func (m *managed) Read(ctx context.Context, req resource.ReadRequest, resp *reso
 		return
 	}
 	if i.isFleet() {
-		i.showFleet(valuesOf(i.values["fleet"]))
+		before := valuesOf(i.values["fleet"])
+		digest := before.text("digest")
+		if i.showFleet(before); i.ledger.guessed && valuesOf(i.values["fleet"]).text("digest") != digest {
+			resp.Diagnostics.AddWarning(printable(i.thing()+": the state has lost this resource's list of hosts, and the members have changed"), lostHostsAdvice)
+		}
 	} else {
 		resp.Diagnostics.Append(i.absorb(ctx)...)
 	}
@@ -75,6 +81,8 @@ func (i *instance) refresh(ctx context.Context) failures {
 			host.Miss(nil)
 		case i.isFleet() || name == i.values.text("host"):
 			members = append(members, name)
+		default: // A change of host that failed has left it here.
+			host.Miss(nil)
 		}
 	}
 	errands := i.errands(Refresh, members, nil)

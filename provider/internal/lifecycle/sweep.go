@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 
 	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/provider/internal/planned"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -178,7 +179,14 @@ func (s *sweep) leaveThing(host, thing, reason string) {
 
 // report warns of all that stays, but for what waits only for the rest of this apply.
 func (s *sweep) report(standings map[string]*schemas.Standing) {
+	var successors planned.Claim
+	if declarations := s.declarations(); len(declarations) > 0 {
+		successors = s.plan.ClaimOn(declarations[0].PlannedName(), s.own.ID, true)
+	}
 	for name, standing := range standings {
+		if successors.Anew(name) {
+			continue
+		}
 		for _, blocked := range standing.Blocked {
 			other := blocked.For
 			if !s.plan.Drops(other.ID, name) && (blocked.Run != s.session.run || s.plan.Intent(other.ID) != "") {

@@ -145,6 +145,11 @@ func (c Claim) On(host string) bool {
 	return slices.ContainsFunc(c.others, func(r *stored) bool { return c.plan.lists[r.Members][host] })
 }
 
+// Anew reports whether a resource that is to be created wants the thing on a host.
+func (c Claim) Anew(host string) bool {
+	return slices.ContainsFunc(c.others, func(r *stored) bool { return r.ID == "" && c.plan.lists[r.Members][host] })
+}
+
 // NewHosts lists those to which the thing is to come. One of them may be an old host under another name.
 func (c Claim) NewHosts() (hosts []string) {
 	for _, r := range c.others {
