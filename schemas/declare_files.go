@@ -100,6 +100,7 @@ func (s FileState) Fingerprint() string {
 // Declare implements Declarer.
 func (f File) Declare(change Change) []Declaration {
 	found, _ := change.Before.(FileState)
+	f.SHA256, f.Content, f.ContentBase64, f.ContentWO = f.Digest(), nil, nil, nil // So it is hashed once.
 	return f.declare(change, f.NeedsContent(found), cmp.Or(Fingerprint(f.Digest()), emptyFile))
 }
 

@@ -5,7 +5,9 @@ tf_lost=90 tf_changed=91 tf_busy=92 tf_full=94
 
 # tf_stat prints the mode in hex, uid, gid, size and time of what $1 leads to.
 # tf_clone creates $2 with the ACL, label and extended attributes of $1, where cp can.
-if stat -c %u /; then
+# $tf_self is our own uid:gid, where the owner of / tells that.
+if tf_self=$(stat -c %u:%g /); then
+	[ -O / ] && [ -G / ] || tf_self=
 	tf_stat() { stat -L -c '%f %u %g %s %Y' "$1"; }
 	tf_sync() { sync "$1"; }
 	tf_clone() {
@@ -13,6 +15,7 @@ if stat -c %u /; then
 		case $said in 'cp: unrecognized option'* | 'cp: invalid option'*) ;; *) printf '%s\n' "$said" >&2 && return 1 ;; esac
 	}
 else
+	tf_self=
 	tf_stat() { stat -L -f '%Xp %u %g %z %m' "$1"; }
 	tf_sync() { if command -v fsync >/dev/null; then fsync "$1"; else sync; fi; }
 	tf_clone() { cp -p "$1" "$2"; }
@@ -118,7 +121,9 @@ tf_begin() {
 # Stages what the function "content" prints. When the shell's own printf fails, only cat will say why.
 tf_fill() { content 2>/dev/null >"$staged" || content | cat >"$staged"; }
 
-tf_permit() { { [ -z "$owner" ] || chown "$owner" "$1"; } && { [ -z "$mode" ] || chmod "$mode" "$1"; }; }
+tf_owned() { [ -z "$owner" ] || { [ "$owner" = "$tf_self" ] && [ -O "$1" ] && [ -G "$1" ]; }; }
+
+tf_permit() { { tf_owned "$1" || chown "$owner" "$1"; } && { [ -z "$mode" ] || chmod "$mode" "$1"; }; }
 
 tf_seal() { tf_sync "$staged" && tf_permit "$staged"; }
 
