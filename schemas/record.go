@@ -86,6 +86,8 @@ type Record struct {
 	ByLineage bool `json:"by_lineage,omitempty"`
 	// Spare names the things that the same plan declares again.
 	Spare []string `json:"spare,omitempty" secret:"always"`
+	// Renewed says that the same plan creates a resource which may continue this one.
+	Renewed bool `json:"renewed,omitempty"`
 	// Purges take the place of the undo of their things, but only during this run.
 	Purges []Declaration `json:"purges,omitempty" secret:"always"`
 }
@@ -153,9 +155,9 @@ type Standing struct {
 	New bool `json:"new,omitempty"`
 	// Doubted says that another resource has taken this one for the remains of a lost state.
 	Doubted bool `json:"doubted,omitempty"`
-	// Refused says that the resource's last change was disputed, and the record still has that wish.
-	Refused bool   `json:"refused,omitempty"`
-	Lineage string `json:"lineage,omitempty"`
+	// Unsettled says that the record has a wish of the resource that was refused, or that a replacement has begun.
+	Unsettled bool   `json:"unsettled,omitempty"`
+	Lineage   string `json:"lineage,omitempty"`
 	// Stamp rises before each change that the resource makes.
 	Stamp int `json:"stamp,omitempty"`
 	// Acted says that the job's Occasion had been acted on already.

@@ -189,6 +189,11 @@ func (c *change) enterChange(ctx context.Context, due bool) (foreign []string, e
 		if own.Run = c.Run; due && !c.Resource.Replays {
 			own.Stamp = max(own.Stamp+1, c.Resource.Generation)
 		}
+		c.oust(d, func(former *resource) {
+			if due {
+				former.Stamp++
+			}
+		})
 		if c.Standing.Acted = c.Standing.Acted || c.kind.RunsOnce && c.acted(*own); !c.Standing.Acted && c.Resource.Occasion != "" {
 			own.Occasion, own.ActedIn = "", "" // If this fails, nobody knows what was last acted on.
 		}

@@ -102,10 +102,12 @@ func (o Origin) operate(d *draft, spec schemas.Record) {
 	case schemas.Drain:
 		own, _ := o.enter(d)
 		own.Drained = true
+		o.oust(d, func(former *resource) { former.Drained = true })
 	case schemas.Return:
 		if d.resource(o.id()) != nil {
 			d.editResource(o.id()).Drained = false
 		}
+		o.oust(d, func(former *resource) { former.Drained = false })
 	case schemas.Withdraw:
 		own := d.editResource(o.id())
 		if own.ResourceName = o.Resource.ResourceName; own.Came == "" {

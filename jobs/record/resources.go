@@ -95,7 +95,10 @@ func (o Origin) enter(d *draft) (_ *resource, known bool) {
 		o.suspect(d, former.ID)
 	}
 	own.ResourceName, own.Signature, own.Selectors = o.Resource.ResourceName, o.Resource.Signature, o.Resource.Selectors
-	own.Refused = false
+	if ouster := d.resource(own.OustedBy); ouster != nil && o.seemsLost(ouster) {
+		d.editResource(ouster.ID).Succeeded = true // This one goes on in its place.
+	}
+	own.Refused, own.OustedBy = false, ""
 	own.Seen, own.Withdrawn, own.KeptFor, own.Succeeded, own.Doubt = o.Place, false, "", false, doubt{}
 	if !o.Resource.Arriving {
 		own.Lineage = cmp.Or(o.Resource.Lineage, own.Lineage)
@@ -104,6 +107,17 @@ func (o Origin) enter(d *draft) (_ *resource, known bool) {
 	*r = own
 	o.dropLost(d)
 	return r, known
+}
+
+// oust tells the resources that the job's is to replace what it has begun. If Terraform is killed, the state has only those.
+func (o Origin) oust(d *draft, tell func(*resource)) {
+	for id, other := range d.resources() {
+		replaced := o.Resource.Arriving && o.intentOf(id) == schemas.Replaced && o.isKin(other) && other.Signature == o.Resource.Signature
+		if !other.Withdrawn && (replaced || other.OustedBy == o.id()) {
+			d.editResource(id).OustedBy = o.id()
+			tell(d.editResource(id))
+		}
+	}
 }
 
 // suspect doubts a resource that the job meets at one of its things, if it seems lost.
@@ -144,7 +158,7 @@ func (o Origin) acted(r resource) bool {
 func (o Origin) standing(d *draft, s *schemas.Standing) {
 	own, known := o.own(d)
 	s.Known, s.Lineage, s.Stamp, s.Drained = known && !own.Withdrawn, own.Lineage, own.Stamp, own.Drained
-	s.Doubted, s.Refused = own.Doubt != doubt{} && !own.Doubt.Blind, own.Refused
+	s.Doubted, s.Unsettled = own.Doubt != doubt{} && !own.Doubt.Blind, own.Refused || own.OustedBy != ""
 }
 
 // undoable reports whether the resource has anything to take back.

@@ -76,6 +76,8 @@ type resource struct {
 	Drained  bool   `json:"drained,omitempty"`
 	// Refused says that its stakes have what it wanted, which the host did not get.
 	Refused bool `json:"refused,omitempty"`
+	// OustedBy is the replacement that has begun while this one is still there.
+	OustedBy string `json:"ousted_by,omitempty"`
 
 	// Withdrawn marks one that has left, and whose undo or successor is still to come.
 	Withdrawn bool `json:"withdrawn,omitempty"`

@@ -70,7 +70,7 @@ func (o Origin) leave(d *draft, spec schemas.Record) {
 	own := d.editResource(o.id())
 	for thing, e := range d.entries() {
 		spared := e.Last.ID == o.id() && slices.Contains(spec.Spare, cmp.Or(e.Name, thing))
-		if spared && !e.released() {
+		if spared && spec.Renewed && !e.released() {
 			own.KeptFor = o.Run
 		}
 		switch {
@@ -87,7 +87,7 @@ func (o Origin) leave(d *draft, spec schemas.Record) {
 			e.Purge, e.PurgeIn = asked.Purge, o.Run
 		}
 	}
-	own.Withdrawn, own.Drained = true, own.Drained && (!o.Resource.Keep || len(spec.Spare) > 0)
+	own.Withdrawn, own.Drained = true, own.Drained && own.OustedBy == "" && (!o.Resource.Keep || len(spec.Spare) > 0)
 }
 
 // forget drops a resource and leaves its things as they are. It reports whether the record knew of it.

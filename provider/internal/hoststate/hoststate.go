@@ -141,7 +141,7 @@ func (h *Host) Compare(standing *schemas.Standing, hasThings bool) {
 	h.Drained = h.Drained || standing.Drained
 	switch {
 	case h.Phase != Applied:
-	case standing.Known && standing.Stamp > h.Stamp || standing.Drained || standing.Refused:
+	case standing.Known && standing.Stamp > h.Stamp || standing.Drained || standing.Unsettled:
 		h.Phase = Interrupted
 	case h.Trace == Recorded && (!standing.Known && hasThings || standing.Doubted):
 		h.Phase = Unrecorded

@@ -16,7 +16,7 @@ func TestARefreshAgainstTheRecord(t *testing.T) {
 		"they agree":             {recorded, schemas.Standing{Known: true, Stamp: 2}, Applied},
 		"a killed change":        {recorded, schemas.Standing{Known: true, Stamp: 3}, Interrupted},
 		"a killed rollout":       {recorded, schemas.Standing{Known: true, Stamp: 2, Drained: true}, Interrupted},
-		"a refused change":       {recorded, schemas.Standing{Known: true, Stamp: 2, Refused: true}, Interrupted},
+		"a refused change":       {recorded, schemas.Standing{Known: true, Stamp: 2, Unsettled: true}, Interrupted},
 		"the record is lost":     {recorded, schemas.Standing{}, Unrecorded},
 		"it was thought lost":    {recorded, schemas.Standing{Known: true, Doubted: true}, Unrecorded},
 		"imported or from 0.1.0": {Host{Trace: Unlisted}, schemas.Standing{}, Applied},

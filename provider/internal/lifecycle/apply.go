@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -51,7 +52,7 @@ type application struct {
 	states    map[string]json.RawMessage
 	skipped   []string
 	standings map[string]*schemas.Standing
-	lineages  map[string]bool
+	lineages  map[string]string
 	// heldBack are the due hosts on which another resource's rollout has failed.
 	failures, heldBack, remarks failures
 }
@@ -67,13 +68,26 @@ func (m *managed) Create(ctx context.Context, req resource.CreateRequest, resp *
 	if a.ledger.Unfinished = resp.Diagnostics.HasError(); a.ledger.Unfinished && !a.ledger.hasBegun() {
 		return
 	}
-	// A resource that continues another keeps its revision, so that nothing restarts for a new name.
-	if delete(a.lineages, a.ledger.ID); len(a.lineages) == 1 {
-		a.ledger.Lineage = slices.Collect(maps.Keys(a.lineages))[0]
-	}
+	a.continueLineage()
 	a.finish(ctx)
 	resp.State.Raw = a.object()
 	resp.Diagnostics.Append(a.ledger.save(ctx, resp.Private)...)
+}
+
+// continueLineage lets a resource that continues another keep its revision, so that nothing restarts for a new name.
+func (a *application) continueLineage() {
+	former := schemas.Without(slices.Collect(maps.Values(a.lineages)), []string{a.ledger.ID})
+	if len(former) != 1 {
+		return
+	}
+	a.ledger.Lineage = former[0]
+	// Where the count began afresh, it must not meet the one that a trigger has seen.
+	unseen := max(a.ledger.Generation+1, int(time.Now().Unix()))
+	for name, host := range a.ledger.Hosts {
+		if a.lineages[name] != a.ledger.Lineage && host.Stamp > 0 {
+			host.Stamp, a.ledger.Generation = unseen, unseen
+		}
+	}
 }
 
 func (m *managed) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
@@ -137,7 +151,7 @@ func (m *managed) begin(ctx context.Context, plan, config tftypes.Value, prior *
 		instance: i, agenda: i.roster(members), prior: prior, diagnostics: diagnostics, rollout: i.readRollout(len(members)),
 		errandOf: map[string]*errand{}, arriving: map[string]bool{}, reenters: map[string]bool{}, renamed: map[string]string{},
 		formerRoutes: map[string]broker.Recipient{}, carried: map[string][]schemas.Declaration{},
-		states: map[string]json.RawMessage{}, standings: map[string]*schemas.Standing{}, lineages: map[string]bool{},
+		states: map[string]json.RawMessage{}, standings: map[string]*schemas.Standing{}, lineages: map[string]string{},
 		failures: failures{}, remarks: failures{},
 	}
 	i.findDue(a.agenda, prior)

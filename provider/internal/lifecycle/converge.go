@@ -179,7 +179,7 @@ func (a *application) noteRecord(name string, result broker.Result, changed bool
 	settles := recorded && (result.Failure == nil || !host.InRecord())
 	if host.Changed(standing, changed); settles {
 		host.Route.Sudo, host.Route.Entry = result.Target.Sudo, a.entryOf(name)
-		a.lineages[standing.Lineage] = true
+		a.lineages[name] = standing.Lineage
 	}
 	if changed && (!recorded || result.Failure != nil && inDoubt(result.Failure)) {
 		host.Stamp = max(host.Stamp, a.own.Generation)

@@ -8,13 +8,14 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
+	"terraform.local/tfsystem/provider/internal/hoststate"
 	"terraform.local/tfsystem/provider/internal/planned"
 	"terraform.local/tfsystem/schemas"
 )
 
 const (
 	forgottenAdvice = "The resource was not undone there, and the host is now forgotten."
-	listedAdvice    = "There was nothing to undo, but the host's record still lists the resource. Remove it with: tfsystem managed HOST --forget "
+	listedAdvice    = "The host's record still lists the resource. Remove it with: tfsystem managed HOST --forget "
 	keepAdvice      = `This is the undo of the resource. To go on without it, first apply on_destroy = "keep".`
 	goneAdvice      = "If the machine no longer exists, mark it gone = true in the provider's inventory."
 )
@@ -47,11 +48,12 @@ func (m *managed) Delete(ctx context.Context, req resource.DeleteRequest, resp *
 	resp.Diagnostics.Append(m.session.outages.errors(problems, i.thing())...)
 	unfinished := maps.Clone(problems)
 	listed := problems.extract(func(name string, failure *schemas.Failure) bool {
-		f := w.farewells[name]
-		return f != nil && (f.spared || !f.undoes && !i.ledger.Hosts[name].Drained || w.keeps) && failure.Code != schemas.CodeCanceled
+		// What stays in a record would keep the things of others, and pass for work done.
+		f, host := w.farewells[name], i.ledger.Hosts[name]
+		return f != nil && (f.spared || w.keeps || !f.undoes && !host.Drained && host.Trace != hoststate.Recorded) && failure.Code != schemas.CodeCanceled
 	})
 	maps.DeleteFunc(listed, func(name string, _ *schemas.Failure) bool {
-		return w.farewells[name].spared || i.ledger.Hosts[name].Left() || !i.ledger.Hosts[name].InRecord()
+		return w.farewells[name].spared || i.ledger.Hosts[name].Left() || i.ledger.Hosts[name].Trace != hoststate.Recorded
 	})
 	lost := problems.extract(cannotConnect)
 	forgotten := lost.extract(func(name string, _ *schemas.Failure) bool {

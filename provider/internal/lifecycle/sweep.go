@@ -177,12 +177,17 @@ func (s *sweep) leaveThing(host, thing, reason string) {
 	s.left[key].remark(host, "left in place: "+reason)
 }
 
+// successors is how the rest of the plan wants the resource's chief thing.
+func (s *sweep) successors() planned.Claim {
+	if declarations := s.declarations(); len(declarations) > 0 {
+		return s.plan.ClaimOn(declarations[0].PlannedName(), s.own.ID, true)
+	}
+	return planned.Claim{}
+}
+
 // report warns of all that stays, but for what waits only for the rest of this apply.
 func (s *sweep) report(standings map[string]*schemas.Standing) {
-	var successors planned.Claim
-	if declarations := s.declarations(); len(declarations) > 0 {
-		successors = s.plan.ClaimOn(declarations[0].PlannedName(), s.own.ID, true)
-	}
+	successors := s.successors()
 	for name, standing := range standings {
 		if successors.Anew(name) {
 			continue

@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -86,12 +87,14 @@ func (w *withdrawal) run(ctx context.Context, hosts []string, pace *rollout, wai
 func (w *withdrawal) prepare(ctx context.Context, hosts []string) {
 	static := w.declarations()
 	spares := w.spares(ctx, hosts, static)
-	alike := map[string]*farewell{}
+	alike, successors := map[string]*farewell{}, w.successors()
 	for _, name := range hosts {
 		host := w.ledger.Hosts[name]
-		looks := strings.Join(append([]string{string(host.Memo), string(host.Inherited), string(host.Trace), string(host.Stake)}, spares[name]...), "\x00")
+		renewed := w.wanted != nil || successors.Anew(name)
+		looks := strings.Join(append([]string{strconv.FormatBool(renewed), string(host.Memo), string(host.Inherited), string(host.Trace), string(host.Stake)}, spares[name]...), "\x00")
 		if alike[looks] == nil {
 			alike[looks] = w.farewellOf(host, static, spares[name])
+			alike[looks].spec.Renewed = renewed
 		}
 		w.farewells[name] = alike[looks]
 	}
