@@ -292,3 +292,26 @@ func TestDamageIsReportedAndLeftAlone(t *testing.T) {
 		}
 	}
 }
+
+// A server that was killed before its first event deletes the empty block, and goes on with the next.
+func TestStoreWhoseEmptyBlockHasGone(t *testing.T) {
+	t.Parallel()
+	dataDir := newDataDir(t)
+	must(t, open(t, dataDir).Close())
+	msgs := filepath.Join(numberedStore(dataDir, 1).events(), "msgs")
+	must(t, errors.Join(os.RemoveAll(filepath.Join(msgs, "index.db")), os.WriteFile(filepath.Join(msgs, "1.blk"), nil, 0o600)))
+	for _, host := range []string{"first", "second"} {
+		e := open(t, dataDir)
+		serve(t, e, succeed)
+		do(t, e, request(schemas.Ping{}, host))
+		must(t, e.Close())
+	}
+	if _, err := os.Stat(filepath.Join(msgs, "1.blk")); err == nil {
+		t.Error("the server has kept the empty block, so this tests nothing")
+	}
+	expectHosts(t, history(t, dataDir, Filter{}), []string{"first", "second"})
+
+	must(t, os.Remove(filepath.Join(msgs, "2.blk")))
+	_, err := OpenEmbedded(t.Context(), dataDir)
+	expectError(t, err, "history/1 is damaged")
+}

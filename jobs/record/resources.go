@@ -97,6 +97,7 @@ func (o Origin) enter(d *draft) (_ *resource, known bool) {
 	own.ResourceName, own.Signature, own.Selectors = o.Resource.ResourceName, o.Resource.Signature, o.Resource.Selectors
 	if ouster := d.resource(own.OustedBy); ouster != nil && o.seemsLost(ouster) {
 		d.editResource(ouster.ID).Succeeded = true // This one goes on in its place.
+		o.suspect(d, ouster.ID)
 	}
 	own.Refused, own.OustedBy = false, ""
 	own.Seen, own.Withdrawn, own.KeptFor, own.Succeeded, own.Doubt = o.Place, false, "", false, doubt{}

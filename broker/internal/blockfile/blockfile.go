@@ -77,6 +77,30 @@ func (r *Reader) path(block int) string {
 	return filepath.Join(r.dir, "msgs", strconv.Itoa(block)+".blk")
 }
 
+// blocks lists their numbers in order. A server that was killed deletes an empty one when it starts, and goes on with the next.
+func blocks(dir string) (numbers []int) {
+	files, _ := os.ReadDir(filepath.Join(dir, "msgs")) // Opening a block tells what is wrong.
+	for _, file := range files {
+		if name, isBlock := strings.CutSuffix(file.Name(), ".blk"); isBlock {
+			if number, err := strconv.Atoi(name); err == nil {
+				numbers = append(numbers, number)
+			}
+		}
+	}
+	slices.Sort(numbers)
+	return numbers
+}
+
+// nextBlock is 0 if there is none.
+func (r *Reader) nextBlock() int {
+	for _, block := range blocks(r.dir) {
+		if block > r.block {
+			return block
+		}
+	}
+	return 0
+}
+
 func (r *Reader) damaged(what string) error {
 	return fmt.Errorf("%w: %s after message %d, in %s", ErrDamaged, what, r.count, r.path(r.block))
 }
@@ -104,7 +128,7 @@ func (r *Reader) Next() (Record, error) {
 
 // endAtGarbage accepts zeros at the end of the last block, which is what a power cut leaves.
 func (r *Reader) endAtGarbage() error {
-	if _, err := os.Stat(r.path(r.block + 1)); err != nil && len(bytes.Trim(r.unread, "\x00")) == 0 {
+	if r.nextBlock() == 0 && len(bytes.Trim(r.unread, "\x00")) == 0 {
 		return io.EOF
 	}
 	return r.damaged("no record")
@@ -145,13 +169,14 @@ func (r *Reader) take(size int) (record Record, isMessage bool, err error) {
 // fill reads on, in this block or the next.
 func (r *Reader) fill() error {
 	// The server finishes a block before it begins the next, so look for that first.
-	_, noNext := os.Stat(r.path(r.block + 1))
+	next := r.nextBlock()
 	file, err := os.Open(r.path(r.block))
 	if errors.Is(err, fs.ErrNotExist) {
-		if noNext == nil {
-			return r.damaged("a missing file")
+		if next == 0 {
+			return io.EOF
 		}
-		return io.EOF
+		r.enter(next) // If it held messages, there is a gap.
+		return nil
 	}
 	if err != nil {
 		return err
@@ -163,13 +188,13 @@ func (r *Reader) fill() error {
 	switch {
 	case read > 0:
 		return nil
-	case noNext != nil || !errors.Is(err, io.EOF):
+	case next == 0 || !errors.Is(err, io.EOF):
 		r.buffer, r.unread = nil, bytes.Clone(r.unread) // Many readers may be waiting at their ends.
 		return err
 	case len(r.unread) > 0:
 		return r.damaged("half a record")
 	}
-	r.enter(r.block + 1)
+	r.enter(next)
 	return nil
 }
 
@@ -215,14 +240,12 @@ func Verify(dir string) error {
 	return nil
 }
 
-// Written returns when the stream last grew, or the zero time.
 func Written(dir string) (last time.Time) {
 	r := Reader{dir: dir}
-	for block := 1; ; block++ {
-		info, err := os.Stat(r.path(block))
-		if err != nil {
-			return last
+	for _, block := range blocks(dir) {
+		if info, err := os.Stat(r.path(block)); err == nil {
+			last = info.ModTime()
 		}
-		last = info.ModTime()
 	}
+	return last
 }

@@ -103,6 +103,8 @@ func (i *instance) configuredKnown() bool {
 type renames struct {
 	mu      sync.Mutex
 	byThing map[string][]half
+	// unfinished has the kind and key of each create that failed. With create_before_destroy, its retry meets the resource that it replaces.
+	unfinished sync.Map
 }
 
 // half is the create or the destroy of a rename. Terraform shows them in either order.
@@ -115,7 +117,11 @@ type half struct {
 
 func (r *renames) add(i *instance, hosts []string, destroys bool) diag.Diagnostics {
 	declarations := i.declarations()
-	if _, may := i.subject.model().(Irreversible); !may || len(declarations) == 0 || declarations[0].Absent {
+	// An apply plans each half of a replacement again, as if it stood alone.
+	if _, may := i.subject.model().(Irreversible); !may || len(declarations) == 0 || declarations[0].Absent || i.session.plans.IsApplying() {
+		return nil
+	}
+	if _, retries := r.unfinished.Load(i.Name + " " + i.thing()); retries && !destroys {
 		return nil
 	}
 	thing, mine := i.Name+" "+declarations[0].Thing, half{destroys: destroys, hosts: setOf(hosts)}

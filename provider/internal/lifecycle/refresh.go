@@ -30,6 +30,7 @@ func (m *managed) Read(ctx context.Context, req resource.ReadRequest, resp *reso
 	case i.ledger.Applied != nil:
 		return
 	case i.ledger.Unfinished: // It is only ever destroyed, or untainted and then applied.
+		m.session.renames.unfinished.Store(i.Name+" "+i.thing(), true)
 		if private, err := i.ledger.encode(); err == nil {
 			m.session.plans.AddUnfinished(i.ledger.ID, private)
 		}

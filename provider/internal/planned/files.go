@@ -147,6 +147,13 @@ func (l *Log) Applying(run string, change Resource) *View {
 	return nil
 }
 
+// IsApplying reports whether the process has begun to apply.
+func (l *Log) IsApplying() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.applying
+}
+
 // WasSilent reports whether a host did not answer during the latest plan.
 func (l *Log) WasSilent(host string) bool {
 	plans := l.plans()
