@@ -69,6 +69,9 @@ func (o Origin) leave(d *draft, spec schemas.Record) {
 	o.withdraw(d, func(string, stake) bool { return true })
 	own := d.editResource(o.id())
 	for thing, e := range d.entries() {
+		if e.SparedIn != "" && e.SparedIn != o.Run && e.Last.Project == o.Resource.Project {
+			d.edit(thing).SparedIn = "" // What an earlier plan wanted has come by now, so any project may undo the rest.
+		}
 		spared := e.Last.ID == o.id() && slices.Contains(spec.Spare, cmp.Or(e.Name, thing))
 		if spared && spec.Renewed && !e.released() {
 			own.KeptFor = o.Run

@@ -149,7 +149,13 @@ func (h *Host) Compare(standing *schemas.Standing, hasThings bool) {
 }
 
 // Withdraw notes that the record has released the resource's things, whose undo may still be to come.
-func (h *Host) Withdraw(sudo bool) { h.Trace, h.Inherited, h.Route.Sudo = Withdrawn, nil, sudo }
+// If the destroy fails and the resource stays after all, an apply must declare them again.
+func (h *Host) Withdraw(sudo bool) {
+	h.Trace, h.Inherited, h.Route.Sudo = Withdrawn, nil, sudo
+	if h.Phase == Applied {
+		h.Phase = Interrupted
+	}
+}
 
 // Drop is for a host that has left, and whose undo is not done. problem is set if it has to wait for the host.
 func (h *Host) Drop(problem *schemas.Failure) { h.Phase, h.Sight = Dropped, Sight{Problem: problem} }

@@ -57,7 +57,11 @@ func TestOnlySuccessEndsWhatIsOwed(t *testing.T) {
 		"killed":      func(*Host) {},
 		"failed":      func(h *Host) { h.Fail(&schemas.Failure{Code: schemas.CodeHost}) },
 		"unreachable": func(h *Host) { h.Fail(&schemas.Failure{Code: schemas.CodeUnreachable}) },
-		"held back":   (*Host).HoldBack,
+		"destroyed in part": func(h *Host) {
+			h.Succeed()
+			h.Withdraw(true)
+		},
+		"held back": (*Host).HoldBack,
 	} {
 		h := &Host{}
 		h.Enrol()
