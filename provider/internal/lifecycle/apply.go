@@ -104,9 +104,6 @@ func (m *managed) Update(ctx context.Context, req resource.UpdateRequest, resp *
 		m.takeOver(ctx, prior.ledger.Applied, req, resp)
 		return
 	}
-	if private, err := prior.ledger.encode(); err == nil {
-		defer m.session.plans.HoldPrivate(prior.version(), private)()
-	}
 	a := m.begin(ctx, req.Plan.Raw, req.Config.Raw, prior, &resp.Diagnostics)
 	if a == nil {
 		return

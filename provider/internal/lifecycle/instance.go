@@ -21,6 +21,8 @@ type instance struct {
 	reach
 	subject subject
 	ledger  *ledger
+	// recovered says that the ledger did not come from Terraform.
+	recovered bool
 	// unset is On.Unset. A state has none.
 	unset map[string]bool
 	// plan is what else the apply does. It is nil outside one, and if that is not known.
@@ -43,7 +45,8 @@ func (m *managed) load(ctx context.Context, state tftypes.Value, private private
 		return nil, failed(err)
 	}
 	if i.ledger == nil {
-		i.ledger, _ = decodeLedger(m.session.plans.HeldPrivate(i.version()), i.subject) // Without it, a guess will do.
+		i.ledger, _ = decodeLedger(m.session.plans.HeldPrivate(i.heldAs()), i.subject) // Without it, a guess will do.
+		i.recovered = true
 	}
 	if i.ledger == nil {
 		if err := i.guessLedger(); err != nil {
@@ -53,9 +56,23 @@ func (m *managed) load(ctx context.Context, state tftypes.Value, private private
 	return i, nil
 }
 
-// version names a resource as one apply has left it.
-func (i *instance) version() string {
-	return i.Name + " " + i.values.text("id") + " " + i.values.text("revision")
+// heldAs names a resource for planned.Log.HoldPrivate, and the state in which an apply has left it.
+func (i *instance) heldAs() (resource, version string) {
+	revision := i.values.text("revision")
+	return i.Name + " " + origin(revision), revision
+}
+
+func (i *instance) holdLedger() {
+	if private, err := i.ledger.encode(); err == nil {
+		resource, version := i.heldAs()
+		i.session.plans.HoldPrivate(resource, version, private)
+	}
+}
+
+func (i *instance) releaseLedger() {
+	if resource, _ := i.heldAs(); !i.recovered {
+		i.session.plans.ReleasePrivate(resource)
+	}
 }
 
 // absorb copies what the model changed into the values.

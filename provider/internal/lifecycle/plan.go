@@ -68,6 +68,9 @@ func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 	}
 	planned.forgetWriteOnly()
 	resp.Plan.Raw, resp.RequiresReplace = planned.object(), planning.replace
+	if prior != nil && !resp.Plan.Raw.Equal(req.State.Raw) {
+		prior.holdLedger()
+	}
 }
 
 // planAttributes settles all that follows from the configuration alone.

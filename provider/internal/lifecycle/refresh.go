@@ -26,7 +26,7 @@ func (m *managed) Read(ctx context.Context, req resource.ReadRequest, resp *reso
 	if resp.Diagnostics.Append(diagnostics...); diagnostics.HasError() {
 		return
 	}
-	switch {
+	switch i.releaseLedger(); {
 	case i.ledger.Applied != nil:
 		return
 	case i.ledger.Unfinished: // It is only ever destroyed, or untainted and then applied.

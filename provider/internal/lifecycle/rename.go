@@ -12,7 +12,9 @@ import (
 
 // handOver finds the machines that stay in the resource under another name. It learns too which ones stand behind the names that have moved.
 func (a *application) handOver(ctx context.Context) {
-	leaving := keep(slices.Concat(a.dropped, a.pending), func(name string) bool { return !a.ledger.Hosts[name].Arriving() })
+	leaving := keep(slices.Concat(a.dropped, a.pending), func(name string) bool {
+		return !a.ledger.Hosts[name].Arriving() || a.ledger.Hosts[name].Trace == hoststate.Unsure
+	})
 	keys := map[string]bool{}
 	for _, name := range leaving {
 		keys[a.ledger.Hosts[name].Route.Machine.HostKey] = true

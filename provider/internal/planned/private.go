@@ -1,6 +1,7 @@
 package planned
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 
@@ -11,17 +12,23 @@ func (l *Log) privateFile(resource string) string {
 	return filepath.Join(l.dir+"-private", schemas.Digest([]byte(resource))[:32])
 }
 
-// HoldPrivate keeps a resource's private state during its update, since Terraform drops that if the provider dies. It does its best.
-func (l *Log) HoldPrivate(resource string, private []byte) (release func()) {
+// HoldPrivate keeps the private state of a resource that is to be updated, since Terraform drops that if the provider
+// dies in the update. version is one line that names the state. It does its best.
+func (l *Log) HoldPrivate(resource, version string, private []byte) {
 	file := l.privateFile(resource)
-	if os.MkdirAll(filepath.Dir(file), 0o700) == nil && os.WriteFile(file+".new", private, 0o600) == nil {
+	if os.MkdirAll(filepath.Dir(file), 0o700) == nil && os.WriteFile(file+".new", append([]byte(version+"\n"), private...), 0o600) == nil {
 		_ = os.Rename(file+".new", file)
 	}
-	return func() { _ = os.Remove(file) }
 }
 
-// HeldPrivate is what an update that never ended has kept, or nil.
-func (l *Log) HeldPrivate(resource string) []byte {
-	private, _ := os.ReadFile(l.privateFile(resource))
-	return private
+// HeldPrivate is nil unless that very version is held.
+func (l *Log) HeldPrivate(resource, version string) []byte {
+	held, _ := os.ReadFile(l.privateFile(resource))
+	if private, matches := bytes.CutPrefix(held, []byte(version+"\n")); matches {
+		return private
+	}
+	return nil
 }
+
+// ReleasePrivate is for a resource whose private state Terraform has.
+func (l *Log) ReleasePrivate(resource string) { _ = os.Remove(l.privateFile(resource)) }
