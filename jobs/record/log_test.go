@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"reflect"
 	"slices"
 	"strconv"
@@ -33,6 +34,18 @@ func sample(lines int) (text []byte) {
 		text = append(text, counting(fed(text), fmt.Sprint("/thing", n%3)).encode()...)
 	}
 	return text
+}
+
+// Hosts hold records of this form, so every later release must read all of it.
+func TestStoredRecord(t *testing.T) {
+	stored, err := os.ReadFile("testdata/version1")
+	if err != nil {
+		t.Fatal(err)
+	}
+	l := fed(stored)
+	if again := (line{ID: l.id, contents: l.contents}).encode(); l.fault != nil || !bytes.Equal(again, stored) {
+		t.Errorf("it is read as %s, %v", again, l.fault)
+	}
 }
 
 // Writers read, and append later. Each must learn truly whether its line counts, and no count may be lost.
