@@ -182,7 +182,9 @@ func (c *change) enterChange(ctx context.Context, due bool) (foreign []string, e
 			}
 		}
 		findForeign(d)
-		c.note(d, own, known)
+		if c.note(d, own, known); due && c.Resource.Occasion == "" {
+			c.forestall(d, c.declarations)
+		}
 		for _, decl := range c.declarations {
 			c.Origin.declare(d, decl)
 		}

@@ -2,6 +2,8 @@ package record
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 
 	"terraform.local/tfsystem/schemas"
 )
@@ -119,6 +121,29 @@ func (o Origin) oust(d *draft, tell func(*resource)) {
 			tell(d.editResource(id))
 		}
 	}
+}
+
+// forestall counts a change for the resources that the same apply has yet to send to make it. What they trigger is then due too.
+func (o Origin) forestall(d *draft, declarations []declaration) {
+	for id, other := range d.resources() {
+		differs := func(decl declaration) bool { return !decl.Incidental && !wantsAlike(d.entry(decl.Thing), id, decl) }
+		if o.intentOf(id) == schemas.Changes && o.isKin(other) && other.Run != o.Run && other.Signature == o.Resource.Signature &&
+			!slices.ContainsFunc(declarations, differs) {
+			d.editResource(id).Stamp++
+		}
+	}
+}
+
+// wantsAlike overlooks other content where the change writes that, since the other resource is then changing too.
+func wantsAlike(e *entry, id string, decl declaration) bool {
+	if !declares(e, id) {
+		return false
+	}
+	theirs := e.Stakes[id].Wants
+	if decl.Writes != "" && theirs[schemas.WantsContent] != "" {
+		return true
+	}
+	return maps.Equal(theirs, decl.Wants)
 }
 
 // suspect doubts a resource that the job meets at one of its things, if it seems lost.

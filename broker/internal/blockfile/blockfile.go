@@ -240,6 +240,7 @@ func Verify(dir string) error {
 	return nil
 }
 
+// Written returns when the stream last grew, or the zero time.
 func Written(dir string) (last time.Time) {
 	r := Reader{dir: dir}
 	for _, block := range blocks(dir) {
