@@ -264,16 +264,22 @@ func (a access) commit(ctx context.Context, needs caution, change func(*draft) e
 
 // tidy rewrites a record that has grown, and deletes one that is empty. Whoever meets its seal finishes that if it fails.
 func (a access) tidy(ctx context.Context) {
-	a.mu.Lock()
-	if a.log == nil || a.log.fault != nil || a.log.torn || !a.log.wasteful() {
+	// A seal that comes just after another job has deleted the record makes a new file, which must go too.
+	for range 3 {
+		a.mu.Lock()
+		if a.log == nil || a.log.fault != nil || a.log.torn || !a.log.wasteful() {
+			a.mu.Unlock()
+			return
+		}
+		seal, sealed := a.log.nextLine(), a.log.sealed
 		a.mu.Unlock()
-		return
-	}
-	seal := a.log.nextLine()
-	a.mu.Unlock()
-	seal.Seal = true
-	if sealed, _ := a.write(ctx, seal); sealed {
-		_ = a.replace(ctx)
+		if seal.Seal = true; !sealed {
+			sealed, _ = a.write(ctx, seal)
+		}
+		if sealed {
+			_ = a.replace(ctx)
+			return
+		}
 	}
 }
 
