@@ -77,6 +77,11 @@ func HasCode(err error, code Code) bool {
 	return ok && failure.Code == code
 }
 
+// InDoubt reports whether the job's change may have been made, or may still be going on.
+func (c Code) InDoubt() bool {
+	return c == CodeLost || c == CodeUnknown || c == CodeTimeout || c == CodeCanceled
+}
+
 // ShutsOut reports whether every further job for the host would fail in the same way.
 func (c Code) ShutsOut() bool {
 	return c == CodeUnreachable || c == CodeLogin || c == CodeHostKey || c == CodeSudo || c == CodeQueue

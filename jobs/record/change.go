@@ -241,7 +241,7 @@ func (c *change) end(ctx context.Context, report jobs.Report, failure error) err
 	}
 	c.entered = false
 	after := report.After
-	clean := failure != nil && ctx.Err() == nil && !slices.Contains(inDoubt, schemas.AsFailure(failure).Code)
+	clean := failure != nil && ctx.Err() == nil && !schemas.AsFailure(failure).Code.InDoubt()
 	if clean && after == nil && !c.kind.RunsOnce {
 		looked, err := c.kind.Do(ctx, c.lent, schemas.Observe, c.spec)
 		after, clean = looked.Before, err == nil
@@ -279,9 +279,6 @@ func (c *change) end(ctx context.Context, report jobs.Report, failure error) err
 	}
 	return cmp.Or(failure, c.tolerate(err))
 }
-
-// inDoubt are the failures after which a look proves nothing, since the change may be going on.
-var inDoubt = []schemas.Code{schemas.CodeLost, schemas.CodeUnknown, schemas.CodeTimeout, schemas.CodeCanceled}
 
 func (c *change) report(d *draft, sweeps bool) {
 	c.standing(d, &c.Standing)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/provider/internal/hoststate"
@@ -181,7 +180,7 @@ func (a *application) noteRecord(name string, result broker.Result, changed bool
 		host.Route.Sudo, host.Route.Entry = result.Target.Sudo, a.entryOf(name)
 		a.lineages[name] = standing.Lineage
 	}
-	if changed && (!recorded || result.Failure != nil && inDoubt(result.Failure)) {
+	if changed && (!recorded || result.Failure != nil && result.Failure.Code.InDoubt()) {
 		host.Stamp = max(host.Stamp, a.own.Generation)
 	}
 	a.ledger.Generation = max(a.ledger.Generation, host.Stamp)
@@ -245,14 +244,10 @@ func fileList(files []string) string {
 	return fmt.Sprintf("%s and %d more", files[0], len(files)-1)
 }
 
-func inDoubt(failure *schemas.Failure) bool {
-	return slices.Contains([]schemas.Code{schemas.CodeLost, schemas.CodeUnknown, schemas.CodeTimeout, schemas.CodeCanceled}, failure.Code)
-}
-
 // mayHaveChanged errs towards yes: a needless restart is better than a missed one.
 func mayHaveChanged(result broker.Result) bool {
 	if result.Failure == nil {
 		return result.Status == schemas.Changed
 	}
-	return result.After != nil || inDoubt(result.Failure)
+	return result.After != nil || result.Failure.Code.InDoubt()
 }
