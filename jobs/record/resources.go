@@ -56,8 +56,11 @@ func (o Origin) isRival(other *resource) bool {
 func (o Origin) predecessor(d *draft) (found *resource) {
 	for _, other := range d.resources() {
 		gone := other.Withdrawn && cmp.Or(other.KeptFor, o.Run) == o.Run || o.seemsLost(other) || o.intentOf(other.ID) == schemas.Leaves
-		if gone && o.isKin(other) && !other.Succeeded && other.Signature == o.Resource.Signature && other.Seen.Host == o.Host &&
-			(found == nil || other.ID < found.ID) {
+		if !gone || !o.isKin(other) || other.Succeeded || other.Signature != o.Resource.Signature || other.Seen.Host != o.Host {
+			continue
+		}
+		// A replacement that failed has taken over from the resource that it ousted, so its work is the one to continue.
+		if found == nil || cmp.Or(cmp.Compare(other.OustedBy, found.OustedBy), cmp.Compare(other.ID, found.ID)) < 0 {
 			found = other
 		}
 	}
