@@ -3,6 +3,7 @@ package record
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -37,9 +38,18 @@ func (j *Job) Prepare(ctx context.Context, action schemas.Action, spec schemas.S
 		return reading.Wait
 	}
 	// Do meets any error again.
-	reading.Go(func() { _ = j.open(ctx, freshFor) })
-	if action == schemas.Converge && j.Resource.Undoes == nil {
-		reading.Go(func() { _, _ = j.locate(ctx, schemas.DeclarationsOf(spec)) })
+	if unread, old := j.age(time.Now().Add(-freshFor)); unread || old {
+		reading.Go(func() { _ = j.open(ctx, freshFor) })
+	}
+	if action != schemas.Converge || j.Resource.Undoes != nil {
+		return reading.Wait
+	}
+	declarations := schemas.DeclarationsOf(spec)
+	if slices.ContainsFunc(declarations, func(decl schemas.Declaration) bool {
+		file, _ := pathOf(decl.Thing)
+		return file != "" && file != "/" && !j.isResolved(file)
+	}) {
+		reading.Go(func() { _, _ = j.locate(ctx, declarations) })
 	}
 	return reading.Wait
 }

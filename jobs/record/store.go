@@ -1,7 +1,6 @@
 package record
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -27,12 +26,13 @@ const (
 // Store is one account's record on one host. The jobs of a connection share it, and so read each line once.
 type Store struct {
 	backups *backup.Folder
-	// turn is held to read the whole record, or to replace it.
-	turn chan struct{}
+	// turn is held to read the whole record or to replace it, and appending to add lines.
+	turn, appending chan struct{}
 
 	mu           sync.Mutex
 	folder, name string
 	log          *log
+	unsent       *parcel
 	// loaded is when all of the log was read, and synced when its end last was.
 	loaded, synced time.Time
 	resolved       map[string]func() (string, error)
@@ -40,7 +40,7 @@ type Store struct {
 
 // NewStore returns the store of an account, which may be known to be root.
 func NewStore(root bool) *Store {
-	s := &Store{backups: backup.NewFolder(), turn: make(chan struct{}, 1), name: "record"}
+	s := &Store{backups: backup.NewFolder(), turn: make(chan struct{}, 1), appending: make(chan struct{}, 1), name: "record"}
 	if root {
 		s.folder = jobs.RootFolder
 	}
@@ -54,10 +54,10 @@ type access struct {
 	since time.Time
 }
 
-func (s *Store) takeTurn(ctx context.Context) (end func(), err error) {
+func take(ctx context.Context, turn chan struct{}) (end func(), err error) {
 	select {
-	case s.turn <- struct{}{}:
-		return func() { <-s.turn }, nil
+	case turn <- struct{}{}:
+		return func() { <-turn }, nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -67,30 +67,40 @@ func (s *Store) file() string { return path.Join(s.folder, s.name) }
 
 // open makes sure that the record has been read, no longer ago than maxAge.
 func (a access) open(ctx context.Context, maxAge time.Duration) error {
-	asked := time.Now()
-	age := func() (unread, old bool) {
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		return a.log == nil || a.loaded.Before(a.since), asked.Sub(a.synced) > maxAge
-	}
-	if unread, old := age(); !unread && !old {
+	oldest := time.Now().Add(-maxAge)
+	if unread, old := a.age(oldest); !unread && !old {
 		return nil
 	}
-	end, err := a.takeTurn(ctx)
+	end, err := take(ctx, a.turn)
 	if err != nil {
 		return err
 	}
 	defer end()
-	switch unread, old := age(); {
+	switch unread, old := a.age(oldest); {
 	case unread:
 		return a.load(ctx)
 	case old:
-		if _, current, err := a.exchange(ctx, nil); err != nil || current {
+		if read, err := a.exchange(ctx, nil); err != nil || read.current {
 			return err
 		}
 		return a.load(ctx)
 	}
 	return nil
+}
+
+func (a access) age(oldest time.Time) (unread, old bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.log == nil || a.loaded.Before(a.since), a.synced.Before(oldest)
+}
+
+func (a access) reload(ctx context.Context) error {
+	end, err := take(ctx, a.turn)
+	if err != nil {
+		return err
+	}
+	defer end()
+	return a.load(ctx)
 }
 
 // load reads the whole record. The caller has the turn.
@@ -143,55 +153,6 @@ func (a access) asFault(err error, unwritable bool) error {
 
 func (a access) faultOf(cause error) error {
 	return &schemas.RecordFault{Message: fmt.Sprintf("the record %s cannot be used, as %v", a.file(), cause)}
-}
-
-// exchange appends a line, unless that is nil, and reads on. current is false if the whole record must be read again.
-func (a access) exchange(ctx context.Context, next *line) (counts, current bool, err error) {
-	var data []byte
-	if next != nil {
-		data = next.encode()
-	}
-	a.mu.Lock()
-	l, began := a.log, time.Now()
-	// The overlap shows whether the file is still the one that was read.
-	const overlap = 256
-	known := len(l.text)
-	from := max(0, known-overlap)
-	a.mu.Unlock()
-
-	tail, err := a.host.Append(ctx, a.file(), data, int64(from))
-	if err != nil {
-		return false, false, a.asFault(err, next != nil)
-	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	shared := min(len(l.text)-from, len(tail))
-	if from+len(tail) < known || !bytes.Equal(l.text[from:from+shared], tail[:shared]) {
-		return false, false, nil
-	}
-	if l.feed(tail[shared:]); a.log == l && began.After(a.synced) {
-		a.synced = began
-	}
-	return next != nil && l.counted[next.ID], a.log == l, nil
-}
-
-// write appends a line, and reports whether it counts.
-func (a access) write(ctx context.Context, next line) (bool, error) {
-	counts, current, err := a.exchange(ctx, &next)
-	if err != nil || current {
-		return counts, err
-	}
-	end, err := a.takeTurn(ctx)
-	if err != nil {
-		return false, err
-	}
-	defer end()
-	if err := a.load(ctx); err != nil {
-		return false, err
-	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return counts || a.log.counted[next.ID], nil
 }
 
 func (l *log) nextLine() line { return line{ID: rand.Text()[:12], Log: l.id, Base: len(l.counted)} }
@@ -285,7 +246,7 @@ func (a access) tidy(ctx context.Context) {
 
 // replace follows a sealed record with one line that says the same, and moves a damaged one aside.
 func (a access) replace(ctx context.Context) error {
-	end, err := a.takeTurn(ctx)
+	end, err := take(ctx, a.turn)
 	if err != nil {
 		return err
 	}
@@ -332,6 +293,13 @@ func (a access) replaceLocked(ctx context.Context, stage string) error {
 	}
 	_, err = jobs.Must(ctx, a.host.Change, "replace "+a.file(), script)
 	return err
+}
+
+// isResolved reports whether some job has asked already.
+func (s *Store) isResolved(file string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.resolved[file] != nil
 }
 
 // resolve is Host.Resolve, asked once for all jobs.

@@ -1,0 +1,91 @@
+package record
+
+import (
+	"bytes"
+	"context"
+	"time"
+)
+
+// maxParcel is what one write can carry, so that no other writer's line comes in between.
+const maxParcel = 32 << 10
+
+// parcel is the lines that came while an append was under way. They share the next one, and its flush.
+type parcel struct {
+	lines []byte
+	// read is set once they have been sent.
+	read *reading
+}
+
+// reading is a log that has taken in the end of the record. If current is false, the whole record must be read again.
+type reading struct {
+	log     *log
+	current bool
+}
+
+// write appends a line, and reports whether it counts.
+func (a access) write(ctx context.Context, next line) (bool, error) {
+	read, err := a.send(ctx, a.pack(next.encode()))
+	if err == nil && !read.current {
+		err = a.reload(ctx)
+	}
+	if err != nil {
+		return false, err
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return read.log.counted[next.ID] || a.log.counted[next.ID], nil
+}
+
+func (s *Store) pack(line []byte) *parcel {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.unsent == nil || len(s.unsent.lines)+len(line) > maxParcel {
+		s.unsent = &parcel{}
+	}
+	s.unsent.lines = append(s.unsent.lines, line...)
+	return s.unsent
+}
+
+// send appends a parcel, unless another of its jobs has. After a failure the next job tries again: no line counts twice.
+func (a access) send(ctx context.Context, p *parcel) (*reading, error) {
+	end, err := take(ctx, a.appending)
+	if err != nil {
+		return nil, err
+	}
+	defer end()
+	a.mu.Lock()
+	if a.unsent == p {
+		a.unsent = nil
+	}
+	a.mu.Unlock()
+	if p.read == nil {
+		p.read, err = a.exchange(ctx, p.lines)
+	}
+	return p.read, err
+}
+
+// exchange appends lines, if there are any, and reads on.
+func (a access) exchange(ctx context.Context, lines []byte) (*reading, error) {
+	a.mu.Lock()
+	l, began := a.log, time.Now()
+	// The overlap shows whether the file is still the one that was read.
+	const overlap = 256
+	known := len(l.text)
+	from := max(0, known-overlap)
+	a.mu.Unlock()
+
+	tail, err := a.host.Append(ctx, a.file(), lines, int64(from))
+	if err != nil {
+		return nil, a.asFault(err, lines != nil)
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	shared := min(len(l.text)-from, len(tail))
+	if from+len(tail) < known || !bytes.Equal(l.text[from:from+shared], tail[:shared]) {
+		return &reading{log: l}, nil
+	}
+	if l.feed(tail[shared:]); a.log == l && began.After(a.synced) {
+		a.synced = began
+	}
+	return &reading{log: l, current: a.log == l}, nil
+}
