@@ -46,17 +46,24 @@ func (p *Pool) dial(r request) (*Conn, *setback) {
 }
 
 func (p *Pool) logIn(r request, l login) (*Conn, *setback) {
-	check, err := p.hostKeys.Prepare(l.Trust, r.expect)
+	transport, err := transportWithin(l.Trust.Limits)
 	if err != nil {
 		return nil, localSetback(err)
 	}
-	offer, err := p.keys.Offer(p.ctx, l.Credentials, r.route.timeout)
+	check, err := p.hostKeys.Prepare(p.ctx, l.Trust, r.expect)
+	if err == nil && len(check.Algorithms()) == 0 {
+		err = configFailure(errors.New("HostKeyAlgorithms permits none that is supported"))
+	}
+	if err != nil {
+		return nil, localSetback(err)
+	}
+	offer, err := p.keys.Offer(p.ctx, l.Credentials, l.Trust.Limits, r.route.timeout)
 	if err != nil {
 		return nil, localSetback(err)
 	}
 	var firstRefusal *setback
 	for {
-		h := &handshake{pool: p, request: r, login: l, check: check, offer: offer, remaining: r.route.timeout}
+		h := &handshake{pool: p, request: r, login: l, transport: transport, check: check, offer: offer, remaining: r.route.timeout}
 		conn, failed := h.persist()
 		shown, _, refusal := h.hostKey()
 		if failed == nil || shown != nil && refusal == nil {
@@ -73,11 +80,12 @@ func (p *Pool) logIn(r request, l login) (*Conn, *setback) {
 
 // handshake is one connection on its way to being logged in.
 type handshake struct {
-	pool    *Pool
-	request request
-	login   login
-	check   *hostkeys.Check
-	offer   *identity.Offer
+	pool      *Pool
+	request   request
+	login     login
+	transport ssh.Config
+	check     *hostkeys.Check
+	offer     *identity.Offer
 	// remaining is what is left of the timeout. Waiting for a turn does not count against it.
 	remaining time.Duration
 	// said holds the host's banner and the complaints of a ProxyCommand.
@@ -182,11 +190,12 @@ func (h *handshake) open(ctx context.Context, jump *Conn) (net.Conn, error) {
 	case h.login.ProxyCommand != "":
 		return h.pool.startProxy(h.login.ProxyCommand, &h.said)
 	}
-	return new(net.Dialer).DialContext(ctx, "tcp", h.login.Trust.Address())
+	return dialWithin(ctx, h.login.Trust.Limits, h.login.Trust.Address())
 }
 
 func (h *handshake) clientConfig() *ssh.ClientConfig {
 	return &ssh.ClientConfig{
+		Config:            h.transport,
 		ClientVersion:     clientVersion,
 		User:              h.login.User,
 		Auth:              h.offer.Methods(),
@@ -199,14 +208,18 @@ func (h *handshake) clientConfig() *ssh.ClientConfig {
 	}
 }
 
-func (h *handshake) verify(_ string, _ net.Addr, key ssh.PublicKey) error {
+func (h *handshake) verify(_ string, remote net.Addr, key ssh.PublicKey) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.shown != nil {
 		return ssh.FixedHostKey(h.shown)("", nil, key) // a later key exchange
 	}
 	h.shown = key
-	h.verdict, h.refusal = h.check.Verify(key)
+	var ip string
+	if direct, is := remote.(*net.TCPAddr); is {
+		ip = direct.IP.String()
+	}
+	h.verdict, h.refusal = h.check.Verify(h.pool.ctx, key, ip)
 	return h.refusal
 }
 
@@ -227,8 +240,10 @@ func (h *handshake) explain(err error) *setback {
 		return localSetback(errPoolClosed)
 	case refusal != nil:
 		return newSetback(refusal)
+	case schemas.HasCode(err, schemas.CodeInvalid):
+		return localSetback(err)
 	case incompatible:
-		failure = schemas.Failf(schemas.CodeLogin, "%s offers no %s algorithm that is supported, only %q; enable a current one in its sshd",
+		failure = schemas.Failf(schemas.CodeLogin, "%s offers no %s algorithm that is supported and that the SSH client configuration permits, only %q; enable a current one in its sshd",
 			address, mismatch.What, mismatch.RequestedAlgorithms)
 	case !timedOut && bootNotice.MatchString(said):
 		failure = schemas.Failf(schemas.CodeUnreachable, "%s is booting or shutting down, and takes no logins; try again shortly", address)

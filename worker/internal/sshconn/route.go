@@ -188,7 +188,7 @@ func (r router) trust(host sshconfig.Host) hostkeys.Trust {
 	trust := hostkeys.Trust{
 		Name: host.Name, Port: host.Port, Alias: host.KeyAlias,
 		Policy:    cmp.Or(r.settings.HostKeyPolicy, host.Policy, schemas.AcceptNew),
-		UserFiles: host.UserKnownHosts, GlobalFiles: host.GlobalKnownHosts,
+		UserFiles: host.UserKnownHosts, GlobalFiles: host.GlobalKnownHosts, Command: host.KnownHostsCommand, Limits: host.Limits,
 	}
 	if r.settings.KnownHostsFile != "" {
 		trust.UserFiles = []string{r.env.local.ExpandHome(r.settings.KnownHostsFile)}

@@ -153,7 +153,7 @@ func (r router) consult(query sshconfig.Query) (sshconfig.Host, error) {
 	return host, nil
 }
 
-// guestHost takes from the configuration only what judges host keys.
+// guestHost takes from the configuration only what judges host keys, and what it forbids.
 func guestHost(query sshconfig.Query, configured sshconfig.Host) sshconfig.Host {
 	name := cmp.Or(query.Name, query.Alias)
 	if !strings.Contains(name, "%") { // A zone keeps its case.
@@ -163,5 +163,6 @@ func guestHost(query sshconfig.Query, configured sshconfig.Host) sshconfig.Host 
 		Name: name, User: cmp.Or(query.User, query.DefaultUser), Port: cmp.Or(query.Port, 22),
 		IdentityFiles: []string{}, IdentitiesOnly: true,
 		UserKnownHosts: configured.UserKnownHosts, GlobalKnownHosts: configured.GlobalKnownHosts, Policy: configured.Policy,
+		KnownHostsCommand: configured.KnownHostsCommand, Limits: configured.Limits,
 	}
 }

@@ -7,6 +7,8 @@ package hostkeys
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -19,6 +21,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/worker/internal/sshconn/sshconfig"
 )
 
 // Trust is what the user's settings say about one host's key.
@@ -35,6 +38,9 @@ type Trust struct {
 	GlobalFiles []string
 	// Via sets the host's Register apart from that of the same name on other routes.
 	Via string
+	// Command may be nil.
+	Command *sshconfig.KnownHostsCommand
+	Limits  sshconfig.Limits
 }
 
 // Address is where the host listens.
@@ -97,6 +103,7 @@ type Check struct {
 	own, vouching []entry
 	authorities   []entry
 	revoked       []ssh.PublicKey
+	files         []*file
 	// notebook takes new keys. It is nil if the user keeps none.
 	notebook *file
 	// ledger takes its place in a shared store.
@@ -106,7 +113,7 @@ type Check struct {
 }
 
 // Prepare gathers what is known about a host.
-func (s *Store) Prepare(trust Trust, expect Expectation) (*Check, error) {
+func (s *Store) Prepare(ctx context.Context, trust Trust, expect Expectation) (*Check, error) {
 	pins, err := parsePins(trust.Pins)
 	if err != nil {
 		return nil, err
@@ -120,9 +127,13 @@ func (s *Store) Prepare(trust Trust, expect Expectation) (*Check, error) {
 		c.notebook = s.file(trust.UserFiles[0])
 	}
 	for _, path := range slices.Concat(trust.UserFiles, trust.GlobalFiles) {
+		c.files = append(c.files, s.file(path))
 		if err := c.gather(s.file(path), names); err != nil {
 			return nil, schemas.Failf(schemas.CodeHostKey, "cannot read the known hosts: %v; correct that, or set ssh.known_hosts_file", err)
 		}
+	}
+	if err := c.ask(ctx, nil); err != nil {
+		return nil, err
 	}
 	if s.ledger != nil && c.pins == nil && len(c.own) == 0 {
 		c.ledger = s.ledger(trust.Via + c.name)
@@ -140,20 +151,24 @@ func (c *Check) gather(f *file, names []string) error {
 		if i == 0 {
 			c.revoked = append(c.revoked, revoked...)
 		}
-		for _, e := range entries {
-			if e.authority {
-				c.authorities = append(c.authorities, e)
-				continue
-			}
-			if i == 0 {
-				c.own = append(c.own, e)
-			}
-			if !e.learnt {
-				c.vouching = append(c.vouching, e)
-			}
-		}
+		c.note(entries, i == 0)
 	}
 	return nil
+}
+
+func (c *Check) note(entries []entry, own bool) {
+	for _, e := range entries {
+		if e.authority {
+			c.authorities = append(c.authorities, e)
+			continue
+		}
+		if own {
+			c.own = append(c.own, e)
+		}
+		if !e.learnt {
+			c.vouching = append(c.vouching, e)
+		}
+	}
 }
 
 // Algorithms lists the host key algorithms to offer. A host with several keys shows the first
@@ -177,7 +192,7 @@ func (c *Check) Algorithms() []string {
 	for _, e := range slices.Concat(c.own, c.vouching) {
 		order = append(order, algorithmsOf(e.key.Type())...)
 	}
-	supported := slices.Concat(keyAlgorithms, certificateAlgorithms)
+	supported := c.trust.Limits.HostKeys.Of(slices.Concat(keyAlgorithms, certificateAlgorithms), ssh.KeyAlgoRSA)
 	var offer []string
 	for _, algorithm := range append(order, supported...) {
 		if slices.Contains(supported, algorithm) && !slices.Contains(offer, algorithm) && !slices.Contains(c.shown, algorithm) {
@@ -198,10 +213,13 @@ func (c *Check) AskForAnother(refused ssh.PublicKey) bool {
 }
 
 // Verify judges the key that the host showed, and remembers it if it is new and acceptable.
-func (c *Check) Verify(shown ssh.PublicKey) (Verdict, error) {
-	if c.isRevoked(shown) {
-		return Verdict{}, schemas.Failf(schemas.CodeHostKey,
-			"the host key of %s, %s, is marked @revoked in known_hosts; give the host a new key", c.trust.Address(), describe(plain(shown)))
+// ip is the address that answered, or empty behind a proxy.
+func (c *Check) Verify(ctx context.Context, shown ssh.PublicKey, ip string) (Verdict, error) {
+	if err := c.ask(ctx, shown); err != nil {
+		return Verdict{}, err
+	}
+	if err := cmp.Or(c.checkLimits(ctx, shown), c.checkAddress(shown, ip)); err != nil {
+		return Verdict{}, err
 	}
 	verdict := c.judge(shown)
 	if err := verdict.Admit(c.expect); err != nil {
@@ -218,13 +236,6 @@ func (c *Check) Verify(shown ssh.PublicKey) (Verdict, error) {
 	}
 	verdict = c.judge(shown)
 	return verdict, cmp.Or(err, verdict.Admit(c.expect))
-}
-
-func (c *Check) isRevoked(shown ssh.PublicKey) bool {
-	certificate, certified := shown.(*ssh.Certificate)
-	return slices.ContainsFunc(c.revoked, func(revoked ssh.PublicKey) bool {
-		return equal(revoked, plain(shown)) || certified && equal(revoked, certificate.SignatureKey)
-	})
 }
 
 func (c *Check) judge(shown ssh.PublicKey) Verdict {
@@ -265,12 +276,22 @@ func (c *Check) certified(shown ssh.PublicKey) (bool, error) {
 		!slices.ContainsFunc(c.authorities, func(e entry) bool { return equal(e.key, certificate.SignatureKey) }) {
 		return false, nil
 	}
+	limits, algorithm := c.trust.Limits, certificate.Signature.Format
+	if !slices.Contains(limits.Authorities.Of(signatureAlgorithms, ssh.KeyAlgoRSA), algorithm) {
+		return false, fmt.Errorf("CASignatureAlgorithms does not permit %s", algorithm)
+	}
+	if !limits.IsLargeEnough(certificate.SignatureKey) {
+		return false, errors.New("the authority's key is below RequiredRSASize")
+	}
 	err := new(ssh.CertChecker).CheckCert(cmp.Or(c.trust.Alias, c.trust.Name), certificate)
 	return err == nil, err
 }
 
 func (c *Check) conflict(e entry) string {
 	const warning = "someone may be intercepting the connection. If the host was rebuilt,"
+	if e.printed {
+		return fmt.Sprintf("the KnownHostsCommand gives %s; %s correct what that command reads", describe(e.key), warning)
+	}
 	if e.pooled {
 		return fmt.Sprintf("the pool's workers accepted %s; %s %s", describe(e.key), warning, acceptAnew)
 	}

@@ -2,6 +2,7 @@ package hostkeys
 
 import (
 	"cmp"
+	"context"
 	"crypto/ecdsa"
 	"crypto/ed25519"
 	"crypto/elliptic"
@@ -68,9 +69,9 @@ func web(t testing.TB, policy schemas.HostKeyPolicy, content string) Trust {
 }
 
 func (s *Store) verify(trust Trust, expect Expectation, shown ssh.PublicKey) error {
-	check, err := s.Prepare(trust, expect)
+	check, err := s.Prepare(context.Background(), trust, expect)
 	if err == nil {
-		_, err = check.Verify(shown)
+		_, err = check.Verify(context.Background(), shown, "")
 	}
 	return err
 }
@@ -196,13 +197,13 @@ func TestRivalProcessesAcceptOneKey(t *testing.T) {
 	trust := web(t, schemas.AcceptNew, "")
 	var checks []*Check
 	for range 8 {
-		checks = append(checks, must(new(Store).Prepare(trust, Expectation{})))
+		checks = append(checks, must(new(Store).Prepare(context.Background(), trust, Expectation{})))
 	}
 	var accepted atomic.Int32
 	var all sync.WaitGroup
 	for _, check := range checks {
 		all.Go(func() {
-			if _, err := check.Verify(newSigner().PublicKey()); err == nil {
+			if _, err := check.Verify(t.Context(), newSigner().PublicKey(), ""); err == nil {
 				accepted.Add(1)
 			}
 		})

@@ -36,8 +36,10 @@ type entry struct {
 	learnt    bool
 	// pooled marks the key of a Register, which is in no file.
 	pooled bool
-	path   string
-	line   int
+	// printed marks a line from KnownHostsCommand.
+	printed bool
+	path    string
+	line    int
 }
 
 type patternEntry struct {

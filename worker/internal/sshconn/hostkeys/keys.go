@@ -11,12 +11,14 @@ import (
 	"terraform.local/tfsystem/schemas"
 )
 
-// The host key algorithms, in OpenSSH's order.
+// The host key algorithms, in OpenSSH's order. Like ssh, we take a signature with SHA-1 only if the client configuration asks.
 var (
 	keyAlgorithms = []string{
 		ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521,
-		ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256, ssh.KeyAlgoRSA,
+		ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256,
 	}
+	// An authority's key may be on a hardware token.
+	signatureAlgorithms   = append([]string{ssh.KeyAlgoSKED25519, ssh.KeyAlgoSKECDSA256}, keyAlgorithms...)
 	certificateAlgorithms = []string{
 		ssh.CertAlgoED25519v01, ssh.CertAlgoECDSA256v01, ssh.CertAlgoECDSA384v01, ssh.CertAlgoECDSA521v01,
 		ssh.CertAlgoRSASHA512v01, ssh.CertAlgoRSASHA256v01,
@@ -59,7 +61,7 @@ func parsePins(text string) ([]pin, error) {
 			pins = append(pins, pin{plain(key).Type(), ssh.FingerprintSHA256(plain(key))})
 		} else if found := fingerprintPattern.FindStringSubmatch(line); found != nil {
 			keyType := strings.Fields(line)[0]
-			if !slices.Contains(keyAlgorithms, keyType) {
+			if keyType != ssh.KeyAlgoRSA && !slices.Contains(keyAlgorithms, keyType) {
 				keyType = ""
 			}
 			pins = append(pins, pin{keyType, found[1]})

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/worker/internal/sshconn/sshconfig"
 )
 
 // Credentials is what a login may draw on. Paths are expanded already.
@@ -52,6 +53,7 @@ func (r *Ring) Forget() { r.keys.Clear() }
 type Offer struct {
 	signers  []ssh.Signer
 	password string
+	limits   sshconfig.Limits
 	// keysFirst is set when the settings name a key. Otherwise a password leads, so that stray
 	// keys cannot use up the host's MaxAuthTries.
 	keysFirst bool
@@ -68,8 +70,8 @@ type Offer struct {
 }
 
 // Offer loads the credentials. ctx and timeout bound the calls to the agent, now and during the login.
-func (r *Ring) Offer(ctx context.Context, c Credentials, timeout time.Duration) (*Offer, error) {
-	o := &Offer{password: c.Password}
+func (r *Ring) Offer(ctx context.Context, c Credentials, limits sshconfig.Limits, timeout time.Duration) (*Offer, error) {
+	o := &Offer{password: c.Password, limits: limits}
 	named, err := r.namedKeys(c)
 	if err != nil {
 		return nil, err
@@ -179,6 +181,10 @@ func (o *Offer) add(name string, signer ssh.Signer) {
 	}
 	if certificate, ok := signer.PublicKey().(*ssh.Certificate); ok && expired(certificate) {
 		o.note("the certificate %q has expired", certificate.KeyId)
+	}
+	if signer = o.within(signer); signer == nil {
+		o.note("the SSH client configuration forbids the algorithm or size of %s", name)
+		return
 	}
 	o.signers = append(o.signers, signer)
 	if !slices.Contains(o.offered, name) {

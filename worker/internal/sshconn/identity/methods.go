@@ -19,14 +19,52 @@ func (o *Offer) Methods() []ssh.AuthMethod {
 		o.Started = true
 		return o.signers, nil
 	})
-	if o.password == "" {
-		return []ssh.AuthMethod{keys}
+	byName := map[string]ssh.AuthMethod{
+		"publickey": keys, "password": ssh.PasswordCallback(o.spendPassword), "keyboard-interactive": ssh.KeyboardInteractive(o.answer),
 	}
-	password, prompts := ssh.PasswordCallback(o.spendPassword), ssh.KeyboardInteractive(o.answer)
-	if o.keysFirst {
-		return []ssh.AuthMethod{keys, password, prompts}
+	var methods []ssh.AuthMethod
+	for _, name := range o.methodNames() {
+		if o.limits.Permits(name) {
+			methods = append(methods, byName[name])
+		}
 	}
-	return []ssh.AuthMethod{password, prompts, keys}
+	return methods
+}
+
+func (o *Offer) methodNames() []string {
+	switch {
+	case o.password == "":
+		return []string{"publickey"}
+	case o.keysFirst:
+		return []string{"publickey", "password", "keyboard-interactive"}
+	}
+	return []string{"password", "keyboard-interactive", "publickey"}
+}
+
+// within keeps a signer to the algorithms that the client configuration permits. It is nil if there are none.
+func (o *Offer) within(signer ssh.Signer) ssh.Signer {
+	key := signer.PublicKey()
+	suffix, isRSA := strings.CutPrefix(key.Type(), ssh.KeyAlgoRSA)
+	switch {
+	case !o.limits.IsLargeEnough(key):
+		return nil
+	case o.limits.UserKeys == "", !isRSA && len(o.limits.UserKeys.Of([]string{key.Type()})) > 0:
+		return signer
+	}
+	// An RSA key has three, whose names for a certificate end as its type does.
+	permitted := o.limits.UserKeys.Of([]string{ssh.KeyAlgoRSASHA512 + suffix, ssh.KeyAlgoRSASHA256 + suffix}, ssh.KeyAlgoRSA+suffix)
+	flexible, can := signer.(ssh.AlgorithmSigner)
+	if !isRSA || !can {
+		return nil
+	}
+	for i, name := range permitted {
+		permitted[i] = strings.TrimSuffix(name, suffix)
+	}
+	limited, err := ssh.NewSignerWithAlgorithms(flexible, permitted)
+	if err != nil {
+		return nil
+	}
+	return limited
 }
 
 // spendPassword gives the password out once: a wrong one counts towards locking the account.
@@ -53,9 +91,16 @@ func (o *Offer) answer(_, _ string, questions []string, echoed []bool) ([]string
 // Explain says what a host has refused, and what to do about it.
 func (o *Offer) Explain() string {
 	offered, notes := slices.Clone(o.offered), slices.Clone(o.notes)
+	forbidden := slices.DeleteFunc(o.methodNames(), o.limits.Permits)
+	if len(forbidden) > 0 {
+		notes = append(notes, "the SSH client configuration forbids "+strings.Join(forbidden, " and "))
+	}
+	if slices.Contains(forbidden, "publickey") {
+		offered = nil
+	}
 	if o.PasswordSent {
 		offered = append(offered, "the password")
-	} else if o.password != "" {
+	} else if o.password != "" && len(forbidden) == 0 {
 		notes = append(notes, "the host did not ask for the password")
 	}
 	summary, wayOut := "offered "+strings.Join(offered, ", "), "check ssh.user and that account's keys or password"

@@ -12,8 +12,43 @@ import (
 
 type setter func(*Host, line) error
 
-// setters holds the keywords that are honoured.
+// setterOf is nil for a keyword that is not honoured.
+func setterOf(keyword string) setter {
+	for _, group := range []map[string]setter{setters, limiters, canonicalizers} {
+		if set := group[keyword]; set != nil {
+			return set
+		}
+	}
+	return nil
+}
+
+// formerNames has today's name for each older one.
+var formerNames = map[string]string{
+	"challengeresponseauthentication": "kbdinteractiveauthentication", "skeyauthentication": "kbdinteractiveauthentication",
+	"tisauthentication": "kbdinteractiveauthentication", "dsaauthentication": "pubkeyauthentication",
+	"pubkeyacceptedkeytypes": "pubkeyacceptedalgorithms", "identityfile2": "identityfile",
+}
+
+// harmless are the keywords of OpenSSH 10.5, and of its builds by Apple, Debian and Red Hat, that forbid nothing which we do.
+// Any other may be a misspelt limit, or a new one.
+var harmless = strings.Fields(`
+	addkeystoagent afstokenpassing applemultipath batchmode channeltimeout cipher clearallforwardings compression compressionlevel
+	connectionattempts controlmaster controlpath controlpersist dynamicforward enableescapecommandline enablesshkeysign escapechar
+	exitonforwardfailure fallbacktorsh fingerprinthash forkafterauthentication forwardagent forwardx11 forwardx11timeout
+	forwardx11trusted gatewayports globalknownhostsfile2 gssapiauthentication gssapiclientidentity gssapidelegatecredentials
+	gssapikexalgorithms gssapikeyexchange gssapirenewalforcesrekey gssapiserveridentity gssapitrustdns hashknownhosts
+	hostbasedacceptedalgorithms hostbasedauthentication hostbasedkeytypes ipqos kbdinteractivedevices keepalive kerberosauthentication
+	kerberostgtpassing localcommand localforward loglevel logverbose nohostauthenticationforlocalhost obscurekeystroketiming
+	permitlocalcommand permitremoteopen pkcs11provider protocol protocolkeepalives proxyusefdpass remotecommand remoteforward requesttty
+	rhostsauthentication rhostsrsaauthentication rsaauthentication securitykeyprovider sendenv serveralivecountmax serveraliveinterval
+	sessiontype setenv setuptimeout smartcarddevice stdinnull streamlocalbindmask streamlocalbindunlink syslogfacility tcpkeepalive
+	tunnel tunneldevice updatehostkeys useblacklistedkeys usekeychain useprivilegedport userknownhostsfile2 useroaming usersh
+	verifyhostkeydns versionaddendum visualhostkey warnweakcrypto xauthlocation`)
+
+var isYes = map[string]bool{"yes": true, "true": true, "no": false, "false": false}
+
 var setters = map[string]setter{
+	"ignoreunknown":        always(func(h *Host, l line) { h.ignored = strings.Split(strings.ToLower(l.words[0]), ",") }),
 	"hostname":             always(func(h *Host, l line) { h.Name = l.words[0] }),
 	"user":                 always(func(h *Host, l line) { h.User = l.words[0] }),
 	"tag":                  always(func(h *Host, l line) { h.tag = l.words[0] }),
@@ -26,6 +61,11 @@ var setters = map[string]setter{
 	"proxycommand": always(func(h *Host, l line) {
 		if !strings.EqualFold(l.words[0], "none") {
 			h.ProxyCommand = l.text
+		}
+	}),
+	"knownhostscommand": always(func(h *Host, l line) {
+		if words := unlessNone(l.words); words != nil {
+			h.KnownHostsCommand = &KnownHostsCommand{Words: words}
 		}
 	}),
 	"proxyjump": always(func(h *Host, l line) {
@@ -54,7 +94,7 @@ var setters = map[string]setter{
 		return nil
 	},
 	"identitiesonly": func(h *Host, l line) (err error) {
-		h.IdentitiesOnly, err = choose(l, map[string]bool{"yes": true, "true": true, "no": false, "false": false})
+		h.IdentitiesOnly, err = choose(l, isYes)
 		return err
 	},
 	"stricthostkeychecking": func(h *Host, l line) (err error) {

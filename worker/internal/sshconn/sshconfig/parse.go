@@ -7,8 +7,10 @@
 package sshconfig
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -26,6 +28,7 @@ var (
 // Config is a parsed set of files. It is safe for concurrent use.
 type Config struct {
 	local Local
+	names nameService
 	files []*file
 	// finalPass is set by "Match final", which makes ssh read everything twice.
 	finalPass bool
@@ -61,7 +64,7 @@ type line struct {
 // Load reads the named file, or with no name the user's file and then the one
 // in systemDir. As with ssh -F, the name "none" reads nothing.
 func Load(name, systemDir string, local Local) (*Config, error) {
-	c := &Config{local: local, spelled: map[string]bool{}, sources: map[string][]os.FileInfo{}}
+	c := &Config{local: local, names: net.DefaultResolver, spelled: map[string]bool{}, sources: map[string][]os.FileInfo{}}
 	userDir := filepath.Join(local.Home, ".ssh")
 	var err error
 	switch name {
@@ -149,7 +152,7 @@ func (c *Config) parse(path, includeDir string, parents []string) (*file, error)
 		}
 		if l.keyword == "host" || l.keyword == "match" {
 			f.startBlock(l)
-		} else if l.keyword == "include" || setters[l.keyword] != nil {
+		} else if l.keyword != "" && l.keyword[0] != '#' && !slices.Contains(harmless, l.keyword) {
 			current := &f.blocks[len(f.blocks)-1]
 			current.lines = append(current.lines, l)
 		}
@@ -202,7 +205,10 @@ func (f *file) candidates(name string) []int {
 	return slices.Compact(indexes)
 }
 
-var takeSeveralWords = []string{"host", "match", "include", "proxycommand", "userknownhostsfile", "globalknownhostsfile"}
+var takeSeveralWords = []string{
+	"host", "match", "include", "proxycommand", "userknownhostsfile", "globalknownhostsfile",
+	"knownhostscommand", "revokedhostkeys", "rekeylimit", "canonicaldomains", "canonicalizepermittedcnames",
+}
 
 func parseLine(text string) line {
 	text = strings.TrimSpace(text)
@@ -211,6 +217,7 @@ func parseLine(text string) line {
 		end = len(text)
 	}
 	l := line{keyword: strings.ToLower(text[:end])}
+	l.keyword = cmp.Or(formerNames[l.keyword], l.keyword)
 	l.text = strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(text[end:]), "="))
 	l.words, l.err = splitWords(l.text)
 	switch {

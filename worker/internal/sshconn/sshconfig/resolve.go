@@ -41,8 +41,14 @@ type Host struct {
 	KeyAlias         string
 	Policy           schemas.HostKeyPolicy
 	ConnectTimeout   time.Duration
+	// KnownHostsCommand may be nil.
+	KnownHostsCommand *KnownHostsCommand
+	Limits
 
-	tag string
+	tag       string
+	canonical canonicalization
+	// ignored has the patterns of IgnoreUnknown.
+	ignored []string
 }
 
 type resolver struct {
@@ -67,12 +73,15 @@ func (c *Config) Resolve(ctx context.Context, query Query) (Host, error) {
 	if err := r.walk(c.files, nil); err != nil {
 		return Host{}, err
 	}
-	if c.finalPass {
+	if c.finalPass || r.host.canonical.direct {
 		host, err := r.soFar()
+		if err == nil {
+			r.name, err = r.canonicalName(host)
+		}
 		if err != nil {
 			return Host{}, err
 		}
-		r.name, r.final, r.settled["hostname"] = host.Name, true, true
+		r.host.Name, r.final, r.settled["hostname"] = strings.ReplaceAll(r.name, "%", "%%"), true, true
 		if err := r.walk(c.files, nil); err != nil {
 			return Host{}, err
 		}
@@ -106,9 +115,12 @@ func (r *resolver) apply(l line, doubt error) error {
 	if slot == "proxycommand" {
 		slot = "proxyjump" // whichever comes first shuts out the other
 	}
-	switch {
-	case r.settled[slot]:
+	set := setterOf(l.keyword)
+	switch unknown := set == nil && l.keyword != "include"; {
+	case r.settled[slot], unknown && Matches(r.host.ignored, l.keyword):
 		return nil
+	case unknown:
+		return fmt.Errorf("%s: the keyword %q is unknown, and IgnoreUnknown does not list it", l.place, l.keyword)
 	case l.err != nil:
 		return fmt.Errorf("%s: %w", l.place, l.err)
 	case l.keyword == "include":
@@ -117,7 +129,7 @@ func (r *resolver) apply(l line, doubt error) error {
 		return doubt
 	}
 	r.settled[slot] = slot != "identityfile" && slot != "certificatefile"
-	if err := setters[l.keyword](&r.host, l); err != nil {
+	if err := set(&r.host, l); err != nil {
 		return fmt.Errorf("%s: %w", l.place, err)
 	}
 	return nil
@@ -154,10 +166,13 @@ func (r *resolver) finish() (Host, error) {
 			return Host{}, fmt.Errorf("ProxyJump: %w", err)
 		}
 	}
-	for _, paths := range []*[]string{&host.IdentityFiles, &host.CertificateFiles, &host.UserKnownHosts, &host.GlobalKnownHosts} {
+	for _, paths := range []*[]string{&host.IdentityFiles, &host.CertificateFiles, &host.UserKnownHosts, &host.GlobalKnownHosts, &host.RevokedFiles} {
 		if *paths, err = r.expandPaths(*paths, values); err != nil {
 			return Host{}, err
 		}
+	}
+	if host.KnownHostsCommand != nil {
+		host.KnownHostsCommand.Tokens = values
 	}
 	host.AgentSocket, err = r.agentSocket(values)
 	return host, err

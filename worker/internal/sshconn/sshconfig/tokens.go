@@ -48,10 +48,14 @@ func (l Local) ExpandHome(path string) string {
 	return path
 }
 
-// Shell prepares a command of the configuration. It gets a session of its own, so it cannot
-// prompt on the user's terminal, and its children end with it when ctx does.
+// Shell prepares a command of the configuration.
 func Shell(ctx context.Context, command string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, cmp.Or(os.Getenv("SHELL"), "/bin/sh"), "-c", command)
+	return program(ctx, cmp.Or(os.Getenv("SHELL"), "/bin/sh"), "-c", command)
+}
+
+// program gets a session of its own, so it cannot prompt on the user's terminal, and its children end with it when ctx does.
+func program(ctx context.Context, name string, arguments ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, name, arguments...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = time.Second
