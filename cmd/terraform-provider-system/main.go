@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"time"
 
-	framework "github.com/hashicorp/terraform-plugin-framework/provider"
-	"github.com/hashicorp/terraform-plugin-framework/providerserver"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6/tf6server"
 
 	"terraform.local/tfsystem/cmd/internal/version"
 	"terraform.local/tfsystem/provider"
@@ -26,8 +26,11 @@ func main() {
 	system, end := provider.New(version.Version, &opened)
 	served := make(chan error, 1)
 	go func() {
-		plugin := func() framework.Provider { return system }
-		served <- providerserver.Serve(context.Background(), plugin, providerserver.ServeOpts{Address: provider.Address, Debug: *debug})
+		var options []tf6server.ServeOpt
+		if *debug {
+			options = append(options, tf6server.WithManagedDebug())
+		}
+		served <- tf6server.Serve(provider.Address, func() tfprotov6.ProviderServer { return provider.NewServer(system) }, options...)
 	}()
 
 	// Ctrl-C is left to Terraform, which cancels the calls under way. The log's

@@ -44,7 +44,7 @@ func printSchema(scratch string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := output(exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", plugins+"/", "./cmd/terraform-provider-system")); err != nil {
+	if _, err := output(exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", plugins+"/terraform-provider-system", "./deploy/lab/reference/typed")); err != nil {
 		return nil, err
 	}
 	const (

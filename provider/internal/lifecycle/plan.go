@@ -43,6 +43,9 @@ func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 		resp.Diagnostics.Append(check.Invalid(path.Root("host"), err))
 		return
 	}
+	if prior != nil {
+		config.keepEqualRollout(prior.values)
+	}
 	if prior != nil && prior.ledger.AsImported && m.matchesImport(ctx, config, prior) {
 		resp.Plan.Raw = req.State.Raw
 		resp.Diagnostics.Append(prior.reviewFleet(&agenda{members: []string{prior.values.text("host")}}, prior)...)

@@ -3,15 +3,14 @@ package lifecycle
 import (
 	"cmp"
 	"fmt"
-	"math"
-	"math/big"
+	"maps"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"terraform.local/tfsystem/provider/internal/check"
 	"terraform.local/tfsystem/schemas"
@@ -20,30 +19,36 @@ import (
 // defaultCheckTime bounds a check where the resource has no timeout.
 const defaultCheckTime = time.Minute
 
-var rolloutAttribute = schema.SingleNestedAttribute{
-	Optional:            true,
-	MarkdownDescription: "Changes and undoes the hosts in batches. See [Fleets](../guides/fleets.md#rollouts).",
-	Attributes: map[string]schema.Attribute{
-		"batch": schema.StringAttribute{
-			Optional: true, Validators: check.String(func(text string) error { _, err := batchSize(text, 1); return err }),
-			MarkdownDescription: "How many hosts at a time: a count, or a percentage such as `25%`. Default: 1.",
-		},
-		"pause": schema.StringAttribute{
-			Optional: true, Validators: check.String(checkPause), MarkdownDescription: "The time between batches, such as `30s`.",
-		},
-		"max_failures": schema.Int64Attribute{
-			Optional: true, Validators: []validator.Int64{int64validator.Between(0, math.MaxInt32)},
-			MarkdownDescription: "How many hosts may fail in all before the rollout stops. Default: 0.",
-		},
-		"before":   hookAttribute("A command to run on each host before its change, such as to drain it."),
-		"activate": hookAttribute("A command to run once after the change and before the check, such as to restart what reads the thing."),
-		"check":    hookAttribute("A command that must pass after the change. It is retried until `timeout`, or else for a minute."),
-		"after":    hookAttribute("A command to run once the check has passed, such as to return the host to service."),
-	},
+// rolloutAttribute is a map, since Terraform would drop a misspelt name from an object, and the check with it.
+var rolloutAttribute = schema.MapAttribute{
+	Optional: true, ElementType: types.StringType,
+	MarkdownDescription: "Changes and undoes the hosts in batches. It takes `batch`, `pause`, `max_failures`, and the commands " +
+		"`before`, `activate`, `check` and `after`. See [Fleets](../guides/fleets.md#rollouts).",
+	Validators: check.Fields(map[string]func(string) error{
+		"batch": func(text string) error { _, err := batchSize(text, 1); return err },
+		"pause": checkPause, "max_failures": checkCount,
+		"before": schemas.CheckScript, "activate": schemas.CheckScript, "check": schemas.CheckScript, "after": schemas.CheckScript,
+	}),
 }
 
-func hookAttribute(description string) schema.Attribute {
-	return schema.StringAttribute{Optional: true, Validators: check.String(schemas.CheckScript), MarkdownDescription: description}
+func checkCount(text string) error {
+	if _, err := strconv.ParseUint(text, 10, 31); err != nil {
+		return fmt.Errorf("must be a whole number from 0, not %q", text)
+	}
+	return nil
+}
+
+// keepEqualRollout plans no change between a name that is null and one that is left out.
+func (v values) keepEqualRollout(prior values) {
+	isSet := func(rollout tftypes.Value) values {
+		set := valuesOf(rollout)
+		maps.DeleteFunc(set, func(_ string, value tftypes.Value) bool { return value.IsNull() })
+		return set
+	}
+	now, before := v["rollout"], prior["rollout"]
+	if now.IsKnown() && !now.IsNull() && !before.IsNull() && maps.EqualFunc(isSet(now), isSet(before), tftypes.Value.Equal) {
+		v["rollout"] = before
+	}
 }
 
 func checkPause(text string) error {
@@ -77,8 +82,8 @@ func (i *instance) readRollout(fleetSize int) *rollout {
 	}
 	r.batch, _ = batchSize(cmp.Or(written.text("batch"), "1"), fleetSize)
 	r.pause, _ = time.ParseDuration(written.text("pause"))
-	if limit := as[*big.Float](written["max_failures"]); limit != nil && i.isFleet() {
-		r.maxFailures, _ = limit.Int64()
+	if i.isFleet() {
+		r.maxFailures, _ = strconv.ParseInt(written.text("max_failures"), 10, 64)
 	}
 	return r
 }

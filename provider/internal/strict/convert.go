@@ -1,0 +1,94 @@
+package strict
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+	"github.com/zclconf/go-cty/cty/msgpack"
+)
+
+// retype converts a provider block of the loosened schema to the typed one.
+func retype(config *tfprotov6.DynamicValue, typed *tfprotov6.Schema) (*tfprotov6.DynamicValue, error) {
+	written, err := msgpack.Unmarshal(config.MsgPack, ctyType(loosen(typed).ValueType()))
+	if err != nil {
+		return nil, err
+	}
+	wanted := ctyType(typed.ValueType())
+	block, err := conform(written, wanted, "")
+	if err != nil {
+		return nil, err
+	}
+	encoded, err := msgpack.Marshal(block, wanted)
+	return &tfprotov6.DynamicValue{MsgPack: encoded}, err
+}
+
+// ctyType goes by the JSON form of a type, which both libraries share.
+func ctyType(of tftypes.Type) (same cty.Type) {
+	encoded, _ := of.MarshalJSON() //nolint:staticcheck // It is the only way from one library to the other.
+	_ = same.UnmarshalJSON(encoded)
+	return same
+}
+
+// conform converts as Terraform does, except that an object may have no other names than its type.
+func conform(value cty.Value, wanted cty.Type, at string) (cty.Value, error) {
+	given := value.Type()
+	hasNames := given.IsObjectType() || given.IsMapType()
+	switch {
+	case !value.IsKnown():
+		return cty.UnknownVal(wanted), nil
+	case value.IsNull():
+		return cty.NullVal(wanted), nil
+	case wanted.IsObjectType() && hasNames:
+		return conformObject(value.AsValueMap(), wanted, at)
+	case wanted.IsMapType() && hasNames && value.LengthInt() > 0:
+		elements := value.AsValueMap()
+		for key, element := range elements {
+			var err error
+			if elements[key], err = conform(element, wanted.ElementType(), fmt.Sprintf("%s[%q]", at, key)); err != nil {
+				return value, err
+			}
+		}
+		return cty.MapVal(elements), nil
+	case wanted.IsListType() && !hasNames && value.CanIterateElements() && value.LengthInt() > 0:
+		elements := value.AsValueSlice()
+		for i, element := range elements {
+			var err error
+			if elements[i], err = conform(element, wanted.ElementType(), fmt.Sprintf("%s[%d]", at, i)); err != nil {
+				return value, err
+			}
+		}
+		return cty.ListVal(elements), nil
+	case wanted.IsMapType() && hasNames:
+		return cty.MapValEmpty(wanted.ElementType()), nil
+	case wanted.IsListType() && !hasNames && value.CanIterateElements():
+		return cty.ListValEmpty(wanted.ElementType()), nil
+	}
+	converted, err := convert.Convert(value, wanted)
+	if err != nil {
+		return value, fmt.Errorf("%s: %w", at, err)
+	}
+	return converted, nil
+}
+
+func conformObject(written map[string]cty.Value, wanted cty.Type, at string) (cty.Value, error) {
+	attributes := make(map[string]cty.Value, len(wanted.AttributeTypes()))
+	for name, attributeType := range wanted.AttributeTypes() {
+		attributes[name] = cty.NullVal(attributeType)
+	}
+	for _, name := range slices.Sorted(maps.Keys(written)) {
+		if !wanted.HasAttribute(name) {
+			return cty.NilVal, fmt.Errorf("%s has no attribute %q; it takes %s", at, name, strings.Join(slices.Sorted(maps.Keys(attributes)), ", "))
+		}
+		var err error
+		if attributes[name], err = conform(written[name], wanted.AttributeType(name), strings.TrimPrefix(at+"."+name, ".")); err != nil {
+			return cty.NilVal, err
+		}
+	}
+	return cty.ObjectVal(attributes), nil
+}
