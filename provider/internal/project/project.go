@@ -11,13 +11,17 @@ import (
 	"strings"
 )
 
-// Default is the git remote and the module's folder in the repository, or outside git the folder; and the workspace, unless that is the default.
+// Default is the git remote and the module's folder in the repository, or outside git the folder;
+// a digest of where the backend keeps the state; and the workspace, unless that is the default.
 func Default(dir string) string {
 	name := dir
 	if remote := remoteOf(dir); remote != "" {
 		name = path.Join(plainRemote(remote), git(dir, "rev-parse", "--show-prefix"))
 	} else if resolved, err := filepath.EvalSymlinks(dir); err == nil {
 		name = resolved
+	}
+	if state := stateOf(dir); state != "" {
+		name += "#" + state
 	}
 	if workspace := workspaceOf(dir); workspace != "" && workspace != "default" {
 		name += "@" + workspace

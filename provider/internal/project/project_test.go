@@ -64,3 +64,29 @@ func TestDefault(t *testing.T) {
 	t.Setenv("TF_WORKSPACE", "default")
 	expect(laptop, name)
 }
+
+func TestEachStateOfAFolderIsAProject(t *testing.T) {
+	t.Setenv("TF_DATA_DIR", "")
+	t.Setenv("TF_HTTP_ADDRESS", "https://git.example.com/state/prod")
+	dir := checkout(t)
+	named := func(backend string) string {
+		if err := os.WriteFile(filepath.Join(dir, ".terraform", "terraform.tfstate"), []byte(`{"version": 3, "backend": `+backend+`}`), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		return Default(dir)
+	}
+	names := map[string]bool{}
+	for _, alike := range [][]string{
+		{`null`, `{"type": "local", "config": {"path": null}}`},
+		{`{"type": "s3", "config": {"bucket": "b", "key": "prod"}}`, `{"type": "s3", "config": {"bucket": "b", "key": "prod", "secret_key": "x", "encrypt": true}}`},
+		{`{"type": "s3", "config": {"bucket": "b", "key": "staging"}}`},
+		{`{"type": "http", "config": {"address": null}}`, `{"type": "http", "config": {"address": "https://ci:token@git.example.com/state/prod"}}`},
+		{`{"type": "http", "config": {"address": "https://git.example.com/state/staging"}}`},
+	} {
+		name := named(alike[0])
+		if other := named(alike[len(alike)-1]); other != name || names[name] {
+			t.Errorf("%s gives %s and %s, beside %v", alike, name, other, names)
+		}
+		names[name] = true
+	}
+}

@@ -44,7 +44,7 @@ func Schema() schema.Schema {
 			"on_drop": text("For a host that leaves `hosts`: `undo` (the default), or `forget`, which leaves its things as they are.",
 				stringvalidator.OneOf("undo", "forget")),
 			"project": text("Names this configuration in the history and in the [record on each host](guides/lifecycle.md#the-record-on-each-host). "+
-				"Default: the git remote, the module's folder in the repository and the workspace; outside git, the folder. Each state needs its own.",
+				"Default: the git remote, the module's folder in the repository (outside git, the folder), where the backend keeps the state, and the workspace. Each state needs its own.",
 				check.String(checkProject)...),
 			"forget_dropped": flag("Forget a host that left `hosts` and does not answer. By default its undo stays pending, with a warning."),
 			"queue":          queueAttribute(),
