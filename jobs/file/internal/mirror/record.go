@@ -172,6 +172,10 @@ func (s *Survey) writeRecord(ctx context.Context, host jobs.Host, r record) (err
 }
 
 func (s *Survey) removeRecord(ctx context.Context, host jobs.Host) error {
+	// A job that was killed in its last write has left the record's lock, which nothing would meet again.
+	if _, err := host.Reserve(ctx, s.goal.Record); err == nil {
+		host.Release(s.goal.Record)
+	}
 	output, err := host.Change(ctx, jobs.Script("rm -f %s && { rmdir %s 2>/dev/null || :; }", s.goal.Record, path.Dir(s.goal.Record)))
 	return cmp.Or(err, output.Err("delete the record of its files"))
 }
