@@ -22,6 +22,7 @@ func TestCluster(t *testing.T) {
 	t.Run("while all nodes are up", func(t *testing.T) {
 		for name, test := range map[string]func(*testing.T, *cluster, string){
 			"spread": testHostsSpreadAndMove, "claims": testOneClaimWinsOnAnyNode, "takeover": testTakeover,
+			"first-pull": testFirstPullArrives,
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()

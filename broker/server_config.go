@@ -117,6 +117,9 @@ func (c ServerConfig) joinCluster(options *server.Options, own tls.Certificate) 
 		Name: "tfsystem", Host: host, Port: port, TLSTimeout: tlsPatience, AuthTimeout: tlsPatience,
 		// Clients use the addresses that they were given, which are the ones known to work from where they are.
 		NoAdvertise: true, PingInterval: 2 * time.Second, MaxPingsOut: 3,
+		// One route between two nodes. With several, the news of a consumer can overtake that of where it takes pulls,
+		// and the nats CLI does not repeat a lost first pull before its consumer expires.
+		PoolSize: -1,
 		TLSConfig: &tls.Config{
 			Certificates: []tls.Certificate{own}, ServerName: keys.BrokerName, MinVersion: tls.VersionTLS13,
 			RootCAs: authority, ClientCAs: authority, ClientAuth: tls.RequireAndVerifyClientCert,
