@@ -30,15 +30,16 @@ type batches struct {
 
 // A selection picks jobs. What is left empty picks all.
 type selection struct {
-	Host string `json:"host,omitempty"`
-	Run  string `json:"run,omitempty"`
-	Job  string `json:"job,omitempty"`
-	Kind string `json:"kind,omitempty"`
+	Host    string `json:"host,omitempty"`
+	Run     string `json:"run,omitempty"`
+	Job     string `json:"job,omitempty"`
+	Kind    string `json:"kind,omitempty"`
+	Project string `json:"project,omitempty"`
 }
 
 func (s selection) has(job *schemas.Job) bool {
 	return cmp.Or(s.Host, job.Target.Host) == job.Target.Host && cmp.Or(s.Run, job.Run.ID) == job.Run.ID &&
-		cmp.Or(s.Job, job.ID) == job.ID && cmp.Or(s.Kind, job.Kind) == job.Kind
+		cmp.Or(s.Job, job.ID) == job.ID && cmp.Or(s.Kind, job.Kind) == job.Kind && cmp.Or(s.Project, job.Run.Project) == job.Run.Project
 }
 
 type liveBatch struct {

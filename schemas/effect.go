@@ -15,6 +15,9 @@ type Settling interface {
 	Effects(found any, digest func([]byte) string) []Effect
 }
 
+// Adopt is an Observe that enters its spec in the history, if the host matches that already. It changes nothing.
+const Adopt Action = "adopt"
+
 // Verb is what a converge does to a thing.
 type Verb string
 
