@@ -149,8 +149,8 @@ func parseJob(subject string, sequence uint64, data []byte) (job schemas.Job, re
 	case err != nil:
 	case job.Version < 1, job.ID == "", job.Target.Host == "":
 		err = errors.New("it needs a version, an id and a target.host")
-	case job.Action != schemas.Observe && job.Action != schemas.Converge:
-		err = fmt.Errorf("its action must be %s or %s", schemas.Observe, schemas.Converge)
+	case job.Action != schemas.Observe && job.Action != schemas.Converge && job.Action != schemas.Adopt:
+		err = fmt.Errorf("its action must be %s, %s or %s", schemas.Observe, schemas.Converge, schemas.Adopt)
 	}
 	if err == nil {
 		return job, nil
