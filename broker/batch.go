@@ -1,9 +1,11 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -56,7 +58,17 @@ func newBatch(client *Client, requests []Request, each func(Result)) *batch {
 	return b
 }
 
+// run returns only when what the history says of the batch's changes is on disk.
 func (b *batch) run(ctx context.Context) error {
+	onlyReads := !slices.ContainsFunc(b.unsent, func(request Request) bool { return request.Action != schemas.Observe })
+	err := b.exchange(ctx)
+	if onlyReads {
+		return err
+	}
+	return cmp.Or(err, b.client.link.sync())
+}
+
+func (b *batch) exchange(ctx context.Context) error {
 	place := b.client.convoys.join(b.unsent, b.total)
 	defer place.leave()
 	watch, quiet := vigil{pools: b.client.pools, since: map[string]time.Time{}}, time.NewTicker(vigilInterval)

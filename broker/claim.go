@@ -46,6 +46,9 @@ func (d *Delivery) Claim(intent Intent) (journal string, err error) {
 	if err == nil && d.claim == nil {
 		err = d.publishClaim(ctx, intent)
 	}
+	if err == nil && intent.Once && d.Job.Action == schemas.Converge {
+		err = d.queue.link.sync()
+	}
 	if err == nil && intent.Once && d.Inherited() != nil && d.claim.Journal == "" {
 		return "", schemas.Failf(schemas.CodeUnknown, "the job was started before and is not run twice; check the host to learn how it ended")
 	}

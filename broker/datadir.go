@@ -30,7 +30,7 @@ var harmless = []string{keyFile, keyFile + whole.DraftSuffix, lockFile, ignoreFi
 
 // prepareDataDir makes dir private and hidden from git, and returns its key.
 func prepareDataDir(dir string) (*poolKey, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := whole.MkdirAll(dir); err != nil {
 		return nil, err
 	}
 	key, err := readKey(dir)
@@ -46,11 +46,15 @@ func prepareDataDir(dir string) (*poolKey, error) {
 		}
 	}
 	if ignore := filepath.Join(dir, ignoreFile); !exists(ignore) {
+		// Several processes may be here at once, and so cannot share a draft.
 		if err := os.WriteFile(ignore, []byte("*\n"), 0o600); err != nil {
 			return nil, err
 		}
+		if err := whole.Sync(ignore); err != nil {
+			return nil, err
+		}
 	}
-	return key, os.MkdirAll(filepath.Join(dir, historyDir), 0o700)
+	return key, whole.MkdirAll(filepath.Join(dir, historyDir))
 }
 
 func readKey(dir string) (*poolKey, error) {
@@ -104,7 +108,15 @@ func ensureLogins(dir string) error {
 		return err
 	}
 	defer lock.Close()
-	return errors.Join(set.Folder(keys.Provider).EnsureUser(), set.Folder(keys.Auditor).EnsureUser())
+	for _, folder := range []keys.Folder{set.Folder(keys.Provider), set.Folder(keys.Auditor)} {
+		if err := whole.MkdirAll(string(folder)); err != nil {
+			return err
+		}
+		if err := folder.EnsureUser(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func exists(path string) bool {

@@ -19,6 +19,10 @@ func (l *link) endLeftovers(ctx context.Context) error {
 	for next := info.State.FirstSeq; ; {
 		message, err := l.jobs.GetMsg(ctx, next, jetstream.WithGetMsgSubject(jobsPrefix+">"))
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			// The outcomes must last before their jobs go.
+			if err := l.sync(); err != nil {
+				return err
+			}
 			return l.jobs.Purge(ctx, jetstream.WithPurgeSequence(next))
 		}
 		if err != nil {

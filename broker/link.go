@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync/atomic"
 	"time"
@@ -45,7 +46,7 @@ type link struct {
 	alive context.Context
 	fail  context.CancelCauseFunc
 
-	// owner is only kept reachable.
+	// owner is the store of an embedded server in this process, or nil.
 	owner *openStore
 }
 
@@ -68,6 +69,19 @@ func newLink(conn *nats.Conn, shared bool) (*link, error) {
 func (l *link) close() {
 	l.fail(errClosed)
 	l.conn.Close()
+}
+
+// sync returns once all that the server has acknowledged is on disk. A shared queue's sees to that itself.
+// An embedded one could only sync after every message, reads too, so its files are synced from outside.
+func (l *link) sync() error {
+	if l.owner == nil {
+		return nil
+	}
+	if err := l.owner.files.Sync(); err != nil {
+		l.fail(fmt.Errorf("the history cannot be put on disk; check the disk of data_dir: %w", err))
+		return context.Cause(l.alive)
+	}
+	return nil
 }
 
 // while runs requests that a failed link would never answer, and returns its failure in place of theirs.

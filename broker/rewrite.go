@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"terraform.local/tfsystem/broker/internal/blockfile"
+	"terraform.local/tfsystem/broker/internal/whole"
 )
 
 const (
@@ -70,13 +71,21 @@ func (s store) rewrite(ctx context.Context, config jetstream.StreamConfig, keep 
 		if err := os.Rename(to, aside); err != nil {
 			return err
 		}
-		return os.Rename(from, to)
+		if err := os.Rename(from, to); err != nil {
+			return err
+		}
+		return errors.Join(whole.Sync(filepath.Dir(to)), whole.Sync(string(s)))
 	})
 }
 
 // alone moves something to aside while nobody reads or chooses a store, and then deletes it.
+// What takes its place is in the store, and is on disk by then.
 func (s store) alone(ctx context.Context, aside string, move func() error) error {
-	lock := flock.New(filepath.Join(filepath.Dir(string(s)), lockFile))
+	if err := whole.NewTree(string(s)).Sync(); err != nil {
+		return err
+	}
+	history := filepath.Dir(string(s))
+	lock := flock.New(filepath.Join(history, lockFile))
 	if _, err := lock.TryLockContext(ctx, pollInterval); err != nil {
 		return err
 	}
@@ -84,7 +93,7 @@ func (s store) alone(ctx context.Context, aside string, move func() error) error
 	if err == nil {
 		err = move()
 	}
-	if err = errors.Join(err, lock.Close()); err != nil {
+	if err = errors.Join(err, whole.Sync(history), lock.Close()); err != nil {
 		return err
 	}
 	return os.RemoveAll(aside)

@@ -15,6 +15,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"terraform.local/tfsystem/broker/internal/blockfile"
+	"terraform.local/tfsystem/broker/internal/whole"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -135,15 +136,17 @@ func (s store) recover(ctx context.Context) error {
 type openStore struct {
 	store
 	*node
-	lock *flock.Flock
+	lock  *flock.Flock
+	files *whole.Tree
 }
 
 // open returns nil if another process has the store, or has filled it.
 func (s store) open(ctx context.Context, entrance *door) (*openStore, error) {
-	if err := os.MkdirAll(string(s), 0o700); err != nil {
+	if err := whole.MkdirAll(string(s)); err != nil {
 		return nil, err
 	}
 	opened := &openStore{store: s, lock: flock.New(s.file(lockFile))}
+	opened.files = whole.NewTree(string(s), lockFile, urlFile, objectStream(transitBucket))
 	if locked, err := opened.lock.TryLock(); !locked {
 		return nil, err
 	}
@@ -158,8 +161,6 @@ func (s store) open(ctx context.Context, entrance *door) (*openStore, error) {
 		_ = opened.lock.Close()
 		return nil, cmp.Or(ctx.Err(), fmt.Errorf("opening %s (move it away if it is damaged): %w", s, err))
 	}
-	// Were the caller to drop this, the garbage collector would unlock the store under its running server.
-	opened.link.owner = opened
 	return opened, nil
 }
 
@@ -171,6 +172,8 @@ func (s *openStore) start(ctx context.Context, entrance *door) error {
 	if s.node, err = startNode(string(s.store), entrance); err != nil {
 		return err
 	}
+	// This also keeps the garbage collector from unlocking the store under its running server.
+	s.link.owner = s
 	err = s.link.while(ctx, func(ctx context.Context) error {
 		if err := s.link.createStreams(ctx); err != nil {
 			return err
@@ -200,10 +203,23 @@ func (s *openStore) close(ctx context.Context) error {
 	s.stop()
 	err := s.dropTransit()
 	if settled && infoErr == nil && err == nil {
-		if events.State.Msgs >= storeCapacity {
-			err = os.WriteFile(s.file(fullFile), nil, 0o600)
-		}
-		err = errors.Join(err, blockfile.Note(s.events(), events.State.Msgs), os.Remove(s.file(inUseFile)))
+		err = errors.Join(s.noteSize(events.State.Msgs), os.Remove(s.file(inUseFile)))
 	}
 	return errors.Join(err, s.lock.Close())
+}
+
+// noteSize records how many events a stopped store has. They must be on disk first, or after a power
+// cut the store would seem damaged. Reads alone are not worth a sync, so they go uncounted.
+func (s *openStore) noteSize(events uint64) error {
+	full := events >= storeCapacity
+	if !full && !s.files.Used() {
+		return nil
+	}
+	if err := s.files.Sync(); err != nil {
+		return err
+	}
+	if err := blockfile.Note(s.events(), events); err != nil || !full {
+		return err
+	}
+	return os.WriteFile(s.file(fullFile), nil, 0o600)
 }

@@ -54,6 +54,7 @@ var catalog = map[string]tool{
 	"systemd-nspawn": {"systemd-nspawn", nil, []source{apt("systemd-container")}},
 	"busybox":        {"BusyBox", nil, []source{apt("busybox-static")}},
 	"chromium":       {"Chromium", nil, []source{apt("chromium")}},
+	"strace":         {"strace", nil, []source{apt("strace")}},
 	"git":            {"git", nil, []source{apt("git")}},
 	"make":           {"make", nil, []source{apt("make")}},
 }
