@@ -28,6 +28,7 @@ func TestRefusalsSayWhy(t *testing.T) {
 	url, provider := c.remote(keys.Provider).URL, c.keys.Folder(keys.Provider)
 	for want, remote := range map[string]Remote{
 		"no broker answers":   {URL: "nats://me:secret@" + freeAddress(t), Keys: provider},
+		"must be like":        {URL: "nats://me:secret@127.0.0.1:port", Keys: provider},
 		"is not trusted":      {URL: url, Keys: foreign.Folder(keys.Provider)},
 		"refused the key":     {URL: url, Keys: foreign.Folder(keys.Provider), CAFile: provider.CAFile()},
 		"the provider's keys": {URL: url, Keys: c.keys.Folder(keys.Auditor)},
@@ -64,12 +65,14 @@ func TestNoRoleCanAlterHistory(t *testing.T) {
 	for _, stream := range []string{eventsStream, jobsStream, objectStream(contentBucket)} {
 		altering = append(altering, api(stream, "STREAM.PURGE", "STREAM.DELETE", "STREAM.UPDATE", "STREAM.MSG.DELETE")...)
 	}
-	const job, event = jobsPrefix + "default.1.web", eventsPrefix + "web.outcome.a.b.c"
 	takeJobs := "$JS.API.CONSUMER.CREATE." + jobsStream + ".thief"
 	for role, forbidden := range map[keys.Role][]string{
-		keys.Provider: {event, takeJobs, poolsPrefix + "default.owners"},
-		keys.Worker:   {job},
-		keys.Auditor:  {job, event, takeJobs, cancelSubject},
+		keys.Provider: {sampleEvent, takeJobs, poolsPrefix + "default.owners"},
+		keys.Worker:   {sampleJob},
+		keys.Auditor: {
+			sampleJob, sampleEvent, takeJobs, cancelSubject, "$JS.API.CONSUMER.NAMES." + eventsStream, "$JS.FC." + eventsStream + ".a.b",
+			"$JS.API.CONSUMER.DELETE." + jobsStream + ".a", "$JS.API.CONSUMER.MSG.NEXT." + jobsStream + ".a", "$JS.ACK." + jobsStream + ".a.1.1.1.1.0",
+		},
 	} {
 		for _, subject := range append(forbidden, altering...) {
 			l, err := c.remote(role).dial(role)
@@ -86,7 +89,7 @@ func TestNoRoleCanAlterHistory(t *testing.T) {
 		}
 	}
 	worker := c.join("", succeed).link
-	for _, subject := range []string{event, worker.content.infoSubject("a")} {
+	for _, subject := range []string{sampleEvent, worker.content.infoSubject("a")} {
 		if _, err := worker.js.PublishMsg(t.Context(), &nats.Msg{Subject: subject, Header: nats.Header{"Nats-Rollup": {"all"}}}); err == nil {
 			t.Errorf("a worker rolled up the stream of %s", subject)
 		}

@@ -19,6 +19,11 @@ import (
 func TestCluster(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 3, 0)
+	t.Run("guests store nothing", func(t *testing.T) {
+		own := *c
+		own.t = t
+		testGuestsStoreNothing(t, &own)
+	})
 	t.Run("while all nodes are up", func(t *testing.T) {
 		for name, test := range map[string]func(*testing.T, *cluster, string){
 			"spread": testHostsSpreadAndMove, "claims": testOneClaimWinsOnAnyNode, "takeover": testTakeover,
@@ -33,6 +38,17 @@ func TestCluster(t *testing.T) {
 		}
 	})
 	testJobOutlastsTheBroker(t, c)
+}
+
+func TestSingleBrokersFolderJoinsNoCluster(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1, 0)
+	c.stop(0)
+	node := c.configs[0]
+	node.ClusterListen, node.Peers = freeAddress(t), []string{freeAddress(t), freeAddress(t)}
+	_, err := StartServer(node)
+	expectError(t, err, "which a cluster would delete")
+	c.start(0)
 }
 
 func inPool(pool string, r Request) Request {
@@ -190,7 +206,15 @@ func testJobOutlastsTheBroker(t *testing.T, c *cluster) {
 		c.stop(i)
 	}
 	close(down)
-	c.start(0)
+	alone := c.configs[1]
+	alone.ClusterListen, alone.Peers = "", nil
+	_, err = StartServer(alone)
+	expectError(t, err, "belongs to a node of a cluster")
+	name := c.configs[0].Name
+	c.configs[0].Name = ""
+	if c.start(0); c.nodes[0].server.Name() != name {
+		t.Errorf("%s came back as %s", name, c.nodes[0].server.Name())
+	}
 	c.start(2)
 	if result := <-results; result.Status != schemas.Changed || runs.Load() != 1 {
 		t.Errorf("after %d runs: %s, %v", runs.Load(), result.Status, result.Failure)

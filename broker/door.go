@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"net"
 	"path/filepath"
 	"strings"
@@ -14,9 +15,9 @@ import (
 
 // A door lets other processes into an embedded server, on loopback and with a key from its data_dir.
 type door struct {
-	host  string
-	port  int
-	users []*server.NkeyUser
+	host   string
+	port   int
+	logins map[keys.Role][]string
 }
 
 func embeddedKeys(dataDir string) keys.Set { return keys.Set(filepath.Join(dataDir, keysDir)) }
@@ -25,7 +26,7 @@ func newDoor(dataDir string, roles ...keys.Role) (*door, error) {
 	if err := ensureLogins(dataDir); err != nil {
 		return nil, err
 	}
-	d := &door{host: "127.0.0.1"}
+	d := &door{host: "127.0.0.1", logins: map[keys.Role][]string{}}
 	for _, role := range roles {
 		user, err := embeddedKeys(dataDir).Folder(role).User()
 		if err != nil {
@@ -35,7 +36,7 @@ func newDoor(dataDir string, roles ...keys.Role) (*door, error) {
 		if err != nil {
 			return nil, err
 		}
-		d.users = append(d.users, userOf(role, public))
+		d.logins[role] = []string{public}
 	}
 	return d, nil
 }
@@ -46,19 +47,19 @@ func hasLoopback() bool {
 	return err == nil && listener.Close() == nil
 }
 
-// install returns how this process itself logs in.
-func (d *door) install(options *server.Options) (nats.Option, error) {
+// install returns how this process itself logs in, and the gate that it must then serve.
+func (d *door) install(options *server.Options) (nats.Option, gate, error) {
 	own, err := nkeys.CreateUser()
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	public, err := own.PublicKey()
-	options.DontListen, options.Host, options.Port = false, d.host, d.port
-	if d.port == 0 {
-		options.Port = server.RANDOM_PORT
+	if err != nil {
+		return nil, "", err
 	}
-	options.Nkeys, options.AuthTimeout = append([]*server.NkeyUser{{Nkey: public}}, d.users...), patience.Seconds()
-	return nats.Nkey(public, own.Sign), err
+	options.DontListen, options.Host, options.Port = false, d.host, cmp.Or(d.port, server.RANDOM_PORT)
+	options.AuthTimeout = patience.Seconds()
+	return nats.Nkey(public, own.Sign), gateOf(public), admit(options, d.logins, public)
 }
 
 func dialEmbedded(url string, folder keys.Folder) (*link, error) {

@@ -40,8 +40,9 @@ func startNode(storeDir string, entrance *door) (_ *node, err error) {
 	// A process that was suspended is not a dead peer.
 	options.PingInterval, options.WriteDeadline = forever, forever
 	var login nats.Option
+	var consumers gate
 	if entrance != nil {
-		if login, err = entrance.install(options); err != nil {
+		if login, consumers, err = entrance.install(options); err != nil {
 			return nil, err
 		}
 	}
@@ -64,6 +65,9 @@ func startNode(storeDir string, entrance *door) (_ *node, err error) {
 	)
 	if err == nil {
 		n.link, err = newLink(conn, false)
+	}
+	if err == nil && entrance != nil {
+		err = consumers.serve(conn)
 	}
 	if err != nil {
 		n.stop()

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nkeys"
 
+	"terraform.local/tfsystem/broker/internal/whole"
 	"terraform.local/tfsystem/broker/keys"
 	"terraform.local/tfsystem/schemas"
 )
@@ -29,14 +29,14 @@ type Server struct {
 	link    *link
 	lock    *flock.Flock
 	// self is the node's own login. It is in no file, so no rotation can lock the node out of itself.
-	self *server.NkeyUser
+	self string
 }
 
 // StartServer returns once the node listens. A single node that has no keys makes them.
 func StartServer(config ServerConfig) (_ *Server, err error) {
 	config.Keys = cmp.Or(config.Keys, keys.Set(filepath.Join(config.Dir, "keys")))
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
-	if err := os.MkdirAll(config.Dir, 0o700); err != nil {
+	if err := whole.MkdirAll(config.Dir); err != nil {
 		return nil, err
 	}
 	// Two servers on one folder lose messages without an error.
@@ -59,12 +59,14 @@ func (s *Server) start() (err error) {
 	if err != nil {
 		return err
 	}
-	s.self = &server.NkeyUser{}
-	if s.self.Nkey, err = user.PublicKey(); err != nil {
+	if s.self, err = user.PublicKey(); err != nil {
 		return err
 	}
-	s.options.Nkeys = append(s.options.Nkeys, s.self)
-	if s.server, err = server.NewServer(s.options.Clone()); err != nil {
+	options, err := s.admitting()
+	if err != nil {
+		return err
+	}
+	if s.server, err = server.NewServer(options); err != nil {
 		return err
 	}
 	log := &serverLog{to: s.config.Log, name: "the broker", dir: s.config.Dir}
@@ -78,14 +80,25 @@ func (s *Server) start() (err error) {
 			return errors.New("the broker did not start listening")
 		}
 	}
-	conn, err := nats.Connect("", nats.InProcessServer(s.server), nats.Nkey(s.self.Nkey, user.Sign), nats.MaxReconnects(-1))
+	conn, err := nats.Connect("", nats.InProcessServer(s.server), nats.Nkey(s.self, user.Sign), nats.MaxReconnects(-1))
 	if err != nil {
 		return err
 	}
-	if s.link, err = newLink(conn, true); err == nil {
-		log.link.Store(s.link)
+	if s.link, err = newLink(conn, true); err != nil {
+		return err
 	}
-	return err
+	log.link.Store(s.link)
+	return gateOf(s.self).serve(conn)
+}
+
+// admitting returns the node's options with the logins that its folder lists now.
+func (s *Server) admitting() (*server.Options, error) {
+	logins, err := admitted(s.config.Keys.Folder(keys.Broker))
+	if err != nil {
+		return nil, err
+	}
+	options := s.options.Clone()
+	return options, admit(options, logins, s.self)
 }
 
 // Prepare creates the streams that are missing. In a cluster it waits for the other nodes.
@@ -146,12 +159,11 @@ func (s *Server) Depths(ctx context.Context) (map[string]uint64, error) {
 }
 
 // Reload reads the lists of users again, and disconnects whoever has left them.
-func (s *Server) Reload() (err error) {
-	options := s.options.Clone()
-	if options.Nkeys, err = admitted(s.config.Keys.Folder(keys.Broker)); err != nil {
+func (s *Server) Reload() error {
+	options, err := s.admitting()
+	if err != nil {
 		return err
 	}
-	options.Nkeys = append(options.Nkeys, s.self)
 	return s.server.ReloadOptions(options)
 }
 

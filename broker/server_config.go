@@ -15,6 +15,7 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
+	"terraform.local/tfsystem/broker/internal/whole"
 	"terraform.local/tfsystem/broker/keys"
 )
 
@@ -36,7 +37,7 @@ type ServerConfig struct {
 	// CertFile and KeyFile, if set, are shown to clients in place of that certificate.
 	CertFile, KeyFile string
 
-	// Name tells the nodes of a cluster apart, and must not change. The default is the machine's name and the cluster port.
+	// Name tells the nodes of a cluster apart, and must not change. The default is the name that it had, or at first the machine's and the cluster port.
 	Name string
 	// ClusterListen is the HOST:PORT for the other nodes, and Peers are theirs. Peers may include the node itself.
 	ClusterListen string
@@ -52,6 +53,9 @@ func (c ServerConfig) clustered() bool { return c.ClusterListen != "" || len(c.P
 func (c ServerConfig) options() (*server.Options, error) {
 	host, port, err := splitAddress(c.Listen)
 	if err != nil {
+		return nil, err
+	}
+	if err := c.checkFolder(); err != nil {
 		return nil, err
 	}
 	if err := c.ensureKeys(); err != nil {
@@ -78,8 +82,8 @@ func (c ServerConfig) options() (*server.Options, error) {
 	options.AllowNonTLS = host == "localhost" || net.ParseIP(host).IsLoopback()
 	// A paused worker is cut off soon, so that what is sent to it does not pile up.
 	options.PingInterval = 5 * time.Second
-	if options.Nkeys, err = admitted(folder); err != nil || !c.clustered() {
-		return options, err
+	if !c.clustered() {
+		return options, nil
 	}
 	return options, c.joinCluster(options, own)
 }
@@ -94,7 +98,10 @@ func (c ServerConfig) ensureKeys() error {
 		return fmt.Errorf("%s is missing, but %s has a history; restore the keys, or run tfsystem keys init and lose what the history holds sealed", c.Keys, c.Dir)
 	}
 	c.Log.Info("making keys", "folder", c.Keys)
-	return c.Keys.Create(true)
+	if err := c.Keys.Create(true); err != nil {
+		return err
+	}
+	return whole.Sync(filepath.Dir(filepath.Clean(string(c.Keys))))
 }
 
 // joinCluster lets in only nodes with a certificate of the same authority.
@@ -110,8 +117,8 @@ func (c ServerConfig) joinCluster(options *server.Options, own tls.Certificate) 
 	if err != nil {
 		return err
 	}
-	if c.Name == "" {
-		options.ServerName += "-" + strconv.Itoa(port)
+	if options.ServerName, err = c.nodeName(options.ServerName + "-" + strconv.Itoa(port)); err != nil {
+		return err
 	}
 	options.Cluster = server.ClusterOpts{
 		Name: "tfsystem", Host: host, Port: port, TLSTimeout: tlsPatience, AuthTimeout: tlsPatience,
@@ -132,29 +139,6 @@ func (c ServerConfig) joinCluster(options *server.Options, own tls.Certificate) 
 		options.Routes = append(options.Routes, &url.URL{Scheme: "nats-route", Host: peer})
 	}
 	return nil
-}
-
-func admitted(folder keys.Folder) (users []*server.NkeyUser, err error) {
-	for _, role := range keys.Roles {
-		public, err := folder.Users(role)
-		if err != nil {
-			return nil, err
-		}
-		for _, key := range public {
-			users = append(users, userOf(role, key))
-		}
-	}
-	if len(users) == 0 {
-		return nil, fmt.Errorf("%s lists no user, and NATS would then admit anyone", folder)
-	}
-	return users, nil
-}
-
-func userOf(role keys.Role, public string) *server.NkeyUser {
-	allowed := PermissionsOf(role)
-	return &server.NkeyUser{Nkey: public, Permissions: &server.Permissions{
-		Publish: &server.SubjectPermission{Allow: allowed.Publish}, Subscribe: &server.SubjectPermission{Allow: allowed.Subscribe},
-	}}
 }
 
 func splitAddress(address string) (host string, port int, err error) {

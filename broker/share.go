@@ -150,7 +150,7 @@ func (s *share) hear(message *nats.Msg) {
 
 func (s *share) answerPing(message *nats.Msg) {
 	// The asker chooses the subject, and must not borrow a worker's right to write events.
-	if strings.HasPrefix(message.Reply, clientInbox+".") {
+	if strings.HasPrefix(message.Reply, clientInbox+".") || strings.HasPrefix(message.Reply, importedInbox+".") {
 		s.link.announce(message.Reply, pingAnswer{Keys: s.roster.commonKeys(s.self.Keys)})
 	}
 }

@@ -31,7 +31,7 @@ func newBrokerCommand() *cobra.Command {
 	flags.StringVar(&config.Dir, "dir", "", "the `folder` for the streams")
 	flags.StringVar(&config.Listen, "listen", "", "the `address` for providers and workers")
 	flags.StringVar((*string)(&config.Keys), "keys", "", "the `folder` that holds the broker's key folder (default keys in --dir)")
-	flags.StringVar(&config.Name, "name", "", "this node's lasting `name` in a cluster (default the machine's name and cluster port)")
+	flags.StringVar(&config.Name, "name", "", "this node's lasting `name` in a cluster (default as before, and at first the machine's name and cluster port)")
 	flags.StringVar(&config.ClusterListen, "cluster-listen", "", "the `address` for the other nodes")
 	flags.StringSliceVar(&config.Peers, "peers", nil, "the cluster `addresses` of the nodes, with commas between; this one's may be among them")
 	flags.Int64Var(&config.MaxJobs, "max-jobs", broker.DefaultMaxJobs, "refuse new jobs while this `number` are unfinished")
