@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/url"
 	"regexp"
 	"time"
 
@@ -81,11 +82,32 @@ func (r Remote) open(ctx context.Context, role keys.Role, start func(context.Con
 			return nil
 		}
 		if _, refused := errors.AsType[*jetstream.APIError](err); !refused && ctx.Err() == nil && starting.Err() != nil {
-			err = errors.New("it accepts connections, but JetStream does not answer; check that it is enabled and that most nodes are up")
+			err = absence{errors.New("it accepts connections, but JetStream does not answer; check that it is enabled and that most nodes are up")}
 		}
 		l.close()
 	}
 	return fmt.Errorf("the queue at %s: %w", r, err)
+}
+
+// An absence is an error that may pass with no change on this side.
+type absence struct{ error }
+
+func (a absence) Unwrap() error { return a.error }
+
+// await is open that tries again while the brokers are away, and tells waiting why, unless that is nil.
+func (r Remote) await(ctx context.Context, role keys.Role, waiting func(cause error), start func(context.Context, *link) error) error {
+	for {
+		err := r.open(ctx, role, start)
+		if _, away := errors.AsType[absence](err); !away {
+			return err
+		}
+		if waiting != nil && ctx.Err() == nil {
+			waiting(err)
+		}
+		if !sleep(ctx, round) {
+			return ctx.Err()
+		}
+	}
 }
 
 func (r Remote) dial(role keys.Role) (*link, error) {
@@ -163,7 +185,10 @@ func logIn(folder keys.Folder) (nats.Option, error) {
 
 func explainRefusal(err error) error {
 	_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
+	malformed, isMalformed := errors.AsType[*url.Error](err)
 	switch {
+	case isMalformed:
+		return fmt.Errorf("the URL must be like tls://HOST:PORT (%w)", malformed.Err) // The rest would show its password.
 	case errors.Is(err, nats.ErrAuthorization), errors.Is(err, nats.ErrAuthRevoked), errors.Is(err, nats.ErrAuthExpired):
 		return fmt.Errorf("the broker refused the key; use keys that it made and has not retired (%w)", err)
 	case unverified:
@@ -173,5 +198,5 @@ func explainRefusal(err error) error {
 	case errors.Is(err, nats.ErrNkeysNotSupported):
 		return fmt.Errorf("the broker does not ask for keys, so it may admit anyone; set up its users (%w)", err)
 	}
-	return fmt.Errorf("no broker answers; check the URL and that one is running (%w)", err)
+	return absence{fmt.Errorf("no broker answers; check the URL and that one is running (%w)", err)}
 }

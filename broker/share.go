@@ -35,6 +35,8 @@ type Membership struct {
 	Drain time.Duration
 	// Release is the worker's version, for whoever lists workers.
 	Release string
+	// Waiting, if set, hears why each try to join has failed.
+	Waiting func(cause error)
 }
 
 // share is a worker's part in dividing a pool. Nothing leads: each worker takes
@@ -49,7 +51,7 @@ type share struct {
 	draining atomic.Bool
 }
 
-// Join connects a worker to a shared queue. The caller must Close the result.
+// Join connects a worker to a shared queue, and waits for it while its brokers are away. The caller must Close the result.
 func (r Remote) Join(ctx context.Context, as Membership) (queue *Queue, err error) {
 	pool := cmp.Or(as.Pool, defaultPool)
 	if err := schemas.CheckPool(pool); err != nil {
@@ -65,7 +67,7 @@ func (r Remote) Join(ctx context.Context, as Membership) (queue *Queue, err erro
 			return nil, err
 		}
 	}
-	err = r.open(ctx, keys.Worker, func(ctx context.Context, l *link) (err error) {
+	err = r.await(ctx, keys.Worker, as.Waiting, func(ctx context.Context, l *link) (err error) {
 		if l.jobs, err = l.stream(ctx, jobsStream); err != nil {
 			return err
 		}

@@ -111,7 +111,7 @@ func (l *link) stream(ctx context.Context, name string) (stream jetstream.Stream
 		return err
 	})
 	if l.shared && errors.Is(err, jetstream.ErrStreamNotFound) {
-		return nil, fmt.Errorf("it has no stream %s; run tfsystem setup", name)
+		return nil, absence{fmt.Errorf("it has no stream %s; run tfsystem setup", name)}
 	}
 	return stream, err
 }

@@ -65,6 +65,10 @@ func (d *daemon) run(ctx context.Context, serve func(context.Context) error) (er
 		}
 		defer stop()
 	}
+	// The status goes on while a worker drains.
+	running, ended := context.WithCancel(context.WithoutCancel(ctx))
+	defer ended()
+	go d.monitor.TellSystemd(running)
 	return serve(ctx)
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -106,6 +107,62 @@ func TestWorkerReportsAndDrains(t *testing.T) {
 	node.AwaitPage("/metrics", `tfsystem_queue_depth{pool="dc_2.a"} 0`)
 }
 
+func TestWorkerWaitsForItsBrokers(t *testing.T) {
+	t.Parallel()
+	dir, foreign := t.TempDir(), t.TempDir()
+	expectOutput(t, "^Made ", "keys", "init", "--dir", dir)
+	expectOutput(t, "^Made ", "keys", "init", "--dir", foreign)
+	address, reservation, err := lab.ReserveAddress()
+	must(t, err)
+	defer reservation.Close()
+	address = net.JoinHostPort(address, "20422")
+	work := func(flags ...string) *exec.Cmd {
+		return program(t, append([]string{"worker", "--server", "tls://" + address}, flags...)...)
+	}
+	systemd, err := net.ListenPacket("unixgram", filepath.Join(dir, "notify"))
+	must(t, err)
+	defer systemd.Close()
+	must(t, systemd.SetReadDeadline(time.Now().Add(2*time.Minute)))
+	awaitStatus := func(want string) {
+		for status := make([]byte, 1024); ; {
+			n, _, err := systemd.ReadFrom(status)
+			if must(t, err); strings.HasPrefix(string(status[:n]), "STATUS="+want) {
+				return
+			}
+		}
+	}
+
+	unit := work("--keys", dir+"/keys/worker")
+	unit.Env = append(unit.Env, "NOTIFY_SOCKET="+systemd.LocalAddr().String())
+	patient, stopped := scenario.LaunchDaemon(t, unit), scenario.LaunchDaemon(t, work("--keys", dir+"/keys/worker"))
+	refused := map[string]*scenario.Daemon{
+		"is not trusted":  scenario.LaunchDaemon(t, work("--keys", foreign+"/keys/worker")),
+		"refused the key": scenario.LaunchDaemon(t, work("--keys", foreign+"/keys/worker", "--ca-file", dir+"/keys/broker/ca.pem")),
+	}
+	if cause := patient.AwaitLog("waiting for the brokers")["cause"]; !strings.Contains(cause, "no broker answers") {
+		t.Errorf("the cause is %q", cause)
+	}
+	_, ready := patient.AwaitPage("/readyz", "waiting for the brokers")
+	if _, healthy := patient.AwaitPage("/healthz", "ok"); ready != http.StatusServiceUnavailable || healthy != http.StatusOK {
+		t.Errorf("while it waits, readiness is %d and health is %d", ready, healthy)
+	}
+	awaitStatus("not ready: waiting for the brokers")
+	stopped.AwaitLog("waiting for the brokers")
+	stopped.Signal(syscall.SIGTERM)
+	if result := stopped.Wait(); result.ExitCode != 0 {
+		t.Errorf("a waiting worker that was stopped ended with %+v", result)
+	}
+
+	scenario.StartDaemon(t, program(t, "broker", "--dir", dir, "--listen", address))
+	patient.AwaitPage("/metrics", `tfsystem_partitions{pool="default"} 64`)
+	awaitStatus("ready")
+	for want, worker := range refused {
+		if result := worker.Wait(); result.ExitCode != 1 || !strings.Contains(result.Stderr, want) {
+			t.Errorf("want an end with %q, got %+v", want, result)
+		}
+	}
+}
+
 func TestRotation(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
@@ -156,11 +213,13 @@ func TestMistakesAreExplained(t *testing.T) {
 		"keys init --keys SET":                "never overwritten",
 		"keys retire pool --keys SET":         "name one of provider, worker, auditor, broker, or none",
 		"keys rotate --keys SET/worker":       "needs the whole set",
+		"keys users --keys SET --account a.b": "--account must be",
 		"keys rotat":                          `unknown command "rotat"`,
 
 		"broker --dir d --keys SET --listen 127.0.0.1:0 --cluster-listen BUSY --peers BUSY,BUSY": "address already in use",
 		"worker --server URL --keys SET/worker --pool a/b":                                       "the pool's name must be",
 		"worker --server URL --keys SET/worker --sudo-password-file /dev/null":                   "must hold one line",
+		"worker --server tls://127.0.0.1:port --keys SET/worker":                                 "the URL must be like",
 		"setup --server URL --keys SET/worker":                                                   "a login that may create streams",
 	} {
 		args := strings.Fields(line)

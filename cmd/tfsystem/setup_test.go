@@ -46,16 +46,16 @@ func TestStockServerWithPrintedUsers(t *testing.T) {
 	expectOutput(t, "^Made ", "keys", "init", "--dir", dir, "--no-ca")
 	users := expectOutput(t, "nkey: ", "keys", "users", "--dir", dir)
 	must(t, os.WriteFile(filepath.Join(dir, "tfsystem-users.conf"), []byte(users), 0o600))
-	url := startStockServer(t, dir, "accounts {\nTFSYSTEM {\njetstream: enabled\ninclude tfsystem-users.conf\n}\n}\n")
+	url := startStockServer(t, dir, "accounts {\ninclude tfsystem-users.conf\n}\n")
 
-	work := []string{"worker", "--server", url, "--keys", dir + "/keys/worker"}
-	expectRefusal(t, "run tfsystem setup", work...)
+	worker := scenario.LaunchDaemon(t, program(t, "worker", "--server", url, "--keys", dir+"/keys/worker"))
+	worker.AwaitPage("/readyz", "run tfsystem setup")
 	expectRefusal(t, "a login that may create streams", "setup", "--server", url, "--keys", dir+"/keys/provider")
 	expectRefusal(t, "replicas", "setup", "--server", url, "--keys", dir+"/keys/broker", "--replicas", "3")
 	for _, maxJobs := range []string{"10", "20"} {
 		expectOutput(t, "SYSTEM_JOBS", "setup", "--server", url, "--keys", dir+"/keys/broker", "--max-jobs", maxJobs)
 	}
-	scenario.StartDaemon(t, program(t, work...))
+	worker.AwaitPage("/readyz", "ready\n")
 	// Content of this size goes through both object stores.
 	client := connect(t, broker.Remote{URL: url, Keys: keys.Folder(dir + "/keys/provider")})
 	converge(t, client, sealedLogin(t, host, ""), schemas.File{Path: "/tmp/a", ContentBase64: make([]byte, 1<<20)})

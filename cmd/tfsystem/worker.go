@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/time/rate"
 
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/broker/keys"
@@ -32,6 +33,7 @@ func newWorkerCommand() *cobra.Command {
 		Short: "Carry out the jobs of a shared queue",
 		Long: "Takes its share of a pool's hosts, and runs their jobs over SSH.\n\n" +
 			"Jobs may bring their own credentials. The worker's serve only the hosts that --allow names.\n" +
+			"It waits for brokers that are away, but ends if they refuse its key.\n" +
 			"SIGTERM drains it: it starts no more jobs, and hands its hosts to the other workers.",
 		Example: "  tfsystem worker --server tls://127.0.0.1:4222 --keys queue/keys/worker\n" +
 			"  tfsystem worker --server tls://nats1:4222,tls://nats2:4222 --keys keys/worker \\\n" +
@@ -58,6 +60,11 @@ func (o *workerOptions) serve(ctx context.Context) error {
 		return err
 	}
 	remote.Log, o.config.Log = o.log, o.log
+	reminder := rate.Sometimes{Interval: time.Minute}
+	o.membership.Waiting = func(cause error) {
+		o.monitor.NotReady(fmt.Errorf("waiting for the brokers: %w", cause))
+		reminder.Do(func() { o.log.Warn("waiting for the brokers", "cause", cause) })
+	}
 	queue, err := remote.Join(ctx, o.membership)
 	if err != nil {
 		return err

@@ -21,8 +21,16 @@ type Daemon struct {
 	ended   chan struct{}
 }
 
-// StartDaemon adds flags for a JSON log and for HTTP on loopback, and returns once the daemon is ready.
+// StartDaemon is LaunchDaemon that returns once the daemon is ready.
 func StartDaemon(t testing.TB, cmd *exec.Cmd) *Daemon {
+	t.Helper()
+	d := LaunchDaemon(t, cmd)
+	d.AwaitPage("/readyz", "ready\n")
+	return d
+}
+
+// LaunchDaemon adds flags for a JSON log and for HTTP on loopback, and starts the daemon.
+func LaunchDaemon(t testing.TB, cmd *exec.Cmd) *Daemon {
 	t.Helper()
 	d := &Daemon{t: t, cmd: cmd, logFile: filepath.Join(t.TempDir(), "log"), ended: make(chan struct{})}
 	log, err := os.Create(d.logFile)
@@ -38,7 +46,6 @@ func StartDaemon(t testing.TB, cmd *exec.Cmd) *Daemon {
 		_ = cmd.Process.Kill()
 		<-d.ended
 	})
-	d.AwaitPage("/readyz", "ready\n")
 	return d
 }
 

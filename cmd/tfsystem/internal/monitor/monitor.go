@@ -33,11 +33,22 @@ type readiness func(context.Context) error
 func New(log *slog.Logger) *Monitor {
 	m := &Monitor{log: log, registry: prometheus.NewRegistry()}
 	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	m.setReadiness(func(context.Context) error { return errors.New("starting") })
+	m.NotReady(errors.New("starting"))
 	return m
 }
 
 func (m *Monitor) setReadiness(ready readiness) { m.ready.Store(&ready) }
+
+// NotReady gives the reason, until there is something to watch.
+func (m *Monitor) NotReady(reason error) {
+	m.setReadiness(func(context.Context) error { return reason })
+}
+
+func (m *Monitor) check(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return (*m.ready.Load())(ctx)
+}
 
 // Listen serves HTTP until stop is called.
 func (m *Monitor) Listen(address string) (stop func(), err error) {
@@ -62,9 +73,7 @@ func (m *Monitor) Listen(address string) (stop func(), err error) {
 }
 
 func (m *Monitor) serveReadiness(w http.ResponseWriter, r *http.Request) {
-	ctx, cancel := context.WithTimeout(r.Context(), patience)
-	defer cancel()
-	if err := (*m.ready.Load())(ctx); err != nil {
+	if err := m.check(r.Context()); err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 	} else {
 		fmt.Fprintln(w, "ready")
