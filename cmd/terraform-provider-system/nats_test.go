@@ -64,6 +64,7 @@ resource "system_cmd" "held" {
   hosts      = ["web1", "db1"]
   command    = "echo $WORD; until [ -e /srv/go ]; do sleep 0.1; done"
   env        = { WORD = "waiting" }
+  sensitive  = false
   depends_on = [system_dir.app, system_file.conf, system_file_line.hosts]
 }
 `
