@@ -89,6 +89,11 @@ func TestNoRoleCanAlterHistory(t *testing.T) {
 		}
 	}
 	worker := c.join("", succeed).link
+	// A gate has the broker's rights, and must not lend them to whoever answers it.
+	borrowed := gateOf(c.nodes[0].self).answers() + apiPrefix + "STREAM.DELETE." + eventsStream
+	if _, err := worker.conn.Request(borrowed, nil, patience); !errors.Is(err, nats.ErrNoResponders) {
+		t.Errorf("an answer for %s gave %v", borrowed, err)
+	}
 	for _, subject := range []string{sampleEvent, worker.content.infoSubject("a")} {
 		if _, err := worker.js.PublishMsg(t.Context(), &nats.Msg{Subject: subject, Header: nats.Header{"Nats-Rollup": {"all"}}}); err == nil {
 			t.Errorf("a worker rolled up the stream of %s", subject)

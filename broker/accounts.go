@@ -23,7 +23,7 @@ type accounts struct {
 	// home holds the streams.
 	home   string
 	logins map[keys.Role][]string
-	// gate, if set, gets the guests' requests for consumers.
+	// gate, if set, gets the guests' pings and requests for consumers.
 	gate gate
 }
 

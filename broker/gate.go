@@ -15,6 +15,7 @@ const maxIdle = time.Hour
 
 // A gate makes the consumers that guests ask for. NATS cannot forbid a push consumer, which
 // would deliver the history to any subject of the streams' account, nor one that stays on disk.
+// It also passes on their pings, so that workers answer to an ordinary inbox.
 // The value is the start of the gate's subjects, which each server has for itself.
 type gate string
 
@@ -22,11 +23,11 @@ func gateOf(self string) gate { return gate("system.gate." + self + ".") }
 
 func (g gate) requests() string { return string(g) + "request." }
 
-func (g gate) answers() string { return string(g) + "answer." }
+func (g gate) answers() string { return clientInbox + "." + string(g) }
 
 // divert returns where a guest's request goes.
 func (g gate) divert(subject string) string {
-	if g != "" && strings.HasPrefix(subject, apiPrefix+"CONSUMER.CREATE.") {
+	if g != "" && (strings.HasPrefix(subject, apiPrefix+"CONSUMER.CREATE.") || strings.HasPrefix(subject, pingPrefix)) {
 		return g.requests() + subject
 	}
 	return subject
@@ -34,25 +35,33 @@ func (g gate) divert(subject string) string {
 
 // serve passes requests on, and their answers back, for as long as the connection lasts.
 func (g gate) serve(conn *nats.Conn) error {
-	// Sending fails only once the server has stopped.
-	_, err := conn.Subscribe(g.answers()+">", func(answer *nats.Msg) {
+	// Only to a guest's inbox: a worker may publish here too. Sending fails only once the server has stopped.
+	_, err := conn.Subscribe(g.answers()+importedInbox+".>", func(answer *nats.Msg) {
 		_ = conn.PublishMsg(&nats.Msg{Subject: strings.TrimPrefix(answer.Subject, g.answers()), Header: answer.Header, Data: answer.Data})
 	})
 	if err != nil {
 		return err
 	}
 	_, err = conn.Subscribe(g.requests()+">", func(request *nats.Msg) {
-		if request.Reply == "" {
-			return
-		}
-		if tamed, err := tame(request.Data); err != nil {
+		if err := g.forward(conn, request); err != nil {
 			refusal, _ := json.Marshal(server.ApiResponse{Error: server.NewJSConsumerCreateError(err)})
 			_ = request.Respond(refusal)
-		} else {
-			_ = conn.PublishRequest(strings.TrimPrefix(request.Subject, g.requests()), g.answers()+request.Reply, tamed)
 		}
 	})
 	return err
+}
+
+func (g gate) forward(conn *nats.Conn, request *nats.Msg) (err error) {
+	if request.Reply == "" {
+		return nil
+	}
+	subject, data := strings.TrimPrefix(request.Subject, g.requests()), request.Data
+	if !strings.HasPrefix(subject, pingPrefix) {
+		if data, err = tame(data); err != nil {
+			return err
+		}
+	}
+	return conn.PublishRequest(subject, g.answers()+request.Reply, data)
 }
 
 // tame turns a request for a consumer into one for a new pull consumer that leaves nothing behind.
