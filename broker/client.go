@@ -20,6 +20,8 @@ type Request struct {
 	Spec   schemas.Spec
 	// Kept takes the place of Spec, to do again what a claim records.
 	Kept *Kept
+	// Restates is as in schemas.Job.
+	Restates bool
 	// Sensitive keeps command lines and output out of the log. A schemas.Discreet spec can ask for that too.
 	Sensitive bool
 	// Resource, if set, takes the jobs through the record on their hosts.
@@ -36,9 +38,8 @@ type Kept struct {
 	// Readable is the claim's Spec, and Box its SealedSpec as Log.Recall returns it.
 	Readable json.RawMessage
 	Box      *schemas.Sealed
-	// These are as in schemas.Job.
+	// Amendment is as in schemas.Job.
 	Amendment schemas.Fields
-	Restates  bool
 }
 
 // Recipient is a host and the way into it. An Access that many point to is sealed once.

@@ -13,11 +13,14 @@ const maxEffects = 256 << 10
 // effects says what the job is about to settle, given what it has found.
 func (d *Delivery) effects(found any) []schemas.Effect {
 	settling, ok := d.opened.spec.(schemas.Settling)
-	if !ok || d.Job.Action != schemas.Converge || d.Job.Restates {
+	if !ok || d.Job.Action == schemas.Observe || d.Job.Restates {
 		return nil
 	}
 	digest := d.queue.pool.digest
 	effects := settling.Effects(found, digest)
+	if renaming, is := settling.(schemas.Renaming); is && d.Job.Action == schemas.Adopt {
+		effects = renaming.UnderFormerName(effects)
+	}
 	if encoded, _ := json.Marshal(effects); len(encoded) > maxEffects { // They always encode.
 		// The spec then counts as one thing, which replay takes whole.
 		return []schemas.Effect{{Verb: schemas.Sets, Thing: d.Job.Kind + ":" + digest([]byte(d.Job.Key))}}

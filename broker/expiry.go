@@ -27,7 +27,7 @@ func expiry(event *schemas.Event, claimed bool) time.Time {
 	switch outcome := event.Outcome; {
 	case event.Type == schemas.Waiting:
 		return event.Time.Add(keepQuiet)
-	case event.Action == schemas.Converge:
+	case event.Action == schemas.Converge, event.Action == schemas.Adopt && claimed:
 		return time.Time{}
 	case outcome != nil && (outcome.Failure != nil || len(outcome.Drift) > 0):
 		return event.Time.Add(keepFinding)

@@ -68,7 +68,7 @@ func (s *sealer) job(request *Request, recipient *Recipient, key string) (job sc
 func (s *sealer) newTemplate(request *Request, key string) (job schemas.Job, err error) {
 	job = schemas.Job{
 		Version: schemas.Version, Session: s.client.session, Run: s.client.run, ReplyKey: s.client.key.public,
-		Action: request.Action, Sensitive: request.Sensitive, Timeout: schemas.Duration(request.Timeout),
+		Action: request.Action, Restates: request.Restates, Sensitive: request.Sensitive, Timeout: schemas.Duration(request.Timeout),
 	}
 	if job.Attachment, err = s.client.forward(request.Attachment, key); err != nil {
 		return job, err
@@ -80,7 +80,7 @@ func (s *sealer) newTemplate(request *Request, key string) (job schemas.Job, err
 	}
 	if kept := request.Kept; kept != nil {
 		job.Kind, job.Key, job.Spec, job.SealedSpec = kept.Kind, kept.Key, kept.Readable, new(*kept.Box)
-		job.Amendment, job.Restates = kept.Amendment, kept.Restates
+		job.Amendment = kept.Amendment
 		return job, s.spill(job.SealedSpec, len(request.Recipients))
 	}
 	if request.Spec == nil {

@@ -19,6 +19,9 @@ import (
 // AppliedID comes before the hosts in the import id of a resource that was applied to them before its state was lost.
 const AppliedID = lifecycle.AppliedID
 
+// RecordedID takes its place where the hosts' records know the resource, and so can tell whether it has changed since.
+const RecordedID = lifecycle.RecordedID
+
 // Kind describes a resource type, whose name is "system_" and then the kind's.
 type Kind struct {
 	lifecycle.Outline
@@ -67,6 +70,12 @@ func (d *Direct) History() (shared *broker.Remote, dataDir string) {
 
 // Members expands the groups in a list of hosts, and leaves out those that are gone.
 func (d *Direct) Members(hosts []string) ([]string, error) { return d.settings.Members(hosts) }
+
+// Project names the configuration.
+func (d *Direct) Project() string { return d.session.Project() }
+
+// Lists reports whether the inventory has a host.
+func (d *Direct) Lists(name string) bool { return d.settings.Host(name).Listed }
 
 // Recipient is the way to a host.
 func (d *Direct) Recipient(name string) broker.Recipient {

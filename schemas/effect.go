@@ -18,6 +18,14 @@ type Settling interface {
 // Adopt is an Observe that enters its spec in the history, if the host matches that already. It changes nothing.
 const Adopt Action = "adopt"
 
+// Renaming is a Settling whose thing is named by its content. An Adopt keeps the former name, by which the resource's next job knows it.
+type Renaming interface {
+	UnderFormerName(effects []Effect) []Effect
+}
+
+// Pruning are the fields with which a spec that sets a thing also removes what it does not list.
+var Pruning = []string{"purge", "exclusive", "exclusive_groups", "exclusive_members", "allow_removals"}
+
 // Verb is what a converge does to a thing.
 type Verb string
 

@@ -24,6 +24,9 @@ func (d Dir) Effects(found any, _ func([]byte) string) []Effect {
 	before, _ := found.(DirState)
 	effect := nodeEffect(d.Path, d.Ensure, d.Ownership, d.Parentage, before.Node)
 	effect.Clears = d.Ensure == Absent && d.Recursive
+	if d.IsPlaced() {
+		effect.Learns = map[string]string{"kept_modes": "kept_modes"}
+	}
 	if effect.Unkept = d.unkept(); d.OnlyWithdraws() || d.IfEmpty && d.Leaves(before) != "" {
 		effect.Verb = Reverts
 	}
@@ -178,4 +181,13 @@ func (c Command) Effects(_ any, digest func([]byte) string) []Effect {
 	}
 	invocation, _ := json.Marshal([]any{c.Command, c.Argv, c.Env, c.Stdin, c.Dir, c.User}) // Text always encodes.
 	return []Effect{{Verb: Runs, Thing: thingIn("", "cmd", digest(invocation))}}
+}
+
+// UnderFormerName implements Renaming.
+func (AuthorizedKeys) UnderFormerName(effects []Effect) []Effect {
+	if len(effects) != 2 || effects[0].Verb != Releases {
+		return effects
+	}
+	effects[1].Thing = effects[0].Thing
+	return effects[1:]
 }

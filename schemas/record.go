@@ -20,6 +20,8 @@ type Resource struct {
 	Generation int `json:"generation,omitempty"`
 	// Occasion names what calls for an act, such as a command or a restart. A host acts once on each.
 	Occasion string `json:"occasion,omitempty"`
+	// Cause is set for a resource that has triggers.
+	Cause *Cause `json:"cause,omitempty"`
 	// Arriving says that the resource knows of no earlier job on this host.
 	Arriving bool `json:"arriving,omitempty"`
 
@@ -40,6 +42,13 @@ type Resource struct {
 	Removals []Declaration `json:"removals,omitempty"`
 	// Undoes makes the job the undo of these things. It runs only if all of them are still due.
 	Undoes []string `json:"undoes,omitempty"`
+}
+
+// Cause is the part of an Occasion that means the same after a state is lost: all but the revisions.
+type Cause struct {
+	// Act is a digest of what is done, and Triggers has one for each list of values that calls for it.
+	Act      string   `json:"act"`
+	Triggers []string `json:"triggers,omitempty"`
 }
 
 // ResourceName is how the record and its messages know a resource.
@@ -95,12 +104,13 @@ type Record struct {
 // RecordOp is what a Record job does. The zero value, as an Observe, reports the resource's Standing.
 type RecordOp string
 
-// The operations. The first four are observed, and the rest converged.
+// The operations. The first five are observed, and the rest converged.
 const (
 	Identify RecordOp = "identify" // which machine this is
 	List     RecordOp = "list"     // all entries
 	Export   RecordOp = "export"   // what the resource would have to inherit in another account's record
 	Due      RecordOp = "due"      // the undos that can run
+	Recall   RecordOp = "recall"   // what the project's earlier resources of this kind have acted on
 	Enter    RecordOp = "enter"    // puts the resource in the record, with what it Inherits
 	Drain    RecordOp = "drain"    // a rollout begins on the host
 	Return   RecordOp = "return"   // and ends
@@ -116,13 +126,13 @@ func (r Record) Key() string { return string(r.Op) }
 
 // Changes reports whether the operation writes to the record.
 func (r Record) Changes() bool {
-	return r.Op != "" && r.Op != Identify && r.Op != List && r.Op != Export && r.Op != Due
+	return r.Op != "" && r.Op != Identify && r.Op != List && r.Op != Export && r.Op != Due && r.Op != Recall
 }
 
 // Validate implements Spec.
 func (r Record) Validate() error {
 	switch {
-	case !slices.Contains([]RecordOp{"", Identify, List, Export, Due, Enter, Drain, Return, Withdraw, Forget}, r.Op):
+	case !slices.Contains([]RecordOp{"", Identify, List, Export, Due, Recall, Enter, Drain, Return, Withdraw, Forget}, r.Op):
 		return field("op", fmt.Errorf("cannot be %q", r.Op))
 	case (r.Op == Forget) != (r.ID != ""):
 		return field("id", errors.New("goes with forget, which needs it"))
@@ -182,6 +192,8 @@ type Standing struct {
 	Unkept []string `json:"unkept,omitempty"`
 
 	Exported []Declaration `json:"exported,omitempty"`
+	// Causes answers a Recall.
+	Causes []Cause `json:"causes,omitempty"`
 	// Note is what release 0.1.0 had left on the host for a resource with this Signature.
 	Note json.RawMessage `json:"note,omitempty"`
 }

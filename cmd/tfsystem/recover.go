@@ -7,30 +7,32 @@ import (
 	tfjson "github.com/hashicorp/terraform-json"
 	"github.com/spf13/cobra"
 
-	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/engine"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/hcltext"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/takeover"
-	"terraform.local/tfsystem/provider"
 )
 
 func newRecoverCommand() *cobra.Command {
 	var w workspace
+	var whose projects
 	command := &cobra.Command{
 		Use:   "recover",
 		Short: "Print the blocks that restore a lost state, from the history",
 		Long: "Prints an import block for each resource of the configuration that the history shows was applied. For all else that\n" +
 			"it says is live, it reads the hosts and prints resource blocks too. One apply then restores the state, runs no command\n" +
-			"again and restarts nothing.",
+			"again and restarts nothing. It leaves out the things of other projects.",
 		Example: "  tfsystem recover > recovered.tf\n  tfsystem recover --var-file prod.tfvars > recovered.tf",
 		Args:    cobra.NoArgs,
-		RunE:    func(command *cobra.Command, _ []string) error { return printableError(recoverState(command, &w)) },
+		RunE: func(command *cobra.Command, _ []string) error {
+			return printableError(recoverState(command, &w, &whose))
+		},
 	}
 	w.addFlags(command)
+	whose.addFlags(command)
 	return command
 }
 
-func recoverState(command *cobra.Command, w *workspace) error {
+func recoverState(command *cobra.Command, w *workspace, whose *projects) error {
 	ctx := command.Context()
 	if err := w.load(ctx); err != nil {
 		return err
@@ -39,12 +41,16 @@ func recoverState(command *cobra.Command, w *workspace) error {
 	if err != nil {
 		return err
 	}
-	log, err := w.openLog(ctx)
+	direct, _, err := w.open(ctx) // It runs no job.
+	if err != nil {
+		return err
+	}
+	log, err := openLog(ctx, direct)
 	if err != nil {
 		return err
 	}
 	defer log.Close()
-	history, err := takeover.ReadHistory(ctx, log)
+	history, err := takeover.ReadHistory(ctx, log, whose.choice(direct))
 	if err != nil {
 		return err
 	}
@@ -53,6 +59,7 @@ func recoverState(command *cobra.Command, w *workspace) error {
 		if writer.Recover(ctx, history, plan); writer.String() == "" && writer.Err() == nil {
 			writer.Notes = append(writer.Notes, "The history shows nothing that the state lacks.")
 		}
+		writer.Notes = append(writer.Notes, leftOut(history.Others)...)
 	})
 }
 
@@ -66,19 +73,6 @@ func (w *workspace) plan(ctx context.Context) (*tfjson.Plan, error) {
 		return nil, err
 	}
 	return e.Plan(ctx, false)
-}
-
-func (w *workspace) openLog(ctx context.Context) (*broker.Log, error) {
-	direct, err := provider.NewDirect(ctx, w.settings, nil)
-	if err != nil {
-		return nil, err
-	}
-	shared, dataDir := direct.History()
-	if shared != nil {
-		return shared.OpenLog(ctx)
-	}
-	log, err := broker.OpenLog(dataDir)
-	return log, explainNoHistory(err)
 }
 
 // recallRoutes stands in for an inventory that was lost too, and says what to write in a new one.

@@ -2,40 +2,40 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/broker/fold/state"
-	"terraform.local/tfsystem/broker/keys"
-	"terraform.local/tfsystem/schemas"
 )
 
 type replayOptions struct {
-	source                source
-	login                 replayLogin
-	host, onto            string
-	at                    timeFlag
-	timeout               time.Duration
-	apply, commands, json bool
+	workspace                     workspace
+	projects                      projects
+	login                         replayLogin
+	host, onto                    string
+	at                            timeFlag
+	timeout                       time.Duration
+	apply, commands, delete, json bool
 }
 
 func newReplayCommand() *cobra.Command {
-	options := replayOptions{source: source{role: keys.Provider}}
+	var options replayOptions
 	command := &cobra.Command{
 		Use:   "replay --host HOST",
 		Short: "Bring a wiped or new host to what the history says",
 		Long: "Shows how a host differs from what tfsystem state lists, and with --apply, repairs that in the recorded order.\n" +
-			"It logs in at the recorded address, as your SSH configuration says.\n\n" + timeHelp,
+			"It acts on the things of the project in the current folder, and logs in as the provider block there says.\n" +
+			"It removes nothing without --delete.\n\n" + timeHelp,
 		Example: "  tfsystem replay --host web1\n  tfsystem replay --host web1 --at 2d --onto web9 --apply",
 		Args:    cobra.NoArgs,
-		RunE:    func(command *cobra.Command, _ []string) error { return options.run(command) },
+		RunE:    func(command *cobra.Command, _ []string) error { return printableError(options.run(command)) },
 	}
-	options.source.addFlags(command)
+	options.workspace.addLoginFlags(command)
+	options.projects.addFlags(command)
 	options.login.addFlags(command)
 	flags := command.Flags()
 	flags.StringVar(&options.host, "host", "", "the `host` whose history to replay, as the configuration names it")
@@ -43,6 +43,7 @@ func newReplayCommand() *cobra.Command {
 	flags.Var(&options.at, "at", "replay the state at this time (default the latest)")
 	flags.BoolVar(&options.apply, "apply", false, "make the changes")
 	flags.BoolVar(&options.commands, "commands", false, "also run the recorded commands again")
+	flags.BoolVar(&options.delete, "delete", false, "also remove what the history has as absent or undone, and what a purge or an exclusive list forbids")
 	flags.DurationVar(&options.timeout, "timeout", 0, "bound each job (default no bound)")
 	flags.BoolVar(&options.json, "json", false, "print one JSON object a line")
 	return command
@@ -56,66 +57,82 @@ func (o *replayOptions) run(command *cobra.Command) error {
 		return errors.New("--timeout must not be negative")
 	}
 	ctx := command.Context()
-	log, err := o.source.openLog(ctx)
+	if err := o.load(command); err != nil {
+		return err
+	}
+	direct, queue, err := o.workspace.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer queue.close()
+	log, err := openLog(ctx, direct)
 	if err != nil {
 		return err
 	}
 	defer log.Close()
-	steps, target, err := o.recall(ctx, log)
-	if err != nil {
-		return err
-	}
-	recipient, err := o.login.recipient(target, o.source.shared())
-	if err != nil {
-		return err
-	}
-	client, disconnect, err := o.source.connect(ctx)
-	if err != nil {
-		return err
-	}
-	defer disconnect()
-
 	report := newReplayReport(command.OutOrStdout(), o.json)
-	r := &replayer{replayOptions: o, log: log, client: client, recipient: recipient, report: report}
+	r := &replayer{replayOptions: o, log: log, direct: direct, queue: queue, report: report}
+	steps, err := r.recall(command)
+	if err != nil {
+		return err
+	}
+	if err := o.login.amend(&r.recipient); err != nil {
+		return err
+	}
 	if err := r.meet(ctx); err != nil {
 		return err
 	}
 	if machine := r.recipient.Target.Known; machine.HostKey != "" {
-		fmt.Fprintln(command.ErrOrStderr(), escapeUnprintable(fmt.Sprintf("%s is %s, with the host key %s", target.Host, machine.Address, machine.HostKey), goEscape))
+		fmt.Fprintln(command.ErrOrStderr(), escapeUnprintable(fmt.Sprintf("%s is %s, with the host key %s", r.recipient.Target.Host, machine.Address, machine.HostKey), goEscape))
 	}
-	if o.apply {
-		err = r.converge(ctx, steps)
-	} else {
-		err = r.compare(ctx, steps)
-	}
-	if err != nil {
+	if err := r.replay(ctx, steps); err != nil {
 		return err
 	}
 	fmt.Fprintln(command.ErrOrStderr(), report.summary(o.apply))
 	return report.err()
 }
 
-// recall returns what to replay, and the host to replay it on as the history last knew it.
-func (o *replayOptions) recall(ctx context.Context, log *broker.Log) ([]state.Step, schemas.Target, error) {
-	target := schemas.Target{Host: cmp.Or(o.onto, o.host)}
-	fold, err := foldState(ctx, log, o.host)
-	if err != nil {
-		return nil, target, err
+// load does without a login that only Terraform can work out, such as an ephemeral key, since flags can stand for it.
+func (o *replayOptions) load(command *cobra.Command) error {
+	err := o.workspace.load(command.Context())
+	if err == nil || o.workspace.load(command.Context(), "project", "queue", "data_dir") != nil {
+		return err
 	}
-	held := fold.At(o.host, o.at.Time)
+	printNotes(command, strings.Split("Going on without "+err.Error(), "\n"))
+	return nil
+}
+
+// recall returns what to replay, and finds the way to the host to replay it on.
+func (r *replayer) recall(command *cobra.Command) ([]state.Step, error) {
+	ctx, name, chosen := command.Context(), cmp.Or(r.onto, r.host), r.projects.choice(r.direct)
+	fold, err := foldState(ctx, r.log, r.host)
+	if err != nil {
+		return nil, err
+	}
+	held, others := fold.Of(r.host, r.at.Time, chosen)
+	printNotes(command, leftOut(others))
 	steps := held.Steps()
 	if len(steps) == 0 {
-		return nil, target, fmt.Errorf("%s; tfsystem state lists the hosts", nothingRecorded(o.source, o.host, o.at))
+		return nil, fmt.Errorf("%s for this project; tfsystem state lists the hosts", nothingRecorded("the history", r.host, r.at))
 	}
-	if target.Pool = held.Latest.Claim.Pool; target.Host != o.host {
-		if fold, err = foldState(ctx, log, target.Host); err != nil {
-			return nil, target, err
+	if name != r.host {
+		if fold, err = foldState(ctx, r.log, name); err != nil {
+			return nil, err
 		}
 	}
-	if latest := fold.At(target.Host, time.Time{}).Latest; latest != nil {
-		target.Address, target.Pool, target.Known = latest.Claim.Address, latest.Claim.Pool, latest.Machine
+	r.recipient = r.direct.Recipient(name)
+	target, listed := &r.recipient.Target, r.direct.Lists(name)
+	now, _ := fold.Of(name, time.Time{}, chosen)
+	if now.Latest != nil {
+		target.Known = now.Latest.Machine
 	}
-	return steps, target, nil
+	if now.Latest != nil && !listed {
+		target.Address = now.Latest.Claim.Address
+	}
+	if !listed {
+		target.Pool = cmp.Or(now.Latest, held.Latest).Claim.Pool
+	}
+	return steps, nil
 }
 
 // restates reports whether the replay leads to the state that the history has already. Its jobs must then stay out

@@ -14,7 +14,7 @@ import (
 	"terraform.local/tfsystem/schemas"
 )
 
-// replayLogin holds the flags that say how to get into a host. The history keeps no credentials.
+// replayLogin holds the flags that say how to get into a host. They outrank the provider block.
 type replayLogin struct {
 	address, pool, user, hostKey          string
 	keyFile, configFile, sudoPasswordFile string
@@ -23,8 +23,8 @@ type replayLogin struct {
 
 func (l *replayLogin) addFlags(command *cobra.Command) {
 	flags := command.Flags()
-	flags.StringVar(&l.address, "address", "", "dial this `[user@]name[:port]` (default the recorded address)")
-	flags.StringVar(&l.pool, "pool", "", "the `pool` of workers that reach the host (default the recorded one)")
+	flags.StringVar(&l.address, "address", "", "dial this `[user@]name[:port]` (default the inventory's address, or the recorded one)")
+	flags.StringVar(&l.pool, "pool", "", "the `pool` of workers that reach the host (default the inventory's, or the recorded one)")
 	flags.StringVar(&l.user, "user", "", "log in as this `user`")
 	flags.StringVar(&l.keyFile, "private-key-file", "", "log in with the key in this `file`")
 	flags.StringVar(&l.configFile, "ssh-config", "", "an SSH client configuration `file`, on the worker's machine")
@@ -34,33 +34,37 @@ func (l *replayLogin) addFlags(command *cobra.Command) {
 	flags.BoolVar(&l.acceptNewKey, "accept-new-host-key", false, "trust whatever key the host shows first, for this replay only")
 }
 
-func (l *replayLogin) recipient(target schemas.Target, remoteWorkers bool) (recipient broker.Recipient, err error) {
+func (l *replayLogin) amend(recipient *broker.Recipient) error {
+	target, access := &recipient.Target, *recipient.Access
 	target.Address, target.Pool = cmp.Or(l.address, target.Address), cmp.Or(l.pool, target.Pool)
 	endpoint, err := schemas.ParseEndpoint(cmp.Or(target.Address, target.Host))
 	if err != nil {
-		return recipient, err
+		return err
 	}
 	if l.user != "" {
 		// A user in the address outranks any other.
 		target.Address = l.user + "@" + strings.TrimPrefix(cmp.Or(target.Address, target.Host), endpoint.User+"@")
 	}
-	access := &schemas.Access{SSH: schemas.SSH{ConfigFile: l.configFile, HostKey: l.hostKey}}
+	ssh := &access.SSH
+	ssh.ConfigFile, ssh.HostKey = cmp.Or(l.configFile, ssh.ConfigFile), cmp.Or(l.hostKey, ssh.HostKey)
 	if l.acceptNewKey {
 		if l.hostKey != "" {
-			return recipient, errors.New("--accept-new-host-key does not go with --host-key")
+			return errors.New("--accept-new-host-key does not go with --host-key")
 		}
-		access.SSH.HostKeyPolicy = schemas.Off
+		ssh.HostKeyPolicy, ssh.HostKey = schemas.Off, ""
 	}
-	if access.SudoPassword, err = readSecretFile("--sudo-password-file", l.sudoPasswordFile); err != nil {
-		return recipient, err
+	password, err := readSecretFile("--sudo-password-file", l.sudoPasswordFile)
+	if err != nil {
+		return err
 	}
+	access.SudoPassword = cmp.Or(password, access.SudoPassword)
 	key, err := readSecretFile("--private-key-file", l.keyFile)
-	if err == nil && key != "" && remoteWorkers {
-		access.SSH.PrivateKey = key + "\n"
-	} else if err == nil && key != "" {
-		access.SSH.PrivateKeyFile, err = filepath.Abs(l.keyFile) // A certificate may lie beside it.
+	if key != "" {
+		ssh.PrivateKey, ssh.Certificate = "", ""
+		ssh.PrivateKeyFile, err = filepath.Abs(l.keyFile) // A certificate may lie beside it.
 	}
-	return broker.Recipient{Target: target, Access: access}, err
+	recipient.Access = &access
+	return err
 }
 
 // readSecretFile refuses an empty file, which would read as a flag that was not given.

@@ -19,6 +19,7 @@ const (
 	stepUnknown stepResult = "unknown"
 	stepMissing stepResult = "missing"
 	stepSkipped stepResult = "skipped"
+	stepExtra   stepResult = "extra"
 	stepFailed  stepResult = "failed"
 )
 
@@ -67,7 +68,7 @@ func (r *replayReport) summary(applied bool) string {
 		lead = stepChanged
 	}
 	var counts []string
-	for _, result := range []stepResult{lead, stepSame, stepUnknown, stepMissing, stepSkipped, stepFailed} {
+	for _, result := range []stepResult{lead, stepSame, stepUnknown, stepMissing, stepSkipped, stepExtra, stepFailed} {
 		if r.counts[result] > 0 || result == lead {
 			counts = append(counts, fmt.Sprintf("%s: %d", result, r.counts[result]))
 		}
@@ -75,6 +76,9 @@ func (r *replayReport) summary(applied bool) string {
 	text := strings.Join(counts, ", ")
 	if r.counts[stepSkipped] > 0 {
 		text += "\nCommands are replayed only with --commands."
+	}
+	if r.counts[stepExtra] > 0 {
+		text += "\nWhat is extra is removed only with --delete."
 	}
 	if !applied && r.counts[stepDiffers]+r.counts[stepUnknown] > 0 {
 		text += "\nNothing was changed; add --apply for that."

@@ -10,6 +10,7 @@ import (
 
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/broker/fold/state"
+	"terraform.local/tfsystem/provider"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -17,14 +18,15 @@ import (
 type replayer struct {
 	*replayOptions
 	log       *broker.Log
-	client    *broker.Client
+	direct    *provider.Direct
+	queue     *ownQueue
 	recipient broker.Recipient
 	report    *replayReport
 }
 
 // meet logs in, and binds the rest of the replay to the machine that answers.
 func (r *replayer) meet(ctx context.Context) error {
-	result, err := r.submit(ctx, broker.Request{Action: schemas.Observe, Spec: schemas.Ping{}}, false)
+	result, err := r.send(ctx, broker.Request{Action: schemas.Observe, Spec: schemas.Ping{}}, false)
 	if err == nil && result.Failure != nil {
 		err = r.hostError(result.Failure)
 	}
@@ -42,19 +44,63 @@ func (r *replayer) hostError(failure *schemas.Failure) error {
 	return fmt.Errorf("%s%s", escapeUnprintable(r.recipient.Target.Host+": "+failure.Message, goEscape), loginAdvice(failure.Code))
 }
 
-// submit returns an error if there is no point in going on.
-func (r *replayer) submit(ctx context.Context, request broker.Request, sudo bool) (result broker.Result, err error) {
+// send returns an error if there is no point in going on.
+func (r *replayer) send(ctx context.Context, request broker.Request, sudo bool) (broker.Result, error) {
 	recipient := r.recipient
-	recipient.Target.Sudo = sudo && !r.login.noSudo
-	request.Recipients, request.Timeout = []broker.Recipient{recipient}, r.timeout
-	err = r.client.Do(ctx, []broker.Request{request}, func(ended broker.Result) { result = ended })
-	if err = cmp.Or(err, ctx.Err()); err == nil && result.Failure != nil && result.Failure.Code.ShutsOut() {
-		err = r.hostError(result.Failure)
+	recipient.Target.Sudo, request.Timeout = sudo && !r.login.noSudo, r.timeout
+	result := r.direct.Run(ctx, recipient, request)
+	if ctx.Err() == nil && result.Failure != nil && result.Failure.Code.ShutsOut() {
+		return result, r.hostError(result.Failure)
+	}
+	return result, ctx.Err()
+}
+
+// submit sends a job for a step's sake, in the name of the step's project and resource. It follows meet.
+func (r *replayer) submit(ctx context.Context, step state.Step, request broker.Request) (broker.Result, error) {
+	r.queue.client.SetProject(r.projectOf(step))
+	if resource := step.Sealed.Claim.Resource; resource != nil && r.restates() && request.Action == schemas.Converge && step.Verb == schemas.Sets {
+		request.Resource = &schemas.Resource{ResourceName: *resource, Replays: true}
+	}
+	return r.send(ctx, request, step.Sudo())
+}
+
+func (r *replayer) projectOf(step state.Step) string {
+	if own := r.direct.Project(); slices.Contains(step.Projects(), own) || step.Job.Run.Project == "" {
+		return own
+	}
+	return step.Job.Run.Project
+}
+
+// perform does a step, and leaves its file or directory no more open than it was.
+func (r *replayer) perform(ctx context.Context, action schemas.Action, step state.Step, prod bool) (broker.Result, error) {
+	if step.Had == nil {
+		return r.repeat(ctx, action, step, prod)
+	}
+	g, failure, err := r.guardOf(ctx, step)
+	if failure != nil || err != nil {
+		return broker.Result{Failure: failure}, err
+	}
+	step, first := g.protect(step)
+	var prepared broker.Result
+	if first != nil {
+		prepared, err = r.submit(ctx, step, broker.Request{Action: action, Spec: first, Restates: true})
+		if prepared.Failure != nil || err != nil {
+			return prepared, err
+		}
+	}
+	result, err := r.repeat(ctx, action, step, prod)
+	if prepared.Status == schemas.Changed {
+		result.Status = schemas.Changed
+	}
+	result.Drift = append(prepared.Drift, schemas.Without(result.Drift, prepared.Drift)...)
+	if len(g.nameless) > 0 && result.Failure == nil {
+		r.report.add(stepMissing, step, "goes without "+strings.Join(g.nameless, " and ")+", whose name the history does not keep")
 	}
 	return result, err
 }
 
-func (r *replayer) perform(ctx context.Context, action schemas.Action, step state.Step, prod bool) (broker.Result, error) {
+// repeat sends the spec that the history keeps.
+func (r *replayer) repeat(ctx context.Context, action schemas.Action, step state.Step, prod bool) (broker.Result, error) {
 	claim := step.Sealed.Claim
 	if claim.SealedSpec == nil {
 		return broker.Result{Failure: schemas.Failf(schemas.CodeInvalid, "the history does not hold its spec")}, nil
@@ -63,15 +109,27 @@ func (r *replayer) perform(ctx context.Context, action schemas.Action, step stat
 	if err != nil {
 		return broker.Result{Failure: schemas.AsFailure(err)}, ctx.Err()
 	}
-	kept := &broker.Kept{Kind: step.Kind, Key: step.Key, Box: box, Amendment: step.Amendment(prod), Restates: r.restates()}
+	kept := &broker.Kept{Kind: step.Kind, Key: step.Key, Box: box, Amendment: step.Amendment(prod)}
 	if kept.Readable, err = json.Marshal(step.Spec.Amended(kept.Amendment)); err != nil {
 		return broker.Result{}, err
 	}
-	request := broker.Request{Action: action, Kept: kept, Sensitive: claim.Sensitive}
-	if claim.Resource != nil && kept.Restates && action == schemas.Converge && step.Verb == schemas.Sets {
-		request.Resource = &schemas.Resource{ResourceName: *claim.Resource, Replays: true}
+	return r.submit(ctx, step, broker.Request{Action: action, Kept: kept, Restates: r.restates(), Sensitive: claim.Sensitive})
+}
+
+// replay looks for what is extra last, since an earlier step may bring it.
+func (r *replayer) replay(ctx context.Context, steps []state.Step) error {
+	steps = r.admit(steps)
+	carryOut := r.compare
+	if r.apply {
+		carryOut = r.converge
 	}
-	return r.submit(ctx, request, step.Sudo())
+	if r.delete {
+		return carryOut(ctx, steps)
+	}
+	if err := carryOut(ctx, withoutRemovals(steps)); err != nil {
+		return err
+	}
+	return r.listExtras(ctx, steps)
 }
 
 // admit reports what cannot be replayed, and returns the steps that can.
@@ -95,7 +153,7 @@ func (r *replayer) admit(steps []state.Step) (admitted []state.Step) {
 // compare looks, and changes nothing.
 func (r *replayer) compare(ctx context.Context, steps []state.Step) error {
 	differs := false
-	for _, step := range r.admit(steps) {
+	for _, step := range steps {
 		var result broker.Result
 		if step.Verb == schemas.Runs {
 			result.Drift = []string{"would run: " + summarizeSpec(step.Spec, "")}
@@ -132,7 +190,7 @@ type errand struct {
 // a thing's latest spec may need what first appeared after it.
 func (r *replayer) converge(ctx context.Context, steps []state.Step) (err error) {
 	var errands []*errand
-	for _, step := range r.admit(steps) {
+	for _, step := range steps {
 		errands = append(errands, &errand{Step: step, due: !step.Repeat})
 	}
 	for changed := true; changed && err == nil; {

@@ -18,10 +18,11 @@ import (
 )
 
 type stateOptions struct {
-	source source
-	host   string
-	at     timeFlag
-	json   bool
+	source  source
+	host    string
+	project nameFlag
+	at      timeFlag
+	json    bool
 }
 
 func newStateCommand() *cobra.Command {
@@ -37,6 +38,7 @@ func newStateCommand() *cobra.Command {
 	options.source.addFlags(command)
 	flags := command.Flags()
 	flags.StringVar(&options.host, "host", "", "only this `host`, as the configuration names it")
+	flags.Var(&options.project, "project", "only the things of the project with this `name`")
 	flags.Var(&options.at, "at", "the state at this time (default the latest)")
 	flags.BoolVar(&options.json, "json", false, "print one JSON object a line")
 	return command
@@ -63,19 +65,26 @@ func (o *stateOptions) run(command *cobra.Command) error {
 	for _, host := range fold.Hosts() {
 		for _, thing := range fold.At(host, o.at.Time).Things {
 			entry := newStateEntry(host, thing, o.at.Time)
+			if o.project != "" && !slices.Contains(entry.Projects, string(o.project)) {
+				continue
+			}
 			if err := out.add(entry, entry.row()); err != nil {
 				return err
 			}
 		}
 	}
 	if out.entries == 0 && !o.json {
-		fmt.Fprintln(command.ErrOrStderr(), nothingRecorded(o.source, o.host, o.at))
+		nothing := nothingRecorded(o.source.String(), o.host, o.at)
+		if o.project != "" {
+			nothing += fmt.Sprintf(" by the project %q", o.project)
+		}
+		fmt.Fprintln(command.ErrOrStderr(), nothing)
 	}
 	return out.flush()
 }
 
-func nothingRecorded(from source, host string, at timeFlag) string {
-	text := from.String() + " records no change"
+func nothingRecorded(from, host string, at timeFlag) string {
+	text := from + " records no change"
 	if host != "" {
 		text += fmt.Sprintf(" to the host %q", host)
 	}
@@ -87,16 +96,17 @@ func nothingRecorded(from source, host string, at timeFlag) string {
 
 // stateEntry is one thing of the listing. Time and Job are of the last job that succeeded, if one has.
 type stateEntry struct {
-	Host    string         `json:"host"`
-	Kind    string         `json:"kind"`
-	Key     string         `json:"key"`
-	State   string         `json:"state"`
-	Time    time.Time      `json:"time,omitzero"`
-	Job     string         `json:"job,omitempty"`
-	Sudo    bool           `json:"sudo,omitempty"`
-	Spec    schemas.Fields `json:"spec,omitempty"`
-	Missing []string       `json:"missing,omitempty"`
-	Doubt   *stateDoubt    `json:"doubt,omitempty"`
+	Host     string         `json:"host"`
+	Kind     string         `json:"kind"`
+	Key      string         `json:"key"`
+	State    string         `json:"state"`
+	Time     time.Time      `json:"time,omitzero"`
+	Job      string         `json:"job,omitempty"`
+	Projects []string       `json:"projects,omitempty"`
+	Sudo     bool           `json:"sudo,omitempty"`
+	Spec     schemas.Fields `json:"spec,omitempty"`
+	Missing  []string       `json:"missing,omitempty"`
+	Doubt    *stateDoubt    `json:"doubt,omitempty"`
 }
 
 // stateDoubt is a later job that failed or, with no Failure, had not ended.
@@ -110,7 +120,7 @@ var stateWords = map[schemas.Verb]string{schemas.Sets: "present", schemas.Remove
 func newStateEntry(host string, thing *state.Thing, at time.Time) stateEntry {
 	entry := stateEntry{
 		Host: host, Kind: thing.Kind, Key: thing.Key, State: cmp.Or(stateWords[thing.Verb], "unknown"),
-		Sudo: thing.Sudo(), Spec: thing.Spec, Missing: thing.Missing,
+		Projects: thing.Projects(), Sudo: thing.Sudo(), Spec: thing.Spec, Missing: thing.Missing,
 	}
 	if thing.Job != nil {
 		entry.Time, entry.Job = thing.Job.Ended, thing.Job.ID

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"terraform.local/tfsystem/broker"
-	"terraform.local/tfsystem/provider"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -35,12 +34,11 @@ func (v *hostVisit) ask(command *cobra.Command, host string, request broker.Requ
 	if err := v.workspace.load(ctx); err != nil {
 		return result, err
 	}
-	queue := &ownQueue{ctx: ctx, close: func() {}}
-	defer func() { queue.close() }()
-	direct, err := provider.NewDirect(ctx, v.workspace.settings, queue)
+	direct, queue, err := v.workspace.open(ctx)
 	if err != nil {
 		return result, err
 	}
+	defer queue.close()
 	recipient := direct.Recipient(host)
 	if command.Flags().Changed("sudo") {
 		recipient.Target.Sudo = v.sudo

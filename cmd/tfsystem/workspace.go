@@ -41,7 +41,8 @@ func (w *workspace) addFlags(command *cobra.Command) {
 }
 
 // load needs an engine only for a provider block that is not all literals. The flags of a queue outrank the block.
-func (w *workspace) load(ctx context.Context) (err error) {
+// If attributes are named, it evaluates no others.
+func (w *workspace) load(ctx context.Context, only ...string) (err error) {
 	e, noEngine := w.options.Open(".")
 	if w.root, err = module.Load(".", noEngine != nil || e.ReadsTofuFiles()); err != nil {
 		return err
@@ -51,7 +52,7 @@ func (w *workspace) load(ctx context.Context) (err error) {
 			return nil, noEngine
 		}
 		return e.Evaluate(ctx, expression)
-	})
+	}, only...)
 	switch {
 	case err != nil:
 	case w.source.connection != connection{}:
@@ -65,15 +66,31 @@ func (w *workspace) load(ctx context.Context) (err error) {
 	return err
 }
 
+// open returns the module's provider. The caller must close its queue.
+func (w *workspace) open(ctx context.Context) (*provider.Direct, *ownQueue, error) {
+	queue := &ownQueue{ctx: ctx}
+	direct, err := provider.NewDirect(ctx, w.settings, queue)
+	return direct, queue, err
+}
+
+// openLog opens the history that a provider adds to. The caller must Close it.
+func openLog(ctx context.Context, direct *provider.Direct) (*broker.Log, error) {
+	shared, dataDir := direct.History()
+	if shared != nil {
+		return shared.OpenLog(ctx)
+	}
+	log, err := broker.OpenLog(dataDir)
+	return log, explainNoHistory(err)
+}
+
 // write prints the blocks that fill adds, even if it could not read everything.
 func (w *workspace) write(command *cobra.Command, fill func(*takeover.Writer)) error {
 	ctx := command.Context()
-	queue := &ownQueue{ctx: ctx, close: func() {}}
-	defer func() { queue.close() }()
-	direct, err := provider.NewDirect(ctx, w.settings, queue)
+	direct, queue, err := w.open(ctx)
 	if err != nil {
 		return err
 	}
+	defer queue.close()
 	writer := &takeover.Writer{Provider: direct, Root: w.root, Files: w.files}
 	if fill(writer); ctx.Err() != nil {
 		return ctx.Err()
@@ -98,8 +115,16 @@ func (w *workspace) namesProvider() bool {
 
 // ownQueue opens the queue of a provider that runs in this process, which asks at most once.
 type ownQueue struct {
-	ctx   context.Context
-	close func()
+	ctx context.Context
+	// The rest is nil until the first job.
+	client     *broker.Client
+	disconnect func()
+}
+
+func (q *ownQueue) close() {
+	if q.disconnect != nil {
+		q.disconnect()
+	}
 }
 
 func (q *ownQueue) Embed(dataDir string) (*broker.Client, error) {
@@ -114,7 +139,7 @@ func (q *ownQueue) Connect(remote broker.Remote) (*broker.Client, error) {
 func (q *ownQueue) keep(client *broker.Client, disconnect func(), err error) (*broker.Client, error) {
 	if err == nil {
 		client.BeginRun()
-		q.close = disconnect
+		q.client, q.disconnect = client, disconnect
 	}
 	return client, err
 }

@@ -329,6 +329,7 @@ func (c *change) settle(d *draft, report jobs.Report) (released bool) {
 		released = released || e.Last.ID == c.id() && e.Undo != nil && !e.Incidental && !e.Stuck && (e.released() || !declared[thing])
 	}
 	own := d.editResource(c.id())
+	own.Cause = c.Resource.Cause
 	if c.Resource.Occasion != "" && !c.Standing.Acted {
 		own.Occasion, own.ActedIn = c.Resource.Occasion, c.Origin.Job
 	}

@@ -57,6 +57,9 @@ func (j *Job) Prepare(ctx context.Context, action schemas.Action, spec schemas.S
 // Do is kind.Do. With a resource, it keeps the record and fills in the Standing.
 func (j *Job) Do(ctx context.Context, lent jobs.Job, kind jobs.Kind, action schemas.Action, spec schemas.Spec) (jobs.Report, error) {
 	lent.Managed, j.action = j, action
+	if action == schemas.Adopt {
+		return adopt(ctx, lent, kind, spec)
+	}
 	if operation, is := spec.(schemas.Record); is {
 		return j.operate(ctx, lent, action, operation)
 	}
@@ -89,6 +92,15 @@ func (j *Job) Do(ctx context.Context, lent jobs.Job, kind jobs.Kind, action sche
 		return c.runOnce(ctx)
 	}
 	return c.converge(ctx)
+}
+
+// adopt claims the job only if the host matches the spec. The record stays as it is, since a plan sends it.
+func adopt(ctx context.Context, lent jobs.Job, kind jobs.Kind, spec schemas.Spec) (jobs.Report, error) {
+	report, err := kind.Do(ctx, lent, schemas.Observe, spec)
+	if err != nil || len(report.Drift) > 0 {
+		return report, err
+	}
+	return report, lent.Claim(report, false)
 }
 
 // replayed is the resource that a replay is to enter. It is nil unless the record lacks that, or has it only from this replay.

@@ -54,10 +54,14 @@ func (j *Job) describe(ctx context.Context, op schemas.RecordOp) error {
 		return err
 	}
 	err := j.view(func(d *draft) {
-		if j.Standing.Undoable = j.undoable(d); op == schemas.Export {
+		j.Standing.Undoable = j.undoable(d)
+		switch op {
+		case schemas.Export:
 			j.Standing.Exported = j.export(d)
-		} else if op == schemas.Due {
+		case schemas.Due:
 			j.outlook(d, &j.Standing)
+		case schemas.Recall:
+			j.Standing.Causes = j.causes(d)
 		}
 	})
 	if err == nil && j.Resource.Arriving && !j.Standing.Known {
@@ -97,7 +101,7 @@ func (o Origin) operate(d *draft, spec schemas.Record) {
 	switch spec.Op {
 	case schemas.Enter:
 		own, _ := o.enter(d)
-		own.Run = o.Run
+		own.Run, own.Cause = o.Run, o.Resource.Cause
 		o.inherit(d)
 	case schemas.Drain:
 		own, _ := o.enter(d)

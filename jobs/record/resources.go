@@ -109,6 +109,9 @@ func (o Origin) enter(d *draft) (_ *resource, known bool) {
 	if !o.Resource.Arriving {
 		own.Lineage = cmp.Or(o.Resource.Lineage, own.Lineage)
 	}
+	if o.Resource.Occasion == "" { // Otherwise it holds only once the job has acted.
+		own.Cause = o.Resource.Cause
+	}
 	r := d.editResource(o.id())
 	*r = own
 	o.dropLost(d)
@@ -181,6 +184,17 @@ func (o Origin) dropLost(d *draft) {
 // acted reports whether an earlier job has acted on this one's occasion.
 func (o Origin) acted(r resource) bool {
 	return o.Resource.Occasion != "" && r.Occasion == o.Resource.Occasion && r.ActedIn != o.Job
+}
+
+// causes are those of the resources of the job's kind and project that came to this host in earlier runs.
+func (o Origin) causes(d *draft) (causes []schemas.Cause) {
+	for _, other := range d.resources() {
+		earlier := o.isKin(other) && other.Came != o.Run && other.Seen.Host == o.Host && !other.Withdrawn
+		if earlier && other.Kind == o.Resource.Kind && other.Cause != nil {
+			causes = append(causes, *other.Cause)
+		}
+	}
+	return causes
 }
 
 // standing is the part of a Standing that says how the resource is recorded.

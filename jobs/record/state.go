@@ -74,6 +74,8 @@ type resource struct {
 	Occasion string `json:"occasion,omitempty"`
 	ActedIn  string `json:"acted_in,omitempty"`
 	Drained  bool   `json:"drained,omitempty"`
+	// Cause is that of the last job that succeeded.
+	Cause *schemas.Cause `json:"cause,omitempty"`
 	// Refused says that its stakes have what it wanted, which the host did not get.
 	Refused bool `json:"refused,omitempty"`
 	// OustedBy is the replacement that has begun while this one is still there.

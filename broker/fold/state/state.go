@@ -20,22 +20,24 @@ type Fold struct {
 	hosts map[string]map[string]*Job
 }
 
-// Job is a converge as the log has it.
+// Job is a converge or an adoption, as the log has it.
 type Job struct {
 	ID, Kind, Key string
+	Run           schemas.Run
 	// Claimed orders jobs, since a claim is made with the job's locks held. Ended is zero without an outcome.
 	Claimed, Ended time.Time
 	Claim          *schemas.Claim
 	Machine        schemas.Machine
 	Failure        *schemas.Failure
 	// left is the state that the job left.
-	left json.RawMessage
+	left   json.RawMessage
+	adopts bool
 }
 
 // Add takes in an event. It has the form that broker.Log.Read wants, and never fails.
 func (f *Fold) Add(event *schemas.Event) error {
 	claim, outcome := event.Claim, event.Outcome
-	if event.Action != schemas.Converge || outcome == nil && (claim == nil || len(claim.Effects) == 0) {
+	if event.Action == schemas.Observe || outcome == nil && (claim == nil || len(claim.Effects) == 0) {
 		return nil
 	}
 	if f.hosts == nil {
@@ -46,7 +48,7 @@ func (f *Fold) Add(event *schemas.Event) error {
 	}
 	job := f.hosts[event.Host][event.Job]
 	if job == nil {
-		job = &Job{ID: event.Job, Kind: event.Kind, Key: event.Key}
+		job = &Job{ID: event.Job, Kind: event.Kind, Key: event.Key, Run: event.Run, adopts: event.Action == schemas.Adopt}
 		f.hosts[event.Host][event.Job] = job
 	}
 	if outcome == nil {
@@ -70,8 +72,20 @@ func (f *Fold) jobs(host string) (jobs []*Job) {
 			jobs = append(jobs, job)
 		}
 	}
-	slices.SortFunc(jobs, func(a, b *Job) int { return cmp.Or(a.Claimed.Compare(b.Claimed), cmp.Compare(a.ID, b.ID)) })
+	slices.SortFunc(jobs, (*Job).compare)
 	return jobs
+}
+
+func (j *Job) compare(other *Job) int {
+	return cmp.Or(j.Claimed.Compare(other.Claimed), cmp.Compare(j.ID, other.ID))
+}
+
+// later is the later of two jobs, of which either may be nil.
+func later(a, b *Job) *Job {
+	if a == nil || b != nil && a.compare(b) < 0 {
+		return b
+	}
+	return a
 }
 
 // within reports whether a moment is not after a bound, of which the zero time is none.
@@ -85,17 +99,52 @@ type Host struct {
 	Latest *Job
 }
 
-// At returns what a host held at a moment, or with the zero time, at the end of the log.
-func (f *Fold) At(host string, at time.Time) Host {
-	tree := newTree()
-	for _, job := range f.jobs(host) {
-		if within(job.Claimed, at) {
-			tree.apply(job, at)
+// At returns what a host held at a moment, or with the zero time, at the end of the log. It covers all projects.
+func (f *Fold) At(host string, at time.Time) (held Host) {
+	for _, tree := range f.trees(host, at) {
+		held.Things = append(held.Things, tree.things()...)
+		held.Latest = later(held.Latest, tree.latestOf(Everyone))
+	}
+	held.sort()
+	return held
+}
+
+// Of is At for the things that chosen runs have had a part in, on the machine that they last meant by the name. The rest are others.
+func (f *Fold) Of(host string, at time.Time, chosen Choice) (held Host, others []*Thing) {
+	trees := f.trees(host, at)
+	for _, tree := range trees {
+		held.Latest = later(held.Latest, tree.latestOf(chosen))
+	}
+	for _, tree := range trees {
+		meant := tree.latestOf(chosen) == held.Latest
+		for _, thing := range tree.things() {
+			if meant && thing.IsOf(chosen) {
+				held.Things = append(held.Things, thing)
+			} else {
+				others = append(others, thing)
+			}
 		}
 	}
-	things := tree.things()
-	slices.SortFunc(things, func(a, b *Thing) int { return a.place.compare(b.place) })
-	return Host{Things: things, Latest: tree.latest}
+	held.sort()
+	return held, others
+}
+
+func (h Host) sort() {
+	slices.SortFunc(h.Things, func(a, b *Thing) int { return a.place.compare(b.place) })
+}
+
+// trees has one for each machine that goes by a name.
+func (f *Fold) trees(host string, at time.Time) (trees []*tree) {
+	for _, jobs := range byMachine(f.jobs(host)) {
+		tree := newTree()
+		for _, job := range jobs {
+			if within(job.Claimed, at) {
+				tree.apply(job, at)
+			}
+		}
+		trees = append(trees, tree)
+	}
+	return trees
 }
 
 // Needed returns the ids of the jobs that the state of any host rests on, at a moment and ever after.
@@ -103,16 +152,17 @@ func (f *Fold) At(host string, at time.Time) Host {
 func (f *Fold) Needed(from time.Time) map[string]bool {
 	needed := map[string]bool{}
 	for host := range f.hosts {
-		jobs := f.jobs(host)
-		cut := slices.IndexFunc(jobs, func(job *Job) bool { return !within(job.Claimed, from) || !within(job.Ended, from) })
-		if cut < 0 {
-			cut = len(jobs)
+		for _, jobs := range byMachine(f.jobs(host)) {
+			cut := slices.IndexFunc(jobs, func(job *Job) bool { return !within(job.Claimed, from) || !within(job.Ended, from) })
+			if cut < 0 {
+				cut = len(jobs)
+			}
+			tree := newTree()
+			for _, job := range jobs[:cut] {
+				tree.apply(job, from)
+			}
+			tree.markNeeded(needed, jobs[cut:])
 		}
-		tree := newTree()
-		for _, job := range jobs[:cut] {
-			tree.apply(job, from)
-		}
-		tree.markNeeded(needed, jobs[cut:])
 	}
 	return needed
 }

@@ -194,3 +194,65 @@ func TestDoubtLastsUntilASuccess(t *testing.T) {
 		}
 	}
 }
+
+// by puts the jobs that happen in the name of a project, on the machine with a key.
+func (h *history) by(project, hostKey string, happen func()) {
+	first := len(h.events)
+	happen()
+	for _, event := range h.events[first:] {
+		event.Run.Project = project
+		if event.Outcome != nil {
+			event.Outcome.Machine = schemas.Machine{Address: hostKey + ":22", HostKey: hostKey}
+		}
+	}
+}
+
+func stepsOf(held state.Host) string {
+	var steps []string
+	for _, step := range held.Steps() {
+		steps = append(steps, opened(step))
+	}
+	return strings.Join(steps, " ")
+}
+
+func TestAProjectHasItsOwnThingsOnItsOwnMachine(t *testing.T) {
+	h := &history{}
+	h.by("a", "shared", func() {
+		h.did(schemas.File{Path: "/both", Content: new("first")}, nil)
+		h.did(schemas.Dir{Path: "/gone", Ensure: schemas.Absent, Recursive: true}, nil)
+		h.did(schemas.Command{Command: "twin"}, nil)
+	})
+	h.by("b", "shared", func() {
+		h.did(schemas.File{Path: "/both", Content: new("second")}, existing)
+		h.did(schemas.Dir{Path: "/gone/back"}, nil)
+		h.did(schemas.Command{Command: "twin"}, nil)
+	})
+	h.by("c", "namesake", func() { h.did(schemas.File{Path: "/both", Content: new("elsewhere")}, nil) })
+	needed := fold(h.events).Needed(time.Time{})
+	pruned := slices.DeleteFunc(slices.Clone(h.events), func(event *schemas.Event) bool { return !needed[event.Job] })
+	for _, events := range [][]*schemas.Event{h.events, pruned} {
+		for project, want := range map[string]string{
+			"a": `{"content":"second","path":"/both"} {"command":"twin"}`,
+			"b": `{"content":"second","path":"/both"} {"path":"/gone/back"} {"command":"twin"}`,
+			"c": `{"content":"elsewhere","path":"/both"}`,
+			"d": "",
+		} {
+			held, others := fold(events).Of(host, time.Time{}, func(run schemas.Run) bool { return run.Project == project })
+			if got := stepsOf(held); got != want || len(held.Things)+len(others) != 4 {
+				t.Errorf("%s has %s, and %d others; want %s", project, got, len(others), want)
+			}
+		}
+	}
+}
+
+func TestAnAdoptionTakesThePlaceOfWhatItsResourceHad(t *testing.T) {
+	h := &history{}
+	h.did(schemas.Pkg{Names: []string{"kept", "dropped"}}, nil)
+	h.did(schemas.Pkg{Names: []string{"other"}}, nil)
+	h.did(schemas.Pkg{Names: []string{"kept"}}, nil)
+	h.events[0].Claim.Resource, h.events[4].Claim.Resource = &schemas.ResourceName{ID: "list"}, &schemas.ResourceName{ID: "list"}
+	h.events[4].Action, h.events[5].Action = schemas.Adopt, schemas.Adopt
+	if got, want := stepsOf(fold(h.events).At(host, time.Time{})), `{"names":["kept"]} {"names":["other"]}`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

@@ -20,6 +20,8 @@ type Step struct {
 	Prods []string
 	// Lacks says what keeps the thing from being made: fields that the log does not keep, its own or its holder's.
 	Lacks []string
+	// Had is the file or directory that the thing is, or is a part of. It is nil if the log does not describe it, or another step does.
+	Had *Node
 
 	at place
 }
@@ -27,13 +29,13 @@ type Step struct {
 // Steps lists what brings a host to this state, in order.
 func (h Host) Steps() (steps []Step) {
 	var all []Step
-	lacking := map[string][]string{}
+	lacking, nodes := map[string][]string{}, h.nodes()
 	for _, thing := range h.Things {
 		if thing.Job == nil {
 			continue
 		}
 		lacking[thing.Name] = schemas.Without(thing.Missing, thing.effect.Spares)
-		all = append(all, Step{Thing: thing, at: thing.place})
+		all = append(all, Step{Thing: thing, Had: nodes[thing], at: thing.place})
 		for _, field := range slices.Sorted(maps.Keys(thing.prods)) {
 			all = append(all, Step{Thing: thing, Repeat: true, Prods: []string{field}, at: thing.prods[field]})
 		}
@@ -63,9 +65,16 @@ func (s *Step) absorb(next Step) bool {
 		return false
 	}
 	joined, _ := json.Marshal(append(these, those...)) // They were JSON a moment ago.
-	s.Thing = new(*s.Thing)
-	s.Key, s.Spec = s.Key+","+next.Key, s.Spec.Amended(schemas.Fields{list: joined})
+	*s = s.With(schemas.Fields{list: joined})
+	s.Key += "," + next.Key
 	return true
+}
+
+// With returns the step with its spec amended.
+func (s Step) With(changes schemas.Fields) Step {
+	s.Thing = new(*s.Thing)
+	s.Spec = s.Spec.Amended(changes)
+	return s
 }
 
 // Amendment turns the spec in the claim of Sealed into the step's, with its Prods or without.
@@ -77,7 +86,8 @@ func (s Step) Amendment(prod bool) schemas.Fields {
 		}
 	}
 	for field, value := range s.Spec {
-		if !bytes.Equal(value, kept[field]) {
+		// An amendment travels in clear, so the sealed spec keeps its own validate.
+		if !bytes.Equal(value, kept[field]) && field != "validate" {
 			amendment[field] = value
 		}
 	}

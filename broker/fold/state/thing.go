@@ -29,6 +29,8 @@ type Thing struct {
 	place  place
 	// origins has the job that last set each field which Job leaves.
 	origins map[string]*Job
+	// authors has the last job of each that has settled the thing.
+	authors map[author]*Job
 	// prods has where each last happened.
 	prods map[string]place
 	// turns are the jobs that changed the thing's slot, ended it or brought it back.
@@ -42,7 +44,7 @@ type place struct {
 }
 
 func (p place) compare(other place) int {
-	return cmp.Or(p.job.Claimed.Compare(other.job.Claimed), cmp.Compare(p.job.ID, other.job.ID), cmp.Compare(p.index, other.index))
+	return cmp.Or(p.job.compare(other.job), cmp.Compare(p.index, other.index))
 }
 
 // Sudo says whether the thing was made through sudo.
@@ -70,6 +72,9 @@ func (t *Thing) settle(at place, effect *schemas.Effect) {
 	job, old := at.job, *t
 	t.Kind, t.Key, t.Verb, t.effect = job.Kind, cmp.Or(effect.Key, job.Key), effect.Verb, effect
 	t.Job, t.Sealed, t.Doubt = job, job, nil
+	t.authors = map[author]*Job{}
+	maps.Copy(t.authors, old.authors)
+	t.authors[job.author()] = job
 	t.Spec, t.Missing = fieldsOf(job.Claim.Spec).Amended(effect.Own), slices.Concat(job.Claim.WriteOnly, effect.Unkept)
 	if old.Job == nil {
 		t.place, t.prods = at, map[string]place{}
@@ -111,6 +116,7 @@ func (t *Thing) inherit(old *Thing) {
 // restsOn lists the jobs without which a fold would make something else of the thing. Some are nil.
 func (t *Thing) restsOn() []*Job {
 	jobs := slices.Concat([]*Job{t.place.job, t.Job, t.Doubt}, t.turns, slices.Collect(maps.Values(t.origins)))
+	jobs = slices.AppendSeq(jobs, maps.Values(t.authors))
 	for _, at := range t.prods {
 		jobs = append(jobs, at.job)
 	}

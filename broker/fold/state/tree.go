@@ -12,8 +12,9 @@ import (
 
 // tree is a host's things by name, as jobs are applied in order.
 type tree struct {
-	root   node
-	latest *Job
+	root node
+	// latest has the last job that succeeded, for each author and each way to the machine.
+	latest map[visit]*Job
 	// touched has the things that each job is a part of, those that have ended too.
 	touched map[*Job][]*Thing
 }
@@ -25,7 +26,7 @@ type node struct {
 	thing, displaced *Thing
 }
 
-func newTree() *tree { return &tree{touched: map[*Job][]*Thing{}} }
+func newTree() *tree { return &tree{latest: map[visit]*Job{}, touched: map[*Job][]*Thing{}} }
 
 func (t *tree) find(name string) *node {
 	n := &t.root
@@ -57,11 +58,20 @@ func (t *tree) things() (things []*Thing) {
 	return things
 }
 
+func (t *tree) latestOf(chosen Choice) (latest *Job) {
+	for _, job := range t.latest {
+		if chosen(job.Run) {
+			latest = later(latest, job)
+		}
+	}
+	return latest
+}
+
 // apply takes in a job as it stood at a moment.
 func (t *tree) apply(job *Job, at time.Time) {
 	succeeded := !job.Ended.IsZero() && within(job.Ended, at) && job.Failure == nil
 	if succeeded {
-		t.latest = job
+		t.latest[visit{job.author(), job.Claim.Pool, job.Machine}] = job
 	}
 	for i := range job.Claim.Effects {
 		effect := &job.Claim.Effects[i]
@@ -71,6 +81,21 @@ func (t *tree) apply(job *Job, at time.Time) {
 			t.doubt(n, place{job, i}, effect)
 		}
 	}
+	if succeeded && job.adopts && job.Claim.Resource != nil {
+		t.disown(job)
+	}
+}
+
+// disown ends what an adoption's resource had set and lists no longer, such as a package that was removed by hand.
+func (t *tree) disown(adoption *Job) {
+	t.root.eachBeneath(func(n *node) {
+		if n.thing == nil || n.thing.Verb != schemas.Sets || n.thing.Job == adoption {
+			return
+		}
+		if former := n.thing.Job.Claim.Resource; former != nil && former.ID == adoption.Claim.Resource.ID {
+			end(&n.thing, adoption)
+		}
+	})
 }
 
 func (t *tree) succeed(n *node, at place, effect *schemas.Effect) {
@@ -92,9 +117,13 @@ func (t *tree) succeed(n *node, at place, effect *schemas.Effect) {
 			n.reviveAbove(job)
 		}
 	default:
+		old := n.thing
 		n.makeWay(job, effect)
 		if n.thing == nil {
 			n.thing = &Thing{Name: effect.Thing}
+		}
+		if old != nil && old.Verb == effect.Verb && old.Kind == job.Kind {
+			n.thing.authors = old.authors // Two projects may want the same.
 		}
 		n.thing.settle(at, effect)
 		t.touched[job] = append(t.touched[job], n.thing)
@@ -169,11 +198,11 @@ func (t *tree) doubt(n *node, at place, effect *schemas.Effect) {
 	}
 }
 
-// markNeeded marks later jobs, those that the things rest on, and those that keep
+// markNeeded marks the rest of the jobs, those that the things rest on, and those that keep
 // the other effects of any of them from showing again.
-func (t *tree) markNeeded(needed map[string]bool, later []*Job) {
+func (t *tree) markNeeded(needed map[string]bool, rest []*Job) {
 	things, seen := t.things(), map[*Thing]bool{}
-	for _, job := range later {
+	for _, job := range rest {
 		needed[job.ID] = true
 		for _, effect := range job.Claim.Effects {
 			if effect.Verb == schemas.Restores {
@@ -181,7 +210,9 @@ func (t *tree) markNeeded(needed map[string]bool, later []*Job) {
 			}
 		}
 	}
-	things = append(things, &Thing{Job: t.latest})
+	for _, job := range t.latest {
+		things = append(things, &Thing{Job: job})
+	}
 	for len(things) > 0 {
 		thing := things[len(things)-1]
 		if things = things[:len(things)-1]; thing == nil || seen[thing] {

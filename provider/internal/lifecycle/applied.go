@@ -17,8 +17,11 @@ import (
 // was lost. It serves what no host can tell: that a command has run, or that a service has seen its configuration.
 const AppliedID = "applied"
 
+// RecordedID is like AppliedID, but each host's record says which command has run there, and for which triggers.
+const RecordedID = "recorded"
+
 // importApplied leaves the state blank, for only the apply has the configuration.
-func (m *managed) importApplied(ctx context.Context, list string, resp *resource.ImportStateResponse) {
+func (m *managed) importApplied(ctx context.Context, word, list string, resp *resource.ImportStateResponse) {
 	l, blank := newLedger(), nulls(m.wholeType)
 	var err error
 	if l.Applied = strings.Fields(list); len(l.Applied) == 0 {
@@ -28,17 +31,17 @@ func (m *managed) importApplied(ctx context.Context, list string, resp *resource
 		err = errors.Join(err, check.HostOrGroup(name))
 	}
 	if err != nil {
-		resp.Diagnostics.Append(failed(fmt.Errorf("cannot import %q: %w", AppliedID+" "+list, err))...)
+		resp.Diagnostics.Append(failed(fmt.Errorf("cannot import %q: %w", word+" "+list, err))...)
 		return
 	}
-	blank.setText("id", AppliedID)
+	blank.setText("id", word)
 	resp.State.Raw = blank.object(m.wholeType)
 	resp.Diagnostics.Append(l.save(ctx, resp.Private)...)
 }
 
 // takeOver is a Create that, on the hosts that are applied already, runs no command and fires no trigger.
-func (m *managed) takeOver(ctx context.Context, applied []string, req resource.UpdateRequest, resp *resource.UpdateResponse) {
-	hosts, err := m.session.settings.Members(applied)
+func (m *managed) takeOver(ctx context.Context, blank *instance, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	hosts, err := m.session.settings.Members(blank.ledger.Applied)
 	if err != nil {
 		resp.Diagnostics.Append(failed(fmt.Errorf("the hosts of the import id: %w", err))...)
 		return
@@ -47,7 +50,14 @@ func (m *managed) takeOver(ctx context.Context, applied []string, req resource.U
 	if a == nil {
 		return
 	}
-	if err := a.catchUp(hosts); err != nil {
+	hosts = keep(hosts, func(name string) bool { return a.ledger.Hosts[name] != nil })
+	var past pastCauses
+	if blank.values.text("id") == RecordedID {
+		if past = a.recallCauses(ctx, hosts); resp.Diagnostics.HasError() {
+			return
+		}
+	}
+	if err := a.catchUp(hosts, past); err != nil {
 		resp.Diagnostics.Append(failed(err)...)
 		return
 	}
@@ -60,8 +70,10 @@ func (m *managed) takeOver(ctx context.Context, applied []string, req resource.U
 }
 
 // catchUp gives hosts the memo of an apply that has succeeded.
-func (a *application) catchUp(hosts []string) error {
-	hosts = keep(hosts, func(name string) bool { return a.ledger.Hosts[name] != nil })
+func (a *application) catchUp(hosts []string, past pastCauses) error {
+	if a.RunsOnce {
+		hosts = keep(hosts, func(name string) bool { return !past.lacks(name, a.own.Cause) })
+	}
 	triggered, hasTriggers := a.subject.model().(Triggered)
 	for _, name := range hosts {
 		a.ledger.Hosts[name].Adopt()
@@ -76,7 +88,7 @@ func (a *application) catchUp(hosts []string) error {
 	seen := func(host string) []string {
 		stamps := a.stamps(host)
 		for n, list := range fired {
-			if slices.ContainsFunc(list, func(fires func(string) bool) bool { return fires(host) }) {
+			if past.differs(host, a.own.Cause, n) || slices.ContainsFunc(list, func(fires func(string) bool) bool { return fires(host) }) {
 				stamps[n] = ""
 			}
 		}

@@ -101,7 +101,7 @@ func (m *managed) Update(ctx context.Context, req resource.UpdateRequest, resp *
 		return
 	}
 	if prior.ledger.Applied != nil {
-		m.takeOver(ctx, prior.ledger.Applied, req, resp)
+		m.takeOver(ctx, prior, req, resp)
 		return
 	}
 	a := m.begin(ctx, req.Plan.Raw, req.Config.Raw, prior, &resp.Diagnostics)
@@ -186,7 +186,7 @@ func (m *managed) decodeChange(ctx context.Context, plan, config values, prior *
 func (a *application) introduce(ctx context.Context) {
 	a.sweep = a.newSweep(a.toMember, a.diagnostics)
 	a.own = a.sweep.own
-	a.own.Generation = a.ledger.Generation + 1
+	a.own.Generation, a.own.Cause = a.ledger.Generation+1, a.cause()
 	if backup, has := a.values["backup"]; has && !backup.IsNull() {
 		a.own.NoBackup = !as[bool](backup)
 	}

@@ -61,3 +61,6 @@ func (s *Session) Import(ctx context.Context, r resource.Resource, id string) (t
 func (s *Session) Ask(ctx context.Context, request broker.Request) broker.Result {
 	return s.do(ctx, request)[request.Recipients[0].Target.Host]
 }
+
+// Project names the configuration.
+func (s *Session) Project() string { return s.project() }

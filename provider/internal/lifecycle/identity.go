@@ -100,11 +100,15 @@ func (r importable) Create(ctx context.Context, req resource.CreateRequest, resp
 
 func (r importable) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
 	r.managed.Update(ctx, req, resp)
+	if !resp.Diagnostics.HasError() {
+		resp.Diagnostics.Append(setUnlogged(ctx, resp.Private, 0)...)
+	}
 	resp.Identity.Raw = r.identityForm.of(resp.State.Raw)
 }
 
 func (r importable) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	r.managed.Read(ctx, req, resp)
+	resp.Diagnostics.Append(r.markUnlogged(ctx, req.State.Raw, resp.State.Raw, resp.Private)...)
 	state := resp.State.Raw
 	if state.IsNull() { // The framework wants an identity even of what is removed.
 		state = req.State.Raw

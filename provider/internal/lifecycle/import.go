@@ -23,8 +23,8 @@ var importID = regexp.MustCompile(`(?s)^((?:[^@:/]+@)?(?:\[[^\]]+\]|[^:/]+)(?::\
 
 // ImportState only reads the id or the identity. Terraform follows it with a Read.
 func (m *managed) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
-	if hosts, isApplied := strings.CutPrefix(req.ID, AppliedID+" "); isApplied {
-		m.importApplied(ctx, hosts, resp)
+	if word, hosts, has := strings.Cut(req.ID, " "); has && (word == AppliedID || word == RecordedID) {
+		m.importApplied(ctx, word, hosts, resp)
 		return
 	}
 	what, name := req.ID, func(i *instance) error { return i.readImportID(ctx, req.ID) }

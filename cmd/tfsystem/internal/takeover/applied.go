@@ -93,13 +93,13 @@ func (p planned) keys() []string {
 func (p planned) mayBe(run *state.Thing) (may, certain bool) {
 	fields, certain := shown(run.Spec), true
 	for _, name := range []string{"command", "argv", "dir", "user", "env", "stdin"} {
-		logged, isShown := fields[name]
+		kept, isShown := fields[name]
 		wanted, isSet := p.values[name]
 		isSet = isSet && !slices.Contains([]string{`""`, "{}"}, hcltext.Inline(wanted))
 		switch {
 		case !p.isKnown(name):
 			certain = false
-		case isSet != (run.Spec[name] != nil) || isShown && !logged.RawEquals(wanted):
+		case isSet != (run.Spec[name] != nil) || isShown && !kept.RawEquals(wanted):
 			return false, false
 		case isSet && !isShown:
 			certain = false
@@ -114,14 +114,7 @@ func (w *Writer) importApplied(h *History, plan *tfjson.Plan) configured {
 	if plan == nil {
 		return places
 	}
-	logged := map[place][]*state.Thing{}
-	for host, held := range h.held {
-		for _, thing := range held.Things {
-			if at := placeOf(host, thing.Kind, thing.Key); thing.Job != nil {
-				logged[at] = append(logged[at], thing)
-			}
-		}
-	}
+	things := h.byPlace()
 	for _, change := range plan.ResourceChanges {
 		p, isOurs := plannedOf(change)
 		if !isOurs {
@@ -135,35 +128,78 @@ func (w *Writer) importApplied(h *History, plan *tfjson.Plan) configured {
 		if err != nil {
 			w.note("%s is left out: %v", change.Address, err)
 		}
-		var applied, remarks []string
+		var applied []string
+		var overall evidence
 		for _, host := range members {
-			was := p.kind == "reboot" && h.rebooted[host]
-			certain := was
+			found := p.evidenceOfReboots(h.reboots[host], w.Provider.Project())
 			for _, key := range p.keys() {
 				at := placeOf(host, p.kind, key)
 				places[at] = true
-				for _, thing := range logged[at] {
-					may, sure := true, true
-					if thing.Verb == schemas.Runs {
-						may, sure = p.mayBe(thing)
-					}
-					was, certain = was || may, certain || sure
+				for _, thing := range things[at] {
+					found = max(found, p.evidenceOf(thing, w.Provider.Project()))
 				}
 			}
-			if was {
+			if found != none {
 				applied = append(applied, host)
 			}
-			if was && !certain {
-				remarks = []string{"Such a command has run, but the history does not show all of it. Without this block it runs again."}
-			}
+			overall = max(overall, found)
 		}
 		if len(applied) == len(members) {
 			applied = p.selectors()
 		}
-		if len(members) > 0 && len(applied) > 0 && change.Change.Actions.Create() {
-			id := hcltext.Quote(provider.AppliedID + " " + strings.Join(applied, " "))
-			w.blocks = append(w.blocks, comments(remarks)+block("import", "to = "+change.Address, "id = "+id))
+		if overall != none && change.Change.Actions.Create() {
+			w.blocks = append(w.blocks, overall.importBlock(change.Address, applied))
 		}
 	}
 	return places
+}
+
+// evidence is what says that a block was applied. A later one outranks an earlier.
+type evidence int
+
+const (
+	none evidence = iota
+	// inRecord can be left to the host's record, which has the rest.
+	inRecord
+	// likely and logged are of jobs that the record does not know as this project's.
+	likely
+	logged
+)
+
+func (p planned) evidenceOf(thing *state.Thing, project string) evidence {
+	may, certain := true, true
+	if thing.Verb == schemas.Runs {
+		may, certain = p.mayBe(thing)
+	}
+	switch {
+	case !may:
+		return none
+	case slices.Contains(thing.Projects(), project):
+		return inRecord
+	case certain:
+		return logged
+	}
+	return likely
+}
+
+func (p planned) evidenceOfReboots(reboots []schemas.Run, project string) evidence {
+	switch {
+	case p.kind != schemas.Reboot{}.Kind() || len(reboots) == 0:
+		return none
+	case slices.ContainsFunc(reboots, func(run schemas.Run) bool { return run.Project != project }):
+		return logged
+	}
+	return inRecord
+}
+
+func (e evidence) importBlock(address string, hosts []string) string {
+	word := provider.AppliedID
+	var remarks []string
+	switch e {
+	case inRecord:
+		word = provider.RecordedID
+	case likely:
+		remarks = []string{"Such a command has run, but the history does not show all of it. Without this block it runs again."}
+	}
+	return comments(remarks) + block("import", "to = "+address, "id = "+hcltext.Quote(word+" "+strings.Join(hosts, " ")))
 }

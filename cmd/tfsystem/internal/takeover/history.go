@@ -3,6 +3,7 @@ package takeover
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,30 +15,55 @@ import (
 	"terraform.local/tfsystem/schemas"
 )
 
-// History is what the event log says of each host.
+// History is what the event log says of the chosen projects' hosts.
 type History struct {
 	log *broker.Log
 	// Hosts are sorted.
-	Hosts    []string
-	held     map[string]state.Host
-	rebooted map[string]bool
+	Hosts []string
+	// Others are the things that were not chosen.
+	Others []*state.Thing
+	held   map[string]state.Host
+	// unnamed has the things of jobs that name no project and were not chosen. They count for a block that names them.
+	unnamed map[string][]*state.Thing
+	// reboots has the runs that rebooted each host, which leaves no thing behind.
+	reboots map[string][]schemas.Run
 }
 
 // ReadHistory folds the whole log, which must stay open.
-func ReadHistory(ctx context.Context, log *broker.Log) (*History, error) {
-	h, fold := &History{log: log, held: map[string]state.Host{}, rebooted: map[string]bool{}}, &state.Fold{}
+func ReadHistory(ctx context.Context, log *broker.Log, chosen state.Choice) (*History, error) {
+	h := &History{log: log, held: map[string]state.Host{}, unnamed: map[string][]*state.Thing{}, reboots: map[string][]schemas.Run{}}
+	fold := &state.Fold{}
 	err := log.Read(ctx, broker.Filter{Types: state.Types}, func(event *schemas.Event) error {
-		if event.Kind == (schemas.Reboot{}).Kind() && event.Outcome != nil && event.Outcome.Failure == nil {
-			h.rebooted[event.Host] = true // It leaves no thing behind.
+		rebooted := event.Kind == schemas.Reboot{}.Kind() && event.Outcome != nil && event.Outcome.Failure == nil
+		if rebooted && (chosen(event.Run) || isUnnamed(event.Run)) {
+			h.reboots[event.Host] = append(h.reboots[event.Host], event.Run)
 		}
 		return fold.Add(event)
 	})
 	for _, host := range fold.Hosts() {
-		if held := fold.At(host, time.Time{}); held.Latest != nil {
+		held, others := fold.Of(host, time.Time{}, chosen)
+		if held.Latest != nil {
 			h.Hosts, h.held[host] = append(h.Hosts, host), held
 		}
+		h.Others = append(h.Others, others...)
+		h.unnamed[host] = slices.DeleteFunc(others, func(thing *state.Thing) bool { return !thing.IsOf(isUnnamed) })
 	}
 	return h, err
+}
+
+func isUnnamed(run schemas.Run) bool { return run.Project == "" }
+
+// byPlace has the things that some job has settled, and that a block may stand for.
+func (h *History) byPlace() map[place][]*state.Thing {
+	logged := map[place][]*state.Thing{}
+	for host, unnamed := range h.unnamed {
+		for _, thing := range slices.Concat(h.held[host].Things, unnamed) {
+			if at := placeOf(host, thing.Kind, thing.Key); thing.Job != nil {
+				logged[at] = append(logged[at], thing)
+			}
+		}
+	}
+	return logged
 }
 
 // Route is how the last job reached a host. Each part is empty unless an inventory gave it.

@@ -21,7 +21,8 @@ import (
 type Evaluator func(ctx context.Context, expression string) ([]byte, error)
 
 // Settings returns the attributes of the module's provider block that has no alias. Only those that are not literals cost a run of the engine.
-func Settings(ctx context.Context, root *module.Module, evaluate Evaluator) (map[string]any, error) {
+// If attributes are named, the others of those are left out.
+func Settings(ctx context.Context, root *module.Module, evaluate Evaluator, only ...string) (map[string]any, error) {
 	literals, computed := map[string]cty.Value{}, map[string]string{}
 	blocks := slices.Clone(root.Blocks("provider", "system"))
 	slices.SortStableFunc(blocks, func(a, b module.Block) int { return rank(a) - rank(b) })
@@ -33,7 +34,7 @@ func Settings(ctx context.Context, root *module.Module, evaluate Evaluator) (map
 			delete(computed, name)
 			if value, isLiteral := module.Literal(attribute.Expr); isLiteral {
 				literals[name] = value
-			} else {
+			} else if only == nil || slices.Contains(only, name) {
 				computed[name] = name + " = " + oneLine(block.File, attribute.Expr)
 			}
 		}

@@ -1,0 +1,110 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/broker/fold/state"
+	"terraform.local/tfsystem/schemas"
+)
+
+const (
+	groupAndOthers schemas.Mode = 0o077
+	// fixedIDs are those that a distribution gives out alike on every machine.
+	fixedIDs = 100
+)
+
+// guard is what keeps a step from leaving its file or directory more open than it was, where its spec does not manage that.
+type guard struct {
+	schemas.Ownership
+	missing bool
+	// nameless are the owner and the group that cannot be given back.
+	nameless []string
+}
+
+// guardOf looks at the step's file or directory.
+func (r *replayer) guardOf(ctx context.Context, step state.Step) (guard, *schemas.Failure, error) {
+	had := step.Had
+	result, err := r.submit(ctx, step, broker.Request{Action: schemas.Observe, Spec: nodeSpec(had, schemas.Ownership{}, false)})
+	if err != nil || result.Failure != nil {
+		return guard{}, result.Failure, err
+	}
+	var found schemas.Node
+	if err := json.Unmarshal(result.Before, &found); err != nil {
+		return guard{}, nil, err
+	}
+	g, mode := guard{missing: found.Type == schemas.Missing}, had.Mode
+	sameMachine := had.SeenBy.Machine.HostKey == r.recipient.Target.Known.HostKey
+	escalates := step.Sudo() && !r.login.noSudo
+	// regain returns a name or an id to set, if any, and whether the thing will then have its account again.
+	regain := func(name string, id int64, foundName string, foundID int64) (string, *int64, bool) {
+		switch {
+		case !g.missing && (name != "" && name == foundName || name == "" && id == foundID):
+			return "", nil, true
+		case name != "" && id != 0:
+			return name, nil, true
+		case !escalates && (g.missing || id != 0): // It was the login's own.
+			return "", nil, true
+		case sameMachine || id < fixedIDs:
+			return "", &id, true
+		}
+		return "", nil, false
+	}
+	var regained bool
+	if !manages(step, "owner", "uid") {
+		if g.Owner, g.UID, regained = regain(had.Owner, had.UID, found.Owner, found.UID); !regained {
+			mode &^= 0o4000
+			g.nameless = append(g.nameless, fmt.Sprint("its owner ", had.UID))
+		}
+	}
+	if !manages(step, "group", "gid") {
+		if g.Group, g.GID, regained = regain(had.Group, had.GID, found.Group, found.GID); !regained {
+			mode &^= 0o2070 &^ (mode & 0o007 << 3) // Another group gets what everyone had.
+			g.nameless = append(g.nameless, fmt.Sprint("its group ", had.GID))
+		}
+	}
+	if !g.missing {
+		mode = found.Mode &^ (groupAndOthers &^ mode)
+	}
+	if !manages(step, "mode") && (g.missing || mode != found.Mode) {
+		g.Mode = &mode
+	}
+	return g, nil, nil
+}
+
+// manages reports whether the step's spec has one of the fields for the file or directory itself.
+func manages(step state.Step, fields ...string) bool {
+	for _, field := range fields {
+		if step.Spec[field] != nil && (step.Name == step.Had.Path || step.Spec["owns_path"] != nil) {
+			return true
+		}
+	}
+	return false
+}
+
+func nodeSpec(node *state.Node, ownership schemas.Ownership, parents bool) schemas.Spec {
+	parentage := schemas.Parentage{Parents: parents}
+	if node.IsDir {
+		return schemas.Dir{Path: node.Path, Ownership: ownership, Parentage: parentage, Report: schemas.DirReport{Names: true}}
+	}
+	return schemas.File{Path: node.Path, Ownership: ownership, Parentage: parentage, Report: schemas.FileReport{Names: true}}
+}
+
+// protect amends the step, or where its spec cannot say it, returns one to go first. The owner in the spec of a tree is that of all its contents.
+func (g guard) protect(step state.Step) (_ state.Step, first schemas.Spec) {
+	isPart := step.Name != step.Had.Path
+	switch {
+	case g.Ownership == schemas.Ownership{}:
+		return step, nil
+	case !isPart && step.Spec["record"] == nil:
+		var fields schemas.Fields
+		encoded, _ := json.Marshal(g.Ownership) // It always encodes, and as an object.
+		_ = json.Unmarshal(encoded, &fields)
+		return step.With(fields), nil
+	case g.missing && !step.Had.IsDir && step.Spec["create"] == nil:
+		return step, nil // The step fails for want of its file.
+	}
+	return step, nodeSpec(step.Had, g.Ownership, step.Had.IsDir && (isPart || step.Spec["parents"] != nil))
+}
