@@ -86,6 +86,9 @@ func (f Fields) Amended(changes Fields) Fields {
 	return amended
 }
 
+// HasContent reports whether they are those of a File that carries all its content.
+func (f Fields) HasContent() bool { return f["content"] != nil || f["content_base64"] != nil }
+
 // leave adds fields to Leaves if they are unset.
 func (e *Effect) leave(unset bool, fields ...string) {
 	if unset {

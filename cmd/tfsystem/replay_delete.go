@@ -10,7 +10,7 @@ import (
 )
 
 func takesAway(step state.Step) bool {
-	return step.Verb == schemas.Removes || step.Verb == schemas.Reverts
+	return !step.Trims && (step.Verb == schemas.Removes || step.Verb == schemas.Reverts)
 }
 
 func prunes(step state.Step) bool {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -71,6 +70,9 @@ func (r *replayer) projectOf(step state.Step) string {
 	return step.Job.Run.Project
 }
 
+// contentUnkept is the failure of a step that would make an empty file in the place of one that had content.
+var contentUnkept = schemas.Failf(schemas.CodeNotFound, "left out: the history does not keep its content, which was not managed")
+
 // perform does a step, and leaves its file or directory no more open than it was.
 func (r *replayer) perform(ctx context.Context, action schemas.Action, step state.Step, prod bool) (broker.Result, error) {
 	if step.Had == nil {
@@ -79,6 +81,9 @@ func (r *replayer) perform(ctx context.Context, action schemas.Action, step stat
 	g, failure, err := r.guardOf(ctx, step)
 	if failure != nil || err != nil {
 		return broker.Result{Failure: failure}, err
+	}
+	if g.missing && step.Unfilled {
+		return broker.Result{Failure: contentUnkept}, nil
 	}
 	step, first := g.protect(step)
 	var prepared broker.Result
@@ -167,6 +172,8 @@ func (r *replayer) compare(ctx context.Context, steps []state.Step) error {
 			result.Drift = append(result.Drift, "would "+strings.Join(step.Prods, " and "))
 		}
 		switch {
+		case result.Failure == contentUnkept:
+			r.report.add(stepMissing, step, result.Failure.Message)
 		case result.Failure != nil: // It may rest on something that an earlier step would make.
 			r.report.add(stepUnknown, step, result.Failure.Message)
 		case len(result.Drift) > 0:
@@ -197,7 +204,9 @@ func (r *replayer) converge(ctx context.Context, steps []state.Step) (err error)
 		changed, err = r.round(ctx, errands)
 	}
 	for _, e := range errands {
-		if e.failure != nil {
+		if e.failure == contentUnkept {
+			r.report.add(stepMissing, e.Step, e.failure.Message)
+		} else if e.failure != nil {
 			r.report.add(stepFailed, e.Step, strings.TrimSpace(e.failure.Message+"\n"+e.failure.Detail))
 		}
 	}

@@ -27,6 +27,12 @@ func (t *Thing) node() *Node {
 	return &Node{Path: schemas.Whole(t.Name), IsDir: left.Type == schemas.Directory, Owned: *left.Owned, SeenBy: t.Job}
 }
 
+// cameFilled reports whether the thing's first job left a file that was not empty.
+func (t *Thing) cameFilled() bool {
+	var left schemas.FileState
+	return t.Kind == schemas.File{}.Kind() && json.Unmarshal(t.place.job.left, &left) == nil && left.Size > 0
+}
+
 // nodes gives the newest sight of each file or directory to the thing that it is, or if it is none, to its parts.
 func (h Host) nodes() map[*Thing]*Node {
 	newest, isThing := map[string]*Node{}, map[string]bool{}

@@ -195,6 +195,22 @@ func TestDoubtLastsUntilASuccess(t *testing.T) {
 	}
 }
 
+func TestStepsKnowWhoseContentAFileHas(t *testing.T) {
+	h := &history{}
+	filled := schemas.Outcome{Before: []byte(`{"type":"file","size":9}`)}
+	h.end(h.claim(schemas.File{Path: "/found"}, existing), filled)
+	h.end(h.claim(schemas.File{Path: "/ours", Content: new("a\nb\n")}, existing), filled)
+	h.did(schemas.Line{Path: "/found", Line: "a", Ensure: schemas.Absent}, nil)
+	h.did(schemas.Line{Path: "/ours", Line: "a", Ensure: schemas.Absent}, nil)
+	var got []string
+	for _, step := range fold(h.events).At(host, time.Time{}).Steps() {
+		got = append(got, fmt.Sprint(step.Key, " ", step.Unfilled, step.Trims))
+	}
+	if want := []string{"/found true false", "/ours false false", "/found false false", "/ours false true"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 // by puts the jobs that happen in the name of a project, on the machine with a key.
 func (h *history) by(project, hostKey string, happen func()) {
 	first := len(h.events)

@@ -22,6 +22,10 @@ type Step struct {
 	Lacks []string
 	// Had is the file or directory that the thing is, or is a part of. It is nil if the log does not describe it, or another step does.
 	Had *Node
+	// Unfilled marks a file that was found with content, of which no job has written any.
+	Unfilled bool
+	// Trims marks a part of a file whose whole content an earlier step writes. To remove it takes nothing that is not the replay's own.
+	Trims bool
 
 	at place
 }
@@ -30,12 +34,24 @@ type Step struct {
 func (h Host) Steps() (steps []Step) {
 	var all []Step
 	lacking, nodes := map[string][]string{}, h.nodes()
+	written, hasParts := map[string]bool{}, map[string]bool{}
+	for _, thing := range h.Things {
+		if whole := schemas.Whole(thing.Name); thing.Verb == schemas.Sets && whole == thing.Name {
+			written[whole] = thing.Spec.HasContent()
+		} else if thing.Verb == schemas.Sets {
+			hasParts[whole] = true
+		}
+	}
 	for _, thing := range h.Things {
 		if thing.Job == nil {
 			continue
 		}
 		lacking[thing.Name] = schemas.Without(thing.Missing, thing.effect.Spares)
-		all = append(all, Step{Thing: thing, Had: nodes[thing], at: thing.place})
+		all = append(all, Step{
+			Thing: thing, Had: nodes[thing], at: thing.place,
+			Unfilled: thing.cameFilled() && !written[thing.Name] && !hasParts[thing.Name],
+			Trims:    thing.Verb != schemas.Sets && written[schemas.Whole(thing.Name)],
+		})
 		for _, field := range slices.Sorted(maps.Keys(thing.prods)) {
 			all = append(all, Step{Thing: thing, Repeat: true, Prods: []string{field}, at: thing.prods[field]})
 		}
