@@ -95,7 +95,7 @@ func (d *Delivery) publishClaim(ctx context.Context, intent Intent) error {
 			return err
 		}
 	}
-	event := newEvent(&d.Job, schemas.Claimed, d.queue.worker)
+	event := d.newEvent(schemas.Claimed)
 	event.Claim = &claim
 	stored := &event
 	if err = d.queue.link.record(ctx, &d.Job, stored, true); errors.Is(err, errTaken) {
@@ -123,15 +123,22 @@ func (d *Delivery) describeFinding(ctx context.Context, intent Intent) (finding 
 }
 
 // describe makes the part of a claim that is the same on every host.
-func (q *Queue) describe(spec schemas.Spec, sensitive bool) (claim schemas.Claim, err error) {
-	if claim.Spec, err = schemas.Redact(spec, sensitive, q.pool.digest); err != nil {
+func (q *Queue) describe(spec schemas.Spec, secrecy schemas.Secrecy) (claim schemas.Claim, err error) {
+	if claim.Spec, err = schemas.Redact(spec, secrecy != schemas.KeepClear, q.pool.digest); err != nil {
 		return claim, err
 	}
 	if len(claim.Spec) > maxReadable {
 		claim.Spec = nil
 	}
-	claim.WriteOnly = schemas.WriteOnlyFields(spec)
-	lasting, err := schemas.Lasting(spec)
+	commands, err := schemas.Commands(spec)
+	if err != nil {
+		return claim, err
+	}
+	if secrecy == schemas.KeepSealed && commands != nil && len(claim.Spec)+len(commands) <= maxReadable {
+		claim.SealedCommands = q.pool.sealCommand(commands)
+	}
+	claim.WriteOnly = schemas.UnkeptFields(spec, secrecy)
+	lasting, err := schemas.Lasting(spec, secrecy)
 	if err == nil {
 		claim.SealedSpec, err = q.archive.keep(q.link.alive, lasting)
 	}

@@ -20,8 +20,8 @@ type Request struct {
 	Spec   schemas.Spec
 	// Kept takes the place of Spec, to do again what a claim records.
 	Kept *Kept
-	// Sensitive keeps command lines and output out of the log. A schemas.Discreet spec can ask for that too.
-	Sensitive bool
+	// Sensitive is as in schemas.Job. A schemas.Discreet spec has a say too.
+	Sensitive *bool
 	// Resource, if set, takes the jobs through the record on their hosts.
 	Resource *schemas.Resource
 	// Timeout bounds each job. Zero is no bound.

@@ -51,6 +51,9 @@ type Delivery struct {
 type openedSpec struct {
 	spec      schemas.Spec
 	writeOnly bool
+	// sensitive is the job's and the spec's together.
+	sensitive *bool
+	title     *schemas.Sealed
 	claim     func() (schemas.Claim, error)
 }
 
@@ -72,7 +75,7 @@ func (q *Queue) newDelivery(message jetstream.Msg, metadata *jetstream.MsgMetada
 	if job.SealedSpec != nil {
 		specID = identify(job.SealedSpec)
 	}
-	specID.kind, specID.sensitive = job.Kind, job.Sensitive
+	specID.kind, specID.secrecy = job.Kind, schemas.SecrecyOf(job.Sensitive)
 	if len(job.Amendment) > 0 {
 		specID.amendment = fmt.Sprintf("%q", job.Amendment)
 	}
@@ -128,14 +131,34 @@ func (d *Delivery) Spec(decode func([]byte) (schemas.Spec, error)) (schemas.Spec
 		if err != nil {
 			return nil, err
 		}
-		claim := sync.OnceValues(func() (schemas.Claim, error) { return q.describe(spec, sensitive) })
-		return &openedSpec{spec: spec, writeOnly: schemas.HoldsWriteOnly(spec), claim: claim}, nil
+		return q.newOpenedSpec(spec, schemas.SensitivityOf(sensitive, spec)), nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	d.opened = opened
+	d.opened, d.Job.Sensitive = opened, opened.sensitive
 	return opened.spec, nil
+}
+
+func (q *Queue) newOpenedSpec(spec schemas.Spec, sensitive *bool) *openedSpec {
+	opened := &openedSpec{spec: spec, writeOnly: schemas.HoldsWriteOnly(spec), sensitive: sensitive}
+	secrecy := schemas.SecrecyOf(sensitive)
+	opened.claim = sync.OnceValues(func() (schemas.Claim, error) { return q.describe(spec, secrecy) })
+	if command, is := spec.(schemas.Discreet); is && secrecy == schemas.KeepSealed && command.Title() != "" {
+		opened.title = q.pool.sealCommand([]byte(command.Title()))
+	}
+	return opened
+}
+
+// Secrecy is what the log keeps of the job's commands and output. It is settled once Spec has succeeded.
+func (d *Delivery) Secrecy() schemas.Secrecy { return schemas.SecrecyOf(d.Job.Sensitive) }
+
+func (d *Delivery) newEvent(eventType schemas.EventType) schemas.Event {
+	event := newEvent(&d.Job, eventType, d.queue.worker)
+	if d.opened != nil {
+		event.SealedTitle = d.opened.title
+	}
+	return event
 }
 
 // Access unseals the job's credentials, which are empty if it has none. Other jobs may share the result.

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -17,6 +18,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"terraform.local/tfsystem/broker/internal/blockfile"
+	"terraform.local/tfsystem/schemas"
 )
 
 const (
@@ -76,7 +78,8 @@ type importer struct {
 
 // fingerprint is the same for an event and its copy in an export, however that has been reformatted.
 func fingerprint(entry Entry) [16]byte {
-	sum := sha256.Sum256(fmt.Append(nil, entry.subject, entry.Event.Time.UnixNano(), entry.Event.Output))
+	piece := cmp.Or(entry.Event.Output, &schemas.Output{}) // Its text may have been opened.
+	sum := sha256.Sum256(fmt.Append(nil, entry.subject, entry.Event.Time.UnixNano(), piece.Stream, piece.Offset))
 	return [16]byte(sum[:])
 }
 

@@ -13,7 +13,7 @@ import (
 // pollInterval is how often a follower looks for what cannot be subscribed to.
 const pollInterval = 100 * time.Millisecond
 
-// Log is a history and the queue that adds to it, embedded or shared. Reading it takes no pool key.
+// Log is a history and the queue that adds to it, embedded or shared. Reading it takes no key, but for commands and output.
 type Log struct{ source }
 
 // source is what differs between the two.

@@ -36,7 +36,11 @@ func OpenLog(dataDir string) (*Log, error) {
 	if !exists(filepath.Join(dataDir, historyDir)) {
 		return nil, fmt.Errorf("%w in %s", ErrNoHistory, dataDir)
 	}
-	return &Log{&localLog{dataDir: dataDir, live: map[string]*link{}, objects: map[store]map[string]jetstream.ObjectInfo{}}}, nil
+	log := &Log{&localLog{dataDir: dataDir, live: map[string]*link{}, objects: map[store]map[string]jetstream.ObjectInfo{}}}
+	if key, err := readKey(dataDir); err == nil { // Without it, the rest can still be read and saved.
+		log.openWith(key.commands)
+	}
+	return log, nil
 }
 
 // CreateLog is OpenLog that makes dataDir if need be.

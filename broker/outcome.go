@@ -52,7 +52,7 @@ func (d *Delivery) recordOutcome(ending Ending) error {
 	if first != nil {
 		outcome.Drift, outcome.Before, outcome.FirstReply = first.Drift, first.Before, first.Reply
 	}
-	event := newEvent(&d.Job, schemas.Finished, d.queue.worker)
+	event := d.newEvent(schemas.Finished)
 	event.Outcome = outcome
 	if err := d.queue.link.record(d.owned, &d.Job, &event, d.claim != nil); !errors.Is(err, errTaken) {
 		return err
@@ -84,7 +84,7 @@ func (d *Delivery) encodeState(state any, digest func([]byte) string) (logged, w
 	if state == nil {
 		return nil, nil, nil
 	}
-	if logged, err = schemas.Redact(state, d.Job.Sensitive, digest); err != nil {
+	if logged, err = schemas.Redact(state, d.Secrecy() != schemas.KeepClear, digest); err != nil {
 		return nil, nil, err
 	}
 	if len(logged) > maxReadable {

@@ -16,16 +16,19 @@ const (
 	outputDelay = 250 * time.Millisecond
 )
 
-// Record adds a command's output to the log, unless the job is sensitive.
+// Record adds a command's output to the log, as far as the job's Secrecy allows.
 func (d *Delivery) Record(stream schemas.Stream, data []byte) {
-	if !d.Job.Sensitive {
+	if d.Secrecy() != schemas.KeepNothing {
 		d.output.write(stream, data)
 	}
 }
 
 func (d *Delivery) publishOutput(output schemas.Output) {
 	link := d.queue.link
-	event := newEvent(&d.Job, schemas.Printed, d.queue.worker)
+	event := d.newEvent(schemas.Printed)
+	if d.Secrecy() == schemas.KeepSealed {
+		output.Text, output.SealedText = "", d.queue.pool.sealCommand([]byte(output.Text))
+	}
 	event.Output = &output
 	if err := link.record(d.owned, &d.Job, &event, true); err != nil && d.owned.Err() == nil {
 		link.fail(fmt.Errorf("%s: the output of job %s cannot be recorded: %w", d.Job.Target.Host, d.Job.ID, err))

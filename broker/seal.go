@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nkeys"
 	"golang.org/x/crypto/nacl/box"
 
+	"terraform.local/tfsystem/broker/keys"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -117,6 +118,8 @@ func (k *xkey) open(data []byte, sender string) ([]byte, error) {
 type poolKey struct {
 	*xkey
 	digestKey []byte
+	// commands opens commands and output, and nothing else.
+	commands *xkey
 }
 
 func parsePoolKey(seed []byte) (*poolKey, error) {
@@ -125,7 +128,21 @@ func parsePoolKey(seed []byte) (*poolKey, error) {
 		return nil, err
 	}
 	digestKey, err := hkdf.Key(sha256.New, key.private[:], nil, "tfsystem digest v1", sha256.Size)
-	return &poolKey{xkey: key, digestKey: digestKey}, err
+	if err != nil {
+		return nil, err
+	}
+	commandSeed, err := keys.CommandSeed(string(bytes.TrimSpace(seed)))
+	if err != nil {
+		return nil, err
+	}
+	commands, err := parseXKey([]byte(commandSeed))
+	return &poolKey{xkey: key, digestKey: digestKey, commands: commands}, err
+}
+
+// sealCommand makes a box of a command's text or output.
+func (k *poolKey) sealCommand(plain []byte) *schemas.Sealed {
+	box, _ := k.commands.seal(plain, k.commands.public) // Only a malformed recipient fails.
+	return box
 }
 
 // digest shows whether two values are equal, and lets nobody without the key test a guess.

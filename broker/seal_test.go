@@ -51,7 +51,7 @@ func TestSecretsAreNowhereOnDisk(t *testing.T) {
 			t.Errorf("the worker got %v, %v", access, err)
 		}
 		if d.Job.Kind == "cmd" {
-			d.Record(schemas.Stdout, []byte(map[bool]string{true: secret, false: public}[d.Job.Sensitive]))
+			d.Record(schemas.Stdout, []byte(map[bool]string{true: public, false: secret}[d.Secrecy() == schemas.KeepClear]))
 			return Ending{Err: claim[schemas.Command](d, false), After: schemas.CommandState{Stdout: []byte(secret)}}
 		}
 		must(t, claim[schemas.File](d, true))
@@ -63,10 +63,13 @@ func TestSecretsAreNowhereOnDisk(t *testing.T) {
 	attachment, err := e.Client().Upload(t.Context(), strings.NewReader(strings.Repeat(secret, 50_000)))
 	must(t, err)
 	flagged := request(schemas.Command{Command: secret}, "web")
-	flagged.Sensitive = true
+	flagged.Sensitive = new(true)
 	requests := []Request{
 		request(schemas.Command{Command: "true", Env: map[string]string{"A": secret}, EnvWO: map[string]string{"B": secret}, Stdin: secret}, "web"),
-		request(schemas.Command{Argv: []string{secret}, Sensitive: true}, "web"),
+		request(schemas.Command{Argv: []string{secret}, Sensitive: new(true)}, "web"),
+		request(schemas.Command{Command: secret}, "web"),
+		request(schemas.Command{Command: "true", Sensitive: new(false)}, "web"),
+		request(schemas.File{Path: "/d", ValidateWith: secret}, "web"),
 		flagged,
 		request(schemas.File{Path: "/a", Content: new(secret)}, "web"),
 		request(schemas.File{Path: "/b", ContentBase64: bytes.Repeat([]byte(secret), 100_000)}, "web"),
@@ -83,7 +86,7 @@ func TestSecretsAreNowhereOnDisk(t *testing.T) {
 	must(t, e.Client().Discard(t.Context(), attachment))
 	must(t, e.Close())
 	if onDisk(t, dataDir, secret) || !onDisk(t, dataDir, public) {
-		t.Error("want the ordinary output on disk, and no secret")
+		t.Error("want the output of sensitive = false on disk, and no secret")
 	}
 }
 

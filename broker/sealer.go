@@ -79,7 +79,7 @@ func (s *sealer) newTemplate(request *Request, key string) (job schemas.Job, err
 		}
 	}
 	if kept := request.Kept; kept != nil {
-		job.Kind, job.Key, job.Spec, job.SealedSpec = kept.Kind, kept.Key, kept.Readable, new(*kept.Box)
+		job.Kind, job.Key, job.SealedSpec = kept.Kind, kept.Key, new(*kept.Box)
 		job.Amendment, job.Restates = kept.Amendment, kept.Restates
 		return job, s.spill(job.SealedSpec, len(request.Recipients))
 	}
@@ -87,13 +87,12 @@ func (s *sealer) newTemplate(request *Request, key string) (job schemas.Job, err
 		return job, errors.New("the request has no spec")
 	}
 	job.Kind, job.Key = request.Spec.Kind(), request.Spec.Key()
-	if discreet, ok := request.Spec.(schemas.Discreet); ok {
-		if request.Sensitive && !discreet.IsSensitive() {
-			job.Key = "" // The spec chose it without knowing that it has something to hide.
-		}
-		job.Sensitive = request.Sensitive || discreet.IsSensitive()
+	job.Sensitive = schemas.SensitivityOf(request.Sensitive, request.Spec)
+	hidden := schemas.SecrecyOf(job.Sensitive) != schemas.KeepClear
+	if _, isCommand := request.Spec.(schemas.Discreet); isCommand && hidden {
+		job.Key = schemas.Untitled // The spec may not know that it has something to hide.
 	}
-	if job.Spec, err = schemas.Redact(request.Spec, job.Sensitive, nil); err != nil {
+	if job.Spec, err = schemas.Redact(request.Spec, hidden, nil); err != nil {
 		return job, err
 	}
 	if len(job.Spec) > inlineLimit(len(request.Recipients)) {

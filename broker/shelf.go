@@ -1,6 +1,10 @@
 package broker
 
-import "sync"
+import (
+	"sync"
+
+	"terraform.local/tfsystem/schemas"
+)
 
 // shelf opens a box once for all the unfinished jobs that carry it, so that
 // content for ten thousand hosts is in memory once.
@@ -13,7 +17,7 @@ type shelf[T any] struct {
 type boxID struct {
 	sender, object, data string
 	kind                 string
-	sensitive            bool
+	secrecy              schemas.Secrecy
 	amendment            string
 }
 

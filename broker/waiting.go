@@ -43,7 +43,7 @@ func (d *Delivery) Await(step schemas.Step) {
 			timer.Reset(slowStep)
 			return
 		}
-		event := newEvent(&d.Job, schemas.Waiting, d.queue.worker)
+		event := d.newEvent(schemas.Waiting)
 		event.Wait = &schemas.Wait{For: step}
 		if data, err := json.Marshal(event); err == nil {
 			// It is only a hint, so the job does not wait to hear that it is stored.

@@ -15,7 +15,8 @@ type Job struct {
 	Host
 	// Attachment opens the job's attachment from its start. It is nil if there is none.
 	Attachment func(ctx context.Context) (io.ReadCloser, error)
-	// Record adds a command's output to the log, unless the job is sensitive.
+	// Record adds a command's output to the log, sealed unless the job says otherwise. Except in a
+	// kind that RunsOnce it masks the spec's secrets, so each call must have whole lines.
 	Record func(stream schemas.Stream, data []byte)
 	// Managed knows the things of other resources.
 	Managed Managed

@@ -22,7 +22,7 @@ type Block struct {
 	After        string `json:"after,omitempty" secret:"always"`
 	Before       string `json:"before,omitempty" secret:"always"`
 	Create       bool   `json:"create,omitempty"`
-	ValidateWith string `json:"validate,omitempty"`
+	ValidateWith string `json:"validate,omitempty" secret:"command"`
 	// AsFound accepts whatever the block holds, and so can only be observed.
 	AsFound bool `json:"as_found,omitempty"`
 	// Report asks for the content, if it is not the wanted one and fits inline.

@@ -14,8 +14,8 @@ import (
 type Command struct {
 	unlocked
 	// Command is for /bin/sh; Argv is a program and its arguments. One is set.
-	Command string            `json:"command,omitempty" secret:"sensitive"`
-	Argv    []string          `json:"argv,omitempty" secret:"sensitive"`
+	Command string            `json:"command,omitempty" secret:"command"`
+	Argv    []string          `json:"argv,omitempty" secret:"command"`
 	Env     map[string]string `json:"env,omitempty" secret:"always"`
 	EnvWO   map[string]string `json:"env_wo,omitempty" secret:"write-only"`
 	Stdin   string            `json:"stdin,omitempty" secret:"always"`
@@ -25,7 +25,10 @@ type Command struct {
 	Creates string `json:"creates,omitempty"`
 	// OKExitCodes are the codes that count as success; by default, 0.
 	OKExitCodes []int64 `json:"ok_exit_codes,omitempty"`
-	Sensitive   bool    `json:"sensitive,omitempty"`
+	// Sensitive is as in Job.
+	Sensitive *bool `json:"sensitive,omitempty"`
+	// OutputLimit is how many bytes of each stream the reply may hold, if that is less than 4 MiB.
+	OutputLimit int `json:"output_limit,omitempty"`
 	// Hook marks a command that a rollout runs around a change. It is no part of the host's state.
 	Hook bool `json:"hook,omitempty"`
 }
@@ -47,25 +50,46 @@ func (Query) Kind() string { return "query" }
 // Kind implements Spec.
 func (Command) Kind() string { return "cmd" }
 
-// IsSensitive implements Discreet.
-func (c Command) IsSensitive() bool { return c.Sensitive }
-
-// Discreet is a Spec that can ask for its job to be Sensitive.
-type Discreet interface{ IsSensitive() bool }
+// Sensitivity implements Discreet.
+func (c Command) Sensitivity() *bool { return c.Sensitive }
 
 var programName = regexp.MustCompile(`^[\w./+-]+$`)
 
-// Key implements Spec. It is only the program's name, since errors show it and
-// the arguments may be values that Terraform holds sensitive.
-func (c Command) Key() string {
+// Title implements Discreet. It is the program's name.
+func (c Command) Title() string {
 	for word := range strings.FieldsSeq(c.Script()) {
-		if !c.Sensitive && len(word) <= 128 && programName.MatchString(word) {
+		if len(word) <= 128 && programName.MatchString(word) {
 			return path.Base(word)
 		}
 		break
 	}
-	return "command"
+	return ""
 }
+
+// Untitled is the key of a command whose text is not in clear.
+const Untitled = "command"
+
+// Key implements Spec. Any word of a command may be a value that Terraform holds sensitive.
+func (c Command) Key() string {
+	if SecrecyOf(c.Sensitive) == KeepClear {
+		return cmp.Or(c.Title(), Untitled)
+	}
+	return Untitled
+}
+
+// maxOutputInFlight bounds each stream in the replies of all the hosts that run a command together.
+const maxOutputInFlight = 128 << 20
+
+// Among is the command for one of many hosts, whose replies must fit in memory together.
+func (c Command) Among(hosts int) Spec {
+	if share := maxOutputInFlight / hosts; share < MaxOutput {
+		c.OutputLimit = share
+	}
+	return c
+}
+
+// Among is as for a Command.
+func (q Query) Among(hosts int) Spec { return Query{q.Command.Among(hosts).(Command)} }
 
 // Script is the command for a shell.
 func (c Command) Script() string {
@@ -87,6 +111,8 @@ func (c Command) Validate() error {
 		return field("argv", errors.New("conflicts with command"))
 	case c.Argv != nil && (len(c.Argv) == 0 || c.Argv[0] == "" || c.Argv[0][0] == '-'): // Some shells' exec takes options.
 		return field("argv", errors.New("must start with a program"))
+	case c.OutputLimit < 0:
+		return field("output_limit", errNegative)
 	case slices.ContainsFunc(c.OKExitCodes, func(code int64) bool { return code < 0 || code > 255 }):
 		return field("ok_exit_codes", errors.New("must be from 0 to 255"))
 	}

@@ -28,7 +28,7 @@ type Cron struct {
 	// User is by default root in a File, and otherwise whoever the job acts as.
 	User     string            `json:"user,omitempty"`
 	Schedule string            `json:"schedule,omitempty"`
-	Command  string            `json:"command,omitempty" secret:"always"`
+	Command  string            `json:"command,omitempty" secret:"command"`
 	Env      map[string]string `json:"env,omitempty" secret:"always"`
 	// AsFound accepts whatever the entry says, and so can only be observed.
 	AsFound bool `json:"as_found,omitempty"`

@@ -1,6 +1,7 @@
 package schemas
 
 import (
+	"cmp"
 	"encoding/json"
 	"time"
 )
@@ -31,11 +32,23 @@ type Event struct {
 	Action  Action    `json:"action,omitempty"`
 	Key     string    `json:"key,omitempty"`
 	Worker  string    `json:"worker,omitempty"`
+	// SealedTitle names a command's program, for the command key.
+	SealedTitle *Sealed `json:"sealed_title,omitempty"`
+	// Title is never stored. It takes the place of SealedTitle for a reader who has that key.
+	Title string `json:"title,omitempty"`
 
 	Claim   *Claim   `json:"claim,omitempty"`
 	Wait    *Wait    `json:"wait,omitempty"`
 	Output  *Output  `json:"output,omitempty"`
 	Outcome *Outcome `json:"outcome,omitempty"`
+}
+
+// Label is the best name that the reader has for the job's thing.
+func (e *Event) Label() string { return cmp.Or(e.Title, e.Key) }
+
+// HoldsSealedCommands reports whether the event has commands or output that its reader could not open.
+func (e *Event) HoldsSealedCommands() bool {
+	return e.Claim != nil && e.Claim.SealedCommands != nil || e.Output != nil && e.Output.SealedText != nil
 }
 
 // Claim records what a worker is about to do.
@@ -46,10 +59,12 @@ type Claim struct {
 	Address   string `json:"address,omitempty"`
 	Pool      string `json:"pool,omitempty"`
 	Sudo      bool   `json:"sudo,omitempty"`
-	Sensitive bool   `json:"sensitive,omitempty"`
+	Sensitive *bool  `json:"sensitive,omitempty"`
 	// Spec has keyed digests in place of its secret fields.
 	Spec json.RawMessage `json:"spec,omitempty"`
-	// SealedSpec is the spec without its write-only fields, kept for replay.
+	// SealedCommands has the fields of Spec that are commands, for the command key. A reader who has that gets them in Spec.
+	SealedCommands *Sealed `json:"sealed_commands,omitempty"`
+	// SealedSpec is the spec without its write-only fields and sensitive commands, kept for replay.
 	SealedSpec *Sealed `json:"sealed_spec,omitempty"`
 	// WriteOnly names those fields.
 	WriteOnly []string `json:"write_only,omitempty"`
@@ -103,6 +118,8 @@ type Output struct {
 	// Offset counts the bytes of the stream before this piece. After a crash, some may be recorded twice.
 	Offset int64  `json:"offset,omitempty"`
 	Text   string `json:"text"`
+	// SealedText takes the place of Text, except for a reader who has the command key.
+	SealedText *Sealed `json:"sealed_text,omitempty"`
 }
 
 // Status is how a job ended.

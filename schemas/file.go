@@ -29,7 +29,7 @@ type File struct {
 	// KeepContent uses the content only to create a missing file.
 	KeepContent bool `json:"keep_content,omitempty"`
 	// ValidateWith is a command that must accept the new content; see CheckValidate.
-	ValidateWith string `json:"validate,omitempty"`
+	ValidateWith string `json:"validate,omitempty" secret:"command"`
 
 	Report FileReport `json:"report,omitzero"`
 }

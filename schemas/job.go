@@ -44,8 +44,8 @@ type Job struct {
 	// Spec is for people to read and lacks every secret field. It is what
 	// runs only when SealedSpec is missing.
 	Spec json.RawMessage `json:"spec,omitempty"`
-	// Sensitive keeps command lines and output out of the log.
-	Sensitive bool `json:"sensitive,omitempty"`
+	// Sensitive says what the log keeps of commands and output. Unset: they are sealed. False: in clear. True: nothing.
+	Sensitive *bool `json:"sensitive,omitempty"`
 	// Timeout bounds the job, the dialling of its host included. Zero is no bound.
 	Timeout Duration `json:"timeout,omitzero"`
 

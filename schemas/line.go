@@ -19,7 +19,7 @@ type Line struct {
 	After        string `json:"after,omitempty" secret:"always"`
 	Before       string `json:"before,omitempty" secret:"always"`
 	Create       bool   `json:"create,omitempty"`
-	ValidateWith string `json:"validate,omitempty"`
+	ValidateWith string `json:"validate,omitempty" secret:"command"`
 	// Report asks for the line back if the file holds it, for whoever has the spec only as the log seals it.
 	Report bool `json:"report,omitempty"`
 

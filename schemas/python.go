@@ -29,7 +29,7 @@ type PythonPackages struct {
 	Virtualenv string        `json:"virtualenv,omitempty"`
 	IndexURL   string        `json:"index_url,omitempty" secret:"always"`
 	// FindLinks are the only source unless IndexURL is set too.
-	FindLinks []string `json:"find_links,omitempty"`
+	FindLinks []string `json:"find_links,omitempty" secret:"url"`
 
 	// Release has packages to uninstall unless one that stays requires them.
 	Release []string `json:"release,omitempty"`

@@ -1,6 +1,8 @@
 package schemas
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"reflect"
 	"slices"
@@ -9,23 +11,63 @@ import (
 )
 
 // A top-level field of a spec or a state is kept out of clear text by its
-// `secret` tag. With "always" it is sealed in the log and shown there as a
-// keyed digest. These are the other values.
+// `secret` tag, and a spec's is masked in the job's failure. With "always" it is
+// sealed in the log and shown there as a keyed digest. These are the other values.
 const (
-	// tagSensitive fields are treated so only in a job that is Sensitive.
-	tagSensitive = "sensitive"
+	// tagCommand fields are commands that a user wrote. The job's Secrecy says what the log keeps of them.
+	tagCommand = "command"
+	// tagURL fields are treated as "always" if they hold a URL, any part of which may be a token.
+	tagURL = "url"
 	// tagWriteOnly fields never reach the log, sealed or digested.
 	tagWriteOnly = "write-only"
 	// tagReply fields are bulk that only the submitter needs; the log omits them.
 	tagReply = "reply"
 )
 
-// Redact encodes a spec or a state for anyone to read. Secret fields become
-// what digest makes of them, or are left out if digest is nil.
-func Redact(value any, sensitive bool, digest func([]byte) string) (json.RawMessage, error) {
+// Secrecy is what the log keeps of a job's commands and output.
+type Secrecy int
+
+// The secrecies, for a `sensitive` that is unset, false and true.
+const (
+	KeepSealed Secrecy = iota
+	KeepClear
+	KeepNothing
+)
+
+// SecrecyOf reads a `sensitive`.
+func SecrecyOf(sensitive *bool) Secrecy {
+	switch {
+	case sensitive == nil:
+		return KeepSealed
+	case *sensitive:
+		return KeepNothing
+	}
+	return KeepClear
+}
+
+// Discreet is a Spec that is a user's command, and has a say in its job's Secrecy.
+type Discreet interface {
+	// Sensitivity is the spec's own `sensitive`.
+	Sensitivity() *bool
+	// Title names the command better than its Key may. It is as secret as the command, and may be empty.
+	Title() string
+}
+
+// SensitivityOf joins a job's `sensitive` with that of its spec. True in either wins.
+func SensitivityOf(job *bool, spec Spec) *bool {
+	discreet, has := spec.(Discreet)
+	if !has || SecrecyOf(job) == KeepNothing {
+		return job
+	}
+	return cmp.Or(discreet.Sensitivity(), job)
+}
+
+// Redact encodes a spec or a state for anyone to read. Secret fields, and with hideCommands
+// the commands, become what digest makes of them, or are left out if digest is nil.
+func Redact(value any, hideCommands bool, digest func([]byte) string) (json.RawMessage, error) {
 	return rewrite(value, func(tag string, encoded json.RawMessage) json.RawMessage {
 		switch {
-		case tag == tagSensitive && !sensitive:
+		case tag == tagCommand && !hideCommands, tag == tagURL && !bytes.Contains(encoded, []byte("://")):
 			return encoded
 		case digest == nil || tag == tagWriteOnly || tag == tagReply:
 			return nil
@@ -34,30 +76,108 @@ func Redact(value any, sensitive bool, digest func([]byte) string) (json.RawMess
 	})
 }
 
-// Lasting encodes a spec for sealing into the log. Write-only fields become
-// null, so that a reader can tell which are missing.
-func Lasting(spec Spec) (json.RawMessage, error) {
+func (s Secrecy) drops(tag string) bool {
+	return tag == tagWriteOnly || tag == tagCommand && s == KeepNothing
+}
+
+// Lasting encodes a spec for sealing into the log. What that does not keep becomes
+// null, so that a reader can tell which fields are missing.
+func Lasting(spec Spec, secrecy Secrecy) (json.RawMessage, error) {
 	return rewrite(spec, func(tag string, encoded json.RawMessage) json.RawMessage {
-		if tag == tagWriteOnly {
+		if secrecy.drops(tag) {
 			return json.RawMessage("null")
 		}
 		return encoded
 	})
 }
 
-// HoldsWriteOnly reports whether any write-only field of a spec is set.
-func HoldsWriteOnly(spec Spec) bool { return len(WriteOnlyFields(spec)) > 0 }
-
-// WriteOnlyFields names the write-only fields of a spec that are set.
-func WriteOnlyFields(spec Spec) (names []string) {
-	value := reflect.Indirect(reflect.ValueOf(spec))
-	for _, field := range jsonFields(value.Type()) {
-		if field.Tag.Get("secret") == tagWriteOnly && !value.FieldByIndex(field.Index).IsZero() {
-			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-			names = append(names, name)
+// UnkeptFields names the fields of a spec that are set, and that Lasting drops.
+func UnkeptFields(spec Spec, secrecy Secrecy) (names []string) {
+	for _, field := range secretsSet(spec) {
+		if secrecy.drops(field.tag) {
+			names = append(names, field.name)
 		}
 	}
 	return names
+}
+
+// HoldsWriteOnly reports whether any write-only field of a spec is set.
+func HoldsWriteOnly(spec Spec) bool { return len(UnkeptFields(spec, KeepSealed)) > 0 }
+
+// Commands encodes just the commands of a spec, as an object. It is nil if there are none.
+func Commands(spec Spec) (json.RawMessage, error) {
+	commands := map[string]any{}
+	for _, field := range secretsSet(spec) {
+		if field.tag == tagCommand {
+			commands[field.name] = field.value.Interface()
+		}
+	}
+	if len(commands) == 0 {
+		return nil, nil
+	}
+	return json.Marshal(commands)
+}
+
+// Secret is a text of a spec that no failure may quote.
+type Secret struct {
+	Text string
+	// WriteOnly says that the user has called it a secret. Of the others, nobody knows.
+	WriteOnly bool
+}
+
+// SecretsOf lists the texts in the secret fields of a spec.
+func SecretsOf(spec Spec, secrecy Secrecy) (secrets []Secret) {
+	for _, field := range secretsSet(spec) {
+		if field.tag == tagCommand && secrecy == KeepClear {
+			continue
+		}
+		for _, text := range textsIn(field.value) {
+			if field.tag != tagURL || strings.Contains(text, "://") {
+				secrets = append(secrets, Secret{Text: text, WriteOnly: field.tag == tagWriteOnly})
+			}
+		}
+	}
+	return secrets
+}
+
+// textsIn leaves out the keys of maps, and binary data.
+func textsIn(value reflect.Value) (texts []string) {
+	if data, is := reflect.TypeAssert[[]byte](value); is {
+		if bytes.IndexByte(data, 0) >= 0 {
+			return nil
+		}
+		return []string{string(data)}
+	}
+	switch value.Kind() {
+	case reflect.String:
+		return []string{value.String()}
+	case reflect.Pointer:
+		if !value.IsNil() {
+			return textsIn(value.Elem())
+		}
+	case reflect.Slice, reflect.Map:
+		for _, element := range value.Seq2() {
+			texts = append(texts, textsIn(element)...)
+		}
+	}
+	return texts
+}
+
+type secretField struct {
+	name, tag string
+	value     reflect.Value
+}
+
+// secretsSet lists the secret fields of a spec that are set.
+func secretsSet(spec Spec) (set []secretField) {
+	whole := reflect.Indirect(reflect.ValueOf(spec))
+	for _, field := range jsonFields(whole.Type()) {
+		if tag, value := field.Tag.Get("secret"), whole.FieldByIndex(field.Index); tag != "" && !value.IsZero() {
+			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			set = append(set, secretField{name, tag, value})
+		}
+	}
+	return set
 }
 
 // DigestPrefix starts every keyed digest.

@@ -46,7 +46,7 @@ func TestSecretFieldsNeverSurvive(t *testing.T) {
 			for _, field := range wire.writeOnly {
 				whole[field] = nil
 			}
-			expect("lasting", fields(schemas.Lasting(spec)), whole)
+			expect("lasting", fields(schemas.Lasting(spec, schemas.KeepSealed)), whole)
 			if schemas.HoldsWriteOnly(spec) != (len(wire.writeOnly) > 0) || schemas.HoldsWriteOnly(wire.zero.(schemas.Spec)) {
 				t.Error("HoldsWriteOnly is wrong")
 			}
@@ -54,9 +54,20 @@ func TestSecretFieldsNeverSurvive(t *testing.T) {
 	}
 }
 
-func TestCommandLinesAreLoggedUnlessSensitive(t *testing.T) {
-	got, err := schemas.Redact(schemas.Command{Command: "ls", Stdin: "secret"}, false, nil)
-	if string(got) != `{"command":"ls"}` || err != nil {
-		t.Errorf("got %s, %v", got, err)
+func TestFieldsThatAreSecretOnlySometimes(t *testing.T) {
+	command := schemas.Command{Command: "ls", Stdin: "secret"}
+	for _, c := range []struct {
+		spec         schemas.Spec
+		hideCommands bool
+		want         string
+	}{
+		{command, false, `{"command":"ls"}`},
+		{command, true, `{}`},
+		{schemas.PythonPackages{FindLinks: []string{"/srv"}}, true, `{"find_links":["/srv"]}`},
+		{schemas.PythonPackages{FindLinks: []string{"/srv", "https://h/token"}}, false, `{}`},
+	} {
+		if got, err := schemas.Redact(c.spec, c.hideCommands, nil); string(got) != c.want || err != nil {
+			t.Errorf("got %s, %v; want %s", got, err, c.want)
+		}
 	}
 }

@@ -110,15 +110,16 @@ func TestInvalidSpecsBlameTheField(t *testing.T) {
 	}
 }
 
-func TestCommandKeyShowsOnlyTheProgram(t *testing.T) {
+func TestCommandKeyShowsTheProgramOnlyInClear(t *testing.T) {
 	for _, c := range []struct {
 		spec Command
 		want string
 	}{
-		{Command{Command: "\n /usr/bin/mysql -psecret"}, "mysql"},
-		{Command{Argv: []string{"mysql", "-psecret"}}, "mysql"},
-		{Command{Command: "TOKEN=secret deploy"}, "command"},
-		{Command{Command: "mysql", Sensitive: true}, "command"},
+		{Command{Command: "\n /usr/bin/mysql -psecret", Sensitive: new(false)}, "mysql"},
+		{Command{Argv: []string{"mysql", "-psecret"}, Sensitive: new(false)}, "mysql"},
+		{Command{Command: "TOKEN=secret deploy", Sensitive: new(false)}, "command"},
+		{Command{Command: "mysql"}, "command"},
+		{Command{Command: "mysql", Sensitive: new(true)}, "command"},
 	} {
 		if got := c.spec.Key(); got != c.want {
 			t.Errorf("%q: got %q, want %q", c.spec.Script(), got, c.want)

@@ -40,6 +40,7 @@ type execution struct {
 	kind   jobs.Kind
 	spec   schemas.Spec
 	access *schemas.Access
+	mask   jobs.Mask
 	// resource is nil unless the job goes through the host's record, and standing until it has.
 	resource *schemas.Resource
 	standing *schemas.Standing
@@ -87,6 +88,7 @@ func (e *execution) execute(started time.Time) (ending broker.Ending) {
 			ending.Err = schemas.Failf(schemas.CodeUnknown, "the job met a bug in the provider; check the host, and please report this").
 				WithDetail(fmt.Sprintf("%v\n%s", cause, debug.Stack()))
 		}
+		ending.Err = e.mask.Failure(ending.Err)
 		ending.Machine, ending.Duration, ending.Standing = e.machine, time.Since(started), e.standing
 		ending.Before, ending.After, ending.Drift, ending.Changed = e.report.Before, e.report.After, e.report.Drift, e.report.Changed
 	}()
@@ -121,6 +123,7 @@ func (e *execution) prepare() (err error) {
 	if e.spec, err = e.delivery.Spec(e.kind.Decode); err != nil {
 		return err
 	}
+	e.mask = jobs.MaskOf(e.spec, e.delivery.Secrecy())
 	if e.resource, err = e.delivery.Resource(); err != nil {
 		return err
 	}
@@ -241,7 +244,7 @@ func (e *execution) perform(ctx context.Context, conn connection) error {
 	}
 	changes := job.Action == schemas.Converge
 	host := conn.machine.HostSince(e.since, job.Target.Sudo, e.passwordFor(conn))
-	lent := jobs.Job{Host: host, Record: e.delivery.Record, Claim: e.claim}
+	lent := jobs.Job{Host: host, Record: e.record, Claim: e.claim}
 	if job.Attachment != nil {
 		lent.Attachment = e.delivery.OpenAttachment
 	}
@@ -285,6 +288,14 @@ func (e *execution) perform(ctx context.Context, conn connection) error {
 		e.hosts.endLogins(conn.identity)
 	}
 	return err
+}
+
+// record leaves the output of a user's own command as it is, since that is its result.
+func (e *execution) record(stream schemas.Stream, data []byte) {
+	if !e.kind.RunsOnce {
+		data = []byte(e.mask.Printed(string(data)))
+	}
+	e.delivery.Record(stream, data)
 }
 
 func (e *execution) origin() record.Origin {

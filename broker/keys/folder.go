@@ -36,6 +36,7 @@ const (
 	caKeyFile      = "ca.key"
 	poolSeedFile   = "pool.xk"
 	poolPublicFile = "pool.pub"
+	commandsFile   = "commands.xk"
 	// usersSuffix follows a role in the name of the broker's list of its public keys.
 	usersSuffix = ".users"
 )

@@ -89,7 +89,10 @@ func (s Set) RotatePool() error {
 	if _, err := s.Folder(Worker).PoolSeeds(); err != nil {
 		return err
 	}
-	return s.addPoolKey()
+	if err := s.addPoolKey(); err != nil {
+		return err
+	}
+	return s.renewCommandKeys()
 }
 
 // EnsureUser gives a folder that is not part of a whole set a login, unless it has one.

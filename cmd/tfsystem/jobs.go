@@ -82,6 +82,9 @@ func listEvents(ctx context.Context, log *broker.Log, filter broker.Filter, out 
 }
 
 func describeEvent(event *schemas.Event) (label string, lines []string) {
+	if event.Output != nil && event.Output.SealedText != nil {
+		return string(event.Output.Stream), []string{"(sealed)"}
+	}
 	if event.Output != nil {
 		for line := range strings.Lines(event.Output.Text) {
 			lines = append(lines, strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"))

@@ -33,7 +33,7 @@ func newKeysCommand() *cobra.Command {
 	command.PersistentFlags().StringVar(&where.dir, "dir", "", "the `folder` whose keys folder is the set")
 	command.PersistentFlags().StringVar(&where.keys, "keys", "", "the set's own `folder`, in place of --dir")
 	command.MarkFlagsMutuallyExclusive("dir", "keys")
-	command.AddCommand(where.newInitCommand(), where.newRotateCommand(), where.newRetireCommand(), where.newUsersCommand())
+	command.AddCommand(where.newInitCommand(), where.newRotateCommand(), where.newRetireCommand(), where.newCommandsCommand(), where.newUsersCommand())
 	return command
 }
 
@@ -68,6 +68,28 @@ func (k *keySet) newInitCommand() *cobra.Command {
 	return command
 }
 
+func (k *keySet) newCommandsCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "commands --dir FOLDER",
+		Short: "Write the key that opens commands and output, but no credentials or content",
+		Long: "Writes commands.xk beside the roles' folders. It follows from the pool's keys, so no worker needs anything new.\n" +
+			"tfsystem keys rotate pool renews it, and its copies in the set.",
+		Example: "  tfsystem keys commands --dir .\n  cp keys/commands.xk keys/auditor/",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			set, err := k.whole()
+			if err != nil {
+				return err
+			}
+			path, err := set.WriteCommandKeys()
+			if err == nil {
+				fmt.Fprintf(command.OutOrStdout(), "Wrote %s. Copy it into the --keys folder of whoever may read commands and output.\n", path)
+			}
+			return err
+		},
+	}
+}
+
 func (k *keySet) newRotateCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:       "rotate [ROLE|pool] --dir FOLDER",
@@ -80,7 +102,7 @@ func (k *keySet) newRotateCommand() *cobra.Command {
 		"the workers), the others. Once the new logins are in use, run tfsystem keys retire.",
 		func(set keys.Set, name string) (string, error) {
 			if name == poolKey {
-				return "Added a pool key to the folders worker and provider.", set.RotatePool()
+				return "Added a pool key to the folders worker and provider, and to each commands.xk in the set.", set.RotatePool()
 			}
 			return fmt.Sprintf("Put a new login in the folder %s, and added it to the lists in broker.", name), set.RotateUser(keys.Role(name))
 		})

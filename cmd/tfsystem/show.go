@@ -64,18 +64,20 @@ func (o *showOptions) show(command *cobra.Command, log *broker.Log) error {
 	return page.err
 }
 
-// jobDetail is all that the log holds of a job in clear.
+// jobDetail is all that the log holds of a job for this reader.
 type jobDetail struct {
 	summary.Job
-	Claimed   time.Time       `json:"claimed,omitzero"`
-	Sudo      bool            `json:"sudo,omitempty"`
-	Sensitive bool            `json:"sensitive,omitempty"`
-	Machine   schemas.Machine `json:"machine,omitzero"`
-	Spec      json.RawMessage `json:"spec,omitempty"`
-	Before    json.RawMessage `json:"before,omitempty"`
-	After     json.RawMessage `json:"after,omitempty"`
-	Stdout    string          `json:"stdout,omitempty"`
-	Stderr    string          `json:"stderr,omitempty"`
+	Claimed   time.Time `json:"claimed,omitzero"`
+	Sudo      bool      `json:"sudo,omitempty"`
+	Sensitive *bool     `json:"sensitive,omitempty"`
+	// Sealed says that there are commands or output which the reader has no key to.
+	Sealed  bool            `json:"sealed,omitempty"`
+	Machine schemas.Machine `json:"machine,omitzero"`
+	Spec    json.RawMessage `json:"spec,omitempty"`
+	Before  json.RawMessage `json:"before,omitempty"`
+	After   json.RawMessage `json:"after,omitempty"`
+	Stdout  string          `json:"stdout,omitempty"`
+	Stderr  string          `json:"stderr,omitempty"`
 
 	transcript summary.Transcript
 	// Without a page to print on as it comes, the output is kept.
@@ -105,6 +107,7 @@ func (d *jobDetail) gather(ctx context.Context, log *broker.Log, follow bool) (e
 }
 
 func (d *jobDetail) add(event *schemas.Event) error {
+	d.Sealed = d.Sealed || event.HoldsSealedCommands()
 	switch {
 	case event.Claim != nil:
 		d.Claimed, d.Spec, d.Sudo, d.Sensitive = event.Time, event.Claim.Spec, event.Claim.Sudo, event.Claim.Sensitive

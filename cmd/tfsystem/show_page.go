@@ -92,8 +92,8 @@ func (p *jobPage) claim(d *jobDetail) {
 	if d.Sudo {
 		claimed += ", with sudo"
 	}
-	if d.Sensitive {
-		claimed += "; sensitive, so no output is recorded"
+	if schemas.SecrecyOf(d.Sensitive) == schemas.KeepNothing {
+		claimed += "; sensitive, so no command and no output is kept"
 	}
 	p.field("Claimed", claimed)
 	spec, label := flatFields(d.Spec), "Spec"
@@ -104,6 +104,9 @@ func (p *jobPage) claim(d *jobDetail) {
 }
 
 func (p *jobPage) ending(d *jobDetail) {
+	if d.Sealed {
+		p.field("Sealed", "commands and output open with the key in data_dir, or a current commands.xk in the --keys folder; see tfsystem keys commands --help")
+	}
 	p.field("Result", jobResult(d.Job))
 	if d.Ended() && d.Duration > 0 {
 		p.field("Ended", clock(d.Time)+", after "+took(time.Duration(d.Duration)))

@@ -64,7 +64,15 @@ func (s source) openLog(ctx context.Context) (*broker.Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	return remote.OpenLog(ctx)
+	log, err := remote.OpenLog(ctx)
+	if err != nil || remote.Keys == "" {
+		return log, err
+	}
+	if err := log.OpenCommands(remote.Keys); err != nil {
+		log.Close()
+		return nil, err
+	}
+	return log, nil
 }
 
 func explainNoHistory(err error) error {

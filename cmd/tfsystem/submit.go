@@ -129,7 +129,7 @@ func newSubmitted(request broker.Request, result broker.Result) submitted {
 		ID: result.Job, Host: result.Target.Host, Action: request.Action, Kind: request.Spec.Kind(),
 		Status: result.Status, Drift: result.Drift, Failure: result.Failure,
 	}}
-	if discreet, can := request.Spec.(schemas.Discreet); request.Sensitive || can && discreet.IsSensitive() {
+	if schemas.SecrecyOf(schemas.SensitivityOf(request.Sensitive, request.Spec)) == schemas.KeepNothing {
 		return s
 	}
 	if s.Key, s.Before, s.After = request.Spec.Key(), result.Before, result.After; result.Failure != nil {

@@ -36,7 +36,7 @@ type submission struct {
 	Kind      string           `json:"kind"`
 	Action    schemas.Action   `json:"action"`
 	Spec      json.RawMessage  `json:"spec"`
-	Sensitive bool             `json:"sensitive"`
+	Sensitive *bool            `json:"sensitive"`
 	Timeout   schemas.Duration `json:"timeout"`
 	Access    *schemas.Access  `json:"access"`
 }

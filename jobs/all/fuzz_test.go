@@ -38,7 +38,7 @@ func FuzzSpec(f *testing.F) {
 			}
 		}
 		// A replay decodes what the log has kept.
-		kept, err := schemas.Lasting(spec)
+		kept, err := schemas.Lasting(spec, schemas.KeepSealed)
 		if err != nil || !json.Valid(kept) {
 			t.Fatalf("%s is kept as %s, %v", encoded, kept, err)
 		}

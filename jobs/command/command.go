@@ -64,6 +64,11 @@ func run(ctx context.Context, job jobs.Job, spec schemas.Command) (schemas.Comma
 	output.Stdout, output.Stderr = transcript.close(schemas.Stdout), transcript.close(schemas.Stderr)
 
 	state := schemas.CommandState{Stdout: output.Stdout, Stderr: output.Stderr, Truncated: output.Truncated}
+	for _, stream := range []*[]byte{&state.Stdout, &state.Stderr} {
+		if spec.OutputLimit > 0 && len(*stream) > spec.OutputLimit {
+			*stream, state.Truncated = (*stream)[:spec.OutputLimit], true
+		}
+	}
 	if err == nil {
 		state.ExitCode = new(int64(output.ExitCode))
 		if spec.Accepts(*state.ExitCode) {
@@ -71,7 +76,7 @@ func run(ctx context.Context, job jobs.Job, spec schemas.Command) (schemas.Comma
 		}
 		err = schemas.Failf(schemas.CodeExit, "exit code %d; %s", output.ExitCode, exitAdvice(output.ExitCode))
 	}
-	if tail := output.Tail(); tail != "" && !spec.Sensitive {
+	if tail := output.Tail(); tail != "" && schemas.SecrecyOf(spec.Sensitive) != schemas.KeepNothing {
 		err = schemas.AsFailure(err).WithDetail(tail)
 	}
 	return state, err

@@ -28,7 +28,7 @@ func (h *history) now() time.Time { return dawn.Add(time.Duration(len(h.events))
 func (h *history) claim(spec schemas.Spec, found any) *schemas.Event {
 	claim := &schemas.Claim{WriteOnly: schemas.WriteOnlyFields(spec), SealedSpec: &schemas.Sealed{}}
 	claim.Spec, _ = schemas.Redact(spec, false, digest)
-	claim.SealedSpec.Data, _ = schemas.Lasting(spec)
+	claim.SealedSpec.Data, _ = schemas.Lasting(spec, schemas.KeepSealed)
 	if settling, ok := spec.(schemas.Settling); ok {
 		claim.Effects = settling.Effects(found, digest)
 	}

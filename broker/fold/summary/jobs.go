@@ -60,7 +60,7 @@ func OfJob(job *schemas.Job) Job {
 func OfEvent(event *schemas.Event) Job {
 	j := Job{
 		ID: event.Job, Time: event.Time, Run: event.Run, Host: event.Host,
-		Action: event.Action, Kind: event.Kind, Key: event.Key, Worker: event.Worker, Status: Running,
+		Action: event.Action, Kind: event.Kind, Key: event.Label(), Worker: event.Worker, Status: Running,
 	}
 	if event.Wait != nil {
 		j.WaitsFor = event.Wait.For

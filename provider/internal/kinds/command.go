@@ -1,15 +1,14 @@
 package kinds
 
 import (
-	"context"
 	"encoding/json"
-	"strings"
+	"maps"
+	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
-	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
@@ -26,8 +25,8 @@ var commandResource = lifecycle.Resource[command, schemas.Command, schemas.Comma
 		"It runs again when `command`, `argv`, `env`, `stdin`, `dir`, `user` or `triggers` change, and on a new machine.\n\n" +
 		"Destroy runs `destroy_command`, if there is one and no other resource declares the same command. It cannot be imported.",
 	RunsOnce: true,
-	Outputs:  []string{"stdout", "stderr", "exit_code", "by_host"},
-	Attributes: merged(invocationAttributes, outputAttributes, attributes{
+	Outputs:  outputNames,
+	Attributes: merged(invocationAttributes, outputAttributes, byHostAttributes, attributes{
 		"env_wo": schema.MapAttribute{
 			Optional: true, Sensitive: true, WriteOnly: true, ElementType: types.StringType, Validators: envValidators,
 			MarkdownDescription: "Variables that stay out of the plan, the state and the history, and are masked in the output. " +
@@ -40,10 +39,6 @@ var commandResource = lifecycle.Resource[command, schemas.Command, schemas.Comma
 		},
 		"creates":         optional("Skip the command if this path exists. It is taken literally, not as a pattern.", schemas.CheckPath),
 		"destroy_command": optional("A command for `/bin/sh` that undoes this one. It gets the same `env`, `dir` and `user`.", schemas.CheckScript),
-		"by_host": schema.MapNestedAttribute{
-			Computed: true, NestedObject: schema.NestedAttributeObject{Attributes: outputAttributes},
-			MarkdownDescription: "With `hosts`: the latest outcome on each.",
-		},
 	}),
 })
 
@@ -70,14 +65,9 @@ var invocationAttributes = attributes{
 		Optional: true, ElementType: types.Int64Type, MarkdownDescription: "The exit codes that count as success. Default: `[0]`.",
 		Validators: []validator.List{listvalidator.NoNullValues(), listvalidator.ValueInt64sAre(int64validator.Between(0, 255))},
 	},
-	"sensitive": flag("Keep the command and its output out of the history and of error messages. " +
-		"The output is still in the state, and in the plan of the next run."),
-}
-
-var outputAttributes = attributes{
-	"stdout":    computedText("What it printed, up to 4 MiB. Bytes that are not UTF-8 become U+FFFD."),
-	"stderr":    computedText("What it printed as errors, likewise."),
-	"exit_code": computedNumber("How it ended. Null if it was skipped."),
+	"sensitive": flag("What [the history](../guides/secrets.md#commands) keeps of the command and its output. " +
+		"Unset: both, sealed. `false`: both, in clear. `true`: neither, and errors quote no output; " +
+		"the output is then in `sensitive_stdout` and `sensitive_stderr`, which no plan prints."),
 }
 
 // invocation is what the resource and the data source have in common.
@@ -95,7 +85,7 @@ type invocation struct {
 func (i *invocation) spec() schemas.Command {
 	spec := schemas.Command{
 		Command: i.Command.ValueString(), Argv: texts(i.Argv), Env: textsByKey(i.Env), Stdin: i.Stdin.ValueString(),
-		Dir: i.Dir.ValueString(), User: i.User.ValueString(), Sensitive: i.Sensitive.ValueBool(),
+		Dir: i.Dir.ValueString(), User: i.User.ValueString(), Sensitive: i.Sensitive.ValueBoolPointer(),
 	}
 	for _, code := range i.OKExitCodes.Elements() {
 		spec.OKExitCodes = append(spec.OKExitCodes, code.(types.Int64).ValueInt64())
@@ -103,29 +93,14 @@ func (i *invocation) spec() schemas.Command {
 	return spec
 }
 
-type output struct {
-	Stdout   types.String `tfsdk:"stdout"`
-	Stderr   types.String `tfsdk:"stderr"`
-	ExitCode types.Int64  `tfsdk:"exit_code"`
-}
-
-const truncatedOutput = "printed more than the limit of 4 MiB; the rest was dropped"
-
-func outputOf(state schemas.CommandState) output {
-	text := func(printed []byte) types.String {
-		return types.StringValue(strings.ToValidUTF8(string(printed), "\uFFFD"))
-	}
-	return output{text(state.Stdout), text(state.Stderr), types.Int64PointerValue(state.ExitCode)}
-}
-
 type command struct {
 	invocation
 	output
+	fleetOutput
 	EnvWO          types.Map     `tfsdk:"env_wo"`
 	TriggerValues  types.Dynamic `tfsdk:"triggers"`
 	Creates        types.String  `tfsdk:"creates"`
 	DestroyCommand types.String  `tfsdk:"destroy_command"`
-	ByHost         types.Map     `tfsdk:"by_host"`
 }
 
 type commandMemo struct {
@@ -134,7 +109,25 @@ type commandMemo struct {
 	NeverRan bool   `json:"never_ran,omitempty"`
 }
 
-func (*command) Plan(*lifecycle.Planning, *command)                   {}
+// Plan leaves it to an apply to move the output when sensitive changes. That runs nothing.
+func (c *command) Plan(_ *lifecycle.Planning, prior *command) {
+	if prior != nil && c.Sensitive.ValueBool() != prior.Sensitive.ValueBool() {
+		c.Stdout = types.StringUnknown()
+	}
+}
+
+// Upgrade hides the sensitive output that release 0.1.0 kept in stdout, stderr and by_host.
+func (c *command) Upgrade() (changed bool) {
+	if !c.Sensitive.ValueBool() || !c.SensitiveStdout.IsNull() || !c.SensitiveByHost.IsNull() {
+		return false
+	}
+	c.output = c.placed(true)
+	if !c.ByHost.IsNull() {
+		c.show(c.outputs(), true)
+	}
+	return true
+}
+
 func (*command) Show(lifecycle.On[commandMemo], schemas.CommandState) {}
 
 // Key is constant, since any part of a command may be sensitive.
@@ -177,46 +170,40 @@ func (c *command) Undo(memo commandMemo) (schemas.Spec, bool) {
 
 // IsIrreversible counts output too, which only this resource's state has.
 func (c *command) IsIrreversible() bool {
-	printed := c.Stdout.ValueString() + c.Stderr.ValueString()
-	for _, outcome := range c.ByHost.Elements() {
-		streams := outcome.(types.Object).Attributes()
-		for _, stream := range []string{"stdout", "stderr"} {
-			if text, is := streams[stream].(types.String); is && printed == "" {
-				printed = text.ValueString()
-			}
-		}
-	}
-	return !c.DestroyCommand.IsNull() || printed != ""
+	printed := func(o output) bool { return !o.isEmpty() }
+	return !c.DestroyCommand.IsNull() || printed(c.output) || slices.ContainsFunc(slices.Collect(maps.Values(c.outputs())), printed)
 }
 
-func (c *command) Report(report lifecycle.Report[schemas.CommandState], diagnostics *diag.Diagnostics) {
-	ctx, outputs := context.Background(), map[string]output{report.Former: c.output}
-	if !c.ByHost.IsNull() {
-		diagnostics.Append(c.ByHost.ElementsAs(ctx, &outputs, false)...)
+func (c *command) Report(report lifecycle.Report[schemas.CommandState], _ *diag.Diagnostics) {
+	known := c.outputs()
+	if c.ByHost.IsNull() {
+		known[report.Former] = c.output
 	}
 	for host, former := range report.Renamed {
-		if printed, ran := outputs[former]; ran {
-			outputs[host] = printed
+		if printed, ran := known[former]; ran {
+			known[host] = printed
 		}
 	}
 	for host, state := range report.States {
-		if outputs[host] = outputOf(state); state.Truncated {
+		known[host] = outputOf(state)
+		if state.Truncated {
 			report.Warn(host, truncatedOutput)
 		}
 	}
-	outputType := c.ByHost.ElementType(ctx)
-	if !report.Fleet {
-		c.output, c.ByHost = outputs[report.Members[0]], types.MapNull(outputType)
-		return
-	}
-	byHost := map[string]attr.Value{}
+	outputs := map[string]output{}
 	for _, host := range report.Members {
-		if printed, ran := outputs[host]; ran {
-			byHost[host] = types.ObjectValueMust(outputType.(types.ObjectType).AttrTypes,
-				map[string]attr.Value{"stdout": printed.Stdout, "stderr": printed.Stderr, "exit_code": printed.ExitCode})
+		if printed, ran := known[host]; ran {
+			outputs[host] = printed
 		}
 	}
-	c.output, c.ByHost = output{}, types.MapValueMust(outputType, byHost)
+	fitOutputs(outputs, maxFleetOutput, func(host string) { report.Warn(host, truncatedOutput) })
+	if sensitive := c.Sensitive.ValueBool(); report.Fleet {
+		c.output = output{}
+		c.show(outputs, sensitive)
+	} else {
+		c.output = outputs[report.Members[0]].placed(sensitive)
+		c.show(nil, sensitive)
+	}
 }
 
 var commandDataSource = lifecycle.DataSource[invocation, schemas.Query, schemas.CommandState, output](lifecycle.DataDefinition{
@@ -228,9 +215,13 @@ var commandDataSource = lifecycle.DataSource[invocation, schemas.Query, schemas.
 
 func (i *invocation) Ask() schemas.Query { return schemas.Query{Command: i.spec()} }
 
-func (*invocation) Answer(found schemas.CommandState, warn func(string)) (output, error) {
+func (i *invocation) Answer(found schemas.CommandState, warn func(string)) (output, error) {
 	if found.Truncated {
 		warn(truncatedOutput)
 	}
-	return outputOf(found), nil
+	return outputOf(found).placed(i.Sensitive.ValueBool()), nil
+}
+
+func (*invocation) Fit(answers map[string]output, warn func(host, message string)) {
+	fitOutputs(answers, maxFleetOutput, func(host string) { warn(host, truncatedOutput) })
 }

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	dataschema "github.com/hashicorp/terraform-plugin-framework/datasource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -41,6 +40,11 @@ type Question[Self any, Spec schemas.Spec, State, Answer any] interface {
 	Answer(found State, warn func(message string)) (Answer, error)
 }
 
+// Fitter is a Question that can cut the answers of many hosts down to what a state can hold.
+type Fitter[Answer any] interface {
+	Fit(answers map[string]Answer, warn func(host, message string))
+}
+
 // DataSource makes the data source whose Question is *Self.
 func DataSource[Self any, Spec schemas.Spec, State, Answer any, Q Question[Self, Spec, State, Answer]](definition DataDefinition) func() datasource.DataSource {
 	attributes := map[string]schema.Attribute{
@@ -52,11 +56,8 @@ func DataSource[Self any, Spec schemas.Spec, State, Answer any, Q Question[Self,
 		},
 		"sudo":    commonAttributes["sudo"],
 		"timeout": commonAttributes["timeout"],
-		"by_host": schema.MapNestedAttribute{
-			Computed: true, NestedObject: schema.NestedAttributeObject{Attributes: definition.Outputs},
-			MarkdownDescription: "With `hosts`: the answer of each.",
-		},
 	}
+	maps.Copy(attributes, ByHost(definition.Outputs, "With `hosts`: the answer of each."))
 	maps.Copy(attributes, definition.Outputs)
 	maps.Copy(attributes, definition.Inputs)
 	// The framework's two Attribute types are one interface, which lets a kind describe an attribute once.
@@ -87,7 +88,7 @@ func (d *inquiry[_, _, _, _, _]) Configure(_ context.Context, req datasource.Con
 	d.session, _ = req.ProviderData.(*Session) // There is none during validation.
 }
 
-func (d *inquiry[Self, _, _, _, Q]) Read(ctx context.Context, req datasource.ReadRequest, resp *datasource.ReadResponse) {
+func (d *inquiry[Self, _, _, Answer, Q]) Read(ctx context.Context, req datasource.ReadRequest, resp *datasource.ReadResponse) {
 	r, question := reach{d.session, valuesOf(req.Config.Raw)}, Q(new(Self))
 	inputs := schema.Schema{Attributes: d.Inputs}
 	resp.Diagnostics.Append(tfsdk.Config{Schema: inputs, Raw: r.values.object(inputs.Type().TerraformType(ctx))}.Get(ctx, question)...)
@@ -99,15 +100,17 @@ func (d *inquiry[Self, _, _, _, Q]) Read(ctx context.Context, req datasource.Rea
 	if resp.Diagnostics.Append(append(diagnostics, validate(spec)...)...); resp.Diagnostics.HasError() {
 		return
 	}
-	answers, problems, remarks := map[string]tftypes.Value{}, failures{}, failures{}
-	outputTypes := schema.Schema{Attributes: d.Outputs}.Type().(types.ObjectType).AttrTypes
+	answers, problems, remarks := map[string]Answer{}, failures{}, failures{}
 	for name, result := range d.session.do(ctx, r.request(schemas.Observe, spec, members, r.toAsk)) {
 		warn := func(message string) { remarks.remark(name, message) }
-		if answer, err := d.answer(ctx, question, result, outputTypes, warn); err != nil {
+		if answer, err := d.answer(question, result, warn); err != nil {
 			problems[name] = schemas.AsFailure(err)
 		} else {
 			answers[name] = answer
 		}
+	}
+	if fitter, is := any(question).(Fitter[Answer]); is {
+		fitter.Fit(answers, remarks.remark)
 	}
 	resp.Diagnostics.Append(d.session.outages.errors(problems, spec.Key())...)
 	if r.skipsSilent() {
@@ -116,29 +119,39 @@ func (d *inquiry[Self, _, _, _, Q]) Read(ctx context.Context, req datasource.Rea
 	if resp.Diagnostics.Append(append(remarks.warnings(spec.Key(), ""), problems.errors(spec.Key(), "")...)...); resp.Diagnostics.HasError() {
 		return
 	}
-	r.showAnswers(spec.Key(), answers)
+	objects, diagnostics := d.encode(ctx, answers)
+	if resp.Diagnostics.Append(diagnostics...); diagnostics.HasError() {
+		return
+	}
+	r.showAnswers(spec.Key(), objects)
 	resp.State.Raw = r.values.object(req.Config.Raw.Type())
 }
 
-func (*inquiry[_, _, State, _, Q]) answer(
-	ctx context.Context, question Q, result broker.Result, outputTypes map[string]attr.Type, warn func(string),
-) (tftypes.Value, error) {
+func (*inquiry[_, _, State, Answer, Q]) answer(question Q, result broker.Result, warn func(string)) (none Answer, _ error) {
 	if result.Failure != nil {
-		return tftypes.Value{}, result.Failure
+		return none, result.Failure
 	}
 	found, err := fromJSON[State](result.Before)
 	if err != nil {
-		return tftypes.Value{}, err
+		return none, err
 	}
-	answer, err := question.Answer(found, warn)
-	if err != nil {
-		return tftypes.Value{}, err
+	return question.Answer(found, warn)
+}
+
+func (d *inquiry[_, _, _, Answer, _]) encode(ctx context.Context, answers map[string]Answer) (map[string]tftypes.Value, diag.Diagnostics) {
+	outputTypes := schema.Schema{Attributes: d.Outputs}.Type().(types.ObjectType).AttrTypes
+	objects := make(map[string]tftypes.Value, len(answers))
+	for host, answer := range answers {
+		object, diagnostics := types.ObjectValueFrom(ctx, outputTypes, answer)
+		if diagnostics.HasError() {
+			return nil, diagnostics
+		}
+		var err error
+		if objects[host], err = object.ToTerraformValue(ctx); err != nil {
+			return nil, failed(err)
+		}
 	}
-	object, diagnostics := types.ObjectValueFrom(ctx, outputTypes, answer)
-	if diagnostics.HasError() {
-		return tftypes.Value{}, errors.New(diagnostics[0].Detail())
-	}
-	return object.ToTerraformValue(ctx)
+	return objects, nil
 }
 
 // membersToAsk refuses what is not known yet, since a data source cannot put off its own read.
@@ -170,7 +183,7 @@ func (r reach) toAsk(name string) broker.Recipient {
 func (r reach) showAnswers(key string, answers map[string]tftypes.Value) {
 	if r.isFleet() {
 		r.values.setText("id", key)
-		r.values["by_host"] = tftypes.NewValue(r.values["by_host"].Type(), answers)
+		r.values.setByHost(answers)
 		return
 	}
 	host := r.values.text("host")

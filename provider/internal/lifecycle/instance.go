@@ -34,9 +34,15 @@ func (m *managed) decode(ctx context.Context, v values, l *ledger) (*instance, d
 	return i, tfsdk.State{Schema: m.own, Raw: v.object(m.ownType)}.Get(ctx, i.subject.model())
 }
 
+// Upgrader is a Model whose attributes an earlier release filled in otherwise.
+type Upgrader interface{ Upgrade() (changed bool) }
+
 // load decodes a resource that exists.
 func (m *managed) load(ctx context.Context, state tftypes.Value, private privateState) (*instance, diag.Diagnostics) {
 	i, diagnostics := m.decode(ctx, valuesOf(state), nil)
+	if upgrader, is := i.subject.model().(Upgrader); is && !diagnostics.HasError() && upgrader.Upgrade() {
+		diagnostics = i.absorb(ctx)
+	}
 	if diagnostics.HasError() {
 		return nil, diagnostics
 	}

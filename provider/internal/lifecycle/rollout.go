@@ -115,8 +115,9 @@ func (r *rollout) runCommand(ctx context.Context, op operation, attribute, scrip
 }
 
 // checkLoop retries on the host, so that a check that hangs there costs the other hosts no tries.
+// With eval, the check is on no command line.
 const checkLoop = `
-until said=$(/bin/sh -c "$check" 2>&1); do
+until said=$(exec 2>&1; eval "$check"); do
 	[ "$said" = "${last-}" ] || printf '%s\n' "$said"
 	last=$said
 	sleep 1

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"terraform.local/tfsystem/broker"
@@ -93,6 +94,7 @@ func (s *Session) do(ctx context.Context, requests ...broker.Request) results {
 	if count == 0 {
 		return all
 	}
+	requests = withRepliesBounded(requests, count)
 	client, err := s.client()
 	if err != nil {
 		err = schemas.Failf(schemas.CodeQueue, "%v", err)
@@ -111,6 +113,17 @@ func (s *Session) do(ctx context.Context, requests ...broker.Request) results {
 		}
 	}
 	return all
+}
+
+// withRepliesBounded tells the specs whose replies can be large how many hosts will answer.
+func withRepliesBounded(requests []broker.Request, hosts int) []broker.Request {
+	requests = slices.Clone(requests)
+	for n, request := range requests {
+		if bounded, can := request.Spec.(interface{ Among(hosts int) schemas.Spec }); can {
+			requests[n].Spec = bounded.Among(hosts)
+		}
+	}
+	return requests
 }
 
 // withKeysInlined leaves out the hosts whose keys cannot be read, and puts their failures in unread.

@@ -37,6 +37,8 @@ type Job struct {
 	Output []schemas.Output `json:"output,omitempty"`
 	// Dropped counts the bytes of output before those.
 	Dropped int `json:"dropped,omitempty"`
+	// Sealed says that there are commands or output which the log has no key to.
+	Sealed bool `json:"sealed,omitempty"`
 
 	held       int
 	transcript summary.Transcript
@@ -56,12 +58,12 @@ type Detail struct {
 
 // Add takes the next of the host's events.
 func (d *Detail) Add(event *schemas.Event) {
-	thing := Thing{event.Kind, event.Key}
+	thing := Thing{event.Kind, event.Label()}
 	if event.Run.ID != d.Run || d.Only != nil && *d.Only != thing {
 		return
 	}
 	job := d.job(&Job{ID: event.Job, Thing: thing, Action: event.Action, Started: event.Time})
-	job.Worker = event.Worker
+	job.Worker, job.Sealed = event.Worker, job.Sealed || event.HoldsSealedCommands()
 	switch outcome := event.Outcome; {
 	case event.Claim != nil:
 		job.Spec = indent(event.Claim.Spec)

@@ -111,9 +111,12 @@ func (r *Run) Add(entry broker.Entry, now time.Time) {
 		return
 	}
 	r.version++
-	h, c := r.host(job.host), r.column(job.thing)
+	h := r.host(job.host)
 	h.version = r.version
-	c.span(job.action).cover(job.since, job.last)
+	// Only a command's events have its title, and so tell its column.
+	if job.begun || job.thing.Key != schemas.Untitled {
+		r.column(job.thing).span(job.action).cover(job.since, job.last)
+	}
 
 	at, ended := slices.Index(h.open, job), r.open[job.id] == nil
 	switch {
@@ -123,7 +126,7 @@ func (r *Run) Add(entry broker.Entry, now time.Time) {
 		h.open = append(h.open, job)
 	}
 	if ended {
-		r.record(h, c, entry.Event)
+		r.record(h, r.column(job.thing), entry.Event)
 	}
 }
 
@@ -210,7 +213,9 @@ func (r *Run) Grid(since int) Grid {
 func (r *Run) spell(h *host) string {
 	cells := slices.Clone(h.cells)
 	for _, job := range h.open {
-		cells = raise(cells, cell{r.byThing[job.thing].number, job.state()})
+		if c := r.byThing[job.thing]; c != nil {
+			cells = raise(cells, cell{c.number, job.state()})
+		}
 	}
 	letters, next := make([]byte, 0, len(cells)), int32(0)
 	for _, c := range cells {

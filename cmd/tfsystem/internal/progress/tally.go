@@ -109,7 +109,7 @@ func (t *tally) add(entry broker.Entry, heard time.Time) *pending {
 	if job, event := entry.Job, entry.Event; job != nil {
 		told = pending{id: job.ID, host: job.Target.Host, thing: Thing{job.Kind, job.Key}, action: job.Action, since: cmp.Or(job.Submitted, heard)}
 	} else {
-		told = pending{id: event.Job, host: event.Host, thing: Thing{event.Kind, event.Key}, action: event.Action, since: event.Time}
+		told = pending{id: event.Job, host: event.Host, thing: Thing{event.Kind, event.Label()}, action: event.Action, since: event.Time}
 		if event.Outcome != nil {
 			told.since = event.Time.Add(-time.Duration(event.Outcome.Duration))
 		}
@@ -150,6 +150,7 @@ func (p *pending) update(entry broker.Entry) {
 		return
 	}
 	p.begun, p.last, p.step = true, entry.Event.Time, ""
+	p.thing.Key = cmp.Or(entry.Event.Title, p.thing.Key)
 	if wait := entry.Event.Wait; wait != nil {
 		p.step = wait.For
 	}
