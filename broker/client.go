@@ -22,8 +22,8 @@ type Request struct {
 	Kept *Kept
 	// Restates is as in schemas.Job.
 	Restates bool
-	// Sensitive keeps command lines and output out of the log. A schemas.Discreet spec can ask for that too.
-	Sensitive bool
+	// Sensitive is as in schemas.Job. A schemas.Discreet spec has a say too.
+	Sensitive *bool
 	// Resource, if set, takes the jobs through the record on their hosts.
 	Resource *schemas.Resource
 	// Timeout bounds each job. Zero is no bound.
@@ -35,9 +35,8 @@ type Request struct {
 // Kept is a spec as the log keeps it, which only a worker can open.
 type Kept struct {
 	Kind, Key string
-	// Readable is the claim's Spec, and Box its SealedSpec as Log.Recall returns it.
-	Readable json.RawMessage
-	Box      *schemas.Sealed
+	// Box is the claim's SealedSpec, as Log.Recall returns it.
+	Box *schemas.Sealed
 	// Amendment is as in schemas.Job.
 	Amendment schemas.Fields
 }

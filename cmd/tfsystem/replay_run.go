@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -115,9 +114,6 @@ func (r *replayer) repeat(ctx context.Context, action schemas.Action, step state
 		return broker.Result{Failure: schemas.AsFailure(err)}, ctx.Err()
 	}
 	kept := &broker.Kept{Kind: step.Kind, Key: step.Key, Box: box, Amendment: step.Amendment(prod)}
-	if kept.Readable, err = json.Marshal(step.Spec.Amended(kept.Amendment)); err != nil {
-		return broker.Result{}, err
-	}
 	return r.submit(ctx, step, broker.Request{Action: action, Kept: kept, Restates: r.restates(), Sensitive: claim.Sensitive})
 }
 

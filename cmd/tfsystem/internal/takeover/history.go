@@ -95,9 +95,6 @@ func (h *History) lineOf(ctx context.Context, w *Writer, t Thing, step state.Ste
 	}
 	kept := &broker.Kept{Kind: step.Kind, Key: step.Key, Box: box, Amendment: step.Amendment(false)}
 	kept.Amendment["report"] = json.RawMessage("true")
-	if kept.Readable, err = json.Marshal(step.Spec.Amended(kept.Amendment)); err != nil {
-		return "", err
-	}
 	var found schemas.LineState
 	if err = w.Provider.Observe(ctx, w.recipient(t), broker.Request{Kept: kept}, &found); err == nil && found.Line == "" {
 		err = schemas.Failf(schemas.CodeNotFound, "the file no longer has the line")
