@@ -61,6 +61,9 @@ type Host interface {
 // LockSuffix ends the names of the hidden directories that serve as locks.
 const LockSuffix = schemas.LockSuffix
 
+// PrivateMode is that of a new file that may hold a secret.
+const PrivateMode schemas.Mode = 0o600
+
 // Login is the account that a job acts as.
 type Login struct {
 	User  string

@@ -39,6 +39,8 @@ type Block struct {
 // BlockState is what a file holds of a Block.
 type BlockState struct {
 	FileExists bool `json:"file_exists"`
+	// Owned is that of the file.
+	Owned Owned `json:"ownership,omitzero"`
 	// Unterminated says that the file's last line has no ending.
 	Unterminated bool `json:"unterminated,omitempty"`
 	Exists       bool `json:"exists"`

@@ -47,6 +47,10 @@ type CronState struct {
 	// final newline, or somebody other than root can write it.
 	Unterminated bool `json:"unterminated,omitempty"`
 	Insecure     bool `json:"insecure,omitempty"`
+	// Unfit says that cron refuses the table for what a new copy mends: its mode, its owner or a hard link.
+	Unfit bool `json:"unfit,omitempty"`
+	// Obstacle says why else cron would not run the entry, and what a person can do about it.
+	Obstacle string `json:"obstacle,omitempty"`
 }
 
 // Kind implements Spec.
@@ -119,7 +123,8 @@ func (c Cron) Drift(found CronState) []string {
 	if found.Copies > 1 {
 		drift = append(drift, "duplicated")
 	}
-	if found.Unterminated || found.Insecure || found.Dialect == "" || c.File != "" && found.Dialect == BusyBoxCron {
+	unread := found.Dialect == "" || c.File != "" && found.Dialect == BusyBoxCron
+	if unread || found.Unterminated || found.Insecure || found.Unfit || found.Obstacle != "" {
 		drift = append(drift, "ignored by cron")
 	}
 	return drift

@@ -252,65 +252,6 @@ func declarePart(part Declaration, file string, creates bool) []Declaration {
 	return []Declaration{part, Incidental(part.Edits, false, emptyFile)}
 }
 
-// LineThing names a line of a file by its digest.
-func LineThing(file string, line []byte) string {
-	return thingIn(file, "line", Fingerprint(Digest(line)))
-}
-
-// Declare implements Declarer.
-func (l Line) Declare(change Change) []Declaration {
-	found, looked := change.Before.(LineState)
-	line := Declaration{Thing: LineThing(l.Path, []byte(l.Line)), Absent: l.Ensure == Absent, Listed: true}
-	if line.Absent {
-		line.Displaces = found.Matched
-		if l.Line == "" {
-			line.Thing = thingIn(l.Path, "match", fingerprintOf(l.Match))
-		}
-		return declarePart(line, l.Path, false)
-	}
-	undo := Line{Path: l.Path, Ensure: Absent, SHA256: Digest([]byte(l.Line)), ValidateWith: l.ValidateWith}
-	if looked {
-		undo.Restore = l.succeed(&line, found, change)
-	}
-	undo.Keep = found.Copies
-	line.Undo = stepIf(looked && len(l.Drift(found)) > 0, undo)
-	undo.Keep, undo.Restore = 0, nil
-	line.Removal = StepOf(undo)
-	return declarePart(line, l.Path, looked && !found.FileExists && l.Create)
-}
-
-// succeed finds the line whose place this one takes, and returns what the undo is to put there. A line of ours passes on
-// what it replaced, even after an edit by hand. That edit is then kept in a backup.
-func (l Line) succeed(line *Declaration, found LineState, change Change) (restore []byte) {
-	if found.Other != nil {
-		displaced := LineThing(l.Path, found.Other)
-		if line.Displaces = []string{displaced}; change.Earlier(displaced) != nil {
-			return specIn[Line](change.Earlier(displaced)).Restore
-		}
-	}
-	for _, former := range change.Held {
-		if earlier := change.Earlier(former); earlier != nil && l.Match != "" && !slices.Contains(found.Matched, former) {
-			if found.Other != nil {
-				line.Overwrites = path.Clean(l.Path)
-			}
-			if former != line.Thing {
-				line.Displaces = append(line.Displaces, former)
-			}
-			return specIn[Line](earlier).Restore
-		}
-	}
-	return found.Other
-}
-
-// Complete implements Completer. With its text, the history can tell which line has gone.
-func (l Line) Complete(undo Spec) Spec {
-	if line, isLine := undo.(Line); isLine && line.SHA256 == Digest([]byte(l.Line)) {
-		line.Line, line.SHA256 = l.Line, ""
-		return line
-	}
-	return undo
-}
-
 // Fingerprint implements Fingerprinted.
 func (s BlockState) Fingerprint() string { return Fingerprint(s.SHA256) }
 

@@ -42,33 +42,6 @@ func nodeEffect(at string, ensure Ensure, ownership Ownership, parentage Parenta
 }
 
 // Effects implements Settling.
-func (l Line) Effects(found any, digest func([]byte) string) (effects []Effect) {
-	before, _ := found.(LineState)
-	if l.Line = cmp.Or(l.Line, before.Line); l.Line == "" && l.Match == "" {
-		return nil // The line of a digest has gone already.
-	}
-	thing := func(sort, text string) string { return thingIn(l.Path, sort, digest([]byte(text))) }
-	if before.Other != nil {
-		effects = append(effects, Effect{Verb: Displaces, Thing: thing("line", string(before.Other))})
-	}
-	own := Effect{Verb: l.Ensure.verb(), Thing: thing("line", l.Line)}
-	if l.Match != "" {
-		own.Slot = digest([]byte(l.Match))
-	}
-	if l.Line == "" {
-		own.Thing = thing("match", l.Match)
-	}
-	if l.Ensure == Absent && l.Keep > 0 {
-		own.Verb = Reverts
-	}
-	effects = append(effects, own)
-	if l.Ensure == Absent && l.Restore != nil && before.Copies > l.Keep {
-		effects = append(effects, Effect{Verb: Restores, Thing: thing("line", string(l.Restore))})
-	}
-	return effects
-}
-
-// Effects implements Settling.
 func (c Cron) Effects(found any, _ func([]byte) string) []Effect {
 	before, _ := found.(CronState)
 	return []Effect{{Verb: c.Ensure.verb(), Thing: c.thing(before.Owner)}}

@@ -15,6 +15,8 @@ type File struct {
 	Ensure Ensure `json:"ensure,omitempty"`
 	Ownership
 	Parentage
+	// MaxMode has the only permissions that a new file may get if Mode is unset.
+	MaxMode *Mode `json:"max_mode,omitempty"`
 
 	Content       *string `json:"content,omitempty" secret:"always"`
 	ContentBase64 []byte  `json:"content_base64,omitzero" secret:"always"`
@@ -40,6 +42,8 @@ type FileReport struct {
 	// Content asks for the content if it is not the wanted one and fits inline.
 	Content bool `json:"content,omitempty"`
 	Names   bool `json:"names,omitempty"`
+	// Readers asks whether the file is Public.
+	Readers bool `json:"readers,omitempty"`
 }
 
 // Parentage is how a file or a directory treats the directories above it.
@@ -75,6 +79,8 @@ type FileState struct {
 	Modified int64  `json:"modified,omitempty"`
 	SHA256   string `json:"sha256,omitempty" secret:"always"`
 	Content  []byte `json:"content,omitzero" secret:"reply"`
+	// Public says that everyone on the host may read the file, and pass the directories above it.
+	Public bool `json:"public,omitempty"`
 }
 
 // Kind implements Spec.

@@ -30,7 +30,7 @@ var wireTypes = map[string]struct {
 	"dir.state":             {zero: schemas.DirState{}, digested: []string{"sha256"}, reply: []string{"entries", "lacks"}},
 	"archive":               {zero: schemas.Archive{}, digested: []string{"sha256", "manifest", "pack"}},
 	"archive.state":         {zero: schemas.ArchiveState{}, digested: []string{"sha256"}, reply: []string{"lacks"}},
-	"file_line":             {zero: schemas.Line{}, digested: []string{"line", "match", "after", "before", "sha256", "restore"}},
+	"file_line":             {zero: schemas.Line{}, digested: []string{"line", "match", "after", "before", "sha256", "restore", "replaced"}},
 	"file_line.state":       {zero: schemas.LineState{}, digested: []string{"other"}, reply: []string{"line"}},
 	"file_part":             {zero: schemas.FilePart{}},
 	"file_part.state":       {zero: schemas.FilePartState{}, reply: []string{"content"}},

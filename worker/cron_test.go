@@ -2,6 +2,7 @@ package worker_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -105,4 +106,62 @@ func TestCronSharedTables(t *testing.T) {
 	expectFailure(t, r.one(observe(spec, plain)), schemas.CodeHost)
 	cronExpect(t, host, "rm /usr/bin/crontab", "")
 	expectFailure(t, r.one(converge(spec, root)), schemas.CodeUnsupported)
+}
+
+// Each case is put to the daemon itself: it must run just the entries for which the job succeeded.
+func TestCronSucceedsOnlyWhereItRuns(t *testing.T) {
+	t.Parallel()
+	b := newSite(t, lab.Debian)
+	cases := []struct {
+		name     string
+		inFile   bool
+		damage   string
+		obstacle string
+	}{
+		{"neighbours", true, `printf '# c\r\nA = b\n0 0 1 1 * plain x\r\n' >>$table`, ""},
+		{"unended", true, "truncate -s -1 $table", ""},
+		{"hardlink", true, "ln $table /etc/other", ""},
+		{"owner", true, "chown plain $table", ""},
+		{"symlink", true, "mv $table /etc/real; ln -s /etc/real $table; chown -h plain $table", "chown -h"},
+		{"malformed", true, "echo 61 0 1 1 1 root x >>$table", "crontab -n /etc/cron.d/malformed"},
+		{"commandless", true, "echo @daily root >>$table", "lacks its user or its command"},
+		{"stranger", true, "echo @daily ghost x >>$table", "a user that the host lacks"},
+		{"marked", true, `sed -i '1i\\xef\xbb\xbf# c' $table`, "byte order mark"},
+		{"windows", true, `printf '\r\n' >>$table`, "CRLF"},
+		{"deleted", true, "userdel deleted", "no user"},
+		{"expired", true, "chage -E 1 expired", "account expired has expired"},
+		{"expiring", false, "chage -E 99999 -M 90 expiring", ""},
+		{"aged", false, "chage -d 10 -M 5 aged", "password of aged has expired"},
+		{"forced", false, "chage -d 0 forced", "password of forced has expired"},
+		{"lifted", false, "chage -d 0 -M 5 lifted; chage -M -1 -d -1 lifted", ""},
+		{"mode", false, "chmod 644 $table", ""},
+		{"renumbered", false, "chown plain $table", ""},
+	}
+	var running []string
+	for _, c := range cases {
+		spec, table := schemas.Cron{Name: "n", User: c.name, Schedule: "@reboot", Command: "touch /tmp/ran-" + c.name}, "/var/spool/cron/crontabs/"+c.name
+		if c.inFile {
+			spec.File, table = c.name, schemas.CronDir+c.name
+		}
+		b.prints("useradd "+c.name, "")
+		b.changes(spec)
+		b.prints("table="+table+"; stat -c %a $table; "+c.damage, "600\n")
+		if c.name == "deleted" {
+			b.changes(schemas.Link{Path: "/srv/link", Target: "x"}) // A change makes the worker forget the accounts that it has looked up.
+		}
+		if c.obstacle != "" {
+			b.refuses(spec, c.obstacle)
+			continue
+		}
+		if result := b.one(converge(spec, b.root)); result.Failure != nil {
+			t.Fatalf("%s: %v", c.name, result.Failure)
+		}
+		running = append(running, "/tmp/ran-"+c.name)
+	}
+	b.prints("cron </dev/null >/dev/null 2>&1", "")
+	for _, mark := range running {
+		awaitFile(t, b.host, mark)
+	}
+	slices.Sort(running)
+	b.prints("echo /tmp/ran-*", strings.Join(running, " ")+"\n")
 }

@@ -1,6 +1,9 @@
 package worker_test
 
 import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
 	"encoding/json"
 	"encoding/pem"
 	"fmt"
@@ -24,6 +27,14 @@ const (
 	urlPassword = "hunter2-in-a-url"
 )
 
+func packed() []byte {
+	var buffer bytes.Buffer
+	writer := gzip.NewWriter(&buffer)
+	_, _ = io.WriteString(writer, served) // A buffer does not fail.
+	_ = writer.Close()
+	return buffer.Bytes()
+}
+
 // origin is a server with a file, and with every way of failing to send one.
 type origin struct {
 	plain, tls *httptest.Server
@@ -43,6 +54,15 @@ func newOrigin(t *testing.T) *origin {
 	t.Cleanup(o.tls.Close)
 
 	routes.HandleFunc("/file", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, served) })
+	routes.HandleFunc("/packed/", func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Encoding", cmp.Or(r.FormValue("as"), "gzip"))
+		w.Header().Set("Content-Type", cmp.Or(r.FormValue("type"), "text/plain"))
+		if r.Form.Has("cut") {
+			_, _ = w.Write(packed()[:20])
+		} else {
+			_, _ = w.Write(packed())
+		}
+	})
 	routes.HandleFunc("/large", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, 1<<20)) })
 	routes.HandleFunc("/empty", func(http.ResponseWriter, *http.Request) {})
 	routes.HandleFunc("/nothing", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
@@ -122,6 +142,21 @@ func checkDownloads(b site, o *origin) {
 
 	b.changes(schemas.Download{Path: "/srv/f", URL: o.plain.URL + "/empty", Refetch: true})
 	b.prints("stat -c '%a %U %s' /srv/f", "640 plain 0\n")
+	checkEncodedDownloads(b, o)
+}
+
+func checkEncodedDownloads(b site, o *origin) {
+	text, sent := schemas.Digest([]byte(served)), schemas.Digest(packed())
+	for _, c := range []struct{ path, pinned, want string }{
+		{"notes.txt", "", text}, {"a.tar.gz", "", sent}, {"latest?type=application/gzip", "", sent},
+		{"notes.txt", sent, sent}, {"a.tar.gz", text, text},
+	} {
+		b.changes(schemas.Download{Path: "/srv/f", URL: o.plain.URL + "/packed/" + c.path, SHA256: c.pinned, Refetch: true})
+		b.prints("sha256sum </srv/f", c.want+"  -\n")
+	}
+	b.refuses(schemas.Download{Path: "/srv/f", URL: o.plain.URL + "/packed/f?as=br", Refetch: true}, "Content-Encoding: br")
+	b.refuses(schemas.Download{Path: "/srv/f", URL: o.plain.URL + "/packed/f?cut", Refetch: true}, "cannot unpack")
+	b.prints("cd /srv; ls -A; stat -c '%a %U' f; cat f", "f\n640 plain\n"+served)
 }
 
 // checkGuardedDownloads is for the clients that can verify a certificate and keep a secret.

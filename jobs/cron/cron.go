@@ -19,6 +19,7 @@ type table struct {
 	owner    string
 	text     string
 	insecure bool
+	verdict
 	// write replaces the text, unless it has changed since. An empty one removes the table.
 	write func(ctx context.Context, text string) error
 }
@@ -56,6 +57,12 @@ func observe(ctx context.Context, job jobs.Job, spec schemas.Cron) (schemas.Cron
 	state := schemas.CronState{
 		Dialect: found.dialect, Owner: found.owner, Insecure: found.insecure, Unterminated: terminated(found.text) != found.text,
 	}
+	if spec.Ensure != schemas.Absent && !spec.AsFound {
+		state.Unfit, state.Obstacle = found.unfit, found.obstacle
+		if err == nil && state.Obstacle == "" && spec.File != "" && found.dialect == schemas.VixieCron {
+			state.Obstacle, err = judgeFile(ctx, job, found.text, spec)
+		}
+	}
 	for line := range strings.Lines(found.text) {
 		if !spec.Labels(line) {
 			continue
@@ -71,6 +78,9 @@ func converge(ctx context.Context, job jobs.Job, spec schemas.Cron, state schema
 	if spec.Ensure != schemas.Absent {
 		if err := checkRunnable(ctx, job, spec, state.Dialect); err != nil {
 			return err
+		}
+		if state.Obstacle != "" {
+			return schemas.Failf(schemas.CodeHost, "cron would not run it: %s", state.Obstacle)
 		}
 	}
 	found, err := read(ctx, job, spec)

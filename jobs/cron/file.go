@@ -1,6 +1,7 @@
 package cron
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -8,11 +9,7 @@ import (
 	"terraform.local/tfsystem/schemas"
 )
 
-const (
-	fileMode     schemas.Mode = 0o644
-	othersWrite  schemas.Mode = 0o022
-	whichDialect              = dialectScript + `printf %s "$dialect"`
-)
+const othersWrite schemas.Mode = 0o022
 
 // readFile reads a table of /etc/cron.d.
 func readFile(ctx context.Context, host jobs.Host, spec schemas.Cron) (table, error) {
@@ -26,10 +23,12 @@ func readFile(ctx context.Context, host jobs.Host, spec schemas.Cron) (table, er
 	case exists && entry.Content == nil:
 		return table{}, schemas.Failf(schemas.CodeTooLarge, "the file is past the limit of 64 MiB; choose another file")
 	}
-	// The answer that there is no cron is a failure, so that Lookup does not keep it.
-	output, err := host.Lookup(ctx, whichDialect+`; [ "$dialect" ]`)
+	user := cmp.Or(spec.User, "root")
+	output, err := host.Query(ctx, jobs.Script("table=%s real=%s user=%s\n", schemas.CronDir+spec.File, entry.Path, user)+
+		dialectScript+accountScript+fileScript+`printf :%s "$dialect"`)
+	words, dialect, _ := strings.Cut(string(output.Stdout), ":")
 	found := table{
-		dialect: schemas.CronDialect(output.Stdout), text: string(entry.Content),
+		dialect: schemas.CronDialect(dialect), text: string(entry.Content), verdict: readVerdict(words, user),
 		insecure: exists && (entry.UID != 0 || entry.Mode&othersWrite != 0),
 	}
 	found.write = func(ctx context.Context, text string) error {
@@ -37,11 +36,21 @@ func readFile(ctx context.Context, host jobs.Host, spec schemas.Cron) (table, er
 		if repair && text != spec.Line(found.dialect)+"\n" {
 			// Mending it would run as root whatever others have put there.
 			return schemas.Failf(schemas.CodeHost,
-				"cron ignores the file, since others than root can write it; check its other lines, then give it to root with mode 0644")
+				"cron ignores the file, since others than root can write it; check its other lines, then give it to root with mode 0600")
 		}
 		return writeFile(ctx, host, schemas.CronDir+spec.File, entry, text, repair || !exists)
 	}
 	return found, err
+}
+
+// judgeFile says why cron would not run an entry of cron.d for the users or the other lines in its file.
+func judgeFile(ctx context.Context, host jobs.Host, text string, spec schemas.Cron) (obstacle string, err error) {
+	if spec.User != "" && spec.User != "root" {
+		if _, exists, err := jobs.Users.Find(ctx, host, spec.User); err != nil || !exists {
+			return "the host has no user " + spec.User + "; create it first", err
+		}
+	}
+	return judgeNeighbours(ctx, host, text, spec)
 }
 
 func writeFile(ctx context.Context, host jobs.Host, path string, old jobs.Entry, text string, secure bool) error {
@@ -60,7 +69,7 @@ func writeFile(ctx context.Context, host jobs.Host, path string, old jobs.Entry,
 	}
 	write := jobs.Write{Over: old, Content: strings.NewReader(text), Size: int64(len(text))}
 	if secure {
-		write.Mode, write.UID = new(fileMode), new(int64(0))
+		write.Mode, write.UID = new(jobs.PrivateMode), new(int64(0))
 	}
 	return host.WriteFile(ctx, path, write)
 }

@@ -16,9 +16,9 @@ import (
 var Block = jobs.Convergent(observeBlock, convergeBlock)
 
 func observeBlock(ctx context.Context, job jobs.Job, spec schemas.Block) (schemas.BlockState, error) {
-	entry, err := readText(ctx, job, spec.Path)
+	entry, owned, err := observeText(ctx, job, spec.Path)
 	state := surveyBlock(entry.Content, spec)
-	state.FileExists = entry.Type == schemas.Regular
+	state.FileExists, state.Owned = entry.Type == schemas.Regular, owned
 	return state, err
 }
 

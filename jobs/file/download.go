@@ -28,7 +28,7 @@ func convergeDownload(ctx context.Context, job jobs.Job, spec schemas.Download, 
 	}
 	return settleFile(ctx, job, file, found, func(write jobs.Write) error {
 		write.Fill = func(ctx context.Context, staged string) error {
-			return download(ctx, job, spec.URL, file.SHA256, staged)
+			return download(ctx, job, spec.URL, file, staged)
 		}
 		return job.WriteFile(ctx, spec.Path, write)
 	})
@@ -40,8 +40,9 @@ var secretQuery = regexp.MustCompile(`(?i)(^|&)[^=&]*(token|sig|key|secret|pass|
 // curlEscapes encodes what a quoted value in curl's configuration cannot hold, and a URL should not.
 var curlEscapes = strings.NewReplacer(`"`, "%22", `\`, "%5C")
 
-// download has the host fetch a file, and fails unless that is whole and has the digest, if one is given.
-func download(ctx context.Context, host jobs.Host, address, digest, staged string) error {
+// download has the host fetch a file, and fails unless that is whole and has the wanted digest, if there is one.
+func download(ctx context.Context, host jobs.Host, address string, wanted schemas.File, staged string) error {
+	digest := wanted.SHA256
 	parsed, err := url.Parse(strings.TrimSpace(address))
 	if err != nil {
 		return schemas.CheckDownloadURL(address) // The parser's own error quotes it.
@@ -80,7 +81,13 @@ func download(ctx context.Context, host jobs.Host, address, digest, staged strin
 		return errDownloadTooLarge
 	case got.Size < t.length:
 		return errCutShort
-	case t.pinned && got.SHA256 != digest:
+	case t.pinned && got.SHA256 == digest, !t.pinned && t.isGzipFile(wanted.Path):
+		return nil
+	}
+	if got, err = decode(ctx, host, t, got); err != nil {
+		return err
+	}
+	if t.pinned && got.SHA256 != digest {
 		return schemas.Failf(schemas.CodeRejected, "the download does not have the given sha256, so the file is unchanged; check url and sha256").
 			WithDetail("what the server sent has the sha256 " + got.SHA256)
 	}

@@ -32,9 +32,20 @@ func (e editing) apply(ctx context.Context, host jobs.Host, change func(text) (t
 	case len(edited) > schemas.MaxEditedFile:
 		return tooLargeToEdit(int64(len(edited)))
 	}
-	return explainCreation(ctx, host, entry.Path, "create it first", host.WriteFile(ctx, e.path, jobs.Write{
-		Over: entry, Content: bytes.NewReader(edited), Size: int64(len(edited)), Check: validator(host, e.validate), Last: true,
-	}))
+	write := jobs.Write{Over: entry, Content: bytes.NewReader(edited), Size: int64(len(edited)), Check: validator(host, e.validate), Last: true}
+	if entry.Type == schemas.Missing {
+		write.Mode = modeByPlace(e.path)
+	}
+	return explainCreation(ctx, host, entry.Path, "create it first", host.WriteFile(ctx, e.path, write))
+}
+
+func observeText(ctx context.Context, host jobs.Host, path string) (jobs.Entry, schemas.Owned, error) {
+	entry, err := readText(ctx, host, path)
+	if err != nil {
+		return entry, schemas.Owned{}, err
+	}
+	node, err := describe(ctx, host, entry, schemas.Ownership{}, schemas.Parentage{}, false)
+	return entry, node.Owned, err
 }
 
 func readText(ctx context.Context, host jobs.Host, path string) (jobs.Entry, error) {

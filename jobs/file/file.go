@@ -44,6 +44,7 @@ func observeFile(ctx context.Context, job jobs.Job, spec schemas.File) (schemas.
 	if report {
 		state.Content = entry.Content
 	}
+	state.Public = spec.Report.Readers && isPublic(ctx, job, entry)
 	state.Node, err = describe(ctx, job, entry, spec.Ownership, spec.Parentage, spec.Report.Names)
 	return state, err
 }
@@ -74,6 +75,11 @@ func settleFile(ctx context.Context, job jobs.Job, spec schemas.File, found sche
 	target := cmp.Or(found.LinkedTo, spec.Path)
 	if put == nil {
 		return wanted.apply(ctx, job, target, found.Node)
+	}
+	if wanted.mode == nil && found.Type == schemas.Missing {
+		if wanted.mode, err = newFileMode(ctx, job, spec); err != nil {
+			return err
+		}
 	}
 	if err := createParents(ctx, job, target, found.Node); err != nil {
 		return err

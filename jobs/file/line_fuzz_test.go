@@ -13,6 +13,9 @@ func FuzzLineEdit(f *testing.F) {
 	f.Add([]byte("a\na\nb"), "a", "b", "", true)
 	f.Fuzz(func(t *testing.T, content []byte, line, match, after string, absent bool) {
 		spec := schemas.Line{Path: "/f", Line: line, Match: match, After: after}
+		if match != "" {
+			spec.Matches = []schemas.Matches{"", schemas.FirstMatch, schemas.LastMatch, schemas.AllMatches}[len(content)%4]
+		}
 		if absent {
 			spec.Ensure = schemas.Absent
 		}
@@ -20,7 +23,7 @@ func FuzzLineEdit(f *testing.F) {
 			return
 		}
 		edited := edit(bytes.Clone(content), spec)
-		if state, _ := survey(edited, spec); len(spec.Drift(state)) > 0 {
+		if state, _ := survey(edited, spec); len(spec.Drift(state)) > 0 && (state.Rivals == nil || !bytes.Equal(edited, content)) {
 			t.Fatalf("%q became %q, which still differs: %v", content, edited, spec.Drift(state))
 		}
 		others := func(content text) (all [][]byte) {

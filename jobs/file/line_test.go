@@ -1,6 +1,7 @@
 package file
 
 import (
+	"encoding/json"
 	"flag"
 	"fmt"
 	"slices"
@@ -38,7 +39,12 @@ func TestEdit(t *testing.T) {
 		"match wins over after":   {setting, "k=2\r\na\n", "k=1\r\na\n"},
 		"match wins over before":  {schemas.Line{Line: "k=1", Match: "^k", Before: "a"}, "a\nk=2", "a\nk=1"},
 		"after when none matches": {setting, "a\nc\n", "a\nk=1\nc\n"},
-		"the last setting counts": {setting, "k=1\nk=2\nk=3\n", "k=1\nk=2\nk=1\n"},
+		"no guess among settings": {setting, "k=2\nk=1\n", "k=2\nk=1\n"},
+		"setting before comment":  {schemas.Line{Line: "k=1", Match: "k="}, "k=2\n #k=3\n;k=4\n", "k=1\n #k=3\n;k=4\n"},
+		"else the last comment":   {schemas.Line{Line: "k=1", Match: "k="}, "#k=2\n#k=3\n", "#k=2\nk=1\n"},
+		"all, but no comment":     {schemas.Line{Line: "k=1", Match: "k=", Matches: schemas.AllMatches}, "k=2\n#k=3\nk=4", "k=1\n#k=3\nk=1"},
+		"a comment of our own":    {schemas.Line{Line: "#k=1", Match: "k="}, "k=2\n#k=3\n", "#k=1\n#k=3\n"},
+		"the pattern decides":     {schemas.Line{Line: "a", Match: "b", Ensure: schemas.Absent}, "a\nb\n", "a\n"},
 		"replacement is literal":  {schemas.Line{Line: `$1\1`, Match: "(a)"}, "a\n", "$1\\1\n"},
 	} {
 		if got := edit(text(c.from), c.spec); string(got) != c.want {
@@ -72,6 +78,9 @@ func bare(line string) string { return strings.TrimRight(line, "\r\n") }
 // drawSpec also returns a function that tells, without a regexp, which lines the spec is about.
 func drawSpec(t *rapid.T) (schemas.Line, func(line string) bool) {
 	spec := schemas.Line{Line: "k=1", Match: rapid.SampledFrom([]string{"", "^k=", "^$"}).Draw(t, "match")}
+	if spec.Match != "" {
+		spec.Matches = rapid.SampledFrom([]schemas.Matches{schemas.FirstMatch, schemas.LastMatch, schemas.AllMatches}).Draw(t, "matches")
+	}
 	anchor := rapid.SampledFrom([]*string{&spec.After, &spec.Before}).Draw(t, "side")
 	*anchor = rapid.SampledFrom([]string{"", `^\[a\]$`, "^"}).Draw(t, "anchor")
 	return spec, func(line string) bool {
@@ -95,21 +104,30 @@ func unended(edited, original string) string {
 	return bare(edited)
 }
 
-func TestPresentTouchesOneLine(t *testing.T) {
+func TestPresentTouchesOnlyWhatIsChosen(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		file := drawSample(t)
 		spec, concerns := drawSpec(t)
 		original := file.String()
 		got := mustConverge(t, original, spec)
 
-		for i, line := range slices.Backward(file.lines) {
-			if concerns(line) {
-				file.lines[i] = spec.Line + line[len(bare(line)):]
-				if got != file.String() {
-					t.Fatalf("%q became %q, want %q", original, got, file)
+		order := slices.Backward(file.lines)
+		if spec.Matches == schemas.FirstMatch {
+			order = slices.All(file.lines)
+		}
+		if slices.ContainsFunc(file.lines, concerns) {
+			for i, line := range order {
+				if !concerns(line) {
+					continue
 				}
-				return
+				if file.lines[i] = spec.Line + line[len(bare(line)):]; spec.Matches != schemas.AllMatches {
+					break
+				}
 			}
+			if got != file.String() {
+				t.Fatalf("%q became %q, want %q", original, got, file)
+			}
+			return
 		}
 		rest, marked := strings.CutPrefix(got, file.mark)
 		lines := slices.Collect(strings.Lines(rest))
@@ -126,7 +144,8 @@ func TestAbsentKeepsEveryOtherByte(t *testing.T) {
 		spec, concerns := drawSpec(t)
 		spec.Ensure = schemas.Absent
 		got := mustConverge(t, file.String(), spec)
-		if file.lines = slices.DeleteFunc(file.lines, concerns); got != file.String() {
+		goes := func(line string) bool { return concerns(line) && (spec.Match != "^$" || bare(line) == "") }
+		if file.lines = slices.DeleteFunc(file.lines, goes); got != file.String() {
 			t.Fatalf("got %q, want %q", got, file)
 		}
 	})
@@ -141,8 +160,12 @@ func TestUndoRestoresTheOriginal(t *testing.T) {
 			return
 		}
 		before, _ := survey(text(original), spec)
-		after, _ := survey(text(edited), spec)
-		undone := mustConverge(t, edited, schemas.Line{Ensure: schemas.Absent, Line: spec.Line, Keep: after.Copies - 1, Restore: before.Other})
+		var undo schemas.Line
+		declared := spec.Declare(schemas.Change{Before: before, Earlier: func(string) *schemas.UndoStep { return nil }})
+		if err := json.Unmarshal(declared[0].Undo.Spec, &undo); err != nil {
+			t.Fatal(err)
+		}
+		undone := mustConverge(t, edited, spelled(text(edited), undo))
 		if before.Other == nil {
 			undone = unended(undone, original)
 		}
@@ -172,5 +195,16 @@ func BenchmarkEdit(b *testing.B) {
 				edit(content, schemas.Line{Ensure: schemas.Absent, Match: "^drop"})
 			}
 		})
+	}
+}
+
+func TestPatternsThatNeedANewline(t *testing.T) {
+	for pattern, refused := range map[string]bool{
+		"a\nb": true, `^a\nb`: true, "a|b\n": true, `(a\n)+`: true, "a\r\n": true,
+		"[^\n]*": false, `a(\n|$)`: false, `a\n?`: false, `a\s+b`: false, `a\\n`: false,
+	} {
+		if err := schemas.CheckLinePattern(pattern); (err != nil) != refused {
+			t.Errorf("%q: %v", pattern, err)
+		}
 	}
 }

@@ -12,7 +12,8 @@ import (
 	"terraform.local/tfsystem/schemas"
 )
 
-// describe turns an entry into a Node. It looks up only the names that the spec uses, or all of them.
+// describe turns an entry into a Node. It looks up all names, or only those that the spec uses and those that
+// say who may read a private file: on the machine of a replay, the number may be somebody else's.
 func describe(ctx context.Context, host jobs.Host, entry jobs.Entry, want schemas.Ownership, parentage schemas.Parentage, allNames bool) (schemas.Node, error) {
 	node := schemas.Node{Type: entry.Type}
 	if entry.Linked {
@@ -27,10 +28,11 @@ func describe(ctx context.Context, host jobs.Host, entry jobs.Entry, want schema
 	}
 	node.Owned = schemas.Owned{Mode: entry.Mode, UID: entry.UID, GID: entry.GID}
 	uid, gid, err := jobs.FindOwners(ctx, host, want.Owner, want.Group)
-	if err == nil && (want.Owner != "" || allNames) {
+	private := entry.Mode&0o004 == 0
+	if err == nil && (want.Owner != "" || allNames || private && entry.UID != 0) {
 		node.Owner, err = nameOf(ctx, host, jobs.Users, entry.UID, want.Owner, uid)
 	}
-	if err == nil && (want.Group != "" || allNames) {
+	if err == nil && (want.Group != "" || allNames || private && entry.GID != 0 && entry.Mode&0o070 != 0) {
 		node.Group, err = nameOf(ctx, host, jobs.Groups, entry.GID, want.Group, gid)
 	}
 	return node, err

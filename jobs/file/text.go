@@ -78,13 +78,13 @@ func (t text) replace(at span, line []byte) text {
 	return slices.Concat(t[:at.start], line, t[at.end:])
 }
 
-// remove drops the lines for which drop, called on each in order, is true.
-func (t text) remove(drop func(at span, line []byte) bool) text {
-	kept := append(make(text, 0, len(t)), t[:t.start()]...)
+// rewrite gives each line, in order, the text that change returns. It keeps the ending, but drops the whole line for nil.
+func (t text) rewrite(change func(at span, line []byte) []byte) text {
+	edited := append(make(text, 0, len(t)), t[:t.start()]...)
 	for at, line := range t.lines() {
-		if !drop(at, line) {
-			kept = append(kept, t[at.start:at.next]...)
+		if line = change(at, line); line != nil {
+			edited = append(append(edited, line...), t[at.end:at.next]...)
 		}
 	}
-	return kept
+	return edited
 }

@@ -35,9 +35,10 @@ type transfer struct {
 	mu sync.Mutex
 	// unended is the last line of each stream, so far.
 	unended map[schemas.Stream][]byte
-	// status and length are those of the last response. length is -1 if it gave none.
-	status int
-	length int64
+	// These are of the last response. length is -1 if it gave none.
+	status                int
+	length                int64
+	encoding, contentType string
 	// refusal is a reason not to wait for the end.
 	refusal error
 }
@@ -63,7 +64,7 @@ var statusLine = regexp.MustCompile(`^http/[\d.]+ (\d{3})\b`)
 func (t *transfer) read(line string) error {
 	if match := statusLine.FindStringSubmatch(line); match != nil {
 		t.status, _ = strconv.Atoi(match[1])
-		t.length = -1
+		t.length, t.encoding, t.contentType = -1, "", ""
 	}
 	name, value, _ := strings.Cut(line, ":")
 	switch value = strings.TrimSpace(value); {
@@ -71,6 +72,10 @@ func (t *transfer) read(line string) error {
 		if t.length, _ = strconv.ParseInt(value, 10, 64); t.length > schemas.MaxSource {
 			return errDownloadTooLarge
 		}
+	case name == "content-encoding":
+		t.encoding = value
+	case name == "content-type":
+		t.contentType = value
 	case name == "location" && t.status/100 == 3 && t.needsTLS() && (strings.HasPrefix(value, "http:") || strings.HasPrefix(value, "ftp:")):
 		return schemas.Failf(schemas.CodeRejected, "the server redirects from https to a connection without TLS; set sha256 to allow that")
 	case name == "wget" && strings.Contains(value, "certificate validation not implemented") && t.address.Scheme == "https":
@@ -83,7 +88,7 @@ func (t *transfer) read(line string) error {
 func (t *transfer) verdict(output jobs.Output, err error) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	said := t.conceal(output.Stderr)
+	said := complaintsIn(output.Stderr)
 	switch {
 	case t.refusal != nil || err != nil:
 		return cmp.Or(t.refusal, err)
@@ -122,13 +127,13 @@ var transferCauses = []struct {
 
 var anyURL = regexp.MustCompile(`\S*://\S*`)
 
-// conceal leaves a client's own complaints, without headers, URLs and credentials. A redirect's may be secret too.
-func (t *transfer) conceal(printed []byte) string {
+// complaintsIn leaves a client's own words, without headers and URLs. A redirect's may be secret too.
+func complaintsIn(printed []byte) string {
 	var complaints []byte
 	for line := range bytes.Lines(printed) {
 		if line[0] != ' ' {
 			complaints = append(complaints, anyURL.ReplaceAll(line, []byte("URL"))...)
 		}
 	}
-	return jobs.Output{Stderr: jobs.Conceal(complaints, t.address.String())}.Tail()
+	return jobs.Output{Stderr: complaints}.Tail()
 }

@@ -3,6 +3,7 @@ package system
 import (
 	"cmp"
 	"context"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -93,12 +94,18 @@ func bootName(text string) string {
 
 func isOurs(line string) bool { return strings.HasSuffix(strings.TrimSpace(line), hostsMark) }
 
+// isAddress tells the lines that the resolver reads. One behind a byte order mark is not among them.
+func isAddress(field string) bool {
+	_, err := netip.ParseAddr(field)
+	return err == nil
+}
+
 // readHosts returns the name on our line, and whether another line has name.
 func readHosts(text, name string) (listed string, elsewhere bool) {
 	for line := range strings.Lines(text) {
 		entry, _, _ := strings.Cut(line, "#")
 		switch fields := strings.Fields(entry); {
-		case len(fields) < 2:
+		case len(fields) < 2 || !isAddress(fields[0]):
 		case isOurs(line):
 			listed = fields[1]
 		case slices.ContainsFunc(fields[1:], func(alias string) bool { return strings.EqualFold(alias, name) }):

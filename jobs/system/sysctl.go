@@ -19,6 +19,8 @@ type setting struct {
 	// live is nil if the kernel has no such setting.
 	live    *string
 	systemd bool
+	// private says that the kernel does not let everyone read it, as for a key.
+	private bool
 	// files are in the order in which a boot reads them.
 	files []sysctlFile
 }
@@ -37,8 +39,8 @@ func readSetting(ctx context.Context, host jobs.Host, spec schemas.Sysctl) (sett
 		err = schemas.Failf(schemas.CodeUnsupported, "the host has no /proc/sys; kernel settings can be managed only on Linux")
 	case "action":
 		err = schemas.Failf(schemas.CodeUnsupported, "cannot be read, since it is an action and holds no value; write to it with system_cmd")
-	case "value":
-		found.live = new(schemas.SysctlValue(value))
+	case "value", "secret":
+		found.live, found.private = new(schemas.SysctlValue(value)), verdict == "secret"
 	}
 	return found, err
 }
@@ -93,7 +95,7 @@ func convergeSysctl(ctx context.Context, job jobs.Job, spec schemas.Sysctl, _ sc
 // rivals names the files that would override ours.
 func (s setting) rivals(wanted string) (names []string, err error) {
 	for _, file := range s.files {
-		isLater := file.name == schemas.SysctlConf || path.Base(file.name) > path.Base(s.spec.File())
+		isLater := file.comesLast() || path.Base(file.name) > path.Base(s.spec.File())
 		if value, sets := lastValue(file.text, s.spec); !sets || !isLater || value == wanted {
 			continue
 		}
@@ -126,7 +128,11 @@ func (s setting) setLive(ctx context.Context, host jobs.Host, value string) erro
 }
 
 func (s setting) persist(ctx context.Context, host jobs.Host, value string, rivals []string) error {
-	if err := jobs.PutConfig(ctx, host, s.spec.File(), assignment(s.spec, value), 0); err != nil {
+	var mode schemas.Mode
+	if s.private {
+		mode = jobs.PrivateMode
+	}
+	if err := jobs.PutConfig(ctx, host, s.spec.File(), assignment(s.spec, value), mode); err != nil {
 		return err
 	}
 	return editEach(ctx, host, rivals, func(text string) string { return disable(text, s.spec) })

@@ -12,7 +12,13 @@ import (
 // disabledMark starts a line that would have overridden ours.
 const disabledMark = "# overridden by tfsystem: "
 
+// ufwSysctl is applied when the firewall starts, after all others.
+const ufwSysctl = "/etc/ufw/sysctl.conf"
+
 type sysctlFile struct{ name, text string }
+
+// comesLast reports whether the file follows those of the folders, whatever their names.
+func (f sysctlFile) comesLast() bool { return f.name == schemas.SysctlConf || f.name == ufwSysctl }
 
 // inBootOrder takes names and texts in turn. Of the files with one base name, the first hides the rest.
 func inBootOrder(listing []string) (files []sysctlFile) {
@@ -20,7 +26,7 @@ func inBootOrder(listing []string) (files []sysctlFile) {
 	byBase := map[string]sysctlFile{}
 	for ; len(listing) >= 2; listing = listing[2:] {
 		file := sysctlFile{listing[0], listing[1]}
-		if file.name == schemas.SysctlConf {
+		if file.comesLast() {
 			last = append(last, file)
 		} else if _, hidden := byBase[path.Base(file.name)]; !hidden {
 			byBase[path.Base(file.name)] = file

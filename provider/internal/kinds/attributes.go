@@ -77,6 +77,18 @@ func presence(exists bool) types.String {
 	return types.StringValue(string(schemas.Absent))
 }
 
+// orDigest lets a generated configuration hold the digest that an import has shown.
+func orDigest(accept func(string) error) func(string) error {
+	return func(text string) error {
+		if schemas.IsPrivateDigest(text) {
+			return nil
+		}
+		return accept(text)
+	}
+}
+
+func isDigest(value types.String) bool { return schemas.IsPrivateDigest(value.ValueString()) }
+
 func inlineSize(text string) error { return schemas.CheckInlineSize(len(text)) }
 
 // isText reports whether Terraform keeps content byte for byte as a string.

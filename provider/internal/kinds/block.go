@@ -14,7 +14,7 @@ var blockResource = lifecycle.Resource[block, schemas.Block, schemas.BlockState,
 	Name: "file_block",
 	Description: "Some lines of a text file of up to 64 MiB, between the markers `# BEGIN tfsystem[NAME]` and `# END tfsystem[NAME]`. " +
 		"Every other byte stays as it is; only a last line with no ending gets one when the block is added after it. " +
-		"If a marker is missing or doubled, the apply fails with its line number and leaves the file alone.\n\n" +
+		"If a marker is missing or doubled, the apply fails with its line number and leaves the file alone. " + privateNote + "\n\n" +
 		"Destroy takes out a block that the resource added. One that it found there or imported stays, with its new content. " +
 		"A change of `path` or `name` replaces the resource.",
 	ImportKey: "PATH:NAME",
@@ -61,6 +61,8 @@ func (b *block) Plan(plan *lifecycle.Planning, prior *block) {
 		plan.ReplaceIfChanged("name", b.Name, prior.Name)
 	}
 }
+
+func (b *block) Contents() (string, []string) { return b.Path.ValueString(), []string{"content"} }
 
 func (b *block) Want(on lifecycle.On[noMemo]) (schemas.Block, lifecycle.Need) {
 	looks := on.Purpose != lifecycle.Apply

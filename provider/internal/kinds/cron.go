@@ -21,6 +21,9 @@ var cronResource = lifecycle.Resource[cron, schemas.Cron, schemas.CronState, cro
 	Description: "One entry of a user's crontab, or of a file in `/etc/cron.d`. It is a single line that ends in `# tfsystem[NAME]`, " +
 		"and only such a line can be imported. Every other line stays as it is; a last line with no ending gets one, as cron requires. " +
 		"Cron must be installed; the resource does not start it.\n\n" +
+		"An entry that cron would not run is drift. The apply mends a crontab's mode and owner, and a hard link. It fails, and says why, " +
+		"for a user whose account or password has expired, and for a file that cron ignores because of its owner, its mode or another line. " +
+		"A crontab is private, and so is a new file, which gets mode 0600. " + privateNote + "\n\n" +
 		"Destroy takes out an entry that the resource added, and deletes a crontab or file that this leaves empty. " +
 		"A change of `name` or `file` replaces the resource, and so does a change of `user` when `file` is unset.\n\n" +
 		"Tested with Debian's cron and BusyBox's crond. The format also follows the source of cronie (Red Hat), which was not run, " +
@@ -103,6 +106,13 @@ func (c *cron) Plan(plan *lifecycle.Planning, prior *cron) {
 	if c.File.IsNull() {
 		plan.ReplaceIfChanged("user", c.User, prior.User)
 	}
+}
+
+func (c *cron) Contents() (file string, attributes []string) {
+	if !c.File.IsNull() {
+		file = schemas.CronDir + c.File.ValueString()
+	}
+	return file, []string{"command", "env"}
 }
 
 func (c *cron) Want(on lifecycle.On[cronMemo]) (schemas.Cron, lifecycle.Need) {

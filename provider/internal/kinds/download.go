@@ -18,7 +18,8 @@ var downloadResource = lifecycle.Resource[download, schemas.Download, schemas.Fi
 	Name: "download",
 	Description: "A file of up to 16 GiB that the host fetches with `curl` or `wget`. It is checked, given its mode and owner, and then " +
 		"put in place in one step; any failure leaves the old file. Certificates are verified, against the host's own authorities. " +
-		"A plan never asks the server.\n\n" +
+		"A plan never asks the server. What a server compresses with `Content-Encoding: gzip` is unpacked, " +
+		"unless it has the given `sha256` as it was sent or, without one, is named or typed as a gzip file.\n\n" +
 		"Destroy deletes a file that the resource created, unless somebody has changed its content. One that it found there or imported stays, with its new content. " +
 		"A change of `path` replaces the resource.",
 	ImportKey: "PATH:URL",
@@ -32,7 +33,7 @@ var downloadResource = lifecycle.Resource[download, schemas.Download, schemas.Fi
 		},
 		"sha256": importable("The digest that the content must have, in hex. A file that has it is not fetched again, whatever `url` says. "+
 			"Unset, the file is fetched at first, when `url` changes, and when it was edited or deleted on the host; "+
-			"a change on the server goes unnoticed.", schemas.CheckSHA256),
+			"a change on the server goes unnoticed.", orDigest(schemas.CheckSHA256)),
 	}),
 })
 
@@ -63,6 +64,8 @@ func (d *download) Plan(plan *lifecycle.Planning, prior *download) {
 	}
 }
 
+func (d *download) Contents() (string, []string) { return d.Path.ValueString(), []string{"sha256"} }
+
 // isUnpinned reports whether only the memo says what the content should be.
 func (d *download) isUnpinned() bool {
 	return d.SHA256.IsNull() && ensureOf(d.Ensure) != schemas.Absent
@@ -75,6 +78,9 @@ func (d *download) Want(on lifecycle.On[downloadMemo]) (schemas.Download, lifecy
 	spec := schemas.Download{
 		URL: d.URL.ValueString(), Path: d.Path.ValueString(), SHA256: schemas.PlainSHA256(d.SHA256.ValueString()),
 		Ownership: d.ownership(), Parentage: d.parentage(on.Purpose), ReportNames: on.Purpose == lifecycle.Import,
+	}
+	if isDigest(d.SHA256) {
+		spec.SHA256 = schemas.Digest([]byte(d.SHA256.ValueString())) // No host has that, so a refresh shows what it has.
 	}
 	stale := on.Memo.Source != schemas.Digest([]byte(spec.URL)) || slices.Contains(on.Drift, "content")
 	if spec.Refetch = on.Purpose == lifecycle.Apply && d.isUnpinned() && stale; spec.Refetch {

@@ -20,6 +20,8 @@ var fileResource = lifecycle.Resource[file, schemas.File, schemas.FileState, fil
 	Name: "file",
 	Description: "A file, written atomically. With no content it only creates the file if need be, and sets its mode and owner. " +
 		"If `path` is a symbolic link, the file that it leads to is written.\n\n" +
+		"Without `mode`, a file that is there keeps its own. A new one follows the host's umask, but is no more open than its `source`, " +
+		"and is 0600 if it comes from `content_wo` or lies in `/etc/cron.d`. " + privateNote + "\n\n" +
 		"Destroy deletes a file that the resource created, unless somebody has changed its content. One that it found there or imported stays, with its new content. " +
 		"A change of `path` replaces the resource.",
 	ImportKey: "PATH",
@@ -27,7 +29,7 @@ var fileResource = lifecycle.Resource[file, schemas.File, schemas.FileState, fil
 		"path": required("The absolute path.", schemas.CheckFilePath),
 		"content": importable("The text, up to 16 MiB. Terraform normalises text to Unicode NFC; where that matters, use `content_base64` or `source`.",
 			inlineSize, conflictsWith("content_base64", "source", "content_wo", "content_by_host")),
-		"content_base64": importable("Any bytes, up to 16 MiB, in base64.", checkBase64, conflictsWith("source", "content_wo", "content_by_host")),
+		"content_base64": importable("Any bytes, up to 16 MiB, in base64.", orDigest(checkBase64), conflictsWith("source", "content_wo", "content_by_host")),
 		"source": schema.StringAttribute{
 			Optional: true, Validators: []validator.String{stringvalidator.LengthAtLeast(1), conflictsWith("content_wo", "content_by_host")},
 			MarkdownDescription: "A file of up to 16 GiB on the machine that runs Terraform. It stays out of the state, " +
@@ -36,7 +38,7 @@ var fileResource = lifecycle.Resource[file, schemas.File, schemas.FileState, fil
 		"content_wo": schema.StringAttribute{
 			Optional: true, Sensitive: true, WriteOnly: true, Validators: check.String(inlineSize, conflictsWith("content_by_host")),
 			MarkdownDescription: "Text that stays out of the plan, the state and the history. It is written when the file is missing, " +
-				"when the file was edited on the host, and when `content_wo_version` changes.",
+				"when the file was edited on the host, and when `content_wo_version` changes. Writing another text under the same version is an error.",
 		},
 		"content_by_host": schema.MapAttribute{
 			Optional: true, ElementType: types.StringType,
@@ -49,6 +51,9 @@ var fileResource = lifecycle.Resource[file, schemas.File, schemas.FileState, fil
 		"sha256":             computedText("The digest of the content, in hex. Null if the content is write-only, by host or not managed."),
 	}),
 })
+
+const privateNote = "What a refresh or an import finds in a file that not everyone on the host may read " +
+	"is shown as a [digest](../guides/hosts.md#private-content)."
 
 var validateAttribute = optional("A command that must accept the new content before it is put in place, "+
 	"with `%s` for the staged file: `visudo -cf %s`.", schemas.CheckValidate)
@@ -94,6 +99,8 @@ func (f *file) Plan(plan *lifecycle.Planning, prior *file) {
 		f.SHA256 = types.StringNull()
 	case f.Ensure.IsUnknown() || f.Content.IsUnknown() || f.ContentBase64.IsUnknown() || f.Source.IsUnknown():
 		f.SHA256 = types.StringUnknown()
+	case isDigest(f.Content) || isDigest(f.ContentBase64):
+		f.SHA256 = applied
 	case f.Source.IsNull():
 		f.SHA256 = types.StringValue(f.inline().Digest())
 	default:
@@ -104,10 +111,16 @@ func (f *file) Plan(plan *lifecycle.Planning, prior *file) {
 // inline is a spec with only the content that is in the attributes.
 func (f *file) inline() schemas.File {
 	spec := schemas.File{Content: f.Content.ValueStringPointer(), ContentWO: f.ContentWO.ValueStringPointer()}
-	if !f.ContentBase64.IsNull() {
+	if isDigest(f.ContentBase64) {
+		spec.ContentBase64 = []byte(f.ContentBase64.ValueString()) // No host has that, so a refresh fetches what it has.
+	} else if !f.ContentBase64.IsNull() {
 		spec.ContentBase64, _ = base64.StdEncoding.DecodeString(f.ContentBase64.ValueString()) // It has passed checkBase64.
 	}
 	return spec
+}
+
+func (f *file) Contents() (string, []string) {
+	return f.Path.ValueString(), []string{"content", "content_base64", "sha256"}
 }
 
 func (f *file) Variants() (string, map[string]string) {

@@ -133,12 +133,23 @@ func replanned(mark, digest string, applied bool) bool {
 type loadedSource struct {
 	content []byte
 	size    int64
+	maxMode *schemas.Mode
 }
 
 func (l loadedSource) addTo(spec *schemas.File) {
+	spec.MaxMode = l.maxMode
 	if spec.Size = l.size; l.content != nil {
 		spec.ContentBase64, spec.SHA256 = l.content, ""
 	}
+}
+
+// maxModeOf keeps a copy from being more open than its source. It is nil if everyone may read that.
+func maxModeOf(source string) (*schemas.Mode, error) {
+	info, err := os.Stat(source)
+	if err != nil || info.Mode()&0o044 == 0o044 {
+		return nil, err
+	}
+	return new(0o600 | schemas.Mode(info.Mode()&0o066)), nil
 }
 
 func (f *file) Load(dataDir string) (func() (io.ReadCloser, error), error) {
@@ -147,6 +158,9 @@ func (f *file) Load(dataDir string) (func() (io.ReadCloser, error), error) {
 	}
 	source, err := findSource(f.Source.ValueString())
 	if err != nil {
+		return nil, fmt.Errorf("source: %w", err)
+	}
+	if f.loaded.maxMode, err = maxModeOf(source.path); err != nil {
 		return nil, fmt.Errorf("source: %w", err)
 	}
 	var digest string

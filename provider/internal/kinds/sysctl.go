@@ -11,8 +11,9 @@ var sysctlResource = lifecycle.Resource[sysctl, schemas.Sysctl, schemas.SysctlSt
 	Name: "sysctl",
 	Description: "A setting of the Linux kernel, both now and after a boot. A plan shows a difference in either.\n\n" +
 		"The kernel gets the value first. If it refuses that, or reads it back differently, the old one stays and no file is written. " +
-		"The setting is then kept in `/etc/sysctl.d/99-tfsystem-NAME.conf`. A line that would override it, in `/etc/sysctl.conf` or " +
-		"in a later file of that folder, is made a comment; a later file elsewhere is an error. " +
+		"The setting is then kept in `/etc/sysctl.d/99-tfsystem-NAME.conf`. That file is private if the setting is, and a plan then shows " +
+		"a [digest](../guides/hosts.md#private-content) of the value that it finds. " +
+		"A line that would override it, in a later file of that folder, in `/etc/sysctl.conf` or in that of an enabled ufw, is made a comment; a later file elsewhere is an error. " +
 		"A host that has the value already, now and from any file, is left alone, and only such a setting can be imported.\n\n" +
 		"Destroy deletes the file, brings back the lines that were made comments, and gives the kernel the value that it had before. " +
 		"Where the kernel refuses that, as for `kernel.modules_disabled`, it comes back with the next boot. A change of `name` replaces the resource.",
@@ -46,6 +47,10 @@ func (s *sysctl) Plan(plan *lifecycle.Planning, prior *sysctl) {
 	if prior != nil {
 		plan.ReplaceIfChanged("name", s.Key(), prior.Key())
 	}
+}
+
+func (s *sysctl) Contents() (string, []string) {
+	return "/proc/sys/" + schemas.Sysctl{Name: s.Name.ValueString()}.Path(), []string{"value"}
 }
 
 func (s *sysctl) Want(lifecycle.On[noMemo]) (schemas.Sysctl, lifecycle.Need) {

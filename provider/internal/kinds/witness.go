@@ -1,21 +1,38 @@
 package kinds
 
 import (
-	"crypto/pbkdf2"
-	"crypto/sha256"
-	"encoding/base64"
-	"sync"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform.local/tfsystem/provider/internal/lifecycle"
+	"terraform.local/tfsystem/schemas"
 )
 
-// witnesses spares a fleet from stretching one digest for every host.
-var witnesses sync.Map
+var witness = lifecycle.Witness
 
-// witness lets the state recognise a write-only value by its digest. It is
-// salted and slow, like a password hash, since the value may be easy to guess.
-func witness(salt, digest string) string {
-	compute, _ := witnesses.LoadOrStore(salt+digest, sync.OnceValue(func() string {
-		key, _ := pbkdf2.Key(sha256.New, digest, []byte("tfsystem witness "+salt), 100_000, 18) // The sizes are valid.
-		return base64.RawURLEncoding.EncodeToString(key)
-	}))
-	return compute.(func() string)()
+// witnessOf is a memo's witness, if that is of the configured version.
+func witnessOf(configured types.Int64, written *int64, witness string) string {
+	if !types.Int64PointerValue(written).Equal(configured) {
+		return ""
+	}
+	return witness
+}
+
+func (f *file) Secret(memo fileMemo) lifecycle.Secret {
+	if !isKnown(f.ContentWO) || ensureOf(f.Ensure) == schemas.Absent {
+		return lifecycle.Secret{}
+	}
+	return lifecycle.Secret{
+		Attribute: "content_wo", Drift: "content", Digest: f.inline().Digest(),
+		Witness: witnessOf(f.ContentWOVersion, memo.Version, memo.Witness),
+	}
+}
+
+func (u *user) Secret(memo userMemo) lifecycle.Secret {
+	if !isKnown(u.PasswordHash) || u.isAbsent() {
+		return lifecycle.Secret{}
+	}
+	return lifecycle.Secret{
+		Attribute: "password_hash_wo", Drift: "password", Digest: schemas.PasswordDigest(u.PasswordHash.ValueString()),
+		Witness: witnessOf(u.PasswordHashVersion, memo.Version, memo.Witness),
+	}
 }

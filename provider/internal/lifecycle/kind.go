@@ -177,6 +177,15 @@ type (
 		NeedsUpload(drift []string, found json.RawMessage) bool
 	}
 
+	// Confidential has attributes into which Show puts what a file holds. Unless everyone on the host
+	// may read that file, the state gets digests. An empty path is always private.
+	Confidential interface {
+		Contents() (path string, attributes []string)
+	}
+
+	// Versioned has a write-only attribute, whose value may change only with the attribute NAME_version.
+	Versioned[Memo any] interface{ Secret(memo Memo) Secret }
+
 	// Follower is made from a file on its host, and so is due wherever the same run may change that.
 	Follower interface{ Follows() (path string) }
 )

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -68,7 +69,11 @@ func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 	}
 	planned.forgetWriteOnly()
 	resp.Plan.Raw, resp.RequiresReplace = planned.object(), planning.replace
-	if prior != nil && !resp.Plan.Raw.Equal(req.State.Raw) {
+	if prior != nil && resp.Plan.Raw.Equal(prior.object()) {
+		resp.Plan.Raw = req.State.Raw // It may have digests of what is configured.
+		return
+	}
+	if resp.Diagnostics.Append(planned.refuseDigests(valuesOf(req.Config.Raw))...); prior != nil {
 		prior.holdLedger()
 	}
 }
@@ -80,15 +85,23 @@ func (m *managed) planAttributes(ctx context.Context, config values, prior *inst
 		return nil
 	}
 	planned.unset, planning.Fleet = config.nullNames(), planned.isFleet()
+	recognise := func() {
+		if err := prior.recognise(ctx, planned.values); err != nil {
+			planning.Diagnostics.Append(failed(err)...)
+		}
+	}
 	if prior == nil {
 		planned.ledger = newLedger()
 		planned.subject.plan(planning, nil)
 	} else {
 		planned.ledger = prior.ledger
 		planning.Moves = planned.FilledByHost && !planned.staysOnMachine(ctx, prior)
+		recognise()
 		planned.subject.plan(planning, prior.subject)
 	}
-	planning.Diagnostics.Append(planned.absorb(ctx)...)
+	if planning.Diagnostics.Append(planned.absorb(ctx)...); prior != nil {
+		recognise() // Now for what the model has computed.
+	}
 	planned.setID()
 	if planned.values.object(m.ownType).IsFullyKnown() {
 		spec, _ := planned.subject.want(situation{Unset: planned.unset})
@@ -141,6 +154,9 @@ func (i *instance) planWork(prior *instance) (diagnostics diag.Diagnostics) {
 					i.values[name] = prior.values[name]
 				}
 				return diagnostics
+			}
+			if err := i.checkVersion(a.due); err != nil {
+				return append(diagnostics, failed(fmt.Errorf("%s: %s: %w", hostList(a.due), i.thing(), err))...)
 			}
 		}
 	}

@@ -61,7 +61,10 @@ func (m *managed) Read(ctx context.Context, req resource.ReadRequest, resp *reso
 	} else {
 		resp.Diagnostics.Append(i.absorb(ctx)...)
 	}
-	i.showDrift(ctx, valuesOf(req.State.Raw))
+	stored := valuesOf(req.State.Raw)
+	i.showDrift(ctx, stored)
+	i.concealPrivate(ctx, stored)
+	i.forgetKnownDrift(stored)
 	resp.State.Raw = i.object()
 	resp.Diagnostics.Append(i.ledger.save(ctx, resp.Private)...)
 }

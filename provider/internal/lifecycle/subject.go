@@ -25,6 +25,7 @@ type subject interface {
 	want(on situation) (schemas.Spec, Need)
 	undo(memo json.RawMessage) (schemas.Spec, bool)
 	occasion(on situation) string
+	secret(memo json.RawMessage) Secret
 	remember(on situation, spec schemas.Spec, result broker.Result) (json.RawMessage, error)
 	// observed takes in a refresh, and returns drift beyond what the worker found.
 	observed(on situation, found json.RawMessage) ([]string, error)
@@ -71,6 +72,13 @@ func (t typed[_, _, _, _, Memo]) occasion(on situation) string {
 		return occasioned.Occasion(t.on(on))
 	}
 	return ""
+}
+
+func (t typed[_, _, _, _, Memo]) secret(memo json.RawMessage) Secret {
+	if versioned, is := t.model().(Versioned[Memo]); is {
+		return versioned.Secret(t.on(situation{Memo: memo}).Memo)
+	}
+	return Secret{}
 }
 
 func (t typed[_, _, Spec, State, _]) remember(on situation, spec schemas.Spec, result broker.Result) (json.RawMessage, error) {

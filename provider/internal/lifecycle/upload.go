@@ -8,8 +8,11 @@ import (
 	"terraform.local/tfsystem/schemas"
 )
 
-// loadContent reads what the kind keeps on this machine.
+// loadContent reads and checks what the plan does not hold: write-only values, and what the kind keeps on this machine.
 func (a *application) loadContent() (err error) {
+	if err := a.checkVersion(a.due); err != nil {
+		return err
+	}
 	if uploader, ok := a.subject.model().(Uploader); ok && len(a.due) > 0 {
 		a.openContent, err = uploader.Load(a.session.settings.DataDir)
 	}

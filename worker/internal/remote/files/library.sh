@@ -4,15 +4,19 @@
 tf_lost=90 tf_changed=91 tf_busy=92 tf_full=94
 
 # tf_stat prints the mode in hex, uid, gid, size and time of what $1 leads to.
-# tf_clone creates $2 with the ACL, label and extended attributes of $1, where cp can.
+# tf_clone creates $2 with the ACL, label and extended attributes of $1, where cp can. If it sets $cloned, with the mode too.
 # $tf_self is our own uid:gid, where the owner of / tells that.
 if tf_self=$(stat -c %u:%g /); then
 	[ -O / ] && [ -G / ] || tf_self=
 	tf_stat() { stat -L -c '%f %u %g %s %Y' "$1"; }
 	tf_sync() { sync "$1"; }
 	tf_clone() {
-		said=$(cp --attributes-only --preserve=all --no-preserve=timestamps,links "$1" "$2" 2>&1) && return
-		case $said in 'cp: unrecognized option'* | 'cp: invalid option'*) ;; *) printf '%s\n' "$said" >&2 && return 1 ;; esac
+		tf_bare "$1" "$2" 2>/dev/null
+		if ! tf_busybox_cp; then
+			said=$(cp --attributes-only --preserve=all --no-preserve=timestamps,links "$1" "$2" 2>&1) && cloned=yes && return
+			case $said in 'cp: unrecognized option'* | 'cp: invalid option'*) ;; *) printf '%s\n' "$said" >&2 && return 1 ;; esac
+		fi
+		! command -v setfacl >/dev/null || getfacl -cnp "$1" | setfacl --set-file=- "$2"
 	}
 else
 	tf_self=
@@ -20,6 +24,16 @@ else
 	tf_sync() { if command -v fsync >/dev/null; then fsync "$1"; else sync; fi; }
 	tf_clone() { cp -p "$1" "$2"; }
 fi
+
+tf_busybox_cp() { [ /bin/cp -ef /bin/busybox ]; }
+
+# Creates $2 without the ACL that it would get from its directory's default. Newer releases of cp leave that in place if $1 has none.
+tf_bare() {
+	if command -v setfacl >/dev/null; then true >"$2" && setfacl -b "$2"
+	elif ! tf_busybox_cp; then cp --attributes-only --no-preserve=mode "$1" "$2"
+	elif command -v setfattr >/dev/null; then true >"$2" && setfattr -x system.posix_acl_access "$2"
+	fi
+}
 
 # Prints the SHA-256 of its input, and perhaps more after a space.
 tf_digest() {
@@ -102,7 +116,7 @@ tf_unlock() { rmdir "$1" "${1%/*}" 2>/dev/null || { rm -rf "$1" && { rmdir "${1%
 # Is tf_unlock for a silent job. What another user left can only be moved aside, to $2.
 tf_break() { tf_unlock "$1" 2>/dev/null || { [ -d "$1" ] && mv "${1%/*}" "$2"; }; }
 
-# The steps of a write. They use $stage, $staged, $target, $owner and $mode.
+# The steps of a write. They use $stage, $staged, $target, $owner, $mode and $old_mode.
 
 tf_fail() {
 	[ -d "$stage" ] || exit $tf_lost
@@ -114,7 +128,7 @@ tf_begin() {
 	[ -d "$stage" ] || return
 	[ ! -e "$staged" ] || rm -f "$staged" || return
 	if [ -f "$target" ] && [ -r "$target" ]; then
-		tf_clone "$target" "$staged" && { [ ! -e "$staged" ] || [ -w "$staged" ] || chmod u+w "$staged"; }
+		tf_clone "$target" "$staged" && { [ ! -e "$staged" ] || [ -w "$staged" ] || { cloned= && chmod u+w "$staged"; }; }
 	fi
 }
 
@@ -123,7 +137,10 @@ tf_fill() { content 2>/dev/null >"$staged" || content | cat >"$staged"; }
 
 tf_owned() { [ -z "$owner" ] || { [ "$owner" = "$tf_self" ] && [ -O "$1" ] && [ -G "$1" ]; }; }
 
-tf_permit() { { tf_owned "$1" || chown "$owner" "$1"; } && { [ -z "$mode" ] || chmod "$mode" "$1"; }; }
+# A clone has the old mode already, but a write or a chown clears its setuid and setgid bits.
+tf_moded() { [ -z "$mode" ] || { [ "$cloned" ] && [ "$mode" = "$old_mode" ] && [ "${mode#0}" != "$mode" ]; }; }
+
+tf_permit() { { tf_owned "$1" || chown "$owner" "$1"; } && { tf_moded || chmod "$mode" "$1"; }; }
 
 tf_seal() { tf_sync "$staged" && tf_permit "$staged"; }
 

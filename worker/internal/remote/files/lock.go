@@ -43,6 +43,17 @@ func lockOf(file string) string {
 
 func (v *View) stageOf(file string) string { return lockOf(file) + "/" + v.token }
 
+// checkRoom fails for a path so long that the host could not name a file in its stage.
+func checkRoom(file, stage string) error {
+	longest := len(stage+"/") + max(len(path.Base(file)), len("old.1"))
+	if longest <= schemas.MaxPath {
+		return nil
+	}
+	return unlockableError{schemas.Failf(schemas.CodeTooLarge,
+		"the path is %d bytes long; the limit for writing a file of this name is %d, since it is prepared in a directory beside it; choose a shorter path",
+		len(file), len(file)-(longest-schemas.MaxPath))}
+}
+
 // A hold is a lock that a View has.
 type hold struct {
 	stage     string
@@ -123,6 +134,9 @@ func (movedError) Error() string { return "the path leads elsewhere" }
 // try makes one attempt at the lock of target, and looks whether file leads there.
 func (v *View) try(ctx context.Context, file, target string) error {
 	stage := v.stageOf(target)
+	if err := checkRoom(target, stage); err != nil {
+		return err
+	}
 	entry, err := v.enter(ctx, file, target, stage)
 	switch {
 	case err != nil && ctx.Err() != nil:
@@ -145,6 +159,9 @@ func (v *View) try(ctx context.Context, file, target string) error {
 // tryInPlace makes one attempt at the lock of file, whatever is there.
 func (v *View) tryInPlace(ctx context.Context, file string) error {
 	stage := v.stageOf(file)
+	if err := checkRoom(file, stage); err != nil {
+		return err
+	}
 	outputs, err := v.shell.Exchange(ctx, jobs.Script("tf_lock %s", stage))
 	if err != nil && ctx.Err() != nil {
 		v.leave(stage)

@@ -167,8 +167,8 @@ func (v *View) step(ctx context.Context, d draft, script string, after ...string
 	if d.Mode != nil {
 		mode = d.Mode.String()
 	}
-	script = jobs.Script("stage=%s staged=%s target=%s owner=%s mode=%s\n", d.stage, d.staged, d.target, owner, mode) +
-		script + " || tf_fail"
+	script = jobs.Script("stage=%s staged=%s target=%s owner=%s mode=%s old_mode=%s cloned=\n",
+		d.stage, d.staged, d.target, owner, mode, d.Over.Mode.String()) + script + " || tf_fail"
 	outputs, err := v.shell.Exchange(ctx, append([]string{script}, after...)...)
 	if err != nil {
 		return nil, err

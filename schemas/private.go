@@ -1,0 +1,14 @@
+package schemas
+
+import "regexp"
+
+// ShowPrivateVariable, if it is 1, has the provider show private content in place of its digest.
+const ShowPrivateVariable = "TFSYSTEM_SHOW_PRIVATE"
+
+// PrivateDigest is what an attribute holds in place of content that not everyone on its host may read.
+func PrivateDigest(digest string) string { return "(private content, digest " + digest + ")" }
+
+var privateDigest = regexp.MustCompile(`^\(private content, digest [\w-]{24}\)$`)
+
+// IsPrivateDigest reports whether PrivateDigest has made a text.
+func IsPrivateDigest(text string) bool { return privateDigest.MatchString(text) }

@@ -1,0 +1,90 @@
+package worker_test
+
+import (
+	"strings"
+	"testing"
+
+	"terraform.local/tfsystem/deploy/lab"
+	"terraform.local/tfsystem/schemas"
+)
+
+func TestWhoMayReadAFile(t *testing.T) {
+	onEachFlavor(t, func(b site, _ lab.Flavor) {
+		b.prints("mkdir -p /etc/cron.d; cd /srv; mkdir -m 750 closed; mkdir closed/open; ln -s closed/open/file link; echo old >kept", "")
+		b.changes(
+			schemas.File{Path: "/srv/usual", Content: new("x")},
+			schemas.File{Path: "/srv/link", Content: new("x")},
+			schemas.File{Path: "/srv/secret", ContentWO: new("x")},
+			schemas.File{Path: "/srv/large", ContentWO: new(strings.Repeat("x", 100<<10))},
+			schemas.File{Path: "/srv/given", ContentWO: new("x"), Ownership: schemas.Ownership{Mode: new(schemas.Mode(0o604))}},
+			schemas.File{Path: "/srv/kept", ContentWO: new("x")},
+			schemas.File{Path: "/srv/copy", Content: new("x"), MaxMode: new(schemas.Mode(0o660))},
+			schemas.File{Path: "/etc/cron.d/file", Content: new("#\n")},
+			schemas.Line{Path: "/etc/cron.d/line", Line: "#", Create: true},
+		)
+		b.prints("cd /srv; echo $(stat -Lc %a usual link secret large given kept copy /etc/cron.d/file /etc/cron.d/line)", "644 644 600 600 604 644 640 600 600\n")
+
+		for name, public := range map[string]bool{"usual": true, "link": false, "secret": false, "given": false, "missing": false} {
+			result := b.one(observe(schemas.File{Path: "/srv/" + name, Report: schemas.FileReport{Readers: true}}, b.root))
+			if got := decode[schemas.FileState](b.t, result.Before).Public; got != public {
+				b.t.Errorf("%s: public is %v", name, got)
+			}
+		}
+	})
+}
+
+// The cp of coreutils 9.7 leaves an inherited ACL in place. That of the lab is older, so a script stands in for it.
+const cpThatKeepsACLs = `#!/bin/sh
+case $* in *--preserve=all*) ;; *) exec /usr/bin/old-cp "$@" ;; esac
+shift 3
+case $(ls -l "$1") in ??????????+*) exec /usr/bin/old-cp --attributes-only --preserve=all "$@" ;; esac
+: >>"$2" && chmod --reference="$1" "$2"
+`
+
+func TestAReplacedFileGainsNoACL(t *testing.T) {
+	t.Parallel()
+	b := newSite(t, lab.Debian)
+	b.prints(`cd /srv; for f in bare granted; do echo old >$f; chmod 640 $f; done; echo old >setuid; chmod 4750 setuid
+		setfacl -m u:careful:r granted; setfacl -d -m u:plain:rw .; cp /usr/bin/getfacl /usr/bin/list-acls; list-acls * >/tmp/before`, "")
+	must(t, b.host.WriteFile("/tmp/cp", []byte(cpThatKeepsACLs), 0o755))
+	for _, change := range []string{
+		"mv /usr/bin/cp /usr/bin/old-cp; mv /tmp/cp /usr/bin/cp",
+		"ln -s cp /bin/busybox", // Its cp copies no attributes.
+		"rm /bin/busybox /usr/bin/setfacl /usr/bin/getfacl",
+	} {
+		b.prints(change, "")
+		b.changes(
+			schemas.File{Path: "/srv/bare", Content: &change},
+			schemas.File{Path: "/srv/granted", Content: &change},
+			schemas.Line{Path: "/srv/setuid", Line: change},
+		)
+		b.prints("cd /srv; list-acls * | diff /tmp/before -", "")
+	}
+}
+
+func TestLongPaths(t *testing.T) {
+	onEachFlavor(t, func(b site, _ lab.Flavor) {
+		dir := "/srv" + strings.Repeat("/"+strings.Repeat("d", 199), 20)
+		b.prints("mkdir -p "+dir, "")
+		pathOf := func(length int) string { return dir + "/" + strings.Repeat("e", length-len(dir+"//file")) + "/file" }
+		const limit = 4043
+		longest := schemas.File{Path: pathOf(limit), Content: new("old"), Parentage: schemas.Parentage{Parents: true}}
+		b.changes(longest)
+		longest.Content, longest.ValidateWith = new("new"), "test -s %s"
+		b.changes(longest)
+
+		for _, length := range []int{limit + 1, schemas.MaxPath} {
+			tooLong := pathOf(length)
+			b.prints("mkdir "+strings.TrimSuffix(tooLong, "/file"), "")
+			for _, spec := range []schemas.Spec{
+				schemas.File{Path: tooLong, Content: new("x")},
+				schemas.Line{Path: tooLong, Line: "x", Create: true},
+				schemas.Link{Path: tooLong, Target: "x"},
+			} {
+				b.refuses(spec, "the limit for writing a file of this name is 4043")
+			}
+			b.changes(schemas.Dir{Path: tooLong})
+			b.changes(schemas.Dir{Path: tooLong, Ensure: schemas.Absent})
+		}
+	})
+}
