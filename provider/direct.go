@@ -84,9 +84,9 @@ func (d *Direct) Recipient(name string) broker.Recipient {
 }
 
 // Import returns the attributes that an import of the id yields, as JSON decodes, without those that are null.
-// What a host has to say comes as a *schemas.Failure.
-func (d *Direct) Import(ctx context.Context, kind Kind, id string) (map[string]any, error) {
-	state, err := d.session.Import(ctx, kind.resource, id)
+// What a host has to say comes as a *schemas.Failure. With reveal, private content is among them and not its digest.
+func (d *Direct) Import(ctx context.Context, kind Kind, id string, reveal bool) (map[string]any, error) {
+	state, err := d.session.Import(ctx, kind.resource, id, reveal)
 	if err != nil {
 		return nil, err
 	}

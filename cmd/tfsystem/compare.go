@@ -14,14 +14,15 @@ import (
 	"terraform.local/tfsystem/cmd/tfsystem/internal/engine"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/inverse"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/module"
+	"terraform.local/tfsystem/schemas"
 )
 
 // foundDifferences is also the status of a plan with -detailed-exitcode that has changes.
 const foundDifferences exitStatus = 2
 
 type comparer struct {
-	options              engine.Options
-	write, refresh, json bool
+	options                           engine.Options
+	write, refresh, json, showPrivate bool
 
 	engine  *engine.Engine
 	schemas *tfjson.ProviderSchemas
@@ -43,6 +44,7 @@ func newCompareCommand() *cobra.Command {
 	command.Flags().BoolVar(&c.write, "write", false, "make the edits, plan again, and take them back unless they did their job")
 	command.Flags().BoolVar(&c.refresh, "refresh", true, "ask the hosts; with --refresh=false, compare with the state alone")
 	command.Flags().BoolVar(&c.json, "json", false, "print one JSON object for each difference, and no diff")
+	addShowPrivateFlag(command, &c.showPrivate)
 	return command
 }
 
@@ -50,7 +52,10 @@ func (c *comparer) run(command *cobra.Command) (err error) {
 	if c.engine, err = c.options.Open("."); err != nil {
 		return err
 	}
-	comparison, err := c.compare(command.Context())
+	comparison, err := c.compare(command.Context(), false)
+	if err == nil && c.showPrivate && comparison.HasPrivate() {
+		comparison, err = c.reveal(command, comparison)
+	}
 	if err != nil {
 		return err
 	}
@@ -70,7 +75,21 @@ func (c *comparer) run(command *cobra.Command) (err error) {
 	return foundDifferences
 }
 
-func (c *comparer) compare(ctx context.Context) (*inverse.Comparison, error) {
+// reveal plans again, since a plan that shows private content does not say which that is.
+func (c *comparer) reveal(command *cobra.Command, concealed *inverse.Comparison) (*inverse.Comparison, error) {
+	revealed, err := c.compare(command.Context(), true)
+	if err != nil {
+		return nil, err
+	}
+	revealed.MarkPrivate(concealed)
+	return revealed, makeOutputPrivate(command)
+}
+
+func (c *comparer) compare(ctx context.Context, reveal bool) (*inverse.Comparison, error) {
+	c.engine.Env = []string{schemas.ShowPrivateVariable + "="}
+	if reveal {
+		c.engine.Env = []string{schemas.ShowPrivateVariable + "=1"}
+	}
 	root, err := module.Load(".", c.engine.ReadsTofuFiles())
 	if err != nil {
 		return nil, err
@@ -123,7 +142,7 @@ func (c *comparer) edit(command *cobra.Command, comparison *inverse.Comparison) 
 	if err != nil {
 		return err
 	}
-	later, err := c.compare(command.Context())
+	later, err := c.compare(command.Context(), false)
 	if err == nil {
 		if unmet := comparison.Unmet(later); unmet != nil {
 			err = errors.New("the next plan would still change these:\n" + strings.TrimSpace(linesOf(unmet)))
@@ -138,6 +157,9 @@ func (c *comparer) edit(command *cobra.Command, comparison *inverse.Comparison) 
 	}
 	for _, edit := range edits {
 		printNotes(command, []string{"Edited " + edit.Path() + "."})
+		if edit.Private {
+			printNotes(command, []string{"It now holds private content, so only its owner may read it. " + privateAdvice})
+		}
 	}
 	if len(later.Differences) == 0 {
 		printNotes(command, []string{"Nothing differs now."})

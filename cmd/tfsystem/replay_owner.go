@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	groupAndOthers schemas.Mode = 0o077
+	groupAndOthers = 0o077
 	// fixedIDs are those that a distribution gives out alike on every machine.
 	fixedIDs = 100
 )
@@ -62,6 +62,8 @@ func (r *replayer) guardOf(ctx context.Context, step state.Step) (guard, *schema
 	if !manages(step, "group", "gid") {
 		if g.Group, g.GID, regained = regain(had.Group, had.GID, found.Group, found.GID); !regained {
 			mode &^= 0o2070 &^ (mode & 0o007 << 3) // Another group gets what everyone had.
+		}
+		if !regained && mode&0o070 != had.Mode&0o070 {
 			g.nameless = append(g.nameless, fmt.Sprint("its group ", had.GID))
 		}
 	}

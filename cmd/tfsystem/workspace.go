@@ -15,13 +15,15 @@ import (
 	"terraform.local/tfsystem/cmd/tfsystem/internal/module"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/takeover"
 	"terraform.local/tfsystem/provider"
+	"terraform.local/tfsystem/schemas"
 )
 
 // workspace is the root module in the current folder, whose provider block says how to reach the hosts.
 type workspace struct {
-	options engine.Options
-	source  source
-	files   string
+	options     engine.Options
+	source      source
+	files       string
+	showPrivate bool
 
 	root     *module.Module
 	settings map[string]any
@@ -38,6 +40,7 @@ func (w *workspace) addLoginFlags(command *cobra.Command) {
 func (w *workspace) addFlags(command *cobra.Command) {
 	w.addLoginFlags(command)
 	command.Flags().StringVar(&w.files, "files", "files", "the `folder` for content that is binary or over 64 KiB")
+	addShowPrivateFlag(command, &w.showPrivate)
 }
 
 // load needs an engine only for a provider block that is not all literals. The flags of a queue outrank the block.
@@ -91,9 +94,17 @@ func (w *workspace) write(command *cobra.Command, fill func(*takeover.Writer)) e
 		return err
 	}
 	defer queue.close()
-	writer := &takeover.Writer{Provider: direct, Root: w.root, Files: w.files}
+	if err := os.Unsetenv(schemas.ShowPrivateVariable); err != nil { // The writer must see what is private.
+		return err
+	}
+	writer := &takeover.Writer{Provider: direct, Root: w.root, Files: w.files, ShowPrivate: w.showPrivate}
 	if fill(writer); ctx.Err() != nil {
 		return ctx.Err()
+	}
+	if writer.HasPrivate {
+		if err := makeOutputPrivate(command); err != nil {
+			return err
+		}
 	}
 	if _, err := fmt.Fprint(command.OutOrStdout(), writer); err != nil {
 		return err

@@ -41,7 +41,8 @@ func OutlineOf(r resource.Resource) Outline {
 }
 
 // Import returns the state that Terraform would get for an id. What a host has to say comes as a *schemas.Failure.
-func (s *Session) Import(ctx context.Context, r resource.Resource, id string) (tftypes.Value, error) {
+// With reveal, private content is in it and not its digest.
+func (s *Session) Import(ctx context.Context, r resource.Resource, id string, reveal bool) (tftypes.Value, error) {
 	m := &managed{kind: kindOf(r), session: s}
 	i, diagnostics := m.beginImport(ctx, id, func(i *instance) error { return i.readImportID(ctx, id) })
 	if !diagnostics.HasError() {
@@ -53,6 +54,9 @@ func (s *Session) Import(ctx context.Context, r resource.Resource, id string) (t
 	}
 	if diagnostics.HasError() {
 		return tftypes.Value{}, errors.New(diagnostics.Errors()[0].Summary())
+	}
+	if !reveal {
+		i.concealPrivate(ctx, nil)
 	}
 	return i.object(), nil
 }

@@ -23,7 +23,9 @@ const stopDelay = 30 * time.Second
 // Engine is Terraform or OpenTofu, at work in one root module.
 type Engine struct {
 	// Dir is the root module.
-	Dir      string
+	Dir string
+	// Env amends the environment.
+	Env      []string
 	program  string
 	planArgs []string
 }
@@ -88,6 +90,7 @@ func (e *Engine) command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, e.program, args...)
 	cmd.Dir = e.Dir
 	cmd.Env = append(cmd.Environ(), "TF_IN_AUTOMATION=1", "CHECKPOINT_DISABLE=1")
+	cmd.Env = append(cmd.Env, e.Env...)
 	cmd.WaitDelay = stopDelay
 	interruptOnce(cmd)
 	return cmd

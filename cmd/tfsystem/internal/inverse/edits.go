@@ -15,6 +15,9 @@ import (
 
 // Edit is all that changes in one file.
 type Edit struct {
+	// Private says that it brings private content. The file is then closed to all but its owner.
+	Private bool
+
 	file    *file
 	splices []splice
 }
@@ -25,7 +28,11 @@ func (e Edit) Path() string { return e.file.path }
 // Edits lists them by path.
 func (c *Comparison) Edits() (edits []Edit) {
 	byFile, seen := map[*file][]splice{}, map[*splice]bool{}
+	isPrivate := map[*file]bool{}
 	for _, d := range c.Differences {
+		if d.private && len(d.splices) > 0 {
+			isPrivate[d.splices[0].file] = true
+		}
 		// The changes to one line share their splices, and several blocks may ask for the same content.
 		if len(d.splices) == 0 || seen[&d.splices[0]] || d.splices[0].file.isContent && byFile[d.splices[0].file] != nil {
 			continue
@@ -38,7 +45,7 @@ func (c *Comparison) Edits() (edits []Edit) {
 		}
 	}
 	for _, f := range slices.SortedFunc(maps.Keys(byFile), func(a, b *file) int { return cmp.Compare(a.path, b.path) }) {
-		edits = append(edits, Edit{f, byFile[f]})
+		edits = append(edits, Edit{isPrivate[f], f, byFile[f]})
 	}
 	return edits
 }
@@ -63,19 +70,45 @@ func Write(edits []Edit) (undo func() error, err error) {
 			return nil, fmt.Errorf("the edit of %s is not sound: %w", e.Path(), err)
 		}
 	}
-	written := 0
+	var takeBack []func() error
 	undo = func() (err error) {
-		for i, e := range edits[:written] {
-			err = errors.Join(err, exchange(e.Path(), texts[i], e.file.text))
+		for _, step := range takeBack {
+			err = errors.Join(err, step())
 		}
 		return err
 	}
-	for ; written < len(edits); written++ {
-		if err := exchange(edits[written].Path(), edits[written].file.text, texts[written]); err != nil {
+	for i, e := range edits {
+		step, err := e.write(texts[i])
+		if err != nil {
 			return nil, errors.Join(err, undo())
 		}
+		takeBack = append(takeBack, step)
 	}
 	return undo, nil
+}
+
+// write closes the file before private content goes in, and opens it again only once that is out.
+func (e Edit) write(text string) (undo func() error, err error) {
+	reopen := func() error { return nil }
+	if e.Private {
+		info, err := os.Stat(e.Path())
+		if err == nil {
+			err = os.Chmod(e.Path(), info.Mode()&^0o077)
+		}
+		if err != nil {
+			return nil, err
+		}
+		reopen = func() error { return os.Chmod(e.Path(), info.Mode()) }
+	}
+	if err := exchange(e.Path(), e.file.text, text); err != nil {
+		return nil, errors.Join(err, reopen())
+	}
+	return func() error {
+		if err := exchange(e.Path(), text, e.file.text); err != nil {
+			return err
+		}
+		return reopen()
+	}, nil
 }
 
 // exchange writes in place, which keeps the owner, the mode and the links. It frees no space before

@@ -27,6 +27,8 @@ type Difference struct {
 	LeftAlone string `json:"left_alone,omitempty"`
 
 	splices []splice
+	// private says that what was found is not for everyone on its host to read.
+	private bool
 }
 
 // namedInstances is how many a line of text names.
@@ -82,15 +84,39 @@ func Compare(root *module.Module, plan *tfjson.Plan, schemas *tfjson.ProviderSch
 	return c, nil
 }
 
+// attribute is one at the top of an instance.
+type attribute struct{ instance, name string }
+
+// attribute is that of the first instance.
+func (d *Difference) attribute() attribute {
+	return attribute{d.Instances[0], d.Attribute[:strings.IndexAny(d.Attribute+".", ".[")]}
+}
+
+// HasPrivate reports whether any difference is in private content.
+func (c *Comparison) HasPrivate() bool {
+	return slices.ContainsFunc(c.Differences, func(d *Difference) bool { return d.private })
+}
+
+// MarkPrivate takes from a comparison of digests which of these differences are in private content.
+func (c *Comparison) MarkPrivate(concealed *Comparison) {
+	isPrivate := map[attribute]bool{}
+	for _, d := range concealed.Differences {
+		for _, instance := range d.Instances {
+			if d.private {
+				isPrivate[attribute{instance, d.attribute().name}] = true
+			}
+		}
+	}
+	for _, d := range c.Differences {
+		d.private = slices.ContainsFunc(d.Instances, func(instance string) bool { return isPrivate[attribute{instance, d.attribute().name}] })
+	}
+}
+
 // Unmet lists what a later comparison still finds in the attributes that this one edits, beyond what it leaves alone.
 func (c *Comparison) Unmet(later *Comparison) (unmet []*Difference) {
-	type attribute struct{ instance, name string }
-	of := func(d *Difference) attribute {
-		return attribute{d.Instances[0], d.Attribute[:strings.IndexAny(d.Attribute+".", ".[")]}
-	}
 	edited, allowed := map[attribute]bool{}, map[attribute]int{}
 	for _, d := range c.Differences {
-		for at, instance := of(d), 0; instance < len(d.Instances); instance++ {
+		for at, instance := d.attribute(), 0; instance < len(d.Instances); instance++ {
 			if at.instance = d.Instances[instance]; d.LeftAlone == "" {
 				edited[at] = true
 			} else {
@@ -99,7 +125,7 @@ func (c *Comparison) Unmet(later *Comparison) (unmet []*Difference) {
 		}
 	}
 	for _, d := range later.Differences {
-		at, isUnmet := of(d), false
+		at, isUnmet := d.attribute(), false
 		for _, at.instance = range d.Instances {
 			allowed[at]--
 			isUnmet = isUnmet || edited[at] && allowed[at] < 0

@@ -10,10 +10,14 @@ import (
 
 	"terraform.local/tfsystem/cmd/tfsystem/internal/engine"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/hcltext"
+	"terraform.local/tfsystem/schemas"
 )
 
 // secret is the mark of a value that is never shown.
 type secret struct{}
+
+// private is that of the digest of private content, which is no value to write.
+type private struct{}
 
 var unset = cty.NullVal(cty.DynamicPseudoType)
 
@@ -58,8 +62,11 @@ func (s side) configurable(as *shape) cty.Value {
 	default:
 		value = engine.Value(decoded)
 	}
-	if text, _ := s.value.(string); as.secret || s.sensitive == true || hcltext.HasLogin(text) {
+	switch text, _ := s.value.(string); {
+	case as.secret || s.sensitive == true || hcltext.HasLogin(text):
 		return value.Mark(secret{})
+	case schemas.IsPrivateDigest(text):
+		return value.Mark(private{})
 	}
 	return value
 }
@@ -134,6 +141,12 @@ func (p pair) areTuples() bool { return p.planned.Type().IsTupleType() && p.foun
 func (p pair) isSecret() bool  { return p.planned.IsMarked() || p.found.IsMarked() }
 func (p pair) holdsSecret() bool {
 	return p.planned.ContainsMarked() || p.found.ContainsMarked()
+}
+
+func (p pair) isPrivate() bool {
+	_, marks := p.found.UnmarkDeep()
+	_, is := marks[private{}]
+	return is
 }
 
 // differs is false for what only an apply can tell, and for what the provider fills in.

@@ -12,6 +12,7 @@ import (
 
 const (
 	isSecretReason = "it is a secret"
+	privateReason  = "not everyone on the host may read it; --show-private includes it"
 	untoldReason   = "its literals do not tell which element is which"
 )
 
@@ -26,9 +27,12 @@ type walk struct {
 
 func (w *walk) note(p pair, at hcl.Range) *Difference {
 	d := &Difference{File: w.file.path, Line: at.Start.Line, Attribute: p.path}
-	if p.holdsSecret() {
+	switch d.private = p.isPrivate(); {
+	case d.private:
+		d.leave(privateReason)
+	case p.holdsSecret():
 		d.leave(isSecretReason)
-	} else {
+	default:
 		d.Configured, d.Found = brief(p.planned), brief(p.found)
 	}
 	w.differences = append(w.differences, d)

@@ -20,7 +20,7 @@ var (
 	// purge is not among them: without its source it would empty the directory.
 	carried = []string{
 		"validate", "parents", "recursive", "create", "exclusive", "exclusive_groups", "exclusive_members",
-		"create_home", "remove_home", "system", "version_constraint",
+		"create_home", "remove_home", "system", "version_constraint", "matches",
 	}
 	// unread are the attributes of a thing that is taken over unseen.
 	unread = []string{"path", "mode", "owner", "uid", "group", "gid", "remote_source", "strip_components"}
@@ -52,10 +52,7 @@ func (w *Writer) Recover(ctx context.Context, h *History, plan *tfjson.Plan) {
 	errs := make([]error, len(things))
 	inParallel(len(things), func(i int) {
 		if things[i].Kind == "file_line" {
-			line, err := h.lineOf(ctx, w, things[i], steps[i])
-			if errs[i] = err; err == nil {
-				things[i].Key += ":" + line
-			}
+			errs[i] = w.nameLine(ctx, h, &things[i], steps[i])
 		}
 	})
 	var readable []Thing
@@ -69,9 +66,25 @@ func (w *Writer) Recover(ctx context.Context, h *History, plan *tfjson.Plan) {
 	w.add(ctx, readable, w.leaveOut)
 }
 
-// leaveOut deals with a thing that cannot be read. One that has gone is no error.
+// nameLine completes the key of a line.
+func (w *Writer) nameLine(ctx context.Context, h *History, t *Thing, step state.Step) error {
+	line, err := h.lineOf(ctx, w, *t, step)
+	if err != nil {
+		return err
+	}
+	if t.privateKey, err = w.isPrivate(ctx, *t, t.Key); err != nil {
+		return err
+	}
+	if t.privateKey && !w.ShowPrivate {
+		return errPrivate
+	}
+	t.Key += ":" + line
+	return nil
+}
+
+// leaveOut deals with a thing that cannot be read. One that has gone, or is private, is no error.
 func (w *Writer) leaveOut(t Thing, err error) {
-	if failure, _ := errors.AsType[*schemas.Failure](err); failure != nil && failure.Code == schemas.CodeNotFound {
+	if failure, _ := errors.AsType[*schemas.Failure](err); failure != nil && failure.Code == schemas.CodeNotFound || errors.Is(err, errPrivate) {
 		w.note("%s is left out: %v", t, err)
 	} else {
 		w.fail(t, err)
@@ -102,7 +115,13 @@ func (w *Writer) thingsOf(host string, step state.Step) []Thing {
 	case t.Kind == "pkg" && step.Spec["manager"] != nil:
 		t.Key = textOf(spec, "manager") + ":" + t.Key
 	case t.Kind == "python_pkg" && step.Spec["find_links"] != nil:
-		t.remarks = append(t.remarks, "It also had find_links = "+hcltext.Inline(spec["find_links"]))
+		remark := "It also had find_links"
+		if links, isShown := spec["find_links"]; isShown {
+			remark += " = " + hcltext.Inline(links)
+		}
+		t.remarks = append(t.remarks, remark)
+	case t.Kind == "authorized_keys":
+		copied = append(slices.Clone(carried), "path")
 	}
 	for _, name := range copied {
 		if value, has := spec[name]; has && provider.Kinds()[t.Kind].Attributes[name].Configurable {

@@ -29,8 +29,10 @@ type Thing struct {
 	// managed names the attributes to keep, of those that a block may leave out. If nil, all are kept.
 	managed map[string]bool
 	// unread is for what an import cannot read, or must not. Its Settings are all that its block has.
-	unread  bool
-	remarks []string
+	unread bool
+	// privateKey says that Key has such content as reading.private means.
+	privateKey bool
+	remarks    []string
 }
 
 func (t Thing) String() string { return t.Host + ": " + t.Kind + ":" + t.Key }
@@ -89,11 +91,13 @@ type reading struct {
 	attributes map[string]cty.Value
 	// digest is that of content which needs a file of its own.
 	digest string
+	// private says that the block has content which not everyone on the host may read.
+	private bool
 }
 
-func (w *Writer) importOf(ctx context.Context, t Thing) (map[string]cty.Value, error) {
+func (w *Writer) importOf(ctx context.Context, t Thing, reveal bool) (map[string]cty.Value, error) {
 	before, after := t.id()
-	state, err := w.Provider.Import(ctx, provider.Kinds()[t.Kind], before+t.Host+after)
+	state, err := w.Provider.Import(ctx, provider.Kinds()[t.Kind], before+t.Host+after, reveal)
 	return engine.Value(state).AsValueMap(), err
 }
 
@@ -101,7 +105,24 @@ func (w *Writer) read(ctx context.Context, t Thing) (*reading, error) {
 	if t.unread {
 		return &reading{Thing: t, attributes: maps.Clone(t.Settings)}, nil
 	}
-	state, err := w.importOf(ctx, t)
+	r, err := w.readAs(ctx, t, t.Kind == "file_line") // A line is in its key already.
+	switch {
+	case err != nil:
+		return nil, err
+	case !r.isConcealed():
+		r.private = t.privateKey
+		return r, nil
+	case !w.ShowPrivate:
+		return r, r.leavePrivateContent()
+	}
+	if r, err = w.readAs(ctx, t, true); err == nil {
+		r.private = true
+	}
+	return r, err
+}
+
+func (w *Writer) readAs(ctx context.Context, t Thing, reveal bool) (*reading, error) {
+	state, err := w.importOf(ctx, t, reveal)
 	if err != nil {
 		return nil, err
 	}
@@ -118,7 +139,7 @@ func (w *Writer) read(ctx context.Context, t Thing) (*reading, error) {
 	delete(r.attributes, "content")
 	delete(r.attributes, "content_base64")
 	if _, hasDigest := state["sha256"]; !hasDigest {
-		if state, err = w.importOf(ctx, t.withSource("-")); err != nil {
+		if state, err = w.importOf(ctx, t.withSource("-"), reveal); err != nil {
 			return nil, err
 		}
 	}

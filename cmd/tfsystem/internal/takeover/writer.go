@@ -27,6 +27,8 @@ type Writer struct {
 	Root *module.Module
 	// Files is the folder for content that does not fit in a block.
 	Files string
+	// ShowPrivate includes the content of files that not everyone on the host may read. HasPrivate then says whether the blocks have any.
+	ShowPrivate, HasPrivate bool
 
 	// Notes tell what was left out, or written to a file.
 	Notes    []string
@@ -99,6 +101,7 @@ func (w *Writer) add(ctx context.Context, things []Thing, failed func(Thing, err
 			alike[looks] = &group{reading: r}
 			groups = append(groups, alike[looks])
 		}
+		alike[looks].private = alike[looks].private || r.private
 		alike[looks].hosts = append(alike[looks].hosts, r.Host)
 	}
 	names, versions := w.takenNames(), map[[2]string]int{}
@@ -114,6 +117,10 @@ func (w *Writer) add(ctx context.Context, things []Thing, failed func(Thing, err
 			}
 		}
 		w.blocks = append(w.blocks, g.render(names)...)
+		w.HasPrivate = w.HasPrivate || g.private
+		if slices.Contains(g.remarks, unmanagedRemark) {
+			w.note("%s: its content is private, so the block does not manage it; --show-private includes it", g)
+		}
 	}
 }
 

@@ -1,0 +1,47 @@
+package takeover
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/schemas"
+)
+
+const unmanagedRemark = "Its content is not managed, since not everyone on the host may read it. To manage it, set content_wo."
+
+var errPrivate = errors.New("not everyone on the host may read it; --show-private includes it")
+
+func holdsDigest(value cty.Value) bool {
+	if value.CanIterateElements() {
+		return slices.ContainsFunc(value.AsValueSlice(), holdsDigest)
+	}
+	return value.Type() == cty.String && schemas.IsPrivateDigest(value.AsString())
+}
+
+// isConcealed reports whether the provider has put a digest in place of something that the block needs.
+func (r *reading) isConcealed() bool {
+	return schemas.IsPrivateDigest(r.digest) || holdsDigest(cty.ObjectVal(r.attributes))
+}
+
+// leavePrivateContent makes the block one that manages all but the content, if the kind can do without. Anything in its place would be applied.
+func (r *reading) leavePrivateContent() error {
+	if r.Kind != (schemas.File{}).Kind() && r.Kind != (schemas.Download{}).Kind() {
+		return errPrivate
+	}
+	maps.DeleteFunc(r.attributes, func(_ string, value cty.Value) bool { return holdsDigest(value) })
+	if r.digest = ""; r.Kind == (schemas.File{}).Kind() {
+		r.remarks = append(slices.Clone(r.remarks), unmanagedRemark)
+	}
+	return nil
+}
+
+func (w *Writer) isPrivate(ctx context.Context, t Thing, path string) (bool, error) {
+	var found schemas.FileState
+	err := w.Provider.Observe(ctx, w.recipient(t), broker.Request{Spec: schemas.File{Path: path, Report: schemas.FileReport{Readers: true}}}, &found)
+	return !found.Public, err
+}
