@@ -39,7 +39,7 @@ type source interface {
 // Filter selects jobs and their events. What is left empty selects all.
 type Filter struct {
 	// Host is compared with the name as the job had it.
-	Host, Run, Job, Kind string
+	Host, Run, Job, Kind, Project string
 	// These apply to events only.
 	Types        []schemas.EventType
 	Since, Until time.Time
@@ -58,11 +58,12 @@ func (f Filter) subjects() []string {
 }
 
 func (f Filter) passes(event *schemas.Event) bool {
-	return (f.Kind == "" || f.Kind == event.Kind) && !event.Time.Before(f.Since) && (f.Until.IsZero() || !event.Time.After(f.Until))
+	return (f.Kind == "" || f.Kind == event.Kind) && (f.Project == "" || f.Project == event.Run.Project) &&
+		!event.Time.Before(f.Since) && (f.Until.IsZero() || !event.Time.After(f.Until))
 }
 
 func (f Filter) selection() selection {
-	return selection{Host: f.Host, Run: f.Run, Job: f.Job, Kind: f.Kind}
+	return selection{Host: f.Host, Run: f.Run, Job: f.Job, Kind: f.Kind, Project: f.Project}
 }
 
 // Entry is one thing that Follow has to tell. One of the exported fields is set.

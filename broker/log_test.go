@@ -203,7 +203,7 @@ func TestReadsExpireAndChangesStay(t *testing.T) {
 		if lifetimes[keepQuiet] != 10 || lifetimes[keepFinding] != 1 || lifetimes[0] != 1 {
 			t.Errorf("the lifetimes are %v", lifetimes)
 		}
-		if local, ok := s.log.source.(*localLog); ok {
+		if local := localOf(s.log); local != nil {
 			s.rest()
 			must(t, os.WriteFile(numberedStore(local.dataDir, 1).file(fullFile), nil, 0o600))
 			for _, step := range []struct {
@@ -222,7 +222,7 @@ func TestMirrorShowsQueuedJobsAndEvents(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, false, stall)
 	<-submit(t, s.client, request(schemas.Ping{}, "quick"))
-	dataDir := s.log.source.(*localLog).dataDir
+	dataDir := localOf(s.log).dataDir
 	expectError(t, Mirror(t.Context(), dataDir, "0.0.0.0:0", nil), "not on loopback")
 
 	ctx, stop := context.WithCancel(t.Context())

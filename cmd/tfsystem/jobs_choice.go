@@ -63,10 +63,10 @@ func (f *statusFlag) Set(text string) error {
 
 // choice holds the flags that choose jobs.
 type choice struct {
-	job             string
-	host, kind, run nameFlag
-	statuses        statusFlag
-	since, until    timeFlag
+	job                      string
+	host, kind, run, project nameFlag
+	statuses                 statusFlag
+	since, until             timeFlag
 }
 
 func (c *choice) addFlags(command *cobra.Command) {
@@ -79,6 +79,7 @@ func (c *choice) addEventFlags(command *cobra.Command) {
 	flags.Var(&c.host, "host", "only this `host`, as the configuration names it")
 	flags.Var(&c.kind, "kind", "only this `kind`, such as file or cmd")
 	flags.Var(&c.run, "run", "only the run with this `id`, or "+lastRun)
+	flags.Var(&c.project, "project", "only the project with this `name`")
 	flags.Var(&c.since, "since", "nothing before this time")
 	flags.Var(&c.until, "until", "nothing after this time")
 	command.Long += "\n\n" + timeHelp
@@ -98,7 +99,9 @@ func (c *choice) takeJob(command *cobra.Command, args []string) error {
 func (c choice) filter() broker.Filter {
 	// The kinds are named as the resources are, without the prefix.
 	kind := strings.TrimPrefix(string(c.kind), "system_")
-	return broker.Filter{Job: c.job, Host: string(c.host), Kind: kind, Run: string(c.run), Since: c.since.Time, Until: c.until.Time}
+	return broker.Filter{
+		Job: c.job, Host: string(c.host), Kind: kind, Run: string(c.run), Project: string(c.project), Since: c.since.Time, Until: c.until.Time,
+	}
 }
 
 // needsEvents reports whether the queue alone cannot tell which of its jobs are chosen.
@@ -106,7 +109,9 @@ func (c choice) needsEvents() bool {
 	return len(c.statuses) > 0 || !c.since.IsZero() || !c.until.IsZero()
 }
 
-func (c choice) hasNames() bool { return c.job != "" || c.host != "" || c.kind != "" || c.run != "" }
+func (c choice) hasNames() bool {
+	return c.job != "" || c.host != "" || c.kind != "" || c.run != "" || c.project != ""
+}
 
 func (c choice) isAll() bool { return !c.hasNames() && !c.needsEvents() }
 
