@@ -48,9 +48,9 @@ func TestAReplacedFileGainsNoACL(t *testing.T) {
 		setfacl -m u:careful:r granted; setfacl -d -m u:plain:rw .; cp /usr/bin/getfacl /usr/bin/list-acls; list-acls * >/tmp/before`, "")
 	must(t, b.host.WriteFile("/tmp/cp", []byte(cpThatKeepsACLs), 0o755))
 	for _, change := range []string{
-		"mv /usr/bin/cp /usr/bin/old-cp; mv /tmp/cp /usr/bin/cp",
-		"ln -s cp /bin/busybox", // Its cp copies no attributes.
-		"rm /bin/busybox /usr/bin/setfacl /usr/bin/getfacl",
+		"mv /usr/bin/cp /usr/bin/old-cp; ln -s /bin/busybox /usr/bin/cp",
+		"mv /tmp/cp /usr/bin/cp",
+		"rm /usr/bin/setfacl /usr/bin/getfacl",
 	} {
 		b.prints(change, "")
 		b.changes(

@@ -155,9 +155,9 @@ func (i *instance) planWork(prior *instance) (diagnostics diag.Diagnostics) {
 				}
 				return diagnostics
 			}
-			if err := i.checkVersion(a.due); err != nil {
-				return append(diagnostics, failed(fmt.Errorf("%s: %s: %w", hostList(a.due), i.thing(), err))...)
-			}
+		}
+		if err := i.checkVersion(members); err != nil {
+			return append(diagnostics, failed(fmt.Errorf("%s: %s: %w", hostList(keep(members, i.needsSecret)), i.thing(), err))...)
 		}
 	}
 	for _, name := range i.resultsOfApply() {

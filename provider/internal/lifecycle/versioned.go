@@ -16,9 +16,9 @@ type Secret struct {
 
 // checkVersion refuses to give a host another value than was written under the same version.
 // Where nothing is to be written the value may differ, as an ephemeral one does in every run.
-func (i *instance) checkVersion(due []string) error {
+func (i *instance) checkVersion(hosts []string) error {
 	wanted := i.subject.secret(nil)
-	if wanted.Attribute == "" || !slices.ContainsFunc(due, i.needsSecret) {
+	if wanted.Attribute == "" || !slices.ContainsFunc(hosts, i.needsSecret) {
 		return nil
 	}
 	for _, host := range i.ledger.Hosts {
