@@ -14,7 +14,9 @@ type Archive struct {
 	RemoteSource    string `json:"remote_source,omitempty"`
 	StripComponents int64  `json:"strip_components,omitempty"`
 	Owner           string `json:"owner,omitempty"`
+	UID             *int64 `json:"uid,omitempty"`
 	Group           string `json:"group,omitempty"`
+	GID             *int64 `json:"gid,omitempty"`
 	// OwnsPath gives Path itself the owner and group even if it exists.
 	OwnsPath bool `json:"owns_path,omitempty"`
 	// PruneTo, in a withdrawal, also removes Path and its parents up to this one, where they are empty.
@@ -38,7 +40,9 @@ func (a Archive) Key() string { return path.Clean(a.Path) }
 func (a Archive) Locks() []string { return a.locksAt(a.Key()) }
 
 // Ownership is that of all that is unpacked.
-func (a Archive) Ownership() Ownership { return Ownership{Owner: a.Owner, Group: a.Group} }
+func (a Archive) Ownership() Ownership {
+	return Ownership{Owner: a.Owner, UID: a.UID, Group: a.Group, GID: a.GID}
+}
 
 // Validate implements Spec.
 func (a Archive) Validate() error {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -22,23 +23,31 @@ type AuthorizedKey struct {
 	blob []byte
 }
 
+// ByteOrderMark is text like any other to sshd, so a key that follows it does not work.
+const ByteOrderMark = "\uFEFF"
+
 // IsKeyLine reports whether sshd would look for a key in a line: it is neither blank nor a comment.
 func IsKeyLine(line string) bool {
-	line = strings.TrimSpace(line)
+	line = strings.TrimSpace(strings.TrimPrefix(line, ByteOrderMark))
 	return line != "" && line[0] != '#'
 }
 
 // ParseAuthorizedKey reads a line as sshd does: as a key, or failing that as options and a key.
 // It knows no list of key types, so it also reads those that are yet to come.
+// A ByteOrderMark counts among the options, so that its line agrees with none that works.
 func ParseAuthorizedKey(line string) AuthorizedKey {
 	key := AuthorizedKey{Line: line}
 	if !IsKeyLine(line) {
 		return key
 	}
+	line, marked := strings.CutPrefix(line, ByteOrderMark)
 	line = strings.TrimLeft(line, " \t")
 	if key.blob = keyBlob(line); key.blob == nil {
 		end := endOfOptions(line)
 		key.Options, key.blob = line[:end], keyBlob(line[end:])
+	}
+	if marked {
+		key.Options = ByteOrderMark + key.Options
 	}
 	if key.blob != nil {
 		sum := sha256.Sum256(key.blob)
@@ -91,6 +100,35 @@ const keyOption = `[A-Za-z][A-Za-z0-9-]*(="(\\"|[^"])*")?`
 
 var keyOptions = regexp.MustCompile(`^(` + keyOption + `(,` + keyOption + `)*)?$`)
 
+var oneKeyOption = regexp.MustCompile(keyOption)
+
+// OptionOutside returns the first option that a list lacks, or "". The list has "=" after the name of one that takes a value.
+func (k AuthorizedKey) OptionOutside(known string) string {
+	for _, option := range oneKeyOption.FindAllString(k.Options, -1) {
+		if name, _, _ := strings.Cut(option, `"`); !slices.Contains(strings.Fields(known), strings.ToLower(name)) {
+			return name
+		}
+	}
+	return ""
+}
+
+const sshdOptions = `restrict cert-authority pty no-pty user-rc no-user-rc port-forwarding no-port-forwarding agent-forwarding no-agent-forwarding
+x11-forwarding no-x11-forwarding touch-required no-touch-required verify-required no-verify-required
+command= environment= expiry-time= from= permitlisten= permitopen= principals= tunnel=`
+
+// CheckNewKeys is CheckKeys for a configuration. It also refuses an option that sshd does not know, which a host's file may well hold.
+func CheckNewKeys(text string) error {
+	if err := CheckKeys(text); err != nil {
+		return err
+	}
+	for _, key := range KeysIn(text) {
+		if option := key.OptionOutside(sshdOptions); option != "" {
+			return fmt.Errorf("has the option %.40q, for which sshd would pass over the key; correct it as in man sshd", option)
+		}
+	}
+	return nil
+}
+
 // check finds what would make sshd pass over the line in silence.
 func (k AuthorizedKey) check() error {
 	keyType, rest, _ := cutKeyField(k.blob)
@@ -115,9 +153,9 @@ func (k AuthorizedKey) check() error {
 // KeysIn reads the lines of a text such as a .pub file, but for blank ones and comments.
 func KeysIn(texts ...string) (keys []AuthorizedKey) {
 	for _, text := range texts {
-		for line := range strings.Lines(strings.TrimPrefix(text, "\uFEFF")) {
+		for line := range strings.Lines(text) {
 			if IsKeyLine(line) {
-				keys = append(keys, ParseAuthorizedKey(strings.TrimSpace(line)))
+				keys = append(keys, ParseAuthorizedKey(strings.TrimSpace(strings.TrimPrefix(line, ByteOrderMark))))
 			}
 		}
 	}
@@ -135,6 +173,8 @@ func CheckKeys(text string) error {
 	switch {
 	case privateKeySign.MatchString(text):
 		return errors.New("is a private key, which must stay with its owner; give the public one, from the .pub file or ssh-keygen -y")
+	case strings.Contains(text, "s\x00s\x00h\x00"):
+		return errors.New("is UTF-16; save it as UTF-8")
 	case strings.Contains(text, "BEGIN SSH2 PUBLIC KEY") || strings.Contains(text, "-----BEGIN "):
 		return errors.New("is not in OpenSSH's format; convert it with ssh-keygen -i")
 	case len(keys) == 0:
@@ -177,4 +217,13 @@ func (s KeySet) Agrees(other KeySet, fingerprint string) bool {
 		}
 	}
 	return true
+}
+
+// Text is the lines of a key, comments and all.
+func (s KeySet) Text(fingerprint string) string {
+	var lines []string
+	for _, key := range s[fingerprint] {
+		lines = append(lines, strings.TrimSpace(key.Line))
+	}
+	return strings.Join(lines, "\n")
 }

@@ -16,19 +16,23 @@ func TestCheckKeys(t *testing.T) {
 	for text, want := range map[string]string{
 		"\uFEFF" + publicKey + " a b\r\n\r\n# c\r\n" + publicKey: "<nil>",
 		`command="echo \"a, b\"",no-pty ` + publicKey:            "<nil>",
-		"\n# none\n":                                "holds no key",
-		"~/.ssh/id.pub":                             "is not a public key",
-		`command="open ` + publicKey:                "is not a public key",
-		"no-pty, restrict " + publicKey:             "is not a public key",
-		"from=10.0.0.1 " + publicKey:                "malformed options",
-		publicKey[:len(publicKey)-4]:                "cut short",
-		publicKey + "\r" + publicKey:                "control character",
-		publicKey + "\nsecret":                      "key 2 of 2",
-		"---- BEGIN SSH2 PUBLIC KEY ----\n":         "ssh-keygen -i",
-		"-----BEGIN RSA PRIVATE KEY-----\r\nsecret": "is a private key",
-		"PuTTY-User-Key-File-3: secret":             "is a private key",
+		publicKey + "\n\uFEFF" + `No-PTY,from="x" ` + publicKey:  "<nil>",
+		`command="a,b",no-ptty ` + publicKey:                     `option "no-ptty"`,
+		"command " + publicKey:                                   `option "command"`,
+		"s\x00s\x00h\x00-\x00":                                   "UTF-16",
+		"\n# none\n":                                             "holds no key",
+		"~/.ssh/id.pub":                                          "is not a public key",
+		`command="open ` + publicKey:                             "is not a public key",
+		"no-pty, restrict " + publicKey:                          "is not a public key",
+		"from=10.0.0.1 " + publicKey:                             "malformed options",
+		publicKey[:len(publicKey)-4]:                             "cut short",
+		publicKey + "\r" + publicKey:                             "control character",
+		publicKey + "\nsecret":                                   "key 2 of 2",
+		"---- BEGIN SSH2 PUBLIC KEY ----\n":                      "ssh-keygen -i",
+		"-----BEGIN RSA PRIVATE KEY-----\r\nsecret":              "is a private key",
+		"PuTTY-User-Key-File-3: secret":                          "is a private key",
 	} {
-		if got := fmt.Sprint(schemas.CheckKeys(text)); !strings.Contains(got, want) || strings.Contains(got, "secret") {
+		if got := fmt.Sprint(schemas.CheckNewKeys(text)); !strings.Contains(got, want) || strings.Contains(got, "secret") {
 			t.Errorf("%q: got %s, want %s", text, got, want)
 		}
 	}

@@ -7,10 +7,12 @@ import (
 	"strings"
 )
 
-// AuthorizedKeys is some of the keys in a user's ~/.ssh/authorized_keys.
+// AuthorizedKeys is some of the keys in the files that sshd reads for a user.
 type AuthorizedKeys struct {
 	User   string `json:"user"`
 	Ensure Ensure `json:"ensure,omitempty"`
+	// Path is the one file to manage, in place of those.
+	Path string `json:"path,omitempty"`
 	// Keys are texts of one line or more; see KeysIn.
 	Keys []string `json:"keys,omitempty" secret:"always"`
 	// Exclusive removes all other keys.
@@ -19,6 +21,8 @@ type AuthorizedKeys struct {
 	AsFound bool `json:"as_found,omitempty"`
 	// Dropped are the fingerprints of keys to remove.
 	Dropped []string `json:"dropped,omitempty" secret:"always"`
+	// Relabeled are the fingerprints of the keys whose comments count too.
+	Relabeled []string `json:"relabeled,omitempty" secret:"always"`
 	// Former are the fingerprints of the list that this one follows, for readers of the log.
 	Former []string `json:"former,omitempty" secret:"always"`
 
@@ -26,25 +30,38 @@ type AuthorizedKeys struct {
 
 	// Restore are lines that take the place of their keys' present ones.
 	Restore [][]byte `json:"restore,omitempty" secret:"always"`
+	// Written are the files that got the keys, which sshd may no longer read. A relative one, and the default, lie in the home.
+	Written []string `json:"written,omitempty"`
 	// RemoveEmpty deletes the file if nothing is left in it.
 	RemoveEmpty bool `json:"remove_empty,omitempty"`
 }
 
-// AuthorizedKeysState is what a user's file holds of an AuthorizedKeys.
+// DefaultKeyFile is where every SSH server looks unless it is told otherwise, from a user's home.
+const DefaultKeyFile = ".ssh/authorized_keys"
+
+// AuthorizedKeysState is what a user's files hold of an AuthorizedKeys.
 type AuthorizedKeysState struct {
 	UserExists bool `json:"user_exists"`
 	FileExists bool `json:"file_exists"`
-	// Path is that of the file, and Empty says that it is there and holds nothing.
+	// Path is that of the file that gets new keys, and Empty says that it is there and holds nothing.
 	Path  string `json:"path,omitempty"`
 	Empty bool   `json:"empty,omitempty"`
-	// Obstacle says why the file cannot safely be read or written.
+	// Unread says that sshd does not read it, which only a spec with a Path allows.
+	Unread bool `json:"unread,omitempty"`
+	// MissingFrom is the topmost directory that it lacks outside the home.
+	MissingFrom string `json:"missing_from,omitempty"`
+	// Obstacle says why a file cannot safely be read or written.
 	Obstacle string `json:"obstacle,omitempty"`
 	// Lines are those of the keys that the spec is about.
 	Lines [][]byte `json:"lines,omitempty" secret:"always"`
+	// Stray are such lines in files that cannot be relied on to let the user in, but may.
+	Stray [][]byte `json:"stray,omitempty" secret:"always"`
 	// Insecure says that sshd would pass over the file, for its owner or mode or those of ~/.ssh.
 	Insecure bool `json:"insecure,omitempty"`
-	// HomeWritable says that others can write in the home directory, which sshd does not accept either.
-	HomeWritable bool `json:"home_writable,omitempty"`
+	// Refusal says why the keys would not work, for a cause that is not ours to repair.
+	Refusal string `json:"refusal,omitempty"`
+	// Survey passes the details from a worker's look to its change.
+	Survey any `json:"-"`
 }
 
 // Keys reads the Lines.
@@ -74,7 +91,7 @@ func (a AuthorizedKeys) Validate() error {
 			return field("keys", err)
 		}
 	}
-	return cmp.Or(field("user", CheckAccountName(a.User)), field("ensure", a.Ensure.check()))
+	return cmp.Or(field("user", CheckAccountName(a.User)), field("ensure", a.Ensure.check()), optional("path", a.Path, CheckFilePath))
 }
 
 // Fingerprints are those of the Keys, sorted.
@@ -102,6 +119,22 @@ func (a AuthorizedKeys) ClaimsAll() bool { return a.Exclusive && a.Ensure != Abs
 // Grants reports whether the spec lets anyone in, and so needs a file that sshd accepts.
 func (a AuthorizedKeys) Grants() bool { return a.Ensure != Absent && len(a.Keys) > 0 }
 
+// Revokes reports whether the spec may take a right to log in away.
+func (a AuthorizedKeys) Revokes() bool {
+	return a.Ensure == Absent || a.Exclusive || len(a.Dropped) > 0
+}
+
+// Settled returns a test of whether the held lines of a key can stay as they are.
+func (a AuthorizedKeys) Settled(held KeySet) func(fingerprint string) bool {
+	goal, restored := a.Goal(), NewKeySet(parseKeyLines(a.Restore))
+	return func(fingerprint string) bool {
+		if restored[fingerprint] != nil || slices.Contains(a.Relabeled, fingerprint) {
+			return goal.Text(fingerprint) == held.Text(fingerprint)
+		}
+		return goal.Agrees(held, fingerprint)
+	}
+}
+
 // Drift implements Wanted.
 func (a AuthorizedKeys) Drift(found AuthorizedKeysState) (drift []string) {
 	switch {
@@ -112,34 +145,41 @@ func (a AuthorizedKeys) Drift(found AuthorizedKeysState) (drift []string) {
 	case a.AsFound:
 		return nil
 	}
-	goal, held := a.Goal(), NewKeySet(found.Keys())
-	var missing, differs, unwanted bool
-	for fingerprint := range goal {
-		missing = missing || a.Ensure != Absent && len(goal[fingerprint]) > 0 && len(held[fingerprint]) == 0
-	}
-	for fingerprint := range held {
-		lines, named := goal[fingerprint]
-		differs = differs || len(lines) > 0 && !goal.Agrees(held, fingerprint)
-		unwanted = unwanted || len(lines) == 0 && (named || a.ClaimsAll())
-	}
-	for name, applies := range map[string]bool{
-		"missing": missing, "options": differs, "unwanted keys": unwanted, "owner or mode": found.Insecure && a.Grants(),
-		"empty file": found.Empty && a.RemoveEmpty,
-	} {
+	note := func(applies bool, what string) {
 		if applies {
-			drift = append(drift, name)
+			drift = append(drift, what)
 		}
 	}
+	goal, working := a.Goal(), NewKeySet(found.Keys())
+	for fingerprint, lines := range goal {
+		note(a.Ensure != Absent && len(lines) > 0 && len(working[fingerprint]) == 0, "missing")
+	}
+	for _, held := range []KeySet{working, NewKeySet(parseKeyLines(found.Stray))} {
+		settled := a.Settled(held)
+		for fingerprint := range held {
+			switch lines, named := goal[fingerprint]; {
+			case len(lines) == 0:
+				note(named || a.ClaimsAll(), "unwanted keys")
+			case !goal.Agrees(held, fingerprint):
+				note(true, "options")
+			default:
+				note(!settled(fingerprint), "comment")
+			}
+		}
+	}
+	note(found.Insecure && a.Grants(), "owner or mode")
+	note(found.Refusal != "", found.Refusal)
+	note(found.Empty && a.RemoveEmpty, "empty file")
 	slices.Sort(drift)
-	return drift
+	return slices.Compact(drift)
 }
 
 // Effects implements Settling. A list is known by its keys, and goes with its user.
 func (a AuthorizedKeys) Effects(_ any, digest func([]byte) string) (effects []Effect) {
 	thing := func(fingerprints []string) string {
-		return thingIn(thingIn("", "user", a.User), "keys", digest([]byte(strings.Join(slices.Sorted(slices.Values(fingerprints)), " "))))
+		return thingIn(thingIn("", "user", a.User), "keys", digest([]byte(strings.Join(slices.Sorted(slices.Values(fingerprints)), " ")+a.Path)))
 	}
-	own := Effect{Verb: a.Ensure.verb(), Thing: thing(a.Fingerprints()), Own: Fields{"former": nil}}
+	own := Effect{Verb: a.Ensure.verb(), Thing: thing(a.Fingerprints()), Own: Fields{"former": nil, "relabeled": nil}}
 	if a.Ensure == Absent && len(a.Keys) == 0 { // An undo.
 		if a.Former == nil {
 			return nil

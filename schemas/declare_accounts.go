@@ -2,10 +2,8 @@ package schemas
 
 import (
 	"cmp"
-	"path"
 	"slices"
 	"strconv"
-	"strings"
 )
 
 func userThing(name string) string  { return thingIn("", "user", name) }
@@ -144,88 +142,4 @@ func (g Group) Leaves(found any) string {
 		return "it is the primary group of the user " + state.PrimaryOf
 	}
 	return ""
-}
-
-func keysThing(user string) string { return userThing(user) + "//authorized_keys" }
-
-func keyThing(user, fingerprint string) string {
-	return keysThing(user) + "//" + thingIn("", "key", strings.TrimPrefix(fingerprint, "SHA256:"))
-}
-
-// Declare implements Declarer. Each key is a thing, and so is the list, which is what the history knows.
-func (a AuthorizedKeys) Declare(change Change) []Declaration {
-	found, looked := change.Before.(AuthorizedKeysState)
-	listed, goal, held := a.Fingerprints(), a.Goal(), NewKeySet(found.Keys())
-	end := StepOf(AuthorizedKeys{User: a.User, Ensure: Absent, Former: listed})
-	list := Declaration{Thing: keysThing(a.User) + "//" + thingIn("", "keys", fingerprintOf(strings.Join(listed, " "))), Listed: true, Removal: end}
-	for fingerprint := range held {
-		if _, named := goal[fingerprint]; !named && a.ClaimsAll() {
-			list.Displaces = append(list.Displaces, keyThing(a.User, fingerprint))
-		}
-	}
-	if a.ClaimsAll() {
-		list.Only = Range{Prefix: keyThing(a.User, "")}
-	}
-	var keys []Declaration
-	for _, fingerprint := range listed {
-		key := Declaration{Thing: keyThing(a.User, fingerprint), Absent: a.Ensure == Absent, Listed: true}
-		if found.Path != "" {
-			key.Edits = path.Clean(found.Path)
-		}
-		if !key.Absent {
-			a.declareKey(&key, fingerprint, goal, held, looked)
-		}
-		if key.Undo != nil {
-			list.Undo = end
-		}
-		keys = append(keys, key)
-	}
-	if looked && !found.FileExists && a.Grants() {
-		keys = append(keys, Declaration{
-			Thing: keysThing(a.User), Incidental: true, Undo: StepOf(AuthorizedKeys{User: a.User, Ensure: Absent, RemoveEmpty: true}),
-		})
-	}
-	if !a.Grants() && !a.ClaimsAll() {
-		return keys
-	}
-	return append([]Declaration{list}, keys...)
-}
-
-func (a AuthorizedKeys) declareKey(key *Declaration, fingerprint string, goal, held KeySet, looked bool) {
-	var options []string
-	for _, line := range goal[fingerprint] {
-		options = append(options, line.Options)
-	}
-	key.Wants = wants{"options": fingerprintOf(strings.Join(options, "\n"))}
-	key.Removal = StepOf(AuthorizedKeys{User: a.User, Ensure: Absent, Dropped: []string{fingerprint}})
-	switch {
-	case !looked || goal.Agrees(held, fingerprint):
-	case held[fingerprint] == nil:
-		key.Undo = key.Removal
-	default:
-		undo := AuthorizedKeys{User: a.User, Ensure: Absent}
-		for _, line := range held[fingerprint] {
-			undo.Restore = append(undo.Restore, []byte(line.Line))
-		}
-		key.Undo = StepOf(undo)
-	}
-}
-
-// Sparing implements Sparer.
-func (a AuthorizedKeys) Sparing(declared func(string) bool) Spec {
-	if len(a.Dropped) == 0 {
-		return nil
-	}
-	a.Dropped = without(a.Dropped, func(fingerprint string) bool { return declared(keyThing(a.User, fingerprint)) })
-	return a
-}
-
-// Merge implements Merger. A job ends one list at most.
-func (a AuthorizedKeys) Merge(other Spec) (Spec, bool) {
-	more, alike := other.(AuthorizedKeys)
-	if !alike || more.User != a.User || a.Former != nil && more.Former != nil {
-		return nil, false
-	}
-	a.Dropped, a.Restore, a.Former = slices.Concat(a.Dropped, more.Dropped), slices.Concat(a.Restore, more.Restore), slices.Concat(a.Former, more.Former)
-	return a, true
 }

@@ -55,7 +55,7 @@ type Owned struct {
 // CheckAccountName accepts the name of a user or a group.
 func CheckAccountName(name string) error {
 	if _, err := strconv.ParseInt(name, 10, 64); err == nil {
-		return fmt.Errorf("must be a name; give the number %s as uid or gid", name)
+		return fmt.Errorf("must be a name, not the number %s; an id goes in uid or gid, where there is such an attribute", name)
 	}
 	forbidden := func(r rune) bool { return r == ':' || r == ',' || r == '/' || unicode.IsControl(r) }
 	if name == "" || len(name) > MaxFileName || name[0] == '-' || name != strings.TrimSpace(name) || strings.ContainsFunc(name, forbidden) {

@@ -20,9 +20,28 @@ type Tree struct {
 	Manifest []byte `json:"manifest,omitzero" secret:"always"`
 	// Pack has the content of all its files. Without it, the job's attachment has what the host lacks.
 	Pack []byte `json:"pack,omitzero" secret:"always"`
+	// KeptModes are those of a TreeState. No entry gets more than it has there.
+	KeptModes KeptModes `json:"kept_modes,omitempty"`
 	// Withdraw takes the recorded tree off the host.
 	Withdraw Withdrawal `json:"withdraw,omitempty"`
 }
+
+// KeptModes has, by name, the modes of the entries that a host keeps more private than their source does.
+// In place of many it has one mask for all, under the name ".".
+type KeptModes map[string]Mode
+
+// Bound takes from an entry's mode the rights that were withheld.
+func (k KeptModes) Bound(name string, mode Mode) Mode {
+	for _, name := range []string{name, "."} {
+		if kept, has := k[name]; has {
+			mode &^= 0o077 &^ kept
+		}
+	}
+	return mode
+}
+
+// MaxTreePath bounds the whole path of a tree's entry. It leaves room for the longer path at which that is staged.
+const MaxTreePath = 4000
 
 // Withdrawal says how much of a tree is to go.
 type Withdrawal string
@@ -40,6 +59,8 @@ type TreeState struct {
 	Differences []string `json:"differences,omitempty"`
 	// Spared says why files that were to go have to stay.
 	Spared string `json:"spared,omitempty"`
+	// KeptModes lets a replay make the tree no more open than it is.
+	KeptModes KeptModes `json:"kept_modes,omitempty"`
 	// Lacks has a bit for each entry of the spec's manifest, set if the host needs its content.
 	Lacks []byte `json:"lacks,omitzero" secret:"reply"`
 	// Survey passes the details from a worker's look to its change.
@@ -66,6 +87,8 @@ func (t Tree) validateAt(dir string) error {
 		return field("record", errors.New("must be set for a tree"))
 	case t.Record != "" && dir == "/":
 		return field("path", errors.New("is the root directory, whose contents are never managed; name a directory beneath it"))
+	case t.IsPlaced() && len(dir) > MaxTreePath:
+		return field("path", fmt.Errorf("is %d bytes long; the limit for a path in a tree is %d", len(dir), MaxTreePath))
 	case t.Withdraw != "" && t.Withdraw != WithdrawCreated && t.Withdraw != WithdrawAll:
 		return field("withdraw", fmt.Errorf("must be %q or %q", WithdrawCreated, WithdrawAll))
 	}

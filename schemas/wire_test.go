@@ -75,8 +75,8 @@ var wireTypes = map[string]struct {
 	"link":                  {zero: schemas.Link{}},
 	"link.state":            {zero: schemas.LinkState{}},
 	"download":              {zero: schemas.Download{}, digested: []string{"url", "sha256"}},
-	"authorized_keys":       {zero: schemas.AuthorizedKeys{}, digested: []string{"keys", "dropped", "former", "restore"}},
-	"authorized_keys.state": {zero: schemas.AuthorizedKeysState{}, digested: []string{"lines"}},
+	"authorized_keys":       {zero: schemas.AuthorizedKeys{}, digested: []string{"keys", "dropped", "relabeled", "former", "restore"}},
+	"authorized_keys.state": {zero: schemas.AuthorizedKeysState{}, digested: []string{"lines", "stray"}},
 }
 
 // filled points to a value of zero's type with every field set, so that a new field shows too.

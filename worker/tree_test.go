@@ -78,3 +78,75 @@ python3 -c 'import shutil; [shutil.make_archive("good", format, ".", "top") for 
 	b.refuses(schemas.Archive{Path: "/opt/bad", RemoteSource: "/srv/bad.tar", Tree: schemas.Tree{Record: "test"}}, "would land outside")
 	b.prints("test ! -e /opt/bad; test ! -e /opt/etc", "")
 }
+
+func TestTreeOpensNothingThatTheHostHides(t *testing.T) {
+	onEachFlavor(t, func(b site, flavor lab.Flavor) {
+		const modes = "cd /srv/site; stat -c '%n %a' other same ours"
+		b.prints("mkdir -p /srv/site/sub; cd /srv/site; printf 1 >same; echo old >other; chmod 600 same; chmod 640 other", "")
+		files := map[string]string{"same": "1", "other": "2", "ours": "3", "sub/f": "4"}
+		b.changes(schemas.Dir{Path: "/srv/site", Tree: treeOf(b.t, files)})
+		b.prints(modes+"; chmod 600 ours", "other 640\nsame 600\nours 644\n")
+		files["same"], files["ours"] = "5", "6"
+		spec := schemas.Dir{Path: "/srv/site", Tree: treeOf(b.t, files)}
+		b.changes(spec)
+		b.prints(modes, "other 640\nsame 600\nours 600\n")
+
+		// Nor does a replay.
+		spec.KeptModes = decode[schemas.DirState](b.t, b.one(observe(spec, b.root)).Before).KeptModes
+		b.prints("cd /srv/site; rm same other ours", "")
+		b.changes(spec)
+		b.prints(modes, "other 640\nsame 600\nours 600\n")
+		spec.FileMode = new(schemas.Mode(0o644))
+		b.changes(spec)
+		b.prints(modes, "other 644\nsame 644\nours 644\n")
+		if flavor == lab.BusyBox {
+			return
+		}
+
+		// A replaced file keeps its ACL or its lack of one, and a new one gets that of its own directory.
+		b.prints("cd /srv/site; chmod 640 same other; setfacl -m u:careful:r,g::- other; setfacl -d -m u:plain:r .; mkdir own; setfacl -d -m u:deploy:r own", "")
+		files["same"], files["other"], files["new"], files["sub/new"], files["own/new"] = "7", "8", "9", "10", "11"
+		b.changes(schemas.Dir{Path: "/srv/site", Tree: treeOf(b.t, files)})
+		b.prints("cd /srv/site; getfacl -sE same other new sub/new own/new | grep -E 'file|user:[a-z]|group::-' | xargs",
+			"# file: other user:careful:r-- group::--- # file: new user:plain:r-- # file: own/new user:deploy:r-- user:plain:r--\n")
+	})
+}
+
+func TestArchiveUnpacksAsWithTar(t *testing.T) {
+	onEachFlavor(t, func(b site, _ lab.Flavor) {
+		b.prints(`set -e; export TZ=UTC0; mkdir -p /usr/local/share/man /srv/top/man/man1 /srv/top/spool /srv/top/share; ln -sfn share/man /usr/local/man
+			cd /srv/top; echo 1 | tee source generated run >man/man1/page; yes | head -c 300000 | tee large >twin; chmod 2775 spool; chmod 4777 run
+			touch -t 202001010000 *; tar -cf ../app.tar *`, "")
+		spec := schemas.Archive{Path: "/usr/local", RemoteSource: "/srv/app.tar", UID: new(int64(4242)), Tree: schemas.Tree{Record: "test"}}
+		b.changes(spec)
+		b.prints("cd /usr/local; readlink man; cat share/man/man1/page; stat -c '%a %u' spool run share share/man; stat -c %Y source large twin | uniq",
+			"share/man\n1\n2775 4242\n775 4242\n755 0\n755 0\n1577836800\n")
+
+		// A time alone is no drift, but the next release sets them all.
+		b.prints("touch /usr/local/source", "")
+		expectStatus(b.t, b.one(converge(spec, b.root)), schemas.Unchanged)
+		b.prints(`set -e; export TZ=UTC0; cd /srv/top; echo 2 >source; touch -t 202101010000 source; touch -t 202101010001 generated; tar -cf ../app.tar *`, "")
+		b.changes(spec)
+		b.prints("cd /usr/local; stat -c %Y source generated", "1609459200\n1609459260\n")
+
+		b.changes(schemas.Archive{Path: spec.Path, Tree: schemas.Tree{Record: spec.Record, Withdraw: schemas.WithdrawCreated}})
+		b.prints("cd /usr/local; readlink man; ls share/man; test ! -e spool", "share/man\n")
+
+		// Another account's link is not followed.
+		b.prints("chown -h plain /usr/local/man", "")
+		b.refuses(spec, "the host has a link or file of its own there")
+	})
+}
+
+func TestTreeAtTheLimitOfAPath(t *testing.T) {
+	onEachFlavor(t, func(b site, _ lab.Flavor) {
+		longest := strings.Repeat(strings.Repeat("d", 199)+"/", 19)
+		longest += strings.Repeat("f", schemas.MaxTreePath-len("/srv/site/"+longest))
+		for _, content := range []string{"1", "2"} {
+			b.changes(schemas.Dir{Path: "/srv/site", Tree: treeOf(b.t, map[string]string{longest: content})})
+			b.prints("cat /srv/site/"+longest, content)
+		}
+		tooLong := longest + "/" + strings.Repeat("f", schemas.MaxPath-schemas.MaxTreePath-1)
+		b.refuses(schemas.Dir{Path: "/srv/site", Tree: treeOf(b.t, map[string]string{tooLong: "3"})}, "4095 bytes long; the limit for a path in a tree is 4000")
+	})
+}

@@ -11,11 +11,12 @@ import (
 
 // editor is a way to change local accounts. Its callers have checked that the change can be made.
 type editor interface {
+	// addUser also reclaims what an earlier user of the name has left.
 	addUser(ctx context.Context, u newUser) error
 	// changeUser gives the files in the home directory the new ids too. It leaves the password alone.
 	changeUser(ctx context.Context, from, to user, moveHome bool) error
 	setPassword(ctx context.Context, u user, password string) error
-	// removeUser also ends the user's memberships. It leaves the group of the same name.
+	// removeUser also ends the user's memberships, and seals its belongings. It leaves the group of the same name.
 	removeUser(ctx context.Context, u user) error
 
 	addGroup(ctx context.Context, name string, gid *int64, system bool) error

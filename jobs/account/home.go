@@ -16,7 +16,8 @@ const createHomeScript = `home=%s parent=%s owner=%s
 [ ! -e "$home" ] && [ ! -L "$home" ] || exit 0
 umask 022
 mkdir -p "$parent" && new=$(mktemp -d "$parent/.tfsystem-home.XXXXXX") || exit
-mode=$(awk '$1 == "HOME_MODE" { print $2 }' /etc/login.defs 2>/dev/null)
+mode=$(awk '$1 == "HOME_MODE" { mode = $2 } $1 == "UMASK" { mask = $2 } END { print (mode == "" && mask != "" ? "-" mask : mode) }' /etc/login.defs 2>/dev/null)
+case $mode in -*) mode=$(printf %%o $((0777 & ~0${mode#-}))) ;; esac
 mkdir "$new/home" && { [ ! -d /etc/skel ] || cp -RPp /etc/skel/. "$new/home"; } &&
 	chmod "${mode:-755}" "$new/home" && chown -hR "$owner" "$new/home" && mv "$new/home" "$home"
 status=$?
@@ -34,11 +35,15 @@ func within(inner, outer string) bool {
 	return strings.HasPrefix(path.Clean(inner)+"/", strings.TrimSuffix(path.Clean(outer), "/")+"/")
 }
 
-// ownsHome reports whether a home is a directory that belongs to the user and
-// holds nobody else's. Many services have / or /usr/sbin for a home.
-func (r records) ownsHome(ctx context.Context, host jobs.Host, u user) (bool, error) {
+// livesAlone reports whether a home holds nobody else's.
+func (r records) livesAlone(u user) bool {
 	_, shared := find(r.users, func(other user) bool { return other.name != u.name && within(other.home, u.home) })
-	if shared || u.uid == 0 || !path.IsAbs(u.home) || strings.Contains(u.home+"/", "/../") || path.Clean(u.home) == "/" {
+	return !shared && u.uid != 0 && path.IsAbs(u.home) && !strings.Contains(u.home+"/", "/../") && path.Clean(u.home) != "/"
+}
+
+// ownsHome reports whether a home is a directory that belongs to the user alone. Many services have / or /usr/sbin for a home.
+func (r records) ownsHome(ctx context.Context, host jobs.Host, u user) (bool, error) {
+	if !r.livesAlone(u) {
 		return false, nil
 	}
 	entry, err := host.Inspect(ctx, path.Clean(u.home), jobs.Want{})

@@ -113,6 +113,9 @@ func (p plainFiles) addUser(ctx context.Context, n newUser) (err error) {
 			return err
 		}
 	}
+	if err := reclaim(ctx, p.host, u); err != nil {
+		return err
+	}
 	field, err := p.shadowPassword(ctx, u.name, n.password, true)
 	if err != nil {
 		return err
@@ -195,7 +198,14 @@ func (p plainFiles) removeUser(ctx context.Context, u user) error {
 	if err := p.changeMembers(ctx, nil, end); err != nil {
 		return err
 	}
-	return p.editBoth(ctx, shadowFile, passwdFile, func(t table) table { return t.remove(u.name) })
+	err := mustTransact(ctx, p.host, "seal its home and mail", belongingsOf(u.name)+p.found.sealCall(u))
+	if err == nil {
+		err = p.editBoth(ctx, shadowFile, passwdFile, func(t table) table { return t.remove(u.name) })
+	}
+	if err != nil {
+		_, _ = transact(ctx, p.host, belongingsOf(u.name)+"reclaim_as_listed", "") // The first error is the one to report.
+	}
+	return err
 }
 
 func (p plainFiles) addGroup(ctx context.Context, name string, gid *int64, system bool) error {

@@ -68,8 +68,8 @@ esac
 
 // homeScript follows readScript.
 const homeScript = `home=$(awk -F: '$1 "" == ENVIRON["name"] { print $6; exit }' /etc/passwd)
-if [ "$home" ] && [ ! -e "$home" ]; then
-	case $(ls -d "$home" 2>&1) in *'ermission denied'*) echo "$home: Permission denied" >&2; exit 1 ;; '' | *'No such'* | *'Not a dir'*) echo homeless ;; esac
+if [ "$home" ] && [ ! -d "$home" ]; then
+	case $(ls -d "$home" 2>&1) in *'ermission denied'*) echo "$home: Permission denied" >&2; exit 1 ;; '' | "$home" | *'No such'* | *'Not a dir'*) echo homeless ;; esac
 fi`
 
 // read runs a script that prints records, among them those of the account name.

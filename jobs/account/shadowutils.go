@@ -52,10 +52,11 @@ func (s shadowUtils) addUser(ctx context.Context, u newUser) error {
 	if u.createHome && u.home != "" {
 		script = parentScript(u.home) + " && " + script
 	}
+	script = belongingsOf(u.name) + "{ " + script + " && reclaim_as_listed; } </dev/null"
 	if u.password == noPassword {
 		return mustTransact(ctx, s.host, "create it", script)
 	}
-	return s.feedPassword(ctx, "create it", script+" </dev/null && ", u.name, u.password)
+	return s.feedPassword(ctx, "create it", script+" && ", u.name, u.password)
 }
 
 // feedPassword runs chpasswd after a prefix. Standard input keeps the hash off every command line.
@@ -95,7 +96,7 @@ func (s shadowUtils) setPassword(ctx context.Context, u user, password string) e
 
 // removeUser puts back the group that userdel may take with the user. It has no option against that.
 func (s shadowUtils) removeUser(ctx context.Context, u user) error {
-	script := jobs.Script("userdel -- %s", u.name)
+	script := belongingsOf(u.name) + s.found.sealCall(u) + jobs.Script(" && userdel -- %s || { reclaim_as_listed; false; }", u.name)
 	if namesake, exists := s.found.localGroup(u.name); exists {
 		script += jobs.Script(` && { cut -d: -f1 /etc/group | grep -qxF -e %s || groupadd -o -g %s -- %[1]s; }`, u.name, decimal(namesake.gid))
 	}

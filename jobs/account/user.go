@@ -108,6 +108,9 @@ func (c change) createUser(ctx context.Context, spec schemas.User) (err error) {
 		name: spec.Name, comment: *cmp.Or(spec.Comment, new("")), home: cmp.Or(spec.Home, spec.FormerHome), shell: spec.Shell,
 		password: nextPassword(spec, noPassword), system: spec.System, createHome: *cmp.Or(spec.CreateHome, new(!spec.System)),
 	}
+	if err := checkHome(ctx, c.host, u.name, u.home, u.createHome); err != nil {
+		return err
+	}
 	if u.uid, err = chooseID(ctx, c.host, jobs.Users, "uid", spec.UID, spec.FormerID); err != nil {
 		return err
 	}
@@ -156,14 +159,25 @@ func (c change) updateUser(ctx context.Context, spec schemas.User, current user,
 		}
 	}
 
+	mayCreateHome := spec.CreateHome == nil || *spec.CreateHome
+	if next.home != current.home || found.HomeMissing {
+		if err := checkHome(ctx, c.host, next.name, next.home, mayCreateHome); err != nil {
+			return err
+		}
+	}
 	move := false
-	if next.home != current.home && (spec.CreateHome == nil || *spec.CreateHome) {
+	if next.home != current.home && mayCreateHome {
 		if move, err = c.canMoveHome(ctx, current, next.home); err != nil {
 			return err
 		}
 	}
 	if next != current {
 		if err := c.changeUser(ctx, current, next, move); err != nil {
+			return err
+		}
+	}
+	if next.uid != current.uid || next.home != current.home {
+		if err := reclaim(ctx, c.host, next); err != nil {
 			return err
 		}
 	}

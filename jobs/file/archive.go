@@ -32,6 +32,7 @@ func observeArchive(ctx context.Context, job jobs.Job, spec schemas.Archive) (st
 	if err != nil {
 		return state, err
 	}
+	goal.SparesFoundDirs = true // It may be unpacked into /usr/local.
 	goal.Origin.Recipe = fmt.Sprint(spec.StripComponents, ":", spec.RemoteSource)
 	if spec.RemoteSource != "" {
 		// An archive that was deleted after use has no digest, and so counts as unchanged.

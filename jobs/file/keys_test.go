@@ -21,25 +21,29 @@ func TestKeysConvergeAndLeaveOtherLines(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		line := rapid.OneOf(rapid.Custom(drawKeyLine), rapid.SampledFrom([]string{"# caf\xe9", " ", "junk"}))
 		ending := rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(t, "ending")
-		file := text(strings.Join(rapid.SliceOfN(line, 0, 6).Draw(t, "file"), ending) + rapid.SampledFrom([]string{"", ending}).Draw(t, "end"))
+		mark := rapid.SampledFrom([]string{"", schemas.ByteOrderMark}).Draw(t, "mark")
+		file := []byte(mark + strings.Join(rapid.SliceOfN(line, 0, 6).Draw(t, "file"), ending) + rapid.SampledFrom([]string{"", ending}).Draw(t, "end"))
 		spec := schemas.AuthorizedKeys{
 			Keys:      rapid.SliceOfN(rapid.Custom(drawKeyLine), 0, 3).Draw(t, "keys"),
 			Dropped:   schemas.AuthorizedKeys{Keys: rapid.SliceOfN(rapid.Custom(drawKeyLine), 0, 1).Draw(t, "dropped")}.Fingerprints(),
 			Ensure:    rapid.SampledFrom([]schemas.Ensure{schemas.Present, schemas.Absent}).Draw(t, "ensure"),
 			Exclusive: rapid.Bool().Draw(t, "exclusive"),
 		}
-		drift := func(content text) []string {
+		if rapid.Bool().Draw(t, "relabeled") {
+			spec.Relabeled = spec.Fingerprints()
+		}
+		drift := func(content []byte) []string {
 			return spec.Drift(schemas.AuthorizedKeysState{UserExists: true, Lines: surveyKeys(content, spec)})
 		}
-		others := func(content text) (lines []string) {
-			for _, line := range content.lines() {
-				if surveyKeys(text(line), spec) == nil {
-					lines = append(lines, string(line))
+		others := func(content []byte) (lines []string) {
+			for _, line := range keyLines(content) {
+				if surveyKeys([]byte(line), spec) == nil {
+					lines = append(lines, line)
 				}
 			}
 			return lines
 		}
-		edited := editKeys(file, spec)
+		edited := addKeys(editKeys(file, spec), spec, nil)
 		if drift(edited) != nil || !slices.Equal(others(edited), others(file)) || (drift(file) == nil) != slices.Equal(edited, file) {
 			t.Fatalf("%q, with the drift %v, became %q, with %v", file, drift(file), edited, drift(edited))
 		}

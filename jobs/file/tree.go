@@ -25,6 +25,7 @@ func goalOf(ctx context.Context, host jobs.Job, dir string, found schemas.Node, 
 	goal := mirror.Goal{
 		Path: dir, Record: treeRecord(folder, root, spec.Record),
 		Origin: mirror.Origin{SHA256: spec.SHA256}, Withdraw: spec.Withdraw, Others: map[string]jobs.PathUse{}, Keep: host.Managed.Keep,
+		KeptModes: spec.KeptModes,
 	}
 	uses, err := host.Managed.Paths(ctx, root, spec.Record)
 	if err != nil {

@@ -30,8 +30,8 @@ type member struct {
 	open Opener
 }
 
-// ReadArchive lists an archive without the first strip components of its names. Owners are dropped, and of
-// the modes the setuid, setgid and sticky bits and others' right to write. Hard links become copies.
+// ReadArchive lists an archive without the first strip components of its names, and without a leading slash, as tar does.
+// Owners are dropped, and of the modes a file's setuid, setgid and sticky bits and the right of all to write. Hard links become copies.
 func ReadArchive(ctx context.Context, file *io.SectionReader, strip int) (*Archive, error) {
 	var archive Archive
 	var builder Builder
@@ -41,7 +41,7 @@ func ReadArchive(ctx context.Context, file *io.SectionReader, strip int) (*Archi
 		parts := strings.FieldsFunc(m.Name, func(r rune) bool { return r == '/' })
 		names += int64(len(m.Name) + len(m.Target))
 		switch {
-		case path.IsAbs(m.Name) || slices.Contains(parts, ".."):
+		case slices.Contains(parts, ".."):
 			return blame(m.Name, errors.New("would land outside the directory"))
 		case len(archive.digests) > schemas.MaxTreeEntries: // One more may be the top directory.
 			return ErrTooMany
@@ -52,7 +52,7 @@ func ReadArchive(ctx context.Context, file *io.SectionReader, strip int) (*Archi
 		}
 		entry := m.Entry
 		if m.hard {
-			if entry = earlier[path.Clean(m.Target)]; entry.Type != schemas.Regular && entry.Type != schemas.Symlink {
+			if entry = earlier[path.Clean("./"+m.Target)]; entry.Type != schemas.Regular && entry.Type != schemas.Symlink {
 				return blame(m.Name, errors.New("is a hard link to what is no earlier file of the archive"))
 			}
 		} else if m.Type == schemas.Regular {
@@ -61,7 +61,7 @@ func ReadArchive(ctx context.Context, file *io.SectionReader, strip int) (*Archi
 			}
 			entry.SHA256, unpacked = m.SHA256, unpacked+m.Size
 		}
-		archive.digests, earlier[path.Clean(m.Name)] = append(archive.digests, m.SHA256), entry
+		archive.digests, earlier[path.Clean("./"+m.Name)] = append(archive.digests, m.SHA256), entry
 		if entry.Name = path.Join(parts[min(strip, len(parts)):]...); entry.Name == "" || entry.Name == "." {
 			return nil
 		}
@@ -81,9 +81,9 @@ func ReadArchive(ctx context.Context, file *io.SectionReader, strip int) (*Archi
 func trustedMode(entry Entry) schemas.Mode {
 	switch entry.Type {
 	case schemas.Directory:
-		return entry.Mode&0o755 | 0o700
+		return entry.Mode&(dirBits|0o775) | 0o700
 	case schemas.Regular:
-		return entry.Mode&0o755 | 0o400
+		return entry.Mode&0o775 | 0o400
 	}
 	return 0
 }

@@ -11,6 +11,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -19,11 +20,13 @@ import (
 
 // The archives of these tests are lists of "name", "dir/", "link -> target" and "copy => name". A file holds its name.
 
+var released = time.Unix(1_700_000_000, 0)
+
 func tarOf(members ...string) []byte {
 	var packed bytes.Buffer
 	writer := tar.NewWriter(&packed)
 	for _, m := range members {
-		header := &tar.Header{Name: m, Mode: 0o4777}
+		header := &tar.Header{Name: m, Mode: 0o6777, ModTime: released}
 		if name, target, is := strings.Cut(m, " -> "); is {
 			header.Typeflag, header.Name, header.Linkname = tar.TypeSymlink, name, target
 		} else if name, target, is := strings.Cut(m, " => "); is {
@@ -69,15 +72,21 @@ func sectionOf(packed []byte) *io.SectionReader {
 
 func TestArchiveLosesItsDangerousModes(t *testing.T) {
 	compressor, _ := zstd.NewWriter(nil)
-	packed := compressor.EncodeAll(tarOf("top/", "top/a/b", "top/c => top/a/b", "top/l -> /etc"), nil)
+	packed := compressor.EncodeAll(tarOf("top/", "/top/a/b", "top/c => top/a/b", "top/d/", "top/l -> /etc"), nil)
 	archive, err := ReadArchive(t.Context(), sectionOf(packed), 1)
 	if err != nil {
 		t.Fatal(err)
 	}
-	file := Entry{Name: "a/b", Type: schemas.Regular, Mode: 0o755, Size: 7, SHA256: schemas.Digest([]byte("top/a/b"))}
+	file := Entry{Name: "a/b", Type: schemas.Regular, Mode: 0o775, Size: 8, SHA256: schemas.Digest([]byte("/top/a/b")), ModTime: released}
 	twin := file
 	twin.Name = "c"
-	want := Manifest{{Name: "a", Type: schemas.Directory, Mode: 0o755}, file, twin, {Name: "l", Type: schemas.Symlink, Target: "/etc"}}
+	want := Manifest{
+		{Name: "a", Type: schemas.Directory, Mode: 0o755},
+		file,
+		twin,
+		{Name: "d", Type: schemas.Directory, Mode: 0o2775, ModTime: released},
+		{Name: "l", Type: schemas.Symlink, Target: "/etc", ModTime: released},
+	}
 	if !reflect.DeepEqual(archive.Manifest, want) {
 		t.Errorf("got %+v", archive.Manifest)
 	}
@@ -86,7 +95,7 @@ func TestArchiveLosesItsDangerousModes(t *testing.T) {
 func TestArchivesThatAreRefused(t *testing.T) {
 	whole := gzipped(tarOf("a", "b"))
 	for words, archives := range map[string][][]byte{
-		"would land outside":       {tarOf("../a"), tarOf("/etc/a"), tarOf("a/../../b"), zipOf("../a"), zipOf(`a\..\..\b`), zipOf("/a")},
+		"would land outside":       {tarOf("../a"), tarOf("/../a"), tarOf("a/../../b"), zipOf("../a"), zipOf(`a\..\..\b`)},
 		"lies beneath the":         {tarOf("l -> /etc", "l/a"), zipOf("l -> ..", "l/a"), tarOf("a", "a/b")},
 		"both a directory and":     {tarOf("l/a", "l -> /etc"), tarOf("l -> /etc", "l/")},
 		"no earlier file":          {tarOf("a => /etc/shadow"), tarOf("a => ../b")},

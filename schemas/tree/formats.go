@@ -109,7 +109,8 @@ func eachOfTar(stream *meter, visit func(member) error) error {
 }
 
 func memberOfTar(header *tar.Header, content io.Reader) member {
-	m := member{Entry: Entry{Name: header.Name, Type: schemas.Special, Mode: schemas.Mode(header.Mode & 0o777)}, open: Opened(content)}
+	m := member{Entry: Entry{Name: header.Name, Type: schemas.Special, Mode: schemas.Mode(header.Mode & 0o7777)}, open: Opened(content)}
+	m.ModTime = modTime(header.ModTime.Unix())
 	switch header.Typeflag {
 	case tar.TypeReg, tar.TypeCont, tar.TypeGNUSparse:
 		m.Type, m.Size = schemas.Regular, header.Size
@@ -149,7 +150,8 @@ func eachOfZip(ctx context.Context, file *io.SectionReader, visit func(member) e
 func memberOfZip(ctx context.Context, packed *zip.File) (member, error) {
 	const encrypted, unix, macOS = 1, 3, 19
 
-	m := member{Entry: Entry{Name: packed.Name, Type: schemas.Special, Mode: schemas.Mode(packed.Mode().Perm())}}
+	m := member{Entry: Entry{Name: packed.Name, Type: schemas.Special, Mode: schemas.Mode(packed.ExternalAttrs >> 16 & 0o7777)}}
+	m.ModTime = modTime(packed.Modified.Unix())
 	m.open = func() (io.ReadCloser, error) {
 		content, err := packed.Open()
 		return struct {

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"terraform.local/tfsystem/schemas"
 )
@@ -23,6 +24,14 @@ const (
 	ExecutableMode schemas.Mode = 0o755
 )
 
+// dirBits are those that only a directory may have: setgid and sticky.
+const dirBits schemas.Mode = 0o3000
+
+// latestTime is the last second that every tar and touch can set, in the year 2242.
+const latestTime = 1<<33 - 1
+
+func modTime(seconds int64) time.Time { return time.Unix(min(max(seconds, 0), latestTime), 0) }
+
 // Entry is a file, a directory or a symbolic link.
 type Entry struct {
 	// Name is a clean relative path, and any bytes but NUL.
@@ -32,6 +41,8 @@ type Entry struct {
 	// Size and SHA256 are a file's, and Target is a link's.
 	Size           int64
 	SHA256, Target string
+	// ModTime has whole seconds. It is zero if the source has none to pass on.
+	ModTime time.Time
 }
 
 // Manifest is entries in the order of their names, so each comes after its directory.
@@ -58,9 +69,11 @@ func (e Entry) check() error {
 		return errors.New("is a device, socket or pipe")
 	case e.Type == schemas.Symlink && (e.Target == "" || len(e.Target) > schemas.MaxPath || strings.Contains(e.Target, "\x00")):
 		return errors.New("is a link with no valid target")
-	case e.Type == schemas.Regular && (len(e.SHA256) != digestLength || e.Size < 0 || e.Size > schemas.MaxSource):
+	case e.Size > schemas.MaxSource:
+		return fmt.Errorf("is %d bytes long; the limit is 16 GiB", e.Size)
+	case e.Type == schemas.Regular && (len(e.SHA256) != digestLength || e.Size < 0):
 		return errors.New("has no valid size and digest")
-	case e.Mode > 0o777:
+	case e.Mode > 0o777 && (e.Type != schemas.Directory || e.Mode&^dirBits > 0o777):
 		return errors.New("has a setuid, setgid or sticky bit")
 	}
 	return schemas.CheckPath("/" + e.Name)
@@ -125,11 +138,16 @@ func (b *Builder) Manifest() Manifest {
 }
 
 // An entry is written as its name, type, mode, size, digest and target, each followed by a NUL.
+// If it has a time, "@" and that follow the size.
 const fieldsOfEntry = 6
 
 func (m Manifest) text() (text []byte) {
 	for _, e := range m {
-		text = fmt.Appendf(text, "%s\x00%s\x00%s\x00%d\x00%s\x00%s\x00", e.Name, e.Type, e.Mode, e.Size, e.SHA256, e.Target)
+		text = fmt.Appendf(text, "%s\x00%s\x00%s\x00%d", e.Name, e.Type, e.Mode, e.Size)
+		if !e.ModTime.IsZero() {
+			text = fmt.Appendf(text, "@%d", e.ModTime.Unix())
+		}
+		text = fmt.Appendf(text, "\x00%s\x00%s\x00", e.SHA256, e.Target)
 	}
 	return text
 }
@@ -164,18 +182,29 @@ func Decode(encoded []byte) (Manifest, error) {
 		if len(fields) <= fieldsOfEntry {
 			return nil, errMalformed
 		}
-		mode, modeErr := schemas.ParseMode(fields[2])
-		size, sizeErr := strconv.ParseUint(fields[3], 10, 62)
-		if modeErr != nil || sizeErr != nil {
+		entry, err := decodeEntry(fields)
+		if err != nil {
 			return nil, errMalformed
 		}
-		entry := Entry{Name: fields[0], Type: schemas.FileType(fields[1]), Mode: mode, Size: int64(size), SHA256: fields[4], Target: fields[5]}
 		if err := builder.Add(entry); err != nil {
 			return nil, err
 		}
 		rest = fields[fieldsOfEntry]
 	}
 	return builder.Manifest(), nil
+}
+
+func decodeEntry(fields []string) (Entry, error) {
+	mode, modeErr := schemas.ParseMode(fields[2])
+	sizeText, timeText, timed := strings.Cut(fields[3], "@")
+	size, sizeErr := strconv.ParseUint(sizeText, 10, 62)
+	entry := Entry{Name: fields[0], Type: schemas.FileType(fields[1]), Mode: mode, Size: int64(size), SHA256: fields[4], Target: fields[5]}
+	if !timed {
+		return entry, errors.Join(modeErr, sizeErr)
+	}
+	seconds, timeErr := strconv.ParseInt(timeText, 10, 64)
+	entry.ModTime = modTime(seconds)
+	return entry, errors.Join(modeErr, sizeErr, timeErr)
 }
 
 // Selection has a bit for each entry of a manifest.

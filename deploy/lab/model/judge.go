@@ -151,6 +151,12 @@ func (j *judge) judgeUsers() {
 		case len(declaring) > 0 && !strings.Contains(accounts[i], ":"+declaring[0].text()+":"):
 			j.breach("user %s has the wrong comment: %s", name, accounts[i])
 		}
+		switch dir, has := j.now[home(name)]; {
+		case has && wanted && int(dir.uid) != uid(name):
+			j.breach("user %s has not got its home back: %v", name, dir)
+		case has && !wanted && (dir.uid != 0 || dir.mode.Perm() != 0o700):
+			j.breach("the home of %s is open to the next user: %v", name, dir)
+		}
 	}
 }
 

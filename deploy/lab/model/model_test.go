@@ -99,6 +99,8 @@ func TestJudgeFindsEachBreach(t *testing.T) {
 		"stock line lost":     {set(stockConf, "replaced0 = 0\n"), "has the lines"},
 		"key not revoked":     {set(keysFile("u0"), publicKey("common")), "has the lines"},
 		"missing user":        {set("/etc/passwd", ""), "user u0 is missing"},
+		"home withheld":       {set(home("u0"), ""), "has not got its home back"},
+		"home left open":      {set(home("u1"), ""), "open to the next user"},
 		"stopped service":     {unset(runningDir + "/model-f0"), "running is false"},
 		"needless command":    {set(runsFile("lasting"), "ran\n"), "ran 1 times, want 0"},
 		"change in a rename":  {func(j *judge) { j.step.quiet, j.now["/etc/group"] = true, entry{inode: 1} }, "nothing should change"},

@@ -109,7 +109,7 @@ func home(user string) string { return "/home/" + user }
 
 func keysFile(user string) string { return home(user) + "/.ssh/authorized_keys" }
 
-// uid is fixed, so that a user who comes back owns the home that stayed.
+// uid is fixed, so that a judge can tell whose a file is.
 func uid(user string) int { return 3000 + slices.Index(userNames, user) }
 
 // path is where r's thing is, or "" if it has no one place.

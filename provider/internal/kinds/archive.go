@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"sync"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
@@ -38,8 +39,11 @@ var archiveResource = lifecycle.Resource[archive, schemas.Archive, schemas.Archi
 			Optional: true, Validators: []validator.Int64{int64validator.Between(0, schemas.MaxPath)},
 			MarkdownDescription: "How many leading directories to drop from each name, as tar does. A leading `./` counts as one.",
 		},
-		"owner":  optional("The owner of all that is unpacked, and of a `path` that the resource creates. The archive's own are never used.", schemas.CheckAccountName),
-		"group":  optional("Their group.", schemas.CheckAccountName),
+		"owner": optional("The owner of all that is unpacked, and of a `path` that the resource creates, by name or id. "+
+			"Directories that were there keep theirs. The archive's own owners are never used.", checkNameOrID),
+		"uid":    accountID("The owner's id, in place of `owner`.", "owner"),
+		"group":  optional("Their group, by name or id.", checkNameOrID),
+		"gid":    accountID("The group's id, in place of `group`.", "group"),
 		"sha256": computedText("The digest of `source`, in hex. Null with `remote_source`."),
 	},
 })
@@ -50,7 +54,24 @@ type archive struct {
 	RemoteSource    types.String `tfsdk:"remote_source"`
 	StripComponents types.Int64  `tfsdk:"strip_components"`
 	Owner           types.String `tfsdk:"owner"`
+	UID             types.Int64  `tfsdk:"uid"`
 	Group           types.String `tfsdk:"group"`
+	GID             types.Int64  `tfsdk:"gid"`
+}
+
+// nameOrID reads an owner or a group as tar and chown do.
+func nameOrID(written string) (name string, id *int64) {
+	if number, err := strconv.ParseUint(written, 10, 32); err == nil && number <= schemas.MaxID {
+		return "", new(int64(number))
+	}
+	return written, nil
+}
+
+func checkNameOrID(written string) error {
+	if _, id := nameOrID(written); id != nil {
+		return nil
+	}
+	return schemas.CheckAccountName(written)
 }
 
 type archiveMemo struct {
@@ -145,9 +166,12 @@ func (a *archive) Load(dataDir string) (func() (io.ReadCloser, error), error) {
 func (a *archive) Want(on lifecycle.On[archiveMemo]) (schemas.Archive, lifecycle.Need) {
 	// Not a random name: the resource that continues this one has no memo, and must find its record.
 	record := cmp.Or(on.Memo.Record, schemas.Digest([]byte(a.Identity()))[:12])
+	owner, uid := nameOrID(a.Owner.ValueString())
+	group, gid := nameOrID(a.Group.ValueString())
 	return schemas.Archive{
 		Path: a.Path.ValueString(), RemoteSource: a.Follows(), StripComponents: a.StripComponents.ValueInt64(),
-		Owner: a.Owner.ValueString(), Group: a.Group.ValueString(), OwnsPath: on.Memo.Created, Tree: a.tree(record),
+		Owner: owner, UID: cmp.Or(uid, knownID(a.UID)), Group: group, GID: cmp.Or(gid, knownID(a.GID)),
+		OwnsPath: on.Memo.Created, Tree: a.tree(record),
 	}, lifecycle.IfDifferent
 }
 

@@ -1,11 +1,11 @@
 package kinds
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
-	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
@@ -17,21 +17,29 @@ import (
 
 var authorizedKeysResource = lifecycle.Resource[authorizedKeys, schemas.AuthorizedKeys, schemas.AuthorizedKeysState, keysMemo](lifecycle.Definition{
 	Name: "authorized_keys",
-	Description: "Keys in a user's `~/.ssh/authorized_keys`. Other keys and comments stay, so several resources can share a user. " +
+	Description: "Keys that let a user in by SSH. Other keys and comments stay, so several resources can share a user.\n\n" +
+		"The files are those that `AuthorizedKeysFile` names for the user, through `Include` and `Match`; for Dropbear, `~/.ssh/authorized_keys`. " +
+		"A new key goes into that file if it is one of them, and otherwise into the first. A key is removed from them all, also from those for other client addresses. " +
+		"Without `sudo`, a part of sshd's configuration that the login cannot read does not count.\n\n" +
 		"An owner or mode of `~/.ssh` or the file that sshd would refuse is drift. A change gives both to the user, with modes 0700 and 0600, " +
-		"unless root owns them in a way that sshd accepts. In another user's home, a symbolic link at either is an error.\n\n" +
-		"Destroy takes out the keys that the resource added, gives those that it found their old options back, " +
+		"unless root owns them in a way that sshd accepts. A new file outside the home is root's, with mode 0644. " +
+		"It is an error if sshd would refuse another directory on the way, such as a home that others can write in, or takes no keys from the user. " +
+		"So is a symbolic link in another user's home.\n\n" +
+		"Destroy takes out the keys that the resource added, gives those that it found their old lines back, " +
 		"and deletes a file that it created if that is then empty. It does not bring back keys that were removed. " +
-		"A change of `user` replaces the resource. An import takes in all of the user's keys, so any that `keys` then lacks are removed.",
+		"A change of `user` or `path` replaces the resource. An import takes in all of the user's keys, so any that `keys` then lacks are removed.",
 	ImportKey: "USER",
 	Attributes: attributes{
 		"user":   required("Whose keys they are. Write `system_user.x.name` for a user of the same configuration.", schemas.CheckAccountName),
 		"ensure": ensureAttribute,
+		"path": optional("The absolute path of the one file to manage, in place of those that sshd reads: "+
+			"for another server, or for an `AuthorizedKeysFile` that is yet to be set.", schemas.CheckFilePath),
 		"keys": schema.ListAttribute{
 			Required: true, ElementType: types.StringType,
-			Validators: []validator.List{listvalidator.NoNullValues(), listvalidator.ValueStringsAre(check.Discreetly(schemas.CheckKeys))},
+			Validators: []validator.List{listvalidator.NoNullValues(), listvalidator.ValueStringsAre(check.Discreetly(schemas.CheckNewKeys))},
 			MarkdownDescription: "Public keys, as `[OPTIONS] TYPE BASE64 [COMMENT]`. An element can be a whole file of them, such as `file(\"id.pub\")`. " +
-				"Other options on the host are drift; another comment is not. A key that is taken off the list is removed, whoever put it there, unless another resource lists it.",
+				"Other options on the host are drift; another comment is not, but one that you edit here is written. " +
+				"A key that is taken off the list is removed, whoever put it there, unless another resource lists it.",
 		},
 		"exclusive": flag("Remove every other key, also the one that Terraform logs in with if it is not listed. " +
 			"No other resource may then add keys for this user."),
@@ -40,6 +48,7 @@ var authorizedKeysResource = lifecycle.Resource[authorizedKeys, schemas.Authoriz
 
 type authorizedKeys struct {
 	User      types.String `tfsdk:"user"`
+	Path      types.String `tfsdk:"path"`
 	Keys      types.List   `tfsdk:"keys"`
 	Exclusive types.Bool   `tfsdk:"exclusive"`
 	Ensure    types.String `tfsdk:"ensure"`
@@ -48,14 +57,35 @@ type authorizedKeys struct {
 // keysMemo has the fingerprints of the last apply's keys.
 type keysMemo struct {
 	Listed []string `json:"listed,omitempty"`
+	// Lines is a digest of each one's lines, in the same order.
+	Lines []string `json:"lines,omitempty"`
 	// Banned says that they were to be absent.
 	Banned bool `json:"banned,omitempty"`
+}
+
+func memoOfKeys(texts []string) (memo keysMemo) {
+	keys := schemas.NewKeySet(schemas.KeysIn(texts...))
+	for _, fingerprint := range slices.Sorted(maps.Keys(keys)) {
+		memo.Listed = append(memo.Listed, fingerprint)
+		memo.Lines = append(memo.Lines, schemas.Digest([]byte(keys.Text(fingerprint)))[:8])
+	}
+	return memo
+}
+
+// edited lists the keys that were applied before, and not with the lines that they have next.
+func (m keysMemo) edited(next keysMemo) (fingerprints []string) {
+	for i, fingerprint := range m.Listed {
+		if at, stays := slices.BinarySearch(next.Listed, fingerprint); stays && (i >= len(m.Lines) || m.Lines[i] != next.Lines[at]) {
+			fingerprints = append(fingerprints, fingerprint)
+		}
+	}
+	return fingerprints
 }
 
 func (a *authorizedKeys) Key() types.String { return a.User }
 
 func (a *authorizedKeys) Identity() string {
-	return strings.Join(schemas.AuthorizedKeys{Keys: texts(a.Keys)}.Fingerprints(), " ")
+	return strings.Join(schemas.AuthorizedKeys{Keys: texts(a.Keys)}.Fingerprints(), " ") + plainPath(a.Path).ValueString()
 }
 
 func (a *authorizedKeys) Import(key string) error {
@@ -66,17 +96,19 @@ func (a *authorizedKeys) Import(key string) error {
 func (a *authorizedKeys) Plan(plan *lifecycle.Planning, prior *authorizedKeys) {
 	if prior != nil {
 		plan.ReplaceIfChanged("user", a.User, prior.User)
+		plan.ReplaceIfChanged("path", plainPath(a.Path), plainPath(prior.Path))
 	}
 }
 
 func (a *authorizedKeys) Want(on lifecycle.On[keysMemo]) (schemas.AuthorizedKeys, lifecycle.Need) {
 	spec := schemas.AuthorizedKeys{
 		User: a.User.ValueString(), Ensure: ensureOf(a.Ensure), Keys: texts(a.Keys), Exclusive: a.Exclusive.ValueBool(),
-		AsFound: on.Purpose == lifecycle.Import,
+		Path: plainPath(a.Path).ValueString(), AsFound: on.Purpose == lifecycle.Import,
 	}
 	if on.Purpose == lifecycle.Apply {
 		if spec.Former = on.Memo.Listed; !on.Memo.Banned {
 			spec.Dropped = schemas.Without(on.Memo.Listed, spec.Fingerprints())
+			spec.Relabeled = on.Memo.edited(memoOfKeys(spec.Keys))
 		}
 	}
 	return spec, lifecycle.IfDifferent
@@ -87,15 +119,17 @@ func (*authorizedKeys) Remember(on lifecycle.On[keysMemo], done lifecycle.Done[s
 	case done.Failed:
 		return on.Memo
 	case done.Spec.AsFound:
-		return keysMemo{Listed: schemas.AuthorizedKeys{Keys: configurable(done.After.Keys())}.Fingerprints()}
+		return memoOfKeys(configurable(done.After.Keys()))
 	}
-	return keysMemo{Listed: done.Spec.Fingerprints(), Banned: done.Spec.Ensure == schemas.Absent}
+	memo := memoOfKeys(done.Spec.Keys)
+	memo.Banned = done.Spec.Ensure == schemas.Absent
+	return memo
 }
 
 // configurable picks the lines that could be written in keys.
 func configurable(keys []schemas.AuthorizedKey) (lines []string) {
 	for _, key := range keys {
-		if line := strings.TrimSpace(key.Line); isText([]byte(line)) && schemas.CheckKeys(line) == nil {
+		if line := strings.TrimSpace(key.Line); isText([]byte(line)) && schemas.CheckKeys(line) == nil && !strings.HasPrefix(line, schemas.ByteOrderMark) {
 			lines = append(lines, line)
 		}
 	}
@@ -131,12 +165,4 @@ func (a *authorizedKeys) Show(_ lifecycle.On[keysMemo], found schemas.Authorized
 	}
 	show(found.Keys())
 	a.Keys = textList(elements)
-}
-
-func (a *authorizedKeys) Report(report lifecycle.Report[schemas.AuthorizedKeysState], _ *diag.Diagnostics) {
-	for host, found := range report.States {
-		if found.HomeWritable && ensureOf(a.Ensure) != schemas.Absent {
-			report.Warn(host, "others can write in the user's home directory, so sshd may ignore these keys; take that right away with chmod go-w")
-		}
-	}
 }

@@ -27,11 +27,11 @@ var dirResource = lifecycle.Resource[dir, schemas.Dir, schemas.DirState, dirMemo
 			"with the owner and group of that. They stay out of the state, and are refused if they change between plan and apply. "+
 			"If it is unset again, they stay until the destroy.", checkLocalPath),
 		"purge": flag("Delete all in `path` that `source` lacks and no other resource declares. Links are never followed, other mounts are left alone, and `/` is refused."),
-		"file_mode": optional("The mode of the files from `source`; `0644` by default. One that is executable in `source` "+
-			"may be run by all who may read it.", checkMode, needsSource),
-		"dir_mode": optional("The mode of the directories from `source`. By default it is `0755`, and those that were there keep theirs.",
-			checkMode, needsSource),
-		"sha256": computedText("A digest of the names and contents in `source`, in hex. Null without one."),
+		"file_mode": optional("The mode of the files from `source`. By default it is `0644`, less the rights to read that a file lacks in `source` "+
+			"or on the host. One that is executable in `source` may be run by all who may read it.", checkMode, needsSource),
+		"dir_mode": optional("The mode of the directories from `source`. By default it is `0755`, less the rights that one lacks in `source`, "+
+			"and those that were there keep theirs.", checkMode, needsSource),
+		"sha256": computedText("A digest of the names, contents and modes in `source`, in hex. Null without one."),
 	}),
 })
 
@@ -56,6 +56,10 @@ const dirRecord = "dir"
 
 func (d *dir) hasTree() bool { return !d.Source.IsNull() && ensureOf(d.Ensure) != schemas.Absent }
 
+func (d *dir) sourceModes() sourceModes {
+	return sourceModes{ofFiles: d.FileMode.IsNull(), ofDirs: d.DirMode.IsNull()}
+}
+
 func (d *dir) Plan(plan *lifecycle.Planning, prior *dir) {
 	var applied types.String
 	if prior != nil {
@@ -65,11 +69,11 @@ func (d *dir) Plan(plan *lifecycle.Planning, prior *dir) {
 	switch {
 	case !d.hasTree():
 		d.SHA256 = types.StringNull()
-	case d.Ensure.IsUnknown() || d.Source.IsUnknown():
+	case d.Ensure.IsUnknown() || d.Source.IsUnknown() || d.FileMode.IsUnknown() || d.DirMode.IsUnknown():
 		d.SHA256 = types.StringUnknown()
 	default:
 		d.SHA256 = planSource(plan, d.Source, applied, func(written string) (string, error) {
-			source, err := readLocalTree(written)
+			source, err := readLocalTree(written, d.sourceModes())
 			return source.digest, err
 		})
 	}
@@ -79,7 +83,7 @@ func (d *dir) Load(dataDir string) (func() (io.ReadCloser, error), error) {
 	if !d.hasTree() {
 		return nil, nil
 	}
-	source, err := readLocalTree(d.Source.ValueString())
+	source, err := readLocalTree(d.Source.ValueString(), d.sourceModes())
 	if err != nil {
 		return nil, fmt.Errorf("source: %w", err)
 	}

@@ -32,7 +32,26 @@ func checkLocalPath(written string) error {
 	return schemas.CheckText(written)
 }
 
-func readLocalTree(written string) (localTree, error) {
+// sourceModes says whose modes count. One that an attribute overrides must not reach the digest, which would then differ between checkouts.
+type sourceModes struct{ ofFiles, ofDirs bool }
+
+// of keeps what git does of a mode, and takes away the rights to read that the source withholds.
+func (m sourceModes) of(info fs.FileInfo) schemas.Mode {
+	mode, own := tree.PlainMode, schemas.Mode(info.Mode().Perm())
+	if info.IsDir() || own&0o100 != 0 {
+		mode = tree.ExecutableMode
+	}
+	switch {
+	case info.IsDir() && m.ofDirs:
+		return mode & (own | 0o700)
+	case !info.IsDir() && m.ofFiles:
+		readers := own & 0o044
+		return mode & (0o700 | readers | readers>>2)
+	}
+	return mode
+}
+
+func readLocalTree(written string, modes sourceModes) (localTree, error) {
 	root, err := settings.LocalPath(written)
 	if err == nil {
 		root, err = filepath.EvalSymlinks(root)
@@ -40,7 +59,7 @@ func readLocalTree(written string) (localTree, error) {
 	if err != nil {
 		return localTree{}, err
 	}
-	manifest, versions, err := listLocalTree(root)
+	manifest, versions, err := listLocalTree(root, modes)
 	if err != nil {
 		// What vanishes during the walk must not pass for a source that has yet to be made.
 		return localTree{}, errors.New(written + ": " + err.Error())
@@ -63,9 +82,8 @@ func readLocalTree(written string) (localTree, error) {
 	}}, nil
 }
 
-// listLocalTree reads no file, so that a tree past a limit is refused quickly. Of the
-// modes it keeps what git does, since the rest differs from one checkout to the next.
-func listLocalTree(root string) (tree.Manifest, map[string]localFile, error) {
+// listLocalTree reads no file, so that a tree past a limit is refused quickly.
+func listLocalTree(root string, modes sourceModes) (tree.Manifest, map[string]localFile, error) {
 	var builder tree.Builder
 	versions, unread := map[string]localFile{}, schemas.Digest(nil)
 	err := filepath.Walk(root, func(at string, info fs.FileInfo, err error) error {
@@ -78,16 +96,13 @@ func listLocalTree(root string) (tree.Manifest, map[string]localFile, error) {
 		entry := tree.Entry{Name: filepath.ToSlash(name), Type: schemas.Special}
 		switch info.Mode().Type() {
 		case fs.ModeDir:
-			entry.Type, entry.Mode = schemas.Directory, tree.ExecutableMode
+			entry.Type, entry.Mode = schemas.Directory, modes.of(info)
 		case fs.ModeSymlink:
 			entry.Type = schemas.Symlink
 			entry.Target, err = os.Readlink(at)
 		case 0:
-			entry.Type, entry.Mode, entry.Size, entry.SHA256 = schemas.Regular, tree.PlainMode, info.Size(), unread
-			if info.Mode()&0o100 != 0 {
-				entry.Mode = tree.ExecutableMode
-			}
-			versions[entry.Name] = localFile{at, info.Size(), info.ModTime().UnixNano()}
+			entry.Type, entry.Mode, entry.Size, entry.SHA256 = schemas.Regular, modes.of(info), info.Size(), unread
+			versions[entry.Name] = localFile{path: at, size: info.Size(), modified: info.ModTime().UnixNano()}
 		}
 		return cmp.Or(err, builder.Add(entry))
 	})

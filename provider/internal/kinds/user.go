@@ -17,13 +17,15 @@ var userResource = lifecycle.Resource[user, schemas.User, schemas.UserState, use
 	Description: "A user account. What is unset is left to the system and is not managed. With `host`, the attributes " +
 		"`uid`, `group`, `gid` and `home` always tell what the host has, so that other resources can use them. " +
 		"Of a user from a name service such as LDAP, only the local groups can be changed.\n\n" +
-		"Destroy deletes a user that the resource created, and the group that was made with it; the home stays unless `remove_home` is set. " +
+		"Destroy deletes a user that the resource created, and the group that was made with it. The home stays unless `remove_home` is set. " +
+		"So that the next account with the uid cannot read them, root gets the mailbox and the home directory, the latter with mode 0700; " +
+		"a user of the same name gets them back with its crontab, whatever its ids are. That leaves out a home that other accounts or hosts share. " +
 		"A user that it found or imported stays as it is now, but leaves the groups that the resource added. " +
 		"A change of `name` replaces the resource. A user who runs processes is not deleted and gets no new `uid` or `home`: " +
 		"that is an error, and no process is ended.\n\n" + accountPlatforms,
 	ImportKey: "NAME", FilledByHost: true,
 	Attributes: merged(accountAttributes, attributes{
-		"uid": accountID("The id. A change takes along the user's files in its home, and no others."),
+		"uid": accountID("The id. A change takes along the user's files in its home, its mailbox and its crontab, and no others."),
 		"group": importable("The primary group, which must exist. Unset, a new user gets the group of its own name, which is created if need be.",
 			schemas.CheckAccountName),
 		"gid": accountID("The primary group's id, in place of `group`. If both are set, they must agree. " +
@@ -34,7 +36,7 @@ var userResource = lifecycle.Resource[user, schemas.User, schemas.UserState, use
 		"home": importable("The home directory. A change moves it, if the old one is the user's own and the new one does not exist.",
 			schemas.CheckAccountPath),
 		"create_home": flag("`true` creates the home from `/etc/skel` whenever it is missing, and `false` never creates or moves it. " +
-			"Unset, it is created with a new user that is not `system`."),
+			"Unset, it is created with a new user that is not `system`. A file in its place is an error."),
 		"remove_home": flag("Delete the home with the user, if it is a directory that the user owns and that holds nobody else's home. " +
 			"A host that is dropped keeps it."),
 		"shell":   importable("The login shell.", schemas.CheckAccountPath),
@@ -43,7 +45,8 @@ var userResource = lifecycle.Resource[user, schemas.User, schemas.UserState, use
 			Optional: true, Sensitive: true, WriteOnly: true, Validators: check.String(schemas.CheckPasswordHash),
 			MarkdownDescription: "A hash such as `openssl passwd -6` prints, or `*` for no password, which is what a new user has. " +
 				"It stays out of the plan, the state, the history and every command line. It is written when the user is missing, " +
-				"when the password was changed on the host, and when `password_hash_wo_version` changes.",
+				"when the password was changed on the host, and when `password_hash_wo_version` changes. " +
+				"Writing another value under the same version is an error.",
 		},
 		"password_hash_wo_version": schema.Int64Attribute{Optional: true, MarkdownDescription: "Change this to write a new `password_hash_wo`."},
 		"locked": schema.BoolAttribute{

@@ -18,6 +18,7 @@ resource "system_link" "sample" {
 resource "system_authorized_keys" "sample" {
   user      = "plain"
   keys      = ["ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB sample"]
+  path      = "/srv/keysNNN"
   exclusive = false
   ensure    = "present"
 }

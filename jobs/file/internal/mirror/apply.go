@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
@@ -81,9 +82,6 @@ const (
 )
 
 func (s *Survey) change(ctx context.Context, host jobs.Host, stage string, arriving []tree.Entry) error {
-	if len(arriving)+len(s.misowned)+len(s.unwanted) == 0 {
-		return nil
-	}
 	var script script
 	// The rest goes last, so that no reader meets an old file that refers to one that has gone.
 	inTheWay, rest := s.splitUnwanted()
@@ -100,6 +98,12 @@ func (s *Survey) change(ctx context.Context, host jobs.Host, stage string, arriv
 	s.permit(&script)
 	s.put(&script, stage, arriving)
 	s.remove(&script, rest)
+	if len(arriving) > 0 || s.IsOutdated() && len(s.former) > 0 {
+		s.retime(&script, arriving)
+	}
+	if script.Len() == 0 {
+		return nil
+	}
 
 	output, err := host.Change(ctx, jobs.Script(changeScript, s.root, stage)+script.String())
 	switch {
@@ -173,6 +177,27 @@ func (s *Survey) permit(script *script) {
 	script.run("chown -h "+jobs.Owner(s.goal.UID, s.goal.GID), chowned)
 	chmod(final)
 }
+
+// retime gives the files that stay the times of the new source, since make compares them with those that arrive.
+func (s *Survey) retime(script *script, arriving []tree.Entry) {
+	arrives := map[string]bool{}
+	for _, entry := range arriving {
+		arrives[entry.Name] = true
+	}
+	byCommand := map[string][]string{}
+	for _, entry := range s.next.entries {
+		if entry.Type == schemas.Regular && !entry.ModTime.IsZero() && !arrives[entry.Name] && s.nodes[entry.Name].modified != entry.ModTime.Unix() {
+			command := touch(entry.ModTime)
+			byCommand[command] = append(byCommand[command], entry.Name)
+		}
+	}
+	for _, command := range slices.Sorted(maps.Keys(byCommand)) {
+		// Only its owner may set the time of a file.
+		script.each(byCommand[command], func(names string) string { return command + " " + names + " 2>/dev/null || :" })
+	}
+}
+
+func touch(at time.Time) string { return "TZ=UTC0 touch -ch -t " + at.UTC().Format("200601021504.05") }
 
 // put renames staged entries into place. A new directory takes all in it along.
 func (s *Survey) put(script *script, stage string, arriving []tree.Entry) {

@@ -21,6 +21,7 @@ type node struct {
 	mode     schemas.Mode
 	uid, gid int64
 	size     int64
+	modified int64
 	device   uint64
 	// content is a file's digest or a link's target, if that was asked for.
 	content string
@@ -59,7 +60,7 @@ func listAll(ctx context.Context, host jobs.Host, dir string) ([]string, error) 
 // No name holds two slashes in a row, so those end a line of stat.
 const statScript = `cd -P %s || { ls -d %s/. >/dev/null; exit 1; }
 printf '%%s\000' "$PWD" "$(date +%%s)" "$(cat /proc/self/mountinfo 2>/dev/null)"
-if stat -c %%u / >/dev/null 2>&1; then set -- -c '%%f %%u %%g %%s %%d %%n//'; else set -- -f '%%Xp %%u %%g %%z %%d %%N//'; fi
+if stat -c %%u / >/dev/null 2>&1; then set -- -c '%%f %%u %%g %%s %%Y %%d %%n//'; else set -- -f '%%Xp %%u %%g %%z %%m %%d %%N//'; fi
 `
 
 var saysMissing = regexp.MustCompile(`(?m)(No such file or directory|Not a directory)( \(os error \d+\))?$`)
@@ -115,7 +116,7 @@ func parseStats(printed string) (scan, error) {
 		}
 		var n node
 		var bits uint32
-		if _, err := fmt.Sscanf(numbers, "%x %d %d %d %d", &bits, &n.uid, &n.gid, &n.size, &n.device); err != nil || !named {
+		if _, err := fmt.Sscanf(numbers, "%x %d %d %d %d %d", &bits, &n.uid, &n.gid, &n.size, &n.modified, &n.device); err != nil || !named {
 			return scan{}, errGarbled
 		}
 		n.kind, n.mode, n.uid, n.gid = jobs.TypeOfMode(bits), schemas.Mode(bits&0o7777), int64(uint32(n.uid)), int64(uint32(n.gid))

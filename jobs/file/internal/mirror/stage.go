@@ -12,6 +12,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
@@ -26,14 +27,18 @@ const (
 	exitNoTar  = 127
 )
 
-const unpackScript = `PATH=$PATH:/usr/sbin:/sbin; unset TAR_OPTIONS; command -v tar >/dev/null || exit 127
-mkdir new && cd new && tar -xpof - && cat >/dev/null`
+const (
+	beginScript = `PATH=$PATH:/usr/sbin:/sbin; unset TAR_OPTIONS; command -v tar >/dev/null || exit 127
+mkdir new && cd new`
+	unpackScript = `tar -xpof - && cat >/dev/null`
+)
 
 // stage builds entries out of sight, with their final modes and owners, and returns where.
 // The host's tar only ever sees names that were checked, in a directory with nothing else in it.
 func (s *Survey) stage(ctx context.Context, host jobs.Host, entries []tree.Entry, contents tree.Contents) (string, error) {
 	twins, byOwner := map[string][]tree.Entry{}, map[string][]string{}
-	steps := []string{unpackScript}
+	beforeUnpacking, afterUnpacking := s.aclSteps(entries)
+	steps := []string{beginScript, beforeUnpacking, unpackScript}
 	var files []string
 	for _, entry := range entries {
 		if owner := s.ownerOf(entry); owner != "" {
@@ -44,11 +49,13 @@ func (s *Survey) stage(ctx context.Context, host jobs.Host, entries []tree.Entry
 		}
 		files = append(files, entry.Name)
 		if earlier := twins[entry.SHA256]; len(earlier) > 0 && entry.Size > maxRepeated {
-			steps = append(steps, jobs.Script("cp %s %s && chmod %s %s", "./"+earlier[0].Name, "./"+entry.Name, s.modeOf(entry).String(), "./"+entry.Name))
+			steps = append(steps, jobs.Script("cp %s %s && chmod %s %s", "./"+earlier[0].Name, "./"+entry.Name, s.modeOf(entry).String(), "./"+entry.Name),
+				touch(s.timeOf(entry))+jobs.Script(" %s", "./"+entry.Name))
 		} else {
 			twins[entry.SHA256] = append(earlier, entry)
 		}
 	}
+	steps = append(steps, afterUnpacking)
 	for _, owner := range slices.Sorted(maps.Keys(byOwner)) {
 		steps = append(steps, overNames("chown -h "+owner, byOwner[owner]))
 	}
@@ -68,6 +75,13 @@ func (s *Survey) stage(ctx context.Context, host jobs.Host, entries []tree.Entry
 	return dir, cmp.Or(err, output.Err("write its files"))
 }
 
+func (s *Survey) timeOf(entry tree.Entry) time.Time {
+	if entry.ModTime.IsZero() {
+		return s.now
+	}
+	return entry.ModTime
+}
+
 // flush is a script that puts names on disk.
 func flush(names []string) string {
 	if len(names) > maxFlushed {
@@ -76,27 +90,13 @@ func flush(names []string) string {
 	return overNames("sync", names)
 }
 
-// ownerOf is chown's argument for a new version of an entry. What the goal leaves open stays as it was.
-func (s *Survey) ownerOf(entry tree.Entry) string {
-	uid, gid := s.goal.UID, s.goal.GID
-	if s.goal.Others[entry.Name].Owned {
-		uid, gid = nil, nil
-	}
-	if held := s.nodes[entry.Name]; held.kind == entry.Type {
-		uid, gid = cmp.Or(uid, &held.uid), cmp.Or(gid, &held.gid)
-	} else if above := s.nearest(entry.Name); above.mode&setgid != 0 {
-		gid = cmp.Or(gid, &above.gid)
-	}
-	return jobs.Owner(uid, gid)
-}
-
 // writeTar puts links last, so that nothing is written through one even where names ignore case.
 func (s *Survey) writeTar(to io.Writer, entries []tree.Entry, twins map[string][]tree.Entry, contents tree.Contents) error {
 	buffered := bufio.NewWriterSize(to, 256<<10)
 	archive, buffer := tar.NewWriter(buffered), make([]byte, 64<<10)
 	begin := func(flag byte, entry tree.Entry, mode schemas.Mode) error {
 		return archive.WriteHeader(&tar.Header{
-			Format: tar.FormatGNU, Typeflag: flag, Name: "./" + entry.Name, Linkname: entry.Target, Mode: int64(mode), Size: entry.Size, ModTime: s.now,
+			Format: tar.FormatGNU, Typeflag: flag, Name: "./" + entry.Name, Linkname: entry.Target, Mode: int64(mode), Size: entry.Size, ModTime: s.timeOf(entry),
 		})
 	}
 	for _, entry := range s.dirsOf(entries) {
@@ -146,7 +146,7 @@ func (s *Survey) dirsOf(entries []tree.Entry) (dirs []tree.Entry) {
 	}
 	for _, entry := range entries {
 		if hold(path.Dir(entry.Name)); entry.Type == schemas.Directory {
-			listed[entry.Name], dirs = true, append(dirs, tree.Entry{Name: entry.Name, Mode: s.modeOf(entry)})
+			listed[entry.Name], dirs = true, append(dirs, tree.Entry{Name: entry.Name, Mode: s.modeOf(entry), ModTime: entry.ModTime})
 		}
 	}
 	return dirs

@@ -1,7 +1,7 @@
 // Package mirror makes what lies beneath a directory of a host match a manifest.
 //
-// However many files there are, it takes a few round trips. It never follows a
-// link beneath the directory, and never deletes what it has not seen and named.
+// However many files there are, it takes a few round trips. No link beneath the
+// directory can lead it outside, and it never deletes what it has not seen and named.
 package mirror
 
 import (
@@ -32,6 +32,9 @@ type Goal struct {
 	// The rest apply to all entries, where they are set.
 	FileMode, DirMode *schemas.Mode
 	UID, GID          *int64
+	// SparesFoundDirs leaves the directories that were there with their owners.
+	SparesFoundDirs bool
+	KeptModes       schemas.KeptModes
 	// Others is how other resources and trees use the names beneath Path.
 	Others map[string]jobs.PathUse
 	// Keep backs up files that are about to be overwritten.
@@ -48,23 +51,25 @@ type Survey struct {
 
 	// missing and altered are to be put in place, and misowned need only another mode or owner.
 	missing, altered, misowned []tree.Entry
-	lacks                      tree.Selection
 	// unwanted are to be removed. extra are those of them that only a purge takes.
 	unwanted, extra []string
 	// edited would be unwanted, but hold what no tree put there.
 	edited []string
 	// former has the files of the recorded tree.
 	former map[string]tree.Entry
+	// wasDir has all names that the recorded trees claim.
+	wasDir map[string]bool
 	// obstacle is why the goal cannot be reached.
 	obstacle error
 }
-
-const setgid schemas.Mode = 0o2000
 
 var errMeddled error = schemas.Failf(schemas.CodeConflict, "something else changed its contents while this job worked on them; apply again")
 
 // Look compares a host with a goal. exists says whether the goal's directory does.
 func Look(ctx context.Context, host jobs.Host, goal Goal, exists bool) (_ *Survey, err error) {
+	if err := checkLengths(goal); err != nil {
+		return nil, err
+	}
 	s := &Survey{goal: goal}
 	s.old, s.recordFile, err = readRecord(ctx, host, goal.Record)
 	if errors.Is(err, errDamaged) { // All that is there then counts as found.
@@ -75,6 +80,10 @@ func Look(ctx context.Context, host jobs.Host, goal Goal, exists bool) (_ *Surve
 	s.former = map[string]tree.Entry{}
 	for _, entry := range s.old.entries {
 		s.former[entry.Name] = entry
+	}
+	s.wasDir = map[string]bool{}
+	for _, c := range s.old.claims() {
+		s.wasDir[c.name] = c.isDir
 	}
 	s.next = record{Origin: goal.Origin, entries: goal.Manifest, found: map[string]bool{}}
 	if s.next.SHA256 == "" {
@@ -96,6 +105,26 @@ func Look(ctx context.Context, host jobs.Host, goal Goal, exists bool) (_ *Surve
 	return s, nil
 }
 
+func checkLengths(goal Goal) error {
+	for _, entry := range goal.Manifest {
+		if length := len(goal.Path) + len("/") + len(entry.Name); length > schemas.MaxTreePath {
+			return schemas.Failf(schemas.CodeTooLarge, "the path of %.80q would be %d bytes long; the limit for a path in a tree is %d",
+				entry.Name, length, schemas.MaxTreePath)
+		}
+	}
+	return nil
+}
+
+// statClaims looks at the names of the old tree and the next, and at some more.
+func (s *Survey) statClaims(ctx context.Context, host jobs.Host, more []string) (err error) {
+	names := slices.Clone(more)
+	for _, c := range slices.Concat(s.old.claims(), s.next.claims()) {
+		names = append(names, c.name)
+	}
+	s.scan, err = statAll(ctx, host, s.goal.Path, names)
+	return err
+}
+
 // scanHost returns all names beneath the directory if that is to be purged.
 func (s *Survey) scanHost(ctx context.Context, host jobs.Host) (listed []string, err error) {
 	if s.goal.Purge {
@@ -103,15 +132,14 @@ func (s *Survey) scanHost(ctx context.Context, host jobs.Host) (listed []string,
 			return nil, err
 		}
 	}
-	names := slices.Clone(listed)
-	for _, c := range slices.Concat(s.old.claims(), s.next.claims()) {
-		names = append(names, c.name)
-	}
-	if s.scan, err = statAll(ctx, host, s.goal.Path, names); err != nil {
+	if err := s.statClaims(ctx, host, listed); err != nil {
 		return nil, err
 	}
 	if s.root == "/" {
 		return nil, errRoot
+	}
+	if err := s.followLinks(ctx, host); err != nil {
+		return nil, err
 	}
 	// A file is read only if it may be one that is wanted, or that we wrote.
 	files := map[string]bool{}
@@ -143,16 +171,25 @@ func (s *Survey) isForeign(name string) bool {
 
 var errRoot error = schemas.Failf(schemas.CodeHost, "leads to the root directory, whose contents are never managed; choose another path")
 
+// isFound reports whether what the host has under a name was there before any tree.
+func (s *Survey) isFound(name string) bool {
+	_, claimed := s.wasDir[name]
+	return !claimed && !s.goal.Others[name].Made || s.old.found[name]
+}
+
+// isInTheWay reports whether the host has a link or file of its own where the entry is to be a directory.
+func (s *Survey) isInTheWay(entry tree.Entry) bool {
+	held, exists := s.nodes[entry.Name]
+	claimedAsDir, claimed := s.wasDir[entry.Name]
+	return entry.Type == schemas.Directory && exists && held.kind != schemas.Directory &&
+		s.isFound(entry.Name) && (claimedAsDir || !claimed) && !s.goal.Purge
+}
+
 func (s *Survey) compare() {
-	wasDir := map[string]bool{}
-	for _, c := range s.old.claims() {
-		wasDir[c.name] = c.isDir
-	}
-	for i, entry := range s.next.entries {
+	for _, entry := range s.next.entries {
 		held, exists := s.nodes[entry.Name]
-		claimedAsDir, claimed := wasDir[entry.Name]
 		use := s.goal.Others[entry.Name]
-		found := exists && (!claimed && !use.Made || s.old.found[entry.Name])
+		found := exists && s.isFound(entry.Name)
 		reshaped := exists && (held.kind == schemas.Directory) != (entry.Type == schemas.Directory)
 		s.next.found[entry.Name] = found && !reshaped
 		switch {
@@ -166,54 +203,14 @@ func (s *Survey) compare() {
 			}
 			continue
 		}
-		if entry.Type == schemas.Regular {
-			s.lacks.Add(i)
-		}
 		if use.Rival != nil && use.Content != fingerprintOf(entry) && entry.Type != schemas.Directory {
 			s.obstacle = jobs.Dispute(*use.Rival, "the content of "+path.Join(s.goal.Path, entry.Name))
 		}
-		// Such a link may be the system's own, like /usr/local/man.
-		if reshaped && entry.Type == schemas.Directory && found && (claimedAsDir || !claimed) && !s.goal.Purge {
+		if s.isInTheWay(entry) {
 			s.obstacle = schemas.Failf(schemas.CodeHost,
-				"%q is to be a directory, but the host has a link or file of its own there; move that away, or choose another path", entry.Name)
+				"%q is to be a directory, but the host has a link or file of its own there, and no link of root's that stays inside path; move that away, or choose another path", entry.Name)
 		}
 	}
-}
-
-// modeOf is the mode that an entry is to have.
-func (s *Survey) modeOf(entry tree.Entry) schemas.Mode {
-	held, mode := s.nodes[entry.Name], entry.Mode
-	switch own := s.goal.Others[entry.Name].Mode; {
-	case own != nil:
-		mode = *own
-	case entry.Type == schemas.Regular && s.goal.FileMode != nil:
-		if mode = *s.goal.FileMode; entry.Mode&0o100 != 0 {
-			mode |= (mode & 0o444) >> 2
-		}
-	case entry.Type != schemas.Directory:
-	case s.goal.DirMode != nil:
-		mode = *s.goal.DirMode
-	case s.next.found[entry.Name]:
-		mode = held.mode
-	case held.kind == schemas.Directory:
-		mode |= held.mode & setgid
-	default:
-		mode |= s.nearest(entry.Name).mode & setgid
-	}
-	return mode
-}
-
-// nearest is the lowest directory above name that the host has.
-func (s *Survey) nearest(name string) node {
-	for name = path.Dir(name); name != "." && s.nodes[name].kind != schemas.Directory; {
-		name = path.Dir(name)
-	}
-	return s.nodes[name]
-}
-
-func (s *Survey) isMisowned(name string) bool {
-	held := s.nodes[name]
-	return !s.goal.Others[name].Owned && (s.goal.UID != nil && *s.goal.UID != held.uid || s.goal.GID != nil && *s.goal.GID != held.gid)
 }
 
 func (s *Survey) findUnwanted(listed []string) {
@@ -264,7 +261,29 @@ func (s *Survey) IsOutdated() bool {
 }
 
 // NeedsContent reports whether a file has to be sent.
-func (s *Survey) NeedsContent() bool { return len(s.lacks) > 0 }
+func (s *Survey) NeedsContent() bool { return len(s.lacking()) > 0 }
+
+// lacking has the digests of the files that have to be sent.
+func (s *Survey) lacking() map[string]bool {
+	digests := map[string]bool{}
+	for _, entry := range slices.Concat(s.missing, s.altered) {
+		if entry.Type == schemas.Regular {
+			digests[entry.SHA256] = true
+		}
+	}
+	return digests
+}
+
+// lacks goes by content, since a link may have given an entry of the goal another name.
+func (s *Survey) lacks() (selected tree.Selection) {
+	lacking := s.lacking()
+	for i, entry := range s.goal.Manifest {
+		if lacking[entry.SHA256] {
+			selected.Add(i)
+		}
+	}
+	return selected
+}
 
 // State sums the survey up.
 func (s *Survey) State() schemas.TreeState {
@@ -280,9 +299,7 @@ func (s *Survey) State() schemas.TreeState {
 		}
 		return state
 	}
-	if s.goal.Manifest != nil {
-		state.Lacks = s.lacks
-	}
+	state.Lacks, state.KeptModes = s.lacks(), s.keptModes()
 	state.Differences = slices.Concat(
 		summary("missing", namesOf(s.missing)), summary("changed", namesOf(s.altered)),
 		summary("mode or owner of", namesOf(s.misowned)), summary("extra", s.unwanted))

@@ -1,0 +1,56 @@
+package mirror
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/tree"
+)
+
+// aclScript defines inherit, which gives a staged directory the default ACL of the real one, and
+// carry, which gives a staged file the ACL of the one that it replaces, or none, and then the mode $2.
+const aclScript = `root=%s acls=
+has_setfacl() { command -v setfacl >/dev/null; }
+inherit() {
+	has_setfacl || return 0
+	mkdir -p "$1" && setfacl -k "$1" && default=$(getfacl -cdnEp "$root/$1") || return
+	[ -z "$default" ] || printf '%%s\n' "$default" | setfacl -d --set-file=- "$1"
+}
+carry() {
+	{ ! has_setfacl || setfacl -b "$1"; } && { cp --attributes-only --preserve=mode "$root/$1" "$1" 2>/dev/null; chmod "$2" "$1"; }
+}
+`
+
+// aclSteps go around the unpacking. All that is staged inherits the default ACL of the root, but a new entry is to
+// inherit that of its own directory, and a replaced file nothing. Where ls shows no ACL, they do no more than ask it.
+func (s *Survey) aclSteps(entries []tree.Entry) (before, after string) {
+	var holders, replaced, carrying []string
+	for _, entry := range entries {
+		above := path.Dir(entry.Name)
+		if held := s.nodes[entry.Name]; held.kind == schemas.Regular && entry.Type == schemas.Regular {
+			replaced = append(replaced, entry.Name)
+			carrying = append(carrying, jobs.Script("carry %s %s", "./"+entry.Name, s.modeOf(entry).String()))
+		} else if above != "." && s.nodes[above].kind == schemas.Directory {
+			holders = append(holders, above)
+		}
+	}
+	slices.Sort(holders)
+	holders = slices.Compact(holders)
+	if len(holders)+len(replaced) == 0 {
+		return ":", ":"
+	}
+	var inheriting []string
+	for _, dir := range holders {
+		inheriting = append(inheriting, jobs.Script("inherit %s", "./"+dir))
+	}
+	ifAny := func(steps []string) string {
+		return `if [ "$acls" ]; then ` + strings.Join(append(steps, ":"), " || exit\n") + "; fi"
+	}
+	listing := overNames("ls -ldn", slices.Concat([]string{"."}, holders, replaced))
+	// A plus follows the mode. One in a name costs only time.
+	detection := `case $(cd "$root" && ` + listing + ` 2>/dev/null) in *'+ '*) acls=1 ;; esac` + "\n"
+	return jobs.Script(aclScript, s.root) + detection + ifAny(inheriting), ifAny(carrying)
+}
