@@ -62,13 +62,18 @@ func (m *managed) adopt(ctx context.Context, req resource.ModifyPlanRequest, pla
 	}
 	config := valuesOf(req.Config.Raw)
 	config["host"] = plan["host"]
+	for name := range m.Attributes {
+		if config[name].Type().Is(tftypes.String) && schemas.IsPrivateDigest(config.text(name)) {
+			config.setNull(name) // A generated configuration has it in place of content.
+		}
+	}
 	if prior.ledger.AsImported {
 		config.keepImportedJSON(prior.values)
 	}
 	planning := &Planning{Diagnostics: &diag.Diagnostics{}, DataDir: m.session.settings.DataDir}
 	i := m.planAttributes(ctx, config, prior, planning)
 	if planning.Diagnostics.HasError() {
-		return *planning.Diagnostics
+		return nil // It cannot do without that content.
 	}
 	hosts, problems := i.seenMembers(), failures{}
 	if uploader, uploads := i.subject.model().(Uploader); uploads {
