@@ -24,9 +24,6 @@ func (d Dir) Effects(found any, _ func([]byte) string) []Effect {
 	before, _ := found.(DirState)
 	effect := nodeEffect(d.Path, d.Ensure, d.Ownership, d.Parentage, before.Node)
 	effect.Clears = d.Ensure == Absent && d.Recursive
-	if d.IsPlaced() {
-		effect.Learns = map[string]string{"kept_modes": "kept_modes"}
-	}
 	if effect.Unkept = d.unkept(); d.OnlyWithdraws() || d.IfEmpty && d.Leaves(before) != "" {
 		effect.Verb = Reverts
 	}

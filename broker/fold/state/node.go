@@ -27,6 +27,9 @@ func (t *Thing) node() *Node {
 	return &Node{Path: schemas.Whole(t.Name), IsDir: left.Type == schemas.Directory, Owned: *left.Owned, SeenBy: t.Job}
 }
 
+// keptModes is the field in which the state of a tree has the entries that are less open than its source, and a spec asks for that.
+const keptModes = "kept_modes"
+
 // cameFilled reports whether the thing's first job left a file that was not empty.
 func (t *Thing) cameFilled() bool {
 	var left schemas.FileState

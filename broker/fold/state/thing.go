@@ -89,6 +89,9 @@ func (t *Thing) settle(at place, effect *schemas.Effect) {
 			}
 		}
 	}
+	if bytes.Contains(job.left, []byte(keptModes)) && effect.Verb == schemas.Sets {
+		t.Spec = t.Spec.Amended(schemas.Fields{keptModes: fieldsOf(job.left)[keptModes]})
+	}
 	for _, field := range effect.Prods {
 		delete(t.Spec, field)
 		t.prods[field] = at
