@@ -19,6 +19,9 @@ import (
 // AppliedID comes before the hosts in the import id of a resource that was applied to them before its state was lost.
 const AppliedID = lifecycle.AppliedID
 
+// RecordedID takes its place where the hosts' records know the resource, and so can tell whether it has changed since.
+const RecordedID = lifecycle.RecordedID
+
 // Kind describes a resource type, whose name is "system_" and then the kind's.
 type Kind struct {
 	lifecycle.Outline
@@ -68,6 +71,12 @@ func (d *Direct) History() (shared *broker.Remote, dataDir string) {
 // Members expands the groups in a list of hosts, and leaves out those that are gone.
 func (d *Direct) Members(hosts []string) ([]string, error) { return d.settings.Members(hosts) }
 
+// Project names the configuration.
+func (d *Direct) Project() string { return d.session.Project() }
+
+// Lists reports whether the inventory has a host.
+func (d *Direct) Lists(name string) bool { return d.settings.Host(name).Listed }
+
 // Recipient is the way to a host.
 func (d *Direct) Recipient(name string) broker.Recipient {
 	host := d.settings.Host(name)
@@ -75,9 +84,9 @@ func (d *Direct) Recipient(name string) broker.Recipient {
 }
 
 // Import returns the attributes that an import of the id yields, as JSON decodes, without those that are null.
-// What a host has to say comes as a *schemas.Failure.
-func (d *Direct) Import(ctx context.Context, kind Kind, id string) (map[string]any, error) {
-	state, err := d.session.Import(ctx, kind.resource, id)
+// What a host has to say comes as a *schemas.Failure. With reveal, private content is among them and not its digest.
+func (d *Direct) Import(ctx context.Context, kind Kind, id string, reveal bool) (map[string]any, error) {
+	state, err := d.session.Import(ctx, kind.resource, id, reveal)
 	if err != nil {
 		return nil, err
 	}

@@ -15,13 +15,15 @@ import (
 	"terraform.local/tfsystem/cmd/tfsystem/internal/module"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/takeover"
 	"terraform.local/tfsystem/provider"
+	"terraform.local/tfsystem/schemas"
 )
 
 // workspace is the root module in the current folder, whose provider block says how to reach the hosts.
 type workspace struct {
-	options engine.Options
-	source  source
-	files   string
+	options     engine.Options
+	source      source
+	files       string
+	showPrivate bool
 
 	root     *module.Module
 	settings map[string]any
@@ -38,10 +40,12 @@ func (w *workspace) addLoginFlags(command *cobra.Command) {
 func (w *workspace) addFlags(command *cobra.Command) {
 	w.addLoginFlags(command)
 	command.Flags().StringVar(&w.files, "files", "files", "the `folder` for content that is binary or over 64 KiB")
+	addShowPrivateFlag(command, &w.showPrivate)
 }
 
 // load needs an engine only for a provider block that is not all literals. The flags of a queue outrank the block.
-func (w *workspace) load(ctx context.Context) (err error) {
+// If attributes are named, it evaluates no others.
+func (w *workspace) load(ctx context.Context, only ...string) (err error) {
 	e, noEngine := w.options.Open(".")
 	if w.root, err = module.Load(".", noEngine != nil || e.ReadsTofuFiles()); err != nil {
 		return err
@@ -51,7 +55,7 @@ func (w *workspace) load(ctx context.Context) (err error) {
 			return nil, noEngine
 		}
 		return e.Evaluate(ctx, expression)
-	})
+	}, only...)
 	switch {
 	case err != nil:
 	case w.source.connection != connection{}:
@@ -65,18 +69,42 @@ func (w *workspace) load(ctx context.Context) (err error) {
 	return err
 }
 
+// open returns the module's provider. The caller must close its queue.
+func (w *workspace) open(ctx context.Context) (*provider.Direct, *ownQueue, error) {
+	queue := &ownQueue{ctx: ctx}
+	direct, err := provider.NewDirect(ctx, w.settings, queue)
+	return direct, queue, err
+}
+
+// openLog opens the history that a provider adds to. The caller must Close it.
+func openLog(ctx context.Context, direct *provider.Direct) (*broker.Log, error) {
+	shared, dataDir := direct.History()
+	if shared != nil {
+		return shared.OpenLog(ctx)
+	}
+	log, err := broker.OpenLog(dataDir)
+	return log, explainNoHistory(err)
+}
+
 // write prints the blocks that fill adds, even if it could not read everything.
 func (w *workspace) write(command *cobra.Command, fill func(*takeover.Writer)) error {
 	ctx := command.Context()
-	queue := &ownQueue{ctx: ctx, close: func() {}}
-	defer func() { queue.close() }()
-	direct, err := provider.NewDirect(ctx, w.settings, queue)
+	direct, queue, err := w.open(ctx)
 	if err != nil {
 		return err
 	}
-	writer := &takeover.Writer{Provider: direct, Root: w.root, Files: w.files}
+	defer queue.close()
+	if err := os.Unsetenv(schemas.ShowPrivateVariable); err != nil { // The writer must see what is private.
+		return err
+	}
+	writer := &takeover.Writer{Provider: direct, Root: w.root, Files: w.files, ShowPrivate: w.showPrivate}
 	if fill(writer); ctx.Err() != nil {
 		return ctx.Err()
+	}
+	if writer.HasPrivate {
+		if err := makeOutputPrivate(command); err != nil {
+			return err
+		}
 	}
 	if _, err := fmt.Fprint(command.OutOrStdout(), writer); err != nil {
 		return err
@@ -98,8 +126,16 @@ func (w *workspace) namesProvider() bool {
 
 // ownQueue opens the queue of a provider that runs in this process, which asks at most once.
 type ownQueue struct {
-	ctx   context.Context
-	close func()
+	ctx context.Context
+	// The rest is nil until the first job.
+	client     *broker.Client
+	disconnect func()
+}
+
+func (q *ownQueue) close() {
+	if q.disconnect != nil {
+		q.disconnect()
+	}
 }
 
 func (q *ownQueue) Embed(dataDir string) (*broker.Client, error) {
@@ -114,7 +150,7 @@ func (q *ownQueue) Connect(remote broker.Remote) (*broker.Client, error) {
 func (q *ownQueue) keep(client *broker.Client, disconnect func(), err error) (*broker.Client, error) {
 	if err == nil {
 		client.BeginRun()
-		q.close = disconnect
+		q.client, q.disconnect = client, disconnect
 	}
 	return client, err
 }

@@ -20,6 +20,12 @@ type Step struct {
 	Prods []string
 	// Lacks says what keeps the thing from being made: fields that the log does not keep, its own or its holder's.
 	Lacks []string
+	// Had is the file or directory that the thing is, or is a part of. It is nil if the log does not describe it, or another step does.
+	Had *Node
+	// Unfilled marks a file that was found with content, of which no job has written any.
+	Unfilled bool
+	// Trims marks a part of a file whose whole content an earlier step writes. To remove it takes nothing that is not the replay's own.
+	Trims bool
 
 	at place
 }
@@ -27,13 +33,25 @@ type Step struct {
 // Steps lists what brings a host to this state, in order.
 func (h Host) Steps() (steps []Step) {
 	var all []Step
-	lacking := map[string][]string{}
+	lacking, nodes := map[string][]string{}, h.nodes()
+	written, hasParts := map[string]bool{}, map[string]bool{}
+	for _, thing := range h.Things {
+		if whole := schemas.Whole(thing.Name); thing.Verb == schemas.Sets && whole == thing.Name {
+			written[whole] = thing.Spec.HasContent()
+		} else if thing.Verb == schemas.Sets {
+			hasParts[whole] = true
+		}
+	}
 	for _, thing := range h.Things {
 		if thing.Job == nil {
 			continue
 		}
 		lacking[thing.Name] = schemas.Without(thing.Missing, thing.effect.Spares)
-		all = append(all, Step{Thing: thing, at: thing.place})
+		all = append(all, Step{
+			Thing: thing, Had: nodes[thing], at: thing.place,
+			Unfilled: thing.cameFilled() && !written[thing.Name] && !hasParts[thing.Name],
+			Trims:    thing.Verb != schemas.Sets && written[schemas.Whole(thing.Name)],
+		})
 		for _, field := range slices.Sorted(maps.Keys(thing.prods)) {
 			all = append(all, Step{Thing: thing, Repeat: true, Prods: []string{field}, at: thing.prods[field]})
 		}
@@ -63,9 +81,16 @@ func (s *Step) absorb(next Step) bool {
 		return false
 	}
 	joined, _ := json.Marshal(append(these, those...)) // They were JSON a moment ago.
-	s.Thing = new(*s.Thing)
-	s.Key, s.Spec = s.Key+","+next.Key, s.Spec.Amended(schemas.Fields{list: joined})
+	*s = s.With(schemas.Fields{list: joined})
+	s.Key += "," + next.Key
 	return true
+}
+
+// With returns the step with its spec amended.
+func (s Step) With(changes schemas.Fields) Step {
+	s.Thing = new(*s.Thing)
+	s.Spec = s.Spec.Amended(changes)
+	return s
 }
 
 // Amendment turns the spec in the claim of Sealed into the step's, with its Prods or without.
@@ -77,7 +102,8 @@ func (s Step) Amendment(prod bool) schemas.Fields {
 		}
 	}
 	for field, value := range s.Spec {
-		if !bytes.Equal(value, kept[field]) {
+		// An amendment travels in clear, so the sealed spec keeps its own validate.
+		if !bytes.Equal(value, kept[field]) && field != "validate" {
 			amendment[field] = value
 		}
 	}
