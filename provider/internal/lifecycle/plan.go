@@ -156,8 +156,9 @@ func (i *instance) planWork(prior *instance) (diagnostics diag.Diagnostics) {
 				return diagnostics
 			}
 		}
-		if err := i.checkVersion(members); err != nil {
-			return append(diagnostics, failed(fmt.Errorf("%s: %s: %w", hostList(keep(members, i.needsSecret)), i.thing(), err))...)
+		// A repair is refused only by the apply, since Terraform plans one before a destroy too.
+		if err := i.checkVersion(a.added); err != nil {
+			return append(diagnostics, failed(fmt.Errorf("%s: %s: %w", hostList(a.added), i.thing(), err))...)
 		}
 	}
 	for _, name := range i.resultsOfApply() {

@@ -1,5 +1,4 @@
 # Replaces the setting, or else adds it ahead of the files and blocks that could override it.
-# A pattern that also matched comments could replace one and leave the setting.
 resource "system_file_line" "root_login" {
   host     = "web1"
   path     = "/etc/ssh/sshd_config"
