@@ -2,7 +2,7 @@ package schemas
 
 import "regexp"
 
-// ShowPrivateVariable, if it is 1, has the provider show private content in place of its digest.
+// ShowPrivateVariable is set to 1 to have the provider show private content in place of its digest.
 const ShowPrivateVariable = "TFSYSTEM_SHOW_PRIVATE"
 
 // PrivateDigest is what an attribute holds in place of content that not everyone on its host may read.

@@ -148,8 +148,11 @@ func checkDownloads(b site, o *origin) {
 func checkEncodedDownloads(b site, o *origin) {
 	text, sent := schemas.Digest([]byte(served)), schemas.Digest(packed())
 	for _, c := range []struct{ path, pinned, want string }{
-		{"notes.txt", "", text}, {"a.tar.gz", "", sent}, {"latest?type=application/gzip", "", sent},
-		{"notes.txt", sent, sent}, {"a.tar.gz", text, text},
+		{"notes.txt", "", text},
+		{"a.tar.gz", "", sent},
+		{"latest?type=application/gzip", "", sent},
+		{"notes.txt", sent, sent},
+		{"a.tar.gz", text, text},
 	} {
 		b.changes(schemas.Download{Path: "/srv/f", URL: o.plain.URL + "/packed/" + c.path, SHA256: c.pinned, Refetch: true})
 		b.prints("sha256sum </srv/f", c.want+"  -\n")

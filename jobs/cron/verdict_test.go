@@ -20,7 +20,9 @@ func TestNeighbours(t *testing.T) {
 	own := schemas.Cron{Name: "own", File: "f", User: "me", Schedule: "@daily", Command: "x"}
 	type sample struct{ line, foreign, user string }
 	samples := []sample{
-		{own.Line(schemas.VixieCron), "", ""}, {" # 0 0 1 1 * ann x", "", ""}, {"\t", "", ""},
+		{own.Line(schemas.VixieCron), "", ""},
+		{" # 0 0 1 1 * ann x", "", ""},
+		{"\t", "", ""},
 		{"A = a b c d e f", "A = a b c d e f\n", ""},
 		{"@daily\tann A=b x", "@daily A=b x\n", "ann"},
 		{" 0 0 1 1 * root x", "0 0 1 1 * x\n", ""},
