@@ -30,8 +30,8 @@ func (p Pkg) Declare(change Change) (all []Declaration) {
 }
 
 // declareUndo amends the earlier one when it learns which package came for a virtual name, or when apk pins it.
-func (Pkg) declareUndo(one *Declaration, name string, found, after PkgState, pins bool, earlier Pkg) {
-	undo := Pkg{Ensure: Absent, Manager: found.Manager, Release: earlier.Release, Unpin: earlier.Unpin}
+func (p Pkg) declareUndo(one *Declaration, name string, found, after PkgState, pins bool, earlier Pkg) {
+	undo := Pkg{Ensure: Absent, Manager: found.Manager, Release: earlier.Release, Unpin: earlier.Unpin, Unmark: earlier.Unmark}
 	provider := cmp.Or(after.Found[name].Provider, found.Found[name].Provider)
 	if provider != "" {
 		one.Needs = []string{thingIn("", string(found.Manager), provider)}
@@ -44,7 +44,23 @@ func (Pkg) declareUndo(one *Declaration, name string, found, after PkgState, pin
 	if pins {
 		undo.Unpin = []string{name}
 	}
-	one.Undo, one.Amends = stepIf(!installed || learns || pins, undo), learns || pins
+	marks := p.Mark && found.Found[name].Dependency && !found.Found[name].Broken && undo.Release == nil
+	if marks {
+		undo.Unmark = []string{found.Package(name)}
+	}
+	one.Undo, one.Amends = stepIf(!installed || learns || pins || marks, undo), learns || pins
+}
+
+// Sparing implements Sparer. It cannot know the host's manager, so a package that is declared for any stays.
+func (p Pkg) Sparing(declared func(string) bool) Spec {
+	if len(p.AllowRemovals) == 0 {
+		return nil
+	}
+	p.AllowRemovals = without(p.AllowRemovals, func(name string) bool {
+		return declared(thingIn("", "package", name)) ||
+			slices.ContainsFunc(PkgManagers, func(manager PkgManager) bool { return declared(thingIn("", string(manager), name)) })
+	})
+	return p
 }
 
 // Merge implements Merger. Packages that need each other can only go together.
@@ -53,7 +69,8 @@ func (p Pkg) Merge(other Spec) (Spec, bool) {
 	if !alike || more.Manager != p.Manager {
 		return nil, false
 	}
-	p.Names, p.Release, p.Unpin = slices.Concat(p.Names, more.Names), slices.Concat(p.Release, more.Release), slices.Concat(p.Unpin, more.Unpin)
+	p.Names, p.Release = slices.Concat(p.Names, more.Names), slices.Concat(p.Release, more.Release)
+	p.Unpin, p.Unmark = slices.Concat(p.Unpin, more.Unpin), slices.Concat(p.Unmark, more.Unmark)
 	return p, true
 }
 
@@ -123,7 +140,7 @@ func (p PythonPackages) Declare(change Change) (all []Declaration) {
 		}
 		all = append(all, one)
 	}
-	if holder == "" || p.Ensure == Absent {
+	if holder == "" || p.Ensure == Absent || len(p.Names) == 0 && found.Virtualenv == VirtualenvMissing {
 		return all
 	}
 	venv := Declaration{Thing: holder}

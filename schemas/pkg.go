@@ -2,7 +2,6 @@ package schemas
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -40,6 +39,11 @@ type Pkg struct {
 	Release []string `json:"release,omitempty"`
 	// Unpin are packages that the manager should no longer keep at an earlier Version.
 	Unpin []string `json:"unpin,omitempty"`
+	// AllowRemovals are the other packages that the change may take away.
+	AllowRemovals []string `json:"allow_removals,omitempty"`
+	// Mark has the manager count Names as wanted for their own sake. Unmark are packages to count as dependencies again.
+	Mark   bool     `json:"mark,omitempty"`
+	Unmark []string `json:"unmark,omitempty"`
 
 	Report PkgReport `json:"report,omitzero"`
 }
@@ -64,6 +68,8 @@ type PkgFound struct {
 	Provider string `json:"provider,omitempty"`
 	// Broken marks a package whose installation or removal did not finish.
 	Broken bool `json:"broken,omitempty"`
+	// Dependency says that the manager may remove it once no other package needs it. dnf and yum tell only a spec with Mark.
+	Dependency bool `json:"dependency,omitempty"`
 }
 
 // Installed returns the version of a name that is wholly installed.
@@ -79,6 +85,9 @@ func (s PkgState) Removable(name string) bool {
 	found, ok := s.Found[name]
 	return ok && found.Provider == ""
 }
+
+// Package is the installed package that a name stands for: its provider, or else itself.
+func (s PkgState) Package(name string) string { return cmp.Or(s.Found[name].Provider, name) }
 
 // Kind implements Spec.
 func (Pkg) Kind() string { return "pkg" }
@@ -96,32 +105,32 @@ func PkgKey(names []string) string { return strings.Join(slices.Sorted(slices.Va
 
 // Mentioned lists every package that the spec says anything of.
 func (p Pkg) Mentioned() []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Names, p.Release, p.Unpin))))
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Names, p.Release, p.Unpin, p.Unmark))))
 }
 
 // Locks implements Spec.
 func (Pkg) Locks() []string { return []string{PkgLock} }
 
 // Forced is true since a package may stay when it is released, so no observation shows that to be due.
-func (p Pkg) Forced() bool { return len(p.Release)+len(p.Unpin) > 0 }
+func (p Pkg) Forced() bool { return len(p.Release)+len(p.Unpin)+len(p.Unmark) > 0 }
 
 // Validate implements Spec.
 func (p Pkg) Validate() error {
-	names := p.Mentioned()
-	if len(names) == 0 {
-		return field("names", errors.New("must name a package"))
-	}
-	for _, name := range names {
-		if err := CheckPkgName(name); err != nil {
-			return field("names", err)
-		}
-	}
 	return cmp.Or(
+		field("names", checkPkgNames(p.Mentioned())),
+		field("allow_removals", checkPkgNames(p.AllowRemovals)),
 		field("ensure", p.Ensure.check()),
 		optional("manager", string(p.Manager), CheckPkgManager),
 		optional("version", p.Version, CheckPkgVersion),
 		optional("version_constraint", p.Constraint, CheckPkgConstraint),
 	)
+}
+
+func checkPkgNames(names []string) (problem error) {
+	for _, name := range names {
+		problem = cmp.Or(problem, CheckPkgName(name))
+	}
+	return problem
 }
 
 // PkgChanges is how a host differs from a Pkg. Each field lists names.
@@ -130,11 +139,16 @@ type PkgChanges struct {
 	Install, Replace, Remove []string
 	// Outside are at a version that the spec does not change, and that its constraint forbids.
 	Outside []string
+	// Mark are there only as dependencies.
+	Mark []string
 }
 
 // Changes compares the wanted with the installed, for every manager.
 func (p Pkg) Changes(found PkgState) (changes PkgChanges) {
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(p.Names))) {
+		if p.Mark && p.Ensure != Absent && found.Found[name].Dependency {
+			changes.Mark = append(changes.Mark, name)
+		}
 		switch version, installed := found.Installed(name); {
 		case p.Ensure == Absent:
 			if found.Removable(name) {
@@ -169,6 +183,9 @@ func (p Pkg) Drift(found PkgState) (drift []string) {
 	}
 	for _, name := range changes.Outside {
 		drift = append(drift, name+" at "+found.Found[name].Version+", outside version_constraint")
+	}
+	for _, name := range changes.Mark {
+		drift = append(drift, name+" only a dependency")
 	}
 	return drift
 }

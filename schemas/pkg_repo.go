@@ -45,8 +45,8 @@ type PkgSource struct {
 type PkgRepoState struct {
 	Manager PkgManager `json:"manager"`
 	Exists  bool       `json:"exists,omitempty"`
-	// File holds the repository, if it exists. It is for the worker alone.
-	File string `json:"-"`
+	// File holds the repository, if it exists.
+	File string `json:"file,omitempty"`
 	PkgSource
 }
 

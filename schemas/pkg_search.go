@@ -24,6 +24,8 @@ type PkgOffers struct {
 	Available map[string]PkgOffer `json:"available,omitempty" secret:"reply"`
 	// Stale says that the index needed a refresh, which the user may not do.
 	Stale bool `json:"stale,omitempty"`
+	// Unrefreshed are the files of the sources that failed to answer a refresh, and whose old index was used.
+	Unrefreshed []string `json:"unrefreshed,omitempty"`
 }
 
 // PkgOffer is what the repositories have of one package.

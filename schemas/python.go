@@ -99,9 +99,7 @@ func (p PythonPackages) Forced() bool {
 // Validate implements Spec.
 func (p PythonPackages) Validate() error {
 	switch {
-	case len(p.Names)+len(p.Release) == 0 && !p.Dismantle:
-		return field("names", errors.New("must name a package"))
-	case p.Version != "" && len(p.Names) != 1:
+	case p.Version != "" && len(p.Names) > 1:
 		return field("version", errors.New("is for one package; give each pinned package a resource of its own"))
 	case p.Manager != "" && p.Manager != Pip && p.Manager != UV:
 		return field("manager", fmt.Errorf("must be %q or %q, not %q", Pip, UV, p.Manager))
@@ -161,7 +159,7 @@ func CheckFindLink(link string) error {
 		return CheckPath(link)
 	}
 	if parsed, err := url.Parse(link); err == nil && parsed.User != nil {
-		return errors.New("must hold no credentials, since it is put on a command line; use index_url, or a .netrc on the host")
+		return errors.New("must hold no credentials, since a plan shows it; use index_url, or a .netrc on the host")
 	}
 	return CheckIndexURL(link)
 }
@@ -171,7 +169,7 @@ func (p PythonPackages) Drift(found PythonState) (drift []string) {
 	for _, name := range p.Unwanted(found) {
 		drift = append(drift, name+" present")
 	}
-	if p.Ensure == Absent {
+	if p.Ensure == Absent || len(p.Names) == 0 {
 		return drift
 	}
 	if found.Virtualenv == VirtualenvBroken {

@@ -48,7 +48,6 @@ func TestPythonPackagesRefused(t *testing.T) {
 		field string
 		spec  schemas.PythonPackages
 	}{
-		{"names", schemas.PythonPackages{}},
 		{"names", schemas.PythonPackages{Names: []string{"--user"}}},
 		{"names", schemas.PythonPackages{Names: []string{"a==1"}}},
 		{"names", schemas.PythonPackages{Names: []string{"a[]"}}},

@@ -69,6 +69,12 @@ type ServiceState struct {
 	ServiceSettings
 	// Static says that the service cannot be enabled or disabled.
 	Static bool `json:"static,omitempty"`
+	// Mislinked says that it is enabled, but not for all the targets that its [Install] section names.
+	Mislinked bool `json:"mislinked,omitempty"`
+	// OldLinks are those that the section no longer asks for. They are for the worker alone.
+	OldLinks []string `json:"-"`
+	// SysV says that systemd runs it by a script in /etc/init.d, whose word counts on whether it is running.
+	SysV bool `json:"sysv,omitempty"`
 	// Oneshot says that it ends by design, and so never counts as running.
 	Oneshot bool `json:"oneshot,omitempty"`
 	// Stale says that its unit files have changed since the init system read them.
@@ -171,6 +177,9 @@ func (s ServiceSettings) Except(other ServiceSettings) ServiceSettings {
 // Pending returns the settings that are yet to be made.
 func (s Service) Pending(found ServiceState) ServiceSettings {
 	pending := s.Except(found.ServiceSettings)
+	if found.Mislinked && s.Enabled == SwitchOn && !s.Restore {
+		pending.Enabled = SwitchOn
+	}
 	if found.Enabled == "" || s.Restore && found.Static {
 		pending.Enabled = ""
 	}
@@ -185,9 +194,10 @@ func (s Service) Pending(found ServiceState) ServiceSettings {
 	return pending
 }
 
-// Misses reports whether the unit is needed and not there. One can be masked before it is installed.
+// Misses reports whether the unit is needed and not there. One can be masked before it is installed, and stopped or disabled after it has gone.
 func (s Service) Misses(found ServiceState) bool {
-	return !found.Exists && !s.Restore && !s.Masked.IsOn()
+	turnsOff := (s.State == ServiceStopped || s.Enabled == SwitchOff) && s.State != ServiceRunning && !s.Enabled.IsOn()
+	return !found.Exists && !s.Restore && !s.Masked.IsOn() && !turnsOff
 }
 
 // Drift implements Wanted.
@@ -199,7 +209,9 @@ func (s Service) Drift(found ServiceState) (drift []string) {
 	if pending.State != "" {
 		drift = append(drift, string(found.State))
 	}
-	if pending.Enabled != "" {
+	if pending.Enabled == SwitchOn && found.Mislinked {
+		drift = append(drift, "not enabled as [Install] says")
+	} else if pending.Enabled != "" {
 		drift = append(drift, found.Enabled.describe("enabled"))
 	}
 	if pending.Masked != "" {

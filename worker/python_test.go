@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -146,20 +147,25 @@ func TestPythonPackages(t *testing.T) {
 
 func (s *pythonSite) installFromPrivateIndex() {
 	const password = "s3cret/p@ssword"
-	wheel := wheels.Wheel{Name: "private", Version: "1"}
+	// Each source package makes pip start itself again, to install what builds that.
+	private, builder, tool := wheels.Wheel{Name: "private", Version: "1"}, wheels.Wheel{Name: "builder", Version: "1"}, wheels.Wheel{Name: "tool", Version: "1"}
+	names := map[string]string{"private": private.SourceName(), "builder": builder.SourceName(), "tool": tool.FileName()}
+	files := map[string][]byte{
+		private.SourceName(): private.SourceBytes("builder"), builder.SourceName(): builder.SourceBytes("tool"), tool.FileName(): tool.Bytes(),
+	}
 	var onCommandLine atomic.Bool
 	index := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if lines, _ := s.host.Run("cat /proc/[0-9]*/cmdline"); strings.Contains(lines, "s3cret") {
+		if lines, _ := s.host.Run("cat /proc/[0-9]*/cmdline"); strings.Contains(lines, "s3cret") || strings.Contains(lines, "t0ken") {
 			onCommandLine.Store(true)
 		}
 		switch _, given, _ := r.BasicAuth(); {
 		case given != password:
 			w.WriteHeader(http.StatusUnauthorized)
-		case r.URL.Path == "/simple/private/":
+		case names[path.Base(r.URL.Path)] != "":
 			w.Header().Set("Content-Type", "text/html")
-			fmt.Fprintf(w, `<!DOCTYPE html><a href="/%s">%[1]s</a>`, wheel.FileName())
-		case r.URL.Path == "/"+wheel.FileName():
-			_, _ = w.Write(wheel.Bytes())
+			fmt.Fprintf(w, `<!DOCTYPE html><a href="/%s">%[1]s</a>`, names[path.Base(r.URL.Path)])
+		case files[path.Base(r.URL.Path)] != nil:
+			_, _ = w.Write(files[path.Base(r.URL.Path)])
 		default:
 			http.NotFound(w, r)
 		}
@@ -167,8 +173,8 @@ func (s *pythonSite) installFromPrivateIndex() {
 	defer index.Close()
 
 	spec := s.spec("9", "private")
-	spec.FindLinks = nil
-	spec.IndexURL = (&url.URL{Scheme: "http", User: url.UserPassword("ci", password), Host: index.Listener.Addr().String(), Path: "/simple"}).String()
+	spec.FindLinks = []string{index.URL + "/t0ken/links"}
+	spec.IndexURL = (&url.URL{Scheme: "http", User: url.UserPassword("ci", password), Host: index.Listener.Addr().String(), Path: "/t0ken/simple"}).String()
 	failure := s.expectRefusal(spec, schemas.CodeNotFound, "index_url", "private")
 	spec.Version = "1"
 	s.change(spec)
@@ -182,6 +188,8 @@ func (s *pythonSite) installFromPrivateIndex() {
 func TestPythonEnvironments(t *testing.T) {
 	t.Parallel()
 	s := newPythonSite(t, schemas.UV)
+
+	expectStatus(t, s.one(converge(s.spec(""), s.to)), schemas.Unchanged)
 
 	// A first install that fails leaves nothing, and a directory that was there stays.
 	s.expectRefusal(s.spec("", "nonesuch"), schemas.CodeNotFound, "", "nonesuch")

@@ -13,6 +13,14 @@ import (
 const servicePrelude = `etc=/etc/systemd/system lib=/lib/systemd/system
 install='[Install]\nWantedBy=multi-user.target'
 unit() { printf "[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/bin/true\n$3\n" >"$2/$1.service"; }
+sysv() {
+	printf '%s\n' '#!/bin/sh' '### BEGIN INIT INFO' "# Provides: $1" '# Default-Start: 2 3 4 5' '### END INIT INFO' \
+		'. /lib/lsb/init-functions' "pid=/run/$1.pid" 'case $1 in' \
+		'start) start-stop-daemon -S -b -m -p $pid -x /bin/sleep -- $(cat /srv/lifetime) ;;' 'stop) start-stop-daemon -K -p $pid ;;' \
+		"$2" '*) echo "Usage: $0 start|stop|status"; exit 3 ;;' esac >/etc/init.d/$1
+	chmod +x /etc/init.d/$1
+}
+die() { kill $(cat /run/$1.pid); until [ $(systemctl show --value -p SubState $1) = exited ]; do sleep 0.1; done; }
 `
 
 func TestServiceUnits(t *testing.T) {
@@ -21,11 +29,13 @@ func TestServiceUnits(t *testing.T) {
 	host, r := labtest.Host(t, lab.Options{Flavor: lab.Systemd}), newRig(t)
 	root := recipient(t, host, "root")
 	up, down := settings{State: schemas.ServiceRunning, Enabled: on}, settings{State: schemas.ServiceStopped, Enabled: off}
-	running := settings{State: schemas.ServiceRunning}
+	running, enabled := settings{State: schemas.ServiceRunning}, settings{Enabled: on}
 	for _, c := range []struct {
 		name, given      string
 		want             settings
 		restart, restore bool
+		// quiet says that nothing is to change.
+		quiet bool
 		// fails is part of the error, and then is a script that must succeed afterwards.
 		fails, then string
 	}{
@@ -55,6 +65,25 @@ func TestServiceUnits(t *testing.T) {
 		},
 		{name: "also.socket", want: up, then: `test -S /run/also`},
 		{name: "also.timer", given: `printf "[Timer]\nOnActiveSec=1d\n$install" >$etc/also.timer`, want: up, then: `systemctl is-active also.timer`},
+		{name: "moved", given: `unit moved $etc "$install"; systemctl enable moved; systemctl add-wants timers.target moved`, want: enabled, quiet: true},
+		{
+			name: "moved", given: `unit moved $etc '[Install]\r\nWantedBy = graphical.target \\\r\n# why\r\n paths.target\r'; systemctl daemon-reload`, want: enabled,
+			then: `test "$(cd $etc; echo */moved.service)" = 'graphical.target.wants/moved.service paths.target.wants/moved.service'`,
+		},
+		{
+			name: "moved", given: `mkdir $etc/moved.service.d; printf '[Install]\nWantedBy=\nRequiredBy=%%N.target' >$etc/moved.service.d/a.conf`, want: enabled,
+			then: `test "$(cd $etc; echo */moved.service)" = moved.target.requires/moved.service`,
+		},
+		{
+			name: "gone", want: down,
+			given: `unit gone /opt "$install\nAlias=went.service"; systemctl enable --now /opt/gone.service; rm /opt/gone.service; systemctl daemon-reload`,
+			then:  `test -z "$(find $etc -lname '*/gone.service')"; ! systemctl is-active gone`,
+		},
+		{name: "gone", want: down, quiet: true},
+		{name: "legacy", given: `echo 999 >/srv/lifetime; sysv legacy 'status) status_of_proc -p $pid /bin/sleep legacy ;;'; systemctl daemon-reload; systemctl start legacy`, want: running, quiet: true},
+		{name: "legacy", given: `die legacy`, want: up, then: `kill -0 $(cat /run/legacy.pid)`},
+		{name: "legacy", given: `die legacy; echo 0.2 >/srv/lifetime`, want: running, fails: "did not stay running"},
+		{name: "mute", given: `sysv mute; systemctl daemon-reload; systemctl start mute`, want: running, quiet: true},
 		{name: "once", given: `unit once $etc RemainAfterExit=no`, want: running, fails: "RemainAfterExit=yes"},
 		{
 			name: "dies", given: `printf '[Service]\nRestart=always\nExecStart=/bin/sh -c "echo last words; sleep 0.2; exit 3"' >$etc/dies.service`,
@@ -76,6 +105,9 @@ func TestServiceUnits(t *testing.T) {
 			if failure := result.Failure; (failure != nil) != (c.fails != "") || failure != nil && !strings.Contains(failure.Message+failure.Detail, c.fails) {
 				t.Fatalf("got %#v, want the error %q", failure, c.fails)
 			}
+			if c.quiet {
+				expectStatus(t, result, schemas.Unchanged)
+			}
 			run(c.then)
 		})
 	}
@@ -85,4 +117,16 @@ func TestServiceUnits(t *testing.T) {
 func TestServiceNeedsSystemd(t *testing.T) {
 	host := labtest.Host(t, lab.Options{})
 	expectFailure(t, newRig(t).one(observe(schemas.Service{Name: "cron"}, recipient(t, host, "root"))), schemas.CodeUnsupported)
+}
+
+func TestOpenRCStopsAServiceWhoseScriptHasGone(t *testing.T) {
+	host := labtest.Host(t, lab.Options{Flavor: lab.OpenRC})
+	_, err := host.Run(`set -e; cd /etc/init.d
+printf '%s\n' '#!/sbin/openrc-run' command=/usr/bin/sleep command_args=999 command_background=yes pidfile=/run/app.pid >app; chmod +x app
+rc-update add app default; rc-service app start >/dev/null 2>&1; rm app`)
+	must(t, err)
+	down := schemas.ServiceSettings{State: schemas.ServiceStopped, Enabled: schemas.SwitchOff}
+	expectStatus(t, newRig(t).one(converge(schemas.Service{Name: "app", ServiceSettings: down}, recipient(t, host, "root"))), schemas.Changed)
+	_, err = host.Run(`test ! -L /etc/runlevels/default/app && ! grep -qs sleep /proc/$(cat /run/app.pid)/cmdline`)
+	must(t, err)
 }

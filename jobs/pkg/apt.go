@@ -3,7 +3,6 @@ package pkg
 import (
 	"context"
 	"regexp"
-	"slices"
 	"strings"
 
 	"terraform.local/tfsystem/jobs"
@@ -38,10 +37,21 @@ var aptTraits = traits{
 
 func (apt) traits() traits { return aptTraits }
 
+// installedScript reads the marks itself, since apt-mark would load the whole index.
 func (apt) installedScript(names []string) string {
 	bare := mapped(names, func(name string) string { return strings.Split(name, ":")[0] })
 	return `all=$(dpkg-query -W -f '${db:Status-Abbrev}|${Package}|${Architecture}|${Version}|${Provides}\n') || exit
-printf '%s\n' "$all" | grep -F -e '|dpkg|'` + jobs.Script(" -e %s", strings.Join(bare, "\n"))
+printf '%s\n' "$all" | awk -F '|'` + jobs.Script(" -v names=%s", strings.Join(bare, " ")) + ` '
+BEGIN {
+	split(names " |dpkg|", wanted, " ")
+	while ((getline line <"/var/lib/apt/extended_states") > 0) {
+		split(line, f, ": ")
+		if (f[1] == "Package") name = f[2]
+		if (f[1] == "Architecture") arch = f[2]
+		if (line == "Auto-Installed: 1") auto[name ":" arch] = auto[name ":all"] = "auto"
+	}
+}
+{ for (i in wanted) if (index($0, wanted[i])) { print $0 "|" auto[$2 ":" $3]; break } }'`
 }
 
 // parseInstalled learns the host's own architecture from dpkg's entry. A name without one means that.
@@ -49,7 +59,7 @@ func (apt) parseInstalled(listing string) (entries []entry) {
 	var rows [][]string
 	native := ""
 	for line := range strings.SplitSeq(listing, "\n") {
-		if row := strings.Split(line, "|"); len(row) == 5 && len(row[0]) == 3 {
+		if row := strings.Split(line, "|"); len(row) == 6 && len(row[0]) == 3 {
 			if rows = append(rows, row); row[1] == "dpkg" {
 				native = row[2]
 			}
@@ -62,7 +72,7 @@ func (apt) parseInstalled(listing string) (entries []entry) {
 		}
 		// A package that only awaits triggers is whole.
 		e := entry{names: []string{name + ":" + arch}, version: row[3], broken: !strings.ContainsRune("iWt", rune(status)) || fault != ' '}
-		if arch == native || arch == "all" {
+		if e.dependency = row[5] != ""; arch == native || arch == "all" {
 			e.names = []string{name, name + ":" + arch, name + ":" + native}
 			for provided := range strings.SplitSeq(row[4], ", ") {
 				e.provides = append(e.provides, strings.Split(provided, " ")[0])
@@ -130,29 +140,28 @@ func parsePolicy(policy string) map[string]schemas.PkgOffer {
 	return offers
 }
 
-func (apt) installScript(targets []target) string {
-	script := aptChange
-	if slices.ContainsFunc(targets, target.replaces) {
-		// apt would sooner remove what depends on the old version than refuse.
-		script += " --allow-downgrades --no-remove"
-	}
-	return script + " install" + words(mapped(targets, target.withVersion))
+var (
+	aptRemoves = regexp.MustCompile(`(?m)^(?:Remv|Purg) (\S+)`)
+	// aptAdds leaves out an upgrade, which has the old version in brackets.
+	aptAdds = regexp.MustCompile(`(?m)^Inst (\S+) \(`)
+)
+
+// simulate returns what apt would do.
+func simulate(ctx context.Context, s *session, doing, arguments string) ([]byte, error) {
+	plan, err := jobs.Must(ctx, s.ask, doing, `"$program" -s -o APT::Get::AutomaticRemove=false`+aptExact+arguments)
+	return []byte(plan), err
 }
 
-func (apt) objection(ctx context.Context, s *session, names []string) (string, error) {
-	plan, err := jobs.Must(ctx, s.ask, "remove "+list(names), `"$program" -s -o APT::Get::AutomaticRemove=false`+aptExact+" remove"+words(names))
-	var others []string
-	for line := range strings.Lines(plan) {
-		if fields := strings.Fields(line); len(fields) > 1 && (fields[0] == "Remv" || fields[0] == "Purg") {
-			if !slices.ContainsFunc(names, func(name string) bool { return name == fields[1] || strings.HasPrefix(name, fields[1]+":") }) {
-				others = append(others, fields[1])
-			}
-		}
-	}
-	if len(others) == 0 {
-		return "", err
-	}
-	return "apt would also remove " + list(others), err
+func (apt) fallout(ctx context.Context, s *session, names []string) (fallout, error) {
+	plan, err := simulate(ctx, s, "remove "+list(names), " remove"+words(names))
+	return fallout{removed: others(captured(aptRemoves, plan), names), added: captured(aptAdds, plan)}, err
 }
 
 func (apt) removeScript(names []string) string { return aptChange + " remove" + words(names) }
+
+func (apt) markScript(names []string, wanted bool) string {
+	if wanted {
+		return "apt-mark" + aptExact + " manual" + words(names)
+	}
+	return "apt-mark" + aptExact + " auto" + words(names)
+}

@@ -53,14 +53,20 @@ func (brew) installedScript(names []string) string {
 	opt=${program%/bin/brew}/opt
 	if [ -d "$opt" ] && [ ! -x "$opt" ]; then echo "$opt: Permission denied" >&2; exit 1; fi
 	[ -d "$opt/$name" ] || continue
-	(cd -P "$opt/$name" && if [ -e INSTALL_RECEIPT.json ]; then echo "$name|$PWD|"; else echo "$name|$PWD|broken"; fi) || exit
+	(
+		cd -P "$opt/$name" || exit
+		if [ ! -e INSTALL_RECEIPT.json ]; then note=broken
+		elif grep -q '"installed_on_request": *false' INSTALL_RECEIPT.json; then note=auto
+		else note=; fi
+		echo "$name|$PWD|$note"
+	) || exit
 done`
 }
 
 func (brew) parseInstalled(listing string) (entries []entry) {
 	for line := range strings.SplitSeq(listing, "\n") {
 		if row := strings.Split(line, "|"); len(row) == 3 {
-			entries = append(entries, entry{names: row[:1], version: path.Base(row[1]), broken: row[2] != ""})
+			entries = append(entries, entry{names: row[:1], version: path.Base(row[1]), broken: row[2] == "broken", dependency: row[2] == "auto"})
 		}
 	}
 	return entries
@@ -116,9 +122,9 @@ func (brew) offers(ctx context.Context, s *session, patterns []string) (map[stri
 	return offers, nil
 }
 
-// installScript relies on install to upgrade too. Homebrew has no downgrade, so
-// a newer or broken keg is removed first, once its successor has been downloaded.
-func (brew) installScript(targets []target) string {
+// add needs no permit, since Homebrew refuses a formula that conflicts. It relies on install to upgrade too.
+// Homebrew has no downgrade, so a newer or broken keg is removed first, once its successor has been downloaded.
+func (brew) add(ctx context.Context, s *session, targets []target, _ permit) (jobs.Output, error) {
 	var all, inTheWay []string
 	for _, t := range targets {
 		if all = append(all, t.name); t.from.Broken || t.replaces() && schemas.Brew.Compare(t.version, t.from.Version) < 0 {
@@ -130,18 +136,19 @@ func (brew) installScript(targets []target) string {
 		script += `"$program" fetch --formula` + words(all) +
 			` && "$program" uninstall --formula --force --ignore-dependencies` + words(inTheWay) + " && "
 	}
-	return script + `"$program" install --formula` + words(all)
+	return s.transact(ctx, script+`"$program" install --formula`+words(all))
 }
 
-func (brew) objection(ctx context.Context, s *session, names []string) (string, error) {
+func (brew) fallout(ctx context.Context, s *session, names []string) (fallout, error) {
 	users, err := jobs.Must(ctx, s.ask, "remove "+list(names), "for name in"+words(names)+`; do "$program" uses --installed "$name" || exit; done`)
-	others := slices.DeleteFunc(strings.Fields(users), func(user string) bool {
-		return slices.Contains(mapped(names, unqualified), unqualified(user))
-	})
-	if len(others) == 0 {
-		return "", err
+	return fallout{removed: others(strings.Fields(users), names)}, err
+}
+
+func (brew) markScript(names []string, wanted bool) string {
+	if wanted {
+		return `"$program" tab --formula --installed-on-request` + words(names)
 	}
-	return "It is needed by " + list(others), err
+	return `"$program" tab --formula --no-installed-on-request` + words(names)
 }
 
 // removeScript takes every version with --force, or an older one would stay.

@@ -37,13 +37,20 @@ func (s *session) isStale(ctx context.Context) (bool, error) {
 	return reasons != "", err
 }
 
+// refresh passes over the sources of apt that fail and have an old index, and notes them.
+// With one that has none, an install might take a package from the wrong source.
 func (s *session) refresh(ctx context.Context) error {
 	output, err := s.transact(ctx, s.traits().refresh)
-	if err == nil && output.ExitCode != 0 {
-		return schemas.Failf(schemas.CodeHost, "cannot refresh the index of %s; repair or remove the source that it complains of", s.name).
-			WithDetail(output.Tail())
+	if err != nil || output.ExitCode == 0 {
+		return err
 	}
-	return err
+	if s.name == schemas.Apt {
+		if s.unrefreshed, err = outdatedSources(ctx, s, output); err != nil || len(s.unrefreshed) > 0 {
+			return err
+		}
+	}
+	return schemas.Failf(schemas.CodeHost, "cannot refresh the index of %s; repair or remove the source that it complains of", s.name).
+		WithDetail(output.Tail())
 }
 
 // browse answers a data source, from a fresh index if it may refresh that.
@@ -54,6 +61,7 @@ func (s *session) browse(ctx context.Context, patterns []string) (found schemas.
 	if err == nil {
 		found.Available, err = s.available(ctx, patterns)
 	}
+	found.Unrefreshed = s.unrefreshed
 	return found, err
 }
 

@@ -17,7 +17,12 @@ type target struct {
 	from schemas.PkgFound
 }
 
-func (t target) replaces() bool { return t.version != "" && t.from.Version != "" }
+func namesOf(targets []target) []string {
+	return mapped(targets, func(t target) string { return t.name })
+}
+
+func (t target) pinned() bool   { return t.version != "" }
+func (t target) replaces() bool { return t.pinned() && t.from.Version != "" }
 
 // install refreshes the index once at most: first if it is stale, or else when it proves to lack something.
 func (s *session) install(ctx context.Context, spec schemas.Pkg, found schemas.PkgState, names []string) error {
@@ -37,10 +42,13 @@ func (s *session) install(ctx context.Context, spec schemas.Pkg, found schemas.P
 		}
 		return missed.WithDetail(strings.TrimSpace(missed.Detail + "\n\nThe index could not be refreshed:\n" + schemas.AsFailure(err).Detail))
 	}
-	if missed, err = s.tryInstall(ctx, spec, found, names); missed != nil {
-		return missed
+	switch missed, err = s.tryInstall(ctx, spec, found, names); {
+	case missed == nil:
+		return err
+	case len(s.unrefreshed) > 0:
+		return missed.WithDetail(strings.TrimSpace(missed.Detail + "\n\nThe sources in " + list(s.unrefreshed) + " could not be refreshed."))
 	}
-	return err
+	return missed
 }
 
 // tryInstall returns as missed a failure that a newer index may cure.
@@ -61,7 +69,7 @@ func (s *session) tryInstall(ctx context.Context, spec schemas.Pkg, found schema
 			}
 		}
 	}
-	output, err := s.transact(ctx, s.installScript(targets))
+	output, err := s.add(ctx, s, targets, s.allowing("install "+list(names), spec.AllowRemovals))
 	switch {
 	case err != nil:
 		return nil, err

@@ -18,10 +18,13 @@ type manager interface {
 	parseInstalled(listing string) []entry
 	// offers reads the index. Each pattern is a name, or the one with wildcards.
 	offers(ctx context.Context, s *session, patterns []string) (map[string]schemas.PkgOffer, error)
-	installScript(targets []target) string
-	// objection is the manager's account of the other packages that need names, and empty if none does.
-	objection(ctx context.Context, s *session, names []string) (string, error)
+	// add installs targets, unless permit refuses the packages that this would remove. A run that failed is an Output.
+	add(ctx context.Context, s *session, targets []target, permit permit) (jobs.Output, error)
+	// fallout is what else a removal of names would change. It may have only the nearest of the packages that need them.
+	fallout(ctx context.Context, s *session, names []string) (fallout, error)
 	removeScript(names []string) string
+	// markScript has installed packages count as wanted for their own sake, or else as dependencies.
+	markScript(names []string, wanted bool) string
 }
 
 // pinner is a manager that remembers the version that it was asked for.
@@ -51,6 +54,8 @@ type entry struct {
 	version  string
 	provides []string
 	broken   bool
+	// dependency is false too if the listing cannot tell.
+	dependency bool
 }
 
 // find prefers a package of that name to a provider. Of several, as of kernels, it takes the wanted version or the newest.
@@ -61,12 +66,12 @@ func (s *session) find(entries []entry, name, wanted string) (found schemas.PkgF
 			continue
 		}
 		if !ok || s.name.Matches(e.version, wanted) || !s.name.Matches(found.Version, wanted) && s.name.Compare(e.version, found.Version) > 0 {
-			found, ok = schemas.PkgFound{Version: e.version, Broken: e.broken}, true
+			found, ok = schemas.PkgFound{Version: e.version, Broken: e.broken, Dependency: e.dependency}, true
 		}
 	}
 	for _, e := range entries {
 		if !ok && !e.broken && slices.Contains(e.provides, name) {
-			return schemas.PkgFound{Version: e.version, Provider: e.names[0]}, true
+			return schemas.PkgFound{Version: e.version, Provider: e.names[0], Dependency: e.dependency}, true
 		}
 	}
 	return found, ok
@@ -74,6 +79,21 @@ func (s *session) find(entries []entry, name, wanted string) (found schemas.PkgF
 
 // unqualified drops the tap from a name.
 func unqualified(name string) string { return name[strings.LastIndex(name, "/")+1:] }
+
+// others leaves of the packages that a manager has listed those that names do not have, with or without a tap or an architecture.
+func others(listed, names []string) []string {
+	return slices.DeleteFunc(schemas.Without(listed, nil), func(one string) bool {
+		return slices.ContainsFunc(names, func(name string) bool {
+			bare, _ := cutArch(name)
+			return unqualified(name) == unqualified(one) || bare == one || strings.HasPrefix(name, one+":")
+		})
+	})
+}
+
+// captured lists what a pattern's first group matches in a program's output.
+func captured(pattern *regexp.Regexp, printed []byte) []string {
+	return mapped(pattern.FindAllSubmatch(printed, -1), func(match [][]byte) string { return string(match[1]) })
+}
 
 // words is names as arguments, each after a space.
 func words(names []string) string {

@@ -13,12 +13,15 @@ import (
 
 // The kinds of schemas.Pkg and schemas.PkgSearch.
 var (
-	Pkg    = jobs.Convergent(observe, converge)
+	Pkg    = jobs.Annotating(observe, converge)
 	Search = jobs.ReadOnly(search)
 )
 
 func observe(ctx context.Context, job jobs.Job, spec schemas.Pkg) (state schemas.PkgState, err error) {
 	names := spec.Mentioned()
+	if len(names) == 0 {
+		return schemas.PkgState{Manager: spec.Manager}, nil
+	}
 	s, listing, err := survey(ctx, job, spec.Manager, names)
 	if err != nil {
 		return state, err
@@ -30,8 +33,12 @@ func observe(ctx context.Context, job jobs.Job, spec schemas.Pkg) (state schemas
 			state.Found[name] = found
 		}
 	}
-	if s.name == schemas.Apt && spec.Ensure != schemas.Absent {
+	switch {
+	case spec.Ensure == schemas.Absent:
+	case s.name == schemas.Apt:
 		err = dropStandIns(ctx, job, state.Found)
+	case spec.Mark && (s.name == schemas.Dnf || s.name == schemas.Yum):
+		err = noteReasons(ctx, s, state)
 	}
 	if err != nil || !spec.Report.Available {
 		return state, err
@@ -51,24 +58,30 @@ func search(ctx context.Context, job jobs.Job, spec schemas.PkgSearch) (schemas.
 	return schemas.PkgSearchState{Manager: s.name, PkgOffers: offers}, err
 }
 
-// converge installs before it removes, so that a misspelt name loses nothing.
-func converge(ctx context.Context, job jobs.Job, spec schemas.Pkg, found schemas.PkgState) error {
-	changes := spec.Changes(found)
-	if len(changes.Outside) > 0 {
-		name := changes.Outside[0]
-		return outside(spec, name+" "+found.Found[name].Version+" is installed")
+func converge(ctx context.Context, job jobs.Job, spec schemas.Pkg, found schemas.PkgState) (annotate func(*schemas.PkgState), err error) {
+	if beyond := spec.Changes(found).Outside; len(beyond) > 0 {
+		return nil, outside(spec, beyond[0]+" "+found.Found[beyond[0]].Version+" is installed")
 	}
 	s, err := open(ctx, job, found.Manager)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if !s.privileged {
-		return schemas.Failf(schemas.CodePermission, "cannot change the packages of %s: permission denied", s.name)
+		return nil, schemas.Failf(schemas.CodePermission, "cannot change the packages of %s: permission denied", s.name)
 	}
+	return func(after *schemas.PkgState) { after.Unrefreshed = s.unrefreshed }, s.apply(ctx, spec, found)
+}
+
+// apply installs before it removes, so that a misspelt name loses nothing.
+func (s *session) apply(ctx context.Context, spec schemas.Pkg, found schemas.PkgState) error {
+	changes := spec.Changes(found)
 	if names := slices.Concat(changes.Install, changes.Replace); len(names) > 0 {
 		if err := s.install(ctx, spec, found, names); err != nil {
 			return err
 		}
+	}
+	if err := s.mark(ctx, mapped(changes.Mark, found.Package), true); err != nil {
+		return err
 	}
 	removable := func(names []string) []string {
 		return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !found.Removable(name) })
@@ -78,55 +91,23 @@ func converge(ctx context.Context, job jobs.Job, spec schemas.Pkg, found schemas
 			return err
 		}
 	}
-	return s.remove(ctx, changes.Remove, removable(spec.Release))
+	removed, err := s.remove(ctx, changes.Remove, removable(spec.Release), spec.AllowRemovals)
+	if err != nil {
+		return err
+	}
+	return s.mark(ctx, schemas.Without(removable(spec.Unmark), removed), false)
+}
+
+func (s *session) mark(ctx context.Context, names []string, wanted bool) error {
+	if len(names) == 0 {
+		return nil
+	}
+	return s.change(ctx, "mark "+list(names), s.markScript(names, wanted))
 }
 
 func outside(spec schemas.Pkg, fact string) error {
 	return schemas.Failf(schemas.CodeRejected,
 		"%s, which is outside version_constraint %q; set version to one within it, or change the constraint", fact, spec.Constraint)
-}
-
-// remove takes no package along. Of the released, it leaves those that others need.
-func (s *session) remove(ctx context.Context, names, released []string) error {
-	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(names, released))))
-	if len(all) == 0 {
-		return nil
-	}
-	objection, err := s.objection(ctx, s, all)
-	if err == nil && objection != "" && len(all) > 1 && len(released) > 0 {
-		if all, err = s.unneeded(ctx, names, released); err == nil && len(all) > 0 {
-			objection, err = s.objection(ctx, s, all)
-		}
-	}
-	switch {
-	case err != nil:
-		return err
-	case objection == "":
-		return s.change(ctx, "remove "+list(all), s.removeScript(all))
-	case len(names) == 0:
-		return nil
-	}
-	return schemas.Failf(schemas.CodeHost, "cannot remove %s: other packages need it; remove them first, or list them in names too", list(names)).
-		WithDetail(objection)
-}
-
-// unneeded adds to names those of the released that can go with them.
-func (s *session) unneeded(ctx context.Context, names, released []string) ([]string, error) {
-	for before := -1; before != len(names); {
-		before = len(names)
-		for _, name := range released {
-			if slices.Contains(names, name) {
-				continue
-			}
-			more := append(slices.Clone(names), name)
-			if objection, err := s.objection(ctx, s, more); err != nil {
-				return nil, err
-			} else if objection == "" {
-				names = more
-			}
-		}
-	}
-	return names, nil
 }
 
 func list(names []string) string { return strings.Join(names, ", ") }

@@ -37,6 +37,8 @@ func TestManagers(t *testing.T) {
 			if manager == schemas.Apt {
 				s.outlastsAnotherUpdate()
 			}
+			s.marksADependencyAsWanted()
+			s.removesOthersOnlyIfAllowed()
 			if manager == schemas.Apk {
 				s.addsASignedRepository()
 			}
@@ -229,7 +231,7 @@ func (s *stage) waitsForTheLock() {
 			if refusals++; refusals == 1 {
 				release()
 			}
-		} else if refusals > 0 && !command.Finish {
+		} else if refusals > 0 && !command.Finish && !strings.HasSuffix(command.Script, " --simulate") {
 			s.t.Errorf("a transaction could be cut short: %s", command.Script)
 		}
 	}

@@ -2,6 +2,7 @@ package pkg
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -22,6 +23,9 @@ type repoKeeper interface {
 	writeRepo(text, name string, entry *repoEntry) string
 	// keyFile is where to keep a key that is not on the host yet. It is empty if the manager fetches that itself.
 	keyFile(spec schemas.PkgRepo) string
+	// clashScript fails if the manager cannot read the repository beside its other sources, and prints the files of those that clash with it.
+	// It asks no server, and is empty if no source can clash.
+	clashScript(name string) string
 	// trialScript fails unless the manager can read the repository's index, and trusts it.
 	trialScript(name string) string
 }
@@ -40,7 +44,7 @@ type repository struct {
 	// entry is nil if it does not exist.
 	entry *repoEntry
 	// file holds the entry.
-	file string
+	file jobs.Config
 }
 
 func readRepository(ctx context.Context, job jobs.Job, spec schemas.PkgRepo) (r repository, err error) {
@@ -63,7 +67,7 @@ func readRepository(ctx context.Context, job jobs.Job, spec schemas.PkgRepo) (r 
 		case entry != nil && r.entry != nil:
 			return r, schemas.Failf(schemas.CodeHost, "both %s and %s hold it; remove one", r.files[0].Name, name)
 		case entry != nil:
-			r.entry, r.file = entry, name
+			r.entry, r.file = entry, file
 		}
 	}
 	return r, nil
@@ -79,8 +83,10 @@ func observeRepo(ctx context.Context, job jobs.Job, spec schemas.PkgRepo) (schem
 	}
 	source := r.entry.PkgSource
 	source.SigningKey, err = r.entry.key(ctx, job)
-	return schemas.PkgRepoState{Manager: r.name, Exists: true, File: r.file, PkgSource: source.Plain(spec.Name, r.name)}, err
+	return schemas.PkgRepoState{Manager: r.name, Exists: true, File: r.file.Name, PkgSource: source.Plain(spec.Name, r.name)}, err
 }
+
+func isPrivate(file jobs.Config) bool { return file.Mode&0o004 == 0 }
 
 // convergeRepo takes back a change that fails its trial, since one bad source stops every install.
 func convergeRepo(ctx context.Context, job jobs.Job, spec schemas.PkgRepo, found schemas.PkgRepoState) error {
@@ -99,8 +105,11 @@ func convergeRepo(ctx context.Context, job jobs.Job, spec schemas.PkgRepo, found
 	if err == nil {
 		err = r.write(ctx, change, spec.Name, entry)
 	}
+	if err == nil && entry != nil {
+		err = r.checkClashes(ctx, spec.Name)
+	}
 	if err == nil && entry != nil && !spec.Unverified {
-		err = r.try(ctx, spec)
+		err = r.try(ctx, spec.Name)
 	}
 	if err != nil {
 		change.takeBack(context.WithoutCancel(ctx))
@@ -110,7 +119,8 @@ func convergeRepo(ctx context.Context, job jobs.Job, spec schemas.PkgRepo, found
 
 func (r repository) write(ctx context.Context, change *fileChange, name string, entry *repoEntry) error {
 	var mode schemas.Mode
-	if entry != nil && r.name != schemas.Apk && holdsCredentials(entry.PkgSource) {
+	moves := r.entry != nil && r.file.Name != r.files[0].Name
+	if entry != nil && (entry.holdsCredentials() || moves && isPrivate(r.file)) {
 		mode = 0o600
 	}
 	text := r.keeper.writeRepo(r.files[0].Text(), name, entry)
@@ -133,17 +143,36 @@ func (r repository) write(ctx context.Context, change *fileChange, name string, 
 	return nil
 }
 
-func holdsCredentials(source schemas.PkgSource) bool {
-	return string(jobs.Conceal([]byte(source.URL), "")) != source.URL || source.Options["password"] != ""
-}
-
-func (r repository) try(ctx context.Context, spec schemas.PkgRepo) error {
-	output, err := r.ask(ctx, r.keeper.trialScript(spec.Name))
+func (r repository) checkClashes(ctx context.Context, name string) error {
+	script := r.keeper.clashScript(name)
+	if script == "" {
+		return nil
+	}
+	output, err := r.ask(ctx, script)
 	if err != nil || output.ExitCode == 0 {
 		return err
 	}
-	return schemas.Failf(schemas.CodeRejected, "%s cannot use the repository, so the sources stay as they were; check its url and key, or set verify = false", r.name).
-		WithDetail(string(jobs.Conceal([]byte(output.Tail()), spec.URL)))
+	problem := "cannot read its sources, so they stay as they were; repair the one that it complains of"
+	if files := strings.Fields(string(output.Stdout)); len(files) > 0 {
+		problem = "has the repository in " + list(files) + " too, with other settings, so the sources stay as they were; remove it there, or make the two agree"
+	}
+	return schemas.Failf(schemas.CodeRejected, "%s %s", r.name, problem).WithDetail(jobs.Output{Stderr: output.Stderr}.Tail())
+}
+
+// distrusted matches a trial that failed on the signature, which verify = false would only put off until the next install.
+var distrusted = regexp.MustCompile(`NO_PUBKEY|UNTRUSTED|not signed|[Ss]ignature`)
+
+func (r repository) try(ctx context.Context, name string) error {
+	output, err := r.ask(ctx, r.keeper.trialScript(name))
+	if err != nil || output.ExitCode == 0 {
+		return err
+	}
+	advice := "check its url, or set verify = false if its server is only away for now"
+	if says(output, distrusted.Match) {
+		advice = "set key to the one that signs it"
+	}
+	return schemas.Failf(schemas.CodeRejected, "%s cannot use the repository, so the sources stay as they were; %s", r.name, advice).
+		WithDetail(output.Tail())
 }
 
 // fileChange is a change to several files that can be taken back.

@@ -22,6 +22,8 @@ func (apk) keyFile(spec schemas.PkgRepo) string {
 	return apkKeys + spec.Name + ".rsa.pub"
 }
 
+func (apk) clashScript(string) string { return "" }
+
 // trialScript also reads the warnings, since an index on the host's own disk that cannot be used is no error to apk.
 func (apk) trialScript(name string) string {
 	return jobs.Script(`trial=$(mktemp -d) || exit; trap 'rm -rf "$trial"' EXIT

@@ -20,6 +20,20 @@ func (apt) keyFile(spec schemas.PkgRepo) string {
 	return "/etc/apt/keyrings/tfsystem-" + spec.Name + ".asc"
 }
 
+// clashScript tries the files in pairs, since apt says which settings disagree but not where they are.
+func (a apt) clashScript(name string) string {
+	return jobs.Script(`own=%s
+sources() { "$program" "$@" indextargets --no-release-info >/dev/null; }
+sources && exit
+parts=$(mktemp -d) || exit; trap 'rm -rf "$parts"' EXIT; ln -s "$own" "$parts" || exit
+sources -o Dir::Etc::SourceList="$own" -o Dir::Etc::SourceParts=- 2>/dev/null || exit
+for file in /etc/apt/sources.list /etc/apt/sources.list.d/*.list /etc/apt/sources.list.d/*.sources; do
+	[ -f "$file" ] && sources -o Dir::Etc::SourceList="$file" -o Dir::Etc::SourceParts=- || continue
+	sources -o Dir::Etc::SourceList="$file" -o Dir::Etc::SourceParts="$parts" || echo "$file"
+done 2>/dev/null
+exit 1`, a.repoFiles(name)[0])
+}
+
 // trialScript leaves the real index alone, which would otherwise pass for a whole and fresh one.
 func (a apt) trialScript(name string) string {
 	return jobs.Script(`lists=$(mktemp -d) || exit; trap 'rm -rf "$lists"' EXIT; chmod 755 "$lists"; mkdir "$lists/partial"

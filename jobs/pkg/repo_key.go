@@ -13,16 +13,16 @@ import (
 	"terraform.local/tfsystem/schemas"
 )
 
-// keyNote is a comment in a repository's entry: # tfsystem[NAME] [FILE [SHA256 [URL]]].
-// With a digest, it says that a job wrote the key's file, and with a URL, where it got that.
-type keyNote struct{ file, digest, url string }
+// keyNote is a comment in a repository's entry: # tfsystem[NAME] [FILE [SHA256 [ORIGIN]]].
+// With a digest, it says that a job wrote the key's file, and with a URL or a path, where it got that.
+type keyNote struct{ file, digest, origin string }
 
 func noteMark(name string) string { return "# tfsystem[" + name + "]" }
 
 func (n keyNote) isOurs() bool { return n.digest != "" && strings.HasPrefix(n.file, "/etc/") }
 
 func (n keyNote) line(name string) string {
-	return strings.TrimSpace(strings.Join([]string{noteMark(name), n.file, n.digest, n.url}, " ")) + "\n"
+	return strings.TrimSpace(strings.Join([]string{noteMark(name), n.file, n.digest, n.origin}, " ")) + "\n"
 }
 
 func readNote(line, name string) (keyNote, bool) {
@@ -37,8 +37,14 @@ func (e *repoEntry) key(ctx context.Context, host jobs.Host) (string, error) {
 		return e.SigningKey, nil
 	}
 	kept, err := jobs.ReadConfig(ctx, host, e.note.file)
-	if e.note.url != "" && kept.SHA256 == e.note.digest {
-		return e.note.url, err
+	intact := e.note.origin != "" && kept.SHA256 == e.note.digest
+	if err == nil && intact && schemas.FormOfKey(e.note.origin) == schemas.KeyPath {
+		var original jobs.Config
+		original, err = jobs.ReadConfig(ctx, host, e.note.origin)
+		intact = keyText(original.Content) == kept.Text()
+	}
+	if intact {
+		return e.note.origin, err
 	}
 	return strings.ToValidUTF8(kept.Text(), "?"), err
 }
@@ -46,19 +52,22 @@ func (e *repoEntry) key(ctx context.Context, host jobs.Host) (string, error) {
 // placeKey puts the key in a file, and makes the entry name that.
 func (r repository) placeKey(ctx context.Context, change *fileChange, spec schemas.PkgRepo, entry *repoEntry, found schemas.PkgRepoState) (err error) {
 	key, form := entry.SigningKey, schemas.FormOfKey(entry.SigningKey)
-	if form == schemas.KeyPath {
-		return r.requireKey(ctx, key)
-	}
 	note := keyNote{file: r.keeper.keyFile(spec)}
+	if form == schemas.KeyPath {
+		note.origin = key
+		if key, err = r.keyToCopy(ctx, key); err != nil || key == "" {
+			return err
+		}
+	}
 	if form == schemas.NoKey || note.file == "" {
 		return nil
 	}
-	if key == found.SigningKey && r.entry.note.isOurs() && r.entry.note.file == note.file {
+	if form != schemas.KeyPath && key == found.SigningKey && r.entry.note.isOurs() && r.entry.note.file == note.file {
 		entry.SigningKey, entry.note = note.file, r.entry.note // A key is fetched once.
 		return nil
 	}
 	if form == schemas.KeyURL {
-		note.url = key
+		note.origin = key
 		if key, err = fetchKey(ctx, r.job, key); err != nil {
 			return err
 		}
@@ -74,17 +83,28 @@ func (r repository) placeKey(ctx context.Context, change *fileChange, spec schem
 	return change.put(ctx, note.file, key, 0o644)
 }
 
-func (r repository) requireKey(ctx context.Context, path string) error {
-	found, err := r.job.Inspect(ctx, path, jobs.Want{})
+// keyToCopy is the key at a path if the manager could not read it there, and otherwise empty.
+func (r repository) keyToCopy(ctx context.Context, path string) (string, error) {
+	found, err := r.job.Inspect(ctx, path, jobs.Want{ContentUpTo: schemas.MaxPkgKey})
 	switch {
 	case err != nil:
-		return err
+		return "", err
 	case found.Type != schemas.Regular:
-		return schemas.Failf(schemas.CodeNotFound, "the host has no key at %s; let this resource depend on the one that puts it there", path)
+		return "", schemas.Failf(schemas.CodeNotFound, "the host has no key at %s; let this resource depend on the one that puts it there", path)
 	case r.name == schemas.Apk && !strings.HasPrefix(path, apkKeys):
-		return schemas.Failf(schemas.CodeInvalid, "apk reads keys only from %s; put the key there", apkKeys)
+		return "", schemas.Failf(schemas.CodeInvalid, "apk reads keys only from %s; put the key there", apkKeys)
+	case r.name != schemas.Apt || aptReadsKey(jobs.Config{Entry: found, Name: path}):
+		return "", nil
 	}
-	return nil
+	return keyText(found.Content), nil
+}
+
+// aptReadsKey knows that apt reads a key as an ordinary user, and as text just if its name ends in .asc.
+func aptReadsKey(key jobs.Config) bool {
+	if !strings.HasSuffix(key.Name, ".asc") {
+		return !isPrivate(key) && isBinaryKey(key.Content)
+	}
+	return !isPrivate(key) && keyText(key.Content) == strings.Trim(key.Text(), "\n")+"\n"
 }
 
 // fetchKey has the host download a key, and returns it as text.
@@ -100,17 +120,30 @@ func fetchKey(ctx context.Context, job jobs.Job, url string) (string, error) {
 	if err := cmp.Or(err, removeErr); err != nil {
 		return "", err
 	}
-	key := schemas.PlainKey(armored(fetched.Content))
-	if schemas.FormOfKey(key) != schemas.KeyText || schemas.CheckRepoKey(key) != nil {
-		return "", schemas.Failf(schemas.CodeRejected, "what %s holds is no public key of up to 1 MiB; check the URL", url)
+	key := keyText(fetched.Content)
+	if key == "" {
+		return "", schemas.Failf(schemas.CodeRejected, "its key: the URL leads to no public key of up to 1 MiB; check it")
 	}
 	return key, nil
 }
 
+// keyText is the public key in a file, as text that every manager reads. It is empty if there is none.
+func keyText(content []byte) string {
+	key := schemas.PlainKey(armored(content))
+	if schemas.FormOfKey(key) != schemas.KeyText || schemas.CheckRepoKey(key) != nil {
+		return ""
+	}
+	return key
+}
+
+func isBinaryKey(key []byte) bool {
+	publicKeyPackets := []byte{0x98, 0x99, 0x9a, 0xc6}
+	return len(key) > 0 && slices.Contains(publicKeyPackets, key[0])
+}
+
 // armored makes text of a binary OpenPGP key, since apt goes by a file's extension.
 func armored(key []byte) string {
-	publicKeyPackets := []byte{0x98, 0x99, 0x9a, 0xc6}
-	if len(key) == 0 || !slices.Contains(publicKeyPackets, key[0]) {
+	if !isBinaryKey(key) {
 		return string(key)
 	}
 	text := pem.EncodeToMemory(&pem.Block{Type: "PGP PUBLIC KEY BLOCK", Bytes: key})

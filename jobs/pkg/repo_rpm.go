@@ -2,6 +2,7 @@ package pkg
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +17,13 @@ func (rpm) keyFile(spec schemas.PkgRepo) string {
 		return ""
 	}
 	return "/etc/pki/rpm-gpg/tfsystem-" + spec.Name + ".asc"
+}
+
+// clashScript looks for another section of the name, since only the first counts.
+func (r rpm) clashScript(name string) string {
+	return jobs.Script(`for file in /etc/yum.repos.d/*.repo; do
+	[ "$file" = %s ] || ! grep -qsE %s "$file" || { echo "$file"; exit 1; }
+done`, r.repoFiles(name)[0], `^\[`+regexp.QuoteMeta(name)+`\]`)
 }
 
 // trialScript cannot try the key, which vouches for packages and not for the index.

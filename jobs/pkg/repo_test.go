@@ -108,3 +108,14 @@ func FuzzRepositoryFiles(f *testing.F) {
 		}
 	})
 }
+
+func TestWhichRepositoriesAreForRootAlone(t *testing.T) {
+	for url, want := range map[string]bool{
+		"https://ci:pw@h/apt": true, "https://h/apt?token=a": true, "https://dl.h/aB3dE6gH9jK2mN5p/acme/deb": true,
+		"https://a-long-host-name-01/pub/repos/apt": false, "https://h/results/@caddy/fedora-$releasever": false, "https://h/kubernetes-stable-main": false,
+	} {
+		if got := (&repoEntry{PkgSource: schemas.PkgSource{URL: url}}).holdsCredentials(); got != want {
+			t.Errorf("%s: got %v", url, got)
+		}
+	}
+}

@@ -3,10 +3,12 @@ package pkg
 import (
 	"bytes"
 	"context"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
+	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -16,9 +18,13 @@ type rpm struct{ name schemas.PkgManager }
 const rpmProgram = `"$program" -y --setopt=exit_on_lock=True`
 
 var (
-	rpmBusy   = regexp.MustCompile(`already locked by|can't create transaction lock.*temporarily|Could not run transaction.*lock|holding the yum lock|Existing lock|Failed to obtain rpm transaction lock`)
-	rpmMissed = regexp.MustCompile(`No match for argument|No package .* available|nothing provides|Error downloading packages|Failed to download packages`)
-	rpmArch   = regexp.MustCompile(`\.(noarch|x86_64|i[3-6]86|aarch64|armv7hl|ppc64(le)?|s390x|riscv64)$`)
+	rpmBusy       = regexp.MustCompile(`already locked by|can't create transaction lock.*temporarily|Could not run transaction.*lock|holding the yum lock|Existing lock|Failed to obtain rpm transaction lock`)
+	rpmMissed     = regexp.MustCompile(`No match for argument|No package .* available|nothing provides|Error downloading packages|Failed to download packages`)
+	rpmArch       = regexp.MustCompile(`\.(noarch|x86_64|i[3-6]86|aarch64|armv7hl|ppc64(le)?|s390x|riscv64)$`)
+	rpmConflict   = regexp.MustCompile(`--allowerasing`)
+	rpmComing     = regexp.MustCompile(`^(Installing|Upgrading|Updating|Downgrading)`)
+	rpmNeededBy   = regexp.MustCompile(`(?m)is needed by \(installed\) (\S+)-[^-\s]+-[^-\s]+$`)
+	rpmDependency = regexp.MustCompile(`(?mi)^(\S+) (?:weak.)?dependency$`)
 	// yumRow is name.arch, version and repository. A long row is wrapped.
 	yumRow = regexp.MustCompile(`(?m)^(\S+)\.(\w+)\s+(\S+-\S+)\s+\S+`)
 )
@@ -78,7 +84,47 @@ func (r rpm) offers(ctx context.Context, s *session, patterns []string) (map[str
 	return offers, output.Err("read the package index")
 }
 
-func (r rpm) installScript(targets []target) string {
+// add first has the transaction planned and downloaded, since nothing keeps dnf from removing a package that a new one obsoletes.
+func (r rpm) add(ctx context.Context, s *session, targets []target, permit permit) (jobs.Output, error) {
+	const rehearse = " --downloadonly --setopt=debuglevel=2 --setopt=color=never"
+	options := ""
+	plan, err := s.ask(ctx, r.installScript(targets, rehearse))
+	if err == nil && says(plan, rpmConflict.Match) {
+		options = " --allowerasing --setopt=clean_requirements_on_remove=False"
+		plan, err = s.ask(ctx, r.installScript(targets, options+rehearse))
+	}
+	if err == nil && plan.ExitCode == 0 {
+		err = permit(parseRemovals(string(plan.Stdout)))
+	}
+	if err != nil || plan.ExitCode != 0 {
+		return plan, err
+	}
+	return s.transact(ctx, r.installScript(targets, options))
+}
+
+// parseRemovals reads the table of a transaction. A package of which another version comes, such as a kernel, is not removed.
+func parseRemovals(table string) []string {
+	var going, coming []string
+	heading := ""
+	for line := range strings.Lines(table) {
+		switch fields := strings.Fields(line); {
+		case len(fields) == 0:
+		case line[0] != ' ':
+			heading = fields[0]
+		case fields[0] == "replacing" && len(fields) > 1:
+			name, _ := cutArch(fields[1])
+			going = append(going, name)
+		case line[1] == ' ': // The rest of a long row.
+		case strings.HasPrefix(heading, "Removing"):
+			going = append(going, fields[0])
+		case rpmComing.MatchString(heading):
+			coming = append(coming, fields[0])
+		}
+	}
+	return schemas.Without(going, coming)
+}
+
+func (r rpm) installScript(targets []target, options string) string {
 	var up, down []string
 	for _, t := range targets {
 		spelt := t.name
@@ -97,23 +143,45 @@ func (r rpm) installScript(targets []target) string {
 		if r.name == schemas.Yum {
 			strict = " --setopt=skip_missing_names_on_install=False"
 		}
-		steps = append(steps, rpmProgram+strict+" install"+words(up))
+		steps = append(steps, rpmProgram+options+strict+" install"+words(up))
 	}
 	if len(down) > 0 {
-		steps = append(steps, rpmProgram+" downgrade"+words(down))
+		steps = append(steps, rpmProgram+options+" downgrade"+words(down))
 	}
 	return strings.Join(steps, " && ")
 }
 
-func (rpm) objection(ctx context.Context, s *session, names []string) (string, error) {
+func (rpm) fallout(ctx context.Context, s *session, names []string) (fallout, error) {
 	output, err := s.ask(ctx, "rpm -e --test --allmatches"+words(names))
-	switch {
-	case err != nil:
-		return "", err
-	case bytes.Contains(output.Stderr, []byte("is needed by")):
-		return output.Tail(), nil
+	if users := others(captured(rpmNeededBy, output.Stderr), names); err != nil || len(users) > 0 {
+		return fallout{removed: users}, err
 	}
-	return "", output.Err("remove " + list(names))
+	return fallout{}, output.Err("remove " + list(names))
+}
+
+// noteReasons finds the packages that came as dependencies. Only dnf's own history has that, and so yum 3 knows of none.
+func noteReasons(ctx context.Context, s *session, state schemas.PkgState) error {
+	if len(state.Found) == 0 {
+		return nil
+	}
+	reasons, err := jobs.Must(ctx, s.ask, "read the package database", `command -v dnf >/dev/null || exit 0
+dnf -q --disablerepo='*' repoquery --installed --qf '%{name} %{reason}\n%{name}.%{arch} %{reason}\n'`+
+		words(mapped(slices.Sorted(maps.Keys(state.Found)), state.Package)))
+	dependencies := captured(rpmDependency, []byte(reasons))
+	for name, found := range state.Found {
+		found.Dependency = slices.Contains(dependencies, state.Package(name))
+		state.Found[name] = found
+	}
+	return err
+}
+
+// markScript tries the words of dnf 4, and then those of dnf 5.
+func (rpm) markScript(names []string, wanted bool) string {
+	const mark = "dnf -y --setopt=exit_on_lock=True mark "
+	if wanted {
+		return mark + "install" + words(names) + " || " + mark + "user" + words(names)
+	}
+	return mark + "remove" + words(names) + " || " + mark + "dependency" + words(names)
 }
 
 // removeScript leaves what the packages depended on, which another resource may have found there.

@@ -23,6 +23,8 @@ type session struct {
 	// privileged says that the job may change packages and the index.
 	privileged bool
 	root       bool
+	// unrefreshed are the files of the sources that a refresh has passed over.
+	unrefreshed []string
 }
 
 // open finds the manager, and learns the job's rights.

@@ -1,43 +1,39 @@
 package python
 
 import (
-	"fmt"
+	_ "embed"
 	"net/url"
-	"regexp"
 	"strings"
 )
 
-// netrcScript lends pip a private copy of the login's .netrc with one entry more. printf is a builtin.
-const netrcScript = `lent=$(mktemp) || exit
-trap 'rm -f "$lent"' EXIT
-trap 'exit 143' TERM HUP INT
-{ cat "${NETRC:-$HOME/.netrc}" 2>/dev/null; printf '\n\n%s\n' "$NETRC_ENTRY"; } >"$lent" || exit
-unset NETRC_ENTRY
-export NETRC="$lent"
-`
+//go:embed pip.py
+var pipWrapper string
 
-// netrcWord is what the .netrc readers of all versions of Python take literally.
-var netrcWord = regexp.MustCompile(`^[[:graph:]]+$`)
+func (e *environment) hasSources() bool { return e.spec.IndexURL != "" || len(e.spec.FindLinks) > 0 }
 
-// indexAccess returns the start of a script and the variables that lead a manager to an index.
-// pip puts its index's URL on the command line of the child that builds a source
-// package, so it gets the credentials apart, where a .netrc can express them.
-func indexAccess(indexURL string, uv bool) (script string, env map[string]string) {
-	address, err := url.Parse(indexURL)
-	switch {
-	case indexURL == "" || err != nil:
-		return "", nil
-	case uv:
-		return "", map[string]string{"UV_DEFAULT_INDEX": indexURL, "UV_INDEX_URL": indexURL} // The second is for old releases.
+// sourceVariables lead the manager to the index and the links. No URL gets on a command line, since any part may be a token.
+func (e *environment) sourceVariables() map[string]string {
+	var links []string
+	for _, link := range e.spec.FindLinks {
+		if strings.HasPrefix(link, "/") {
+			link = (&url.URL{Scheme: "file", Path: link}).String() // pip would split it at a space.
+		}
+		links = append(links, strings.ReplaceAll(link, ",", "%2C")) // uv would split it there.
 	}
-	user := address.User.Username()
-	password, _ := address.User.Password()
-	if !netrcWord.MatchString(user) || !netrcWord.MatchString(password) || strings.ContainsAny(user+password, `"'\#`) {
-		return "", map[string]string{"PIP_INDEX_URL": indexURL}
+	variables := map[string]string{}
+	set := func(name, value string) {
+		if value != "" {
+			variables[name] = value
+		}
 	}
-	address.User = nil
-	return netrcScript, map[string]string{
-		"PIP_INDEX_URL": address.String(),
-		"NETRC_ENTRY":   fmt.Sprintf("machine %s login %s password %s", strings.ToLower(address.Hostname()), user, password),
+	if e.usesUV() {
+		set("UV_DEFAULT_INDEX", e.spec.IndexURL)
+		set("UV_INDEX_URL", e.spec.IndexURL) // For old releases.
+		set("UV_FIND_LINKS", strings.Join(links, ","))
+	} else if e.hasSources() {
+		set("PIP_INDEX_URL", e.spec.IndexURL)
+		set("PIP_FIND_LINKS", strings.Join(links, " "))
+		set("TFSYSTEM_PIP", pipWrapper)
 	}
+	return variables
 }

@@ -2,7 +2,6 @@ package python
 
 import (
 	"context"
-	"net/url"
 	"regexp"
 	"strings"
 
@@ -19,15 +18,20 @@ func (e *environment) usesUV() bool { return e.spec.Manager == schemas.UV }
 
 // manager is the start of a script that has pip or uv act on the environment.
 func (e *environment) manager(action string) string {
+	pip := "-m pip"
+	if action == "install" && e.hasSources() {
+		pip = `-c "$TFSYSTEM_PIP" pip`
+	}
+	pip += " --disable-pip-version-check --no-input " + action
 	switch inVirtualenv := e.spec.Virtualenv != ""; {
 	case e.usesUV() && inVirtualenv:
 		return needUV + "uv pip " + action + ` --python "$venv/bin/python"`
 	case e.usesUV():
 		return needPython + needUV + "uv pip " + action + ` --system --python "$(command -v python3)"`
 	case inVirtualenv:
-		return `"$venv/bin/python" -Im pip --disable-pip-version-check --no-input ` + action
+		return `"$venv/bin/python" -I ` + pip
 	}
-	return needPython + "python3 -Em pip --disable-pip-version-check --no-input " + action
+	return needPython + "python3 -E " + pip
 }
 
 func (e *environment) install(ctx context.Context) error {
@@ -38,19 +42,12 @@ func (e *environment) install(ctx context.Context) error {
 	if len(e.spec.FindLinks) > 0 && e.spec.IndexURL == "" {
 		args = append(args, "--no-index")
 	}
-	for _, link := range e.spec.FindLinks {
-		if strings.HasPrefix(link, "/") && strings.ContainsAny(link, ", ") {
-			link = (&url.URL{Scheme: "file", Path: link}).String()
-		}
-		args = append(args, "--find-links="+strings.ReplaceAll(link, ",", "%2C")) // uv would split it there.
-	}
 	for _, requirement := range e.spec.Requirements() {
 		if args = append(args, requirement.String()); e.spec.Version != "" {
 			args[len(args)-1] += "==" + e.spec.Version
 		}
 	}
-	setup, env := indexAccess(e.spec.IndexURL, e.usesUV())
-	return e.run(ctx, "install", setup+e.manager("install")+" "+schemas.ShellJoin(args...), env)
+	return e.run(ctx, "install", e.manager("install")+" "+schemas.ShellJoin(args...), e.sourceVariables())
 }
 
 func (e *environment) uninstall(ctx context.Context, names []string) error {
@@ -67,7 +64,6 @@ func (e *environment) uninstall(ctx context.Context, names []string) error {
 // run works in /, so that no project in the login's home has a say.
 func (e *environment) run(ctx context.Context, doing, script string, env map[string]string) error {
 	output, err := e.job.Run(ctx, jobs.Command{Script: jobs.Script(preamble, e.spec.Root()) + script, Env: env, Dir: "/"})
-	output.Stdout, output.Stderr = jobs.Conceal(output.Stdout, e.spec.IndexURL), jobs.Conceal(output.Stderr, e.spec.IndexURL)
 	if len(output.Stdout) > 0 {
 		e.job.Record(schemas.Stdout, output.Stdout)
 	}

@@ -2,7 +2,6 @@ package python
 
 import (
 	"reflect"
-	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -34,12 +33,4 @@ func TestParseStateReadsAnySpelling(t *testing.T) {
 			t.Fatalf("got %+v", state.Environment)
 		}
 	})
-}
-
-// pip hands its index's URL to a child process.
-func TestPipGetsAnIndexWithoutCredentials(t *testing.T) {
-	_, env := indexAccess("https://ci:hunter2@H:8443/simple", false)
-	if env["PIP_INDEX_URL"] != "https://H:8443/simple" || !strings.HasSuffix(env["NETRC_ENTRY"], "h login ci password hunter2") {
-		t.Errorf("got %q", env)
-	}
 }

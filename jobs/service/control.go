@@ -19,8 +19,9 @@ const (
 )
 
 func (s systemd) control(ctx context.Context, service schemas.ServiceState, action action) error {
-	if action == start && strings.HasPrefix(service.SubState, "auto-restart") {
-		action = restart // A start would wait out RestartSec.
+	// A start would wait out RestartSec, and do nothing for a SysV daemon that systemd takes to be running.
+	if action == start && (strings.HasPrefix(service.SubState, "auto-restart") || service.ActiveState == "active") {
+		action = restart
 	}
 	script := jobs.Script("systemctl --no-ask-password %s -- %s", string(action), service.Unit)
 	var baseline properties
@@ -44,6 +45,9 @@ func (s systemd) control(ctx context.Context, service schemas.ServiceState, acti
 	if err == nil && action != stop {
 		err = s.watch(ctx, service.Unit, action, baseline)
 	}
+	if err == nil && action != stop && service.SysV {
+		err = s.askScript(ctx, service.Unit, action)
+	}
 	if !schemas.HasCode(err, schemas.CodeHost) {
 		return err
 	}
@@ -58,7 +62,7 @@ func (s systemd) control(ctx context.Context, service schemas.ServiceState, acti
 
 func (s systemd) vitals(ctx context.Context, unit string) (properties, error) {
 	return s.ask(ctx, jobs.Script(
-		"systemctl show -p ActiveState,SubState,Type,Result,ExecMainStatus,CanReload,ActiveEnterTimestampMonotonic -- %s", unit))
+		"systemctl show -p ActiveState,SubState,Type,Result,ExecMainStatus,CanReload,SourcePath,ActiveEnterTimestampMonotonic -- %s", unit))
 }
 
 // watch fails if the unit goes down soon, even if systemd brings it back. baseline may be nil.
@@ -73,10 +77,23 @@ func (s systemd) watch(ctx context.Context, unit string, after action, baseline 
 			baseline = now
 		}
 		if now.activity() != schemas.ServiceRunning || now.get(since) != baseline.get(since) {
-			return true, schemas.Failf(schemas.CodeHost, "did not stay running after the %s (%s); mend what its journal shows, and apply again", after, now.fate())
+			return true, didNotStay(after, now.fate())
 		}
 		return watched >= now.watchTime(), nil
 	})
+}
+
+// askScript fails if the daemon of a SysV script is not running.
+func (s systemd) askScript(ctx context.Context, unit string, after action) error {
+	now, err := s.look(ctx, schemas.Service{Name: unit})
+	if err == nil && now.State != schemas.ServiceRunning {
+		err = didNotStay(after, "its script's status says so")
+	}
+	return err
+}
+
+func didNotStay(after action, fate string) error {
+	return schemas.Failf(schemas.CodeHost, "did not stay running after the %s (%s); mend what its journal shows, and apply again", after, fate)
 }
 
 // keepWatch calls look, with the time since the first call, until that is done.
@@ -96,7 +113,7 @@ func keepWatch(ctx context.Context, look func(watched time.Duration) (done bool,
 // watchTime is zero for a unit with no process to lose, such as a timer.
 func (p properties) watchTime() time.Duration {
 	switch {
-	case p.is("Type", "simple", "exec", "idle"):
+	case p.is("Type", "simple", "exec", "idle"), strings.Contains(p.get("SourcePath"), "/init.d/"):
 		return blindWatch
 	case p.is("Type", "forking", "notify", "notify-reload", "dbus"):
 		return readyWatch

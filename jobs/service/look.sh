@@ -6,7 +6,7 @@ fi
 nl='
 '
 shown=$nl$(systemctl show -p Id,LoadState,ActiveState,SubState,MainPID,Type,RemainAfterExit \
-	-p NeedDaemonReload,FragmentPath,DropInPaths,WantedBy,RequiredBy,TriggeredBy -- "$name") || exit
+	-p NeedDaemonReload,FragmentPath,DropInPaths,SourcePath,WantedBy,RequiredBy,TriggeredBy -- "$name") || exit
 printf '%s\n' "$shown"
 id=${shown#*"${nl}Id="}
 id=${id%%"$nl"*}
@@ -22,9 +22,37 @@ if [ "$state" = indirect ]; then
 	done
 	set +f
 fi
-for link in /etc/systemd/system/*.wants/"$id" /etc/systemd/system/*.requires/"$id"; do
-	[ ! -L "$link" ] || printf 'link=%s\n' "$link"
+if [ "$state" = enabled ]; then
+	# Only what bears on [Install] leaves the host, since the rest may hold secrets.
+	systemctl cat -- "$id" 2>/dev/null | awk '
+		{ sub(/\r$/, ""); sub(/^(\357\273\277)?[ \t]*/, "") }
+		/^# \// { if (blank || NR == 1) print "install=" $0 }
+		{ blank = $0 == "" }
+		/^[#;]/ { next }
+		sub(/\\$/, " ") { begun = begun $0; next }
+		{ $0 = begun $0; begun = "" }
+		/^(\[|(Wanted|Required|Upheld)By[ \t]*=)/ { print "install=" $0 }'
+fi
+for dir in /etc /run /usr/local/lib /usr/lib /lib; do
+	for link in "$dir"/systemd/system/*.wants/"$id" "$dir"/systemd/system/*.requires/"$id" "$dir"/systemd/system/*.upholds/"$id"; do
+		[ ! -L "$link" ] || printf 'link=%s\n' "$link"
+	done
 done
+
+# systemd does not follow the daemon of a SysV script, and counts it as active until it is told to stop it.
+case $shown in *"${nl}SourcePath=/etc/init.d/"* | *"${nl}SourcePath=/etc/rc.d/init.d/"*)
+	script=${shown#*"${nl}SourcePath="}
+	script=${script%%"$nl"*}
+	printf 'script=%s\n' "$script"
+	case $shown$nl in *"${nl}ActiveState=active$nl"*)
+		if grep -qs status "$script"; then
+			said=$(SYSTEMCTL_SKIP_REDIRECT=1 _SYSTEMCTL_SKIP_REDIRECT=1 "$script" status 2>&1 </dev/null)
+			status=$?
+			# A script that cannot tell fails as one does whose daemon has died.
+			case $said in *[Uu]sage* | *USAGE* | *'ermission denied'* | *'not permitted'* | *'yntax error'*) ;; *) echo "status=$status" ;; esac
+		fi
+	esac
+esac
 
 template=
 case $id in *@*) template=${id%%@*}@.${id##*.} ;; esac

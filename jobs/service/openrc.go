@@ -66,9 +66,16 @@ trap 'cat "$said" >&2; rm -f "$said"' EXIT
 // rcClear takes down what is left of a service that has crashed. OpenRC counts that as started, and would not start it.
 const rcClear = "rc stop || rc zap\n"
 
+// rcStopOrphan does what OpenRC would, if it still had the script.
+const rcStopOrphan = `start-stop-daemon --stop --retry 10 --pidfile "$(cat "/run/openrc/options/$name/pidfile")" >>"$said" 2>&1 &&
+	rm -rf "/run/openrc/started/$name" "/run/openrc/options/$name" "/run/openrc/daemons/$name"`
+
 func (o openRC) control(ctx context.Context, service schemas.ServiceState, action action) error {
 	script := "rc " + string(action)
-	if service.ActiveState == crashed {
+	switch {
+	case !service.Exists && action == stop:
+		script = rcStopOrphan
+	case service.ActiveState == crashed:
 		script = rcClear + script
 	}
 	output, err := o.run(ctx, service.Unit, script)

@@ -2,13 +2,18 @@
 for link in /etc/runlevels/*/"$name"; do
 	[ ! -L "$link" ] || printf 'runlevel=%s\n' "$link"
 done
-rc-service --exists="$name" || { echo status=3; exit 0; }
-echo exists=yes
-said=$(rc-service --nocolor -- "$name" status 2>&1 </dev/null)
-status=$?
-# A script that cannot be read fails as one does whose process has died.
-case $said in *'yntax error'* | *'ermission denied'* | *'superuser access'*) status=126 ;; esac
-printf '%s\n' "$said" | sed 's/^/said=/'
+if rc-service --exists="$name"; then
+	echo exists=yes
+	said=$(rc-service --nocolor -- "$name" status 2>&1 </dev/null)
+	status=$?
+	# A script that cannot be read fails as one does whose process has died.
+	case $said in *'yntax error'* | *'ermission denied'* | *'superuser access'*) status=126 ;; esac
+	printf '%s\n' "$said" | sed 's/^/said=/'
+elif [ -L "/run/openrc/started/$name" ] && [ -s "/run/openrc/options/$name/pidfile" ]; then
+	status=0 # Its daemon has outlived its script.
+else
+	status=3
+fi
 
 file=/run/openrc/options/$name/child_pid
 [ -f "$file" ] || file=$(cat "/run/openrc/options/$name/pidfile" 2>/dev/null)

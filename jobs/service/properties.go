@@ -33,6 +33,8 @@ func (p properties) serviceState() schemas.ServiceState {
 		Static:          p.static(), Oneshot: p.is("Type", "oneshot") && p.is("RemainAfterExit", "no"),
 		ActiveState: p.get("ActiveState"), SubState: p.get("SubState"), UnitFileState: p.fileState(),
 	}
+	state.SysV = p.get("script") != ""
+	state.Mislinked, state.OldLinks = p.compareLinks()
 	state.PID, _ = strconv.ParseInt(p.get("MainPID"), 10, 64) // Only services have one.
 	return state
 }
@@ -46,6 +48,9 @@ func (p properties) fileState() string {
 }
 
 func (p properties) activity() schemas.Activity {
+	if p.is("status", "1", "2", "3") { // With these a SysV script says that its daemon is dead or stopped.
+		return schemas.ServiceStopped
+	}
 	switch p.get("ActiveState") {
 	case "active", "reloading", "refreshing":
 		return schemas.ServiceRunning
@@ -71,7 +76,7 @@ func (p properties) enabled() schemas.Switch {
 		return schemas.SwitchOn
 	case p.static() && p.get("TriggeredBy") != "":
 		return ""
-	case (state == "" || p.masked().IsOn()) && len(p["link"]) > 0:
+	case (state == "" || p.masked().IsOn()) && p.hasOwnLinks():
 		return schemas.SwitchOn // It will be when the file is back.
 	}
 	return schemas.SwitchOff

@@ -80,11 +80,21 @@ if [ -n "$target" ] && [ ! -L "$file" ]; then ln -s "$target" "$file" && ctl dae
 if [ "$(ctl is-enabled -- "$unit")" = enabled-runtime ]; then ctl disable --runtime -- "$unit" || exit; fi
 `
 	// unlinkScript disables a unit that is masked or has no file, which systemctl declines to do.
-	unlinkScript = `rm -f /etc/systemd/system/*.wants/"$unit" /etc/systemd/system/*.requires/"$unit" && ctl daemon-reload`
+	// The links that lead to a file that has gone, such as aliases, go too.
+	unlinkScript = `for dir in /etc/systemd/system /run/systemd/system; do
+	rm -f "$dir"/*.wants/"$unit" "$dir"/*.requires/"$unit" "$dir"/*.upholds/"$unit" || exit
+	for link in "$dir"/*; do
+		[ -L "$link" ] && [ ! -e "$link" ] || continue
+		case /$(readlink "$link") in */"$unit") rm -f "$link" || exit ;; esac
+	done
+done
+ctl daemon-reload`
 )
 
 func (s systemd) setEnabled(ctx context.Context, service schemas.ServiceState, to schemas.Switch) error {
 	switch {
+	case to == schemas.SwitchOn && len(service.OldLinks) > 0:
+		return s.change(ctx, "enable it", service.Unit, `ctl enable --no-reload -- "$unit" && rm -f `+schemas.ShellJoin(service.OldLinks...)+" && ctl daemon-reload")
 	case to == schemas.SwitchOn:
 		return s.change(ctx, "enable it", service.Unit, `ctl enable -- "$unit"`)
 	case to == schemas.SwitchRuntime:

@@ -2,6 +2,7 @@ package packages
 
 import (
 	"os"
+	"slices"
 	"strings"
 
 	"terraform.local/tfsystem/deploy/lab"
@@ -21,7 +22,11 @@ func InstallAPK(host *lab.Host, program string) error {
 }
 
 func buildAPK(p Package) string {
-	script := assign("depends", strings.Join(p.Depends, " ")) + assign("provides", strings.Join(p.Provides, " "))
+	depends := slices.Clone(p.Depends)
+	for _, name := range p.Conflicts {
+		depends = append(depends, "!"+name)
+	}
+	script := assign("depends", strings.Join(depends, " ")) + assign("provides", strings.Join(p.Provides, " "))
 	if p.AfterInstall != "" {
 		script += write("after", "#!/bin/sh\nset -e\n"+p.AfterInstall+"\n") + "set -- --script post-install:after --script post-upgrade:after\n"
 	}

@@ -2,7 +2,8 @@ package packages
 
 func buildDeb(p Package) string {
 	script := write("root/DEBIAN/control", "Package: "+p.Name+"\nVersion: "+p.Version+"\n"+
-		"Architecture: all\nMaintainer: lab\nDescription: a test package\n"+header("Depends", p.Depends)+header("Provides", p.Provides))
+		"Architecture: all\nMaintainer: lab\nDescription: a test package\n"+
+		header("Depends", p.Depends)+header("Provides", p.Provides)+header("Conflicts", p.Conflicts))
 	config := ""
 	for file := range p.Files {
 		if isConfig(file) {

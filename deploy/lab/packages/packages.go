@@ -31,8 +31,10 @@ type Package struct {
 	// Files maps absolute paths to content. A file that starts with "#!" is executable,
 	// and one under /etc is a configuration file. A Bottle's paths start at its keg.
 	Files map[string]string
-	// Depends and Provides are names. A Bottle provides nothing.
+	// Depends and Provides are names, or in the format's own syntax. A Bottle provides nothing.
 	Depends, Provides []string
+	// Conflicts are the packages that cannot be installed beside it, and Obsoletes those whose place an RPM takes. A Bottle has neither.
+	Conflicts, Obsoletes []string
 	// AfterInstall is a shell script. A Bottle has none.
 	AfterInstall string
 	// Repository is "main" if empty.

@@ -16,6 +16,8 @@ func (s *story) publish(args []string) outcome {
 			p.Depends = append(p.Depends, value)
 		case key == "provides":
 			p.Provides = append(p.Provides, value)
+		case key == "conflicts":
+			p.Conflicts = append(p.Conflicts, value)
 		case key == "after_install":
 			p.AfterInstall = value
 		case key == "repository":

@@ -65,7 +65,7 @@ func commands() map[string]command {
 		"put":        {"NAME SOURCE PATH", 3, 3, (*story).put},
 		"survey":     {"NAME FILE [exact]", 2, 3, (*story).survey},
 		"wheel":      {"NAME DIR PACKAGE VERSION [SOURCE]", 4, 5, (*story).wheel},
-		"package":    {"NAME FORMAT PACKAGE VERSION [/PATH=SOURCE] [depends=P] [provides=P] [after_install=SCRIPT] [repository=R]...", 4, many, (*story).publish},
+		"package":    {"NAME FORMAT PACKAGE VERSION [/PATH=SOURCE] [depends=P] [provides=P] [conflicts=P] [after_install=SCRIPT] [repository=R]...", 4, many, (*story).publish},
 		"sshd":       {"NAME start [after DURATION]|stop|drop|log", 2, 4, (*story).sshd},
 		"rebuild":    {"NAME", 1, 1, (*story).rebuild},
 		"inside":     {"NAME USER", 2, 2, (*story).inside},

@@ -68,6 +68,26 @@ func (w Wheel) Bytes() []byte {
 	return file.Bytes()
 }
 
+// SourceName is the name under which installers recognise SourceBytes.
+func (w Wheel) SourceName() string { return w.Module() + "-" + w.Version + ".zip" }
+
+// SourceBytes is a source package whose build needs another package, and then yields the wheel.
+func (w Wheel) SourceBytes(buildRequires string) []byte {
+	var file bytes.Buffer
+	archive := zip.NewWriter(&file)
+	for name, content := range map[string]string{
+		"PKG-INFO":       w.metadata(),
+		"pyproject.toml": fmt.Sprintf("[build-system]\nrequires = [%q]\nbuild-backend = \"backend\"\nbackend-path = [\".\"]\n", buildRequires),
+		"backend.py":     fmt.Sprintf("import shutil\ndef build_wheel(folder, *_, **__):\n    shutil.copy(%q, folder)\n    return %[1]q\n", w.FileName()),
+		w.FileName():     string(w.Bytes()),
+	} {
+		entry, _ := archive.Create(w.Module() + "-" + w.Version + "/" + name) // Writing to memory does not fail.
+		_, _ = io.WriteString(entry, content)
+	}
+	_ = archive.Close()
+	return file.Bytes()
+}
+
 // Put writes wheels into a folder of a host, which it makes if need be. The folder then serves as find_links.
 func Put(host *lab.Host, dir string, wheels ...Wheel) error {
 	if _, err := host.Run("mkdir -p '" + strings.ReplaceAll(dir, "'", `'\''`) + "'"); err != nil {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
@@ -25,9 +24,10 @@ const (
 var pkgResource = lifecycle.Resource[pkg, schemas.Pkg, schemas.PkgState, pkgMemo](lifecycle.Definition{
 	Name: "pkg",
 	Description: "Packages of apt, apk, dnf, yum or Homebrew. It never prompts, keeps edited configuration files, " +
-		"refreshes the index only when needed, and waits for the manager's lock up to `timeout`.\n\n" +
+		"refreshes the index only when needed, and waits for the manager's lock up to `timeout`. " +
+		"A package that had come as a dependency is marked as wanted, so that `autoremove` leaves it.\n\n" +
 		"Destroy removes the packages that the resource installed, but for those that another package needs. It leaves a package that it found, " +
-		"at whatever version it then has, and does not bring back one that it removed. A name that leaves `name` or `names` is undone " +
+		"at whatever version it then has and with its former mark, and does not bring back one that it removed. A name that leaves `name` or `names` is undone " +
 		"in the same way, after the new ones are installed. A change from one `manager` to another replaces the resource.\n\n" + pkgGuideText,
 	ImportKey: "[MANAGER:]NAME[,NAME...]",
 	Outputs:   []string{"installed"},
@@ -35,8 +35,13 @@ var pkgResource = lifecycle.Resource[pkg, schemas.Pkg, schemas.PkgState, pkgMemo
 		"name": optional("The package. A virtual one counts as installed if a package that provides it is.",
 			checkOnePkg, stringvalidator.ExactlyOneOf(check.Siblings("names")...)),
 		"names": schema.ListAttribute{
-			Optional: true, ElementType: types.StringType, Validators: check.Each(schemas.CheckPkgName, listvalidator.SizeAtLeast(1)),
-			MarkdownDescription: "Packages to install or remove in one transaction, in place of `name`.",
+			Optional: true, ElementType: types.StringType, Validators: check.Each(schemas.CheckPkgName),
+			MarkdownDescription: "Packages to install or remove in one transaction, in place of `name`. An empty list asks for nothing.",
+		},
+		"allow_removals": schema.ListAttribute{
+			Optional: true, ElementType: types.StringType, Validators: check.Each(schemas.CheckPkgName),
+			MarkdownDescription: "Other packages that may be removed, because they conflict with these or need one that goes. " +
+				"A change that would remove any other, or one that another resource declares, fails and names them.",
 		},
 		"version": importable("Pins every package to this version, by upgrade or downgrade. The epoch and the packager's revision may be left out: "+
 			"`1.24.0` accepts `1:1.24.0-2`. Unset, any version will do, and none is upgraded. `ensure = \"absent\"` removes every version.",
@@ -76,15 +81,18 @@ func checkPkgEnsure(ensure string) error {
 
 type pkg struct {
 	packageSet
-	Version    types.String `tfsdk:"version"`
-	Constraint types.String `tfsdk:"version_constraint"`
-	Ensure     types.String `tfsdk:"ensure"`
-	Manager    types.String `tfsdk:"manager"`
+	Version       types.String `tfsdk:"version"`
+	Constraint    types.String `tfsdk:"version_constraint"`
+	Ensure        types.String `tfsdk:"ensure"`
+	Manager       types.String `tfsdk:"manager"`
+	AllowRemovals types.List   `tfsdk:"allow_removals"`
 }
 
 type pkgMemo struct {
 	// Pinned are the names that apk was told a version of, and keeps at it.
 	Pinned []string `json:"pinned,omitempty"`
+	// Marked says that a refresh is to check that the packages count as wanted. Release 0.1.0 did not mark them, and dnf takes a second to tell.
+	Marked bool `json:"marked,omitempty"`
 }
 
 func (p *pkg) names() []string {
@@ -122,8 +130,9 @@ func (p *pkg) Import(key string) error {
 func (p *pkg) Want(on lifecycle.On[pkgMemo]) (schemas.Pkg, lifecycle.Need) {
 	spec := schemas.Pkg{
 		Names: p.names(), Ensure: ensureOf(p.Ensure), Manager: p.manager(),
-		Version: p.Version.ValueString(), Constraint: p.Constraint.ValueString(),
+		Version: p.Version.ValueString(), Constraint: p.Constraint.ValueString(), AllowRemovals: texts(p.AllowRemovals),
 	}
+	spec.Mark = spec.Ensure != schemas.Absent && (on.Purpose == lifecycle.Apply || on.Memo.Marked)
 	for _, name := range on.Memo.Pinned {
 		if on.Purpose == lifecycle.Apply && spec.Version == "" && slices.Contains(spec.Names, name) {
 			spec.Unpin = append(spec.Unpin, name)
@@ -142,7 +151,8 @@ func (*pkg) Remember(on lifecycle.On[pkgMemo], done lifecycle.Done[schemas.Pkg, 
 			memo.Pinned = append(memo.Pinned, name)
 		}
 	}
-	return pkgMemo{schemas.Without(memo.Pinned, nil)}
+	isSlow := done.Before.Manager == schemas.Dnf || done.Before.Manager == schemas.Yum
+	return pkgMemo{Pinned: schemas.Without(memo.Pinned, nil), Marked: on.Memo.Marked || !done.Failed && !isSlow && len(spec.Names) > 0}
 }
 
 func (p *pkg) Show(on lifecycle.On[pkgMemo], found schemas.PkgState) {
@@ -178,4 +188,7 @@ func (p *pkg) versions(found schemas.PkgState) map[string]string {
 
 func (p *pkg) Report(report lifecycle.Report[schemas.PkgState], _ *diag.Diagnostics) {
 	reportInstalled(&p.packageSet, report, p.versions)
+	for host, found := range report.States {
+		warnOfStale(found.PkgOffers, func(message string) { report.Warn(host, message) })
+	}
 }

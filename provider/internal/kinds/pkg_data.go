@@ -3,6 +3,7 @@ package kinds
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
@@ -61,6 +62,9 @@ func (q *pkgQuestion) Answer(found schemas.PkgState, warn func(string)) (pkgAnsw
 func warnOfStale(offers schemas.PkgOffers, warn func(string)) {
 	if offers.Stale {
 		warn("the package index is missing or older than the host's sources; set sudo = true to have it refreshed")
+	}
+	if len(offers.Unrefreshed) > 0 {
+		warn("apt could not refresh the sources in " + strings.Join(offers.Unrefreshed, ", ") + ", and used their old index; apt-get update on the host says why")
 	}
 }
 

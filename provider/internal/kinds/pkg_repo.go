@@ -27,13 +27,13 @@ var repoResource = lifecycle.Resource[repo, schemas.PkgRepo, schemas.PkgRepoStat
 		"manager": importable("`apt`, `apk`, `dnf` or `yum`. By default, the first of these that the host has.", schemas.CheckRepoManager),
 		"url": schema.StringAttribute{
 			Optional: true, Validators: []validator.String{check.Discreetly(schemas.CheckRepoURL)},
-			MarkdownDescription: "Where the repository is. With credentials in it, only root can read its file, except with apk. " +
+			MarkdownDescription: "Where the repository is. With a login, a query or what looks like a token in it, only root can read its file. " +
 				"Required, unless `ensure` is `absent`.",
 		},
 		"key": schema.StringAttribute{
 			Optional: true, Validators: []validator.String{check.Discreetly(schemas.CheckRepoKey)},
 			MarkdownDescription: "The public key that signs it: the text, such as `file(\"vendor.asc\")`; a URL, which the host fetches once; " +
-				"or an absolute path on the host. Unset, the keys that the host trusts already must do.",
+				"or an absolute path on the host, armoured or not. Unset, the keys that the host trusts already must do.",
 		},
 		"suites":     repoWords("For apt: such as `[\"bookworm\"]`. Unset, it is a flat repository, `./`."),
 		"components": repoWords("For apt: such as `[\"main\"]`."),

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -35,8 +34,8 @@ var pythonResource = lifecycle.Resource[python, schemas.PythonPackages, schemas.
 		"name": optional("The package, with any extras: `requests[socks]`. Letter case, `-`, `_` and `.` make no difference.",
 			schemas.CheckPythonRequirement, stringvalidator.ExactlyOneOf(check.Siblings("names")...)),
 		"names": schema.ListAttribute{
-			Optional: true, ElementType: types.StringType, Validators: check.Each(schemas.CheckPythonRequirement, listvalidator.SizeAtLeast(1)),
-			MarkdownDescription: "Several packages, in place of `name`. They are resolved together.",
+			Optional: true, ElementType: types.StringType, Validators: check.Each(schemas.CheckPythonRequirement),
+			MarkdownDescription: "Several packages, in place of `name`. They are resolved together. An empty list asks for nothing.",
 		},
 		"version": importable("The exact version of one package; a change upgrades or downgrades it. `1.0` is `1.0.0`. "+
 			"Unset, any installed version will do, and a missing package gets the newest.", schemas.CheckPythonVersion),
@@ -50,8 +49,7 @@ var pythonResource = lifecycle.Resource[python, schemas.PythonPackages, schemas.
 		"index_url": schema.StringAttribute{
 			Optional: true, Sensitive: true, Validators: check.String(schemas.CheckIndexURL),
 			MarkdownDescription: "The index to use in place of the manager's default. Credentials in it are stored in the state, " +
-				"but appear in no error, history or command line. The exception is pip's own: to build a source package it passes on " +
-				"the whole URL if that has a token without a password, or credentials with a space, quote, `#`, backslash or non-ASCII letter.",
+				"but appear in no error, history or command line.",
 		},
 		"find_links": schema.DynamicAttribute{
 			Optional: true,
@@ -149,6 +147,9 @@ func (*python) Remember(lifecycle.On[noMemo], lifecycle.Done[schemas.PythonPacka
 func (p *python) Show(on lifecycle.On[noMemo], found schemas.PythonState) {
 	p.setInstalled(p.versions(found))
 	spec, count := p.spec(), len(p.Installed.Elements())
+	if len(spec.Names) == 0 {
+		return
+	}
 	if count == 0 || count == len(spec.Names) { // Anything between shows in installed.
 		p.Ensure = presence(count > 0)
 	}

@@ -17,12 +17,15 @@ var serviceResource = lifecycle.Resource[service, schemas.Service, schemas.Servi
 	Name: "service",
 	Description: "A service of systemd or OpenRC, or another unit such as a socket or a timer. What is unset is not managed. " +
 		"Tested on Debian 12, with systemd 252 and OpenRC 0.45.\n\n" +
-		"systemd is reloaded first if the unit's file or drop-ins are new or changed. Put their `revision` in `restart_on`: " +
-		"otherwise the apply that changes them does not visit the service, and the reload is left to the next.\n\n" +
+		"systemd is reloaded first if the unit's file or drop-ins are new or changed. " +
+		"Let the service depend on them, and put their `revision` in `restart_on` if it is to restart. " +
+		"An apply that changes a file other than `/etc/systemd/system/UNIT` visits the service only then, and otherwise leaves the reload to the next.\n\n" +
 		"After a start, restart or reload the service must stay up for 2 seconds, or half a second if its `Type` tells systemd when it is ready. " +
 		"If it does not, the error has its last journal lines, and the change is planned again. A unit that was unmasked for it is masked again.\n\n" +
 		"| Unit | Particulars |\n|---|---|\n" +
-		"| Missing | An error, unless `masked` is true. |\n" +
+		"| Missing | An error, unless it is to be masked, stopped or disabled. What its file has left behind is stopped, and its links go. |\n" +
+		"| Enabled for other targets than `[Install]` names | Counts as not enabled. The repair makes the missing links, and removes those for other targets. |\n" +
+		"| Of a SysV script | Is running if systemd says so and the script's `status` does not deny it. |\n" +
 		"| `Type=oneshot` | Can be `running` only with `RemainAfterExit=yes`. |\n" +
 		"| Static, with no `[Install]` | Counts as enabled if another unit wants it, and as either if a timer or socket starts it. Asking for a change is an error. |\n" +
 		"| Indirect | Is enabled when the units in its `Also` are. |\n" +
@@ -82,6 +85,11 @@ func (s *service) Key() types.String {
 func (s *service) Import(key string) error {
 	s.Name = types.StringValue(key)
 	return nil
+}
+
+// Follows is the unit's own file, whose [Install] section may change.
+func (s *service) Follows() string {
+	return "/etc/systemd/system/" + schemas.Service{Name: s.Name.ValueString()}.Unit()
 }
 
 func (s *service) Triggers() [][]string { return [][]string{texts(s.RestartOn), texts(s.ReloadOn)} }
@@ -184,7 +192,7 @@ func (s *service) adopt(found schemas.ServiceState) {
 	if found.State == schemas.ServiceStopped || found.State == schemas.ServiceRunning && !masked {
 		s.State = types.StringValue(string(found.State))
 	}
-	if found.Enabled == schemas.SwitchOff || found.Enabled == schemas.SwitchOn && !masked {
+	if found.Enabled == schemas.SwitchOff || found.Enabled == schemas.SwitchOn && !masked && !found.Mislinked {
 		s.Enabled = types.BoolValue(found.Enabled.IsOn())
 	}
 	if found.Masked != schemas.SwitchRuntime {

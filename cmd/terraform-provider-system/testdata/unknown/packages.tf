@@ -2,6 +2,7 @@ resource "system_pkg" "sample" {
   name               = "bash"
   version_constraint = ">= 1"
   manager            = "apt"
+  allow_removals     = ["unknownNNN"]
 }
 
 resource "system_pkg" "sample_names" {
