@@ -116,6 +116,9 @@ func CheckRepoWord(word string) error {
 
 // CheckRepoURL accepts a URL of any scheme, or the absolute path that apk takes too.
 func CheckRepoURL(address string) error {
+	if IsPrivateDigest(address) {
+		return nil // A refresh asks with what the state has.
+	}
 	if scheme, _, _ := strings.Cut(address, ":"); !strings.HasPrefix(address, "/") && (scheme == address || !urlScheme.MatchString(scheme)) {
 		return errors.New(`must be a URL such as "https://example.com/apt", with no "deb" before it`)
 	}
@@ -151,6 +154,7 @@ func FormOfKey(key string) KeyForm {
 // CheckRepoKey accepts a public key as text, or where to find one. Its error never quotes it, in case it is private.
 func CheckRepoKey(key string) error {
 	switch form := FormOfKey(key); {
+	case IsPrivateDigest(key):
 	case len(key) > MaxPkgKey:
 		return fmt.Errorf("is %d bytes long; the limit is 1 MiB", len(key))
 	case form == KeyPath:

@@ -63,7 +63,12 @@ type repo struct {
 	Components types.List   `tfsdk:"components"`
 	Options    types.Map    `tfsdk:"options"`
 	Verify     types.Bool   `tfsdk:"verify"`
+
+	// file is where Show has found it.
+	file string
 }
+
+func (r *repo) Contents() (string, []string) { return r.file, []string{"url", "key", "options"} }
 
 func (r *repo) Key() types.String { return r.Name }
 func (r *repo) Identity() string  { return r.Manager.ValueString() }
@@ -106,6 +111,7 @@ func (r *repo) Show(on lifecycle.On[noMemo], found schemas.PkgRepoState) {
 	if on.Purpose == lifecycle.Import {
 		r.Manager = types.StringValue(string(found.Manager))
 	}
+	r.file = found.File
 	wanted, _ := r.Want(on)
 	held := schemas.PkgRepo{Name: wanted.Name, PkgSource: found.PkgSource}
 	if r.Ensure = presence(found.Exists); !found.Exists || held.Validate() != nil {
