@@ -164,6 +164,9 @@ func (s *pythonSite) installFromPrivateIndex() {
 		case names[path.Base(r.URL.Path)] != "":
 			w.Header().Set("Content-Type", "text/html")
 			fmt.Fprintf(w, `<!DOCTYPE html><a href="/%s">%[1]s</a>`, names[path.Base(r.URL.Path)])
+		case path.Base(r.URL.Path) == "links":
+			w.Header().Set("Content-Type", "text/html")
+			fmt.Fprint(w, "<!DOCTYPE html>")
 		case files[path.Base(r.URL.Path)] != nil:
 			_, _ = w.Write(files[path.Base(r.URL.Path)])
 		default:

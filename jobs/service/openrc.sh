@@ -2,14 +2,15 @@
 for link in /etc/runlevels/*/"$name"; do
 	[ ! -L "$link" ] || printf 'runlevel=%s\n' "$link"
 done
-if rc-service --exists="$name"; then
+# OpenRC finds a service that it has started even if the script has gone.
+if script=$(rc-service --resolve="$name") && [ -e "$script" ]; then
 	echo exists=yes
 	said=$(rc-service --nocolor -- "$name" status 2>&1 </dev/null)
 	status=$?
 	# A script that cannot be read fails as one does whose process has died.
 	case $said in *'yntax error'* | *'ermission denied'* | *'superuser access'*) status=126 ;; esac
 	printf '%s\n' "$said" | sed 's/^/said=/'
-elif [ -L "/run/openrc/started/$name" ] && [ -s "/run/openrc/options/$name/pidfile" ]; then
+elif [ -L "/run/openrc/started/$name" ] && [ -s "$(cat "/run/openrc/options/$name/pidfile" 2>/dev/null)" ]; then
 	status=0 # Its daemon has outlived its script.
 else
 	status=3
