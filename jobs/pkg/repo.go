@@ -169,7 +169,7 @@ func (r repository) try(ctx context.Context, name string) error {
 	}
 	advice := "check its url, or set verify = false if its server is only away for now"
 	if says(output, distrusted.Match) {
-		advice = "set key to the one that signs it"
+		advice = "check that key is the one that signs it, and an undamaged copy"
 	}
 	return schemas.Failf(schemas.CodeRejected, "%s cannot use the repository, so the sources stay as they were; %s", r.name, advice).
 		WithDetail(output.Tail())
