@@ -27,13 +27,13 @@ var repoResource = lifecycle.Resource[repo, schemas.PkgRepo, schemas.PkgRepoStat
 		"manager": importable("`apt`, `apk`, `dnf` or `yum`. By default, the first of these that the host has.", schemas.CheckRepoManager),
 		"url": schema.StringAttribute{
 			Optional: true, Validators: []validator.String{check.Discreetly(schemas.CheckRepoURL)},
-			MarkdownDescription: "Where the repository is. With credentials in it, only root can read its file, except with apk. " +
+			MarkdownDescription: "Where the repository is. With a login, a query or what looks like a token in it, only root can read its file. " +
 				"Required, unless `ensure` is `absent`.",
 		},
 		"key": schema.StringAttribute{
 			Optional: true, Validators: []validator.String{check.Discreetly(schemas.CheckRepoKey)},
 			MarkdownDescription: "The public key that signs it: the text, such as `file(\"vendor.asc\")`; a URL, which the host fetches once; " +
-				"or an absolute path on the host. Unset, the keys that the host trusts already must do.",
+				"or an absolute path on the host, armoured or not. Unset, the keys that the host trusts already must do.",
 		},
 		"suites":     repoWords("For apt: such as `[\"bookworm\"]`. Unset, it is a flat repository, `./`."),
 		"components": repoWords("For apt: such as `[\"main\"]`."),
@@ -63,7 +63,12 @@ type repo struct {
 	Components types.List   `tfsdk:"components"`
 	Options    types.Map    `tfsdk:"options"`
 	Verify     types.Bool   `tfsdk:"verify"`
+
+	// file is where Show has found it.
+	file string
 }
+
+func (r *repo) Contents() (string, []string) { return r.file, []string{"url", "key", "options"} }
 
 func (r *repo) Key() types.String { return r.Name }
 func (r *repo) Identity() string  { return r.Manager.ValueString() }
@@ -106,6 +111,7 @@ func (r *repo) Show(on lifecycle.On[noMemo], found schemas.PkgRepoState) {
 	if on.Purpose == lifecycle.Import {
 		r.Manager = types.StringValue(string(found.Manager))
 	}
+	r.file = found.File
 	wanted, _ := r.Want(on)
 	held := schemas.PkgRepo{Name: wanted.Name, PkgSource: found.PkgSource}
 	if r.Ensure = presence(found.Exists); !found.Exists || held.Validate() != nil {
