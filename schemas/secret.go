@@ -155,6 +155,12 @@ func textsIn(value reflect.Value) (texts []string) {
 		if !value.IsNil() {
 			return textsIn(value.Elem())
 		}
+	case reflect.Struct:
+		for field, inner := range value.Fields() {
+			if field.IsExported() {
+				texts = append(texts, textsIn(inner)...)
+			}
+		}
 	case reflect.Slice, reflect.Map:
 		for _, element := range value.Seq2() {
 			texts = append(texts, textsIn(element)...)

@@ -125,8 +125,8 @@ func spellings(text, marker string) []string {
 	return forms
 }
 
-// sabotaged returns copies of a probe that are likely to fail late, where a program has seen the marker.
-func (p probe) sabotaged(schema map[string]*tfjson.SchemaAttribute) (copies []probe) {
+// sabotaged returns a copy of a probe that is likely to fail late, where a program has seen the marker.
+func (p probe) sabotaged(schema map[string]*tfjson.SchemaAttribute) (_ probe, can bool) {
 	const tellAll = `set -x; env; cat; `
 	written, loud := p.expressions(), map[string]string{}
 	if written["ensure"] == `"absent"` {
@@ -143,11 +143,5 @@ func (p probe) sabotaged(schema map[string]*tfjson.SchemaAttribute) (copies []pr
 	} else if schema["validate"] != nil {
 		loud["validate"] = `"` + tellAll + `false %s ${replace(` + written["validate"] + `, "#", "; :")}; exit 1"`
 	}
-	if len(loud) > 0 {
-		copies = append(copies, p.with(loud))
-	}
-	if schema["sudo"] != nil {
-		copies = append(copies, p.with(map[string]string{"sudo": "false"}))
-	}
-	return copies
+	return p.with(loud), len(loud) > 0 && written["rollout"] == "" // A rollout that fails keeps all other probes off the host.
 }

@@ -67,7 +67,9 @@ func TestNoKindLeaksASecret(t *testing.T) {
 
 	probes := h.marked(kinds, samples)
 	for _, p := range probes {
-		probes = append(probes, p.sabotaged(kinds[p.kind()])...)
+		if failing, can := p.sabotaged(kinds[p.kind()]); can {
+			probes = append(probes, failing)
+		}
 	}
 	for kind, attributes := range kinds {
 		if attributes["host"] != nil {
@@ -97,6 +99,7 @@ func TestNoKindLeaksASecret(t *testing.T) {
 			t.Errorf("%s has succeeded: %v, and failed: %v", kind, h.succeeded[kind], h.failed[kind])
 		}
 	}
+	h.WriteFile("debug.log", h.ownLog())
 	h.WriteFile("printed.log", h.printed.String())
 	h.expectNone(anyMarker, ".tfsystem", "debug.log", "printed.log")
 	h.expectNone(lab.Password, ".tfsystem", "debug.log", "printed.log", "programs.log", "terraform.tfstate.backup")
@@ -140,6 +143,8 @@ type hunt struct {
 	t                 *testing.T
 	printed           strings.Builder
 	succeeded, failed map[string]bool
+	// kindIn has the kind of each file's probe.
+	kindIn map[string]string
 }
 
 func (h *hunt) path(name string) string { return filepath.Join(h.Dir, name) }
@@ -215,7 +220,9 @@ func (h *hunt) write(probes []probe, replacer *strings.Replacer) {
 	for _, file := range old {
 		must(h.t, os.Remove(file))
 	}
+	h.kindIn = map[string]string{}
 	for n, p := range probes {
+		h.kindIn[probeFile(n)] = p.kind()
 		h.WriteFile(probeFile(n), replacer.Replace(p.block(firstProbe+n)))
 	}
 }
@@ -240,13 +247,22 @@ func (h *hunt) run(args ...string) (result scenario.Result, blamed []string) {
 		switch problem := message.Diagnostic; {
 		case message.Type == "apply_complete":
 			h.succeeded[kind] = true
-		case message.Type == "apply_errored":
-			h.failed[kind] = true
 		case problem.Severity == tfjson.DiagnosticSeverityError && problem.Range != nil:
 			blamed = append(blamed, problem.Range.Filename)
+			h.failed[h.kindIn[problem.Range.Filename]] = true
+			h.t.Logf("%s: %s", problem.Range.Filename, problem.Summary)
 		}
 	}
 	return result, blamed
+}
+
+// ownLog leaves out the lines in which Terraform itself prints the value of any dynamic attribute in the state, such as triggers.
+func (h *hunt) ownLog() string {
+	log, err := os.ReadFile(h.path("debug.log"))
+	must(h.t, err)
+	return strings.Join(slices.DeleteFunc(slices.Collect(strings.Lines(string(log))), func(line string) bool {
+		return strings.Contains(line, "UpgradeResourceState: ignoring dynamic block")
+	}), "")
 }
 
 func (h *hunt) expectNone(marker string, names ...string) {

@@ -69,7 +69,11 @@ func (q *query) read(ctx context.Context, c candidate) (*instance, diag.Diagnost
 	i.values["timeout"] = q.config["timeout"]
 	diagnostics = i.finishImport(ctx)
 	i.values.setNull("timeout")
-	return i, append(diagnostics, i.absorb(ctx)...)
+	diagnostics.Append(i.absorb(ctx)...)
+	if !diagnostics.HasError() {
+		i.concealPrivate(ctx, nil)
+	}
+	return i, diagnostics
 }
 
 func (q *query) passes(i *instance) bool {
