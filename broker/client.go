@@ -20,6 +20,8 @@ type Request struct {
 	Spec   schemas.Spec
 	// Kept takes the place of Spec, to do again what a claim records.
 	Kept *Kept
+	// Restates is as in schemas.Job.
+	Restates bool
 	// Sensitive is as in schemas.Job. A schemas.Discreet spec has a say too.
 	Sensitive *bool
 	// Resource, if set, takes the jobs through the record on their hosts.
@@ -33,12 +35,10 @@ type Request struct {
 // Kept is a spec as the log keeps it, which only a worker can open.
 type Kept struct {
 	Kind, Key string
-	// Readable is the claim's Spec, and Box its SealedSpec as Log.Recall returns it.
-	Readable json.RawMessage
-	Box      *schemas.Sealed
-	// These are as in schemas.Job.
+	// Box is the claim's SealedSpec, as Log.Recall returns it.
+	Box *schemas.Sealed
+	// Amendment is as in schemas.Job.
 	Amendment schemas.Fields
-	Restates  bool
 }
 
 // Recipient is a host and the way into it. An Access that many point to is sealed once.

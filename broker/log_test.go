@@ -150,7 +150,7 @@ func TestReplayPruneAndMove(t *testing.T) {
 		box, err := s.log.Recall(t.Context(), claims[0].Claim.SealedSpec)
 		must(t, err)
 		replay := request(nil, "again")
-		replay.Kept = &Kept{Kind: "file", Key: "/a", Readable: claims[0].Claim.Spec, Box: box}
+		replay.Kept = &Kept{Kind: "file", Key: "/a", Box: box}
 		if run(replay); last != kept {
 			t.Errorf("the replay had %.10s", last)
 		}
