@@ -115,7 +115,7 @@ func spellings(text, marker string) []string {
 	forms := []string{`"${TEXT} # ${MARKER}"`, `MARKER`, `base64encode(MARKER)`, `format("$6$salt$%s", MARKER)`}
 	switch {
 	case strings.Contains(text, ":/"):
-		forms = slices.Insert(forms, 0, `"${replace(TEXT, "http://", "http://ci:${MARKER}@")}/${MARKER}"`)
+		forms = slices.Insert(forms, 0, `"${replace(TEXT, "http://", "http://ci:${MARKER}@")}/${MARKER}-url"`)
 	case strings.HasPrefix(text, `"/`):
 		forms = slices.Insert(forms, 0, `"file://${TEXT}/${MARKER}"`, `"https://127.0.0.1:1/${MARKER}"`)
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -21,7 +22,7 @@ import (
 const (
 	// anyMarker starts them all. They differ in where they belong.
 	anyMarker = "Mk7Qz4vR"
-	// valueMarker belongs in the state, and in the file that its resource names.
+	// valueMarker belongs in the state, and in the file that its resource names, unless that has it in a URL, as -value-url.
 	valueMarker = anyMarker + "-value"
 	// argvMarker also belongs in a process list.
 	argvMarker = anyMarker + "-argv"
@@ -84,7 +85,7 @@ func TestNoKindLeaksASecret(t *testing.T) {
 	stopTrace, err := web.TracePrograms(t.Context(), h.path("programs.log"))
 	must(t, err)
 	h.accepted(probes, "plan", "-out=plan")
-	declared := declaredPaths(readJSON[tfjson.Plan](t, h.Workspace, "show", "-json", "plan"))
+	declared := declaredFiles(readJSON[tfjson.Plan](t, h.Workspace, "show", "-json", "plan"))
 	h.run("apply", "plan")
 	h.expectNone(writeOnlyMarker, "terraform.tfstate")
 	if h.expectPrivate(web, declared) == 0 {
@@ -127,14 +128,15 @@ func kindsOf(schemas tfjson.ProviderSchemas) map[string]map[string]*tfjson.Schem
 	return kinds
 }
 
-func declaredPaths(plan tfjson.Plan) (paths []string) {
+// declaredFiles has the name of each file that a resource is to write: its path or, as for a repository, its name.
+func declaredFiles(plan tfjson.Plan) (names []string) {
 	for _, change := range plan.ResourceChanges {
 		attributes, _ := change.Change.After.(map[string]any)
-		if path, has := attributes["path"].(string); has {
-			paths = append(paths, path)
+		if name, has := cmp.Or(attributes["path"], attributes["name"]).(string); has {
+			names = append(names, name)
 		}
 	}
-	return paths
+	return names
 }
 
 // A hunt is a workspace, and all that its engine has said.
@@ -285,7 +287,9 @@ func (h *hunt) expectPrivate(host *lab.Host, declared []string) (found int) {
 	printed, _ := host.Command(h.t.Context(), "nobody", "sh", "-c", search, anyMarker).Output() // Some directories are closed to it.
 	lines := slices.Compact(strings.Fields(string(printed)))
 	for _, line := range lines {
-		if file, marker, _ := strings.Cut(line, ":"); marker != valueMarker || !slices.Contains(declared, file) {
+		file, marker, _ := strings.Cut(line, ":")
+		name := strings.TrimSuffix(filepath.Base(file), filepath.Ext(file))
+		if marker != valueMarker || !slices.Contains(declared, file) && !slices.Contains(declared, name) {
 			h.t.Errorf("anyone on the host can read %s in %s", marker, file)
 		}
 	}
