@@ -112,12 +112,15 @@ func textsIn(expression hclsyntax.Expression) (texts []hcl.Range) {
 
 // spellings are expressions that add the marker to a text, those first that most likely keep its meaning.
 func spellings(text, marker string) []string {
+	const unserved = `"https://127.0.0.1:1/${MARKER}-url"`
 	forms := []string{`"${TEXT} # ${MARKER}"`, `MARKER`, `base64encode(MARKER)`, `format("$6$salt$%s", MARKER)`}
 	switch {
-	case strings.Contains(text, ":/"):
+	case strings.Contains(text, "://"):
 		forms = slices.Insert(forms, 0, `"${replace(TEXT, "http://", "http://ci:${MARKER}@")}/${MARKER}-url"`)
 	case strings.HasPrefix(text, `"/`):
-		forms = slices.Insert(forms, 0, `"file://${TEXT}/${MARKER}"`, `"https://127.0.0.1:1/${MARKER}"`)
+		forms = slices.Insert(forms, 0, `"file://${TEXT}/${MARKER}-url"`, unserved)
+	case strings.Contains(text, ":/"):
+		forms = slices.Insert(forms, 0, unserved)
 	}
 	for n, form := range forms {
 		forms[n] = strings.NewReplacer("TEXT", text, "MARKER", marker).Replace(form)
