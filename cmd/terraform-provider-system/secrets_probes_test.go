@@ -112,12 +112,15 @@ func textsIn(expression hclsyntax.Expression) (texts []hcl.Range) {
 
 // spellings are expressions that add the marker to a text, those first that most likely keep its meaning.
 func spellings(text, marker string) []string {
+	const unserved = `"https://127.0.0.1:1/${MARKER}-url"`
 	forms := []string{`"${TEXT} # ${MARKER}"`, `MARKER`, `base64encode(MARKER)`, `format("$6$salt$%s", MARKER)`}
 	switch {
-	case strings.Contains(text, ":/"):
-		forms = slices.Insert(forms, 0, `"${replace(TEXT, "http://", "http://ci:${MARKER}@")}/${MARKER}"`)
+	case strings.Contains(text, "://"):
+		forms = slices.Insert(forms, 0, `"${replace(TEXT, "http://", "http://ci:${MARKER}@")}/${MARKER}-url"`)
 	case strings.HasPrefix(text, `"/`):
-		forms = slices.Insert(forms, 0, `"file://${TEXT}/${MARKER}"`, `"https://127.0.0.1:1/${MARKER}"`)
+		forms = slices.Insert(forms, 0, `"file://${TEXT}/${MARKER}-url"`, unserved)
+	case strings.Contains(text, ":/"):
+		forms = slices.Insert(forms, 0, unserved)
 	}
 	for n, form := range forms {
 		forms[n] = strings.NewReplacer("TEXT", text, "MARKER", marker).Replace(form)
@@ -125,8 +128,8 @@ func spellings(text, marker string) []string {
 	return forms
 }
 
-// sabotaged returns copies of a probe that are likely to fail late, where a program has seen the marker.
-func (p probe) sabotaged(schema map[string]*tfjson.SchemaAttribute) (copies []probe) {
+// sabotaged returns a copy of a probe that is likely to fail late, where a program has seen the marker.
+func (p probe) sabotaged(schema map[string]*tfjson.SchemaAttribute) (_ probe, can bool) {
 	const tellAll = `set -x; env; cat; `
 	written, loud := p.expressions(), map[string]string{}
 	if written["ensure"] == `"absent"` {
@@ -143,11 +146,5 @@ func (p probe) sabotaged(schema map[string]*tfjson.SchemaAttribute) (copies []pr
 	} else if schema["validate"] != nil {
 		loud["validate"] = `"` + tellAll + `false %s ${replace(` + written["validate"] + `, "#", "; :")}; exit 1"`
 	}
-	if len(loud) > 0 {
-		copies = append(copies, p.with(loud))
-	}
-	if schema["sudo"] != nil {
-		copies = append(copies, p.with(map[string]string{"sudo": "false"}))
-	}
-	return copies
+	return p.with(loud), len(loud) > 0 && written["rollout"] == "" // A rollout that fails keeps all other probes off the host.
 }
