@@ -24,7 +24,7 @@ var authorizedKeysResource = lifecycle.Resource[authorizedKeys, schemas.Authoriz
 		"An owner or mode of `~/.ssh` or the file that sshd would refuse is drift. A change gives both to the user, with modes 0700 and 0600, " +
 		"unless root owns them in a way that sshd accepts. A new file outside the home is root's, with mode 0644. " +
 		"It is an error if sshd would refuse another directory on the way, such as a home that others can write in, or takes no keys from the user. " +
-		"So is a symbolic link in another user's home.\n\n" +
+		"So is a symbolic link in another user's home. Rules about the account, such as `AllowUsers` and `PermitRootLogin`, are not checked.\n\n" +
 		"Destroy takes out the keys that the resource added, gives those that it found their old lines back, " +
 		"and deletes a file that it created if that is then empty. It does not bring back keys that were removed. " +
 		"A change of `user` or `path` replaces the resource. An import takes in all of the user's keys, so any that `keys` then lacks are removed.",
