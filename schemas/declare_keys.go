@@ -85,8 +85,13 @@ func (a AuthorizedKeys) keyDeclarer(change Change) func(fingerprint string) Decl
 		if key.Absent {
 			return key
 		}
-		if found.Path != "" {
-			key.Needs = []string{keysThing(a.User, found.Path)}
+		var earlier *UndoStep
+		if looked {
+			earlier = change.Earlier(key.Thing)
+		}
+		// A file that was made for the key can go only after it.
+		for _, file := range Without(append(specIn[AuthorizedKeys](earlier).Written, found.Path), []string{""}) {
+			key.Needs = append(key.Needs, keysThing(a.User, file))
 		}
 		var options []string
 		for _, line := range goal[fingerprint] {
@@ -100,7 +105,7 @@ func (a AuthorizedKeys) keyDeclarer(change Change) func(fingerprint string) Decl
 			return key
 		}
 
-		undo, earlier := removal, change.Earlier(key.Thing)
+		undo := removal
 		switch {
 		case earlier != nil: // It keeps what it does, and learns of the file.
 			undo, key.Amends = specIn[AuthorizedKeys](earlier), true
