@@ -26,7 +26,7 @@ type history struct{ events []*schemas.Event }
 func (h *history) now() time.Time { return dawn.Add(time.Duration(len(h.events)) * time.Second) }
 
 func (h *history) claim(spec schemas.Spec, found any) *schemas.Event {
-	claim := &schemas.Claim{WriteOnly: schemas.WriteOnlyFields(spec), SealedSpec: &schemas.Sealed{}}
+	claim := &schemas.Claim{WriteOnly: schemas.UnkeptFields(spec, schemas.KeepSealed), SealedSpec: &schemas.Sealed{}}
 	claim.Spec, _ = schemas.Redact(spec, false, digest)
 	claim.SealedSpec.Data, _ = schemas.Lasting(spec, schemas.KeepSealed)
 	if settling, ok := spec.(schemas.Settling); ok {
