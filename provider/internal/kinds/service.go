@@ -18,8 +18,8 @@ var serviceResource = lifecycle.Resource[service, schemas.Service, schemas.Servi
 	Description: "A service of systemd or OpenRC, or another unit such as a socket or a timer. What is unset is not managed. " +
 		"Tested on Debian 12, with systemd 252 and OpenRC 0.45.\n\n" +
 		"systemd is reloaded first if the unit's file or drop-ins are new or changed. " +
-		"Let the service depend on them, and put their `revision` in `restart_on` if it is to restart. " +
-		"An apply that changes a file other than `/etc/systemd/system/UNIT` visits the service only then, and otherwise leaves the reload to the next.\n\n" +
+		"Let the service depend on `/etc/systemd/system/UNIT`. Put the `revision` of any other such file, and of one that is to restart it, in `restart_on`: " +
+		"otherwise the apply that changes it does not visit the service, and the reload is left to the next.\n\n" +
 		"After a start, restart or reload the service must stay up for 2 seconds, or half a second if its `Type` tells systemd when it is ready. " +
 		"If it does not, the error has its last journal lines, and the change is planned again. A unit that was unmasked for it is masked again.\n\n" +
 		"| Unit | Particulars |\n|---|---|\n" +
