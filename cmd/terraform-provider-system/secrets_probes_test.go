@@ -24,6 +24,8 @@ type probe struct {
 	changes map[string]string
 	// place is where it has the marker. The probes of one place spell that in different ways.
 	place string
+	// plain marks the one probe of a kind that is the sample as it is. The others wait for it, since they may dispute its thing.
+	plain bool
 }
 
 func (p probe) with(changes map[string]string) probe {
@@ -46,6 +48,12 @@ func (p probe) expressions() map[string]string {
 
 func (p probe) block(number int) string {
 	block := fmt.Sprintf("%s %q \"probeNNN\" {\n", p.Type, p.Labels[0])
+	switch {
+	case p.plain:
+		block = strings.Replace(block, "probeNNN", "plain", 1)
+	case p.Type == "resource":
+		block += "depends_on = [" + p.Labels[0] + ".plain]\n"
+	}
 	for name, expression := range p.expressions() {
 		block += name + " = " + expression + "\n"
 	}
@@ -63,7 +71,7 @@ func probesOf(samples []sample, name string, attribute *tfjson.SchemaAttribute) 
 	}
 	add := func(s sample, place, before, text, after string) {
 		for _, spelling := range spellings(text, marker) {
-			probes = append(probes, probe{s, map[string]string{name: before + spelling + after}, s.kind() + " " + name + " " + place})
+			probes = append(probes, probe{sample: s, changes: map[string]string{name: before + spelling + after}, place: s.kind() + " " + name + " " + place})
 		}
 	}
 	for _, s := range samples {

@@ -66,17 +66,20 @@ func TestNoKindLeaksASecret(t *testing.T) {
 	h.WriteFile("override.tf", loginWithPassword)
 	h.Env = append(h.Env, "TF_VAR_marker="+valueMarker, "TF_VAR_argv_marker="+argvMarker, "TF_VAR_write_only_marker="+writeOnlyMarker)
 
-	probes := h.marked(kinds, samples)
+	var plain []probe
+	for kind, attributes := range kinds {
+		if attributes["host"] != nil {
+			plain = append(plain, probe{sample: samples[kind][0], plain: true})
+		}
+	}
+	probes := h.marked(kinds, samples, plain)
 	for _, p := range probes {
 		if failing, can := p.sabotaged(kinds[p.kind()]); can {
 			probes = append(probes, failing)
 		}
 	}
-	for kind, attributes := range kinds {
-		if attributes["host"] != nil {
-			plain := probe{sample: samples[kind][0], changes: map[string]string{}}
-			probes = append(probes, plain, plain.with(map[string]string{"provider": "system.refused"}))
-		}
+	for _, p := range plain {
+		probes = append(probes, p, probe{sample: p.sample, changes: map[string]string{"provider": "system.refused"}})
 	}
 
 	h.Env = append(h.Env, "TF_LOG=debug", "TF_LOG_PATH="+h.path("debug.log"))
@@ -88,10 +91,12 @@ func TestNoKindLeaksASecret(t *testing.T) {
 	declared := declaredFiles(readJSON[tfjson.Plan](t, h.Workspace, "show", "-json", "plan"))
 	h.run("apply", "plan")
 	h.expectNone(writeOnlyMarker, "terraform.tfstate")
+	h.expectNone(lab.Password, "terraform.tfstate")
 	if h.expectPrivate(web, declared) == 0 {
 		t.Error("the search of the host misses even the files that were declared")
 	}
-	h.run("destroy", "-auto-approve")
+	h.run("plan", "-refresh-only")
+	h.run("destroy", "-auto-approve", "-refresh=false") // By now some data sources fail.
 	stopTrace()
 	h.expectPrivate(web, declared)
 
@@ -103,7 +108,7 @@ func TestNoKindLeaksASecret(t *testing.T) {
 	h.WriteFile("debug.log", h.ownLog())
 	h.WriteFile("printed.log", h.printed.String())
 	h.expectNone(anyMarker, ".tfsystem", "debug.log", "printed.log")
-	h.expectNone(lab.Password, ".tfsystem", "debug.log", "printed.log", "programs.log", "terraform.tfstate.backup")
+	h.expectNone(lab.Password, ".tfsystem", "debug.log", "printed.log", "programs.log")
 	h.expectNone(valueMarker, "programs.log")
 	h.expectNone(writeOnlyMarker, "programs.log")
 	if found, _ := scenario.FindMarker(argvMarker, h.path("programs.log")); len(found) == 0 {
@@ -152,7 +157,7 @@ type hunt struct {
 func (h *hunt) path(name string) string { return filepath.Join(h.Dir, name) }
 
 // marked returns one probe for each place that accepts a marker. An attribute that refuses all its spellings, such as a mode, holds no secret.
-func (h *hunt) marked(kinds map[string]map[string]*tfjson.SchemaAttribute, samples map[string][]sample) []probe {
+func (h *hunt) marked(kinds map[string]map[string]*tfjson.SchemaAttribute, samples map[string][]sample, plain []probe) []probe {
 	var probes []probe
 	var sensitive []string
 	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
@@ -167,7 +172,8 @@ func (h *hunt) marked(kinds map[string]map[string]*tfjson.SchemaAttribute, sampl
 			}
 		}
 	}
-	probes = slices.CompactFunc(h.validated(probes), func(a, b probe) bool { return a.place == b.place })
+	probes = slices.DeleteFunc(h.validated(append(probes, plain...)), func(p probe) bool { return p.plain })
+	probes = slices.CompactFunc(probes, func(a, b probe) bool { return a.place == b.place })
 	for _, place := range sensitive {
 		if !slices.ContainsFunc(probes, func(p probe) bool { return strings.HasPrefix(p.place, place) }) {
 			h.t.Errorf("%sis sensitive, and refuses every spelling of the marker", place)
