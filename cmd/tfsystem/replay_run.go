@@ -96,7 +96,7 @@ func (r *replayer) perform(ctx context.Context, action schemas.Action, step stat
 	if prepared.Status == schemas.Changed {
 		result.Status = schemas.Changed
 	}
-	result.Drift = append(prepared.Drift, schemas.Without(result.Drift, prepared.Drift)...)
+	result.Drift = slices.Concat(prepared.Drift, schemas.Without(result.Drift, prepared.Drift))
 	if len(g.nameless) > 0 && result.Failure == nil {
 		r.report.add(stepMissing, step, "goes without "+strings.Join(g.nameless, " and ")+", whose name the history does not keep")
 	}

@@ -131,7 +131,7 @@ func TestSteps(t *testing.T) {
 			h.did(schemas.File{Path: "/big", Ownership: private}, existing)
 			h.did(schemas.Line{Path: "/key", Line: "x", Create: true}, nil)
 			h.did(schemas.Command{Command: "true", EnvWO: map[string]string{"A": "b"}}, nil)
-		}, []string{"/key lacks [content_wo]", "/big lacks [source]", "/key lacks [content_wo]", "true lacks [env_wo]"}},
+		}, []string{"/key lacks [content_wo]", "/big lacks [source]", "/key lacks [content_wo]", "command lacks [env_wo]"}},
 
 		"a user keeps its id, and does without its password": {func(h *history) {
 			h.did(schemas.User{Account: ann, Shell: "/bin/sh", Groups: []string{"g"}, PasswordHash: "*"}, nil)
