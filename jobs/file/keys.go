@@ -137,7 +137,7 @@ func (f *keyFiles) refusal(spec schemas.AuthorizedKeys) string {
 }
 
 // convergeKeys revokes even where it cannot grant.
-func convergeKeys(ctx context.Context, job jobs.Job, spec schemas.AuthorizedKeys, found schemas.AuthorizedKeysState) error {
+func convergeKeys(ctx context.Context, _ jobs.Job, spec schemas.AuthorizedKeys, found schemas.AuthorizedKeysState) error {
 	switch {
 	case spec.AsFound:
 		return errAsFound
