@@ -64,7 +64,7 @@ func (a access) send(ctx context.Context, p *parcel) (*reading, error) {
 	return p.read, err
 }
 
-// exchange appends lines, if there are any, and reads on.
+// exchange appends lines, if there are any, and reads on. The caller has one of the turns, so the log stays the same.
 func (a access) exchange(ctx context.Context, lines []byte) (*reading, error) {
 	a.mu.Lock()
 	l, began := a.log, time.Now()
@@ -84,8 +84,8 @@ func (a access) exchange(ctx context.Context, lines []byte) (*reading, error) {
 	if from+len(tail) < known || !bytes.Equal(l.text[from:from+shared], tail[:shared]) {
 		return &reading{log: l}, nil
 	}
-	if l.feed(tail[shared:]); a.log == l && began.After(a.synced) {
+	if l.feed(tail[shared:]); began.After(a.synced) {
 		a.synced = began
 	}
-	return &reading{log: l, current: a.log == l}, nil
+	return &reading{log: l, current: true}, nil
 }

@@ -110,6 +110,12 @@ func (a access) load(ctx context.Context) error {
 			return err
 		}
 	}
+	// A line that was appended meanwhile would be missing from what its job sees next.
+	end, err := take(ctx, a.appending)
+	if err != nil {
+		return err
+	}
+	defer end()
 	began := time.Now()
 	text, err := a.host.Append(ctx, a.file(), nil, 0)
 	if err != nil {
