@@ -63,6 +63,14 @@ func (d *Delivery) Claim(intent Intent) (journal string, err error) {
 	return "", schemas.Failf(schemas.CodeHost, "nothing was changed, since the job cannot be recorded: %v", err)
 }
 
+// AwaitOwnership waits until no other worker of a shared queue can have taken the job over, and fails if one has. It asks the broker nothing.
+func (d *Delivery) AwaitOwnership(ctx context.Context) error {
+	owned, cancel := context.WithCancelCause(d.owned)
+	defer cancel(nil)
+	defer context.AfterFunc(ctx, func() { cancel(context.Cause(ctx)) })()
+	return d.queue.share.holdings.awaitCurrent(owned, nil)
+}
+
 // Inherited returns another worker's claim of the job, if Start or Claim has found one.
 func (d *Delivery) Inherited() *schemas.Claim {
 	if d.claim == nil || d.claim.Nonce == d.nonce {

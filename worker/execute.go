@@ -258,6 +258,9 @@ func (e *execution) perform(ctx context.Context, conn connection) error {
 		return err
 	}
 	recorded := host.Record(e.origin())
+	if e.queue.Shared() {
+		recorded.SetFence(e.delivery.AwaitOwnership)
+	}
 	defer recorded.Prepare(ctx, job.Action, e.spec)()
 	if paths := e.spec.Locks(); changes && len(paths) > 0 {
 		e.delivery.Await(schemas.Locking)

@@ -24,6 +24,12 @@ type reading struct {
 
 // write appends a line, and reports whether it counts.
 func (a access) write(ctx context.Context, next line) (bool, error) {
+	// The line rests on what was read before this, so it cannot count after one from a successor.
+	if a.fence != nil {
+		if err := a.fence(ctx); err != nil {
+			return false, err
+		}
+	}
 	read, err := a.send(ctx, a.pack(next.encode()))
 	if err == nil && !read.current {
 		err = a.reload(ctx)

@@ -28,8 +28,11 @@ var _ jobs.Managed = (*Job)(nil)
 
 // Job starts one that takes no answer from before since.
 func (s *Store) Job(host jobs.Host, since time.Time, origin Origin) *Job {
-	return &Job{access: access{s, host, since}, Origin: origin}
+	return &Job{access: access{Store: s, host: host, since: since}, Origin: origin}
 }
+
+// SetFence is for a job that another worker can take over. fence returns nil only while none can have done so.
+func (j *Job) SetFence(fence func(context.Context) error) { j.fence = fence }
 
 // Prepare reads ahead what Do will need, so that this costs no round trips of its own. The caller must wait for it.
 func (j *Job) Prepare(ctx context.Context, action schemas.Action, spec schemas.Spec) (wait func()) {

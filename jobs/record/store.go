@@ -52,6 +52,8 @@ type access struct {
 	*Store
 	host  jobs.Host
 	since time.Time
+	// fence is nil unless another worker can take the job over.
+	fence func(context.Context) error
 }
 
 func take(ctx context.Context, turn chan struct{}) (end func(), err error) {

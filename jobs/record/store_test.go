@@ -2,6 +2,7 @@ package record
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"testing"
@@ -46,6 +47,30 @@ func TestAJobSeesItsOwnLineWhileAnotherReadsTheRecordAnew(t *testing.T) {
 		reading.Wait()
 		if err != nil || a.log.Resources["own"] == nil {
 			t.Errorf("the record has %v after %v", a.log.Resources, err)
+		}
+	})
+}
+
+func TestAWorkerThatLostItsJobDoesNotCountTheChangeAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		host, moved := &slowReader{}, errors.New("the job has moved")
+		count := func(d *draft) error {
+			d.editResource("own").Stamp++
+			return nil
+		}
+		successor, cutOff := access{Store: NewStore(true), host: host}, access{Store: NewStore(true), host: host}
+		// The successor does all its work while the first line is on its way.
+		cutOff.fence = func(ctx context.Context) error {
+			if len(host.text) > 0 {
+				return moved
+			}
+			return successor.commit(ctx, mending, count)
+		}
+		if err := cutOff.commit(t.Context(), mending, count); !errors.Is(err, moved) {
+			t.Errorf("got %v", err)
+		}
+		if err := successor.reload(t.Context()); err != nil || successor.log.Resources["own"].Stamp != 1 {
+			t.Errorf("the record has %+v, %v", successor.log.Resources["own"], err)
 		}
 	})
 }
