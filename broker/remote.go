@@ -19,8 +19,8 @@ import (
 
 const (
 	dialTimeout = 3 * time.Second
-	// openPatience covers the election of a leader.
-	openPatience = 15 * time.Second
+	// openPatience covers leaving a node that is cut off from the rest, which takes longer than strandedAfter, and then an election.
+	openPatience = 4 * strandedAfter
 )
 
 // The environment variables that stand in for a Remote's URL and Keys.
@@ -68,7 +68,7 @@ func (r Remote) SetUp(ctx context.Context, layout Layout) error {
 	})
 }
 
-// open connects in a role, and gives start a few seconds to do its first requests. If they fail, it disconnects.
+// open connects in a role, and gives start a limited time for its first requests. If they fail, it disconnects.
 func (r Remote) open(ctx context.Context, role keys.Role, start func(context.Context, *link) error) error {
 	l, err := r.dial(role)
 	if err == nil {
