@@ -102,6 +102,8 @@ func (o Origin) operate(d *draft, spec schemas.Record) {
 	case schemas.Enter:
 		own, _ := o.enter(d)
 		own.Run, own.Cause = o.Run, o.Resource.Cause
+		// Only a resource with nothing due enters so. A successor must learn that, under this name of the host too.
+		own.Occasion = cmp.Or(own.Occasion, o.Resource.Occasion)
 		o.inherit(d)
 	case schemas.Drain:
 		own, _ := o.enter(d)

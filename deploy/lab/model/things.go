@@ -101,8 +101,9 @@ func runsFile(name string) string { return traceDir + "/" + name + ".runs" }
 func seenFile(name string) string { return traceDir + "/" + name + ".seen" }
 
 // readScript notes a file's time and content. The time tells a repaired file from the one that it was before.
+// Twins run at once, so both are written through one descriptor, where each overwrites the other with the same.
 func readScript(name, watched string) string {
-	return fmt.Sprintf("date -r %[1]s +%%s%%N >%[2]s && cat %[1]s >>%[2]s && echo ran >>%[3]s", watched, seenFile(name), runsFile(name))
+	return fmt.Sprintf("(date -r %[1]s +%%s%%N && cat %[1]s) >%[2]s && echo ran >>%[3]s", watched, seenFile(name), runsFile(name))
 }
 
 func home(user string) string { return "/home/" + user }
