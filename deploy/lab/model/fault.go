@@ -42,6 +42,8 @@ type fault struct {
 
 func (f fault) stopsHost() bool { return f.kind == stopBefore || f.kind == stopDuring }
 
+func (f fault) kills() bool { return f.kind != "" && !f.stopsHost() }
+
 func (f fault) String() string {
 	if f.stopsHost() {
 		return fmt.Sprintf("%s (%s)", f.kind, hostName(f.host))

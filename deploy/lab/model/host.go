@@ -28,6 +28,8 @@ type host struct {
 	*lab.Host
 	index   int
 	foreign foreignData
+	// abandoned has the empty locks that kills have left, which the docs say may stay.
+	abandoned []string
 	// initial is the whole disk before the first apply.
 	initial snapshot
 }

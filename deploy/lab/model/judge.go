@@ -15,6 +15,7 @@ type judge struct {
 	// initial is the host when the episode began, was before the step's apply, and now after it.
 	initial, was, now snapshot
 	foreign           *foreignData
+	abandoned         []string
 	tally             *tally
 
 	declared module
@@ -98,7 +99,7 @@ func (j *judge) judgeLeftovers() {
 		reasons = slices.AppendSeq(append(reasons, r.path()), maps.Keys(r.files()))
 	}
 	for _, name := range append(j.now.beneath(siteDir), j.now.beneath(packageDir)...) {
-		if !slices.ContainsFunc(reasons, func(reason string) bool { return within(reason, name) }) {
+		if !slices.ContainsFunc(reasons, func(reason string) bool { return within(reason, name) }) && !slices.Contains(j.abandoned, name) {
 			j.breach("%s is left behind", name)
 		}
 	}
@@ -223,7 +224,7 @@ func (j *judge) judgeDisk(disk snapshot) {
 	for _, name := range differences(j.initial, disk, alike) {
 		switch {
 		case slices.ContainsFunc(stays, func(dir string) bool { return within(name, dir) }):
-		case name == recordDir && disk.has(backupDir):
+		case name == recordDir && disk.has(backupDir), slices.Contains(j.abandoned, name):
 		case name == keysFile(stockUser) && slices.Contains(j.foreign.found, name):
 		default:
 			j.breach("not as it began: %s went from %v to %v", name, j.initial[name], disk[name])

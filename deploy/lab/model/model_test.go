@@ -82,6 +82,15 @@ func TestJudgeFindsEachBreach(t *testing.T) {
 			maps.DeleteFunc(j.now, func(name string, _ entry) bool { return within(name, dir.name) })
 		}
 	}
+	locked := func(killed bool, staged fs.FileMode) func(*judge) {
+		return func(j *judge) {
+			lock := siteDir + "/.f0.tfsystem-lock"
+			j.now[lock], j.now[lock+"/job-A"] = entry{mode: fs.ModeDir}, entry{mode: staged}
+			if killed {
+				j.abandoned = j.now.emptyLocks()
+			}
+		}
+	}
 	dropped := declared.with(module{dir}, func(r *resource) { r.hosts = only(1) })
 
 	for name, c := range map[string]struct {
@@ -94,6 +103,9 @@ func TestJudgeFindsEachBreach(t *testing.T) {
 		"missing file":        {unset(conf), "f0 is missing"},
 		"other content":       {set(conf, "f0 = 1\n"), "f0 holds"},
 		"stray file":          {set(siteDir+"/d1", ""), "d1 is left behind"},
+		"lock after a kill":   {locked(true, fs.ModeDir), ""},
+		"lock with a file":    {locked(true, 0), "lock is left behind"},
+		"lock with no kill":   {locked(false, fs.ModeDir), "lock is left behind"},
 		"drained":             {set(drainPrefix+"2", ""), "left drained"},
 		"untriggered":         {set(seenFile("model-f0"), "4\nf0 = 0\n"), "left untriggered"},
 		"stock line lost":     {set(stockConf, "replaced0 = 0\n"), "has the lines"},

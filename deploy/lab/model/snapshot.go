@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"terraform.local/tfsystem/schemas"
 )
 
 // An entry is a file, directory or link. A directory has no time, as every lock inside it would change that.
@@ -37,6 +39,19 @@ func (s snapshot) paths() []string { return slices.Sorted(maps.Keys(s)) }
 
 func (s snapshot) beneath(dir string) []string {
 	return slices.DeleteFunc(s.paths(), func(name string) bool { return name == dir || !within(name, dir) })
+}
+
+// emptyLocks lists the locks that hold no file, and the record's folder if it has nothing but such locks.
+func (s snapshot) emptyLocks() (locks []string) {
+	holdsFile := func(dir string) bool {
+		return slices.ContainsFunc(s.beneath(dir), func(name string) bool { return !s[name].mode.IsDir() })
+	}
+	for _, name := range s.paths() {
+		if (strings.HasSuffix(name, schemas.LockSuffix) || name == recordDir) && !holdsFile(name) {
+			locks = append(append(locks, name), s.beneath(name)...)
+		}
+	}
+	return locks
 }
 
 func (s snapshot) lines(name string) []string {

@@ -144,7 +144,10 @@ func (e *episode) judgeHosts(s step, was [hostCount]snapshot, last bool) error {
 		if err != nil {
 			return err
 		}
-		j := judge{step: s, host: i, initial: h.initial, was: was[i], now: now, foreign: &h.foreign, tally: &e.tally}
+		if s.fault.kills() {
+			h.abandoned = append(h.abandoned, now.emptyLocks()...)
+		}
+		j := judge{step: s, host: i, initial: h.initial, was: was[i], now: now, foreign: &h.foreign, abandoned: h.abandoned, tally: &e.tally}
 		j.judgeStep()
 		if last {
 			disk, err := h.readDisk()
