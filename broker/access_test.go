@@ -14,6 +14,7 @@ import (
 
 	"terraform.local/tfsystem/broker/keys"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 func TestRefusalsSayWhy(t *testing.T) {
@@ -46,7 +47,7 @@ func TestRefusalsSayWhy(t *testing.T) {
 	expectError(t, err, "another broker is using")
 
 	c.join("", succeed)
-	for result := range submit(t, c.connect(), request(schemas.Ping{}, "near"), inPool("dc2", request(schemas.Ping{}, "far"))) {
+	for result := range submit(t, c.connect(), request(kinds.Ping{}, "near"), inPool("dc2", request(kinds.Ping{}, "far"))) {
 		if result.Target.Host == "far" {
 			expectFailure(t, result.Failure, schemas.CodeQueue, `no worker serves the pool "dc2"`)
 		} else if result.Failure != nil {
@@ -55,7 +56,7 @@ func TestRefusalsSayWhy(t *testing.T) {
 	}
 	pinned, err := os.ReadFile(filepath.Join(string(foreign.Folder(keys.Provider)), "pool.pub"))
 	must(t, errors.Join(err, os.WriteFile(filepath.Join(string(provider), "pool.pub"), pinned, 0o600)))
-	expectFailure(t, (<-submit(t, c.connect(), request(schemas.Ping{}, "web"))).Failure, schemas.CodeQueue, "pool.pub")
+	expectFailure(t, (<-submit(t, c.connect(), request(kinds.Ping{}, "web"))).Failure, schemas.CodeQueue, "pool.pub")
 }
 
 func TestNoRoleCanAlterHistory(t *testing.T) {
@@ -109,7 +110,7 @@ func TestFullQueueRefusesOnlyWhatDoesNotFit(t *testing.T) {
 		<-room
 		return Ending{}
 	})
-	results := submit(t, c.connect(), request(schemas.Ping{}, numbered(8)...))
+	results := submit(t, c.connect(), request(kinds.Ping{}, numbered(8)...))
 	for range 3 {
 		expectFailure(t, (<-results).Failure, schemas.CodeQueue, "the queue is full")
 	}
@@ -166,10 +167,10 @@ func TestRotationKeepsHistoryOpen(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1, 0)
 	content := strings.Repeat("secret ", 1000)
-	write := request(schemas.File{Path: "/a", Content: &content}, "web")
+	write := request(kinds.File{Path: "/a", Content: &content}, "web")
 	kept := make(chan *schemas.Sealed, 1)
 	work := func(d *Delivery) Ending {
-		err := claim[schemas.File](d, true)
+		err := claim[kinds.File](d, true)
 		if err == nil {
 			kept <- d.claim.SealedSpec
 		}

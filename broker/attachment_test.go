@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 func noise(size int64) io.Reader { return io.LimitReader(rand.NewChaCha8([32]byte{}), size) }
@@ -53,7 +54,7 @@ func TestAttachmentReachesEveryJob(t *testing.T) {
 		return Ending{Changed: bytes.Equal(got.Bytes(), want), Err: err}
 	})
 	for _, size := range []int64{0, 1, frameSize - tagSize, 4 * (frameSize - tagSize), 3<<20 + 1} {
-		r := request(schemas.Ping{}, numbered(3)...)
+		r := request(kinds.Ping{}, numbered(3)...)
 		var err error
 		r.Attachment, err = e.Client().Upload(t.Context(), noise(size))
 		must(t, err)
@@ -116,7 +117,7 @@ func TestManyJobsMoveBulkAtOnce(t *testing.T) {
 		arrived.Wait()
 		return Ending{Err: copyAttachment(d, io.Discard), Before: secretState{Text: []byte(bulk)}}
 	})
-	r := request(schemas.Ping{}, numbered(hosts)...)
+	r := request(kinds.Ping{}, numbered(hosts)...)
 	var err error
 	r.Attachment, err = e.Client().Upload(t.Context(), noise(300_000))
 	must(t, err)

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // BenchmarkStart opens a history, runs one job and closes. The first store with room is nearly full, the worst case.
@@ -22,7 +22,7 @@ func BenchmarkStart(b *testing.B) {
 			for b.Loop() {
 				e := open(b, dataDir)
 				stop := serve(b, e, succeed)
-				do(b, e, request(schemas.Ping{}, "web"))
+				do(b, e, request(kinds.Ping{}, "web"))
 				started := time.Now()
 				stop()
 				must(b, e.Close())

@@ -13,6 +13,7 @@ import (
 
 	"terraform.local/tfsystem/broker/keys"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // Several mistakes pass on one node, so these run on three. Each has a pool of its own.
@@ -74,14 +75,14 @@ func testHostsSpreadAndMove(t *testing.T, c *cluster, pool string) {
 		return Ending{}
 	}
 	client, first := c.connect(), c.join(pool, work)
-	slow := submit(t, client, inPool(pool, request(schemas.Ping{}, "slow")))
+	slow := submit(t, client, inPool(pool, request(kinds.Ping{}, "slow")))
 	<-holding
 	members := []member{first, c.join(pool, work), c.join(pool, work)}
 	eventually(t, "an even split", func() bool {
 		return !slices.ContainsFunc(members, func(m member) bool { return m.Status().Partitions/2 != 10 && m.Status().Partitions != 22 })
 	})
 	runAll := func() {
-		for result := range submit(t, client, inPool(pool, request(schemas.Ping{}, numbered(300)...))) {
+		for result := range submit(t, client, inPool(pool, request(kinds.Ping{}, numbered(300)...))) {
 			if result.Status != schemas.Unchanged {
 				t.Fatalf("%s: %v", result.Target.Host, result.Failure)
 			}
@@ -139,7 +140,7 @@ func testTakeover(t *testing.T, c *cluster, pool string) {
 	var claimed sync.WaitGroup
 	claimed.Add(4)
 	intent := func(d *Delivery, journal, found string) Intent {
-		if _, err := d.Spec(decodeAs[schemas.Ping]); err != nil {
+		if _, err := d.Spec(decodeAs[kinds.Ping]); err != nil {
 			t.Error(err)
 		}
 		if d.Job.Target.Host == "no-journal" {
@@ -153,7 +154,7 @@ func testTakeover(t *testing.T, c *cluster, pool string) {
 		<-d.Owned().Done()
 		return Ending{Err: err}
 	})
-	results := submit(t, c.connect(), inPool(pool, request(schemas.Ping{}, "file", "command", "no-journal", "dead")))
+	results := submit(t, c.connect(), inPool(pool, request(kinds.Ping{}, "file", "command", "no-journal", "dead")))
 	claimed.Wait()
 	doomed.Close()
 	c.join(pool, func(d *Delivery) Ending {
@@ -196,7 +197,7 @@ func testJobOutlastsTheBroker(t *testing.T, c *cluster) {
 		want, _ := io.ReadAll(noise(size))
 		return Ending{Changed: bytes.Equal(got.Bytes(), want), Err: err}
 	})
-	client, r := c.connect(), request(schemas.Ping{}, "web")
+	client, r := c.connect(), request(kinds.Ping{}, "web")
 	var err error
 	r.Attachment, err = client.Upload(t.Context(), noise(size))
 	must(t, err)

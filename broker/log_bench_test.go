@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // BenchmarkHostHistory reads the events of one host in a thousand, from an embedded history of a million.
@@ -34,17 +35,17 @@ func sampleChange(b *testing.B) []*schemas.Event {
 	dataDir := newDataDir(b)
 	e := open(b, dataDir)
 	content := strings.Repeat("setting = value\n", 12)
-	found := schemas.FileState{
-		Node: schemas.Node{Type: "file", Owned: schemas.Owned{Mode: 0o644, Owner: "root", Group: "root"}},
+	found := kinds.FileState{
+		Node: kinds.Node{Type: "file", Owned: schemas.Owned{Mode: 0o644, Owner: "root", Group: "root"}},
 		Size: int64(len(content)), Modified: time.Now().Unix(), SHA256: schemas.Digest([]byte(content)),
 	}
 	stop := serve(b, e, func(d *Delivery) Ending {
 		return Ending{
-			Err: claim[schemas.File](d, true), Changed: true, Drift: []string{"content"}, Before: found, After: found, Duration: 61 * time.Millisecond,
+			Err: claim[kinds.File](d, true), Changed: true, Drift: []string{"content"}, Before: found, After: found, Duration: 61 * time.Millisecond,
 			Machine: schemas.Machine{Address: "10.2.0.7:22", HostKey: "ssh-ed25519 SHA256:" + found.SHA256[:43]},
 		}
 	})
-	do(b, e, request(schemas.File{Path: "/etc/app/conf.d/app.conf", Content: &content}, "web"))
+	do(b, e, request(kinds.File{Path: "/etc/app/conf.d/app.conf", Content: &content}, "web"))
 	stop()
 	must(b, e.Close())
 	return history(b, dataDir, Filter{})

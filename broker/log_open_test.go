@@ -9,6 +9,7 @@ import (
 
 	"terraform.local/tfsystem/broker/keys"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // localOf is nil for the log of a shared queue.
@@ -24,7 +25,7 @@ func TestWhatTheLogKeepsOfACommand(t *testing.T) {
 	dataDir := newDataDir(t)
 	e := open(t, dataDir)
 	serve(t, e, func(d *Delivery) Ending {
-		err := claim[schemas.Command](d, false)
+		err := claim[kinds.Command](d, false)
 		d.Record(schemas.Stdout, []byte("printed-MARKER\xff"))
 		return Ending{Err: err}
 	})
@@ -32,7 +33,7 @@ func TestWhatTheLogKeepsOfACommand(t *testing.T) {
 		sensitive        *bool
 		stored, readable bool
 	}{"unset": {nil, false, true}, "false": {new(false), true, true}, "true": {new(true), false, false}} {
-		do(t, e, request(schemas.Command{Command: text, Stdin: "input", Sensitive: want.sensitive}, host))
+		do(t, e, request(kinds.Command{Command: text, Stdin: "input", Sensitive: want.sensitive}, host))
 		log, err := OpenLog(dataDir)
 		must(t, err)
 		t.Cleanup(log.Close)

@@ -17,6 +17,7 @@ import (
 
 	"terraform.local/tfsystem/broker/keys"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // A site is a queue of either sort, with a worker on it.
@@ -83,8 +84,8 @@ func stall(d *Delivery) Ending {
 func TestFollowAndCancel(t *testing.T) {
 	onBoth(t, func(t *testing.T, shared bool) {
 		s := newSite(t, shared, stall)
-		<-submit(t, s.client, request(schemas.Ping{}, "quick"))
-		results := submit(t, s.client, request(schemas.Ping{}, numbered(burst+10)...))
+		<-submit(t, s.client, request(kinds.Ping{}, "quick"))
+		results := submit(t, s.client, request(kinds.Ping{}, numbered(burst+10)...))
 		expectQueued(t, s.log, burst+10)
 		if workers, err := s.log.Workers(t.Context()); err != nil || len(workers) != 1 || workers[0].Running != burst+10 {
 			t.Errorf("the workers are %+v, %v", workers, err)
@@ -132,9 +133,9 @@ func TestReplayPruneAndMove(t *testing.T) {
 	onBoth(t, func(t *testing.T, shared bool) {
 		var last string
 		s := newSite(t, shared, func(d *Delivery) Ending {
-			err := claim[schemas.File](d, true)
+			err := claim[kinds.File](d, true)
 			if err == nil {
-				last = *d.opened.spec.(schemas.File).Content
+				last = *d.opened.spec.(kinds.File).Content
 			}
 			return Ending{Err: err}
 		})
@@ -144,8 +145,8 @@ func TestReplayPruneAndMove(t *testing.T) {
 			}
 		}
 		old, kept := strings.Repeat("old", chunkSize), strings.Repeat("kept", chunkSize)
-		run(request(schemas.File{Path: "/a", Content: &kept}, "kept"))
-		run(request(schemas.File{Path: "/a", Content: &old}, "old"))
+		run(request(kinds.File{Path: "/a", Content: &kept}, "kept"))
+		run(request(kinds.File{Path: "/a", Content: &old}, "old"))
 		claims := read(t, s.log, only(schemas.Claimed))
 		box, err := s.log.Recall(t.Context(), claims[0].Claim.SealedSpec)
 		must(t, err)
@@ -191,9 +192,9 @@ func TestReadsExpireAndChangesStay(t *testing.T) {
 			}
 			return Ending{}
 		})
-		reads := request(schemas.Ping{}, append(numbered(10), "drifted")...)
+		reads := request(kinds.Ping{}, append(numbered(10), "drifted")...)
 		reads.Action = schemas.Observe
-		for range submit(t, s.client, reads, request(schemas.Ping{}, "changed")) { //nolint:revive // Only their end matters.
+		for range submit(t, s.client, reads, request(kinds.Ping{}, "changed")) { //nolint:revive // Only their end matters.
 		}
 		lifetimes := map[time.Duration]int{}
 		must(t, s.log.entries(t.Context(), Filter{}, func(entry Entry) error {
@@ -221,7 +222,7 @@ func TestReadsExpireAndChangesStay(t *testing.T) {
 func TestMirrorShowsQueuedJobsAndEvents(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, false, stall)
-	<-submit(t, s.client, request(schemas.Ping{}, "quick"))
+	<-submit(t, s.client, request(kinds.Ping{}, "quick"))
 	dataDir := localOf(s.log).dataDir
 	expectError(t, Mirror(t.Context(), dataDir, "0.0.0.0:0", nil), "not on loopback")
 
@@ -238,7 +239,7 @@ func TestMirrorShowsQueuedJobsAndEvents(t *testing.T) {
 	must(t, err)
 	defer mirrored.Close()
 	expectHosts(t, read(t, mirrored, Filter{}), []string{"quick"})
-	results := submit(t, s.client, request(schemas.Ping{}, "slow"))
+	results := submit(t, s.client, request(kinds.Ping{}, "slow"))
 	expectQueued(t, mirrored, 1)
 	must(t, s.log.Cancel(t.Context(), Filter{Host: "slow"}, func(*schemas.Job) {}))
 	<-results
@@ -254,7 +255,7 @@ func TestSealedPartsServeOnlyTheirOwnJob(t *testing.T) {
 		seen <- signedJob{d.Job, d.message.Headers()}
 		return Ending{}
 	})
-	r := request(schemas.Ping{}, "web")
+	r := request(kinds.Ping{}, "web")
 	r.Recipients[0].Access = &schemas.Access{SudoPassword: "secret"}
 	do(t, e, r)
 	copied := <-seen

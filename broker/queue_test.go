@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 func TestEveryRecipientGetsItsOwnResult(t *testing.T) {
@@ -26,7 +27,7 @@ func TestEveryRecipientGetsItsOwnResult(t *testing.T) {
 	odd := []string{"a.b", "a_b", "*", ">", "root@[::1]:22", "two words", "größe", strings.Repeat("é", 120)}
 	hosts := append(numbered(window+100), odd...)
 	var answered []string
-	for _, result := range do(t, e, request(schemas.Ping{}), request(schemas.Ping{}, hosts...)) {
+	for _, result := range do(t, e, request(kinds.Ping{}), request(kinds.Ping{}, hosts...)) {
 		var state secretState
 		must(t, json.Unmarshal(result.Before, &state))
 		if string(state.Text) != result.Target.Host || result.Status != schemas.Changed {
@@ -68,7 +69,7 @@ func TestOnlyOneClaimWins(t *testing.T) {
 	tried.Add(copies)
 	stop := serve(t, e, func(d *Delivery) Ending {
 		defer tried.Done()
-		err := claim[schemas.Command](d, false)
+		err := claim[kinds.Command](d, false)
 		if err == nil {
 			won.Add(1)
 		} else if schemas.HasCode(err, schemas.CodeUnknown) {
@@ -101,11 +102,11 @@ func TestRepeatableJobIsTakenOverUntilItHasEnded(t *testing.T) {
 	for range 3 {
 		publishRaw(t, e, `{"version":1,"id":"same","target":{"host":"web"},"kind":"dir","action":"converge","spec":{"path":"/a"}}`)
 	}
-	must(t, claim[schemas.Dir](<-deliveries, true))
+	must(t, claim[kinds.Dir](<-deliveries, true))
 	successor := <-deliveries
-	must(t, claim[schemas.Dir](successor, true))
+	must(t, claim[kinds.Dir](successor, true))
 	successor.Finish(Ending{})
-	if claim[schemas.Dir](<-deliveries, true) == nil {
+	if claim[kinds.Dir](<-deliveries, true) == nil {
 		t.Error("a job that has ended was claimed again")
 	}
 }
@@ -131,7 +132,7 @@ func TestMalformedJobsAreRefusedAndBlockNothing(t *testing.T) {
 	for _, c := range cases {
 		publishRaw(t, e, c[0])
 	}
-	do(t, e, request(schemas.Ping{}, "other"))
+	do(t, e, request(kinds.Ping{}, "other"))
 	events := history(t, dataDir, Filter{Host: "web"})
 	if len(events) != len(cases) {
 		t.Fatalf("got %d outcomes for %d jobs", len(events), len(cases))
@@ -165,7 +166,7 @@ func TestCancelReportsHowEachJobReallyEnded(t *testing.T) {
 	})
 	var other sync.WaitGroup
 	other.Go(func() {
-		err := e.Client().Do(t.Context(), []Request{request(schemas.Ping{}, "bystander")}, func(result Result) {
+		err := e.Client().Do(t.Context(), []Request{request(kinds.Ping{}, "bystander")}, func(result Result) {
 			if result.Status != schemas.Unchanged {
 				t.Errorf("a job of another batch ended as %v", result.Failure)
 			}
@@ -178,7 +179,7 @@ func TestCancelReportsHowEachJobReallyEnded(t *testing.T) {
 	defer close(canceled)
 
 	hosts, stopped := append([]string{"too-late"}, numbered(window+10)...), 0
-	must(t, e.Client().Do(ctx, []Request{request(schemas.Ping{}, hosts...)}, func(result Result) {
+	must(t, e.Client().Do(ctx, []Request{request(kinds.Ping{}, hosts...)}, func(result Result) {
 		if result.Target.Host == "too-late" && result.Status != schemas.Changed {
 			t.Errorf("the job that went through is reported as %s", result.Status)
 		}
@@ -208,14 +209,14 @@ func TestCloseEndsWaitersAndTheirJobs(t *testing.T) {
 	e := open(t, dataDir)
 	claimed := make(chan struct{})
 	serve(t, e, func(d *Delivery) Ending {
-		err := claim[schemas.Ping](d, false)
+		err := claim[kinds.Ping](d, false)
 		close(claimed)
 		<-t.Context().Done()
 		return Ending{Err: err}
 	})
 	waiter := make(chan error)
 	go func() {
-		waiter <- e.Client().Do(t.Context(), []Request{request(schemas.Ping{}, "web")}, func(Result) {})
+		waiter <- e.Client().Do(t.Context(), []Request{request(kinds.Ping{}, "web")}, func(Result) {})
 	}()
 	<-claimed
 	must(t, e.Close())
@@ -237,7 +238,7 @@ func TestLargeResultsArriveWhole(t *testing.T) {
 			Err: schemas.Failf(schemas.CodeHost, "%s", large).WithDetail(large),
 		}
 	})
-	result := do(t, e, request(schemas.Ping{}, "web"))[0]
+	result := do(t, e, request(kinds.Ping{}, "web"))[0]
 	var state secretState
 	must(t, json.Unmarshal(result.Before, &state))
 	if state.Path != large || result.Failure.Detail != large {

@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nkeys"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // onDisk reports whether any file under dir holds the marker: raw, in hex, or in base64 at any offset.
@@ -52,28 +53,28 @@ func TestSecretsAreNowhereOnDisk(t *testing.T) {
 		}
 		if d.Job.Kind == "cmd" {
 			d.Record(schemas.Stdout, []byte(map[bool]string{true: public, false: secret}[d.Secrecy() == schemas.KeepClear]))
-			return Ending{Err: claim[schemas.Command](d, false), After: schemas.CommandState{Stdout: []byte(secret)}}
+			return Ending{Err: claim[kinds.Command](d, false), After: kinds.CommandState{Stdout: []byte(secret)}}
 		}
-		must(t, claim[schemas.File](d, true))
+		must(t, claim[kinds.File](d, true))
 		return Ending{
-			Before: schemas.FileState{Content: []byte(secret), SHA256: secret},
+			Before: kinds.FileState{Content: []byte(secret), SHA256: secret},
 			Err:    schemas.Failf(schemas.CodeRejected, "rejected").WithDetail(secret),
 		}
 	})
 	attachment, err := e.Client().Upload(t.Context(), strings.NewReader(strings.Repeat(secret, 50_000)))
 	must(t, err)
-	flagged := request(schemas.Command{Command: secret}, "web")
+	flagged := request(kinds.Command{Command: secret}, "web")
 	flagged.Sensitive = new(true)
 	requests := []Request{
-		request(schemas.Command{Command: "true", Env: map[string]string{"A": secret}, EnvWO: map[string]string{"B": secret}, Stdin: secret}, "web"),
-		request(schemas.Command{Argv: []string{secret}, Sensitive: new(true)}, "web"),
-		request(schemas.Command{Command: secret}, "web"),
-		request(schemas.Command{Command: "true", Sensitive: new(false)}, "web"),
-		request(schemas.File{Path: "/d", ValidateWith: secret}, "web"),
+		request(kinds.Command{Command: "true", Env: map[string]string{"A": secret}, EnvWO: map[string]string{"B": secret}, Stdin: secret}, "web"),
+		request(kinds.Command{Argv: []string{secret}, Sensitive: new(true)}, "web"),
+		request(kinds.Command{Command: secret}, "web"),
+		request(kinds.Command{Command: "true", Sensitive: new(false)}, "web"),
+		request(kinds.File{Path: "/d", ValidateWith: secret}, "web"),
 		flagged,
-		request(schemas.File{Path: "/a", Content: new(secret)}, "web"),
-		request(schemas.File{Path: "/b", ContentBase64: bytes.Repeat([]byte(secret), 100_000)}, "web"),
-		request(schemas.File{Path: "/c", ContentWO: new(secret)}, "web"),
+		request(kinds.File{Path: "/a", Content: new(secret)}, "web"),
+		request(kinds.File{Path: "/b", ContentBase64: bytes.Repeat([]byte(secret), 100_000)}, "web"),
+		request(kinds.File{Path: "/c", ContentWO: new(secret)}, "web"),
 	}
 	for _, r := range requests {
 		r.Recipients[0].Access = &schemas.Access{SudoPassword: secret, SSH: schemas.SSH{Login: schemas.Login{Password: secret}}}
@@ -98,10 +99,10 @@ func TestKeyOpensClaimsButNoWriteOnlyValue(t *testing.T) {
 	var queued atomic.Pointer[schemas.Sealed]
 	serve(t, e, func(d *Delivery) Ending {
 		queued.Store(d.Job.SealedSpec)
-		return Ending{Err: claim[schemas.File](d, true), Before: schemas.FileState{SHA256: "old"}, After: schemas.FileState{SHA256: "new"}}
+		return Ending{Err: claim[kinds.File](d, true), Before: kinds.FileState{SHA256: "old"}, After: kinds.FileState{SHA256: "new"}}
 	})
-	do(t, e, request(schemas.File{Path: "/a", Content: new("kept")}, "kept"))
-	do(t, e, request(schemas.File{Path: "/a", ContentWO: new("never")}, "write-only"))
+	do(t, e, request(kinds.File{Path: "/a", Content: new("kept")}, "kept"))
+	do(t, e, request(kinds.File{Path: "/a", ContentWO: new("never")}, "write-only"))
 
 	seed, err := os.ReadFile(filepath.Join(dataDir, keyFile))
 	must(t, err)
@@ -172,16 +173,16 @@ func TestSharedContentIsStoredAndDecodedOnce(t *testing.T) {
 		<-everyone
 		spec, err := d.Spec(func(encoded []byte) (schemas.Spec, error) {
 			decoded.Add(1)
-			return decodeAs[schemas.File](encoded)
+			return decodeAs[kinds.File](encoded)
 		})
 		if err != nil {
 			return Ending{Err: err}
 		}
 		_, err = d.Claim(Intent{})
-		return Ending{Changed: *spec.(schemas.File).Content == content, Err: err}
+		return Ending{Changed: *spec.(kinds.File).Content == content, Err: err}
 	})
 	for range 2 {
-		for _, result := range do(t, e, request(schemas.File{Path: "/a", Content: &content}, numbered(hosts)...)) {
+		for _, result := range do(t, e, request(kinds.File{Path: "/a", Content: &content}, numbered(hosts)...)) {
 			if result.Status != schemas.Changed {
 				t.Fatalf("%s did not get the content: %v", result.Target.Host, result.Failure)
 			}

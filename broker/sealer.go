@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 const (
@@ -89,7 +90,7 @@ func (s *sealer) newTemplate(request *Request, key string) (job schemas.Job, err
 	job.Sensitive = schemas.SensitivityOf(request.Sensitive, request.Spec)
 	hidden := schemas.SecrecyOf(job.Sensitive) != schemas.KeepClear
 	if _, isCommand := request.Spec.(schemas.Discreet); isCommand && hidden {
-		job.Key = schemas.Untitled // The spec may not know that it has something to hide.
+		job.Key = kinds.Untitled // The spec may not know that it has something to hide.
 	}
 	if job.Spec, err = schemas.Redact(request.Spec, hidden, nil); err != nil {
 		return job, err

@@ -18,6 +18,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 func TestDataDirIsPrivateAndIgnored(t *testing.T) {
@@ -74,7 +75,7 @@ func TestServersShareADataDir(t *testing.T) {
 	}
 	hosts := numbered(20)
 	for i, host := range hosts {
-		do(t, servers[i%len(servers)], request(schemas.Ping{}, host))
+		do(t, servers[i%len(servers)], request(kinds.Ping{}, host))
 	}
 	must(t, errors.Join(servers[0].Close(), servers[1].Close()))
 	expectHosts(t, history(t, dataDir, Filter{}), hosts)
@@ -118,7 +119,7 @@ func TestFullStoreIsOnlyRead(t *testing.T) {
 	for _, host := range []string{"old", "new"} {
 		e := open(t, dataDir)
 		serve(t, e, succeed)
-		do(t, e, request(schemas.Ping{}, host))
+		do(t, e, request(kinds.Ping{}, host))
 		if host == "old" {
 			fill(t, e, storeCapacity)
 		} else if count := e.queue.link.events.CachedInfo().State.Msgs; count != 0 {
@@ -143,7 +144,7 @@ func TestHistoryIsReadWhileItGrows(t *testing.T) {
 	serve(t, e, succeed)
 	for round := range 5 {
 		var writing sync.WaitGroup
-		writing.Go(func() { do(t, e, request(schemas.Ping{}, numbered(300)...)) })
+		writing.Go(func() { do(t, e, request(kinds.Ping{}, numbered(300)...)) })
 		if count := len(history(t, dataDir, Filter{})); count < round*300 {
 			t.Errorf("got %d events after %d had been reported", count, round*300)
 		}
@@ -166,12 +167,12 @@ func runVictim(dataDir string) {
 	go func() {
 		log.Fatal(e.Queue().Serve(ctx, func(d *Delivery) {
 			if d.Job.Target.Host == "claimed" {
-				fmt.Println(claim[schemas.Command](d, false))
+				fmt.Println(claim[kinds.Command](d, false))
 			}
 		}))
 	}()
 	go func() {
-		log.Fatal(e.Client().Do(ctx, []Request{request(schemas.Command{Command: "true"}, "queued", "claimed")}, nil))
+		log.Fatal(e.Client().Do(ctx, []Request{request(kinds.Command{Command: "true"}, "queued", "claimed")}, nil))
 	}()
 	_, _ = io.Copy(io.Discard, os.Stdin)
 	os.Exit(1)
@@ -215,7 +216,7 @@ func TestJobsOfAKilledProcessEndAndNeverRun(t *testing.T) {
 					}
 					return Ending{}
 				})
-				do(t, e, request(schemas.Ping{}, "later"))
+				do(t, e, request(kinds.Ping{}, "later"))
 				if exists(numberedStore(dataDir, 2).file(inUseFile)) {
 					t.Error("the victim's store was not recovered")
 				}
@@ -242,7 +243,7 @@ func TestStoreThatCannotBeWrittenFailsTheQueue(t *testing.T) {
 	must(t, err)
 	must(t, os.RemoveAll(streamDir(string(numberedStore(dataDir, 1)), objectStream(transitBucket))))
 	_, uploadErr := e.Client().Upload(t.Context(), noise(20<<20))
-	for _, err := range []error{uploadErr, e.Client().Do(t.Context(), []Request{request(schemas.Ping{}, "web")}, func(Result) {})} {
+	for _, err := range []error{uploadErr, e.Client().Do(t.Context(), []Request{request(kinds.Ping{}, "web")}, func(Result) {})} {
 		if err == nil || !strings.Contains(err.Error(), "check the space and permissions of data_dir") {
 			t.Errorf("got %v", err)
 		}
@@ -266,8 +267,8 @@ func TestDamageIsReportedAndLeftAlone(t *testing.T) {
 		dataDir := newDataDir(t)
 		e := open(t, dataDir)
 		serve(t, e, succeed)
-		do(t, e, request(schemas.Ping{}, "first"))
-		do(t, e, request(schemas.Ping{}, "second"))
+		do(t, e, request(kinds.Ping{}, "first"))
+		do(t, e, request(kinds.Ping{}, "second"))
 		must(t, e.Close())
 		path := filepath.Join(numberedStore(dataDir, 1).events(), test.file)
 		content, err := os.ReadFile(path)
@@ -276,7 +277,7 @@ func TestDamageIsReportedAndLeftAlone(t *testing.T) {
 		if !test.damaged {
 			e = open(t, dataDir)
 			serve(t, e, succeed)
-			do(t, e, request(schemas.Ping{}, "later"))
+			do(t, e, request(kinds.Ping{}, "later"))
 			expectHosts(t, history(t, dataDir, Filter{}), []string{"first", "second", "later"})
 			continue
 		}
@@ -303,7 +304,7 @@ func TestStoreWhoseEmptyBlockHasGone(t *testing.T) {
 	for _, host := range []string{"first", "second"} {
 		e := open(t, dataDir)
 		serve(t, e, succeed)
-		do(t, e, request(schemas.Ping{}, host))
+		do(t, e, request(kinds.Ping{}, host))
 		must(t, e.Close())
 	}
 	if _, err := os.Stat(filepath.Join(msgs, "1.blk")); err == nil {

@@ -10,8 +10,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"terraform.local/tfsystem/broker"
-	"terraform.local/tfsystem/provider/internal/kinds"
 	"terraform.local/tfsystem/provider/internal/lifecycle"
+	"terraform.local/tfsystem/provider/internal/resources"
 	"terraform.local/tfsystem/provider/internal/settings"
 	"terraform.local/tfsystem/schemas"
 )
@@ -31,7 +31,7 @@ type Kind struct {
 // Kinds returns every kind of resource, by name.
 var Kinds = sync.OnceValue(func() map[string]Kind {
 	all := map[string]Kind{}
-	for _, newResource := range kinds.Resources() {
+	for _, newResource := range resources.Resources() {
 		r := newResource()
 		outline := lifecycle.OutlineOf(r)
 		all[outline.Name] = Kind{outline, r}

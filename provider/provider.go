@@ -15,8 +15,8 @@ import (
 
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/provider/internal/functions"
-	"terraform.local/tfsystem/provider/internal/kinds"
 	"terraform.local/tfsystem/provider/internal/lifecycle"
+	"terraform.local/tfsystem/provider/internal/resources"
 	"terraform.local/tfsystem/provider/internal/settings"
 )
 
@@ -75,12 +75,12 @@ func (s *system) open(read *settings.Settings) (*broker.Client, error) {
 	return s.queues.Embed(read.DataDir)
 }
 
-func (*system) Resources(context.Context) []func() resource.Resource { return kinds.Resources() }
+func (*system) Resources(context.Context) []func() resource.Resource { return resources.Resources() }
 
 func (*system) DataSources(context.Context) []func() datasource.DataSource {
-	return kinds.DataSources()
+	return resources.DataSources()
 }
 
-func (*system) ListResources(context.Context) []func() list.ListResource { return kinds.Lists() }
+func (*system) ListResources(context.Context) []func() list.ListResource { return resources.Lists() }
 
 func (*system) Functions(context.Context) []func() function.Function { return functions.All() }

@@ -3,7 +3,6 @@ package schemas
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"path"
 	"strings"
 )
@@ -100,7 +99,7 @@ type Fingerprinted interface {
 // Fingerprint shortens a SHA-256 in hex.
 func Fingerprint(digest string) string { return digest[:min(len(digest), 32)] }
 
-func fingerprintOf(text string) string { return Fingerprint(Digest([]byte(text))) }
+func FingerprintOf(text string) string { return Fingerprint(Digest([]byte(text))) }
 
 // Above lists the things that a thing's name says it needs, the nearest first.
 func Above(thing string) (above []string) {
@@ -125,13 +124,13 @@ func DescribeThing(thing string) string {
 			if sort == "line" || sort == "cmd" || sort == "keys" || sort == "key" {
 				name = name[:min(len(name), 8)]
 			}
-			parts[i] = strings.TrimSpace(sort + " " + slashful.Replace(name))
+			parts[i] = strings.TrimSpace(sort + " " + Slashful.Replace(name))
 		}
 	}
 	return strings.Join(parts, ", ")
 }
 
-var slashful = strings.NewReplacer("%25", "%", "%2F", "/")
+var Slashful = strings.NewReplacer("%25", "%", "%2F", "/")
 
 // UndoStep is a spec as the record keeps it. It holds none of the content that we deliver.
 // A command's has no Spec, since only its resource may know that.
@@ -146,63 +145,12 @@ func StepOf(spec Spec) *UndoStep {
 	return &UndoStep{Kind: spec.Kind(), Spec: encoded}
 }
 
-// stepIf is nil unless the condition holds.
-func stepIf(condition bool, spec Spec) *UndoStep {
+// StepIf is nil unless the condition holds.
+func StepIf(condition bool, spec Spec) *UndoStep {
 	if !condition {
 		return nil
 	}
 	return StepOf(spec)
-}
-
-var undoKinds = map[string]func([]byte) (Spec, error){
-	"file": decodeAs[File], "dir": decodeAs[Dir], "archive": decodeAs[Archive], "link": decodeAs[Link],
-	"file_line": decodeAs[Line], "file_block": decodeAs[Block], "cron": decodeAs[Cron],
-	"user": decodeAs[User], "group": decodeAs[Group], "authorized_keys": decodeAs[AuthorizedKeys],
-	"pkg": decodeAs[Pkg], "pkg_repo": decodeAs[PkgRepo], "python_pkg": decodeAs[PythonPackages],
-	"service": decodeAs[Service], "sysctl": decodeAs[Sysctl], "hostname": decodeAs[Hostname],
-}
-
-func decodeAs[S Spec](encoded []byte) (Spec, error) {
-	var spec S
-	if err := json.Unmarshal(encoded, &spec); err != nil {
-		return nil, err
-	}
-	return spec, nil
-}
-
-// Decode returns the step's spec.
-func (s UndoStep) Decode() (Spec, error) {
-	decode, known := undoKinds[s.Kind]
-	if !known {
-		return nil, fmt.Errorf("this release cannot undo a %q; upgrade it", s.Kind)
-	}
-	return decode(s.Spec)
-}
-
-// specIn is the zero spec for a step that is nil or of another kind.
-func specIn[S Spec](step *UndoStep) (spec S) {
-	if step != nil && step.Kind == spec.Kind() {
-		_ = json.Unmarshal(step.Spec, &spec) // The record has checked its lines.
-	}
-	return spec
-}
-
-// Forced is the step that removes a thing whoever made it, and still does what its undo would. That may be nil.
-func Forced(undo, removal *UndoStep) *UndoStep {
-	if undo == nil || undo.Kind != removal.Kind {
-		return removal
-	}
-	switch spec, _ := undo.Decode(); spec := spec.(type) {
-	case File:
-		return undo
-	case Line:
-		spec.Keep = 0
-		return StepOf(spec)
-	case Pkg:
-		spec.Names = specIn[Pkg](removal).Names
-		return StepOf(spec)
-	}
-	return removal
 }
 
 // A spec can also implement any of the following.

@@ -89,14 +89,14 @@ func (f Fields) Amended(changes Fields) Fields {
 // HasContent reports whether they are those of a File that carries all its content.
 func (f Fields) HasContent() bool { return f["content"] != nil || f["content_base64"] != nil }
 
-// leave adds fields to Leaves if they are unset.
-func (e *Effect) leave(unset bool, fields ...string) {
+// Leave adds fields to Leaves if they are unset.
+func (e *Effect) Leave(unset bool, fields ...string) {
 	if unset {
 		e.Leaves = append(e.Leaves, fields...)
 	}
 }
 
-func (e Ensure) verb() Verb {
+func (e Ensure) Verb() Verb {
 	if e == Absent {
 		return Removes
 	}
@@ -105,8 +105,8 @@ func (e Ensure) verb() Verb {
 
 var slashless = strings.NewReplacer("%", "%25", "/", "%2F")
 
-// thingIn names what a path holds, or with no path what the host does. No clean path has two slashes in a row.
-func thingIn(holder, sort, name string) string {
+// ThingIn names what a path holds, or with no path what the host does. No clean path has two slashes in a row.
+func ThingIn(holder, sort, name string) string {
 	thing := sort + ":" + slashless.Replace(name)
 	if holder == "" {
 		return thing
@@ -114,8 +114,8 @@ func thingIn(holder, sort, name string) string {
 	return path.Clean(holder) + "//" + thing
 }
 
-// oneOfNames is the effect on one package of several.
-func oneOfNames(verb Verb, thing, key, written string) Effect {
+// OneOfNames is the effect on one package of several.
+func OneOfNames(verb Verb, thing, key, written string) Effect {
 	names, _ := json.Marshal([]string{written}) // Text always encodes.
 	return Effect{Verb: verb, Thing: thing, Key: key, List: "names", Own: Fields{"names": names, "release": nil}}
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 func FuzzEndpoint(f *testing.F) {
@@ -30,12 +31,12 @@ func FuzzCronEntry(f *testing.F) {
 	f.Add("backup", "*/5 1-3 * jan 7", "date +%s # \\", "it's", "")
 	f.Add("a]#", "@daily", `export A='b'; eval "$(printf '\045')"`, "", "file")
 	f.Fuzz(func(t *testing.T, name, schedule, command, value, file string) {
-		address := schemas.Cron{Name: name, File: file}
+		address := kinds.Cron{Name: name, File: file}
 		spec := address
 		if spec.Schedule, spec.Command = schedule, command; value != "" {
 			spec.Env = map[string]string{"V": value}
 		}
-		for _, dialect := range []schemas.CronDialect{schemas.VixieCron, schemas.BusyBoxCron} {
+		for _, dialect := range []kinds.CronDialect{kinds.VixieCron, kinds.BusyBoxCron} {
 			address.Read(command, dialect) // A line edited by hand can hold anything.
 			if spec.Validate() != nil {
 				continue
@@ -47,7 +48,7 @@ func FuzzCronEntry(f *testing.F) {
 			if read := address.Read(line, dialect); read.Line(dialect) != line {
 				t.Fatalf("%q is read as %+v, which is written as %q", line, read, read.Line(dialect))
 			}
-			if parsed := schemas.ParseCronKey(spec.Key()); parsed.Name != name || parsed.File != file {
+			if parsed := kinds.ParseCronKey(spec.Key()); parsed.Name != name || parsed.File != file {
 				t.Fatalf("the key %q is read as %+v", spec.Key(), parsed)
 			}
 		}
@@ -58,16 +59,16 @@ func FuzzPkgVersionOrder(f *testing.F) {
 	f.Add("1:2.0~rc1-3", "2.0^git1-1.el9", "1.02_p1-r2")
 	f.Add("HEAD-1a", "1.0beta2_1", "1.0.post1")
 	f.Fuzz(func(t *testing.T, a, b, c string) {
-		if schemas.CheckPkgVersion(a) != nil || schemas.CheckPkgVersion(b) != nil {
+		if kinds.CheckPkgVersion(a) != nil || kinds.CheckPkgVersion(b) != nil {
 			return
 		}
-		for _, m := range []schemas.PkgManager{schemas.Apt, schemas.Dnf, schemas.Apk, schemas.Brew} {
+		for _, m := range []kinds.PkgManager{kinds.Apt, kinds.Dnf, kinds.Apk, kinds.Brew} {
 			order := m.Compare(a, b)
 			if order != -m.Compare(b, a) || m.Compare(a, a) != 0 || !m.Matches(a, a) || m.Satisfies(a, ">= "+b) != (order >= 0) {
 				t.Fatalf("%s orders %q and %q as %d, and the other way as %d", m, a, b, order, m.Compare(b, a))
 			}
 			// Only dpkg's order is total: the others pass over parts that one side lacks.
-			if m == schemas.Apt && order <= 0 && m.Compare(b, c) <= 0 && m.Compare(a, c) > 0 {
+			if m == kinds.Apt && order <= 0 && m.Compare(b, c) <= 0 && m.Compare(a, c) > 0 {
 				t.Fatalf("%q, %q and %q go round in a circle", a, b, c)
 			}
 		}
@@ -77,15 +78,15 @@ func FuzzPkgVersionOrder(f *testing.F) {
 func FuzzPythonNames(f *testing.F) {
 	f.Add("Foo_Bar[a, B.c]", "v01!1.0.0-RC.1-2dev+Ubuntu-01")
 	f.Fuzz(func(t *testing.T, requirement, version string) {
-		if schemas.CheckPythonRequirement(requirement) == nil {
-			plain := schemas.SplitPythonRequirement(requirement).String()
-			if schemas.CheckPythonRequirement(plain) != nil || schemas.SplitPythonRequirement(plain).String() != plain || plain[0] == '-' {
+		if kinds.CheckPythonRequirement(requirement) == nil {
+			plain := kinds.SplitPythonRequirement(requirement).String()
+			if kinds.CheckPythonRequirement(plain) != nil || kinds.SplitPythonRequirement(plain).String() != plain || plain[0] == '-' {
 				t.Fatalf("%q is read as %q", requirement, plain)
 			}
 		}
-		if plain := schemas.PythonVersion(version); schemas.CheckPythonVersion(version) == nil {
-			if schemas.PythonVersion(plain) != plain || !schemas.PythonVersionMatches(version, plain) {
-				t.Fatalf("%q is read as %q, and that as %q", version, plain, schemas.PythonVersion(plain))
+		if plain := kinds.PythonVersion(version); kinds.CheckPythonVersion(version) == nil {
+			if kinds.PythonVersion(plain) != plain || !kinds.PythonVersionMatches(version, plain) {
+				t.Fatalf("%q is read as %q, and that as %q", version, plain, kinds.PythonVersion(plain))
 			}
 		}
 	})

@@ -1,8 +1,6 @@
 package schemas
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -32,15 +30,6 @@ func (m *Mode) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
-// Ownership is the mode, owner and group that a spec wants. What is unset is not managed.
-type Ownership struct {
-	Mode  *Mode  `json:"mode,omitempty"`
-	Owner string `json:"owner,omitempty"`
-	UID   *int64 `json:"uid,omitempty"`
-	Group string `json:"group,omitempty"`
-	GID   *int64 `json:"gid,omitempty"`
-}
-
 // Owned is the mode, owner and group that a host reports. A name is empty if
 // its id has none or nobody asked for it. Where an id has several names, it
 // is the one that the spec used.
@@ -62,37 +51,4 @@ func CheckAccountName(name string) error {
 		return fmt.Errorf("%q is not the name of a user or a group", name)
 	}
 	return nil
-}
-
-func checkID(id *int64) error {
-	if id != nil && (*id < 0 || *id > MaxID) {
-		return fmt.Errorf("must be from 0 to %d", int64(MaxID))
-	}
-	return nil
-}
-
-func (o Ownership) validate() error {
-	switch {
-	case o.Owner != "" && o.UID != nil:
-		return field("uid", errors.New("conflicts with owner"))
-	case o.Group != "" && o.GID != nil:
-		return field("gid", errors.New("conflicts with group"))
-	}
-	return cmp.Or(
-		optional("owner", o.Owner, CheckAccountName), field("uid", checkID(o.UID)),
-		optional("group", o.Group, CheckAccountName), field("gid", checkID(o.GID)),
-	)
-}
-
-func (o Ownership) drift(found Owned) (drift []string) {
-	if o.Mode != nil && *o.Mode != found.Mode {
-		drift = append(drift, "mode "+found.Mode.String())
-	}
-	if o.Owner != "" && o.Owner != found.Owner || o.UID != nil && *o.UID != found.UID {
-		drift = append(drift, "owner "+cmp.Or(found.Owner, strconv.FormatInt(found.UID, 10)))
-	}
-	if o.Group != "" && o.Group != found.Group || o.GID != nil && *o.GID != found.GID {
-		drift = append(drift, "group "+cmp.Or(found.Group, strconv.FormatInt(found.GID, 10)))
-	}
-	return drift
 }

@@ -84,7 +84,7 @@ const (
 
 // Record is a look at the host's record, or a change to that alone. All but Identify, List and Forget concern the job's Resource.
 type Record struct {
-	unlocked
+	Unlocked
 	Op RecordOp `json:"op,omitempty"`
 	// ID is the resource to Forget.
 	ID string `json:"id,omitempty"`
@@ -133,9 +133,9 @@ func (r Record) Changes() bool {
 func (r Record) Validate() error {
 	switch {
 	case !slices.Contains([]RecordOp{"", Identify, List, Export, Due, Recall, Enter, Drain, Return, Withdraw, Forget}, r.Op):
-		return field("op", fmt.Errorf("cannot be %q", r.Op))
+		return Field("op", fmt.Errorf("cannot be %q", r.Op))
 	case (r.Op == Forget) != (r.ID != ""):
-		return field("id", errors.New("goes with forget, which needs it"))
+		return Field("id", errors.New("goes with forget, which needs it"))
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 func TestSecretFieldsNeverSurvive(t *testing.T) {
@@ -55,7 +56,7 @@ func TestSecretFieldsNeverSurvive(t *testing.T) {
 }
 
 func TestFieldsThatAreSecretOnlySometimes(t *testing.T) {
-	command := schemas.Command{Command: "ls", Stdin: "secret"}
+	command := kinds.Command{Command: "ls", Stdin: "secret"}
 	for _, c := range []struct {
 		spec         schemas.Spec
 		hideCommands bool
@@ -63,8 +64,8 @@ func TestFieldsThatAreSecretOnlySometimes(t *testing.T) {
 	}{
 		{command, false, `{"command":"ls"}`},
 		{command, true, `{}`},
-		{schemas.PythonPackages{FindLinks: []string{"/srv"}}, true, `{"find_links":["/srv"]}`},
-		{schemas.PythonPackages{FindLinks: []string{"/srv", "https://h/token"}}, false, `{}`},
+		{kinds.PythonPackages{FindLinks: []string{"/srv"}}, true, `{"find_links":["/srv"]}`},
+		{kinds.PythonPackages{FindLinks: []string{"/srv", "https://h/token"}}, false, `{}`},
 	} {
 		if got, err := schemas.Redact(c.spec, c.hideCommands, nil); string(got) != c.want || err != nil {
 			t.Errorf("got %s, %v; want %s", got, err, c.want)

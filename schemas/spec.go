@@ -42,15 +42,15 @@ const (
 	Absent  Ensure = "absent"
 )
 
-func (e Ensure) check() error {
+func (e Ensure) Check() error {
 	if e != "" && e != Present && e != Absent {
 		return fmt.Errorf("must be %q or %q, not %q", Present, Absent, string(e))
 	}
 	return nil
 }
 
-// drift settles the cases in which existence alone decides.
-func (e Ensure) drift(exists bool) (drift []string, settled bool) {
+// Drift settles the cases in which existence alone decides.
+func (e Ensure) Drift(exists bool) (drift []string, settled bool) {
 	switch {
 	case e == Absent && exists:
 		return []string{"present"}, true
@@ -70,21 +70,21 @@ type FieldError struct {
 
 func (e *FieldError) Error() string { return e.Field + ": " + e.Problem.Error() }
 
-var errNegative = errors.New("must not be negative")
+var ErrNegative = errors.New("must not be negative")
 
-func field(name string, problem error) error {
+func Field(name string, problem error) error {
 	if problem == nil {
 		return nil
 	}
 	return &FieldError{Field: name, Problem: problem}
 }
 
-// optional is field for a string that may be left empty.
-func optional(name, value string, check func(string) error) error {
+// Optional is field for a string that may be left empty.
+func Optional(name, value string, check func(string) error) error {
 	if value == "" {
 		return nil
 	}
-	return field(name, check(value))
+	return Field(name, check(value))
 }
 
 // CheckText refuses what no command line or environment can carry.
@@ -97,3 +97,9 @@ func CheckText(text string) error {
 	}
 	return nil
 }
+
+// Unlocked is embedded by specs that need no lock.
+type Unlocked struct{}
+
+// Locks implements Spec.
+func (Unlocked) Locks() []string { return nil }

@@ -10,6 +10,7 @@ import (
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/labtest"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // accountSite is a host on which jobs run through sudo.
@@ -45,9 +46,9 @@ func (s accountSite) prints(t *testing.T, script, want string) {
 	}
 }
 
-func accountNamed(name string) schemas.Account { return schemas.Account{Name: name} }
-func accountGone(name string) schemas.Account {
-	return schemas.Account{Name: name, Ensure: schemas.Absent}
+func accountNamed(name string) kinds.Account { return kinds.Account{Name: name} }
+func accountGone(name string) kinds.Account {
+	return kinds.Account{Name: name, Ensure: schemas.Absent}
 }
 
 func TestAccounts(t *testing.T) {
@@ -72,8 +73,8 @@ func TestAccounts(t *testing.T) {
 
 func (s accountSite) changesInPlace(t *testing.T) {
 	const comment = `-x 'Zoë' $(touch /srv/ran) "%s" \n`
-	s.changes(t, schemas.Group{Account: accountNamed("wide"), GID: new(int64(4294967294))})
-	u := schemas.User{Account: accountNamed("mover"), Home: "/srv/a b/home", Comment: new(comment), Groups: []string{"users", "mover"}}
+	s.changes(t, kinds.Group{Account: accountNamed("wide"), GID: new(int64(4294967294))})
+	u := kinds.User{Account: accountNamed("mover"), Home: "/srv/a b/home", Comment: new(comment), Groups: []string{"users", "mover"}}
 	s.changes(t, u)
 	s.prints(t, `cd "/srv/a b/home"; touch own root; chown mover:mover own; grep ^mover: /etc/passwd | cut -d: -f5; test ! -e /srv/ran`, comment)
 
@@ -82,21 +83,21 @@ func (s accountSite) changesInPlace(t *testing.T) {
 	s.changes(t, u)
 	s.prints(t, `test ! -e "/srv/a b/home"; cd /srv/new/home; stat -c %u:%g . own root; id -Gn mover`,
 		"4294967293:4294967294 4294967293:4294967294 0:0 wide adm")
-	s.changes(t, schemas.Group{Account: accountNamed("wide"), GID: new(int64(7000))})
+	s.changes(t, kinds.Group{Account: accountNamed("wide"), GID: new(int64(7000))})
 	s.prints(t, "id -g mover; rm -r /srv/new", "7000")
 	u.CreateHome = new(true)
 	s.changes(t, u)
 	s.prints(t, "stat -c %U:%G /srv/new/home; ls -A /srv/new", "mover:wide home")
 
-	s.refuses(t, schemas.Group{Account: accountGone("wide")}, "primary group of the user mover")
-	s.changes(t, schemas.User{Account: accountGone("mover"), RemoveHome: true, RemoveGroup: new(true)})
+	s.refuses(t, kinds.Group{Account: accountGone("wide")}, "primary group of the user mover")
+	s.changes(t, kinds.User{Account: accountGone("mover"), RemoveHome: true, RemoveGroup: new(true)})
 	s.prints(t, "ls -A /srv/new; ! grep -s mover /etc/passwd /etc/shadow /etc/group /etc/gshadow", "")
 
 	// A group that was there first is used, and stays. A home that is not the user's is neither moved nor deleted.
-	s.changes(t, schemas.User{Account: accountNamed("wide"), Home: "/opt"})
-	s.changes(t, schemas.User{Account: accountNamed("wide"), Home: "/srv/elsewhere"})
-	s.changes(t, schemas.User{Account: accountNamed("wide"), Home: "/opt", GID: new(int64(7000))})
-	s.changes(t, schemas.User{Account: accountGone("wide"), RemoveHome: true, RemoveGroup: new(false)})
+	s.changes(t, kinds.User{Account: accountNamed("wide"), Home: "/opt"})
+	s.changes(t, kinds.User{Account: accountNamed("wide"), Home: "/srv/elsewhere"})
+	s.changes(t, kinds.User{Account: accountNamed("wide"), Home: "/opt", GID: new(int64(7000))})
+	s.changes(t, kinds.User{Account: accountGone("wide"), RemoveHome: true, RemoveGroup: new(false)})
 	s.prints(t, "stat -c %u /opt; test ! -e /srv/elsewhere; grep ^wide: /etc/group", "0 wide:x:7000:")
 }
 
@@ -110,16 +111,16 @@ func (s accountSite) passwords(t *testing.T) {
 			printf '#!/bin/sh\n{ echo "$0 $*"; export -p; } >>/srv/calls\nexec %s "$@"\n' $(command -v $name) >/usr/local/sbin/$name
 		done; chmod +x /usr/local/sbin/*`, "")
 	}
-	u := schemas.User{Account: accountNamed("secret"), PasswordHash: hash + "1", Locked: new(true)}
+	u := kinds.User{Account: accountNamed("secret"), PasswordHash: hash + "1", Locked: new(true)}
 	s.changes(t, u)
 	s.prints(t, field, "!"+hash+"1")
 	u.PasswordHash, u.Locked = hash+"2", nil
 	s.changes(t, u)
 	s.prints(t, field, "!"+hash+"2")
-	s.changes(t, schemas.User{Account: u.Account, Locked: new(false)})
+	s.changes(t, kinds.User{Account: u.Account, Locked: new(false)})
 	s.prints(t, field, hash+"2")
 	s.prints(t, `sed -i 's/^secret:[^:]*/secret:!/' /etc/shadow`, "")
-	s.changes(t, schemas.User{Account: u.Account, Locked: new(false)})
+	s.changes(t, kinds.User{Account: u.Account, Locked: new(false)})
 	s.prints(t, field, "*")
 	if noTools == nil {
 		s.prints(t, `grep -q 'chpasswd -e' /srv/calls && ! grep HASH.MARKER /srv/calls && chmod 666 /srv/calls`, "")
@@ -129,44 +130,44 @@ func (s accountSite) passwords(t *testing.T) {
 func (s accountSite) refusals(t *testing.T) {
 	const noGroup, noUser = `the host has no group named "ghost"; create it first`, `the host has no user named "ghost"; create it first`
 	fresh := accountNamed("fresh")
-	s.refuses(t, schemas.User{Account: fresh, Group: "ghost"}, noGroup)
-	s.refuses(t, schemas.User{Account: fresh, Groups: []string{"adm", "ghost"}}, noGroup)
-	s.refuses(t, schemas.Dir{Path: "/srv/dir", Ownership: schemas.Ownership{Group: "ghost"}}, noGroup)
-	s.refuses(t, schemas.Group{Account: fresh, Members: []string{"ghost"}}, noUser)
-	s.refuses(t, schemas.User{Account: fresh, GID: new(int64(4242))}, "no group with gid 4242")
-	s.refuses(t, schemas.User{Account: fresh, Group: "adm", GID: new(int64(0))}, "set only one of group and gid")
-	s.refuses(t, schemas.User{Account: fresh, UID: new(int64(1))}, "uid 1 belongs to daemon")
-	s.refuses(t, schemas.Group{Account: fresh, GID: new(int64(0))}, "gid 0 belongs to root")
-	s.refuses(t, schemas.User{Account: accountNamed("+fresh")}, "no name for a local account")
-	s.refuses(t, schemas.User{Account: schemas.Account{Name: "fresh", IfMissing: schemas.FailMissing}}, "no longer lists it")
-	s.refuses(t, schemas.User{Account: accountGone("deploy")}, "while logged in as that user")
+	s.refuses(t, kinds.User{Account: fresh, Group: "ghost"}, noGroup)
+	s.refuses(t, kinds.User{Account: fresh, Groups: []string{"adm", "ghost"}}, noGroup)
+	s.refuses(t, kinds.Dir{Path: "/srv/dir", Ownership: kinds.Ownership{Group: "ghost"}}, noGroup)
+	s.refuses(t, kinds.Group{Account: fresh, Members: []string{"ghost"}}, noUser)
+	s.refuses(t, kinds.User{Account: fresh, GID: new(int64(4242))}, "no group with gid 4242")
+	s.refuses(t, kinds.User{Account: fresh, Group: "adm", GID: new(int64(0))}, "set only one of group and gid")
+	s.refuses(t, kinds.User{Account: fresh, UID: new(int64(1))}, "uid 1 belongs to daemon")
+	s.refuses(t, kinds.Group{Account: fresh, GID: new(int64(0))}, "gid 0 belongs to root")
+	s.refuses(t, kinds.User{Account: accountNamed("+fresh")}, "no name for a local account")
+	s.refuses(t, kinds.User{Account: kinds.Account{Name: "fresh", IfMissing: kinds.FailMissing}}, "no longer lists it")
+	s.refuses(t, kinds.User{Account: accountGone("deploy")}, "while logged in as that user")
 
 	unprivileged := s
 	unprivileged.root.Target.Sudo = false
-	unprivileged.refuses(t, schemas.User{Account: fresh}, "permission denied for user deploy; set sudo = true")
-	unprivileged.refuses(t, schemas.User{Account: accountNamed("plain"), Locked: new(false)}, "cannot read /etc/shadow")
+	unprivileged.refuses(t, kinds.User{Account: fresh}, "permission denied for user deploy; set sudo = true")
+	unprivileged.refuses(t, kinds.User{Account: accountNamed("plain"), Locked: new(false)}, "cannot read /etc/shadow")
 	s.prints(t, "! grep fresh /etc/passwd /etc/group", "")
 
 	// Another login has just been told that there is no such user.
-	file := schemas.File{Path: "/tmp/late", Ownership: schemas.Ownership{Owner: "ghost"}}
+	file := kinds.File{Path: "/tmp/late", Ownership: kinds.Ownership{Owner: "ghost"}}
 	other := s
 	other.root = recipient(t, s.host, "root")
 	other.refuses(t, file, noUser)
-	s.changes(t, schemas.User{Account: schemas.Account{Name: "ghost", System: true}})
+	s.changes(t, kinds.User{Account: kinds.Account{Name: "ghost", System: true}})
 	other.changes(t, file)
 	s.prints(t, "test $(id -u ghost) -lt 1000 && test ! -e /home/ghost && stat -c %U /tmp/late", "ghost")
 }
 
 func (s accountSite) busyUser(t *testing.T) {
-	s.changes(t, schemas.User{Account: accountNamed("busy")})
+	s.changes(t, kinds.User{Account: accountNamed("busy")})
 	process := s.host.Command(t.Context(), "busy", "sh", "-c", "touch /tmp/started; exec cat")
 	input, err := process.StdinPipe()
 	must(t, err)
 	must(t, process.Start())
 	awaitFile(t, s.host, "/tmp/started")
-	removal := schemas.User{Account: accountGone("busy"), RemoveHome: true}
+	removal := kinds.User{Account: accountGone("busy"), RemoveHome: true}
 	s.refuses(t, removal, "while it runs process")
-	s.changes(t, schemas.User{Account: accountNamed("busy"), Shell: "/bin/false", Group: "users"})
+	s.changes(t, kinds.User{Account: accountNamed("busy"), Shell: "/bin/false", Group: "users"})
 	s.prints(t, "stat -c %G /home/busy", "users")
 	must(t, input.Close())
 	must(t, process.Wait())
@@ -178,7 +179,7 @@ func (s accountSite) manyAtOnce(t *testing.T) {
 	logins := []broker.Recipient{s.root, recipient(t, s.host, "root")}
 	var requests []broker.Request
 	for n := range count {
-		requests = append(requests, converge(schemas.User{Account: accountNamed(fmt.Sprint("many", n)), Groups: []string{"staff"}}, logins[n%2]))
+		requests = append(requests, converge(kinds.User{Account: accountNamed(fmt.Sprint("many", n)), Groups: []string{"staff"}}, logins[n%2]))
 	}
 	for result := range s.start(t.Context(), requests...) {
 		expectStatus(t, result, schemas.Changed)
@@ -192,19 +193,19 @@ func (s accountSite) nameService(t *testing.T) {
 		echo 'far:x:9000:9000:Far:/home/far:/bin/sh' >/etc/far.pw
 		printf '%s\n' 'far users:x:9000:' 'remote:x:9001:far,plain' >/etc/fargr
 		sed -i 's/^\(passwd\|group\):.*/\1: files compat/' /etc/nsswitch.conf; id -G far`, "9000 9001")
-	far := schemas.User{Account: accountNamed("far"), Group: "far users", Groups: []string{"remote", "adm"}, ExclusiveGroups: true}
+	far := kinds.User{Account: accountNamed("far"), Group: "far users", Groups: []string{"remote", "adm"}, ExclusiveGroups: true}
 	s.changes(t, far)
-	state := decode[schemas.UserState](t, s.one(observe(far, s.root)).Before)
+	state := decode[kinds.UserState](t, s.one(observe(far, s.root)).Before)
 	if !state.External || !slices.Equal(state.Groups, []string{"adm"}) || !slices.Equal(state.ExternalGroups, []string{"far users", "remote"}) {
 		t.Errorf("got %+v", state)
 	}
-	s.changes(t, schemas.User{Account: accountNamed("plain"), Group: "far users", Groups: []string{"remote"}})
-	s.changes(t, schemas.Group{Account: accountNamed("near"), Members: []string{"far"}})
+	s.changes(t, kinds.User{Account: accountNamed("plain"), Group: "far users", Groups: []string{"remote"}})
+	s.changes(t, kinds.Group{Account: accountNamed("near"), Members: []string{"far"}})
 	for _, spec := range []schemas.Spec{
-		schemas.User{Account: far.Account, Shell: "/bin/bash"},
-		schemas.User{Account: accountGone("far")},
-		schemas.User{Account: accountNamed("careful"), Groups: []string{"remote"}},
-		schemas.Group{Account: accountNamed("remote"), Members: []string{"careful"}},
+		kinds.User{Account: far.Account, Shell: "/bin/bash"},
+		kinds.User{Account: accountGone("far")},
+		kinds.User{Account: accountNamed("careful"), Groups: []string{"remote"}},
+		kinds.Group{Account: accountNamed("remote"), Members: []string{"careful"}},
 	} {
 		s.refuses(t, spec, "comes from a name service")
 	}
@@ -212,8 +213,8 @@ func (s accountSite) nameService(t *testing.T) {
 
 func (s accountSite) negativeIDs(t *testing.T) {
 	s.prints(t, "echo minus:x:-2:-2::/:/bin/false >>/etc/passwd; echo minus:x:-2: >>/etc/group", "")
-	question := schemas.User{Account: schemas.Account{IfMissing: schemas.SkipMissing}, UID: new(int64(4294967294))}
-	state := decode[schemas.UserState](t, s.one(observe(question, s.root)).Before)
+	question := kinds.User{Account: kinds.Account{IfMissing: kinds.SkipMissing}, UID: new(int64(4294967294))}
+	state := decode[kinds.UserState](t, s.one(observe(question, s.root)).Before)
 	if state.Name != "minus" || state.GID != 4294967294 || !slices.Equal(state.GroupNames, []string{"minus"}) {
 		t.Errorf("got %+v", state)
 	}

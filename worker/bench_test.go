@@ -13,6 +13,7 @@ import (
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/labtest"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // BenchmarkUpload sends 1 GiB through the queue and SFTP. The peak is the whole process's, so this comes first.
@@ -25,7 +26,7 @@ func BenchmarkUpload(b *testing.B) {
 		hash := sha256.New()
 		attachment, err := r.Upload(b.Context(), io.TeeReader(io.LimitReader(rand.Reader, size), hash))
 		must(b, err)
-		request := converge(schemas.File{Path: host.Root + "/large", SHA256: hex.EncodeToString(hash.Sum(nil)), Size: size}, web)
+		request := converge(kinds.File{Path: host.Root + "/large", SHA256: hex.EncodeToString(hash.Sum(nil)), Size: size}, web)
 		request.Attachment = attachment
 		expectStatus(b, r.one(request), schemas.Changed)
 		must(b, r.Discard(b.Context(), attachment))
@@ -40,7 +41,7 @@ func BenchmarkNoOpJobs(b *testing.B) {
 	for _, hosts := range []int{1, 50, 10_000} {
 		b.Run(fmt.Sprintf("hosts=%d", hosts), func(b *testing.B) {
 			r := newRig(b)
-			request := observe(schemas.Ping{})
+			request := observe(kinds.Ping{})
 			access := &schemas.Access{SudoPassword: "unused"}
 			for i := range hosts {
 				target := schemas.Target{Host: fmt.Sprint("web", i), Address: schemas.LocalHost}

@@ -11,6 +11,7 @@ import (
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/labtest"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 func cronExpect(t *testing.T, host *lab.Host, script, want string) {
@@ -35,15 +36,15 @@ func TestCronDaemonRunsEntriesWhole(t *testing.T) {
 			must(t, host.WriteFile(spool, []byte(theirs), 0o600))
 
 			longest := strings.Repeat("x", 998-len("printf \\%s  >/tmp/new5; mv /tmp/new5 /tmp/out5 # tfsystem[5%]")-3)
-			var specs []schemas.Cron
+			var specs []kinds.Cron
 			schedule := "@reboot"
 			if flavor == lab.BusyBox { // Debian's build would crash at it, so this one has to wait for the minute.
-				expectFailure(t, r.one(converge(schemas.Cron{Name: "n", Schedule: schedule, Command: "true"}, root)), schemas.CodeUnsupported)
+				expectFailure(t, r.one(converge(kinds.Cron{Name: "n", Schedule: schedule, Command: "true"}, root)), schemas.CodeUnsupported)
 				schedule = "* * * * 0-7"
 			}
 			cases := [][2]string{{`"$V"`, value}, {`"${V-unset}"`, "unset"}, {`'a\\b\%c'`, `a\\b\%c`}, {`"é # $(echo '"')"`, `é # "`}, {`\'`, "'"}, {longest, longest}}
 			for i, c := range cases {
-				spec := schemas.Cron{Name: fmt.Sprint(i, "%"), User: "plain", Schedule: schedule}
+				spec := kinds.Cron{Name: fmt.Sprint(i, "%"), User: "plain", Schedule: schedule}
 				spec.Command = fmt.Sprintf("printf %%s %s >/tmp/new%d; mv /tmp/new%[2]d /tmp/out%[2]d", c[0], i)
 				if i == 0 {
 					spec.Env = map[string]string{"V": value}
@@ -68,7 +69,7 @@ func TestCronDaemonRunsEntriesWhole(t *testing.T) {
 			}
 			cronExpect(t, host, "test ! -e /etc/cron.d/app && tail -n 4 "+spool, theirs)
 
-			spec := schemas.Cron{Name: "n", User: "root", Schedule: "@daily", Command: "true"}
+			spec := kinds.Cron{Name: "n", User: "root", Schedule: "@daily", Command: "true"}
 			expectFailure(t, r.one(observe(spec, recipient(t, host, "plain"))), schemas.CodePermission)
 			spec.User = "nobody-here"
 			expectFailure(t, r.one(converge(spec, root)), schemas.CodeNotFound)
@@ -84,7 +85,7 @@ func TestCronSharedTables(t *testing.T) {
 	root, plain := recipient(t, host, "root"), recipient(t, host, "plain")
 	var requests []broker.Request
 	for i := range 6 {
-		spec := schemas.Cron{Name: fmt.Sprint(i), User: "plain", Schedule: "@daily", Command: "true"}
+		spec := kinds.Cron{Name: fmt.Sprint(i), User: "plain", Schedule: "@daily", Command: "true"}
 		requests = append(requests, converge(spec, []broker.Recipient{root, plain}[i%2]))
 	}
 	for result := range r.start(t.Context(), requests...) {
@@ -92,14 +93,14 @@ func TestCronSharedTables(t *testing.T) {
 	}
 	cronExpect(t, host, "crontab -u plain -l | wc -l", "6\n")
 
-	spec := schemas.Cron{Name: "n", File: "app", Schedule: "@daily", Command: "true"}
+	spec := kinds.Cron{Name: "n", File: "app", Schedule: "@daily", Command: "true"}
 	must(t, host.WriteFile("/etc/cron.d/app", []byte("@daily root a # tfsystem[n]\n# b\r\n@daily root c # tfsystem[n]\n# d"), 0o644))
 	expectStatus(t, r.one(converge(spec, root)), schemas.Changed)
 	cronExpect(t, host, "cat /etc/cron.d/app; chmod 666 /etc/cron.d/app", "@daily root true # tfsystem[n]\n# b\r\n# d\n")
 	expectFailure(t, r.one(converge(spec, root)), schemas.CodeHost)
 
 	cronExpect(t, host, `printf '# a\r\n' | crontab -u plain -`, "")
-	expectFailure(t, r.one(converge(schemas.Cron{Name: "n", Schedule: "@daily", Command: "true"}, plain)), schemas.CodeUnsupported)
+	expectFailure(t, r.one(converge(kinds.Cron{Name: "n", Schedule: "@daily", Command: "true"}, plain)), schemas.CodeUnsupported)
 
 	cronExpect(t, host, "echo plain >/etc/cron.deny", "")
 	spec.File = ""
@@ -139,15 +140,15 @@ func TestCronSucceedsOnlyWhereItRuns(t *testing.T) {
 	}
 	var running []string
 	for _, c := range cases {
-		spec, table := schemas.Cron{Name: "n", User: c.name, Schedule: "@reboot", Command: "touch /tmp/ran-" + c.name}, "/var/spool/cron/crontabs/"+c.name
+		spec, table := kinds.Cron{Name: "n", User: c.name, Schedule: "@reboot", Command: "touch /tmp/ran-" + c.name}, "/var/spool/cron/crontabs/"+c.name
 		if c.inFile {
-			spec.File, table = c.name, schemas.CronDir+c.name
+			spec.File, table = c.name, kinds.CronDir+c.name
 		}
 		b.prints("useradd "+c.name, "")
 		b.changes(spec)
 		b.prints("table="+table+"; stat -c %a $table; "+c.damage, "600\n")
 		if c.name == "deleted" {
-			b.changes(schemas.Link{Path: "/srv/link", Target: "x"}) // A change makes the worker forget the accounts that it has looked up.
+			b.changes(kinds.Link{Path: "/srv/link", Target: "x"}) // A change makes the worker forget the accounts that it has looked up.
 		}
 		if c.obstacle != "" {
 			b.refuses(spec, c.obstacle)

@@ -17,9 +17,10 @@ import (
 	"testing"
 	"time"
 
-	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/broker/history"
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 const (
@@ -96,8 +97,8 @@ func TestDownloads(t *testing.T) {
 		b.prints("mount -t tmpfs -o size=256k none /srv", "")
 		checkDownloads(b, o)
 		if flavor == lab.BusyBox {
-			b.refuses(schemas.Download{Path: "/srv/f", URL: o.tls.URL + "/file", Refetch: true}, "cannot verify certificates")
-			b.refuses(schemas.Download{Path: "/srv/f", URL: o.plain.URL + "/file?token=" + urlPassword, Refetch: true}, "credentials")
+			b.refuses(kinds.Download{Path: "/srv/f", URL: o.tls.URL + "/file", Refetch: true}, "cannot verify certificates")
+			b.refuses(kinds.Download{Path: "/srv/f", URL: o.plain.URL + "/file?token=" + urlPassword, Refetch: true}, "credentials")
 			return
 		}
 		checkGuardedDownloads(b, o)
@@ -107,13 +108,13 @@ func TestDownloads(t *testing.T) {
 		checkGuardedDownloads(b, o)
 
 		b.prints("rm /usr/bin/wget", "")
-		b.refuses(schemas.Download{Path: "/srv/f", URL: o.plain.URL + "/file", Refetch: true}, "neither curl nor wget")
+		b.refuses(kinds.Download{Path: "/srv/f", URL: o.plain.URL + "/file", Refetch: true}, "neither curl nor wget")
 	})
 }
 
 func checkDownloads(b site, o *origin) {
 	digest := schemas.Digest([]byte(served))
-	spec := schemas.Download{Path: "/srv/f", URL: o.plain.URL + "/moved", SHA256: strings.ToUpper(digest)}
+	spec := kinds.Download{Path: "/srv/f", URL: o.plain.URL + "/moved", SHA256: strings.ToUpper(digest)}
 	spec.Mode, spec.Owner = new(schemas.Mode(0o750)), "plain"
 	b.changes(spec)
 	asked := o.requests.Load()
@@ -140,7 +141,7 @@ func checkDownloads(b site, o *origin) {
 	expectFailure(b.t, b.one(stalled), schemas.CodeTimeout)
 	b.prints("cd /srv; ls -A; stat -c '%a %U' f; cat f", "f\n640 plain\n"+served)
 
-	b.changes(schemas.Download{Path: "/srv/f", URL: o.plain.URL + "/empty", Refetch: true})
+	b.changes(kinds.Download{Path: "/srv/f", URL: o.plain.URL + "/empty", Refetch: true})
 	b.prints("stat -c '%a %U %s' /srv/f", "640 plain 0\n")
 	checkEncodedDownloads(b, o)
 }
@@ -154,17 +155,17 @@ func checkEncodedDownloads(b site, o *origin) {
 		{"notes.txt", sent, sent},
 		{"a.tar.gz", text, text},
 	} {
-		b.changes(schemas.Download{Path: "/srv/f", URL: o.plain.URL + "/packed/" + c.path, SHA256: c.pinned, Refetch: true})
+		b.changes(kinds.Download{Path: "/srv/f", URL: o.plain.URL + "/packed/" + c.path, SHA256: c.pinned, Refetch: true})
 		b.prints("sha256sum </srv/f", c.want+"  -\n")
 	}
-	b.refuses(schemas.Download{Path: "/srv/f", URL: o.plain.URL + "/packed/f?as=br", Refetch: true}, "Content-Encoding: br")
-	b.refuses(schemas.Download{Path: "/srv/f", URL: o.plain.URL + "/packed/f?cut", Refetch: true}, "cannot unpack")
+	b.refuses(kinds.Download{Path: "/srv/f", URL: o.plain.URL + "/packed/f?as=br", Refetch: true}, "Content-Encoding: br")
+	b.refuses(kinds.Download{Path: "/srv/f", URL: o.plain.URL + "/packed/f?cut", Refetch: true}, "cannot unpack")
 	b.prints("cd /srv; ls -A; stat -c '%a %U' f; cat f", "f\n640 plain\n"+served)
 }
 
 // checkGuardedDownloads is for the clients that can verify a certificate and keep a secret.
 func checkGuardedDownloads(b site, o *origin) {
-	from := func(url string) schemas.Download { return schemas.Download{Path: "/srv/f", URL: url, Refetch: true} }
+	from := func(url string) kinds.Download { return kinds.Download{Path: "/srv/f", URL: url, Refetch: true} }
 	private := strings.Replace(o.tls.URL, "//", "//me:"+urlPassword+"%2F@", 1)
 	const authorities = "/etc/ssl/certs/ca-certificates.crt"
 	b.prints("cat /usr/share/ca-certificates/mozilla/ISRG* >"+authorities, "")
@@ -179,10 +180,10 @@ func checkGuardedDownloads(b site, o *origin) {
 	downgraded.SHA256 = schemas.Digest([]byte(served))
 	b.changes(downgraded)
 
-	log, err := broker.OpenLog(b.dataDir)
+	log, err := history.Open(b.dataDir)
 	must(b.t, err)
 	defer log.Close()
-	must(b.t, log.Read(b.t.Context(), broker.Filter{}, func(event *schemas.Event) error {
+	must(b.t, log.Read(b.t.Context(), history.Filter{}, func(event *schemas.Event) error {
 		encoded, err := json.Marshal(event)
 		if strings.Contains(string(encoded), urlPassword) {
 			b.t.Errorf("the password is in %s", encoded)

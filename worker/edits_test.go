@@ -12,6 +12,7 @@ import (
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/labtest"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // site is a lab host with a queue, and a way in as root.
@@ -71,9 +72,9 @@ func TestBlocksLinesAndKeysShareAFile(t *testing.T) {
 		var specs []schemas.Spec
 		for n := range 5 {
 			specs = append(specs,
-				schemas.Block{Path: "/srv/link", Name: fmt.Sprint(n), Content: new("# in a block")},
-				schemas.Line{Path: file, Line: fmt.Sprint("# line ", n), After: "in a block"},
-				schemas.AuthorizedKeys{User: "plain", Keys: []string{newPublicKey(b.t)}})
+				kinds.Block{Path: "/srv/link", Name: fmt.Sprint(n), Content: new("# in a block")},
+				kinds.Line{Path: file, Line: fmt.Sprint("# line ", n), After: "in a block"},
+				kinds.AuthorizedKeys{User: "plain", Keys: []string{newPublicKey(b.t)}})
 		}
 		b.changes(specs...)
 		b.prints("grep -c . "+file+"; ls -A /home/plain/.ssh", "26\nauthorized_keys\n")
@@ -86,21 +87,21 @@ func TestLinks(t *testing.T) {
 		// The reader ends when it misses the file, or is told to.
 		b.prints("cd /srv; set +e; (while [ -e current/f ] && [ ! -e /tmp/stop ]; do :; done; [ -e /tmp/stop ]; echo $? >/tmp/new; mv /tmp/new /tmp/read) >/dev/null 2>&1 &", "")
 		for n := range 6 {
-			b.changes(schemas.Link{Path: "/srv/current", Target: []string{"b", "/srv/a/"}[n%2]})
+			b.changes(kinds.Link{Path: "/srv/current", Target: []string{"b", "/srv/a/"}[n%2]})
 		}
 		b.prints("touch /tmp/stop", "")
 		awaitFile(b.t, b.host, "/tmp/read")
 		b.prints("cd /srv; cat /tmp/read; ls -A a b", "0\na:\nf\n\nb:\nf\n")
 
 		const odd = "-n $(x) 'é\n"
-		b.changes(schemas.Link{Path: "/srv/loop", Target: "a"}, schemas.Link{Path: "/srv/" + odd, Target: odd + "\n"})
-		b.refuses(schemas.Link{Path: "/srv/a", Target: "b"}, "is a directory")
-		b.refuses(schemas.Link{Path: "/srv/a/f", Ensure: schemas.Absent}, "is a file")
-		b.refuses(schemas.Link{Path: "/srv/none/link", Target: "b"}, "/srv/none does not exist")
+		b.changes(kinds.Link{Path: "/srv/loop", Target: "a"}, kinds.Link{Path: "/srv/" + odd, Target: odd + "\n"})
+		b.refuses(kinds.Link{Path: "/srv/a", Target: "b"}, "is a directory")
+		b.refuses(kinds.Link{Path: "/srv/a/f", Ensure: schemas.Absent}, "is a file")
+		b.refuses(kinds.Link{Path: "/srv/none/link", Target: "b"}, "/srv/none does not exist")
 
 		// The lock of what the link leads to is in other hands, and stays there.
 		b.prints("mkdir -p /srv/.a.tfsystem-lock/job-AAAA", "")
-		b.changes(schemas.Link{Path: "/srv/current", Ensure: schemas.Absent}, schemas.Link{Path: "/srv/" + odd, Ensure: schemas.Absent})
+		b.changes(kinds.Link{Path: "/srv/current", Ensure: schemas.Absent}, kinds.Link{Path: "/srv/" + odd, Ensure: schemas.Absent})
 		b.prints("cd /srv; rmdir .a.tfsystem-lock/job-AAAA .a.tfsystem-lock; ls -A . a", ".:\na\nb\nloop\n\na:\nf\n")
 	})
 }
@@ -116,7 +117,7 @@ func newPublicKey(t *testing.T) string {
 func TestAuthorizedKeys(t *testing.T) {
 	onEachFlavor(t, func(b site, _ lab.Flavor) {
 		key := newPublicKey(b.t)
-		spec := schemas.AuthorizedKeys{User: "plain", Keys: []string{key}}
+		spec := kinds.AuthorizedKeys{User: "plain", Keys: []string{key}}
 		const in, describe = "cd /home/plain; ", "stat -c '%a %U' .ssh .ssh/authorized_keys"
 
 		b.prints(in+"mv .ssh good; mkdir /srv/private; echo secret >/srv/private/authorized_keys", "")
@@ -130,15 +131,15 @@ func TestAuthorizedKeys(t *testing.T) {
 			b.refuses(spec, words)
 			b.prints(in+"rm -r .ssh; cd /srv/private; stat -c '%a %U' . *; cat *", "755 root\n644 root\nsecret\n")
 		}
-		b.refuses(schemas.AuthorizedKeys{User: "nobody", Keys: spec.Keys}, "does not exist")
-		b.refuses(schemas.AuthorizedKeys{User: "ghost", Keys: spec.Keys}, "no user named")
+		b.refuses(kinds.AuthorizedKeys{User: "nobody", Keys: spec.Keys}, "does not exist")
+		b.refuses(kinds.AuthorizedKeys{User: "ghost", Keys: spec.Keys}, "no user named")
 
 		// What sshd would refuse is repaired, and the user gets in again.
 		b.prints(in+`mv good .ssh; printf '#\000\377\201' >>.ssh/authorized_keys; cp .ssh/authorized_keys /tmp/old; chown -R deploy .ssh; chmod -R 777 .ssh`, "")
 		b.changes(spec)
 		b.prints(in+describe+"; head -n 2 .ssh/authorized_keys >/tmp/new; echo | cat /tmp/old - | cmp - /tmp/new", "700 plain\n600 plain\n")
 		plain := recipient(b.t, b.host, "plain")
-		expectFailure(b.t, b.one(converge(schemas.AuthorizedKeys{User: "deploy", Keys: spec.Keys}, plain)), schemas.CodePermission)
+		expectFailure(b.t, b.one(converge(kinds.AuthorizedKeys{User: "deploy", Keys: spec.Keys}, plain)), schemas.CodePermission)
 
 		// One's own link is followed.
 		b.prints(in+"mv .ssh/authorized_keys keys; ln -s ../keys .ssh/authorized_keys", "")
@@ -152,9 +153,9 @@ func TestAuthorizedKeys(t *testing.T) {
 		b.changes(spec)
 		b.prints(in+describe+"; tail -n +2 .ssh/authorized_keys", "755 root\n644 root\nrestrict "+key)
 
-		b.changes(schemas.AuthorizedKeys{User: "plain", Ensure: schemas.Absent, Restore: [][]byte{[]byte(strings.TrimSpace(key))}})
+		b.changes(kinds.AuthorizedKeys{User: "plain", Ensure: schemas.Absent, Restore: [][]byte{[]byte(strings.TrimSpace(key))}})
 		b.prints(in+"tail -n +2 .ssh/authorized_keys; tail -n 1 .ssh/authorized_keys >keys; mv keys .ssh/authorized_keys", key)
-		b.changes(schemas.AuthorizedKeys{User: "plain", Ensure: schemas.Absent, Dropped: spec.Fingerprints(), RemoveEmpty: true})
+		b.changes(kinds.AuthorizedKeys{User: "plain", Ensure: schemas.Absent, Dropped: spec.Fingerprints(), RemoveEmpty: true})
 		b.prints(in+"ls -A .ssh", "")
 	})
 }

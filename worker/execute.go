@@ -13,6 +13,7 @@ import (
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/jobs/record"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/worker/internal/remote/files"
 )
 
@@ -109,7 +110,7 @@ func (e *execution) execute(started time.Time) (ending broker.Ending) {
 	if refusal != nil {
 		return broker.Ending{Err: refusal}
 	}
-	if spec, is := e.spec.(schemas.Reboot); is && isReboot(&e.delivery.Job) {
+	if spec, is := e.spec.(kinds.Reboot); is && isReboot(&e.delivery.Job) {
 		return broker.Ending{Err: e.reboot(e.delivery.Context(), spec)}
 	}
 	return broker.Ending{Err: e.persist(e.delivery.Context())}
@@ -312,7 +313,7 @@ func (e *execution) origin() record.Origin {
 // noteStanding keeps what only an earlier attempt could learn.
 func (e *execution) noteStanding(now schemas.Standing) {
 	if earlier := e.standing; earlier != nil {
-		now.New, now.Kept = now.New || earlier.New, schemas.Without(append(earlier.Kept, now.Kept...), nil)
+		now.New, now.Kept = now.New || earlier.New, kinds.Without(append(earlier.Kept, now.Kept...), nil)
 		if now.Note == nil {
 			now.Note = earlier.Note
 		}

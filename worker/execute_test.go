@@ -8,10 +8,11 @@ import (
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // lamp is a kind of thing that lives in a test's memory.
-type lamp struct{ schemas.Ping }
+type lamp struct{ kinds.Ping }
 
 type lampState struct{ On bool }
 
@@ -101,7 +102,7 @@ func TestBadJobsFailAlone(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, lampKind(new(atomic.Int32), func(int32, *bool) error { panic("blown fuse") }))
 	expectFailure(t, r.one(converge(joinStaff{}, local)), schemas.CodeInvalid)
-	expectFailure(t, r.one(converge(schemas.Dir{Path: "relative"}, local)), schemas.CodeInvalid)
+	expectFailure(t, r.one(converge(kinds.Dir{Path: "relative"}, local)), schemas.CodeInvalid)
 	r.expectEvents("outcome outcome")
 
 	crashed := r.one(converge(lamp{}, local))
@@ -109,5 +110,5 @@ func TestBadJobsFailAlone(t *testing.T) {
 	if !strings.Contains(crashed.Failure.Detail, "blown fuse") {
 		t.Errorf("got %#v", crashed.Failure)
 	}
-	expectStatus(t, r.one(observe(schemas.Ping{}, local)), schemas.Unchanged)
+	expectStatus(t, r.one(observe(kinds.Ping{}, local)), schemas.Unchanged)
 }

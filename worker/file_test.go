@@ -6,27 +6,28 @@ import (
 
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 func TestWhoMayReadAFile(t *testing.T) {
 	onEachFlavor(t, func(b site, _ lab.Flavor) {
 		b.prints("mkdir -p /etc/cron.d; cd /srv; mkdir -m 750 closed; mkdir closed/open; ln -s closed/open/file link; echo old >kept", "")
 		b.changes(
-			schemas.File{Path: "/srv/usual", Content: new("x")},
-			schemas.File{Path: "/srv/link", Content: new("x")},
-			schemas.File{Path: "/srv/secret", ContentWO: new("x")},
-			schemas.File{Path: "/srv/large", ContentWO: new(strings.Repeat("x", 100<<10))},
-			schemas.File{Path: "/srv/given", ContentWO: new("x"), Ownership: schemas.Ownership{Mode: new(schemas.Mode(0o604))}},
-			schemas.File{Path: "/srv/kept", ContentWO: new("x")},
-			schemas.File{Path: "/srv/copy", Content: new("x"), MaxMode: new(schemas.Mode(0o660))},
-			schemas.File{Path: "/etc/cron.d/file", Content: new("#\n")},
-			schemas.Line{Path: "/etc/cron.d/line", Line: "#", Create: true},
+			kinds.File{Path: "/srv/usual", Content: new("x")},
+			kinds.File{Path: "/srv/link", Content: new("x")},
+			kinds.File{Path: "/srv/secret", ContentWO: new("x")},
+			kinds.File{Path: "/srv/large", ContentWO: new(strings.Repeat("x", 100<<10))},
+			kinds.File{Path: "/srv/given", ContentWO: new("x"), Ownership: kinds.Ownership{Mode: new(schemas.Mode(0o604))}},
+			kinds.File{Path: "/srv/kept", ContentWO: new("x")},
+			kinds.File{Path: "/srv/copy", Content: new("x"), MaxMode: new(schemas.Mode(0o660))},
+			kinds.File{Path: "/etc/cron.d/file", Content: new("#\n")},
+			kinds.Line{Path: "/etc/cron.d/line", Line: "#", Create: true},
 		)
 		b.prints("cd /srv; echo $(stat -Lc %a usual link secret large given kept copy /etc/cron.d/file /etc/cron.d/line)", "644 644 600 600 604 644 640 600 600\n")
 
 		for name, public := range map[string]bool{"usual": true, "link": false, "secret": false, "given": false, "missing": false} {
-			result := b.one(observe(schemas.File{Path: "/srv/" + name, Report: schemas.FileReport{Readers: true}}, b.root))
-			if got := decode[schemas.FileState](b.t, result.Before).Public; got != public {
+			result := b.one(observe(kinds.File{Path: "/srv/" + name, Report: kinds.FileReport{Readers: true}}, b.root))
+			if got := decode[kinds.FileState](b.t, result.Before).Public; got != public {
 				b.t.Errorf("%s: public is %v", name, got)
 			}
 		}
@@ -54,9 +55,9 @@ func TestAReplacedFileGainsNoACL(t *testing.T) {
 	} {
 		b.prints(change, "")
 		b.changes(
-			schemas.File{Path: "/srv/bare", Content: &change},
-			schemas.File{Path: "/srv/granted", Content: &change},
-			schemas.Line{Path: "/srv/setuid", Line: change},
+			kinds.File{Path: "/srv/bare", Content: &change},
+			kinds.File{Path: "/srv/granted", Content: &change},
+			kinds.Line{Path: "/srv/setuid", Line: change},
 		)
 		b.prints("cd /srv; list-acls * | diff /tmp/before -", "")
 	}
@@ -68,7 +69,7 @@ func TestLongPaths(t *testing.T) {
 		b.prints("mkdir -p "+dir, "")
 		pathOf := func(length int) string { return dir + "/" + strings.Repeat("e", length-len(dir+"//file")) + "/file" }
 		const limit = 4043
-		longest := schemas.File{Path: pathOf(limit), Content: new("old"), Parentage: schemas.Parentage{Parents: true}}
+		longest := kinds.File{Path: pathOf(limit), Content: new("old"), Parentage: kinds.Parentage{Parents: true}}
 		b.changes(longest)
 		longest.Content, longest.ValidateWith = new("new"), "test -s %s"
 		b.changes(longest)
@@ -77,14 +78,14 @@ func TestLongPaths(t *testing.T) {
 			tooLong := pathOf(length)
 			b.prints("mkdir "+strings.TrimSuffix(tooLong, "/file"), "")
 			for _, spec := range []schemas.Spec{
-				schemas.File{Path: tooLong, Content: new("x")},
-				schemas.Line{Path: tooLong, Line: "x", Create: true},
-				schemas.Link{Path: tooLong, Target: "x"},
+				kinds.File{Path: tooLong, Content: new("x")},
+				kinds.Line{Path: tooLong, Line: "x", Create: true},
+				kinds.Link{Path: tooLong, Target: "x"},
 			} {
 				b.refuses(spec, "the limit for writing a file of this name is 4043")
 			}
-			b.changes(schemas.Dir{Path: tooLong})
-			b.changes(schemas.Dir{Path: tooLong, Ensure: schemas.Absent})
+			b.changes(kinds.Dir{Path: tooLong})
+			b.changes(kinds.Dir{Path: tooLong, Ensure: schemas.Absent})
 		}
 	})
 }

@@ -19,6 +19,7 @@ import (
 	"terraform.local/tfsystem/deploy/lab/labtest"
 	"terraform.local/tfsystem/deploy/lab/swarm"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // It is not parallel, since it lowers a limit of the whole process and counts its files.
@@ -33,13 +34,13 @@ func TestOpenFilesAreBoundedHoweverManyHosts(t *testing.T) {
 		must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: fileLimit, Max: limit.Max}))
 		defer func() { must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)) }()
 		r := newRig(t)
-		expectStatus(t, r.one(observe(schemas.Ping{}, local)), schemas.Unchanged)
+		expectStatus(t, r.one(observe(kinds.Ping{}, local)), schemas.Unchanged)
 		return r
 	}()
 
 	before, most := openFiles(t), 0
-	first := converge(schemas.File{Path: swarm.Dir + "/a", Content: new("first")}, fleet...)
-	second := converge(schemas.File{Path: swarm.Dir + "/b", Content: new("second")}, fleet...)
+	first := converge(kinds.File{Path: swarm.Dir + "/a", Content: new("first")}, fleet...)
+	second := converge(kinds.File{Path: swarm.Dir + "/b", Content: new("second")}, fleet...)
 	for result := range r.start(t.Context(), first, second) {
 		expectStatus(t, result, schemas.Changed)
 		most = max(most, openFiles(t)-before)
@@ -101,7 +102,7 @@ func BenchmarkFleet(b *testing.B) {
 		for first := range 10 {
 			resources.Go(func() {
 				for i := first; i < 20; i += 10 {
-					spec := schemas.File{Path: fmt.Sprint("/srv/", name, "-", i), Content: new(fmt.Sprintf("%200d", version))}
+					spec := kinds.File{Path: fmt.Sprint("/srv/", name, "-", i), Content: new(fmt.Sprintf("%200d", version))}
 					spec.Mode = new(schemas.Mode(0o640))
 					for result := range r.start(b.Context(), broker.Request{Action: action, Spec: spec, Recipients: fleet}) {
 						if result.Status != want {

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"terraform.local/tfsystem/deploy/lab"
-	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 func TestHomeThatStaysIsKeptForItsUser(t *testing.T) {
@@ -18,15 +18,15 @@ func TestHomeThatStaysIsKeptForItsUser(t *testing.T) {
 				}
 			}
 		}
-		ada := schemas.User{Account: accountNamed("ada")}
+		ada := kinds.User{Account: accountNamed("ada")}
 		b.changes(ada)
 		b.prints(`set -e; id -u ada >/srv/uid; cd /home/ada; mkdir -p dir /var/mail; touch dir/open roots; chmod 751 .
 			for file in secret /var/mail/ada `+table+`; do touch $file; chmod 600 $file; chown ada:ada $file; done
 			chown -R ada:ada dir; ln -s /etc/shadow link; chown -h ada link`, "")
-		b.changes(schemas.User{Account: accountGone("ada")})
+		b.changes(kinds.User{Account: accountGone("ada")})
 
-		b.refuses(schemas.User{Account: accountNamed("bob"), Home: "/home/ada"}, "holds the files of the deleted user ada")
-		b.changes(schemas.User{Account: accountNamed("bob")})
+		b.refuses(kinds.User{Account: accountNamed("bob"), Home: "/home/ada"}, "holds the files of the deleted user ada")
+		b.changes(kinds.User{Account: accountNamed("bob")})
 		b.prints("id -u bob | cmp - /srv/uid", "")
 		reads("bob", false)
 
@@ -45,10 +45,10 @@ func TestFileInThePlaceOfAHome(t *testing.T) {
 	onEachFlavor(t, func(b site, _ lab.Flavor) {
 		const words = "is there but is not a directory"
 		b.prints("echo kept | tee /home/ada >/srv/file", "")
-		ada := schemas.User{Account: accountNamed("ada")}
+		ada := kinds.User{Account: accountNamed("ada")}
 		b.refuses(ada, "/home/ada, "+words)
-		b.refuses(schemas.User{Account: ada.Account, Home: "/srv/file", CreateHome: new(true)}, words)
-		b.refuses(schemas.User{Account: accountNamed("plain"), Home: "/srv/file"}, words)
+		b.refuses(kinds.User{Account: ada.Account, Home: "/srv/file", CreateHome: new(true)}, words)
+		b.refuses(kinds.User{Account: accountNamed("plain"), Home: "/srv/file"}, words)
 		b.prints("! grep -e ^ada: -e /srv/file /etc/passwd /etc/group", "")
 
 		ada.CreateHome = new(false)

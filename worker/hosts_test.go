@@ -17,6 +17,7 @@ import (
 	"terraform.local/tfsystem/deploy/lab/labtest"
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 func onHost(t *testing.T, host *lab.Host, script string) string {
@@ -32,14 +33,14 @@ func TestFileFromQueueToHost(t *testing.T) {
 	t.Parallel()
 	host := labtest.Host(t, lab.Options{Flavor: lab.Rootless})
 	r, web := newRig(t), recipient(t, host, host.User)
-	pinged := r.one(observe(schemas.Ping{}, web))
+	pinged := r.one(observe(kinds.Ping{}, web))
 	expectStatus(t, pinged, schemas.Unchanged)
 	if pinged.Machine.Address != host.Endpoint() || pinged.Machine.HostKey == "" {
 		t.Errorf("the ping was answered by %+v", pinged.Machine)
 	}
 
 	content := bytes.Repeat([]byte(rand.Text()), 100_000)
-	spec := schemas.File{Path: host.Root + "/upload", SHA256: schemas.Digest(content), Size: int64(len(content))}
+	spec := kinds.File{Path: host.Root + "/upload", SHA256: schemas.Digest(content), Size: int64(len(content))}
 	if result := r.one(observe(spec, web)); fmt.Sprint(result.Drift) != "[missing]" {
 		t.Errorf("got %+v", result)
 	}
@@ -60,7 +61,7 @@ func TestFileFromQueueToHost(t *testing.T) {
 
 func TestLocalNeedsNoSSH(t *testing.T) {
 	t.Parallel()
-	spec := schemas.File{Path: filepath.Join(t.TempDir(), "motd"), Content: new("hello\n")}
+	spec := kinds.File{Path: filepath.Join(t.TempDir(), "motd"), Content: new("hello\n")}
 	r := newRig(t)
 	result := r.one(converge(spec, local))
 	expectStatus(t, result, schemas.Changed)
@@ -69,7 +70,7 @@ func TestLocalNeedsNoSSH(t *testing.T) {
 	}
 	// An undo goes where the change went, though the name now means another machine.
 	moved := broker.Recipient{Target: schemas.Target{Host: "127.0.0.1:1", Known: result.Machine, KnownOnly: true}}
-	expectStatus(t, r.one(converge(schemas.File{Path: spec.Path, Ensure: schemas.Absent}, moved)), schemas.Changed)
+	expectStatus(t, r.one(converge(kinds.File{Path: spec.Path, Ensure: schemas.Absent}, moved)), schemas.Changed)
 }
 
 func TestLinesThroughTwoWorkersTwoLoginsAndALink(t *testing.T) {
@@ -82,7 +83,7 @@ func TestLinesThroughTwoWorkersTwoLoginsAndALink(t *testing.T) {
 	var pending []<-chan broker.Result
 	for _, r := range []*rig{newRig(t), newRig(t)} {
 		for i := range 20 {
-			line := schemas.Line{Path: paths[i/2%2], Line: fmt.Sprint("line ", len(pending))}
+			line := kinds.Line{Path: paths[i/2%2], Line: fmt.Sprint("line ", len(pending))}
 			pending = append(pending, r.start(t.Context(), converge(line, ways[i%2])))
 		}
 	}
@@ -104,15 +105,15 @@ func TestSlowAndDeadHostsDelayOnlyTheirOwnJobs(t *testing.T) {
 	dead := recipient(t, host, "root")
 	dead.Target.Host, dead.Access.SSH.ConnectTimeout = silent.Addr().String(), schemas.Duration(time.Hour)
 
-	stuck := []broker.Request{converge(schemas.Command{Command: "touch /started; sleep 1000"}, web)}
+	stuck := []broker.Request{converge(kinds.Command{Command: "touch /started; sleep 1000"}, web)}
 	for i := range 500 {
-		stuck = append(stuck, converge(schemas.Dir{Path: fmt.Sprint("/dir", i%100)}, dead))
+		stuck = append(stuck, converge(kinds.Dir{Path: fmt.Sprint("/dir", i%100)}, dead))
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	waiting := r.start(ctx, stuck...)
 	awaitFile(t, host, "/started")
-	expectStatus(t, r.one(converge(schemas.Dir{Path: "/quick"}, web)), schemas.Changed)
+	expectStatus(t, r.one(converge(kinds.Dir{Path: "/quick"}, web)), schemas.Changed)
 	if len(waiting) > 0 {
 		t.Errorf("a job ended early: %+v", <-waiting)
 	}
@@ -135,7 +136,7 @@ func TestCommandIsStoppedWithItsChildren(t *testing.T) {
 			host := labtest.Host(t, lab.Options{})
 			r, web := newRig(t), recipient(t, host, "deploy")
 			web.Target.Sudo = true
-			request := converge(schemas.Command{Command: "echo begun; sleep 1000 & echo $! >/child.new; mv /child.new /child; wait"}, web)
+			request := converge(kinds.Command{Command: "echo begun; sleep 1000 & echo $! >/child.new; mv /child.new /child; wait"}, web)
 			if cause == "timeout" {
 				request.Timeout = 4 * time.Second
 			}
@@ -164,11 +165,11 @@ func TestCommandIsNotRepeatedWhenTheConnectionBreaks(t *testing.T) {
 	t.Parallel()
 	host := labtest.Host(t, lab.Options{})
 	r, web := newRig(t), recipient(t, host, "root")
-	results := r.start(t.Context(), converge(schemas.Command{Command: "echo ran >>/runs; sleep 1000"}, web))
+	results := r.start(t.Context(), converge(kinds.Command{Command: "echo ran >>/runs; sleep 1000"}, web))
 	awaitFile(t, host, "/runs")
 	must(t, host.DropConnections())
 	expectFailure(t, <-results, schemas.CodeUnknown)
-	if state := decode[schemas.CommandState](t, r.one(observe(schemas.Query{Command: schemas.Command{Command: "cat /runs"}}, web)).Before); string(state.Stdout) != "ran\n" {
+	if state := decode[kinds.CommandState](t, r.one(observe(kinds.Query{Command: kinds.Command{Command: "cat /runs"}}, web)).Before); string(state.Stdout) != "ran\n" {
 		t.Errorf("got %q", state.Stdout)
 	}
 	r.expectEvents("claim outcome claim output outcome")
@@ -178,7 +179,7 @@ func TestFileIsFinishedWhenTheConnectionBreaks(t *testing.T) {
 	t.Parallel()
 	host := labtest.Host(t, lab.Options{})
 	r := newRig(t)
-	spec := schemas.File{Path: "/etc/app.conf", Content: new("new\n"), ValidateWith: "test -e /checking || { touch /checking; sleep 1000; }; test -s %s"}
+	spec := kinds.File{Path: "/etc/app.conf", Content: new("new\n"), ValidateWith: "test -e /checking || { touch /checking; sleep 1000; }; test -s %s"}
 	results := r.start(t.Context(), converge(spec, recipient(t, host, "root")))
 	awaitFile(t, host, "/checking")
 	must(t, host.DropConnections())
@@ -193,7 +194,7 @@ func TestUnreachableHostIsNeverClaimed(t *testing.T) {
 	t.Parallel()
 	host := labtest.Host(t, lab.Options{Flavor: lab.Rootless, Stopped: true})
 	r := newRig(t)
-	result := r.one(converge(schemas.Dir{Path: host.Root + "/a"}, recipient(t, host, host.User)))
+	result := r.one(converge(kinds.Dir{Path: host.Root + "/a"}, recipient(t, host, host.User)))
 	expectFailure(t, result, schemas.CodeUnreachable)
 	if result.Before != nil {
 		t.Errorf("no answer was read as %s", result.Before)
@@ -202,7 +203,7 @@ func TestUnreachableHostIsNeverClaimed(t *testing.T) {
 }
 
 // joinStaff puts the account plain in a group.
-type joinStaff struct{ schemas.Ping }
+type joinStaff struct{ kinds.Ping }
 
 func (joinStaff) Kind() string    { return "join" }
 func (joinStaff) EndsLogin() bool { return true }
@@ -216,9 +217,9 @@ func TestNextJobLogsInAnewAfterASpecThatEndsLogins(t *testing.T) {
 	}))
 	plain := recipient(t, host, "plain")
 	inStaff := func() bool {
-		result := r.one(observe(schemas.Query{Command: schemas.Command{Command: "id -Gn"}}, plain))
+		result := r.one(observe(kinds.Query{Command: kinds.Command{Command: "id -Gn"}}, plain))
 		expectStatus(t, result, schemas.Unchanged)
-		return bytes.Contains(decode[schemas.CommandState](t, result.Before).Stdout, []byte("staff"))
+		return bytes.Contains(decode[kinds.CommandState](t, result.Before).Stdout, []byte("staff"))
 	}
 	before := inStaff()
 	expectStatus(t, r.one(converge(joinStaff{}, recipient(t, host, "root"))), schemas.Changed)

@@ -7,31 +7,31 @@ import (
 
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/labtest"
-	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 func TestInfoOnRealHosts(t *testing.T) {
 	r := newRig(t)
-	ask := func(host *lab.Host) schemas.InfoState {
-		result := r.one(observe(schemas.Info{}, recipient(t, host, "plain")))
+	ask := func(host *lab.Host) kinds.InfoState {
+		result := r.one(observe(kinds.Info{}, recipient(t, host, "plain")))
 		if result.Failure != nil {
 			t.Fatal(result.Failure)
 		}
-		return decode[schemas.InfoState](t, result.Before)
+		return decode[kinds.InfoState](t, result.Before)
 	}
 	debian := labtest.Host(t, lab.Options{})
 	_, err := debian.Run("echo 127.0.1.1 " + debian.Name + ".example.test " + debian.Name + " >>/etc/hosts")
 	must(t, err)
 	full, box := ask(debian), ask(labtest.Host(t, lab.Options{Flavor: lab.BusyBox}))
-	for _, found := range []schemas.InfoState{full, box} {
+	for _, found := range []kinds.InfoState{full, box} {
 		if found.CPUs < 1 || found.MemoryBytes < 1<<20 || found.Kernel == "" || found.Arch == "" || found.Groups[0].Name != "root" ||
-			!slices.ContainsFunc(found.Mounts, func(m schemas.InfoMount) bool { return m.Path == "/" && m.Type == "overlay" }) ||
+			!slices.ContainsFunc(found.Mounts, func(m kinds.InfoMount) bool { return m.Path == "/" && m.Type == "overlay" }) ||
 			len(found.Interfaces) == 0 || !slices.Contains(found.Interfaces[0].IPv4, "127.0.0.1/8") {
 			t.Errorf("got %+v", found)
 		}
 	}
 	// The two share a kernel, so their different tools must agree.
-	shared := func(s schemas.InfoState) []any { return []any{s.PrimaryIPv4, s.PrimaryIPv6, s.Interfaces[0], s.Disks} }
+	shared := func(s kinds.InfoState) []any { return []any{s.PrimaryIPv4, s.PrimaryIPv6, s.Interfaces[0], s.Disks} }
 	if t.Log(shared(full)); !reflect.DeepEqual(shared(full), shared(box)) || full.FQDN != debian.Name+".example.test" || box.FQDN != box.Hostname {
 		t.Errorf("Debian is %s with %+v, BusyBox %s with %+v", full.FQDN, shared(full), box.FQDN, shared(box))
 	}

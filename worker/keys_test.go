@@ -10,6 +10,7 @@ import (
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/labtest"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // loginKey is a key pair, and the line of its public half.
@@ -26,12 +27,12 @@ func newLoginKey(t *testing.T) loginKey {
 	return loginKey{signer, strings.TrimSpace(string(ssh.MarshalAuthorizedKey(signer.PublicKey())))}
 }
 
-func (k loginKey) of(user string) schemas.AuthorizedKeys {
-	return schemas.AuthorizedKeys{User: user, Keys: []string{k.line}}
+func (k loginKey) of(user string) kinds.AuthorizedKeys {
+	return kinds.AuthorizedKeys{User: user, Keys: []string{k.line}}
 }
 
-func (k loginKey) bannedFor(user string) schemas.AuthorizedKeys {
-	return schemas.AuthorizedKeys{User: user, Keys: []string{k.line}, Ensure: schemas.Absent}
+func (k loginKey) bannedFor(user string) kinds.AuthorizedKeys {
+	return kinds.AuthorizedKeys{User: user, Keys: []string{k.line}, Ensure: schemas.Absent}
 }
 
 func (b site) admits(user string, key loginKey, want bool) {
@@ -79,7 +80,7 @@ EOF`, "")
 	b.changes(key.of("bob"))
 	b.admits("bob", key, true)
 	expectStatus(t, b.one(converge(other.of("bob"), b.root)), schemas.Unchanged)
-	b.changes(schemas.AuthorizedKeys{User: "bob", Keys: []string{newLoginKey(t).line}, Exclusive: true})
+	b.changes(kinds.AuthorizedKeys{User: "bob", Keys: []string{newLoginKey(t).line}, Exclusive: true})
 	b.admits("bob", key, false)
 	b.admits("bob", other, false)
 	b.prints("cat /etc/ssh/outside; stat -c '%a %U' /home/bob/my* /home/bob/my*/*", "700 bob\n600 bob\n")
@@ -122,7 +123,7 @@ func TestKeysThatWorkInTheHome(t *testing.T) {
 		const file = "/home/plain/.ssh/authorized_keys"
 		key, other := newLoginKey(b.t), newLoginKey(b.t)
 		marked := func() {
-			must(b.t, b.host.WriteFile(file, []byte(schemas.ByteOrderMark+key.line+"\r\n"+other.line), 0o600))
+			must(b.t, b.host.WriteFile(file, []byte(kinds.ByteOrderMark+key.line+"\r\n"+other.line), 0o600))
 		}
 		marked()
 		b.admits("plain", key, false)
@@ -145,7 +146,7 @@ func TestKeysThatWorkInTheHome(t *testing.T) {
 			b.refuses(swap, "others can write in the home directory")
 			b.prints(`chmod 755 /home/plain; echo 'from="*" `+key.line+"' >"+file, "")
 			b.admits("plain", key, false)
-			b.refuses(schemas.AuthorizedKeys{User: "plain", Keys: []string{`from="*" ` + key.line}}, "Dropbear passes over")
+			b.refuses(kinds.AuthorizedKeys{User: "plain", Keys: []string{`from="*" ` + key.line}}, "Dropbear passes over")
 			return
 		}
 		// Debian's sshd trusts the user's own group, and by default reads a second file.
@@ -164,7 +165,7 @@ func TestKeysOfAnSSHDWithItsOwnConfiguration(t *testing.T) {
 	host := labtest.Host(t, lab.Options{Flavor: lab.Rootless})
 	// It only looks, for a mistake would change this machine's own keys.
 	result := newRig(t).one(observe(newLoginKey(t).of(host.User), recipient(t, host, host.User)))
-	if state := decode[schemas.AuthorizedKeysState](t, result.Before); !strings.Contains(state.Path, "tfsystem-lab-") || !state.FileExists || state.Refusal != "" {
+	if state := decode[kinds.AuthorizedKeysState](t, result.Before); !strings.Contains(state.Path, "tfsystem-lab-") || !state.FileExists || state.Refusal != "" {
 		t.Errorf("got %+v", state)
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"terraform.local/tfsystem/deploy/lab/scenario"
 	"terraform.local/tfsystem/deploy/lab/wheels"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 const (
@@ -31,13 +32,13 @@ type pythonSite struct {
 	*rig
 	host    *lab.Host
 	to      broker.Recipient
-	manager schemas.PythonManager
+	manager kinds.PythonManager
 }
 
-func newPythonSite(t *testing.T, manager schemas.PythonManager) *pythonSite {
+func newPythonSite(t *testing.T, manager kinds.PythonManager) *pythonSite {
 	t.Helper()
 	host := labtest.Host(t, lab.Options{})
-	if manager == schemas.UV {
+	if manager == kinds.UV {
 		uv, err := exec.LookPath("uv")
 		labtest.Require(t, err == nil, "needs uv on PATH")
 		uv, err = filepath.EvalSymlinks(uv)
@@ -56,16 +57,16 @@ func newPythonSite(t *testing.T, manager schemas.PythonManager) *pythonSite {
 	return &pythonSite{newRig(t), host, to, manager}
 }
 
-func (s *pythonSite) spec(version string, names ...string) schemas.PythonPackages {
-	return schemas.PythonPackages{Names: names, Version: version, Manager: s.manager, Virtualenv: pythonVenv, FindLinks: []string{pythonLinks}}
+func (s *pythonSite) spec(version string, names ...string) kinds.PythonPackages {
+	return kinds.PythonPackages{Names: names, Version: version, Manager: s.manager, Virtualenv: pythonVenv, FindLinks: []string{pythonLinks}}
 }
 
-func (s *pythonSite) change(spec schemas.PythonPackages) {
+func (s *pythonSite) change(spec kinds.PythonPackages) {
 	s.t.Helper()
 	expectStatus(s.t, s.one(converge(spec, s.to)), schemas.Changed)
 }
 
-func (s *pythonSite) expectDrift(spec schemas.PythonPackages, want ...string) {
+func (s *pythonSite) expectDrift(spec kinds.PythonPackages, want ...string) {
 	s.t.Helper()
 	if result := s.one(observe(spec, s.to)); result.Failure != nil || !slices.Equal(result.Drift, want) {
 		s.t.Fatalf("got the drift %q (%#v), want %q", result.Drift, result.Failure, want)
@@ -73,7 +74,7 @@ func (s *pythonSite) expectDrift(spec schemas.PythonPackages, want ...string) {
 }
 
 // expectRefusal returns all that the user would read.
-func (s *pythonSite) expectRefusal(spec schemas.PythonPackages, code schemas.Code, message, detail string) string {
+func (s *pythonSite) expectRefusal(spec kinds.PythonPackages, code schemas.Code, message, detail string) string {
 	s.t.Helper()
 	result := s.one(converge(spec, s.to))
 	expectFailure(s.t, result, code)
@@ -92,7 +93,7 @@ func (s *pythonSite) sh(script string) {
 
 // One virtualenv serves each manager's whole story, as putting pip into one takes seconds.
 func TestPythonPackages(t *testing.T) {
-	for _, manager := range []schemas.PythonManager{schemas.Pip, schemas.UV} {
+	for _, manager := range []kinds.PythonManager{kinds.Pip, kinds.UV} {
 		t.Run(string(manager), func(t *testing.T) {
 			t.Parallel()
 			s := newPythonSite(t, manager)
@@ -101,7 +102,7 @@ func TestPythonPackages(t *testing.T) {
 			makers := 0
 			for result := range s.start(t.Context(), converge(s.spec("1.0", "foo-bar"), s.to), converge(s.spec("", "app"), s.to)) {
 				expectStatus(t, result, schemas.Changed)
-				if decode[schemas.PythonState](t, result.Before).MissingFrom == "/opt/my app" {
+				if decode[kinds.PythonState](t, result.Before).MissingFrom == "/opt/my app" {
 					makers++
 				}
 			}
@@ -129,7 +130,7 @@ func TestPythonPackages(t *testing.T) {
 			s.installFromPrivateIndex()
 
 			// What another package requires stays, and so does a virtualenv with others' packages or files.
-			undo := schemas.PythonPackages{
+			undo := kinds.PythonPackages{
 				Ensure: schemas.Absent, Manager: manager, Virtualenv: pythonVenv, Dismantle: true, PruneTo: "/opt/my app",
 				Release: []string{"base", "foo-bar", "private"},
 			}
@@ -190,7 +191,7 @@ func (s *pythonSite) installFromPrivateIndex() {
 
 func TestPythonEnvironments(t *testing.T) {
 	t.Parallel()
-	s := newPythonSite(t, schemas.UV)
+	s := newPythonSite(t, kinds.UV)
 
 	expectStatus(t, s.one(converge(s.spec(""), s.to)), schemas.Unchanged)
 
@@ -211,17 +212,17 @@ func TestPythonEnvironments(t *testing.T) {
 
 	// A system Python that is not externally managed takes packages from either manager.
 	s.sh("rm /usr/lib/python3*/EXTERNALLY-MANAGED")
-	for _, manager := range []schemas.PythonManager{schemas.Pip, schemas.UV} {
-		system := schemas.PythonPackages{Names: []string{"base"}, Manager: manager, FindLinks: []string{pythonLinks}}
+	for _, manager := range []kinds.PythonManager{kinds.Pip, kinds.UV} {
+		system := kinds.PythonPackages{Names: []string{"base"}, Manager: manager, FindLinks: []string{pythonLinks}}
 		s.change(system)
 		s.sh("python3 -c 'import base'")
 		system.Ensure = schemas.Absent
 		s.change(system)
 	}
-	s.expectDrift(schemas.PythonPackages{Names: []string{"DBus.Python"}}) // Debian's, with an egg-info.
+	s.expectDrift(kinds.PythonPackages{Names: []string{"DBus.Python"}}) // Debian's, with an egg-info.
 
 	s.sh("umount /usr/local/bin/uv; rm /usr/local/bin/uv")
 	s.expectRefusal(s.spec("", "app"), schemas.CodeUnsupported, "no uv", "")
 	s.sh("rm /usr/bin/python3")
-	s.expectRefusal(schemas.PythonPackages{Names: []string{"app"}}, schemas.CodeUnsupported, "no python3", "")
+	s.expectRefusal(kinds.PythonPackages{Names: []string{"app"}}, schemas.CodeUnsupported, "no python3", "")
 }

@@ -12,6 +12,7 @@ import (
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 const (
@@ -24,31 +25,31 @@ const (
 )
 
 func isReboot(job *schemas.Job) bool {
-	return job.Kind == schemas.Reboot{}.Kind() && job.Action == schemas.Converge
+	return job.Kind == kinds.Reboot{}.Kind() && job.Action == schemas.Converge
 }
 
 // reboot is a job that has its machine to itself. Its claim records which boot is to end,
 // and the host ends no other: that is what lets every step be repeated, by this worker or the next.
 type reboot struct {
 	*execution
-	spec schemas.Reboot
+	spec kinds.Reboot
 	// asked says that the host has agreed to reboot, and tried that it may have been asked.
 	asked, tried bool
 	// news is the last that was learnt of the host, for the error at the timeout.
 	news *schemas.Failure
 }
 
-func (e *execution) reboot(ctx context.Context, spec schemas.Reboot) error {
+func (e *execution) reboot(ctx context.Context, spec kinds.Reboot) error {
 	if isLocal(e.delivery.Job.Target) {
 		return errOwnMachine
 	}
 	r := &reboot{execution: e, spec: spec, news: schemas.Failf(schemas.CodeTimeout, "it has not gone down")}
-	timeout := cmp.Or(time.Duration(e.delivery.Job.Timeout), schemas.DefaultRebootTimeout)
+	timeout := cmp.Or(time.Duration(e.delivery.Job.Timeout), kinds.DefaultRebootTimeout)
 	patient, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	if due, err := r.record(patient, nil); err != nil || !due {
 		if err == nil {
-			r.report.Before = schemas.RebootState{}
+			r.report.Before = kinds.RebootState{}
 		}
 		return err
 	}
@@ -110,7 +111,7 @@ func (r *reboot) settleBoot(ctx context.Context) error {
 			return errOwnMachine
 		}
 		r.spec.Boot = cmp.Or(r.spec.Boot, found.Boot)
-		r.report = jobs.Report{Before: schemas.RebootState{Boot: r.spec.Boot}, Drift: []string{"not rebooted"}}
+		r.report = jobs.Report{Before: kinds.RebootState{Boot: r.spec.Boot}, Drift: []string{"not rebooted"}}
 		if err = r.reconsider(); err == nil {
 			err = r.claim(r.report, true)
 		}
@@ -123,7 +124,7 @@ func (r *reboot) settleBoot(ctx context.Context) error {
 			return err
 		}
 	}
-	var before schemas.RebootState
+	var before kinds.RebootState
 	if finding := r.delivery.Inherited().Finding; finding == nil || json.Unmarshal(finding.Before, &before) != nil || before.Boot == "" {
 		return schemas.Failf(schemas.CodeUnknown, "the reboot was started before and is not repeated; check the host to learn how it ended")
 	}
@@ -133,7 +134,7 @@ func (r *reboot) settleBoot(ctx context.Context) error {
 }
 
 // firstLook allows for a pooled connection that has outlived its host.
-func (r *reboot) firstLook(ctx context.Context) (found schemas.RebootState, err error) {
+func (r *reboot) firstLook(ctx context.Context) (found kinds.RebootState, err error) {
 	for range maxBreaks {
 		if found, err = r.step(ctx, schemas.Observe); !isBreak(err) {
 			break
@@ -189,7 +190,7 @@ func (r *reboot) ask(ctx context.Context) error {
 }
 
 // step runs one half of the kind, over whichever connection there is now.
-func (r *reboot) step(ctx context.Context, action schemas.Action) (found schemas.RebootState, err error) {
+func (r *reboot) step(ctx context.Context, action schemas.Action) (found kinds.RebootState, err error) {
 	r.delivery.Await(schemas.Connecting)
 	conn, err := r.connect(ctx)
 	if err != nil {
@@ -219,7 +220,7 @@ func (r *reboot) step(ctx context.Context, action schemas.Action) (found schemas
 	if err != nil {
 		conn.distrust()
 	}
-	found, _ = report.Before.(schemas.RebootState)
+	found, _ = report.Before.(kinds.RebootState)
 	return found, err
 }
 

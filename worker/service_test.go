@@ -7,6 +7,7 @@ import (
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/labtest"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // servicePrelude's unit writes the service $1 into the folder $2, with the lines $3.
@@ -24,12 +25,12 @@ die() { kill $(cat /run/$1.pid); until [ $(systemctl show --value -p SubState $1
 `
 
 func TestServiceUnits(t *testing.T) {
-	type settings = schemas.ServiceSettings
-	const on, off = schemas.SwitchOn, schemas.SwitchOff
+	type settings = kinds.ServiceSettings
+	const on, off = kinds.SwitchOn, kinds.SwitchOff
 	host, r := labtest.Host(t, lab.Options{Flavor: lab.Systemd}), newRig(t)
 	root := recipient(t, host, "root")
-	up, down := settings{State: schemas.ServiceRunning, Enabled: on}, settings{State: schemas.ServiceStopped, Enabled: off}
-	running, enabled := settings{State: schemas.ServiceRunning}, settings{Enabled: on}
+	up, down := settings{State: kinds.ServiceRunning, Enabled: on}, settings{State: kinds.ServiceStopped, Enabled: off}
+	running, enabled := settings{State: kinds.ServiceRunning}, settings{Enabled: on}
 	for _, c := range []struct {
 		name, given      string
 		want             settings
@@ -41,12 +42,12 @@ func TestServiceUnits(t *testing.T) {
 	}{
 		{name: "nothing", want: settings{Enabled: on}, fails: "has no unit nothing.service"},
 		{name: "runtime", given: `unit runtime $lib "$install"; systemctl enable --runtime runtime`, want: up, then: `test $(systemctl is-enabled runtime) = enabled`},
-		{name: "runtime", want: settings{Enabled: schemas.SwitchRuntime}, then: `test $(systemctl is-enabled runtime) = enabled-runtime`},
+		{name: "runtime", want: settings{Enabled: kinds.SwitchRuntime}, then: `test $(systemctl is-enabled runtime) = enabled-runtime`},
 		{name: "runtime", want: down, then: `test $(systemctl is-enabled runtime) = disabled`},
 		{name: "runtime", restart: true, then: `! systemctl is-active runtime`},
 		{name: "runtime", want: settings{Masked: on}, then: `test $(systemctl is-enabled runtime) = masked`},
 		{name: "runtime", want: up, fails: "set masked = false"},
-		{name: "runtime", want: settings{State: schemas.ServiceRunning, Masked: off}, then: `systemctl is-active runtime`},
+		{name: "runtime", want: settings{State: kinds.ServiceRunning, Masked: off}, then: `systemctl is-active runtime`},
 		{
 			name: "runtime", given: `mkdir $etc/runtime.service.d; printf '[Unit]\nDescription=new' >$etc/runtime.service.d/a.conf`,
 			then: `systemctl show runtime | grep Description=new`,
@@ -91,7 +92,7 @@ func TestServiceUnits(t *testing.T) {
 		},
 		{
 			name: "hidden", given: `unit hidden $lib ExecStart=/bin/false; systemctl mask hidden`,
-			want: settings{State: schemas.ServiceRunning, Masked: off}, fails: "start", then: `test $(systemctl is-enabled hidden) = masked`,
+			want: settings{State: kinds.ServiceRunning, Masked: off}, fails: "start", then: `test $(systemctl is-enabled hidden) = masked`,
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -101,7 +102,7 @@ func TestServiceUnits(t *testing.T) {
 				}
 			}
 			run(c.given)
-			result := r.one(converge(schemas.Service{Name: c.name, ServiceSettings: c.want, Restart: c.restart, Restore: c.restore}, root))
+			result := r.one(converge(kinds.Service{Name: c.name, ServiceSettings: c.want, Restart: c.restart, Restore: c.restore}, root))
 			if failure := result.Failure; (failure != nil) != (c.fails != "") || failure != nil && !strings.Contains(failure.Message+failure.Detail, c.fails) {
 				t.Fatalf("got %#v, want the error %q", failure, c.fails)
 			}
@@ -111,12 +112,12 @@ func TestServiceUnits(t *testing.T) {
 			run(c.then)
 		})
 	}
-	expectFailure(t, r.one(converge(schemas.Service{Name: "each@two", ServiceSettings: up}, recipient(t, host, "plain"))), schemas.CodePermission)
+	expectFailure(t, r.one(converge(kinds.Service{Name: "each@two", ServiceSettings: up}, recipient(t, host, "plain"))), schemas.CodePermission)
 }
 
 func TestServiceNeedsSystemd(t *testing.T) {
 	host := labtest.Host(t, lab.Options{})
-	expectFailure(t, newRig(t).one(observe(schemas.Service{Name: "cron"}, recipient(t, host, "root"))), schemas.CodeUnsupported)
+	expectFailure(t, newRig(t).one(observe(kinds.Service{Name: "cron"}, recipient(t, host, "root"))), schemas.CodeUnsupported)
 }
 
 func TestOpenRCStopsAServiceWhoseScriptHasGone(t *testing.T) {
@@ -125,8 +126,8 @@ func TestOpenRCStopsAServiceWhoseScriptHasGone(t *testing.T) {
 printf '%s\n' '#!/sbin/openrc-run' command=/usr/bin/sleep command_args=999 command_background=yes pidfile=/run/app.pid >app; chmod +x app
 rc-update add app default; rc-service app start >/dev/null 2>&1; rm app`)
 	must(t, err)
-	down := schemas.ServiceSettings{State: schemas.ServiceStopped, Enabled: schemas.SwitchOff}
-	expectStatus(t, newRig(t).one(converge(schemas.Service{Name: "app", ServiceSettings: down}, recipient(t, host, "root"))), schemas.Changed)
+	down := kinds.ServiceSettings{State: kinds.ServiceStopped, Enabled: kinds.SwitchOff}
+	expectStatus(t, newRig(t).one(converge(kinds.Service{Name: "app", ServiceSettings: down}, recipient(t, host, "root"))), schemas.Changed)
 	_, err = host.Run(`test ! -L /etc/runlevels/default/app && ! grep -qs sleep /proc/$(cat /run/app.pid)/cmdline`)
 	must(t, err)
 }

@@ -13,6 +13,8 @@ import (
 	"go.uber.org/goleak"
 
 	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/broker/embedded"
+	"terraform.local/tfsystem/broker/history"
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/jobs/all"
@@ -34,7 +36,7 @@ type rig struct {
 func newRig(t testing.TB, extra ...jobs.Kind) *rig {
 	t.Helper()
 	dataDir := filepath.Join(t.TempDir(), "data")
-	embedded, err := broker.OpenEmbedded(t.Context(), dataDir)
+	embedded, err := embedded.Open(t.Context(), dataDir)
 	must(t, err)
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error)
@@ -129,10 +131,10 @@ func awaitFile(t testing.TB, host *lab.Host, path string) {
 func (r *rig) expectEvents(want string) {
 	r.t.Helper()
 	var types []string
-	log, err := broker.OpenLog(r.dataDir)
+	log, err := history.Open(r.dataDir)
 	must(r.t, err)
 	defer log.Close()
-	must(r.t, log.Read(r.t.Context(), broker.Filter{}, func(event *schemas.Event) error {
+	must(r.t, log.Read(r.t.Context(), history.Filter{}, func(event *schemas.Event) error {
 		if event.Type != schemas.Waiting { // Those depend on the speed of the machine.
 			types = append(types, string(event.Type))
 		}

@@ -13,6 +13,7 @@ import (
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/labtest"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/worker"
 )
 
@@ -61,7 +62,7 @@ func limitsAccess(t *testing.T, p *pool, ours, other *lab.Host) {
 	key, err := os.ReadFile(ours.KeyFile)
 	must(t, err)
 	sealed := schemas.SSH{Login: schemas.Login{PrivateKey: string(key)}}
-	ping := func(to broker.Recipient) broker.Result { return r.one(observe(schemas.Ping{}, to)) }
+	ping := func(to broker.Recipient) broker.Result { return r.one(observe(kinds.Ping{}, to)) }
 	named := func(host string) broker.Recipient { return broker.Recipient{Target: schemas.Target{Host: host}} }
 	at := func(target schemas.Target) broker.Recipient { return broker.Recipient{Target: target} }
 	web := named("web")
@@ -104,7 +105,7 @@ func limitsAccess(t *testing.T, p *pool, ours, other *lab.Host) {
 
 	asRoot := func(to broker.Recipient) broker.Result {
 		to.Target.Sudo = true
-		return r.one(converge(schemas.File{Path: "/etc/motd", Content: new("hush")}, to))
+		return r.one(converge(kinds.File{Path: "/etc/motd", Content: new("hush")}, to))
 	}
 	expectStatus(t, asRoot(bare(ours, "careful")), schemas.Changed)
 	expectRefusal(t, "sudo", asRoot(withSSH(bare(other, "careful"), sealed)), schemas.CodeSudo, "wants a password")
@@ -113,7 +114,7 @@ func limitsAccess(t *testing.T, p *pool, ours, other *lab.Host) {
 func capsJobs(t *testing.T, r *rig, host, dead *lab.Host) {
 	on(t, host, "install -m 666 /dev/null /srv/steps")
 	// The second line makes sure that two do run at once.
-	command := schemas.Command{Dir: "/srv", Command: `echo 1 >>steps
+	command := kinds.Command{Dir: "/srv", Command: `echo 1 >>steps
 		until [ "$(wc -l <steps)" -ge 2 ]; do sleep 0.05; done; sleep 0.2; echo -1 >>steps`}
 	deploy, plain := bare(host, "deploy"), bare(host, "plain")
 	must(t, dead.StopSSHD())
@@ -135,9 +136,9 @@ func capsJobs(t *testing.T, r *rig, host, dead *lab.Host) {
 
 func staysWarmButFresh(t *testing.T, p *pool, host *lab.Host) {
 	earlier, later := p.connect(), p.connect()
-	file := schemas.File{Path: "/etc/owned", Content: new(""), Ownership: schemas.Ownership{Owner: "games"}}
+	file := kinds.File{Path: "/etc/owned", Content: new(""), Ownership: kinds.Ownership{Owner: "games"}}
 	web := broker.Recipient{Target: schemas.Target{Host: "web", Sudo: true}}
-	root := observe(schemas.Ping{}, bare(host, "root"))
+	root := observe(kinds.Ping{}, bare(host, "root"))
 
 	on(t, host, "mv /root/.ssh /root/away")
 	expectFailure(t, earlier.one(root), schemas.CodeLogin)
@@ -163,7 +164,7 @@ func sharesHostKeys(t *testing.T, p *pool, host *lab.Host) {
 	ping := func(user, instance string, settings schemas.SSH) broker.Result {
 		to := withSSH(bare(host, user), settings)
 		to.Target.InstanceID = instance
-		return r.one(observe(schemas.Ping{}, to))
+		return r.one(observe(kinds.Ping{}, to))
 	}
 	strict := schemas.SSH{HostKeyPolicy: schemas.Strict}
 	expectRefusal(t, "a changed key", ping("deploy", "", schemas.SSH{}), schemas.CodeHostKey, "a new instance_id in inventory, or set ssh.host_key")

@@ -13,6 +13,7 @@ import (
 
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/broker/keys"
+	"terraform.local/tfsystem/broker/server"
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/jobs/all"
 	"terraform.local/tfsystem/schemas"
@@ -22,14 +23,14 @@ import (
 // pool is a shared queue with one node, in this process.
 type pool struct {
 	t      *testing.T
-	server *broker.Server
+	server *server.Server
 	// dir holds the workers' ssh_config and known_hosts.
 	dir string
 }
 
 // newPool's workers log in with keyFile. Their configuration starts with extra.
 func newPool(t *testing.T, keyFile, extra string) *pool {
-	server, err := broker.StartServer(broker.ServerConfig{Dir: t.TempDir(), Listen: "127.0.0.1:0"})
+	server, err := server.Start(server.Config{Dir: t.TempDir(), Listen: "127.0.0.1:0"})
 	must(t, err)
 	t.Cleanup(server.Close)
 	must(t, server.Prepare(t.Context()))

@@ -12,12 +12,13 @@ import (
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/labtest"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/worker"
 )
 
 // gated leaves /tmp/NAME, with its process id for each start, and ends when there is a /tmp/NAME.go.
-func gated(name string) schemas.Command {
-	return schemas.Command{
+func gated(name string) kinds.Command {
+	return kinds.Command{
 		Command: `echo before; echo $$ >>$name; until [ -e $name.go ]; do sleep 0.2; done; cat; echo after >&2; exit 7`,
 		Env:     map[string]string{"name": name}, Stdin: "input", Dir: "/tmp", Creates: "/tmp/" + name, OKExitCodes: []int64{7},
 	}
@@ -76,7 +77,7 @@ func TestCommandsOutliveConnectionsAndWorkers(t *testing.T) {
 	expectWhole := func(result broker.Result) {
 		t.Helper()
 		expectStatus(t, result, schemas.Changed)
-		if state := decode[schemas.CommandState](t, result.After); *state.ExitCode != 7 || string(state.Stdout)+string(state.Stderr) != "before\ninputafter\n" {
+		if state := decode[kinds.CommandState](t, result.After); *state.ExitCode != 7 || string(state.Stdout)+string(state.Stderr) != "before\ninputafter\n" {
 			t.Errorf("%s: got %d, %q and %q", result.Target.Host, *state.ExitCode, state.Stdout, state.Stderr)
 		}
 	}

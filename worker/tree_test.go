@@ -8,11 +8,12 @@ import (
 
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/schemas/tree"
 )
 
 // treeOf lists files by name and content. Its pack has only those that are sent.
-func treeOf(t *testing.T, files map[string]string, sent ...string) schemas.Tree {
+func treeOf(t *testing.T, files map[string]string, sent ...string) kinds.Tree {
 	var all, packed tree.Builder
 	for name, content := range files {
 		entry := tree.Entry{Name: name, Type: schemas.Regular, Mode: tree.PlainMode, Size: int64(len(content)), SHA256: schemas.Digest([]byte(content))}
@@ -28,24 +29,24 @@ func treeOf(t *testing.T, files map[string]string, sent ...string) schemas.Tree 
 		}
 		return nil
 	}, packed.Manifest()))
-	return schemas.Tree{Record: "test", SHA256: all.Manifest().Digest(), Manifest: all.Manifest().Encode(), Pack: pack.Bytes()}
+	return kinds.Tree{Record: "test", SHA256: all.Manifest().Digest(), Manifest: all.Manifest().Encode(), Pack: pack.Bytes()}
 }
 
 func TestTreeNeedsOnlyWhatChanged(t *testing.T) {
 	onEachFlavor(t, func(b site, _ lab.Flavor) {
 		const odd = "-r $(touch pwned) '\n*"
 		files := map[string]string{"same": "1", "turns": "2", "was/dir": "3", odd: "4"}
-		b.changes(schemas.Dir{Path: "/srv/site", Tree: treeOf(b.t, files)})
+		b.changes(kinds.Dir{Path: "/srv/site", Tree: treeOf(b.t, files)})
 		b.prints("cd /srv/site; cat ./-r*; stat -c %i same >../inode", "4")
 
 		// A pack that lacks a file changes nothing.
 		files = map[string]string{"same": "1", "turns/dir": "5", "was": "6"}
-		if result := b.one(converge(schemas.Dir{Path: "/srv/site", Tree: treeOf(b.t, files, "was")}, b.root)); result.Failure == nil {
+		if result := b.one(converge(kinds.Dir{Path: "/srv/site", Tree: treeOf(b.t, files, "was")}, b.root)); result.Failure == nil {
 			b.t.Error("it did without turns/dir")
 		}
 		b.prints("cd /srv/site; cat turns was/dir", "23")
 
-		b.changes(schemas.Dir{Path: "/srv/site", Tree: treeOf(b.t, files, "turns/dir", "was")})
+		b.changes(kinds.Dir{Path: "/srv/site", Tree: treeOf(b.t, files, "turns/dir", "was")})
 		b.prints("cd /srv/site; cat same turns/dir was; ls -A; stat -c %i same | cmp - ../inode", "156same\nturns\nwas\n")
 	})
 }
@@ -53,7 +54,7 @@ func TestTreeNeedsOnlyWhatChanged(t *testing.T) {
 func TestTreeFollowsNoLink(t *testing.T) {
 	onEachFlavor(t, func(b site, _ lab.Flavor) {
 		b.prints("cd /srv; mkdir site outside; echo kept >outside/f; ln -s ../outside site/d; ln -s ../outside/f site/f; ln -s ../outside site/extra", "")
-		spec := schemas.Dir{Path: "/srv/site", Tree: treeOf(b.t, map[string]string{"d/f": "1", "f": "2"})}
+		spec := kinds.Dir{Path: "/srv/site", Tree: treeOf(b.t, map[string]string{"d/f": "1", "f": "2"})}
 		b.refuses(spec, "the host has a link or file of its own there")
 		spec.Purge = true
 		b.changes(spec)
@@ -61,7 +62,7 @@ func TestTreeFollowsNoLink(t *testing.T) {
 
 		// Nor one that takes the place of a directory later.
 		b.prints("cd /srv; rm -r site/d; ln -s ../outside site/d", "")
-		b.changes(schemas.Archive{Path: spec.Path, Tree: schemas.Tree{Record: spec.Record, Withdraw: schemas.WithdrawAll}})
+		b.changes(kinds.Archive{Path: spec.Path, Tree: kinds.Tree{Record: spec.Record, Withdraw: kinds.WithdrawAll}})
 		b.prints("cd /srv; cat outside/f; ls site", "kept\nd\n")
 	})
 }
@@ -72,10 +73,10 @@ func TestRemoteArchives(t *testing.T) {
 	b.prints(`cd /srv; mkdir top; echo text >top/f; tar -cf good.tar top; tar -cPf bad.tar top/f ../etc/issue
 python3 -c 'import shutil; [shutil.make_archive("good", format, ".", "top") for format in ("zip", "gztar", "bztar", "xztar")]'`, "")
 	for _, format := range []string{"tar", "zip", "tar.gz", "tar.bz2", "tar.xz"} {
-		b.changes(schemas.Archive{Path: "/opt/" + format, RemoteSource: "/srv/good." + format, StripComponents: 1, Tree: schemas.Tree{Record: "test"}})
+		b.changes(kinds.Archive{Path: "/opt/" + format, RemoteSource: "/srv/good." + format, StripComponents: 1, Tree: kinds.Tree{Record: "test"}})
 		b.prints("cat /opt/"+format+"/*", "text\n")
 	}
-	b.refuses(schemas.Archive{Path: "/opt/bad", RemoteSource: "/srv/bad.tar", Tree: schemas.Tree{Record: "test"}}, "would land outside")
+	b.refuses(kinds.Archive{Path: "/opt/bad", RemoteSource: "/srv/bad.tar", Tree: kinds.Tree{Record: "test"}}, "would land outside")
 	b.prints("test ! -e /opt/bad; test ! -e /opt/etc", "")
 }
 
@@ -84,15 +85,15 @@ func TestTreeOpensNothingThatTheHostHides(t *testing.T) {
 		const modes = "cd /srv/site; stat -c '%n %a' other same ours"
 		b.prints("mkdir -p /srv/site/sub; cd /srv/site; printf 1 >same; echo old >other; chmod 600 same; chmod 640 other", "")
 		files := map[string]string{"same": "1", "other": "2", "ours": "3", "sub/f": "4"}
-		b.changes(schemas.Dir{Path: "/srv/site", Tree: treeOf(b.t, files)})
+		b.changes(kinds.Dir{Path: "/srv/site", Tree: treeOf(b.t, files)})
 		b.prints(modes+"; chmod 600 ours", "other 640\nsame 600\nours 644\n")
 		files["same"], files["ours"] = "5", "6"
-		spec := schemas.Dir{Path: "/srv/site", Tree: treeOf(b.t, files)}
+		spec := kinds.Dir{Path: "/srv/site", Tree: treeOf(b.t, files)}
 		b.changes(spec)
 		b.prints(modes, "other 640\nsame 600\nours 600\n")
 
 		// Nor does a replay.
-		spec.KeptModes = decode[schemas.DirState](b.t, b.one(observe(spec, b.root)).Before).KeptModes
+		spec.KeptModes = decode[kinds.DirState](b.t, b.one(observe(spec, b.root)).Before).KeptModes
 		b.prints("cd /srv/site; rm same other ours", "")
 		b.changes(spec)
 		b.prints(modes, "other 640\nsame 600\nours 600\n")
@@ -106,7 +107,7 @@ func TestTreeOpensNothingThatTheHostHides(t *testing.T) {
 		// A replaced file keeps its ACL or its lack of one, and a new one gets that of its own directory.
 		b.prints("cd /srv/site; chmod 640 same other; setfacl -m u:careful:r,g::- other; setfacl -d -m u:plain:r .; mkdir own; setfacl -d -m u:deploy:r own", "")
 		files["same"], files["other"], files["new"], files["sub/new"], files["own/new"] = "7", "8", "9", "10", "11"
-		b.changes(schemas.Dir{Path: "/srv/site", Tree: treeOf(b.t, files)})
+		b.changes(kinds.Dir{Path: "/srv/site", Tree: treeOf(b.t, files)})
 		b.prints("cd /srv/site; getfacl -sE same other new sub/new own/new | grep -E 'file|user:[a-z]|group::-' | xargs",
 			"# file: other user:careful:r-- group::--- # file: new user:plain:r-- # file: own/new user:deploy:r-- user:plain:r--\n")
 	})
@@ -117,7 +118,7 @@ func TestArchiveUnpacksAsWithTar(t *testing.T) {
 		b.prints(`set -e; export TZ=UTC0; mkdir -p /usr/local/share/man /srv/top/man/man1 /srv/top/spool /srv/top/share; ln -sfn share/man /usr/local/man
 			cd /srv/top; echo 1 | tee source generated run >man/man1/page; yes | head -c 300000 | tee large >twin; chmod 2775 spool; chmod 4777 run
 			touch -t 202001010000 *; tar -cf ../app.tar *`, "")
-		spec := schemas.Archive{Path: "/usr/local", RemoteSource: "/srv/app.tar", UID: new(int64(4242)), Tree: schemas.Tree{Record: "test"}}
+		spec := kinds.Archive{Path: "/usr/local", RemoteSource: "/srv/app.tar", UID: new(int64(4242)), Tree: kinds.Tree{Record: "test"}}
 		b.changes(spec)
 		b.prints("cd /usr/local; readlink man; cat share/man/man1/page; stat -c '%a %u' spool run share share/man; stat -c %Y source large twin | uniq",
 			"share/man\n1\n2775 4242\n775 4242\n755 0\n755 0\n1577836800\n")
@@ -129,7 +130,7 @@ func TestArchiveUnpacksAsWithTar(t *testing.T) {
 		b.changes(spec)
 		b.prints("cd /usr/local; stat -c %Y source generated", "1609459200\n1609459260\n")
 
-		b.changes(schemas.Archive{Path: spec.Path, Tree: schemas.Tree{Record: spec.Record, Withdraw: schemas.WithdrawCreated}})
+		b.changes(kinds.Archive{Path: spec.Path, Tree: kinds.Tree{Record: spec.Record, Withdraw: kinds.WithdrawCreated}})
 		b.prints("cd /usr/local; readlink man; ls share/man; test ! -e spool", "share/man\n")
 
 		// Another account's link is not followed.
@@ -141,12 +142,12 @@ func TestArchiveUnpacksAsWithTar(t *testing.T) {
 func TestTreeAtTheLimitOfAPath(t *testing.T) {
 	onEachFlavor(t, func(b site, _ lab.Flavor) {
 		longest := strings.Repeat(strings.Repeat("d", 199)+"/", 19)
-		longest += strings.Repeat("f", schemas.MaxTreePath-len("/srv/site/"+longest))
+		longest += strings.Repeat("f", kinds.MaxTreePath-len("/srv/site/"+longest))
 		for _, content := range []string{"1", "2"} {
-			b.changes(schemas.Dir{Path: "/srv/site", Tree: treeOf(b.t, map[string]string{longest: content})})
+			b.changes(kinds.Dir{Path: "/srv/site", Tree: treeOf(b.t, map[string]string{longest: content})})
 			b.prints("cat /srv/site/"+longest, content)
 		}
-		tooLong := longest + "/" + strings.Repeat("f", schemas.MaxPath-schemas.MaxTreePath-1)
-		b.refuses(schemas.Dir{Path: "/srv/site", Tree: treeOf(b.t, map[string]string{tooLong: "3"})}, "4095 bytes long; the limit for a path in a tree is 4000")
+		tooLong := longest + "/" + strings.Repeat("f", schemas.MaxPath-kinds.MaxTreePath-1)
+		b.refuses(kinds.Dir{Path: "/srv/site", Tree: treeOf(b.t, map[string]string{tooLong: "3"})}, "4095 bytes long; the limit for a path in a tree is 4000")
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/labtest"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 func TestRoundTripsOfASmallFile(t *testing.T) {
@@ -20,8 +21,8 @@ func TestRoundTripsOfASmallFile(t *testing.T) {
 	host := labtest.Host(t, lab.Options{})
 	r, web, link := newRig(t), recipient(t, host, "deploy"), newLink(t, host)
 	web.Target = schemas.Target{Host: "deploy@" + link.Addr().String(), Sudo: true}
-	file := func(owner, group, content string) schemas.File {
-		spec := schemas.File{Path: "/srv/" + owner, Content: new(fmt.Sprintf("%200s", content))}
+	file := func(owner, group, content string) kinds.File {
+		spec := kinds.File{Path: "/srv/" + owner, Content: new(fmt.Sprintf("%200s", content))}
 		spec.Owner, spec.Group, spec.Mode = owner, group, new(schemas.Mode(0o640))
 		return spec
 	}

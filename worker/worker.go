@@ -9,6 +9,7 @@ import (
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/worker/internal/schedule"
 )
 
@@ -16,7 +17,7 @@ import (
 var defaultLimits = schedule.Limits{Least: 2, Most: 64, Total: 4096}
 
 // ping is all done by reaching the host; see connection.ping.
-var ping = jobs.ReadOnly(func(context.Context, jobs.Job, schemas.Ping) (struct{}, error) { return struct{}{}, nil })
+var ping = jobs.ReadOnly(func(context.Context, jobs.Job, kinds.Ping) (struct{}, error) { return struct{}{}, nil })
 
 // Run is Config.Run with nothing set.
 func Run(ctx context.Context, queue *broker.Queue, kinds []jobs.Kind) error {

@@ -11,7 +11,7 @@ import (
 	"github.com/nats-io/nkeys"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/broker/history"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -51,14 +51,14 @@ func checkMessages(t *testing.T, output string) {
 }
 
 // checkKeptSpecs opens the spec of each claim, as the docs say that the key can.
-func checkKeptSpecs(t *testing.T, log *broker.Log, keyFile string) {
+func checkKeptSpecs(t *testing.T, log *history.Log, keyFile string) {
 	t.Helper()
 	seed, err := os.ReadFile(keyFile)
 	must(t, err)
 	key, err := nkeys.FromCurveSeed(bytes.TrimSpace(seed))
 	must(t, err)
 	kinds := map[string]bool{}
-	must(t, log.Read(t.Context(), broker.Filter{Types: []schemas.EventType{schemas.Claimed}}, func(event *schemas.Event) error {
+	must(t, log.Read(t.Context(), history.Filter{Types: []schemas.EventType{schemas.Claimed}}, func(event *schemas.Event) error {
 		spec, err := key.Open(event.Claim.SealedSpec.Data, event.Claim.SealedSpec.Sender)
 		checkSchema(t, "spec/"+event.Kind+".json", spec)
 		kinds[event.Kind] = true

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/broker/embedded"
 	"terraform.local/tfsystem/jobs/all"
 	"terraform.local/tfsystem/worker"
 )
@@ -20,7 +21,7 @@ func (q *queues) Embed(dataDir string) (*broker.Client, error) {
 	if q.stopped {
 		return nil, errExiting
 	}
-	embedded, err := broker.OpenEmbedded(context.Background(), dataDir)
+	embedded, err := embedded.Open(context.Background(), dataDir)
 	if err != nil {
 		return nil, err
 	}

@@ -19,12 +19,14 @@ import (
 	"github.com/creack/pty"
 
 	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/broker/history"
 	"terraform.local/tfsystem/broker/keys"
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/cluster"
 	"terraform.local/tfsystem/deploy/lab/labtest"
 	"terraform.local/tfsystem/deploy/lab/scenario"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // heldConfig does a little of many kinds, and then waits on each host for a file.
@@ -101,7 +103,7 @@ func TestNATSCommands(t *testing.T) {
 	t.Run("embedded", func(t *testing.T) {
 		t.Parallel()
 		a := newHeldApply(t, docs)
-		a.start("null", func() (*broker.Log, error) { return broker.OpenLog(filepath.Join(a.Dir, ".tfsystem")) })
+		a.start("null", func() (*history.Log, error) { return history.Open(filepath.Join(a.Dir, ".tfsystem")) })
 		serve := a.shell("exec tfsystem serve --listen 127.0.0.1:0")
 		printed := serve.await(`(?m)^ +(nats --server (\S+) .*)\n`)
 		a.urls[sampleServe] = printed[2]
@@ -119,8 +121,8 @@ func TestNATSCommands(t *testing.T) {
 		t.Cleanup(c.Close)
 		must(t, c.AddWorkers(t.Context(), 1, "--allow", "*", "--ssh-config", filepath.Join(a.Dir, ".home/.ssh/config")))
 		a.urls[sampleCluster], _, _ = strings.Cut(c.URL(), ",")
-		a.start(c.Queue(), func() (*broker.Log, error) {
-			return broker.Remote{URL: c.URL(), Keys: c.Keys.Folder(keys.Auditor)}.OpenLog(t.Context())
+		a.start(c.Queue(), func() (*history.Log, error) {
+			return history.Connect(t.Context(), broker.Remote{URL: c.URL(), Keys: c.Keys.Folder(keys.Auditor)})
 		})
 		workers := a.shell("exec tfsystem workers --keys keys/auditor --server " + c.URL())
 		a.tryDocs(sampleCluster)
@@ -190,7 +192,7 @@ type heldApply struct {
 	urls map[string]string
 
 	apply *scenario.Process
-	log   *broker.Log
+	log   *history.Log
 	run   string
 }
 
@@ -201,7 +203,7 @@ func newHeldApply(t *testing.T, docs natsDocs) *heldApply {
 }
 
 // start returns once both hosts wait.
-func (a *heldApply) start(queue string, open func() (*broker.Log, error)) {
+func (a *heldApply) start(queue string, open func() (*history.Log, error)) {
 	a.WriteFile("main.tf", fmt.Sprintf(heldConfig, queue))
 	a.apply = a.Start("apply", "-auto-approve")
 	waiting := map[string]bool{}
@@ -212,7 +214,7 @@ func (a *heldApply) start(queue string, open func() (*broker.Log, error)) {
 			}
 			a.t.Cleanup(a.log.Close)
 		}
-		must(a.t, a.log.Read(a.t.Context(), broker.Filter{Types: []schemas.EventType{schemas.Printed}}, func(event *schemas.Event) error {
+		must(a.t, a.log.Read(a.t.Context(), history.Filter{Types: []schemas.EventType{schemas.Printed}}, func(event *schemas.Event) error {
 			a.run, waiting[event.Host] = event.Run.ID, true
 			return nil
 		}))
@@ -252,7 +254,7 @@ func (a *heldApply) tryDocs(setups ...string) {
 	if result := a.apply.Wait(); result.ExitCode != 0 {
 		a.t.Fatalf("the apply failed: %+v", result)
 	}
-	var job struct{ Spec schemas.File }
+	var job struct{ Spec kinds.File }
 	must(a.t, json.Unmarshal([]byte(a.docs.job), &job))
 	if got, _ := os.ReadFile(filepath.Join(a.web.Root, job.Spec.Path)); string(got) != *job.Spec.Content {
 		a.t.Errorf("the job that was published by hand left %q", got)

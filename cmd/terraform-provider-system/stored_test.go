@@ -21,6 +21,7 @@ import (
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/scenario"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 var store = flag.Bool("store", false, "have this version write its data into testdata/stored")
@@ -167,7 +168,7 @@ func TestEachReleaseKeepsItsQueue(t *testing.T) {
 		}
 		r.sh("tar --no-same-owner -xzf $stored/queue.tar.gz")
 		_, taken := r.startQueue()
-		var file schemas.File
+		var file kinds.File
 		_, err := r.await(taken).Spec(func(opened []byte) (schemas.Spec, error) { return &file, json.Unmarshal(opened, &file) })
 		if err != nil || file.Path != "/srv/queued" || string(file.Inline()) != "sealed\n" {
 			r.t.Errorf("it opened as %+v, %v", file, err)

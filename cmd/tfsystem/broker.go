@@ -6,13 +6,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/broker/server"
 	"terraform.local/tfsystem/cmd/internal/version"
 )
 
 type brokerOptions struct {
 	daemon
-	config broker.ServerConfig
+	config server.Config
 }
 
 func newBrokerCommand() *cobra.Command {
@@ -34,7 +34,7 @@ func newBrokerCommand() *cobra.Command {
 	flags.StringVar(&config.Name, "name", "", "this node's lasting `name` in a cluster (default as before, and at first the machine's name and cluster port)")
 	flags.StringVar(&config.ClusterListen, "cluster-listen", "", "the `address` for the other nodes")
 	flags.StringSliceVar(&config.Peers, "peers", nil, "the cluster `addresses` of the nodes, with commas between; this one's may be among them")
-	flags.Int64Var(&config.MaxJobs, "max-jobs", broker.DefaultMaxJobs, "refuse new jobs while this `number` are unfinished")
+	flags.Int64Var(&config.MaxJobs, "max-jobs", server.DefaultMaxJobs, "refuse new jobs while this `number` are unfinished")
 	flags.StringSliceVar(&config.TLSNames, "tls-name", nil, "a further `name` for the certificate, for clients other than tfsystem; may be repeated")
 	flags.StringVar(&config.CertFile, "tls-cert", "", "show clients the certificate in this `file`, in place of one from the keys' authority")
 	flags.StringVar(&config.KeyFile, "tls-key", "", "the `file` with that certificate's key")
@@ -51,7 +51,7 @@ func (o *brokerOptions) serve(ctx context.Context) error {
 		return errMaxJobs
 	}
 	o.config.Log = o.log
-	node, err := broker.StartServer(o.config)
+	node, err := server.Start(o.config)
 	if err != nil {
 		return err
 	}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"terraform.local/tfsystem/broker"
-	"terraform.local/tfsystem/broker/fold/summary"
+	"terraform.local/tfsystem/broker/history"
+	"terraform.local/tfsystem/broker/history/summary"
 	"terraform.local/tfsystem/broker/keys"
 	"terraform.local/tfsystem/schemas"
 )
@@ -57,7 +57,7 @@ func (o *cancelOptions) check(command *cobra.Command, args []string) error {
 	return nil
 }
 
-func (o *cancelOptions) cancel(ctx context.Context, log *broker.Log, out *listing) error {
+func (o *cancelOptions) cancel(ctx context.Context, log *history.Log, out *listing) error {
 	filter, stopped := o.choice.filter(), map[string]bool{}
 	var picks func(*schemas.Job) bool
 	if o.dryRun || o.choice.needsEvents() {

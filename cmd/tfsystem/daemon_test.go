@@ -17,6 +17,7 @@ import (
 	"terraform.local/tfsystem/deploy/lab/labtest"
 	"terraform.local/tfsystem/deploy/lab/scenario"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // program is tfsystem as a process of its own, with an empty home.
@@ -72,12 +73,12 @@ func TestWorkerReportsAndDrains(t *testing.T) {
 	worker.Signal(syscall.SIGHUP)
 	worker.Signal(syscall.SIGPIPE)
 	client, to := connect(t, broker.Remote{URL: node.URL(), Keys: keys.Folder(dir + "/keys/provider")}), sealedLogin(t, host, "dc_2.a")
-	converge(t, client, to, schemas.File{Path: "/tmp/a", Content: new("a")})
+	converge(t, client, to, kinds.File{Path: "/tmp/a", Content: new("a")})
 
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		converge(t, client, to, schemas.Command{Command: "touch /tmp/started; until test -e /tmp/go; do sleep 0.05; done"})
+		converge(t, client, to, kinds.Command{Command: "touch /tmp/started; until test -e /tmp/go; do sleep 0.05; done"})
 	}()
 	_, err := host.Run("timeout 30 sh -c 'until test -e /tmp/started; do sleep 0.05; done'")
 	must(t, err)

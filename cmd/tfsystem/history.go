@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/broker/history"
 	"terraform.local/tfsystem/broker/keys"
 )
 
@@ -44,7 +44,7 @@ func newExportCommand() *cobra.Command {
 		Example: "  tfsystem history export history.jsonl\n  tfsystem history export --host web1 | gzip >web1.jsonl.gz",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			return chosen.within(command.Context(), from, func(log *broker.Log) error {
+			return chosen.within(command.Context(), from, func(log *history.Log) error {
 				if len(args) == 1 && args[0] != "-" {
 					return exportToFile(command, log, chosen.filter(), args[0])
 				}
@@ -58,7 +58,7 @@ func newExportCommand() *cobra.Command {
 	return command
 }
 
-func exportToFile(command *cobra.Command, log *broker.Log, filter broker.Filter, path string) error {
+func exportToFile(command *cobra.Command, log *history.Log, filter history.Filter, path string) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("%s exists, and may be the only copy of what has been pruned since; name a new file", path)
@@ -101,11 +101,11 @@ func importHistory(command *cobra.Command, into source, path string) error {
 		return err
 	}
 	defer input.Close()
-	var log *broker.Log
+	var log *history.Log
 	if into.shared() {
 		log, err = into.openLog(command.Context())
 	} else {
-		log, err = broker.CreateLog(into.folder())
+		log, err = history.Create(into.folder())
 	}
 	if err != nil {
 		return err

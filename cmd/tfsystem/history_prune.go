@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"terraform.local/tfsystem/broker"
-	"terraform.local/tfsystem/broker/fold/state"
+	"terraform.local/tfsystem/broker/history"
+	"terraform.local/tfsystem/broker/history/state"
 	"terraform.local/tfsystem/broker/keys"
 	"terraform.local/tfsystem/schemas"
 )
@@ -72,7 +72,7 @@ func (o pruneOptions) run(command *cobra.Command) error {
 	return nil
 }
 
-func (o pruneOptions) prune(ctx context.Context, log *broker.Log, old map[string]int) (deleted int, err error) {
+func (o pruneOptions) prune(ctx context.Context, log *history.Log, old map[string]int) (deleted int, err error) {
 	if !o.source.shared() {
 		// A store in use cannot be pruned, and what it keeps may have been undone by a job in another.
 		if providers, err := log.Workers(ctx); err != nil || len(providers) > 0 {
@@ -83,11 +83,11 @@ func (o pruneOptions) prune(ctx context.Context, log *broker.Log, old map[string
 }
 
 // expendable returns the number of events of each job that can go, and counts the jobs that are as old and must stay.
-func expendable(ctx context.Context, log *broker.Log, before time.Time) (old map[string]int, spared int, err error) {
+func expendable(ctx context.Context, log *history.Log, before time.Time) (old map[string]int, spared int, err error) {
 	var fold state.Fold
 	old = map[string]int{}
 	ended, recent := map[string]bool{}, map[string]bool{}
-	err = log.Read(ctx, broker.Filter{}, func(event *schemas.Event) error {
+	err = log.Read(ctx, history.Filter{}, func(event *schemas.Event) error {
 		if !event.Time.Before(before) {
 			recent[event.Job] = true
 		} else if old[event.Job]++; event.Outcome != nil {

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/broker/keys"
+	"terraform.local/tfsystem/broker/server"
 )
 
 func TestHistoryIsMovedAndPruned(t *testing.T) {
@@ -33,7 +33,7 @@ func TestHistoryIsMovedAndPruned(t *testing.T) {
 	expectError(t, "in the future", "history", "prune", "--before", "2999-01-01")
 	expectError(t, "unknown command", "history", "purge")
 
-	server, err := broker.StartServer(broker.ServerConfig{Dir: "queue", Listen: "127.0.0.1:0", MaxJobs: broker.DefaultMaxJobs})
+	server, err := server.Start(server.Config{Dir: "queue", Listen: "127.0.0.1:0", MaxJobs: server.DefaultMaxJobs})
 	must(t, err)
 	defer server.Close()
 	must(t, server.Prepare(t.Context()))

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"terraform.local/tfsystem/broker"
-	"terraform.local/tfsystem/broker/fold/summary"
+	"terraform.local/tfsystem/broker/history"
+	"terraform.local/tfsystem/broker/history/summary"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -27,7 +27,7 @@ func newJobsCommand() *cobra.Command {
 			"  tfsystem jobs --run last --status failed,differs\n" +
 			"  tfsystem jobs --status queued,running --server tls://nats1:4222 --keys keys/auditor",
 	}
-	report.attach(command, "jobs", func(ctx context.Context, log *broker.Log, out *listing) error {
+	report.attach(command, "jobs", func(ctx context.Context, log *history.Log, out *listing) error {
 		if events {
 			return listEvents(ctx, log, report.choice.filter(), out)
 		}
@@ -69,7 +69,7 @@ func jobResult(job summary.Job) string {
 	return string(status) + " (" + strings.Join(job.Drift, ", ") + ")"
 }
 
-func listEvents(ctx context.Context, log *broker.Log, filter broker.Filter, out *listing) error {
+func listEvents(ctx context.Context, log *history.Log, filter history.Filter, out *listing) error {
 	out.header = []string{"TIME", "HOST", "JOB", "EVENT", "TEXT"}
 	return log.Read(ctx, filter, func(event *schemas.Event) error {
 		var rows [][]string

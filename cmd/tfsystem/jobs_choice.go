@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"terraform.local/tfsystem/broker"
-	"terraform.local/tfsystem/broker/fold/summary"
+	"terraform.local/tfsystem/broker/history"
+	"terraform.local/tfsystem/broker/history/summary"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -96,10 +96,10 @@ func (c *choice) takeJob(command *cobra.Command, args []string) error {
 	return cobra.MaximumNArgs(1)(command, args)
 }
 
-func (c choice) filter() broker.Filter {
+func (c choice) filter() history.Filter {
 	// The kinds are named as the resources are, without the prefix.
 	kind := strings.TrimPrefix(string(c.kind), "system_")
-	return broker.Filter{
+	return history.Filter{
 		Job: c.job, Host: string(c.host), Kind: kind, Run: string(c.run), Project: string(c.project), Since: c.since.Time, Until: c.until.Time,
 	}
 }
@@ -131,7 +131,7 @@ func (c choice) none(things string, in source) string {
 }
 
 // within opens the history for use, and settles what the last run is.
-func (c *choice) within(ctx context.Context, from source, use func(*broker.Log) error) error {
+func (c *choice) within(ctx context.Context, from source, use func(*history.Log) error) error {
 	if !c.until.IsZero() && c.until.Before(c.since.Time) {
 		return fmt.Errorf("--until (%s) is before --since (%s)", &c.until, &c.since)
 	}
@@ -153,7 +153,7 @@ func (c *choice) within(ctx context.Context, from source, use func(*broker.Log) 
 }
 
 // jobs calls each with the chosen jobs: those that have ended in that order, and then the rest.
-func (c choice) jobs(ctx context.Context, log *broker.Log, each func(summary.Job) error) error {
+func (c choice) jobs(ctx context.Context, log *history.Log, each func(summary.Job) error) error {
 	filter, fold := c.filter(), summary.NewJobs()
 	// A job that ends after Until must not pass for running.
 	filter.Until, filter.Types = time.Time{}, []schemas.EventType{schemas.Claimed, schemas.Waiting, schemas.Finished}
@@ -183,7 +183,7 @@ func (c choice) jobs(ctx context.Context, log *broker.Log, each func(summary.Job
 }
 
 // latest returns the newest chosen job that suits, or nil. It looks at the recent past first, which a long history makes worthwhile.
-func (c choice) latest(ctx context.Context, log *broker.Log, suits func(summary.Job) bool) (newest *summary.Job, err error) {
+func (c choice) latest(ctx context.Context, log *history.Log, suits func(summary.Job) bool) (newest *summary.Job, err error) {
 	now := time.Now()
 	for _, since := range []time.Time{now.Add(-time.Hour), now.AddDate(0, 0, -7), {}} {
 		recent := c

@@ -17,10 +17,12 @@ import (
 	"pgregory.net/rapid"
 
 	"terraform.local/tfsystem/broker"
-	"terraform.local/tfsystem/broker/fold/summary"
+	"terraform.local/tfsystem/broker/embedded"
+	"terraform.local/tfsystem/broker/history/summary"
 	"terraform.local/tfsystem/cmd/internal/version"
 	"terraform.local/tfsystem/jobs/all"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/worker"
 )
 
@@ -52,7 +54,7 @@ func expectOutput(t *testing.T, pattern string, args ...string) string {
 
 // startProvider returns a function that runs a job on this machine, under any host's name.
 func startProvider(t *testing.T) func(host string, action schemas.Action, spec schemas.Spec) {
-	embedded, err := broker.OpenEmbedded(t.Context(), ".tfsystem")
+	embedded, err := embedded.Open(t.Context(), ".tfsystem")
 	must(t, err)
 	var working sync.WaitGroup
 	working.Go(func() {
@@ -106,11 +108,11 @@ func TestFinishedJobs(t *testing.T) {
 	expectOutput(t, `^No jobs in .tfsystem\n$`, "jobs")
 	expectOutput(t, `^No such runs in .tfsystem\n$`, "runs", "--run", "last")
 
-	motd := schemas.File{Path: filepath.Join(dir, "motd\n"), Content: new("hello")}
+	motd := kinds.File{Path: filepath.Join(dir, "motd\n"), Content: new("hello")}
 	run("web.example", schemas.Observe, motd)
 	run("web.example", schemas.Converge, motd)
 	between := time.Now().Format(time.RFC3339Nano)
-	run("db", schemas.Converge, schemas.Command{Command: `printf 'one\r\n\033[2J\302\233two\n'; echo grün >&2; exit 3`})
+	run("db", schemas.Converge, kinds.Command{Command: `printf 'one\r\n\033[2J\302\233two\n'; echo grün >&2; exit 3`})
 
 	expectOutput(t, `^TIME +JOB +HOST +ACTION +THING +TOOK +RESULT\n`+
 		`.* web.example +observe +file /.*/motd\\n .* differs \(missing\)\n`+
@@ -170,7 +172,7 @@ func TestJobsUnderWay(t *testing.T) {
 	const wait = "echo waiting; until [ -e go ]; do sleep 0.1; done; echo done"
 	defer func() { must(t, os.WriteFile("go", nil, 0o600)) }()
 	for _, host := range []string{"web", "db", "mail"} {
-		applying.Go(func() { run(host, schemas.Converge, schemas.Command{Command: wait, Dir: dir}) })
+		applying.Go(func() { run(host, schemas.Converge, kinds.Command{Command: wait, Dir: dir}) })
 		awaitOutput(t, `stdout +waiting\n`, "jobs", "--events", "--host", host)
 	}
 	expectOutput(t, `^TIME.*\n.* web +converge +cmd echo +- +running.*\n.* db .*\n.* mail .*\n$`, "jobs", "--data-dir", filepath.Join(dir, ".tfsystem"))
@@ -209,11 +211,11 @@ func TestJobsUnderWay(t *testing.T) {
 
 func TestQueuedJobs(t *testing.T) {
 	t.Chdir(t.TempDir())
-	embedded, err := broker.OpenEmbedded(t.Context(), ".tfsystem") // It has no worker.
+	embedded, err := embedded.Open(t.Context(), ".tfsystem") // It has no worker.
 	must(t, err)
 	var applying sync.WaitGroup
 	applying.Go(func() {
-		request := broker.Request{Action: schemas.Observe, Spec: schemas.Ping{}, Recipients: []broker.Recipient{{Target: schemas.Target{Host: "web"}}}}
+		request := broker.Request{Action: schemas.Observe, Spec: kinds.Ping{}, Recipients: []broker.Recipient{{Target: schemas.Target{Host: "web"}}}}
 		_ = embedded.Client().Do(context.Background(), []broker.Request{request}, func(broker.Result) {})
 	})
 	awaitOutput(t, `^TIME.*\n2.* web +observe +ping +- +queued\n$`, "jobs", "--status", "queued")

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/broker/history"
 )
 
 // report is what the commands that list chosen jobs, or something made of them, have in common.
@@ -19,14 +19,14 @@ type report struct {
 }
 
 // attach gives the command its flags, and makes it print the things that list finds.
-func (r *report) attach(command *cobra.Command, things string, list func(context.Context, *broker.Log, *listing) error) {
+func (r *report) attach(command *cobra.Command, things string, list func(context.Context, *history.Log, *listing) error) {
 	r.source.addFlags(command)
 	r.choice.addFlags(command)
 	command.Flags().BoolVar(&r.json, "json", false, "print one JSON object a line")
 	command.Args = cobra.NoArgs
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		ctx, out := command.Context(), newListing(command.OutOrStdout(), r.json)
-		err := cmp.Or(r.choice.within(ctx, r.source, func(log *broker.Log) error { return list(ctx, log, out) }), out.flush())
+		err := cmp.Or(r.choice.within(ctx, r.source, func(log *history.Log) error { return list(ctx, log, out) }), out.flush())
 		if err == nil && out.entries == 0 && !r.json {
 			fmt.Fprintln(command.ErrOrStderr(), r.choice.none(things, r.source))
 		}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"terraform.local/tfsystem/broker/fold/state"
+	"terraform.local/tfsystem/broker/history/state"
 )
 
 type replayOptions struct {

@@ -5,8 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"terraform.local/tfsystem/broker/fold/state"
+	"terraform.local/tfsystem/broker/history/state"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 func takesAway(step state.Step) bool {
@@ -51,7 +52,7 @@ func (r *replayer) listExtras(ctx context.Context, steps []state.Step) error {
 			if err != nil {
 				return err
 			}
-			extra = schemas.Without(extra, rest.Drift)
+			extra = kinds.Without(extra, rest.Drift)
 		}
 		switch {
 		case len(extra) > 0:

@@ -6,8 +6,9 @@ import (
 	"fmt"
 
 	"terraform.local/tfsystem/broker"
-	"terraform.local/tfsystem/broker/fold/state"
+	"terraform.local/tfsystem/broker/history/state"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 const (
@@ -18,7 +19,7 @@ const (
 
 // guard is what keeps a step from leaving its file or directory more open than it was, where its spec does not manage that.
 type guard struct {
-	schemas.Ownership
+	kinds.Ownership
 	missing bool
 	// nameless are the owner and the group that cannot be given back.
 	nameless []string
@@ -27,11 +28,11 @@ type guard struct {
 // guardOf looks at the step's file or directory.
 func (r *replayer) guardOf(ctx context.Context, step state.Step) (guard, *schemas.Failure, error) {
 	had := step.Had
-	result, err := r.submit(ctx, step, broker.Request{Action: schemas.Observe, Spec: nodeSpec(had, schemas.Ownership{}, false)})
+	result, err := r.submit(ctx, step, broker.Request{Action: schemas.Observe, Spec: nodeSpec(had, kinds.Ownership{}, false)})
 	if err != nil || result.Failure != nil {
 		return guard{}, result.Failure, err
 	}
-	var found schemas.Node
+	var found kinds.Node
 	if err := json.Unmarshal(result.Before, &found); err != nil {
 		return guard{}, nil, err
 	}
@@ -86,19 +87,19 @@ func manages(step state.Step, fields ...string) bool {
 	return false
 }
 
-func nodeSpec(node *state.Node, ownership schemas.Ownership, parents bool) schemas.Spec {
-	parentage := schemas.Parentage{Parents: parents}
+func nodeSpec(node *state.Node, ownership kinds.Ownership, parents bool) schemas.Spec {
+	parentage := kinds.Parentage{Parents: parents}
 	if node.IsDir {
-		return schemas.Dir{Path: node.Path, Ownership: ownership, Parentage: parentage, Report: schemas.DirReport{Names: true}}
+		return kinds.Dir{Path: node.Path, Ownership: ownership, Parentage: parentage, Report: kinds.DirReport{Names: true}}
 	}
-	return schemas.File{Path: node.Path, Ownership: ownership, Parentage: parentage, Report: schemas.FileReport{Names: true}}
+	return kinds.File{Path: node.Path, Ownership: ownership, Parentage: parentage, Report: kinds.FileReport{Names: true}}
 }
 
 // protect amends the step, or where its spec cannot say it, returns one to go first. The owner in the spec of a tree is that of all its contents.
 func (g guard) protect(step state.Step) (_ state.Step, first schemas.Spec) {
 	isPart := step.Name != step.Had.Path
 	switch {
-	case g.Ownership == schemas.Ownership{}:
+	case g.Ownership == kinds.Ownership{}:
 		return step, nil
 	case !isPart && step.Spec["record"] == nil:
 		var fields schemas.Fields

@@ -6,7 +6,7 @@ import (
 	"io"
 	"strings"
 
-	"terraform.local/tfsystem/broker/fold/state"
+	"terraform.local/tfsystem/broker/history/state"
 )
 
 // stepResult is what became of a step of a replay.

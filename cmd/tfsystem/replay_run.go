@@ -7,15 +7,17 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/broker"
-	"terraform.local/tfsystem/broker/fold/state"
+	"terraform.local/tfsystem/broker/history"
+	"terraform.local/tfsystem/broker/history/state"
 	"terraform.local/tfsystem/provider"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // replayer takes one host through the steps of a replay, a job at a time.
 type replayer struct {
 	*replayOptions
-	log       *broker.Log
+	log       *history.Log
 	direct    *provider.Direct
 	queue     *ownQueue
 	recipient broker.Recipient
@@ -24,7 +26,7 @@ type replayer struct {
 
 // meet logs in, and binds the rest of the replay to the machine that answers.
 func (r *replayer) meet(ctx context.Context) error {
-	result, err := r.send(ctx, broker.Request{Action: schemas.Observe, Spec: schemas.Ping{}}, false)
+	result, err := r.send(ctx, broker.Request{Action: schemas.Observe, Spec: kinds.Ping{}}, false)
 	if err == nil && result.Failure != nil {
 		err = r.hostError(result.Failure)
 	}
@@ -96,7 +98,7 @@ func (r *replayer) perform(ctx context.Context, action schemas.Action, step stat
 	if prepared.Status == schemas.Changed {
 		result.Status = schemas.Changed
 	}
-	result.Drift = slices.Concat(prepared.Drift, schemas.Without(result.Drift, prepared.Drift))
+	result.Drift = slices.Concat(prepared.Drift, kinds.Without(result.Drift, prepared.Drift))
 	if len(g.nameless) > 0 && result.Failure == nil {
 		r.report.add(stepMissing, step, "goes without "+strings.Join(g.nameless, " and ")+", whose name the history does not keep")
 	}

@@ -10,6 +10,7 @@ import (
 
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 type restoreOptions struct {
@@ -43,11 +44,11 @@ func (o *restoreOptions) run(command *cobra.Command, host, path string) error {
 	if o.copy < 1 {
 		return errors.New("--copy counts from 1, for the newest")
 	}
-	request := broker.Request{Action: schemas.Converge, Spec: schemas.Backup{Path: path, Copy: o.copy}}
+	request := broker.Request{Action: schemas.Converge, Spec: kinds.Backup{Path: path, Copy: o.copy}}
 	if o.list {
 		request.Action = schemas.Observe
 	}
-	var state schemas.BackupState
+	var state kinds.BackupState
 	result, err := o.visit.ask(command, host, request, &state)
 	switch {
 	case schemas.HasCode(err, schemas.CodeNotFound) && !result.Target.Sudo:
@@ -71,7 +72,7 @@ func (o *restoreOptions) run(command *cobra.Command, host, path string) error {
 	return err
 }
 
-func printCopies(command *cobra.Command, copies []schemas.BackupCopy) error {
+func printCopies(command *cobra.Command, copies []kinds.BackupCopy) error {
 	rows := [][]string{{"COPY", "OVERWRITTEN", "BYTES", "MODE", "OWNER", "FILE"}}
 	for i, c := range copies {
 		rows = append(rows, []string{

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"terraform.local/tfsystem/broker"
-	"terraform.local/tfsystem/broker/fold/summary"
+	"terraform.local/tfsystem/broker/history"
+	"terraform.local/tfsystem/broker/history/summary"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -24,13 +24,13 @@ func newRunsCommand() *cobra.Command {
 			"--status picks the runs that have such a job. The other flags also narrow what is counted.",
 		Example: "  tfsystem runs --since 7d\n  tfsystem runs --host web1 --status changed,failed",
 	}
-	report.attach(command, "runs", func(ctx context.Context, log *broker.Log, out *listing) error {
+	report.attach(command, "runs", func(ctx context.Context, log *history.Log, out *listing) error {
 		return listRuns(ctx, log, report.choice, out)
 	})
 	return command
 }
 
-func listRuns(ctx context.Context, log *broker.Log, chosen choice, out *listing) error {
+func listRuns(ctx context.Context, log *history.Log, chosen choice, out *listing) error {
 	runs, picked, anyStatus := summary.Runs{}, map[string]bool{}, chosen
 	anyStatus.statuses = nil
 	err := anyStatus.jobs(ctx, log, func(job summary.Job) error {

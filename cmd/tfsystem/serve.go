@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/broker/embedded"
 	"terraform.local/tfsystem/broker/keys"
 	"terraform.local/tfsystem/schemas"
 )
@@ -24,7 +24,7 @@ func newServeCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx := command.Context()
-			err := broker.Mirror(ctx, dataDir, listen, func(url string, auditor keys.Folder) {
+			err := embedded.Mirror(ctx, dataDir, listen, func(url string, auditor keys.Folder) {
 				key := auditor.UserFile()
 				if absolute, err := filepath.Abs(key); err == nil {
 					key = absolute

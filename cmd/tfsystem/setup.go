@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/broker/keys"
+	"terraform.local/tfsystem/broker/server"
 )
 
 // maxReplicas is JetStream's bound.
@@ -18,7 +18,7 @@ var errMaxJobs = errors.New("--max-jobs must be at least 1")
 func newSetupCommand() *cobra.Command {
 	var (
 		connection connection
-		layout     broker.Layout
+		layout     server.Layout
 	)
 	command := &cobra.Command{
 		Use:   "setup --server URL --keys FOLDER",
@@ -37,7 +37,7 @@ func newSetupCommand() *cobra.Command {
 			case layout.Replicas < 0 || layout.Replicas > maxReplicas:
 				return fmt.Errorf("--replicas must be from 1 to %d", maxReplicas)
 			}
-			if err := remote.SetUp(command.Context(), layout); err != nil {
+			if err := server.SetUp(command.Context(), remote, layout); err != nil {
 				return err
 			}
 			fmt.Fprintf(command.OutOrStdout(), "The queue at %s has its streams:\n", remote)
@@ -49,6 +49,6 @@ func newSetupCommand() *cobra.Command {
 	}
 	connection.addFlags(command, keys.Broker)
 	command.Flags().IntVar(&layout.Replicas, "replicas", 0, "the `number` of copies of each new stream (default 3 in a cluster, or else 1)")
-	command.Flags().Int64Var(&layout.MaxJobs, "max-jobs", broker.DefaultMaxJobs, "refuse new jobs while this `number` are unfinished")
+	command.Flags().Int64Var(&layout.MaxJobs, "max-jobs", server.DefaultMaxJobs, "refuse new jobs while this `number` are unfinished")
 	return command
 }

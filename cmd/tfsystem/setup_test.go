@@ -17,7 +17,7 @@ import (
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/labtest"
 	"terraform.local/tfsystem/deploy/lab/scenario"
-	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // startStockServer runs a nats-server that knows only what its configuration file says, and returns its URL.
@@ -58,7 +58,7 @@ func TestStockServerWithPrintedUsers(t *testing.T) {
 	worker.AwaitPage("/readyz", "ready\n")
 	// Content of this size goes through both object stores.
 	client := connect(t, broker.Remote{URL: url, Keys: keys.Folder(dir + "/keys/provider")})
-	converge(t, client, sealedLogin(t, host, ""), schemas.File{Path: "/tmp/a", ContentBase64: make([]byte, 1<<20)})
+	converge(t, client, sealedLogin(t, host, ""), kinds.File{Path: "/tmp/a", ContentBase64: make([]byte, 1<<20)})
 }
 
 func TestStockServerWithCredentialsFile(t *testing.T) {

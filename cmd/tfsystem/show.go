@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"terraform.local/tfsystem/broker"
-	"terraform.local/tfsystem/broker/fold/summary"
+	"terraform.local/tfsystem/broker/history"
+	"terraform.local/tfsystem/broker/history/summary"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -31,7 +31,7 @@ func newShowCommand() *cobra.Command {
 		Example: "  tfsystem show k3vq7mzt2hd4xa-12\n  tfsystem show --host db1 --kind cmd --status running\n  tfsystem show --status failed --json",
 		Args:    options.choice.takeJob,
 		RunE: func(command *cobra.Command, _ []string) error {
-			return options.choice.within(command.Context(), options.source, func(log *broker.Log) error { return options.show(command, log) })
+			return options.choice.within(command.Context(), options.source, func(log *history.Log) error { return options.show(command, log) })
 		},
 	}
 	options.source.addFlags(command)
@@ -41,7 +41,7 @@ func newShowCommand() *cobra.Command {
 	return command
 }
 
-func (o *showOptions) show(command *cobra.Command, log *broker.Log) error {
+func (o *showOptions) show(command *cobra.Command, log *history.Log) error {
 	ctx := command.Context()
 	job, err := o.choice.latest(ctx, log, func(summary.Job) bool { return true })
 	if job == nil {
@@ -87,11 +87,11 @@ type jobDetail struct {
 
 var errShown = errors.New("the job has ended")
 
-func (d *jobDetail) gather(ctx context.Context, log *broker.Log, follow bool) (err error) {
-	filter := broker.Filter{Job: d.ID, Host: d.Host, Run: d.Run.ID}
+func (d *jobDetail) gather(ctx context.Context, log *history.Log, follow bool) (err error) {
+	filter := history.Filter{Job: d.ID, Host: d.Host, Run: d.Run.ID}
 	d.output = map[schemas.Stream][]byte{}
 	if follow {
-		err = log.Follow(ctx, filter, func(entry broker.Entry) error {
+		err = log.Follow(ctx, filter, func(entry history.Entry) error {
 			if entry.Event == nil {
 				return nil
 			}

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"terraform.local/tfsystem/broker/fold/summary"
+	"terraform.local/tfsystem/broker/history/summary"
 	"terraform.local/tfsystem/schemas"
 )
 

@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/broker/embedded"
+	"terraform.local/tfsystem/broker/history"
 	"terraform.local/tfsystem/broker/keys"
 	"terraform.local/tfsystem/jobs/all"
 	"terraform.local/tfsystem/worker"
@@ -55,16 +57,16 @@ func (s source) String() string {
 }
 
 // openLog opens the history. The caller must Close it.
-func (s source) openLog(ctx context.Context) (*broker.Log, error) {
+func (s source) openLog(ctx context.Context) (*history.Log, error) {
 	if !s.shared() {
-		log, err := broker.OpenLog(s.folder())
+		log, err := history.Open(s.folder())
 		return log, explainNoHistory(err)
 	}
 	remote, err := s.remote()
 	if err != nil {
 		return nil, err
 	}
-	log, err := remote.OpenLog(ctx)
+	log, err := history.Connect(ctx, remote)
 	if err != nil || remote.Keys == "" {
 		return log, err
 	}
@@ -76,7 +78,7 @@ func (s source) openLog(ctx context.Context) (*broker.Log, error) {
 }
 
 func explainNoHistory(err error) error {
-	if errors.Is(err, broker.ErrNoHistory) {
+	if errors.Is(err, history.ErrNoHistory) {
 		return fmt.Errorf("%w; run this where you ran terraform, or pass --data-dir or --server", err)
 	}
 	return err
@@ -108,7 +110,7 @@ func (s source) connectShared(ctx context.Context) (*broker.Client, func(), erro
 }
 
 func embed(ctx context.Context, dataDir string) (*broker.Client, func(), error) {
-	embedded, err := broker.OpenEmbedded(ctx, dataDir)
+	embedded, err := embedded.Open(ctx, dataDir)
 	if err != nil {
 		return nil, nil, err
 	}

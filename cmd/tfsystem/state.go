@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"terraform.local/tfsystem/broker"
-	"terraform.local/tfsystem/broker/fold/state"
+	"terraform.local/tfsystem/broker/history"
+	"terraform.local/tfsystem/broker/history/state"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -45,9 +45,9 @@ func newStateCommand() *cobra.Command {
 }
 
 // foldState reads the history of one host, or of all.
-func foldState(ctx context.Context, log *broker.Log, host string) (*state.Fold, error) {
+func foldState(ctx context.Context, log *history.Log, host string) (*state.Fold, error) {
 	fold := &state.Fold{}
-	return fold, log.Read(ctx, broker.Filter{Host: host, Types: state.Types}, fold.Add)
+	return fold, log.Read(ctx, history.Filter{Host: host, Types: state.Types}, fold.Add)
 }
 
 func (o *stateOptions) run(command *cobra.Command) error {

@@ -11,9 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"terraform.local/tfsystem/broker"
-	"terraform.local/tfsystem/broker/fold/summary"
+	"terraform.local/tfsystem/broker/history/summary"
 	"terraform.local/tfsystem/broker/keys"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // exitStatus ends the program with that status, and without a word more.
@@ -145,7 +146,7 @@ func (s submitted) print(to io.Writer, asJSON bool) error {
 	}
 	page := newJobPage(to)
 	page.heading(s.Job)
-	var ran schemas.CommandState
+	var ran kinds.CommandState
 	for _, state := range []json.RawMessage{s.Before, s.After} {
 		_ = json.Unmarshal(state, &ran) // Other kinds have none of its fields.
 	}

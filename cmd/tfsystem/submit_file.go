@@ -19,6 +19,7 @@ import (
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/jobs/all"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // maxSubmission has room for the largest inline content with every byte escaped.
@@ -131,7 +132,7 @@ func (s submission) check() error {
 }
 
 func (s submission) decodeSpec() (schemas.Spec, error) {
-	kinds := append(all.Kinds(), jobs.ReadOnly[schemas.Ping, struct{}](nil)) // Workers answer a ping themselves.
+	kinds := append(all.Kinds(), jobs.ReadOnly[kinds.Ping, struct{}](nil)) // Workers answer a ping themselves.
 	i := slices.IndexFunc(kinds, func(kind jobs.Kind) bool { return kind.Name == s.Kind })
 	if i < 0 {
 		var names []string

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/broker/history"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/progress"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/web"
 )
@@ -36,7 +36,7 @@ func newUICommand() *cobra.Command {
 func (o uiOptions) run(command *cobra.Command) error {
 	// Wrong flags or keys are told before there is an address to open.
 	switch log, err := o.source.openLog(command.Context()); {
-	case errors.Is(err, broker.ErrNoHistory):
+	case errors.Is(err, history.ErrNoHistory):
 		fmt.Fprintf(command.ErrOrStderr(), "There is no history in %s yet; the page will show the first run.\n", o.source)
 	case err != nil:
 		return err

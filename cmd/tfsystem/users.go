@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/broker/keys"
+	"terraform.local/tfsystem/broker/server"
 )
 
 // accountName is what NATS takes as one token, and needs no quoting.
@@ -30,7 +30,7 @@ func (k *keySet) newUsersCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			config, err := broker.AccountsConfig(set.Folder(keys.Broker), account)
+			config, err := server.AccountsConfig(set.Folder(keys.Broker), account)
 			if err != nil {
 				return err
 			}
@@ -38,6 +38,6 @@ func (k *keySet) newUsersCommand() *cobra.Command {
 			return err
 		},
 	}
-	command.Flags().StringVar(&account, "account", broker.DefaultAccount, "the `name` of the account that holds the streams")
+	command.Flags().StringVar(&account, "account", server.DefaultAccount, "the `name` of the account that holds the streams")
 	return command
 }

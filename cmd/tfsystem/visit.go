@@ -9,6 +9,7 @@ import (
 
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // hostVisit is one job for one host, which is reached as the module in the current folder says.
@@ -45,7 +46,7 @@ func (v *hostVisit) ask(command *cobra.Command, host string, request broker.Requ
 	}
 	switch result = direct.Run(ctx, recipient, request); {
 	case result.Failure != nil:
-		if backup, is := request.Spec.(schemas.Backup); is {
+		if backup, is := request.Spec.(kinds.Backup); is {
 			host += ": " + backup.Path
 		}
 		return result, fmt.Errorf("%s: %w", host, result.Failure)

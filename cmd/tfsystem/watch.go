@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/broker/history"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/progress"
 )
 
@@ -78,7 +78,7 @@ func (o watchOptions) run(ctx context.Context, display watchDisplay) (err error)
 	}()
 	named := choice{run: o.runID}
 	if o.runID != "" {
-		if err := named.within(ctx, o.source, func(*broker.Log) error { return nil }); err != nil {
+		if err := named.within(ctx, o.source, func(*history.Log) error { return nil }); err != nil {
 			return err
 		}
 	}

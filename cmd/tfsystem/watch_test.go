@@ -21,6 +21,7 @@ import (
 	"terraform.local/tfsystem/cmd/tfsystem/internal/progress"
 	"terraform.local/tfsystem/deploy/lab/scenario"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // liveCommand is a tfsystem that runs until it is interrupted.
@@ -98,7 +99,7 @@ func TestWatch(t *testing.T) {
 	// As in an apply, one broker reads and a later one changes.
 	planner, stop, err := embed(t.Context(), ".tfsystem")
 	must(t, err)
-	do(planner, schemas.Observe, schemas.Dir{Path: dir}, "web")
+	do(planner, schemas.Observe, kinds.Dir{Path: dir}, "web")
 	stop()
 	first := watch.await(`Run (\w+) `)
 	applier, stop, err := embed(t.Context(), ".tfsystem")
@@ -106,7 +107,7 @@ func TestWatch(t *testing.T) {
 	defer stop()
 	var applying sync.WaitGroup
 	applying.Go(func() {
-		do(applier, schemas.Converge, schemas.Command{Command: "until [ -e go ]; do sleep 0.1; done; exit 3", Dir: dir}, "db\x1b[2J")
+		do(applier, schemas.Converge, kinds.Command{Command: "until [ -e go ]; do sleep 0.1; done; exit 3", Dir: dir}, "db\x1b[2J")
 	})
 	watch.await(`reads 1/1, changes 0/1; hosts: 1 done, 1 running, 0 failed\n`)
 	watch.await(`waiting \S+: db\\x1b\[2J: cmd until: (running|the host is at work)\n`)
@@ -115,7 +116,7 @@ func TestWatch(t *testing.T) {
 	watch.await(`failed: db\\x1b\[2J: cmd until: exit code 3`)
 
 	applier.BeginRun()
-	do(applier, schemas.Converge, schemas.Command{Command: "true"}, "web")
+	do(applier, schemas.Converge, kinds.Command{Command: "true"}, "web")
 	watch.await(`slowest: db.*\n.* slowest: web: dir .*\n(?:.* idle after .*\n)?.* Run `)
 	watch.interrupt()
 	watch.await(`reads 0/0, changes 1/1; hosts: 1 done, 0 running, 0 failed\n`)
@@ -131,7 +132,7 @@ func TestWatchBlamesAPoolWithoutWorkers(t *testing.T) {
 	node := scenario.StartDaemon(t, program(t, "broker", "--dir", dir, "--listen", "127.0.0.1:0"))
 	worker := scenario.StartDaemon(t, program(t, "worker", "--server", node.URL(), "--keys", dir+"/keys/worker", "--pool", "dmz"))
 	watch := startLiveCommand(t, "watch", "--server", node.URL(), "--keys", dir+"/keys/auditor")
-	client, ping := connect(t, broker.Remote{URL: node.URL(), Keys: keys.Folder(dir + "/keys/provider")}), onThisMachine("web", schemas.Observe, schemas.Ping{})
+	client, ping := connect(t, broker.Remote{URL: node.URL(), Keys: keys.Folder(dir + "/keys/provider")}), onThisMachine("web", schemas.Observe, kinds.Ping{})
 	must(t, client.Do(t.Context(), ping, func(broker.Result) {}))
 	worker.Signal(syscall.SIGTERM)
 	worker.Wait()

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"terraform.local/tfsystem/broker"
-	"terraform.local/tfsystem/broker/fold/summary"
+	"terraform.local/tfsystem/broker/history"
+	"terraform.local/tfsystem/broker/history/summary"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -23,13 +23,13 @@ func newWorkersCommand() *cobra.Command {
 			"With flags that choose jobs, it lists the workers that had those, also ones that have gone.",
 		Example: "  tfsystem workers --server tls://nats1:4222 --keys keys/auditor\n  tfsystem workers --status failed --since 1h",
 	}
-	report.attach(command, "workers", func(ctx context.Context, log *broker.Log, out *listing) error {
+	report.attach(command, "workers", func(ctx context.Context, log *history.Log, out *listing) error {
 		return listWorkers(ctx, log, report.choice, out)
 	})
 	return command
 }
 
-func listWorkers(ctx context.Context, log *broker.Log, chosen choice, out *listing) error {
+func listWorkers(ctx context.Context, log *history.Log, chosen choice, out *listing) error {
 	workers, err := log.Workers(ctx)
 	if err != nil {
 		return err
@@ -66,7 +66,7 @@ type workerShare struct {
 	Jobs  int    `json:"jobs"`
 }
 
-func listWorkersOfJobs(ctx context.Context, log *broker.Log, chosen choice, alive []schemas.Worker, out *listing) error {
+func listWorkersOfJobs(ctx context.Context, log *history.Log, chosen choice, alive []schemas.Worker, out *listing) error {
 	counts := map[string]int{}
 	err := chosen.jobs(ctx, log, func(job summary.Job) error {
 		counts[job.Worker]++

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/broker/history"
 	"terraform.local/tfsystem/broker/keys"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/engine"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/module"
@@ -77,12 +78,12 @@ func (w *workspace) open(ctx context.Context) (*provider.Direct, *ownQueue, erro
 }
 
 // openLog opens the history that a provider adds to. The caller must Close it.
-func openLog(ctx context.Context, direct *provider.Direct) (*broker.Log, error) {
+func openLog(ctx context.Context, direct *provider.Direct) (*history.Log, error) {
 	shared, dataDir := direct.History()
 	if shared != nil {
-		return shared.OpenLog(ctx)
+		return history.Connect(ctx, *shared)
 	}
-	log, err := broker.OpenLog(dataDir)
+	log, err := history.Open(dataDir)
 	return log, explainNoHistory(err)
 }
 

@@ -3,17 +3,17 @@ package all
 
 import (
 	"terraform.local/tfsystem/jobs"
-	"terraform.local/tfsystem/jobs/account"
-	"terraform.local/tfsystem/jobs/backup"
-	"terraform.local/tfsystem/jobs/command"
-	"terraform.local/tfsystem/jobs/cron"
-	"terraform.local/tfsystem/jobs/file"
-	"terraform.local/tfsystem/jobs/info"
-	"terraform.local/tfsystem/jobs/pkg"
-	"terraform.local/tfsystem/jobs/python"
+	"terraform.local/tfsystem/jobs/internal/account"
+	"terraform.local/tfsystem/jobs/internal/backup"
+	"terraform.local/tfsystem/jobs/internal/command"
+	"terraform.local/tfsystem/jobs/internal/cron"
+	"terraform.local/tfsystem/jobs/internal/file"
+	"terraform.local/tfsystem/jobs/internal/info"
+	"terraform.local/tfsystem/jobs/internal/pkg"
+	"terraform.local/tfsystem/jobs/internal/python"
+	"terraform.local/tfsystem/jobs/internal/service"
+	"terraform.local/tfsystem/jobs/internal/system"
 	"terraform.local/tfsystem/jobs/record"
-	"terraform.local/tfsystem/jobs/service"
-	"terraform.local/tfsystem/jobs/system"
 )
 
 // Kinds returns every kind of this release.

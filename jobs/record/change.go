@@ -9,6 +9,7 @@ import (
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // change is a resource's converge: entered before it begins, and settled when it has ended.
@@ -369,7 +370,7 @@ func (c *change) sameOthers(now, before *entry) bool {
 		if e == nil {
 			return nil
 		}
-		return schemas.Without(slices.Sorted(maps.Keys(e.Stakes)), []string{c.id()})
+		return kinds.Without(slices.Sorted(maps.Keys(e.Stakes)), []string{c.id()})
 	}
 	return slices.Equal(others(now), others(before))
 }

@@ -8,6 +8,7 @@ import (
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // within reports whether a thing is another, or needs it by its name.
@@ -19,7 +20,7 @@ func within(thing, other string) bool {
 func (o Origin) dispute(d *draft, spec schemas.Spec, declarations []declaration) error {
 	for _, decl := range declarations {
 		if rival := decl.tree.Rival; rival != nil && !decl.Incidental {
-			if content := decl.Wants[schemas.WantsContent]; decl.Absent || decl.Edits != "" || content != "" && content != decl.tree.Content {
+			if content := decl.Wants[kinds.WantsContent]; decl.Absent || decl.Edits != "" || content != "" && content != decl.tree.Content {
 				return jobs.Dispute(*rival, "the content of "+schemas.Whole(decl.Thing))
 			}
 		}
@@ -62,10 +63,10 @@ func disagreement(spec schemas.Spec, mine declaration, thing string, e *entry, t
 				return "the " + attribute + " of " + schemas.DescribeThing(thing)
 			}
 		}
-	case mine.Edits != "" && theirs.Wants[schemas.WantsContent] != "" && (mine.Edits == thing || schemas.Whole(myReal) == theirReal):
+	case mine.Edits != "" && theirs.Wants[kinds.WantsContent] != "" && (mine.Edits == thing || schemas.Whole(myReal) == theirReal):
 		return "the content of " + thing
 	case e.Edits != "" && mine.Writes != "" && (e.Edits == mine.Thing || schemas.Whole(theirReal) == myReal):
-		if file, isFile := spec.(schemas.File); isFile && !file.Admits(thing, theirs.Absent) {
+		if file, isFile := spec.(kinds.File); isFile && !file.Admits(thing, theirs.Absent) {
 			return "the content of " + mine.Thing
 		}
 	}

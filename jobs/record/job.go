@@ -9,6 +9,7 @@ import (
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // closingTime is how long a job that has been canceled may take to record what it has done.
@@ -175,7 +176,7 @@ func (j *Job) Keep(ctx context.Context, files ...jobs.Entry) error {
 	for i, file := range files {
 		paths[i] = file.Path
 	}
-	j.Standing.Kept, j.Standing.Unkept = append(j.Standing.Kept, schemas.Without(paths, unkept)...), append(j.Standing.Unkept, unkept...)
+	j.Standing.Kept, j.Standing.Unkept = append(j.Standing.Kept, kinds.Without(paths, unkept)...), append(j.Standing.Unkept, unkept...)
 	return nil
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // Kind is that of schemas.Record. Only a Job can do it.
@@ -185,7 +186,7 @@ func status(e *entry, s stake, r *resource) string {
 		words[0] = "absent"
 	case e.Undo != nil:
 		words[0] = "ours"
-	case r.Occasion != "" && r.Kind != (schemas.Service{}).Kind():
+	case r.Occasion != "" && r.Kind != (kinds.Service{}).Kind():
 		words[0] = "ran"
 	}
 	if r.Drained {

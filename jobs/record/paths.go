@@ -8,8 +8,9 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/jobs"
-	"terraform.local/tfsystem/jobs/file"
+	"terraform.local/tfsystem/jobs/internal/file"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // recordedTree is a tree that has an entry. Its files are in a record of its own.
@@ -26,7 +27,7 @@ func (j *Job) Paths(ctx context.Context, dir, ownTree string) (map[string]jobs.P
 	err := j.read(ctx, func(d *draft) {
 		for thing, e := range d.entries() {
 			at := schemas.Whole(thing)
-			if _, _, isTree := schemas.TreeIn(thing); !isTree && path.IsAbs(at) && within(at, dir) {
+			if _, _, isTree := kinds.TreeIn(thing); !isTree && path.IsAbs(at) && within(at, dir) {
 				uses[at] = j.use(d, uses[at], thing == at, e)
 			} else if resolved := schemas.Whole(e.Real); !isTree && within(resolved, dir) {
 				uses[resolved] = j.use(d, uses[resolved], e.Real == resolved, e)
@@ -67,7 +68,7 @@ func (o Origin) use(d *draft, use jobs.PathUse, whole bool, e *entry) jobs.PathU
 			use.Mode = &mode
 		}
 		use.Owned = use.Owned || cmp.Or(s.Wants["owner"], s.Wants["uid"], s.Wants["group"], s.Wants["gid"]) != ""
-		content := cmp.Or(s.Wants[schemas.WantsContent], s.Wants["target"])
+		content := cmp.Or(s.Wants[kinds.WantsContent], s.Wants["target"])
 		if rival := d.resource(id); o.isRival(rival) && (content != "" || whole && s.Absent || e.Edits != "" && use.Rival == nil) {
 			use.Rival, use.Content = &rival.ResourceName, content
 		}
@@ -78,7 +79,7 @@ func (o Origin) use(d *draft, use jobs.PathUse, whole bool, e *entry) jobs.PathU
 // trees lists those that may have files at or beneath a path.
 func (o Origin) trees(d *draft, at string) (trees []recordedTree) {
 	for thing, e := range d.entries() {
-		dir, record, isTree := schemas.TreeIn(thing)
+		dir, record, isTree := kinds.TreeIn(thing)
 		if !isTree || !within(at, dir) && !within(dir, at) {
 			continue
 		}
@@ -143,7 +144,7 @@ func shareWithTrees(declarations []declaration, uses map[string]jobs.PathUse) []
 	}
 	for _, above := range schemas.Above(first.Thing) {
 		if use := uses[above]; use.Made {
-			declarations = append(declarations, declaration{Declaration: schemas.Incidental(above, use.Dir, use.Content)})
+			declarations = append(declarations, declaration{Declaration: kinds.Incidental(above, use.Dir, use.Content)})
 		}
 	}
 	return declarations

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // Origin is where a job comes from.
@@ -146,7 +147,7 @@ func wantsAlike(e *entry, id string, decl declaration) bool {
 		return false
 	}
 	theirs := e.Stakes[id].Wants
-	if decl.Writes != "" && theirs[schemas.WantsContent] != "" {
+	if decl.Writes != "" && theirs[kinds.WantsContent] != "" {
 		return true
 	}
 	return maps.Equal(theirs, decl.Wants)

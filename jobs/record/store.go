@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"terraform.local/tfsystem/jobs"
-	"terraform.local/tfsystem/jobs/backup"
+	"terraform.local/tfsystem/jobs/internal/backup"
 	"terraform.local/tfsystem/schemas"
 )
 

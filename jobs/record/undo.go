@@ -7,6 +7,7 @@ import (
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // errSpared ends an undo between its look and its change.
@@ -95,7 +96,7 @@ func (j *Job) strike(d *draft, things []string, report jobs.Report) {
 		if e == nil || !e.pending() {
 			continue
 		}
-		spec, _ := j.undoOf(e).Decode() // A command's has nothing to say.
+		spec, _ := kinds.DecodeUndo(j.undoOf(e)) // A command's has nothing to say.
 		reason := ""
 		if leaver, may := spec.(schemas.Leaver); may && final != nil {
 			reason = leaver.Leaves(final)

@@ -8,7 +8,9 @@ import (
 	"sync"
 
 	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/broker/embedded"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // eventsPerRun fills one of the history's stores.
@@ -26,11 +28,11 @@ func fillHistory(ctx context.Context, dataDir string, events int) error {
 }
 
 func recordJobs(ctx context.Context, dataDir string, count int) error {
-	embedded, err := broker.OpenEmbedded(ctx, dataDir)
+	embedded, err := embedded.Open(ctx, dataDir)
 	if err != nil {
 		return err
 	}
-	request := broker.Request{Action: schemas.Observe, Spec: schemas.Ping{}}
+	request := broker.Request{Action: schemas.Observe, Spec: kinds.Ping{}}
 	for i := range count {
 		request.Recipients = append(request.Recipients, broker.Recipient{Target: schemas.Target{Host: fmt.Sprint("past", i)}})
 	}

@@ -9,9 +9,11 @@ import (
 	"time"
 
 	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/broker/embedded"
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/jobs/all"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/worker"
 )
 
@@ -42,7 +44,7 @@ func (l slowLink) runJobs(ctx context.Context, r *rig, client *broker.Client, ho
 	}
 	// do fails unless the file then holds the text.
 	do := func(action schemas.Action, path, text string, want schemas.Status) (trips float64, err error) {
-		spec := schemas.File{Path: path, Content: new(fmt.Sprintf("%*s", fileSize, text))}
+		spec := kinds.File{Path: path, Content: new(fmt.Sprintf("%*s", fileSize, text))}
 		spec.Mode = new(schemas.Mode(fileMode))
 		var result broker.Result
 		started := time.Now()
@@ -84,7 +86,7 @@ func (l slowLink) runJobs(ctx context.Context, r *rig, client *broker.Client, ho
 
 // withWorker runs an embedded broker and its worker for the time of use.
 func (r *rig) withWorker(ctx context.Context, use func(context.Context, *broker.Client) error) error {
-	embedded, err := broker.OpenEmbedded(ctx, filepath.Join(r.dir, "history-"+r.caseName))
+	embedded, err := embedded.Open(ctx, filepath.Join(r.dir, "history-"+r.caseName))
 	if err != nil {
 		return err
 	}

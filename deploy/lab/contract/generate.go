@@ -14,6 +14,7 @@ import (
 
 	"terraform.local/tfsystem/jobs/all"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // textPatterns describes the types that travel as text, and are not strings in Go.
@@ -53,7 +54,7 @@ func generate() (map[string][]byte, error) {
 }
 
 func specs() []schemas.Spec {
-	specs := []schemas.Spec{schemas.Ping{}}
+	specs := []schemas.Spec{kinds.Ping{}}
 	for _, kind := range all.Kinds() {
 		empty, _ := kind.Decode([]byte("{}")) // It need not be valid to have a type.
 		specs = append(specs, empty)
@@ -80,7 +81,7 @@ func newReflector() (*jsonschema.Reflector, error) {
 	}
 	ours := reflect.TypeFor[schemas.Job]().PkgPath()
 	reflector := &jsonschema.Reflector{Anonymous: true, ExpandedStruct: true, Mapper: func(t reflect.Type) *jsonschema.Schema {
-		if t.PkgPath() == ours && (textPatterns[t] != "" || t.Kind() == reflect.String) {
+		if strings.HasPrefix(t.PkgPath(), ours) && (textPatterns[t] != "" || t.Kind() == reflect.String) {
 			return &jsonschema.Schema{Type: "string", Pattern: textPatterns[t], Enum: values[t.Name()]}
 		}
 		return nil
@@ -96,7 +97,8 @@ func newReflector() (*jsonschema.Reflector, error) {
 func stringConstants() (map[string][]any, error) {
 	values := map[string][]any{}
 	paths, _ := filepath.Glob(filepath.Join(sourceDir, "*.go"))
-	for _, path := range paths {
+	ofKinds, _ := filepath.Glob(filepath.Join(sourceDir, "kinds", "*.go"))
+	for _, path := range append(paths, ofKinds...) {
 		if strings.HasSuffix(path, "_test.go") {
 			continue
 		}

@@ -12,6 +12,7 @@ import (
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/provider/internal/settings"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // A state can come to hold what no job has set: by an import, or by a refresh whose finding the configuration then takes up.
@@ -100,7 +101,7 @@ func (i *instance) adoptions(hosts []string) (requests []broker.Request) {
 		recorded := keep(e.hosts, func(name string) bool { return i.ledger.Hosts[name].InRecord() })
 		named := i.request(schemas.Adopt, e.spec, recorded, i.toMember)
 		named.Resource = &schemas.Resource{ResourceName: i.resource().ResourceName}
-		requests = append(requests, named, i.request(schemas.Adopt, e.spec, schemas.Without(e.hosts, recorded), i.toMember))
+		requests = append(requests, named, i.request(schemas.Adopt, e.spec, kinds.Without(e.hosts, recorded), i.toMember))
 	}
 	return slices.DeleteFunc(requests, func(request broker.Request) bool { return len(request.Recipients) == 0 })
 }

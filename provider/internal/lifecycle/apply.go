@@ -17,6 +17,7 @@ import (
 	"terraform.local/tfsystem/provider/internal/hoststate"
 	"terraform.local/tfsystem/provider/internal/planned"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // application is one Create or Update.
@@ -76,7 +77,7 @@ func (m *managed) Create(ctx context.Context, req resource.CreateRequest, resp *
 
 // continueLineage lets a resource that continues another keep its revision, so that nothing restarts for a new name.
 func (a *application) continueLineage() {
-	former := schemas.Without(slices.Collect(maps.Values(a.lineages)), []string{a.ledger.ID})
+	former := kinds.Without(slices.Collect(maps.Values(a.lineages)), []string{a.ledger.ID})
 	if len(former) != 1 {
 		return
 	}

@@ -8,6 +8,7 @@ import (
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/provider/internal/hoststate"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 func (a *application) converge(ctx context.Context, hosts []string) {
@@ -28,7 +29,7 @@ func (a *application) converge(ctx context.Context, hosts []string) {
 		defer a.discard(context.WithoutCancel(ctx))
 	}
 	quiet := a.sift(ctx, a.failures.spare(hosts))
-	paced := schemas.Without(a.failures.spare(hosts), quiet)
+	paced := kinds.Without(a.failures.spare(hosts), quiet)
 	maps.Copy(a.failures, a.change(ctx, quiet))
 	maps.Copy(a.failures, a.rollout.run(ctx, operation{
 		name: "apply", route: a.toBootingMember,
@@ -89,7 +90,7 @@ func (a *application) sift(ctx context.Context, hosts []string) (quiet []string)
 		return !a.ledger.Hosts[name].Drained && len(a.ledger.Hosts[name].Sight.Drift) == 0
 	})
 	quiet = keep(hosts, func(name string) bool { return a.errandOf[name].need == Nothing })
-	for name, result := range a.session.do(ctx, a.jobsFor(schemas.Without(hosts, quiet), schemas.Observe, func(e *errand) schemas.Spec {
+	for name, result := range a.session.do(ctx, a.jobsFor(kinds.Without(hosts, quiet), schemas.Observe, func(e *errand) schemas.Spec {
 		if a.RunsOnce {
 			return schemas.Record{}
 		}

@@ -9,6 +9,7 @@ import (
 
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 const (
@@ -34,7 +35,7 @@ func (a *application) drop(ctx context.Context) {
 	w := a.former(ctx).newWithdrawal(ctx, a.diagnostics)
 	w.keeps = w.keeps || a.session.settings.KeepDropped
 	a.session.undos.timeouts.Store(a.ledger.ID, a.timeout())
-	visit := w.concerned(schemas.Without(leaving, slices.Collect(maps.Values(a.renamed))))
+	visit := w.concerned(kinds.Without(leaving, slices.Collect(maps.Values(a.renamed))))
 	problems := a.mustWait(visit)
 	maps.Copy(problems, w.run(ctx, problems.spare(visit), a.rollout, true))
 

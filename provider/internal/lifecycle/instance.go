@@ -13,6 +13,7 @@ import (
 	"terraform.local/tfsystem/provider/internal/hoststate"
 	"terraform.local/tfsystem/provider/internal/planned"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // instance is one resource during one call from Terraform: its plan or its state, and its ledger.
@@ -163,7 +164,7 @@ func (i *instance) entryOf(name string) *hoststate.Entry {
 }
 
 func (i *instance) ping(ctx context.Context, hosts []string, route func(string) broker.Recipient) results {
-	return i.session.do(ctx, i.request(schemas.Observe, schemas.Ping{}, hosts, route))
+	return i.session.do(ctx, i.request(schemas.Observe, kinds.Ping{}, hosts, route))
 }
 
 // errand is one spec, and the hosts that want it.

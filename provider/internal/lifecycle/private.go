@@ -13,6 +13,7 @@ import (
 
 	"terraform.local/tfsystem/provider/internal/check"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 func (i *instance) contents() (file string, attributes []string) {
@@ -51,9 +52,9 @@ func (i *instance) isPublic(ctx context.Context, file string) bool {
 		return false
 	}
 	members := keep(slices.Sorted(maps.Keys(i.ledger.Hosts)), func(name string) bool { return i.ledger.Hosts[name].Sight.Fresh })
-	question := schemas.File{Path: file, Report: schemas.FileReport{Readers: true}}
+	question := kinds.File{Path: file, Report: kinds.FileReport{Readers: true}}
 	for _, result := range i.session.do(ctx, i.request(schemas.Observe, question, members, i.toRefresh)) {
-		if found, err := fromJSON[schemas.FileState](result.Before); err != nil || !found.Public {
+		if found, err := fromJSON[kinds.FileState](result.Before); err != nil || !found.Public {
 			return false
 		}
 	}

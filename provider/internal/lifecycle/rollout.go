@@ -12,6 +12,7 @@ import (
 
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 const toleratedAdvice = "This is within the rollout's max_failures. The rest of this apply leaves these hosts alone, and the next tries again."
@@ -103,8 +104,8 @@ func (r *rollout) runBatch(ctx context.Context, op operation, hosts []string) fa
 	return problems
 }
 
-func (op operation) command(script string) schemas.Command {
-	return schemas.Command{Command: script, Env: map[string]string{"TFSYSTEM_ACTION": op.name}, Hook: true}
+func (op operation) command(script string) kinds.Command {
+	return kinds.Command{Command: script, Env: map[string]string{"TFSYSTEM_ACTION": op.name}, Hook: true}
 }
 
 func (r *rollout) runCommand(ctx context.Context, op operation, attribute, script string, hosts []string) failures {
@@ -127,7 +128,7 @@ func (r *rollout) runCheck(ctx context.Context, op operation, hosts []string) fa
 	if r.check == "" {
 		return nil
 	}
-	query := schemas.Query{Command: op.command("check=" + schemas.ShellQuote(r.check) + checkLoop)}
+	query := kinds.Query{Command: op.command("check=" + schemas.ShellQuote(r.check) + checkLoop)}
 	patience, problems := cmp.Or(r.timeout(), defaultCheckTime), failures{}
 	for deadline := time.Now().Add(patience); len(hosts) > 0; {
 		request := r.request(schemas.Observe, query, hosts, op.route)

@@ -13,7 +13,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"terraform.local/tfsystem/provider/internal/check"
-	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // defaultCheckTime bounds a check where the resource has no timeout.
@@ -27,7 +27,7 @@ var rolloutAttribute = schema.MapAttribute{
 	Validators: check.Fields(map[string]func(string) error{
 		"batch": func(text string) error { _, err := batchSize(text, 1); return err },
 		"pause": checkPause, "max_failures": checkCount,
-		"before": schemas.CheckScript, "activate": schemas.CheckScript, "check": schemas.CheckScript, "after": schemas.CheckScript,
+		"before": kinds.CheckScript, "activate": kinds.CheckScript, "check": kinds.CheckScript, "after": kinds.CheckScript,
 	}),
 }
 

@@ -14,6 +14,7 @@ import (
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/provider/internal/planned"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // maxUndos bounds how often one sweep tries one thing. A package is tried again whenever another has gone.
@@ -118,7 +119,7 @@ func (s *sweep) specOf(undo schemas.Undo) (schemas.Spec, error) {
 	if undo.Step.Spec == nil {
 		return s.session.undos.command(undo.Resource.ID)
 	}
-	spec, err := undo.Step.Decode()
+	spec, err := kinds.DecodeUndo(undo.Step)
 	if err != nil {
 		return nil, err
 	}

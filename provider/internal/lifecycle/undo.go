@@ -13,6 +13,7 @@ import (
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/provider/internal/hoststate"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // withdrawal takes a resource off some hosts. Their records say what is then to be undone, and a sweep does that.
@@ -73,7 +74,7 @@ func (w *withdrawal) run(ctx context.Context, hosts []string, pace *rollout, wai
 		f := w.farewells[name]
 		return pace != nil && !w.keeps && !f.spared && (f.undoes || w.ledger.Hosts[name].Drained)
 	})
-	maps.Copy(problems, withdraw(wait)(schemas.Without(hosts, paced)))
+	maps.Copy(problems, withdraw(wait)(kinds.Without(hosts, paced)))
 	// A rollout's steps must surround the undo itself.
 	maps.Copy(problems, pace.run(ctx, operation{
 		name: "remove", route: w.toSameMachine, change: withdraw(false), excused: cannotConnect,
@@ -109,7 +110,7 @@ func (w *withdrawal) spares(ctx context.Context, hosts []string, declarations []
 		claim := w.plan.ClaimOn(thing, w.ledger.ID, !w.byLineage)
 		wantedOn := func(name string) bool { return claim.On(name) || w.wanted != nil && w.wanted(name, thing) }
 		var newcomers []machine
-		if strangers := schemas.Without(claim.NewHosts(), hosts); len(strangers) > 0 && len(keep(hosts, wantedOn)) < len(hosts) {
+		if strangers := kinds.Without(claim.NewHosts(), hosts); len(strangers) > 0 && len(keep(hosts, wantedOn)) < len(hosts) {
 			if newcomers = w.session.newcomers.identify(ctx, w.reach, strangers); machines == nil {
 				machines = w.identifyKnown(ctx, hosts)
 			}
@@ -209,7 +210,7 @@ func (w *withdrawal) undoUnrecorded(ctx context.Context, name string, f *farewel
 		steps[decl.Thing] = decl.Undo
 	}
 	for _, decl := range f.resource.Removals {
-		steps[decl.Thing] = schemas.Forced(steps[decl.Thing], decl.Removal)
+		steps[decl.Thing] = kinds.Forced(steps[decl.Thing], decl.Removal)
 	}
 	for _, decl := range f.spec.Purges {
 		if steps[decl.Thing] != nil {

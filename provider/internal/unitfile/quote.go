@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 const environment = "Environment"
@@ -87,7 +88,7 @@ func formatCommand(words []tftypes.Value) (string, error) {
 
 func formatVariables(variables map[string]tftypes.Value) (lines []string, err error) {
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
-		if err := schemas.CheckEnvName(name); err != nil {
+		if err := kinds.CheckEnvName(name); err != nil {
 			return nil, fmt.Errorf("has a bad name: %w", err)
 		}
 		if variables[name].IsNull() {

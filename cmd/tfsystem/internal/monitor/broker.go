@@ -7,19 +7,19 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/broker/server"
 )
 
 var depthMetric = prometheus.NewDesc("tfsystem_queue_depth", "Unfinished jobs, waiting or running. Every node reports the whole queue.", []string{"pool"}, nil)
 
 // WatchBroker reports on a node.
-func (m *Monitor) WatchBroker(node *broker.Server) {
+func (m *Monitor) WatchBroker(node *server.Server) {
 	m.registry.MustRegister(&depths{node: node, seen: map[string]bool{"default": true}})
 	m.setReadiness(node.Ready)
 }
 
 type depths struct {
-	node *broker.Server
+	node *server.Server
 
 	mu sync.Mutex
 	// seen holds the pools that have had jobs, so that one which has emptied reads as 0 and not as unknown.

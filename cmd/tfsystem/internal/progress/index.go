@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/broker/history"
 )
 
 const (
@@ -25,7 +25,7 @@ type Index struct {
 func NewIndex() *Index { return &Index{runs: map[string]*tally{}} }
 
 // Add takes the next entry of Log.Follow.
-func (x *Index) Add(entry broker.Entry, now time.Time) {
+func (x *Index) Add(entry history.Entry, now time.Time) {
 	if entry.CaughtUp {
 		x.caughtUp = true
 		for _, run := range x.runs {
@@ -42,7 +42,7 @@ func (x *Index) Add(entry broker.Entry, now time.Time) {
 }
 
 // heardAt trusts a worker's clock only for what was there before the fold began.
-func heardAt(now time.Time, entry broker.Entry, caughtUp bool) time.Time {
+func heardAt(now time.Time, entry history.Entry, caughtUp bool) time.Time {
 	if entry.Event != nil && !caughtUp {
 		return earlier(entry.Event.Time, now)
 	}

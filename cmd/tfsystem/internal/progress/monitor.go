@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/broker/history"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -30,7 +30,7 @@ type Monitor struct {
 	// folds counts the runs that have been followed.
 	folds int
 	// These are set while the log is open. absent says that it does not exist yet.
-	log    *broker.Log
+	log    *history.Log
 	follow func(*watched)
 	absent bool
 }
@@ -55,9 +55,9 @@ type Look struct {
 func NewMonitor() *Monitor { return &Monitor{index: NewIndex(), watched: map[string]*watched{}} }
 
 // Run opens the log, as soon as it exists, and follows it until ctx ends, which is no error. The Index begins at since.
-func (m *Monitor) Run(ctx context.Context, open func(context.Context) (*broker.Log, error), since time.Time) error {
+func (m *Monitor) Run(ctx context.Context, open func(context.Context) (*history.Log, error), since time.Time) error {
 	log, err := open(ctx)
-	for errors.Is(err, broker.ErrNoHistory) {
+	for errors.Is(err, history.ErrNoHistory) {
 		m.locked(func() { m.absent = true })
 		if err = pause(ctx, retryOpen); err == nil {
 			log, err = open(ctx)
@@ -73,11 +73,11 @@ func (m *Monitor) Run(ctx context.Context, open func(context.Context) (*broker.L
 	return err
 }
 
-func (m *Monitor) serve(ctx context.Context, log *broker.Log, since time.Time) error {
+func (m *Monitor) serve(ctx context.Context, log *history.Log, since time.Time) error {
 	group, ctx := errgroup.WithContext(ctx)
-	fold := func(ctx context.Context, filter broker.Filter, add func(broker.Entry, time.Time)) {
+	fold := func(ctx context.Context, filter history.Filter, add func(history.Entry, time.Time)) {
 		group.Go(func() error {
-			err := log.Follow(ctx, filter, func(entry broker.Entry) error {
+			err := log.Follow(ctx, filter, func(entry history.Entry) error {
 				m.locked(func() { add(entry, time.Now()) })
 				return nil
 			})
@@ -91,10 +91,10 @@ func (m *Monitor) serve(ctx context.Context, log *broker.Log, since time.Time) e
 		m.log, m.absent, m.follow = log, false, func(w *watched) {
 			var following context.Context
 			following, w.stop = context.WithCancel(ctx)
-			fold(following, broker.Filter{Run: w.run.id}, w.run.Add)
+			fold(following, history.Filter{Run: w.run.id}, w.run.Add)
 		}
 	})
-	fold(ctx, broker.Filter{Since: since}, m.index.Add)
+	fold(ctx, history.Filter{Since: since}, m.index.Add)
 	for pause(ctx, rounds) == nil {
 		m.round(ctx, log)
 	}
@@ -102,7 +102,7 @@ func (m *Monitor) serve(ctx context.Context, log *broker.Log, since time.Time) e
 	return group.Wait()
 }
 
-func (m *Monitor) round(ctx context.Context, log *broker.Log) {
+func (m *Monitor) round(ctx context.Context, log *history.Log) {
 	busy := false
 	m.locked(func() {
 		for id, w := range m.watched {
@@ -150,11 +150,11 @@ func (m *Monitor) Look(id string, see func(Look)) (seen bool) {
 
 // Describe fills a Detail from the log.
 func (m *Monitor) Describe(ctx context.Context, detail *Detail) error {
-	var log *broker.Log
+	var log *history.Log
 	if m.locked(func() { log = m.log }); log == nil {
-		return broker.ErrNoHistory
+		return history.ErrNoHistory
 	}
-	err := log.Read(ctx, broker.Filter{Run: detail.Run, Host: detail.Host}, func(event *schemas.Event) error {
+	err := log.Read(ctx, history.Filter{Run: detail.Run, Host: detail.Host}, func(event *schemas.Event) error {
 		detail.Add(event)
 		return nil
 	})

@@ -10,13 +10,13 @@ import (
 
 	"pgregory.net/rapid"
 
-	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/broker/history"
 	"terraform.local/tfsystem/schemas"
 )
 
 var (
 	start    = time.Date(2026, 3, 2, 9, 0, 0, 0, time.UTC)
-	caughtUp = broker.Entry{CaughtUp: true}
+	caughtUp = history.Entry{CaughtUp: true}
 )
 
 func at(seconds int) time.Time { return start.Add(time.Duration(seconds) * time.Second) }
@@ -27,27 +27,27 @@ type change struct {
 	batchSize            int
 }
 
-func (c change) queued() broker.Entry {
+func (c change) queued() history.Entry {
 	batch, _ := splitID(c.id)
-	return broker.Entry{Job: &schemas.Job{
+	return history.Entry{Job: &schemas.Job{
 		ID: c.id, Batch: batch, BatchSize: c.batchSize, Run: schemas.Run{ID: "r"}, Submitted: start,
 		Target: schemas.Target{Host: c.host, Pool: c.pool}, Kind: "file", Key: c.path, Action: schemas.Converge,
 	}}
 }
 
-func (c change) event(seconds int, event schemas.Event) broker.Entry {
+func (c change) event(seconds int, event schemas.Event) history.Entry {
 	event.Time, event.Job, event.Run.ID, event.Host = at(seconds), c.id, "r", c.host
 	event.Kind, event.Key, event.Action = "file", c.path, schemas.Converge
-	return broker.Entry{Event: &event}
+	return history.Entry{Event: &event}
 }
 
-func (c change) claimed() broker.Entry { return c.event(0, schemas.Event{Claim: &schemas.Claim{}}) }
+func (c change) claimed() history.Entry { return c.event(0, schemas.Event{Claim: &schemas.Claim{}}) }
 
-func (c change) waits(step schemas.Step) broker.Entry {
+func (c change) waits(step schemas.Step) history.Entry {
 	return c.event(2, schemas.Event{Wait: &schemas.Wait{For: step}})
 }
 
-func (c change) ended(status schemas.Status, seconds int) broker.Entry {
+func (c change) ended(status schemas.Status, seconds int) history.Entry {
 	outcome := &schemas.Outcome{Status: status, Duration: schemas.Duration(at(seconds).Sub(start))}
 	if status == schemas.Failed {
 		outcome.Failure = schemas.Failf(schemas.CodeHost, "disk full")
@@ -55,7 +55,7 @@ func (c change) ended(status schemas.Status, seconds int) broker.Entry {
 	return c.event(seconds, schemas.Event{Outcome: outcome})
 }
 
-func fold(run *Run, entries ...broker.Entry) *Run {
+func fold(run *Run, entries ...history.Entry) *Run {
 	for _, entry := range entries {
 		run.Add(entry, at(5))
 	}
@@ -78,7 +78,7 @@ func spelled(notes []Note) (lines []string) {
 
 func TestEachJobCountsOnceInAnyOrder(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		var entries []broker.Entry
+		var entries []history.Entry
 		count, failed := rapid.IntRange(1, 80).Draw(t, "jobs"), map[string]bool{}
 		for i := range count {
 			job := change{id: fmt.Sprintf(rapid.SampledFrom([]string{"a-%d", "b-%d", "a-0%d", "by hand %d"}).Draw(t, "id"), i), host: fmt.Sprint(i % 7), path: fmt.Sprint(i % 5)}

@@ -6,8 +6,9 @@ import (
 	"strconv"
 	"time"
 
-	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/broker/history"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // State is how a job stands. A host's jobs for one thing have the greatest of their states.
@@ -98,7 +99,7 @@ func NewRun(id string) *Run {
 }
 
 // Add takes the next entry of Log.Follow, and ignores it if it is another run's.
-func (r *Run) Add(entry broker.Entry, now time.Time) {
+func (r *Run) Add(entry history.Entry, now time.Time) {
 	if entry.CaughtUp {
 		r.catchUp(now)
 		return
@@ -114,7 +115,7 @@ func (r *Run) Add(entry broker.Entry, now time.Time) {
 	h := r.host(job.host)
 	h.version = r.version
 	// Only a command's events have its title, and so tell its column.
-	if job.begun || job.thing.Key != schemas.Untitled {
+	if job.begun || job.thing.Key != kinds.Untitled {
 		r.column(job.thing).span(job.action).cover(job.since, job.last)
 	}
 

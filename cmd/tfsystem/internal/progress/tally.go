@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/broker/history"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -86,7 +86,7 @@ type tally struct {
 
 func newTally() tally { return tally{batches: map[string]*batch{}, open: map[string]*pending{}} }
 
-func runOf(entry broker.Entry) schemas.Run {
+func runOf(entry history.Entry) schemas.Run {
 	if entry.Job != nil {
 		return entry.Job.Run
 	}
@@ -104,7 +104,7 @@ func splitID(id string) (batch string, number uint64) {
 }
 
 // add returns the job that an entry tells of, or nil if that had ended already.
-func (t *tally) add(entry broker.Entry, heard time.Time) *pending {
+func (t *tally) add(entry history.Entry, heard time.Time) *pending {
 	var told pending
 	if job, event := entry.Job, entry.Event; job != nil {
 		told = pending{id: job.ID, host: job.Target.Host, thing: Thing{job.Kind, job.Key}, action: job.Action, since: cmp.Or(job.Submitted, heard)}
@@ -144,7 +144,7 @@ func (t *tally) add(entry broker.Entry, heard time.Time) *pending {
 	return job
 }
 
-func (p *pending) update(entry broker.Entry) {
+func (p *pending) update(entry history.Entry) {
 	if entry.Job != nil {
 		p.queued, p.pool = true, cmp.Or(entry.Job.Target.Pool, defaultPool)
 		return

@@ -7,11 +7,12 @@ import (
 	tfjson "github.com/hashicorp/terraform-json"
 	"github.com/zclconf/go-cty/cty"
 
-	"terraform.local/tfsystem/broker/fold/state"
+	"terraform.local/tfsystem/broker/history/state"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/engine"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/hcltext"
 	"terraform.local/tfsystem/provider"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // place tells the things of all hosts apart, as far as the log shows them: the lines of one file share a place,
@@ -21,7 +22,7 @@ type place struct{ host, kind, key string }
 func placeOf(host, kind, key string) place {
 	switch kind {
 	case "cron": // A block need not name the user that the log does.
-		entry := schemas.ParseCronKey(key)
+		entry := kinds.ParseCronKey(key)
 		key = entry.File + ":" + entry.Name
 	case "cmd":
 		key = ""
@@ -184,7 +185,7 @@ func (p planned) evidenceOf(thing *state.Thing, project string) evidence {
 
 func (p planned) evidenceOfReboots(reboots []schemas.Run, project string) evidence {
 	switch {
-	case p.kind != schemas.Reboot{}.Kind() || len(reboots) == 0:
+	case p.kind != kinds.Reboot{}.Kind() || len(reboots) == 0:
 		return none
 	case slices.ContainsFunc(reboots, func(run schemas.Run) bool { return run.Project != project }):
 		return logged

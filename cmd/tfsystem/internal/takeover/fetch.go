@@ -13,7 +13,7 @@ import (
 	"path/filepath"
 
 	"terraform.local/tfsystem/broker"
-	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // fetch copies a file's content to FILES/HOST/PATH, and makes that its source. It overwrites nothing.
@@ -69,11 +69,11 @@ func (w *Writer) download(ctx context.Context, r *reading, remote, local string)
 
 func (w *Writer) copyParts(ctx context.Context, t Thing, remote string, to io.Writer) error {
 	for index := int64(0); ; index++ {
-		var part schemas.FilePartState
-		if err := w.Provider.Observe(ctx, w.recipient(t), broker.Request{Spec: schemas.FilePart{Path: remote, Index: index}}, &part); err != nil {
+		var part kinds.FilePartState
+		if err := w.Provider.Observe(ctx, w.recipient(t), broker.Request{Spec: kinds.FilePart{Path: remote, Index: index}}, &part); err != nil {
 			return err
 		}
-		if _, err := to.Write(part.Content); err != nil || len(part.Content) < schemas.PartSize {
+		if _, err := to.Write(part.Content); err != nil || len(part.Content) < kinds.PartSize {
 			return err
 		}
 	}

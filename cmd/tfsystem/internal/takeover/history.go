@@ -10,14 +10,16 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"terraform.local/tfsystem/broker"
-	"terraform.local/tfsystem/broker/fold/state"
+	"terraform.local/tfsystem/broker/history"
+	"terraform.local/tfsystem/broker/history/state"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/engine"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // History is what the event log says of the chosen projects' hosts.
 type History struct {
-	log *broker.Log
+	log *history.Log
 	// Hosts are sorted.
 	Hosts []string
 	// Others are the things that were not chosen.
@@ -30,11 +32,11 @@ type History struct {
 }
 
 // ReadHistory folds the whole log, which must stay open.
-func ReadHistory(ctx context.Context, log *broker.Log, chosen state.Choice) (*History, error) {
+func ReadHistory(ctx context.Context, log *history.Log, chosen state.Choice) (*History, error) {
 	h := &History{log: log, held: map[string]state.Host{}, unnamed: map[string][]*state.Thing{}, reboots: map[string][]schemas.Run{}}
 	fold := &state.Fold{}
-	err := log.Read(ctx, broker.Filter{Types: state.Types}, func(event *schemas.Event) error {
-		rebooted := event.Kind == schemas.Reboot{}.Kind() && event.Outcome != nil && event.Outcome.Failure == nil
+	err := log.Read(ctx, history.Filter{Types: state.Types}, func(event *schemas.Event) error {
+		rebooted := event.Kind == kinds.Reboot{}.Kind() && event.Outcome != nil && event.Outcome.Failure == nil
 		if rebooted && (chosen(event.Run) || isUnnamed(event.Run)) {
 			h.reboots[event.Host] = append(h.reboots[event.Host], event.Run)
 		}
@@ -95,7 +97,7 @@ func (h *History) lineOf(ctx context.Context, w *Writer, t Thing, step state.Ste
 	}
 	kept := &broker.Kept{Kind: step.Kind, Key: step.Key, Box: box, Amendment: step.Amendment(false)}
 	kept.Amendment["report"] = json.RawMessage("true")
-	var found schemas.LineState
+	var found kinds.LineState
 	if err = w.Provider.Observe(ctx, w.recipient(t), broker.Request{Kept: kept}, &found); err == nil && found.Line == "" {
 		err = schemas.Failf(schemas.CodeNotFound, "the file no longer has the line")
 	}

@@ -10,6 +10,7 @@ import (
 
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 const unmanagedRemark = "Its content is not managed, since not everyone on the host may read it. To manage it, set content_wo."
@@ -30,18 +31,18 @@ func (r *reading) isConcealed() bool {
 
 // leavePrivateContent makes the block one that manages all but the content, if the kind can do without. Anything in its place would be applied.
 func (r *reading) leavePrivateContent() error {
-	if r.Kind != (schemas.File{}).Kind() && r.Kind != (schemas.Download{}).Kind() {
+	if r.Kind != (kinds.File{}).Kind() && r.Kind != (kinds.Download{}).Kind() {
 		return errPrivate
 	}
 	maps.DeleteFunc(r.attributes, func(_ string, value cty.Value) bool { return holdsDigest(value) })
-	if r.digest = ""; r.Kind == (schemas.File{}).Kind() {
+	if r.digest = ""; r.Kind == (kinds.File{}).Kind() {
 		r.remarks = append(slices.Clone(r.remarks), unmanagedRemark)
 	}
 	return nil
 }
 
 func (w *Writer) isPrivate(ctx context.Context, t Thing, path string) (bool, error) {
-	var found schemas.FileState
-	err := w.Provider.Observe(ctx, w.recipient(t), broker.Request{Spec: schemas.File{Path: path, Report: schemas.FileReport{Readers: true}}}, &found)
+	var found kinds.FileState
+	err := w.Provider.Observe(ctx, w.recipient(t), broker.Request{Spec: kinds.File{Path: path, Report: kinds.FileReport{Readers: true}}}, &found)
 	return !found.Public, err
 }

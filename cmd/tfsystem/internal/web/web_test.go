@@ -13,9 +13,12 @@ import (
 	"time"
 
 	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/broker/embedded"
+	"terraform.local/tfsystem/broker/history"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/progress"
 	"terraform.local/tfsystem/jobs/all"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/worker"
 )
 
@@ -43,13 +46,13 @@ func startSite(t testing.TB, dataDir string) *Site {
 	monitor := progress.NewMonitor()
 	inBackground(t, func(ctx context.Context) error { return site.Serve(ctx, monitor) })
 	inBackground(t, func(ctx context.Context) error {
-		return monitor.Run(ctx, func(context.Context) (*broker.Log, error) { return broker.OpenLog(dataDir) }, time.Time{})
+		return monitor.Run(ctx, func(context.Context) (*history.Log, error) { return history.Open(dataDir) }, time.Time{})
 	})
 	return site
 }
 
-func startBroker(t testing.TB, dataDir string) *broker.Embedded {
-	embedded, err := broker.OpenEmbedded(t.Context(), dataDir)
+func startBroker(t testing.TB, dataDir string) *embedded.Broker {
+	embedded, err := embedded.Open(t.Context(), dataDir)
 	must(t, err)
 	t.Cleanup(func() { must(t, embedded.Close()) })
 	return embedded
@@ -124,17 +127,17 @@ func TestPage(t *testing.T) {
 	embedded := startBroker(t, dataDir)
 	client := embedded.Client()
 	inBackground(t, func(ctx context.Context) error { return worker.Run(ctx, embedded.Queue(), all.Kinds()) })
-	must(t, submit(t.Context(), client, schemas.Observe, schemas.Dir{Path: filepath.Join(dir, "<b>missing")}, "web10"))
+	must(t, submit(t.Context(), client, schemas.Observe, kinds.Dir{Path: filepath.Join(dir, "<b>missing")}, "web10"))
 	b.awaitText("#summary", "Reads 1 / 1")
 	b.await(cellIs(0, 0, "differs"))
 
 	// The page moves on to a new run, and shows its jobs as they go.
 	const markup = `<img src=x onerror="document.title=1"><script>document.title=1</script>`
 	client.BeginRun()
-	must(t, submit(t.Context(), client, schemas.Converge, schemas.Command{Command: "true"}, "web10", "web9", "<i>x"))
+	must(t, submit(t.Context(), client, schemas.Converge, kinds.Command{Command: "true"}, "web10", "web9", "<i>x"))
 	inBackground(t, func(ctx context.Context) error {
 		script := `printf '%s\033[2J\n' '` + markup + `'; until [ -e go ]; do sleep 0.1; done; echo '<u>bye' >&2; exit 3`
-		return submit(ctx, client, schemas.Converge, schemas.Command{Command: script, Dir: dir}, "web10")
+		return submit(ctx, client, schemas.Converge, kinds.Command{Command: script, Dir: dir}, "web10")
 	})
 	b.awaitText("#summary", "Changes 3 / 4 2 hosts done 1 running 0 failed")
 	b.awaitText("#runs a:first-child", "3 of 4 jobs")

@@ -1,0 +1,112 @@
+package account
+
+import (
+	"context"
+	"strings"
+	"unicode"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
+)
+
+// editor is a way to change local accounts. Its callers have checked that the change can be made.
+type editor interface {
+	// addUser also reclaims what an earlier user of the name has left.
+	addUser(ctx context.Context, u newUser) error
+	// changeUser gives the files in the home directory the new ids too. It leaves the password alone.
+	changeUser(ctx context.Context, from, to user, moveHome bool) error
+	setPassword(ctx context.Context, u user, password string) error
+	// removeUser also ends the user's memberships, and seals its belongings. It leaves the group of the same name.
+	removeUser(ctx context.Context, u user) error
+
+	addGroup(ctx context.Context, name string, gid *int64, system bool) error
+	// renumberGroup takes along the users whose primary group it is.
+	renumberGroup(ctx context.Context, g group, gid int64) error
+	removeGroup(ctx context.Context, name string) error
+
+	changeMembers(ctx context.Context, begin, end []membership) error
+}
+
+// newUser is an account to create. Without a gid it gets a new group of its own name.
+type newUser struct {
+	name                 string
+	uid, gid             *int64
+	comment, home, shell string
+	password             string
+	system, createHome   bool
+}
+
+type membership struct{ user, group string }
+
+// change is one converge: the accounts as it found them, and the means to edit them.
+type change struct {
+	host jobs.Host
+	records
+	editor
+}
+
+func begin(ctx context.Context, host jobs.Host, table, name string) (change, error) {
+	login, err := host.Login(ctx)
+	if err != nil {
+		return change{}, err
+	}
+	if login.UID != 0 {
+		return change{}, schemas.Failf(schemas.CodePermission, "cannot change accounts: permission denied")
+	}
+	found, err := read(ctx, host, name, jobs.Script(readScript, table, name, passwdFile+groupFile))
+	if found.hasShadowUtils {
+		return change{host, found, shadowUtils{host, found}}, err
+	}
+	return change{host, found, plainFiles{host, found}}, err
+}
+
+// checkCreation refuses an account that must not be made here.
+func checkCreation(spec kinds.Account) error {
+	const maxName = 32
+	switch name := spec.Name; {
+	case spec.IfMissing == kinds.FailMissing:
+		return schemas.Failf(schemas.CodeNotFound,
+			"came from a name service that no longer lists it; check that service, or use -replace to make a local account")
+	case len(name) > maxName || strings.ContainsAny(name[:1], "+#~") || strings.Trim(name, ".") == "" || strings.ContainsFunc(name, unicode.IsSpace):
+		return schemas.Failf(schemas.CodeInvalid,
+			"is no name for a local account; choose one of at most %d bytes, without spaces, that starts with a letter", maxName)
+	}
+	return nil
+}
+
+// chooseID returns the wanted id, which must be free, or else the former one if that is.
+func chooseID(ctx context.Context, host jobs.Host, database jobs.Database, attribute string, wanted, former *int64) (*int64, error) {
+	id := wanted
+	if id == nil {
+		if id = former; id == nil {
+			return nil, nil
+		}
+	}
+	holder, err := database.Holder(ctx, host, *id)
+	switch {
+	case err != nil || holder == "":
+		return id, err
+	case wanted == nil:
+		return nil, nil
+	}
+	return nil, schemas.Failf(schemas.CodeHost, "%s %d belongs to %s; choose another, or leave %[1]s unset", attribute, *id, holder)
+}
+
+func errExternal(what string) error {
+	return schemas.Failf(schemas.CodeUnsupported, "%s comes from a name service such as LDAP, not from this host's files; change it there", what)
+}
+
+// transact runs a script that is not cut short, whatever becomes of the job.
+func transact(ctx context.Context, host jobs.Host, script, input string) (jobs.Output, error) {
+	const environment = `export LC_ALL=C PATH="$PATH:/usr/local/sbin:/usr/sbin:/sbin:/usr/bin:/bin"; `
+	return host.Run(ctx, jobs.Command{Script: environment + script, Stdin: []byte(input), Dir: "/", Finish: true})
+}
+
+func mustTransact(ctx context.Context, host jobs.Host, doing, script string) error {
+	output, err := transact(ctx, host, script, "")
+	if err != nil {
+		return err
+	}
+	return output.Err(doing)
+}

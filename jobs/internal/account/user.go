@@ -1,0 +1,215 @@
+package account
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
+)
+
+func convergeUser(ctx context.Context, job jobs.Job, spec kinds.User, found kinds.UserState) error {
+	if drift := spec.EntryDrift(found); found.External && spec.Ensure != schemas.Absent && len(drift) > 0 {
+		return errExternal("the user (" + strings.Join(drift, ", ") + ")")
+	} else if found.External && spec.Ensure == schemas.Absent {
+		return errExternal("the user")
+	}
+	name := cmp.Or(found.Name, spec.Name)
+	c, err := begin(ctx, job, "passwd", name)
+	if err != nil {
+		return err
+	}
+	current, exists := c.user(name)
+	if exists != found.Exists {
+		return schemas.Failf(schemas.CodeConflict, "something else changed the user at the same time; apply again")
+	}
+	if spec.Ensure == schemas.Absent {
+		if spec.RemoveHome {
+			if spec.RemoveHome, err = mayRemoveHome(ctx, job, current); err != nil {
+				return err
+			}
+		}
+		return c.deleteUser(ctx, spec, current)
+	}
+
+	join, leave := spec.GroupChanges(found)
+	if err := c.checkJoin(ctx, spec, join, exists); err != nil {
+		return err
+	}
+	if !exists {
+		err = c.createUser(ctx, spec)
+	} else if !current.external {
+		err = c.updateUser(ctx, spec, current, found)
+	}
+	if err != nil {
+		return err
+	}
+	ofUser := func(groups []string) (all []membership) {
+		for _, g := range groups {
+			all = append(all, membership{user: name, group: g})
+		}
+		return all
+	}
+	return c.changeMembers(ctx, ofUser(join), ofUser(leave))
+}
+
+// checkJoin refuses, before anything is changed, a group that cannot be joined.
+func (c change) checkJoin(ctx context.Context, spec kinds.User, groups []string, exists bool) error {
+	for _, name := range groups {
+		comesWithUser := !exists && name == spec.Name && spec.Group == "" && spec.GID == nil
+		if _, local := c.localGroup(name); local || comesWithUser {
+			continue
+		}
+		_, err := jobs.Groups.ID(ctx, c.host, name)
+		return cmp.Or(err, errExternal("the group "+name))
+	}
+	return nil
+}
+
+// primaryGroup returns the id of the wanted primary group, which must exist, or nil if none is wanted.
+func (c change) primaryGroup(ctx context.Context, spec kinds.User) (*int64, error) {
+	if spec.Group == "" {
+		if spec.GID == nil {
+			return nil, nil
+		}
+		name, err := jobs.Groups.Holder(ctx, c.host, *spec.GID)
+		if err == nil && name == "" {
+			err = schemas.Failf(schemas.CodeNotFound, "the host has no group with gid %d; create it first, or correct gid", *spec.GID)
+		}
+		return spec.GID, err
+	}
+	gid, found, err := c.groupID(ctx, spec.Group)
+	switch {
+	case err != nil:
+		return nil, err
+	case !found:
+		return nil, jobs.Groups.Lacks(spec.Group)
+	case spec.GID != nil && *spec.GID != gid:
+		return nil, schemas.Failf(schemas.CodeInvalid, "the group %s has gid %d, not %d; set only one of group and gid", spec.Group, gid, *spec.GID)
+	}
+	return &gid, nil
+}
+
+func (c change) groupID(ctx context.Context, name string) (gid int64, found bool, err error) {
+	if g, local := c.localGroup(name); local {
+		return g.gid, true, nil
+	}
+	return jobs.Groups.Find(ctx, c.host, name)
+}
+
+func (c change) createUser(ctx context.Context, spec kinds.User) (err error) {
+	if err := checkCreation(spec.Account); err != nil {
+		return err
+	}
+	spec.KeepPassword = false
+	u := newUser{
+		name: spec.Name, comment: *cmp.Or(spec.Comment, new("")), home: cmp.Or(spec.Home, spec.FormerHome), shell: spec.Shell,
+		password: nextPassword(spec, noPassword), system: spec.System, createHome: *cmp.Or(spec.CreateHome, new(!spec.System)),
+	}
+	if err := checkHome(ctx, c.host, u.name, u.home, u.createHome); err != nil {
+		return err
+	}
+	if u.uid, err = chooseID(ctx, c.host, jobs.Users, "uid", spec.UID, spec.FormerID); err != nil {
+		return err
+	}
+	if u.gid, err = c.primaryGroup(ctx, spec); err != nil {
+		return err
+	}
+	if u.gid == nil {
+		if u.gid, err = c.namesakeGroup(ctx, spec); err != nil {
+			return err
+		}
+	}
+	return c.addUser(ctx, u)
+}
+
+// namesakeGroup returns the id of the group of a new user's name, or nil if that is to be made with the user.
+func (c change) namesakeGroup(ctx context.Context, spec kinds.User) (*int64, error) {
+	if gid, found, err := c.groupID(ctx, spec.Name); err != nil || found {
+		return &gid, err
+	}
+	gid, err := chooseID(ctx, c.host, jobs.Groups, "gid", nil, spec.FormerGID)
+	if err != nil || gid == nil {
+		return nil, err
+	}
+	return gid, c.addGroup(ctx, spec.Name, gid, spec.System)
+}
+
+func (c change) updateUser(ctx context.Context, spec kinds.User, current user, found kinds.UserState) (err error) {
+	next := current
+	next.home, next.shell, next.comment = cmp.Or(spec.Home, current.home), cmp.Or(spec.Shell, current.shell), *cmp.Or(spec.Comment, &current.comment)
+	if spec.UID != nil && *spec.UID != current.uid {
+		if _, err := chooseID(ctx, c.host, jobs.Users, "uid", spec.UID, nil); err != nil {
+			return err
+		}
+		next.uid = *spec.UID
+	}
+	if spec.GID != nil && *spec.GID != current.gid || spec.Group != "" && !slices.Contains(found.GroupNames, spec.Group) {
+		gid, err := c.primaryGroup(ctx, spec)
+		if err != nil {
+			return err
+		}
+		next.gid = *gid
+	}
+	if next.uid != current.uid || next.home != current.home {
+		if err := c.awaitIdle(ctx, current, "change its uid or home"); err != nil {
+			return err
+		}
+	}
+
+	mayCreateHome := spec.CreateHome == nil || *spec.CreateHome
+	if next.home != current.home || found.HomeMissing {
+		if err := checkHome(ctx, c.host, next.name, next.home, mayCreateHome); err != nil {
+			return err
+		}
+	}
+	move := false
+	if next.home != current.home && mayCreateHome {
+		if move, err = c.canMoveHome(ctx, current, next.home); err != nil {
+			return err
+		}
+	}
+	if next != current {
+		if err := c.changeUser(ctx, current, next, move); err != nil {
+			return err
+		}
+	}
+	if next.uid != current.uid || next.home != current.home {
+		if err := reclaim(ctx, c.host, next); err != nil {
+			return err
+		}
+	}
+	if password := nextPassword(spec, current.password); password != current.password {
+		if err := c.setPassword(ctx, current, password); err != nil {
+			return err
+		}
+	}
+	if spec.CreateHome != nil && *spec.CreateHome && (found.HomeMissing || next.home != current.home) {
+		return createHome(ctx, c.host, next)
+	}
+	return nil
+}
+
+// deleteUser takes the home first, since afterwards a second attempt could not find it.
+func (c change) deleteUser(ctx context.Context, spec kinds.User, u user) error {
+	if err := c.awaitIdle(ctx, u, "delete it"); err != nil {
+		return err
+	}
+	if spec.RemoveHome {
+		if err := c.removeHome(ctx, u); err != nil {
+			return err
+		}
+	}
+	if err := c.removeUser(ctx, u); err != nil {
+		return err
+	}
+	namesake, exists := c.localGroup(u.name)
+	_, shared := find(c.users, func(other user) bool { return other.gid == namesake.gid && other.name != u.name })
+	if !exists || shared || len(kinds.Without(namesake.members, []string{u.name})) > 0 || !*cmp.Or(spec.RemoveGroup, new(namesake.gid == u.gid)) {
+		return nil
+	}
+	return c.removeGroup(ctx, u.name)
+}

@@ -1,0 +1,150 @@
+// Package cron manages one entry of a user's crontab, or of a file in /etc/cron.d.
+package cron
+
+import (
+	"context"
+	"strings"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
+)
+
+// Entry is the kind of schemas.Cron.
+var Entry = jobs.Convergent(observe, converge)
+
+// table is a crontab as it was read.
+type table struct {
+	// dialect is empty if the host has no cron.
+	dialect  kinds.CronDialect
+	owner    string
+	text     string
+	insecure bool
+	verdict
+	// write replaces the text, unless it has changed since. An empty one removes the table.
+	write func(ctx context.Context, text string) error
+}
+
+// dialectScript sets $dialect without a fork. A BusyBox shell names its own applets without a path.
+const dialectScript = `dialect=
+if command -v crontab >/dev/null; then
+	dialect=busybox
+	IFS=:
+	for dir in $PATH; do
+		[ -x "$dir/crontab" ] || continue
+		dialect=vixie
+		for box in busybox busybox.suid busybox.nosuid bbsuid; do
+			if [ "$dir/crontab" -ef /bin/$box ] || [ "$dir/crontab" -ef /usr/bin/$box ]; then dialect=busybox; fi
+		done
+		break
+	done
+	unset IFS
+fi
+`
+
+func errNoCron() error {
+	return schemas.Failf(schemas.CodeUnsupported, "the host has no crontab program; install cron (cronie on Red Hat) first")
+}
+
+func read(ctx context.Context, host jobs.Host, spec kinds.Cron) (table, error) {
+	if spec.File != "" {
+		return readFile(ctx, host, spec)
+	}
+	return readCrontab(ctx, host, spec)
+}
+
+func observe(ctx context.Context, job jobs.Job, spec kinds.Cron) (kinds.CronState, error) {
+	found, err := read(ctx, job, spec)
+	state := kinds.CronState{
+		Dialect: found.dialect, Owner: found.owner, Insecure: found.insecure, Unterminated: terminated(found.text) != found.text,
+	}
+	if spec.Ensure != schemas.Absent && !spec.AsFound {
+		state.Unfit, state.Obstacle = found.unfit, found.obstacle
+		if err == nil && state.Obstacle == "" && spec.File != "" && found.dialect == kinds.VixieCron {
+			state.Obstacle, err = judgeFile(ctx, job, found.text, spec)
+		}
+	}
+	for line := range strings.Lines(found.text) {
+		if !spec.Labels(line) {
+			continue
+		}
+		if state.Copies++; state.Copies == 1 {
+			state.Line = strings.TrimRight(line, "\r\n")
+		}
+	}
+	return state, err
+}
+
+func converge(ctx context.Context, job jobs.Job, spec kinds.Cron, state kinds.CronState) error {
+	if spec.Ensure != schemas.Absent {
+		if err := checkRunnable(ctx, job, spec, state.Dialect); err != nil {
+			return err
+		}
+		if state.Obstacle != "" {
+			return schemas.Failf(schemas.CodeHost, "cron would not run it: %s", state.Obstacle)
+		}
+	}
+	found, err := read(ctx, job, spec)
+	if err != nil {
+		return err
+	}
+	return found.write(ctx, edit(found.text, spec, found.dialect))
+}
+
+// checkRunnable refuses an entry that could be written, and would never run.
+func checkRunnable(ctx context.Context, host jobs.Host, spec kinds.Cron, dialect kinds.CronDialect) error {
+	switch {
+	case spec.AsFound:
+		return schemas.Failf(schemas.CodeNotFound, "there is no such entry; give it a schedule and a command")
+	case dialect == "":
+		return errNoCron()
+	case dialect == kinds.BusyBoxCron && spec.File != "":
+		return schemas.Failf(schemas.CodeUnsupported, "BusyBox's crond does not read %s; leave file unset", kinds.CronDir)
+	case dialect == kinds.BusyBoxCron && strings.TrimSpace(spec.Schedule) == "@reboot":
+		if err := checkReboot(ctx, host); err != nil {
+			return err
+		}
+	}
+	if spec.User == "" {
+		return nil
+	}
+	_, err := jobs.Users.ID(ctx, host, spec.User)
+	return err
+}
+
+// checkReboot spares the other entries: a BusyBox built without crond's -d option crashes at @reboot.
+func checkReboot(ctx context.Context, host jobs.Host) error {
+	usage, err := host.Query(ctx, "crond --help 2>&1")
+	if err != nil || strings.Contains(string(usage.Stdout), "-d N") {
+		return err
+	}
+	return schemas.Failf(schemas.CodeUnsupported, "this build of BusyBox's crond cannot read @reboot; start the command from the init system")
+}
+
+// edit puts the entry in the place of the first of its name, or else at the end, and drops the others.
+func edit(text string, spec kinds.Cron, dialect kinds.CronDialect) string {
+	var edited strings.Builder
+	pending := spec.Ensure != schemas.Absent
+	for line := range strings.Lines(text) {
+		if !spec.Labels(line) {
+			edited.WriteString(line)
+		} else if pending {
+			edited.WriteString(spec.Line(dialect) + "\n")
+			pending = false
+		}
+	}
+	switch {
+	case spec.Ensure == schemas.Absent:
+		return edited.String()
+	case pending:
+		return terminated(edited.String()) + spec.Line(dialect) + "\n"
+	}
+	return terminated(edited.String())
+}
+
+func terminated(text string) string {
+	if text == "" || strings.HasSuffix(text, "\n") {
+		return text
+	}
+	return text + "\n"
+}

@@ -1,0 +1,76 @@
+package cron
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
+)
+
+const othersWrite schemas.Mode = 0o022
+
+// readFile reads a table of /etc/cron.d.
+func readFile(ctx context.Context, host jobs.Host, spec kinds.Cron) (table, error) {
+	entry, err := host.Inspect(ctx, kinds.CronDir+spec.File, jobs.Want{ContentUpTo: schemas.MaxEditedFile})
+	exists := entry.Type != schemas.Missing
+	switch {
+	case err != nil:
+		return table{}, err
+	case exists && entry.Type != schemas.Regular:
+		return table{}, schemas.Failf(schemas.CodeHost, "is not a file; remove it or choose another file")
+	case exists && entry.Content == nil:
+		return table{}, schemas.Failf(schemas.CodeTooLarge, "the file is past the limit of 64 MiB; choose another file")
+	}
+	user := cmp.Or(spec.User, "root")
+	output, err := host.Query(ctx, jobs.Script("table=%s real=%s user=%s\n", kinds.CronDir+spec.File, entry.Path, user)+
+		dialectScript+accountScript+fileScript+`printf :%s "$dialect"`)
+	words, dialect, _ := strings.Cut(string(output.Stdout), ":")
+	found := table{
+		dialect: kinds.CronDialect(dialect), text: string(entry.Content), verdict: readVerdict(words, user),
+		insecure: exists && (entry.UID != 0 || entry.Mode&othersWrite != 0),
+	}
+	found.write = func(ctx context.Context, text string) error {
+		repair := found.insecure && spec.Ensure != schemas.Absent
+		if repair && text != spec.Line(found.dialect)+"\n" {
+			// Mending it would run as root whatever others have put there.
+			return schemas.Failf(schemas.CodeHost,
+				"cron ignores the file, since others than root can write it; check its other lines, then give it to root with mode 0600")
+		}
+		return writeFile(ctx, host, kinds.CronDir+spec.File, entry, text, repair || !exists)
+	}
+	return found, err
+}
+
+// judgeFile says why cron would not run an entry of cron.d for the users or the other lines in its file.
+func judgeFile(ctx context.Context, host jobs.Host, text string, spec kinds.Cron) (obstacle string, err error) {
+	if spec.User != "" && spec.User != "root" {
+		if _, exists, err := jobs.Users.Find(ctx, host, spec.User); err != nil || !exists {
+			return "the host has no user " + spec.User + "; create it first", err
+		}
+	}
+	return judgeNeighbours(ctx, host, text, spec)
+}
+
+func writeFile(ctx context.Context, host jobs.Host, path string, old jobs.Entry, text string, secure bool) error {
+	if text == "" && !old.Linked {
+		_, err := jobs.Must(ctx, host.Change, "delete the file", jobs.Script("rm -f %s", path))
+		return err
+	}
+	if old.Type == schemas.Missing {
+		dir, err := host.Inspect(ctx, kinds.CronDir, jobs.Want{})
+		if err != nil {
+			return err
+		}
+		if dir.Type == schemas.Missing {
+			return schemas.Failf(schemas.CodeUnsupported, "the host has no %s; leave file unset", kinds.CronDir)
+		}
+	}
+	write := jobs.Write{Over: old, Content: strings.NewReader(text), Size: int64(len(text))}
+	if secure {
+		write.Mode, write.UID = new(jobs.PrivateMode), new(int64(0))
+	}
+	return host.WriteFile(ctx, path, write)
+}

@@ -1,0 +1,158 @@
+package file
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/internal/file/internal/mirror"
+	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/tree"
+)
+
+// Archive is the kind of schemas.Archive.
+var Archive = jobs.Convergent(observeArchive, convergeArchive)
+
+func observeArchive(ctx context.Context, job jobs.Job, spec kinds.Archive) (state kinds.ArchiveState, err error) {
+	entry, err := job.Inspect(ctx, spec.Key(), jobs.Want{})
+	if err != nil {
+		return state, err
+	}
+	if state.Node, err = describe(ctx, job, entry, spec.Ownership(), kinds.Parentage{Parents: spec.IsPlaced()}, false); err != nil {
+		return state, err
+	}
+	goal, err := goalOf(ctx, job, spec.Key(), state.Node, spec.Tree, spec.Ownership())
+	if err != nil {
+		return state, err
+	}
+	goal.SparesFoundDirs = true // It may be unpacked into /usr/local.
+	goal.Origin.Recipe = fmt.Sprint(spec.StripComponents, ":", spec.RemoteSource)
+	if spec.RemoteSource != "" {
+		// An archive that was deleted after use has no digest, and so counts as unchanged.
+		source, err := job.Inspect(ctx, spec.RemoteSource, jobs.Want{Digest: true})
+		if err != nil {
+			return state, aboutRemote(spec, err)
+		}
+		goal.Origin.SHA256 = source.SHA256
+	}
+	state.TreeState, err = observeTree(ctx, job, goal, state.Node)
+	return state, err
+}
+
+func convergeArchive(ctx context.Context, job jobs.Job, spec kinds.Archive, found kinds.ArchiveState) error {
+	survey := surveyOf(job, found.TreeState)
+	if !spec.IsPlaced() {
+		if err := survey.Apply(ctx, job, nil); err != nil {
+			return err
+		}
+		// The lock's path is one inside the directory, so that goes too.
+		return prune(ctx, job, kinds.TreeLock(cmp.Or(found.LinkedTo, spec.Key())), spec.PruneTo)
+	}
+	if found.Type != schemas.Missing && found.Type != schemas.Directory {
+		return wrongType(found.Type, schemas.Directory)
+	}
+	if _, err := resolve(ctx, job, spec.Ownership()); err != nil {
+		return err
+	}
+	contents := packOf(ctx, job, spec.Tree)
+	if spec.RemoteSource != "" && (survey.IsOutdated() || survey.NeedsContent()) {
+		spool, err := newSpool()
+		if err != nil {
+			return err
+		}
+		defer spool.Close()
+		goal := survey.Goal()
+		if goal.Manifest, contents, err = readRemote(ctx, job, spec, goal.Origin.SHA256, spool); err != nil {
+			return aboutRemote(spec, err)
+		}
+		if survey, err = mirror.Look(ctx, job, goal, found.Type == schemas.Directory); err != nil {
+			return err
+		}
+	}
+	if found.Type == schemas.Missing || spec.OwnsPath {
+		if err := placeDir(ctx, job, spec.Key(), spec.Ownership(), found.Node); err != nil {
+			return err
+		}
+	}
+	return fill(ctx, job, survey, found.Node, contents)
+}
+
+func aboutRemote(spec kinds.Archive, err error) error {
+	failure, isFailure := errors.AsType[*schemas.Failure](err)
+	if !isFailure {
+		return err
+	}
+	return schemas.Failf(failure.Code, "remote_source %s: %s", spec.RemoteSource, failure.Message).WithDetail(failure.Detail)
+}
+
+// newSpool is a file on the worker that has no name, and so outlasts no job.
+func newSpool() (*os.File, error) {
+	spool, err := os.CreateTemp("", "tfsystem-archive-")
+	if err != nil {
+		return nil, cannotSpool(err)
+	}
+	_ = os.Remove(spool.Name())
+	return spool, nil
+}
+
+func cannotSpool(cause error) error {
+	return schemas.Failf(schemas.CodeHost, "the worker cannot hold the archive (%v); give it a TMPDIR with enough room", cause)
+}
+
+// readRemote copies the host's archive to spool, and lists it. Hosts differ in what they
+// can unpack and in what they let through, so only a checked tree goes back.
+func readRemote(ctx context.Context, host jobs.Host, spec kinds.Archive, digest string, spool *os.File) (tree.Manifest, tree.Contents, error) {
+	source, err := host.Inspect(ctx, spec.RemoteSource, jobs.Want{})
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case source.Type == schemas.Missing:
+		return nil, nil, schemas.Failf(schemas.CodeNotFound, "does not exist; put the archive there first, as with system_download")
+	case source.Type != schemas.Regular:
+		return nil, nil, wrongType(source.Type, schemas.Regular)
+	case source.Size > schemas.MaxSource:
+		return nil, nil, schemas.Failf(schemas.CodeTooLarge, "is %d bytes long; the limit is 16 GiB", source.Size)
+	}
+	if err := fetch(ctx, host, source, digest, spool); err != nil {
+		return nil, nil, err
+	}
+	file := io.NewSectionReader(spool, 0, source.Size)
+	archive, err := tree.ReadArchive(ctx, file, int(spec.StripComponents))
+	switch {
+	case err == nil:
+		return archive.Manifest, archive.Contents(ctx, file), nil
+	case ctx.Err() != nil:
+		return nil, nil, ctx.Err()
+	case errors.Is(err, tree.ErrTooLarge), errors.Is(err, tree.ErrTooMany):
+		return nil, nil, schemas.Failf(schemas.CodeTooLarge, "%v, so nothing was unpacked", err)
+	}
+	return nil, nil, schemas.Failf(schemas.CodeInvalid, "%v, so nothing was unpacked", err)
+}
+
+func fetch(ctx context.Context, host jobs.Host, source jobs.Entry, digest string, to io.Writer) error {
+	const block, blocks = 64 << 10, 64
+
+	hash := sha256.New()
+	for at := int64(0); at*block < source.Size; at += blocks {
+		output, err := host.Query(ctx, jobs.Script("dd if=%s skip=%s", source.Path, strconv.FormatInt(at, 10))+fmt.Sprintf(" bs=%d count=%d", block, blocks))
+		piece := output.Stdout
+		if output.Stdout = nil; err != nil || output.ExitCode != 0 {
+			return cmp.Or(err, output.Err("read it"))
+		}
+		if _, err := io.MultiWriter(hash, to).Write(piece); err != nil {
+			return cannotSpool(err)
+		}
+	}
+	if hex.EncodeToString(hash.Sum(nil)) != digest {
+		return schemas.Failf(schemas.CodeConflict, "it changed while it was read; apply again")
+	}
+	return nil
+}

@@ -1,0 +1,143 @@
+package file
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
+)
+
+// Dir is the kind of schemas.Dir.
+var Dir = jobs.Convergent(observeDir, convergeDir)
+
+func observeDir(ctx context.Context, job jobs.Job, spec kinds.Dir) (state kinds.DirState, err error) {
+	entry, err := job.Inspect(ctx, spec.Key(), jobs.Want{})
+	if err != nil {
+		return state, err
+	}
+	state.Node, err = describe(ctx, job, entry, spec.Ownership, spec.Parentage, spec.Report.Names)
+	if err == nil && spec.Report.Entries && entry.Type == schemas.Directory {
+		state.Entries, _, err = list(ctx, job, entry.Path)
+	}
+	if err == nil && spec.IfEmpty && entry.Type == schemas.Directory {
+		var names []string
+		names, _, err = list(ctx, job, entry.Path)
+		state.Occupied = len(names) > 0
+	}
+	if err != nil || spec.Record == "" {
+		return state, err
+	}
+	goal, err := goalOf(ctx, job, spec.Key(), state.Node, spec.Tree, spec.Ownership)
+	if err != nil {
+		return state, err
+	}
+	goal.Purge, goal.FileMode, goal.DirMode = spec.Purge, spec.FileMode, spec.DirMode
+	state.TreeState, err = observeTree(ctx, job, goal, state.Node)
+	return state, err
+}
+
+// list tells the locks in a directory from all else.
+func list(ctx context.Context, host jobs.Host, dir string) (names, locks []string, err error) {
+	listing, err := jobs.Must(ctx, host.Query, "list it", jobs.Script("find %s -mindepth 1 -maxdepth 1 -print0", dir))
+	names = []string{}
+	for entry := range strings.SplitSeq(listing, "\x00") {
+		if strings.HasSuffix(entry, jobs.LockSuffix) {
+			locks = append(locks, path.Base(entry))
+		} else if entry != "" {
+			names = append(names, path.Base(entry))
+		}
+	}
+	slices.Sort(names)
+	return names, locks, err
+}
+
+func convergeDir(ctx context.Context, job jobs.Job, spec kinds.Dir, found kinds.DirState) error {
+	if spec.Withdraw != "" {
+		if err := surveyOf(job, found.TreeState).Apply(ctx, job, nil); err != nil || spec.OnlyWithdraws() || found.Node == (kinds.Node{}) {
+			return err
+		}
+	}
+	if found.Type != schemas.Missing && found.Type != schemas.Directory {
+		return wrongType(found.Type, schemas.Directory)
+	}
+	if spec.Ensure == schemas.Absent {
+		if err := removeDir(ctx, job, spec, found); err != nil {
+			return err
+		}
+		return prune(ctx, job, spec.Key(), spec.PruneTo)
+	}
+	if err := placeDir(ctx, job, spec.Key(), spec.Ownership, found.Node); err != nil || !spec.IsPlaced() {
+		return err
+	}
+	return fill(ctx, job, surveyOf(job, found.TreeState), found.Node, packOf(ctx, job, spec.Tree))
+}
+
+// placeDir creates a directory, or corrects its mode and owner.
+func placeDir(ctx context.Context, job jobs.Job, at string, ownership kinds.Ownership, found kinds.Node) error {
+	wanted, err := resolve(ctx, job, ownership)
+	if err != nil {
+		return err
+	}
+	target := cmp.Or(found.LinkedTo, at)
+	if found.Type == schemas.Directory {
+		return wanted.apply(ctx, job, target, found)
+	}
+	if err := createParents(ctx, job, target, found); err != nil {
+		return err
+	}
+	return explainCreation(ctx, job, target, setParents, createDir(ctx, job, target, wanted))
+}
+
+func createDir(ctx context.Context, host jobs.Host, target string, wanted permissions) error {
+	mkdir := "mkdir"
+	if wanted.mode != nil {
+		mkdir = "mkdir -m 700" // Private until it has its owner.
+	}
+	// -p: a sibling that creates its parents may have made this one meanwhile.
+	script := mkdir + jobs.Script(" -p %s", target)
+	script = jobs.Script("ls -d %s >/dev/null && ", path.Dir(target)) + script +
+		" && { " + wanted.script(target, nil) + jobs.Script(" || { rmdir %s 2>/dev/null; false; }; }", target)
+	_, err := jobs.Must(ctx, host.Change, "create it", script)
+	return err
+}
+
+// removeTreeScript stays on one file system where rm can. No rm follows links.
+const removeTreeScript = `dir=%s
+if [ "$dir" -ef / ]; then echo "it is the root directory" >&2; exit 1; fi
+if rm --one-file-system -f 2>/dev/null; then rm --one-file-system -rf "$dir"; else rm -rf "$dir"; fi`
+
+func removeDir(ctx context.Context, host jobs.Host, spec kinds.Dir, found kinds.DirState) error {
+	switch {
+	case found.LinkedTo != "":
+		return removeFile(ctx, host, spec.Key())
+	case spec.Recursive:
+		_, err := jobs.Must(ctx, host.Change, "delete it", jobs.Script(removeTreeScript, spec.Key()))
+		return err
+	}
+	output, err := host.Change(ctx, jobs.Script("rmdir %s", spec.Key()))
+	switch {
+	case !strings.Contains(string(output.Stderr), "not empty"):
+		return cmp.Or(err, output.Err("delete it"))
+	case spec.IfEmpty:
+		return cmp.Or(outwaitLocks(ctx, host, spec.Key()), error(errChanged)) // The next attempt looks again.
+	}
+	return schemas.Failf(schemas.CodeHost, "is not empty; set recursive = true to delete it with its contents")
+}
+
+// outwaitLocks clears a directory of locks, by taking each in turn. That also breaks those that a kill has left.
+func outwaitLocks(ctx context.Context, host jobs.Host, dir string) error {
+	_, locks, err := list(ctx, host, dir)
+	for _, lock := range locks {
+		locked := path.Join(dir, strings.TrimSuffix(strings.TrimPrefix(lock, "."), jobs.LockSuffix))
+		if _, err := host.Reserve(ctx, locked); err != nil {
+			return err
+		}
+		host.Release(locked)
+	}
+	return err
+}

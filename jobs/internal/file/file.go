@@ -1,0 +1,159 @@
+package file
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"hash"
+	"io"
+	"strings"
+	"time"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
+)
+
+// File is the kind of schemas.File.
+var File = jobs.Convergent(observeFile, convergeFile)
+
+func observeFile(ctx context.Context, job jobs.Job, spec kinds.File) (kinds.FileState, error) {
+	// Up to this size, fetching content that proves unchanged is cheaper than a second look.
+	const small = 64 << 10
+
+	defer lookAhead(ctx, job, spec.Ownership)()
+	wanted := spec.Digest()
+	want := jobs.Want{Digest: wanted != "" || spec.Report.Digest}
+	if spec.Report.Content {
+		want.ContentUpTo = small
+	}
+	entry, err := job.Inspect(ctx, spec.Path, want)
+	report := spec.Report.Content && (wanted == "" || wanted != entry.SHA256)
+	if err == nil && report && entry.Type == schemas.Regular && entry.Content == nil && entry.Size <= schemas.MaxInlineContent {
+		want.ContentUpTo = schemas.MaxInlineContent
+		entry, err = job.Inspect(ctx, spec.Path, want)
+	}
+	if err != nil {
+		return kinds.FileState{}, err
+	}
+	state := kinds.FileState{Size: entry.Size, SHA256: entry.SHA256}
+	if entry.Type != schemas.Missing {
+		state.Modified = entry.ModTime.Unix()
+	}
+	if report {
+		state.Content = entry.Content
+	}
+	state.Public = spec.Report.Readers && isPublic(ctx, job, entry)
+	state.Node, err = describe(ctx, job, entry, spec.Ownership, spec.Parentage, spec.Report.Names)
+	return state, err
+}
+
+func convergeFile(ctx context.Context, job jobs.Job, spec kinds.File, found kinds.FileState) error {
+	if !spec.NeedsContent(found) {
+		return settleFile(ctx, job, spec, found, nil)
+	}
+	return settleFile(ctx, job, spec, found, func(write jobs.Write) error { return writeFile(ctx, job, spec, write) })
+}
+
+// settleFile does all that a file needs but supply its content. put does that, and is nil if the content will do.
+func settleFile(ctx context.Context, job jobs.Job, spec kinds.File, found kinds.FileState, put func(jobs.Write) error) error {
+	removesLink := spec.Ensure == schemas.Absent && found.LinkedTo != ""
+	if found.Type != schemas.Missing && found.Type != schemas.Regular && !removesLink {
+		return wrongType(found.Type, schemas.Regular)
+	}
+	if spec.Ensure == schemas.Absent {
+		if err := removeFile(ctx, job, spec.Path); err != nil {
+			return err
+		}
+		return prune(ctx, job, spec.Path, spec.PruneTo)
+	}
+	wanted, err := resolve(ctx, job, spec.Ownership)
+	if err != nil {
+		return err
+	}
+	target := cmp.Or(found.LinkedTo, spec.Path)
+	if put == nil {
+		return wanted.apply(ctx, job, target, found.Node)
+	}
+	if wanted.mode == nil && found.Type == schemas.Missing {
+		if wanted.mode, err = newFileMode(ctx, job, spec); err != nil {
+			return err
+		}
+	}
+	if err := createParents(ctx, job, target, found.Node); err != nil {
+		return err
+	}
+	return explainCreation(ctx, job, target, setParents, put(jobs.Write{
+		Over: jobs.Entry{
+			Path: target, Linked: found.LinkedTo != "", Type: found.Type,
+			Mode: found.Mode, UID: found.UID, GID: found.GID,
+			Size: found.Size, ModTime: time.Unix(found.Modified, 0), SHA256: found.SHA256,
+		},
+		Mode: wanted.mode, UID: wanted.uid, GID: wanted.gid, Last: true,
+	}))
+}
+
+func removeFile(ctx context.Context, host jobs.Host, path string) error {
+	_, err := jobs.Must(ctx, host.Change, "delete it", jobs.Script("rm -f %s", path))
+	return err
+}
+
+func writeFile(ctx context.Context, job jobs.Job, spec kinds.File, write jobs.Write) error {
+	inline := spec.Inline()
+	write.Content, write.Size, write.Check = bytes.NewReader(inline), int64(len(inline)), validator(job, spec.ValidateWith)
+	if inline == nil && spec.SHA256 != "" {
+		if job.Attachment == nil {
+			return schemas.Failf(schemas.CodeHost, "its content changed on the host during the apply; apply again")
+		}
+		attachment, err := job.Attachment(ctx)
+		if err != nil {
+			return err
+		}
+		defer attachment.Close()
+		write.Size = spec.Size
+		write.Content = &verifiedReader{source: attachment, left: spec.Size, hash: sha256.New(), digest: spec.SHA256}
+	}
+	return job.WriteFile(ctx, spec.Path, write)
+}
+
+// verifiedReader withholds its last bytes unless the whole has the expected digest.
+type verifiedReader struct {
+	source io.Reader
+	left   int64
+	hash   hash.Hash
+	digest string
+}
+
+func (r *verifiedReader) Read(buffer []byte) (int, error) {
+	n, err := r.source.Read(buffer)
+	r.hash.Write(buffer[:n])
+	r.left -= int64(n)
+	if (r.left <= 0 || err == io.EOF) && hex.EncodeToString(r.hash.Sum(nil)) != r.digest {
+		return 0, schemas.Failf(schemas.CodeInvalid, "the uploaded content is not what was planned; plan again")
+	}
+	return n, err
+}
+
+// validator runs the user's validate command on a staged file. The path is
+// passed as a variable, so it stays one word whether or not they quoted %s.
+func validator(host jobs.Host, command string) func(context.Context, string) error {
+	if command == "" {
+		return nil
+	}
+	const staged = `"$TFSYSTEM_STAGED"`
+	script := `PATH=$PATH:/usr/sbin:/sbin; ` + strings.NewReplacer(`'%s'`, staged, `"%s"`, staged, `%s`, staged).Replace(command)
+	return func(ctx context.Context, stagedPath string) error {
+		output, err := host.Run(ctx, jobs.Command{Script: script, Env: map[string]string{"TFSYSTEM_STAGED": stagedPath}})
+		switch {
+		case schemas.HasCode(err, schemas.CodeUnknown):
+			return schemas.Failf(schemas.CodeLost, "the connection broke during validate; the file is unchanged")
+		case err != nil || output.ExitCode == 0:
+			return err
+		}
+		return schemas.Failf(schemas.CodeRejected,
+			"validate refused the new content with exit code %d, so the file is unchanged; correct the content", output.ExitCode,
+		).WithDetail(output.Tail())
+	}
+}

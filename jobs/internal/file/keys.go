@@ -1,0 +1,205 @@
+package file
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"slices"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/internal/file/internal/sshd"
+	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
+)
+
+// AuthorizedKeys is the kind of schemas.AuthorizedKeys.
+var AuthorizedKeys = jobs.Convergent(observeKeys, convergeKeys)
+
+// keyFiles are those that a spec is about.
+type keyFiles struct {
+	*keyHolder
+	// chief gets new keys. It is nil if sshd reads no file.
+	chief *keyFile
+	// others are those of the rest that exist.
+	others []*keyFile
+	// elsewhere has the spec's lines in those of them that let the user in.
+	elsewhere [][]byte
+}
+
+// chooseFiles returns the rest as patterns.
+func (h *keyHolder) chooseFiles(spec kinds.AuthorizedKeys) (chief string, rest []string) {
+	usual := sshd.Locate(kinds.DefaultKeyFile, h.Resident)
+	switch {
+	case spec.Path != "" || spec.RemoveEmpty:
+		return cmp.Or(spec.Path, usual), nil
+	case slices.Contains(h.rules.Files, usual):
+		chief = usual
+	case len(h.rules.Files) > 0:
+		chief = h.rules.Files[0]
+	}
+	rest = slices.Concat(h.rules.Files, h.rules.OtherFiles)
+	for _, file := range spec.Written {
+		rest = append(rest, sshd.Locate(file, h.Resident))
+	}
+	if isUndo := spec.Ensure == schemas.Absent && spec.Keys == nil; isUndo && spec.Written == nil {
+		rest = append(rest, usual)
+	}
+	return chief, kinds.Without(rest, []string{chief, ""})
+}
+
+// visitKeyFiles takes one round trip if only the chief file exists.
+func (h *keyHolder) visitKeyFiles(ctx context.Context, spec kinds.AuthorizedKeys) (*keyFiles, error) {
+	files := &keyFiles{keyHolder: h}
+	chief, rest := h.chooseFiles(spec)
+	calls := jobs.Script("list_others %s", chief)
+	for _, pattern := range rest {
+		calls += " " + sshd.Glob(pattern)
+	}
+	if chief != "" {
+		files.chief = h.fileAt(chief)
+		calls += "\n" + files.chief.lookCall()
+	}
+	printed, err := h.query(ctx, calls)
+	others, printed := cutWords(printed)
+	if err == nil && chief != "" {
+		err = files.chief.see(printed)
+	}
+	for _, other := range kinds.Without(others, nil) {
+		file := h.fileAt(other)
+		if files.others = append(files.others, file); err == nil {
+			err = file.look(ctx)
+		}
+	}
+	for _, file := range append([]*keyFile{files.chief}, files.others...) {
+		if file != nil && err == nil && h.UID >= 0 {
+			err = h.learnGroups(ctx, file.way)
+		}
+	}
+	return files, err
+}
+
+func (f *keyFile) isRead() bool { return slices.Contains(f.rules.Files, f.path) }
+
+func observeKeys(ctx context.Context, job jobs.Job, spec kinds.AuthorizedKeys) (state kinds.AuthorizedKeysState, err error) {
+	holder, exists, err := findKeyHolder(ctx, job, spec.User)
+	if err != nil || !exists && spec.Ensure != schemas.Absent {
+		return state, err
+	}
+	files, err := holder.visitKeyFiles(ctx, spec)
+	if err != nil {
+		return state, err
+	}
+	state = kinds.AuthorizedKeysState{UserExists: exists, Survey: files}
+	if chief := files.chief; chief != nil {
+		if state.FileExists, state.Obstacle = chief.file() != nil, chief.obstacle(); state.Obstacle != "" {
+			return state, nil
+		}
+		state.Path, state.Unread, state.MissingFrom = chief.path, !chief.isRead(), chief.missingFrom()
+		state.Empty = state.FileExists && len(chief.content) == 0
+		state.Insecure = chief.isRead() && chief.isInsecure()
+		state.Lines = surveyKeys(chief.content, spec)
+	}
+	for _, file := range files.others {
+		switch obstacle := file.obstacle(); {
+		case obstacle != "" && spec.Revokes():
+			state.Obstacle = obstacle
+		case obstacle != "":
+		case file.isRead() && !file.isInsecure() && file.refusal() == "":
+			files.elsewhere = append(files.elsewhere, surveyKeys(file.content, spec)...)
+		default:
+			state.Stray = append(state.Stray, surveyKeys(file.content, spec)...)
+		}
+	}
+	state.Lines = append(state.Lines, files.elsewhere...)
+	if spec.Grants() {
+		state.Refusal = files.refusal(spec)
+	}
+	return state, nil
+}
+
+const dropbearOptions = "restrict no-pty no-port-forwarding no-agent-forwarding no-x11-forwarding no-touch-required verify-required command= permitopen= permitlisten="
+
+// refusal says why the server would not let the spec's keys in, whatever a change does.
+func (f *keyFiles) refusal(spec kinds.AuthorizedKeys) string {
+	switch {
+	case f.chief == nil:
+		return "sshd reads no file of keys for this user; give it a home and an AuthorizedKeysFile, or set path"
+	case !f.chief.isRead():
+		return ""
+	case f.rules.RefusesKeys && spec.Path == "":
+		return "sshd takes no keys from this user; set PubkeyAuthentication yes first, or set path"
+	}
+	for _, key := range kinds.KeysIn(spec.Keys...) {
+		if option := key.OptionOutside(dropbearOptions); option != "" && f.rules.Dropbear {
+			return "Dropbear passes over a key with the option " + option + "; leave that out"
+		}
+	}
+	return f.chief.refusal()
+}
+
+// convergeKeys revokes even where it cannot grant.
+func convergeKeys(ctx context.Context, _ jobs.Job, spec kinds.AuthorizedKeys, found kinds.AuthorizedKeysState) error {
+	switch {
+	case spec.AsFound:
+		return errAsFound
+	case found.Obstacle != "":
+		return errObstacle(found.Obstacle)
+	case !found.UserExists && spec.Ensure != schemas.Absent:
+		return jobs.Users.Lacks(spec.User)
+	}
+	files := found.Survey.(*keyFiles)
+	rest := files.others
+	if spec.Grants() && found.Refusal == "" {
+		if err := files.grant(ctx, spec); err != nil {
+			return err
+		}
+	} else if files.chief != nil {
+		rest = append(rest, files.chief)
+	}
+	for _, file := range rest {
+		if err := file.amend(ctx, spec); err != nil {
+			return err
+		}
+	}
+	if found.Refusal != "" {
+		return schemas.Failf(schemas.CodeHost, "%s", found.Refusal)
+	}
+	return nil
+}
+
+// grant leaves a chief file that has the keys, and that sshd accepts.
+func (f *keyFiles) grant(ctx context.Context, spec kinds.AuthorizedKeys) error {
+	if err := f.chief.prepare(ctx); err != nil {
+		return err
+	}
+	return f.chief.rewrite(ctx, f.chief.isRead(), false, func(content []byte) []byte {
+		return addKeys(editKeys(content, spec), spec, f.elsewhere)
+	})
+}
+
+// amend only changes and removes the keys that a file has.
+func (f *keyFile) amend(ctx context.Context, spec kinds.AuthorizedKeys) error {
+	edit := func(content []byte) []byte { return editKeys(content, spec) }
+	if f.file() == nil || f.obstacle() != "" || bytes.Equal(edit(f.content), f.content) && !spec.RemoveEmpty {
+		return nil
+	}
+	return f.rewrite(ctx, false, spec.RemoveEmpty, edit)
+}
+
+// rewrite edits the file under its lock.
+func (f *keyFile) rewrite(ctx context.Context, secure, removeEmpty bool, edit func([]byte) []byte) error {
+	defer f.host.Unlock()
+	if err := f.lock(ctx); err != nil {
+		return err
+	}
+	switch edited := edit(f.content); {
+	case len(edited) == 0 && removeEmpty:
+		return f.remove(ctx)
+	case len(edited) > schemas.MaxEditedFile:
+		return tooLargeToEdit(int64(len(edited)))
+	case bytes.Equal(edited, f.content) && (!secure || f.accepts(f.file(), readable)):
+		return nil
+	default:
+		return f.write(ctx, edited, secure)
+	}
+}

@@ -1,0 +1,134 @@
+package info
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas/kinds"
+)
+
+func parseLinux(all sections) kinds.InfoState {
+	state := kinds.InfoState{
+		OS:          parseOSRelease(all["os-release"]),
+		MemoryBytes: number(after(strings.Fields(all["meminfo"]), "MemTotal:")) << 10,
+		Disks:       parseBlock(all["block"]),
+		Mounts:      parseMounts(all["mounts"]),
+		Users:       parsePasswd(all["passwd"]),
+		Groups:      parseGroup(all["group"]),
+	}
+	parseIP(all["link"], all["address"]).describe(&state, parseIPRoutes(all["route4"]), parseIPRoutes(all["route6"]))
+	return state
+}
+
+// families maps an ID, or one of ID_LIKE, to its family.
+var families = map[string]string{
+	"debian": "debian", "ubuntu": "debian",
+	"rhel": "redhat", "fedora": "redhat", "centos": "redhat",
+	"suse": "suse", "opensuse": "suse", "sles": "suse",
+	"alpine": "alpine", "arch": "arch",
+}
+
+var (
+	shellEscape   = regexp.MustCompile("\\\\([\"$`\\\\])")
+	parenthesised = regexp.MustCompile(`\((.+)\)`)
+)
+
+// parseOSRelease reads the file without running it.
+func parseOSRelease(text string) kinds.InfoOS {
+	values := map[string]string{}
+	for _, line := range lines(strings.TrimPrefix(text, "\uFEFF")) {
+		key, value, _ := strings.Cut(line, "=")
+		if last := len(value) - 1; last > 0 && value[0] == value[last] && (value[0] == '"' || value[0] == '\'') {
+			value = value[1:last]
+		}
+		values[key] = shellEscape.ReplaceAllString(value, "$1")
+	}
+	system := kinds.InfoOS{ID: strings.ToLower(values["ID"]), Version: values["VERSION_ID"]}
+	for id := range strings.FieldsSeq(system.ID + " " + strings.ToLower(values["ID_LIKE"])) {
+		system.Family = cmp.Or(system.Family, families[id])
+	}
+	system.Family = cmp.Or(system.Family, system.ID)
+	if codename, declared := values["VERSION_CODENAME"]; declared {
+		system.Codename = codename
+	} else if match := parenthesised.FindStringSubmatch(values["VERSION"]); match != nil {
+		system.Codename = match[1]
+	}
+	return system
+}
+
+func parseBlock(text string) (disks []kinds.InfoDisk) {
+	const sector = 512 // Whatever the disk's own is.
+	for _, line := range lines(text) {
+		name, rest, _ := strings.Cut(line, " ")
+		sectors, model, _ := strings.Cut(rest, " ")
+		if size := number(sectors) * sector; size > 0 {
+			// sysfs writes cciss/c0d0 as cciss!c0d0.
+			disks = append(disks, kinds.InfoDisk{Name: strings.ReplaceAll(name, "!", "/"), SizeBytes: size, Model: model})
+		}
+	}
+	return disks
+}
+
+var mountEscapes = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\043`, "#", `\054`, ",", `\134`, `\`)
+
+// mountOption keeps the commas of a quoted SELinux context.
+var mountOption = regexp.MustCompile(`(?:"[^"]*"|[^,])+`)
+
+func parseMounts(text string) (mounts []kinds.InfoMount) {
+	for line := range strings.Lines(text) {
+		fields := strings.Split(line, " ") // The device can be empty.
+		if len(fields) < 4 {
+			continue
+		}
+		mount := kinds.InfoMount{Device: mountEscapes.Replace(fields[0]), Path: mountEscapes.Replace(fields[1]), Type: fields[2]}
+		for _, option := range mountOption.FindAllString(fields[3], -1) {
+			mount.Options = append(mount.Options, mountEscapes.Replace(option))
+		}
+		mounts = append(mounts, mount)
+	}
+	return mounts
+}
+
+// records splits an account file. Lines that start with + or - are directions to NIS.
+func records(text string, width int) (all [][]string) {
+	for _, line := range lines(text) {
+		if fields := strings.Split(line, ":"); len(fields) >= width && line[0] != '+' && line[0] != '-' {
+			all = append(all, fields)
+		}
+	}
+	return all
+}
+
+func parsePasswd(text string) (users []kinds.InfoUser) {
+	for _, fields := range records(text, 7) {
+		users = appendUser(users, fields[0], fields[2], fields[3], fields[5], fields[6])
+	}
+	return users
+}
+
+func parseGroup(text string) (groups []kinds.InfoGroup) {
+	for _, fields := range records(text, 4) {
+		groups = appendGroup(groups, fields[0], fields[2], strings.FieldsFunc(fields[3], func(r rune) bool { return r == ',' }))
+	}
+	return groups
+}
+
+// appendUser skips a malformed entry, as the system does.
+func appendUser(users []kinds.InfoUser, name, uidText, gidText, home, shell string) []kinds.InfoUser {
+	uid, uidErr := jobs.ParseID(uidText)
+	gid, gidErr := jobs.ParseID(gidText)
+	if uidErr != nil || gidErr != nil {
+		return users
+	}
+	return append(users, kinds.InfoUser{Name: name, UID: uid, GID: gid, Home: home, Shell: shell})
+}
+
+func appendGroup(groups []kinds.InfoGroup, name, gidText string, members []string) []kinds.InfoGroup {
+	gid, err := jobs.ParseID(gidText)
+	if err != nil {
+		return groups
+	}
+	return append(groups, kinds.InfoGroup{Name: name, GID: gid, Members: members})
+}

@@ -1,0 +1,142 @@
+package pkg
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas/kinds"
+)
+
+type apk struct{}
+
+const apkCache = "/var/cache/apk"
+
+var (
+	apkTraits = traits{
+		locate:  `program=apk; [ -e /etc/apk/world ] && command -v apk >/dev/null`,
+		stale:   staleScript(apkCache, "APKINDEX*", "/etc/apk/repositories /etc/apk/repositories.d"),
+		refresh: refreshScript(apkCache, `"$program" update`),
+		busy:    regexp.MustCompile(`Unable to lock database: .*(temporar|try again)`),
+		missed:  regexp.MustCompile(`unable to select packages|unsatisfiable constraints|try 'apk update'`),
+	}
+	apkRow = regexp.MustCompile(`(?m)^(\S+?)-(\d[^\s-]*(?:-r\d+)?)$`)
+	// apkPurges has a package that a transaction removes, and apkClash one that keeps it from being planned.
+	apkPurges = regexp.MustCompile(`(?m)^\( *\d+/\d+\) Purging (\S+)`)
+	apkClash  = regexp.MustCompile(`(?m)^  (\S+?)-\d[^\s-]*(?:-r\d+)?:$`)
+)
+
+func (apk) traits() traits { return apkTraits }
+
+// installedScript prints the name, version, provides and faults of each package that may be meant, and whether the world file lacks it.
+func (apk) installedScript(names []string) string {
+	return `db=/lib/apk/db/installed; [ -e "$db" ] || db=/usr$db
+awk` + jobs.Script(" -v names=%s", strings.Join(names, " ")) + ` '
+function asked(list,  i, all) {
+	split(list, all, " ")
+	for (i in all) { sub(/=.*/, "", all[i]); if (all[i] in world) return 1 }
+}
+function flush(  i, row) {
+	row = f["P"] "|" f["V"] "|" f["p"] "|" f["f"]
+	for (i in wanted) if (index(row, wanted[i])) { print row "|" (asked(f["P"] " " f["p"]) ? "" : "auto"); break }
+	split("", f)
+}
+BEGIN {
+	split(names, wanted, " ")
+	while ((getline line <"/etc/apk/world") > 0) { sub(/[<>=~@].*/, "", line); world[line] = 1 }
+}
+/^[PVpf]:/ { f[substr($0, 1, 1)] = substr($0, 3) }
+/^$/ { flush() }
+END { flush() }' "$db"`
+}
+
+func (apk) parseInstalled(listing string) (entries []entry) {
+	for line := range strings.SplitSeq(listing, "\n") {
+		if row := strings.Split(line, "|"); len(row) == 5 {
+			entries = append(entries, entry{
+				names: row[:1], version: row[1], broken: strings.ContainsAny(row[3], "fs"), // Its files or its scripts failed.
+				provides:   mapped(strings.Fields(row[2]), func(provided string) string { return strings.Split(provided, "=")[0] }),
+				dependency: row[4] != "",
+			})
+		}
+	}
+	return entries
+}
+
+func (apk) offers(ctx context.Context, s *session, patterns []string) (map[string]kinds.PkgOffer, error) {
+	output, err := s.ask(ctx, `"$program" search --all --exact`+words(patterns))
+	if err == nil && len(output.Stderr) > 0 { // Version 3 fails without a word if nothing matches.
+		err = output.Err("read the package index")
+	}
+	offers := map[string]kinds.PkgOffer{}
+	for _, row := range apkRow.FindAllStringSubmatch(string(output.Stdout), -1) {
+		addOffer(offers, row[1], row[2])
+	}
+	return offers, err
+}
+
+// add has to forbid the packages that are in the way, since apk removes none that somebody asked for, or that such a one needs.
+func (a apk) add(ctx context.Context, s *session, targets []target, permit permit) (jobs.Output, error) {
+	add := `"$program" add` + words(mapped(targets, target.withVersion))
+	plan, err := s.ask(ctx, add+" --simulate")
+	if err != nil {
+		return plan, err
+	}
+	if says(plan, apkTraits.missed.Match) {
+		inTheWay, err := a.inTheWay(ctx, s, others(captured(apkClash, plan.Stderr), namesOf(targets)))
+		if err != nil || len(inTheWay) == 0 {
+			return plan, err
+		}
+		add += words(mapped(inTheWay, func(name string) string { return "!" + name }))
+		refusal := plan
+		if plan, err = s.ask(ctx, add+" --simulate"); err != nil || plan.ExitCode != 0 {
+			return refusal, err
+		}
+		add += " && " + a.removeScript(inTheWay) // This takes the bans out of the world file again.
+	}
+	if err := permit(captured(apkPurges, plan.Stdout)); err != nil {
+		return plan, err
+	}
+	// add leaves a broken package as it is, and fails on its account.
+	if broken := slices.DeleteFunc(slices.Clone(targets), func(t target) bool { return !t.from.Broken }); len(broken) > 0 {
+		add = `"$program" fix` + words(namesOf(broken)) + "\n" + add
+	}
+	return s.transact(ctx, add)
+}
+
+// inTheWay lists those of the clashing packages that are installed, and the ones that need them.
+func (a apk) inTheWay(ctx context.Context, s *session, clashing []string) ([]string, error) {
+	if len(clashing) == 0 {
+		return nil, nil
+	}
+	listing, err := jobs.Must(ctx, s.ask, "read the package database", a.installedScript(clashing))
+	installed := mapped(a.parseInstalled(listing), func(e entry) string { return e.names[0] })
+	clashing = slices.DeleteFunc(clashing, func(name string) bool { return !slices.Contains(installed, name) })
+	if err != nil || len(clashing) == 0 {
+		return nil, err
+	}
+	more, err := a.fallout(ctx, s, clashing)
+	return append(clashing, more.removed...), err
+}
+
+func (a apk) unpinScript(names []string) string { return a.markScript(names, true) }
+
+func (a apk) markScript(names []string, wanted bool) string {
+	if wanted {
+		return `"$program" add` + words(names)
+	}
+	return a.removeScript(names) // What another package needs only leaves the world file.
+}
+
+// fallout leaves any other trouble for the removal to report.
+func (apk) fallout(ctx context.Context, s *session, names []string) (fallout, error) {
+	output, err := s.ask(ctx, `"$program" del --simulate`+words(names))
+	_, reasons, _ := strings.Cut(string(output.Stdout), "not removed due to:\n")
+	reasons, _, _ = strings.Cut(reasons, "\n\n")
+	users := slices.DeleteFunc(strings.Fields(reasons), func(word string) bool { return strings.HasSuffix(word, ":") })
+	return fallout{removed: others(users, names)}, err
+}
+
+func (apk) removeScript(names []string) string { return `"$program" del` + words(names) }

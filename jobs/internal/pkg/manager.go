@@ -1,0 +1,123 @@
+package pkg
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas/kinds"
+)
+
+// manager is what differs between package managers. Its scripts call the manager's program as "$program".
+type manager interface {
+	traits() traits
+	// installedScript prints what parseInstalled needs to know of names. It starts no slow program.
+	installedScript(names []string) string
+	parseInstalled(listing string) []entry
+	// offers reads the index. Each pattern is a name, or the one with wildcards.
+	offers(ctx context.Context, s *session, patterns []string) (map[string]kinds.PkgOffer, error)
+	// add installs targets, unless permit refuses the packages that this would remove. A run that failed is an Output.
+	add(ctx context.Context, s *session, targets []target, permit permit) (jobs.Output, error)
+	// fallout is what else a removal of names would change. It may have only the nearest of the packages that need them.
+	fallout(ctx context.Context, s *session, names []string) (fallout, error)
+	removeScript(names []string) string
+	// markScript has installed packages count as wanted for their own sake, or else as dependencies.
+	markScript(names []string, wanted bool) string
+}
+
+// pinner is a manager that remembers the version that it was asked for.
+type pinner interface{ unpinScript(names []string) string }
+
+// traits are the constants of a manager.
+type traits struct {
+	// locate sets $program, or fails.
+	locate string
+	// environment keeps the manager from asking questions.
+	environment string
+	// stale prints something if the index is missing or older than the sources. It is empty if the manager sees to that.
+	stale   string
+	refresh string
+	// busy matches the output of a run that met another's lock, and missed that of one that a newer index may help.
+	busy, missed *regexp.Regexp
+}
+
+var managers = map[kinds.PkgManager]manager{
+	kinds.Apt: apt{}, kinds.Apk: apk{}, kinds.Dnf: rpm{kinds.Dnf}, kinds.Yum: rpm{kinds.Yum}, kinds.Brew: brew{},
+}
+
+// entry is a package in a manager's database.
+type entry struct {
+	// names are all that it goes by, such as with its architecture. The first is the usual one.
+	names    []string
+	version  string
+	provides []string
+	broken   bool
+	// dependency is false too if the listing cannot tell.
+	dependency bool
+}
+
+// find prefers a package of that name to a provider. Of several, as of kernels, it takes the wanted version or the newest.
+func (s *session) find(entries []entry, name, wanted string) (found kinds.PkgFound, ok bool) {
+	name = unqualified(name)
+	for _, e := range entries {
+		if !slices.Contains(e.names, name) {
+			continue
+		}
+		if !ok || s.name.Matches(e.version, wanted) || !s.name.Matches(found.Version, wanted) && s.name.Compare(e.version, found.Version) > 0 {
+			found, ok = kinds.PkgFound{Version: e.version, Broken: e.broken, Dependency: e.dependency}, true
+		}
+	}
+	for _, e := range entries {
+		if !ok && !e.broken && slices.Contains(e.provides, name) {
+			return kinds.PkgFound{Version: e.version, Provider: e.names[0], Dependency: e.dependency}, true
+		}
+	}
+	return found, ok
+}
+
+// unqualified drops the tap from a name.
+func unqualified(name string) string { return name[strings.LastIndex(name, "/")+1:] }
+
+// others leaves of the packages that a manager has listed those that names do not have, with or without a tap or an architecture.
+func others(listed, names []string) []string {
+	return slices.DeleteFunc(kinds.Without(listed, nil), func(one string) bool {
+		return slices.ContainsFunc(names, func(name string) bool {
+			bare, _ := cutArch(name)
+			return unqualified(name) == unqualified(one) || bare == one || strings.HasPrefix(name, one+":")
+		})
+	})
+}
+
+// captured lists what a pattern's first group matches in a program's output.
+func captured(pattern *regexp.Regexp, printed []byte) []string {
+	return mapped(pattern.FindAllSubmatch(printed, -1), func(match [][]byte) string { return string(match[1]) })
+}
+
+// words is names as arguments, each after a space.
+func words(names []string) string {
+	var all strings.Builder
+	for _, name := range names {
+		all.WriteString(jobs.Script(" %s", name))
+	}
+	return all.String()
+}
+
+func mapped[T any](all []T, f func(T) string) []string {
+	texts := make([]string, len(all))
+	for i, one := range all {
+		texts[i] = f(one)
+	}
+	return texts
+}
+
+func hasWildcard(pattern string) bool { return strings.ContainsAny(pattern, "*?") }
+
+func addOffer(offers map[string]kinds.PkgOffer, name, version string) {
+	offer := offers[name]
+	if !slices.Contains(offer.Versions, version) {
+		offer.Versions = append(offer.Versions, version)
+	}
+	offers[name] = offer
+}

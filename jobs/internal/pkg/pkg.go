@@ -1,0 +1,114 @@
+// Package pkg installs, removes and looks for system packages. The steps are
+// written once; each manager supplies its commands and the parsers of their output.
+package pkg
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
+)
+
+// The kinds of schemas.Pkg and schemas.PkgSearch.
+var (
+	Pkg    = jobs.Annotating(observe, converge)
+	Search = jobs.ReadOnly(search)
+)
+
+func observe(ctx context.Context, job jobs.Job, spec kinds.Pkg) (state kinds.PkgState, err error) {
+	names := spec.Mentioned()
+	if len(names) == 0 {
+		return kinds.PkgState{Manager: spec.Manager}, nil
+	}
+	s, listing, err := survey(ctx, job, spec.Manager, names)
+	if err != nil {
+		return state, err
+	}
+	state = kinds.PkgState{Manager: s.name, Found: map[string]kinds.PkgFound{}}
+	entries := s.parseInstalled(listing)
+	for _, name := range names {
+		if found, ok := s.find(entries, name, spec.Version); ok {
+			state.Found[name] = found
+		}
+	}
+	switch {
+	case spec.Ensure == schemas.Absent:
+	case s.name == kinds.Apt:
+		err = dropStandIns(ctx, job, state.Found)
+	case spec.Mark && (s.name == kinds.Dnf || s.name == kinds.Yum):
+		err = noteReasons(ctx, s, state)
+	}
+	if err != nil || !spec.Report.Available {
+		return state, err
+	}
+	if err = s.learnRights(ctx); err == nil {
+		state.PkgOffers, err = s.browse(ctx, names)
+	}
+	return state, err
+}
+
+func search(ctx context.Context, job jobs.Job, spec kinds.PkgSearch) (kinds.PkgSearchState, error) {
+	s, err := open(ctx, job, spec.Manager)
+	if err != nil {
+		return kinds.PkgSearchState{}, err
+	}
+	offers, err := s.browse(ctx, []string{spec.Pattern})
+	return kinds.PkgSearchState{Manager: s.name, PkgOffers: offers}, err
+}
+
+func converge(ctx context.Context, job jobs.Job, spec kinds.Pkg, found kinds.PkgState) (annotate func(*kinds.PkgState), err error) {
+	if beyond := spec.Changes(found).Outside; len(beyond) > 0 {
+		return nil, outside(spec, beyond[0]+" "+found.Found[beyond[0]].Version+" is installed")
+	}
+	s, err := open(ctx, job, found.Manager)
+	if err != nil {
+		return nil, err
+	}
+	if !s.privileged {
+		return nil, schemas.Failf(schemas.CodePermission, "cannot change the packages of %s: permission denied", s.name)
+	}
+	return func(after *kinds.PkgState) { after.Unrefreshed = s.unrefreshed }, s.apply(ctx, spec, found)
+}
+
+// apply installs before it removes, so that a misspelt name loses nothing.
+func (s *session) apply(ctx context.Context, spec kinds.Pkg, found kinds.PkgState) error {
+	changes := spec.Changes(found)
+	if names := slices.Concat(changes.Install, changes.Replace); len(names) > 0 {
+		if err := s.install(ctx, spec, found, names); err != nil {
+			return err
+		}
+	}
+	if err := s.mark(ctx, mapped(changes.Mark, found.Package), true); err != nil {
+		return err
+	}
+	removable := func(names []string) []string {
+		return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !found.Removable(name) })
+	}
+	if pinner, ok := s.manager.(pinner); ok && len(removable(spec.Unpin)) > 0 {
+		if err := s.change(ctx, "unpin "+list(spec.Unpin), pinner.unpinScript(removable(spec.Unpin))); err != nil {
+			return err
+		}
+	}
+	removed, err := s.remove(ctx, changes.Remove, removable(spec.Release), spec.AllowRemovals)
+	if err != nil {
+		return err
+	}
+	return s.mark(ctx, kinds.Without(removable(spec.Unmark), removed), false)
+}
+
+func (s *session) mark(ctx context.Context, names []string, wanted bool) error {
+	if len(names) == 0 {
+		return nil
+	}
+	return s.change(ctx, "mark "+list(names), s.markScript(names, wanted))
+}
+
+func outside(spec kinds.Pkg, fact string) error {
+	return schemas.Failf(schemas.CodeRejected,
+		"%s, which is outside version_constraint %q; set version to one within it, or change the constraint", fact, spec.Constraint)
+}
+
+func list(names []string) string { return strings.Join(names, ", ") }

@@ -1,0 +1,190 @@
+package pkg
+
+import (
+	"bytes"
+	"context"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas/kinds"
+)
+
+// rpm is dnf or yum. Where yum is more than another name of dnf, it lacks repoquery and its install never downgrades.
+type rpm struct{ name kinds.PkgManager }
+
+const rpmProgram = `"$program" -y --setopt=exit_on_lock=True`
+
+var (
+	rpmBusy       = regexp.MustCompile(`already locked by|can't create transaction lock.*temporarily|Could not run transaction.*lock|holding the yum lock|Existing lock|Failed to obtain rpm transaction lock`)
+	rpmMissed     = regexp.MustCompile(`No match for argument|No package .* available|nothing provides|Error downloading packages|Failed to download packages`)
+	rpmArch       = regexp.MustCompile(`\.(noarch|x86_64|i[3-6]86|aarch64|armv7hl|ppc64(le)?|s390x|riscv64)$`)
+	rpmConflict   = regexp.MustCompile(`--allowerasing`)
+	rpmComing     = regexp.MustCompile(`^(Installing|Upgrading|Updating|Downgrading)`)
+	rpmNeededBy   = regexp.MustCompile(`(?m)is needed by \(installed\) (\S+)-[^-\s]+-[^-\s]+$`)
+	rpmDependency = regexp.MustCompile(`(?mi)^(\S+) (?:weak.)?dependency$`)
+	// yumRow is name.arch, version and repository. A long row is wrapped.
+	yumRow = regexp.MustCompile(`(?m)^(\S+)\.(\w+)\s+(\S+-\S+)\s+\S+`)
+)
+
+// traits has no test for a stale index: both fetch that of a repository that is new or has expired.
+func (r rpm) traits() traits {
+	return traits{
+		locate:  "program=" + string(r.name) + `; command -v "$program" >/dev/null && command -v rpm >/dev/null`,
+		refresh: rpmProgram + " clean expire-cache",
+		busy:    rpmBusy, missed: rpmMissed,
+	}
+}
+
+func cutArch(name string) (bare, dotArch string) {
+	dotArch = rpmArch.FindString(name)
+	return strings.TrimSuffix(name, dotArch), dotArch
+}
+
+// installedScript cannot go by the exit code, which also counts the names that are not installed.
+func (rpm) installedScript(names []string) string {
+	return `all=$(rpm -q --qf '%{NAME}|%{ARCH}|%|EPOCH?{%{EPOCH}:}|%{VERSION}-%{RELEASE}|[%{PROVIDENAME} ]\n' --whatprovides` +
+		words(mapped(names, func(name string) string { bare, _ := cutArch(name); return bare })) + ` 2>&1) ||
+	case $all in *'error: '*) false ;; *'no package provides'*) ;; *) false ;; esac || { printf '%s\n' "$all" >&2; exit 1; }
+printf '%s\n' "$all"`
+}
+
+func (rpm) parseInstalled(listing string) (entries []entry) {
+	for line := range strings.Lines(listing) {
+		if row := strings.Split(line, "|"); len(row) == 4 {
+			entries = append(entries, entry{
+				names: []string{row[0], row[0] + "." + row[1]}, version: strings.TrimPrefix(row[2], "0:"), provides: strings.Fields(row[3]),
+			})
+		}
+	}
+	return entries
+}
+
+func (r rpm) offers(ctx context.Context, s *session, patterns []string) (map[string]kinds.PkgOffer, error) {
+	query := ` -q repoquery --qf '%{name}.%{arch} %{evr} %{repoid}\n'`
+	if r.name == kinds.Yum {
+		query = " -q --showduplicates list available"
+	}
+	output, err := s.ask(ctx, rpmProgram+query+words(patterns))
+	if err != nil || bytes.Contains(output.Stderr, []byte("No matching")) {
+		return nil, err
+	}
+	offers := map[string]kinds.PkgOffer{}
+	for _, row := range yumRow.FindAllStringSubmatch(string(output.Stdout), -1) {
+		name, arch, version := row[1], row[2], strings.TrimPrefix(row[3], "0:")
+		if arch == "src" {
+			continue
+		}
+		if addOffer(offers, name, version); slices.Contains(patterns, name+"."+arch) {
+			addOffer(offers, name+"."+arch, version)
+		}
+	}
+	return offers, output.Err("read the package index")
+}
+
+// add first has the transaction planned and downloaded, since nothing keeps dnf from removing a package that a new one obsoletes.
+func (r rpm) add(ctx context.Context, s *session, targets []target, permit permit) (jobs.Output, error) {
+	const rehearse = " --downloadonly --setopt=debuglevel=2 --setopt=color=never"
+	options := ""
+	plan, err := s.ask(ctx, r.installScript(targets, rehearse))
+	if err == nil && says(plan, rpmConflict.Match) {
+		options = " --allowerasing --setopt=clean_requirements_on_remove=False"
+		plan, err = s.ask(ctx, r.installScript(targets, options+rehearse))
+	}
+	if err == nil && plan.ExitCode == 0 {
+		err = permit(parseRemovals(string(plan.Stdout)))
+	}
+	if err != nil || plan.ExitCode != 0 {
+		return plan, err
+	}
+	return s.transact(ctx, r.installScript(targets, options))
+}
+
+// parseRemovals reads the table of a transaction. A package of which another version comes, such as a kernel, is not removed.
+func parseRemovals(table string) []string {
+	var going, coming []string
+	heading := ""
+	for line := range strings.Lines(table) {
+		switch fields := strings.Fields(line); {
+		case len(fields) == 0:
+		case line[0] != ' ':
+			heading = fields[0]
+		case fields[0] == "replacing" && len(fields) > 1:
+			name, _ := cutArch(fields[1])
+			going = append(going, name)
+		case line[1] == ' ': // The rest of a long row.
+		case strings.HasPrefix(heading, "Removing"):
+			going = append(going, fields[0])
+		case rpmComing.MatchString(heading):
+			coming = append(coming, fields[0])
+		}
+	}
+	return kinds.Without(going, coming)
+}
+
+func (r rpm) installScript(targets []target, options string) string {
+	var up, down []string
+	for _, t := range targets {
+		spelt := t.name
+		if bare, dotArch := cutArch(t.name); t.version != "" {
+			spelt = bare + "-" + t.version + dotArch
+		}
+		if r.name == kinds.Yum && t.replaces() && r.name.Compare(t.version, t.from.Version) < 0 {
+			down = append(down, spelt)
+		} else {
+			up = append(up, spelt)
+		}
+	}
+	var steps []string
+	if len(up) > 0 {
+		strict := ""
+		if r.name == kinds.Yum {
+			strict = " --setopt=skip_missing_names_on_install=False"
+		}
+		steps = append(steps, rpmProgram+options+strict+" install"+words(up))
+	}
+	if len(down) > 0 {
+		steps = append(steps, rpmProgram+options+" downgrade"+words(down))
+	}
+	return strings.Join(steps, " && ")
+}
+
+func (rpm) fallout(ctx context.Context, s *session, names []string) (fallout, error) {
+	output, err := s.ask(ctx, "rpm -e --test --allmatches"+words(names))
+	if users := others(captured(rpmNeededBy, output.Stderr), names); err != nil || len(users) > 0 {
+		return fallout{removed: users}, err
+	}
+	return fallout{}, output.Err("remove " + list(names))
+}
+
+// noteReasons finds the packages that came as dependencies. Only dnf's own history has that, and so yum 3 knows of none.
+func noteReasons(ctx context.Context, s *session, state kinds.PkgState) error {
+	if len(state.Found) == 0 {
+		return nil
+	}
+	reasons, err := jobs.Must(ctx, s.ask, "read the package database", `command -v dnf >/dev/null || exit 0
+dnf -q --disablerepo='*' repoquery --installed --qf '%{name} %{reason}\n%{name}.%{arch} %{reason}\n'`+
+		words(mapped(slices.Sorted(maps.Keys(state.Found)), state.Package)))
+	dependencies := captured(rpmDependency, []byte(reasons))
+	for name, found := range state.Found {
+		found.Dependency = slices.Contains(dependencies, state.Package(name))
+		state.Found[name] = found
+	}
+	return err
+}
+
+// markScript tries the words of dnf 4, and then those of dnf 5.
+func (rpm) markScript(names []string, wanted bool) string {
+	const mark = "dnf -y --setopt=exit_on_lock=True mark "
+	if wanted {
+		return mark + "install" + words(names) + " || " + mark + "user" + words(names)
+	}
+	return mark + "remove" + words(names) + " || " + mark + "dependency" + words(names)
+}
+
+// removeScript leaves what the packages depended on, which another resource may have found there.
+func (rpm) removeScript(names []string) string {
+	return rpmProgram + " --setopt=clean_requirements_on_remove=False remove" + words(names)
+}

@@ -1,0 +1,134 @@
+package pkg
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
+)
+
+// lockPause is the time between attempts at a manager's lock.
+const lockPause = time.Second
+
+// session is one manager on one host.
+type session struct {
+	manager
+	job     jobs.Job
+	name    kinds.PkgManager
+	program string
+	// privileged says that the job may change packages and the index.
+	privileged bool
+	root       bool
+	// unrefreshed are the files of the sources that a refresh has passed over.
+	unrefreshed []string
+}
+
+// open finds the manager, and learns the job's rights.
+func open(ctx context.Context, job jobs.Job, wanted kinds.PkgManager) (*session, error) {
+	s, _, err := survey(ctx, job, wanted, nil)
+	if err != nil {
+		return nil, err
+	}
+	return s, s.learnRights(ctx)
+}
+
+// learnRights must come before the manager is run.
+func (s *session) learnRights(ctx context.Context) error {
+	login, err := s.job.Login(ctx)
+	s.root = login.UID == 0
+	s.privileged = s.root || s.name == kinds.Brew
+	return err
+}
+
+// survey finds the manager and, in the same round trip, its listing of names.
+func survey(ctx context.Context, job jobs.Job, wanted kinds.PkgManager, names []string) (s *session, listing string, err error) {
+	script := ""
+	for _, name := range kinds.PkgManagers {
+		if wanted != "" && name != wanted {
+			continue
+		}
+		script += fmt.Sprintf("if %s; then\necho %s \"$program\"\n", managers[name].traits().locate, name)
+		if len(names) > 0 {
+			script += managers[name].installedScript(names) + "\n"
+		}
+		script += "el"
+	}
+	printed, err := jobs.Must(ctx, job.Query, "read the package database", script+"se :; fi")
+	if err != nil {
+		return nil, "", err
+	}
+	heading, listing, _ := strings.Cut(printed, "\n")
+	name, program, _ := strings.Cut(heading, " ")
+	s = &session{manager: managers[kinds.PkgManager(name)], job: job, name: kinds.PkgManager(name), program: program}
+	switch {
+	case s.manager == nil && wanted != "":
+		return nil, "", schemas.Failf(schemas.CodeUnsupported, "the host has no %s; install it first, or leave manager unset to use the host's own", wanted)
+	case s.manager == nil:
+		return nil, "", schemas.Failf(schemas.CodeUnsupported, "the host has none of apt, apk, dnf, yum and brew; install packages there with system_cmd")
+	}
+	return s, listing, nil
+}
+
+// preamble makes messages English. The rest of the locale stays, since packages' scripts pass it on to what they set up.
+const preamble = `export PATH="$PATH:/usr/local/sbin:/usr/sbin:/sbin" LC_MESSAGES=C; unset LC_ALL LANGUAGE; program=%s` + "\n"
+
+// run starts the manager until it gets its lock. The manager itself must not wait:
+// a transaction outlives its job, and would then begin after the job had timed out.
+func (s *session) run(ctx context.Context, command jobs.Command) (output jobs.Output, err error) {
+	command.Script = jobs.Script(preamble, s.program) + s.traits().environment + "\n" + command.Script
+	if s.name == kinds.Brew && s.root {
+		if command.User, err = brewOwner(ctx, s); err != nil {
+			return output, err
+		}
+	}
+	for busy := ""; ; {
+		output, err = s.job.Run(ctx, command)
+		if err == nil && says(output, s.traits().busy.Match) {
+			busy = output.Tail()
+			select {
+			case <-time.After(lockPause):
+				continue
+			case <-ctx.Done():
+				err = ctx.Err()
+			}
+		}
+		if errors.Is(err, context.DeadlineExceeded) && busy != "" {
+			err = schemas.AsFailure(err).WithDetail("It had to wait for another process that held the lock of " + string(s.name) + ":\n" + busy)
+		}
+		return output, err
+	}
+}
+
+// says reports whether a run failed with certain words.
+func says(output jobs.Output, match func([]byte) bool) bool {
+	return output.ExitCode != 0 && (match(output.Stderr) || match(output.Stdout))
+}
+
+// ask runs a script that changes no package.
+func (s *session) ask(ctx context.Context, script string) (jobs.Output, error) {
+	output, err := s.run(ctx, jobs.Command{Script: script})
+	if err == nil && output.Truncated {
+		err = schemas.Failf(schemas.CodeTooLarge, "the answer of %s is over 4 MiB; use a narrower pattern", s.name)
+	}
+	return output, err
+}
+
+// read is ask for a script that must succeed.
+func (s *session) read(ctx context.Context, script string) (string, error) {
+	return jobs.Must(ctx, s.ask, "read the package index", script)
+}
+
+// transact runs a script that must not be cut short.
+func (s *session) transact(ctx context.Context, script string) (jobs.Output, error) {
+	return s.run(ctx, jobs.Command{Script: script, Finish: true, Tee: s.job.Record})
+}
+
+func (s *session) change(ctx context.Context, doing, script string) error {
+	_, err := jobs.Must(ctx, s.transact, doing, script)
+	return err
+}

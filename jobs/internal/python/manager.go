@@ -1,0 +1,104 @@
+package python
+
+import (
+	"context"
+	"regexp"
+	"strings"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
+)
+
+const (
+	needPython = `command -v python3 >/dev/null || { echo 'python3: not installed' >&2; exit 127; }` + "\n"
+	needUV     = `command -v uv >/dev/null || { echo 'uv: not installed' >&2; exit 127; }` + "\n"
+)
+
+func (e *environment) usesUV() bool { return e.spec.Manager == kinds.UV }
+
+// manager is the start of a script that has pip or uv act on the environment.
+func (e *environment) manager(action string) string {
+	pip := "-m pip"
+	if action == "install" && e.hasSources() {
+		pip = `-c "$TFSYSTEM_PIP" pip`
+	}
+	pip += " --disable-pip-version-check --no-input " + action
+	switch inVirtualenv := e.spec.Virtualenv != ""; {
+	case e.usesUV() && inVirtualenv:
+		return needUV + "uv pip " + action + ` --python "$venv/bin/python"`
+	case e.usesUV():
+		return needPython + needUV + "uv pip " + action + ` --system --python "$(command -v python3)"`
+	case inVirtualenv:
+		return `"$venv/bin/python" -I ` + pip
+	}
+	return needPython + "python3 -E " + pip
+}
+
+func (e *environment) install(ctx context.Context) error {
+	var args []string
+	if e.usesUV() {
+		args = append(args, "--link-mode=copy") // With hard links, an edit to an installed file would reach the cache.
+	}
+	if len(e.spec.FindLinks) > 0 && e.spec.IndexURL == "" {
+		args = append(args, "--no-index")
+	}
+	for _, requirement := range e.spec.Requirements() {
+		if args = append(args, requirement.String()); e.spec.Version != "" {
+			args[len(args)-1] += "==" + e.spec.Version
+		}
+	}
+	return e.run(ctx, "install", e.manager("install")+" "+schemas.ShellJoin(args...), e.sourceVariables())
+}
+
+func (e *environment) uninstall(ctx context.Context, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	script := e.manager("uninstall")
+	if !e.usesUV() {
+		script += " --yes"
+	}
+	return e.run(ctx, "uninstall", script+" "+schemas.ShellJoin(names...), nil)
+}
+
+// run works in /, so that no project in the login's home has a say.
+func (e *environment) run(ctx context.Context, doing, script string, env map[string]string) error {
+	output, err := e.job.Run(ctx, jobs.Command{Script: jobs.Script(preamble, e.spec.Root()) + script, Env: env, Dir: "/"})
+	if len(output.Stdout) > 0 {
+		e.job.Record(schemas.Stdout, output.Stdout)
+	}
+	if len(output.Stderr) > 0 {
+		e.job.Record(schemas.Stderr, output.Stderr)
+	}
+	if err != nil || output.ExitCode == 0 {
+		return err
+	}
+	said := strings.Join(strings.Fields(string(output.Stderr)), " ") // uv wraps its lines.
+	for _, refusal := range refusals {
+		if refusal.words.MatchString(said) {
+			return schemas.Failf(refusal.code, "cannot %s: %s", doing, refusal.message).WithDetail(output.Tail())
+		}
+	}
+	return output.Err(doing)
+}
+
+// refusals turns the managers' words for what users can mend into ours.
+var refusals = []struct {
+	words   *regexp.Regexp
+	code    schemas.Code
+	message string
+}{
+	{
+		regexp.MustCompile(`externally[- ]managed`), schemas.CodeUnsupported,
+		"the system's Python is externally managed; set virtualenv, or install the distribution's package with system_pkg",
+	},
+	{regexp.MustCompile(`^python3: not installed`), schemas.CodeUnsupported, "the host has no python3; install it first, such as with system_pkg"},
+	{regexp.MustCompile(`^uv: not installed`), schemas.CodeUnsupported, `the host has no uv; install it first, or set manager = "pip"`},
+	{regexp.MustCompile(`^\S+: No module named pip`), schemas.CodeUnsupported, "this Python has no pip; set virtualenv, or install python3-pip first"},
+	{regexp.MustCompile(`^\S+: No module named (ensurepip|venv)`), schemas.CodeUnsupported, `this Python cannot make a virtualenv; install python3-venv first, or set manager = "uv"`},
+	{
+		regexp.MustCompile(`No matching distribution|No solution found`), schemas.CodeNotFound,
+		"no source has a release that fits; check the name, version, index_url and find_links",
+	},
+}

@@ -1,0 +1,149 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
+)
+
+const (
+	// A process must live this long after a start. systemd counts most as started before they have done anything.
+	blindWatch = 2 * time.Second
+	// readyWatch is for a service that has said that it is ready.
+	readyWatch = 500 * time.Millisecond
+	watchStep  = 250 * time.Millisecond
+)
+
+func (s systemd) control(ctx context.Context, service kinds.ServiceState, action action) error {
+	// A start would wait out RestartSec, and do nothing for a SysV daemon that systemd takes to be running.
+	if action == start && (strings.HasPrefix(service.SubState, "auto-restart") || service.ActiveState == "active") {
+		action = restart
+	}
+	script := jobs.Script("systemctl --no-ask-password %s -- %s", string(action), service.Unit)
+	var baseline properties
+	switch action {
+	case start, restart:
+		// Earlier crashes must not count against this start's rate limit.
+		script = jobs.Script("systemctl --no-ask-password reset-failed -- %s 2>/dev/null\n", service.Unit) + script
+	case reload:
+		var err error
+		if baseline, err = s.vitals(ctx, service.Unit); err != nil {
+			return err
+		} else if baseline.is("CanReload", "no") {
+			return schemas.Failf(schemas.CodeUnsupported, "cannot be reloaded; give its unit an ExecReload, or use restart_on in place of reload_on")
+		}
+	}
+	output, err := s.host.Run(ctx, jobs.Command{Script: script, Env: map[string]string{"LC_ALL": "C"}})
+	if err != nil {
+		return err
+	}
+	err = s.failure(ctx, output, string(action)+" it")
+	if err == nil && action != stop {
+		err = s.watch(ctx, service.Unit, action, baseline)
+	}
+	if err == nil && action != stop && service.SysV {
+		err = s.askScript(ctx, service.Unit, action)
+	}
+	if !schemas.HasCode(err, schemas.CodeHost) {
+		return err
+	}
+	failure := schemas.AsFailure(err)
+	failure = failure.WithDetail(strings.TrimSpace(failure.Detail + "\n" + s.journal(ctx, service.Unit)))
+	if service.State == kinds.ServiceStopped {
+		// No loop of crashes is left behind. If this fails too, the first failure says more.
+		_ = s.change(ctx, "stop it", service.Unit, `ctl stop --no-block -- "$unit"`)
+	}
+	return failure
+}
+
+func (s systemd) vitals(ctx context.Context, unit string) (properties, error) {
+	return s.ask(ctx, jobs.Script(
+		"systemctl show -p ActiveState,SubState,Type,Result,ExecMainStatus,CanReload,SourcePath,ActiveEnterTimestampMonotonic -- %s", unit))
+}
+
+// watch fails if the unit goes down soon, even if systemd brings it back. baseline may be nil.
+func (s systemd) watch(ctx context.Context, unit string, after action, baseline properties) error {
+	const since = "ActiveEnterTimestampMonotonic"
+	return keepWatch(ctx, func(watched time.Duration) (bool, error) {
+		now, err := s.vitals(ctx, unit)
+		if err != nil {
+			return true, err
+		}
+		if baseline == nil {
+			baseline = now
+		}
+		if now.activity() != kinds.ServiceRunning || now.get(since) != baseline.get(since) {
+			return true, didNotStay(after, now.fate())
+		}
+		return watched >= now.watchTime(), nil
+	})
+}
+
+// askScript fails if the daemon of a SysV script is not running.
+func (s systemd) askScript(ctx context.Context, unit string, after action) error {
+	now, err := s.look(ctx, kinds.Service{Name: unit})
+	if err == nil && now.State != kinds.ServiceRunning {
+		err = didNotStay(after, "its script's status says so")
+	}
+	return err
+}
+
+func didNotStay(after action, fate string) error {
+	return schemas.Failf(schemas.CodeHost, "did not stay running after the %s (%s); mend what its journal shows, and apply again", after, fate)
+}
+
+// keepWatch calls look, with the time since the first call, until that is done.
+func keepWatch(ctx context.Context, look func(watched time.Duration) (done bool, err error)) error {
+	for began := time.Now(); ; {
+		if done, err := look(time.Since(began)); done {
+			return err
+		}
+		select {
+		case <-time.After(watchStep):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// watchTime is zero for a unit with no process to lose, such as a timer.
+func (p properties) watchTime() time.Duration {
+	switch {
+	case p.is("Type", "simple", "exec", "idle"), strings.Contains(p.get("SourcePath"), "/init.d/"):
+		return blindWatch
+	case p.is("Type", "forking", "notify", "notify-reload", "dbus"):
+		return readyWatch
+	}
+	return 0
+}
+
+// fate says what became of a unit that went down.
+func (p properties) fate() string {
+	switch {
+	case p.is("Result", "exit-code"):
+		return "exit code " + p.get("ExecMainStatus")
+	case !p.is("Result", "success"):
+		return "result " + p.get("Result")
+	case p.activity() == kinds.ServiceStopped:
+		return "it ended, or a condition of its unit is not met"
+	}
+	return "it ended, and systemd restarts it"
+}
+
+const journalLines = 20
+
+// journal is the unit's last lines, or why they cannot be read.
+func (s systemd) journal(ctx context.Context, unit string) string {
+	// journalctl reads a name as a pattern only if it has a wildcard, which no unit's name can.
+	output, err := s.host.Query(ctx, fmt.Sprintf(
+		"journalctl --sync 2>/dev/null; journalctl --no-pager --quiet --boot --lines=%d --unit=%s", journalLines, schemas.ShellQuote(unit)))
+	if err != nil {
+		return "Its journal cannot be read: " + err.Error()
+	}
+	return output.Tail()
+}
