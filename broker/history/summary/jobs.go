@@ -1,116 +1,132 @@
-// Package summary folds the log into a line for each job and each run, and a job's output into one text.
 package summary
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
-	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/broker/history"
 )
 
-// These are the statuses of a job that has no outcome yet.
-const (
-	// Queued is also that of a read under way, which records nothing before it ends.
-	Queued  schemas.Status = "queued"
-	Running schemas.Status = "running"
-)
+// Tracked is a job, with what only its earlier entries tell.
+type Tracked struct {
+	Job
+	// Since is when it was submitted, if that is known, and Last is the time of its latest event.
+	Since, Last time.Time
+	// InQueue says that a queue has shown it. Only that tells its Pool.
+	InQueue bool
+	Pool    string
 
-// Job is what the log says of one job.
-type Job struct {
-	ID string `json:"id"`
-	// Time is when the job ended, or else began to run, or else was submitted.
-	Time     time.Time        `json:"time,omitzero"`
-	Run      schemas.Run      `json:"run,omitzero"`
-	Host     string           `json:"host"`
-	Action   schemas.Action   `json:"action"`
-	Kind     string           `json:"kind"`
-	Key      string           `json:"key,omitempty"`
-	Worker   string           `json:"worker,omitempty"`
-	Status   schemas.Status   `json:"status"`
-	WaitsFor schemas.Step     `json:"waits_for,omitempty"`
-	Duration schemas.Duration `json:"duration,omitzero"`
-	Drift    []string         `json:"drift,omitempty"`
-	Failure  *schemas.Failure `json:"failure,omitempty"`
+	claimed bool
 }
 
-// Ended reports whether the job has an outcome.
-func (j Job) Ended() bool { return j.Status != Queued && j.Status != Running }
-
-// Differs reports whether the job is a read that found drift.
-func (j Job) Differs() bool {
-	return j.Action == schemas.Observe && j.Failure == nil && len(j.Drift) > 0
+// Jobs follows each job from its first entry to its outcome. Entries may come in any order: a queue can show
+// a job that has ended, and a worker that wakes from a pause can record a claim after the outcome.
+type Jobs struct {
+	open map[identity]*Tracked
+	// ended has one bit for each job, since a run may have hundreds of thousands.
+	ended map[bitmapKey]uint64
 }
 
 // identity is more than the id, which is the user's choice in a job that was published by hand.
 type identity struct{ id, host, run string }
 
-func (j Job) identity() identity { return identity{j.ID, j.Host, j.Run.ID} }
-
-// OfJob describes a job that has no events.
-func OfJob(job *schemas.Job) Job {
-	return Job{
-		ID: job.ID, Time: job.Submitted, Run: job.Run, Host: job.Target.Host,
-		Action: job.Action, Kind: job.Kind, Key: job.Key, Status: Queued,
-	}
-}
-
-// OfEvent describes a job as one of its events leaves it.
-func OfEvent(event *schemas.Event) Job {
-	j := Job{
-		ID: event.Job, Time: event.Time, Run: event.Run, Host: event.Host,
-		Action: event.Action, Kind: event.Kind, Key: event.Label(), Worker: event.Worker, Status: Running,
-	}
-	if event.Wait != nil {
-		j.WaitsFor = event.Wait.For
-	}
-	if outcome := event.Outcome; outcome != nil {
-		j.Status, j.Duration, j.Drift, j.Failure = outcome.Status, outcome.Duration, outcome.Drift, outcome.Failure
-	}
-	return j
-}
-
-// Jobs holds the jobs that have not ended. Give it the queue first, and then the events.
-type Jobs struct {
-	open map[identity]Job
-	// unclaimed are the jobs that failed before their claim, which a worker that wakes from a pause may still record.
-	unclaimed map[identity]bool
+// bitmapKey names 64 jobs of one batch.
+type bitmapKey struct {
+	batch identity
+	word  uint64
 }
 
 // NewJobs returns a fold that has seen nothing.
-func NewJobs() *Jobs { return &Jobs{open: map[identity]Job{}, unclaimed: map[identity]bool{}} }
+func NewJobs() *Jobs { return &Jobs{open: map[identity]*Tracked{}, ended: map[bitmapKey]uint64{}} }
 
-// Queue notes a job of the queue.
-func (f *Jobs) Queue(job *schemas.Job) {
-	queued := OfJob(job)
-	f.open[queued.identity()] = queued
+// Batch splits an id of the form BATCH-NUMBER. Any other job is a batch of its own, with the number 0.
+func (j *Job) Batch() (name string, number uint64) {
+	name, digits, _ := strings.Cut(j.ID, "-")
+	number, err := strconv.ParseUint(digits, 10, 64)
+	if err != nil || digits[0] == '0' || j.Run.ID == "" {
+		return j.ID, 0
+	}
+	return name, number
 }
 
-// Add notes an event, and returns the job if that ends it.
-func (f *Jobs) Add(event *schemas.Event) (job Job, ended bool) {
-	job = OfEvent(event)
-	id := job.identity()
-	known, isOpen := f.open[id]
-	switch {
-	case event.Outcome != nil:
-		if job.Failure != nil && known.Status != Running {
-			f.unclaimed[id] = true
+func (j *Job) endedBit() (bitmapKey, uint64) {
+	name, number := j.Batch()
+	key := bitmapKey{identity{id: name, run: j.Run.ID}, number / 64}
+	if number == 0 {
+		key.batch.host = j.Host
+	}
+	return key, 1 << (number % 64)
+}
+
+func ofEntry(entry history.Entry) Job {
+	job := entry.Job
+	if job == nil {
+		return OfEvent(entry.Event)
+	}
+	return Job{
+		ID: job.ID, Time: job.Submitted, Run: job.Run, Host: job.Target.Host,
+		Action: job.Action, Kind: job.Kind, Key: job.Key, Status: statusQueued,
+	}
+}
+
+// Add returns the job that an entry is about, or nil if that had ended before.
+// It returns each job as ended once, since the broker accepts only one outcome.
+func (f *Jobs) Add(entry history.Entry) (job *Tracked, isNew bool) {
+	news := ofEntry(entry)
+	id, ends := identity{news.ID, news.Host, news.Run.ID}, news.State().Ended()
+	key, bit := news.endedBit()
+	job = f.open[id]
+	isNew = job == nil
+	if isNew {
+		if !ends && f.ended[key]&bit != 0 {
+			return nil, false
 		}
-		delete(f.open, id)
-		return job, true
-	case isOpen && known.Status == Running:
-		known.Worker, known.WaitsFor = job.Worker, job.WaitsFor
-		f.open[id] = known
-	case isOpen || event.Claim != nil && !f.unclaimed[id]:
+		job = &Tracked{Job: news}
 		f.open[id] = job
 	}
-	return Job{}, false
+	job.update(news, entry)
+	if ends {
+		delete(f.open, id)
+		f.ended[key] |= bit
+	}
+	return job, isNew
 }
 
-// Unfinished returns the running jobs and then the queued, each oldest first.
-func (f *Jobs) Unfinished() []Job {
-	return slices.SortedFunc(maps.Values(f.open), func(a, b Job) int {
-		return cmp.Or(cmp.Compare(b.Status, a.Status), a.Time.Compare(b.Time), cmp.Compare(a.ID, b.ID))
+func (t *Tracked) update(news Job, entry history.Entry) {
+	t.Since = Earlier(t.Since, news.Began())
+	if entry.Job != nil {
+		t.InQueue, t.Pool = true, entry.Job.Target.Pool
+		return
+	}
+	t.Last = news.Time
+	t.claimed = t.claimed || entry.Event.Claim != nil
+	if t.State() == Running && news.State() == Running {
+		news.Time = t.Time
+	}
+	t.Job = news
+}
+
+// Open yields the jobs that have not ended, in no order.
+func (f *Jobs) Open() iter.Seq[*Tracked] { return maps.Values(f.open) }
+
+// Len counts the jobs that have not ended.
+func (f *Jobs) Len() int { return len(f.open) }
+
+// Drop forgets the open jobs that will never end.
+func (f *Jobs) Drop(isLost func(*Tracked) bool) {
+	maps.DeleteFunc(f.open, func(_ identity, job *Tracked) bool { return isLost(job) })
+}
+
+// unfinished returns the running jobs and then the queued, each oldest first.
+// A job that is in no queue and has no claim is no longer waited for.
+func (f *Jobs) unfinished() []*Tracked {
+	f.Drop(func(job *Tracked) bool { return !job.InQueue && !job.claimed })
+	return slices.SortedFunc(f.Open(), func(a, b *Tracked) int {
+		return cmp.Or(cmp.Compare(b.State(), a.State()), a.Time.Compare(b.Time), cmp.Compare(a.ID, b.ID))
 	})
 }

@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"terraform.local/tfsystem/broker/history"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -20,13 +21,13 @@ func TestJobsAndRuns(t *testing.T) {
 	canceled := schemas.Event{Outcome: &schemas.Outcome{Status: schemas.Failed, Failure: &schemas.Failure{Code: schemas.CodeCanceled}}}
 	differs := schemas.Event{Action: schemas.Observe, Outcome: &schemas.Outcome{Status: schemas.Unchanged, Drift: []string{"mode"}}}
 
-	jobs, runs := NewJobs(), Runs{}
+	jobs, counted := NewJobs(), Run{}
 	for _, id := range []string{"waits", "locked", "done"} {
-		jobs.Queue(&schemas.Job{ID: id, Run: run, Target: schemas.Target{Host: "web"}, Submitted: second(9)})
+		jobs.Add(history.Entry{Job: &schemas.Job{ID: id, Run: run, Target: schemas.Target{Host: "web"}, Submitted: second(9)}})
 	}
 	var listed []string
-	list := func(j Job) {
-		runs.Add(j)
+	list := func(j *Tracked) {
+		counted.Add(&j.Job)
 		listed = append(listed, strings.TrimSpace(fmt.Sprintln(j.ID, j.Host, j.Status, j.Time.Second(), j.WaitsFor)))
 	}
 	for i, step := range []struct {
@@ -46,11 +47,11 @@ func TestJobsAndRuns(t *testing.T) {
 	} {
 		event := step.event
 		event.Job, event.Host, event.Run, event.Time = step.id, step.host, run, second(10+i)
-		if j, ended := jobs.Add(&event); ended {
+		if j, _ := jobs.Add(history.Entry{Event: &event}); event.Outcome != nil {
 			list(j)
 		}
 	}
-	for _, j := range jobs.Unfinished() {
+	for _, j := range jobs.unfinished() {
 		list(j)
 	}
 	want := "done web changed 12, late db failed 17, read db unchanged 19, locked web running 13 lock, freed db running 14, waits web queued 9"
@@ -58,12 +59,22 @@ func TestJobsAndRuns(t *testing.T) {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 
-	runs.Add(Job{Run: schemas.Run{ID: "r2"}, Time: second(1), Status: Running})
-	sorted := runs.Sorted()
-	r := sorted[1]
-	want = "r2 ann 7 19 2 1 map[changed:1 failed:1 queued:1 running:2 unchanged:1]\n"
-	if got := fmt.Sprintln(sorted[0].ID, r.User, r.Started.Second(), r.Latest.Second(), r.Hosts, r.Differing, r.Jobs); got != want {
-		t.Errorf("got  %swant %s", got, want)
+	wantRun := Run{
+		Run: run, Started: second(7), Latest: second(19), Reads: Progress{Ended: 3, Total: 6},
+		Jobs: Counts{Differs: 1, Changed: 1, Queued: 1, Running: 2, Failed: 1},
+	}
+	if counted != wantRun {
+		t.Errorf("got  %+v\nwant %+v", counted, wantRun)
+	}
+}
+
+func TestJobsPublishedByHandMayShareAnID(t *testing.T) {
+	jobs := NewJobs()
+	jobs.Add(history.Entry{Event: &schemas.Event{Job: "deploy-1", Host: "web", Outcome: &schemas.Outcome{Status: schemas.Changed}}})
+	for host, open := range map[string]bool{"web": false, "db": true} {
+		if job, _ := jobs.Add(history.Entry{Job: &schemas.Job{ID: "deploy-1", Target: schemas.Target{Host: host}}}); (job != nil) != open {
+			t.Errorf("%s: got %+v", host, job)
+		}
 	}
 }
 

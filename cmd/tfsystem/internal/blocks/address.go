@@ -54,8 +54,8 @@ func (a Address) covers(instance Address) bool {
 	return len(a) == 0
 }
 
-// Select returns the instances of a state that the addresses name, each once.
-func Select(state *tfjson.State, addresses []string) (selected []*tfjson.StateResource, err error) {
+// selectInstances returns the instances of a state that the addresses name, each once.
+func selectInstances(state *tfjson.State, addresses []string) (selected []*tfjson.StateResource, err error) {
 	all, chosen := Instances(state), map[*tfjson.StateResource]bool{}
 	if len(all) == 0 {
 		return nil, errors.New("the state is empty; run this in the root module, or see tfsystem recover")

@@ -16,22 +16,50 @@ import (
 
 	"terraform.local/tfsystem/cmd/tfsystem/internal/engine"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/hcltext"
+	"terraform.local/tfsystem/cmd/tfsystem/internal/output"
 )
 
-// Validator returns the errors that the engine finds in a whole configuration.
-type Validator func(ctx context.Context, config string) ([]tfjson.Diagnostic, error)
+// Print writes a block for each instance of the state that the addresses cover, and has the engine validate them.
+func Print(ctx context.Context, e *engine.Engine, addresses []string, out *output.Console) error {
+	state, err := e.State(ctx)
+	if err != nil {
+		return err
+	}
+	instances, err := selectInstances(state, addresses)
+	if err != nil {
+		return err
+	}
+	schemas, err := e.Schemas(ctx)
+	if err != nil {
+		return err
+	}
+	d, err := newDraft(instances, schemas)
+	if err != nil {
+		return err
+	}
+	notes, invalid := d.dropInvalid(ctx, e)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	fmt.Fprint(out, d)
+	out.Note(notes...)
+	if invalid != nil {
+		return fmt.Errorf("what is printed needs an edit before it is valid:\n%w", invalid)
+	}
+	return nil
+}
 
-// Draft is the blocks of some instances.
-type Draft struct {
+// draft is the blocks of some instances.
+type draft struct {
 	blocks    []*node
 	addresses map[*node]string
 	// sources has the source of each provider, by its local name.
 	sources map[string]string
 }
 
-// NewDraft leaves out all that the schemas show not to be configurable. Sensitive values become variables.
-func NewDraft(instances []*tfjson.StateResource, schemas *tfjson.ProviderSchemas) (*Draft, error) {
-	draft, names := &Draft{addresses: map[*node]string{}, sources: map[string]string{}}, Names{}
+// newDraft leaves out all that the schemas show not to be configurable. Sensitive values become variables.
+func newDraft(instances []*tfjson.StateResource, schemas *tfjson.ProviderSchemas) (*draft, error) {
+	d, names := &draft{addresses: map[*node]string{}, sources: map[string]string{}}, Names{}
 	labels := label(instances, names)
 	for i, instance := range instances {
 		keyword, schema := "resource", cmp.Or(schemas.Schemas[instance.ProviderName], &tfjson.ProviderSchema{})
@@ -42,26 +70,27 @@ func NewDraft(instances []*tfjson.StateResource, schemas *tfjson.ProviderSchemas
 		if types[instance.Type] == nil {
 			return nil, fmt.Errorf("%s: the installed %s has no such type; run init", instance.Address, instance.ProviderName)
 		}
-		d := datum{value: instance.AttributeValues}
+		values := engine.Data{Value: instance.AttributeValues}
 		if len(instance.SensitiveValues) > 0 {
-			if err := json.Unmarshal(instance.SensitiveValues, &d.marks); err != nil {
+			if err := json.Unmarshal(instance.SensitiveValues, &values.Sensitive); err != nil {
 				return nil, fmt.Errorf("%s: %w", instance.Address, err)
 			}
 		}
 		block := &node{
 			head: keyword + " " + hcltext.Quote(instance.Type) + " " + hcltext.Quote(labels[i]) + " {", tail: "}",
-			children: builder{labels[i], names}.body(types[instance.Type].Block, d, hcltext.Step),
+			children: builder{labels[i], names}.body(types[instance.Type].Block, values, hcltext.Step),
 		}
 		if strings.TrimPrefix(instance.Address, "data.") != instance.Type+"."+labels[i] {
-			block.head = "# " + engine.Printable(instance.Address) + "\n" + block.head
+			block.head = "# " + output.Escape(instance.Address) + "\n" + block.head
 		}
 		local := path.Base(instance.ProviderName)
 		if prefix, _, _ := strings.Cut(instance.Type, "_"); prefix != local {
 			block.children = slices.Insert(block.children, 0, &node{head: "provider = " + local})
 		}
-		draft.blocks, draft.addresses[block], draft.sources[local] = append(draft.blocks, block), instance.Address, instance.ProviderName
+		d.blocks = append(d.blocks, block)
+		d.addresses[block], d.sources[local] = instance.Address, instance.ProviderName
 	}
-	return draft, nil
+	return d, nil
 }
 
 // label keeps the name of an instance that is alone in its block of the root module. The others get their keys added.
@@ -86,7 +115,7 @@ func label(instances []*tfjson.StateResource, names Names) []string {
 }
 
 // String is the configuration, as terraform fmt lays it out.
-func (d *Draft) String() string {
+func (d *draft) String() string {
 	var p page
 	for i, block := range d.blocks {
 		if i > 0 {
@@ -100,8 +129,8 @@ func (d *Draft) String() string {
 	return string(hclwrite.Format([]byte(p.String())))
 }
 
-// whole is String with what the engine needs to find the providers. It keeps the numbers of the lines.
-func (d *Draft) whole() string {
+// withProviders is String with what the engine needs to find the providers. It keeps the numbers of the lines.
+func (d *draft) withProviders() string {
 	var required strings.Builder
 	for _, local := range slices.Sorted(maps.Keys(d.sources)) {
 		if !strings.HasPrefix(d.sources[local], "terraform.io/builtin/") {

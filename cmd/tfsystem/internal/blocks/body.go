@@ -13,59 +13,20 @@ import (
 	"terraform.local/tfsystem/cmd/tfsystem/internal/hcltext"
 )
 
-// datum is a part of an instance's state, beside the same part of the marks that say what is sensitive.
-type datum struct{ value, marks any }
-
-func (d datum) field(name string) datum {
-	values, _ := d.value.(map[string]any)
-	if marks, itemised := d.marks.(map[string]any); itemised {
-		return datum{values[name], marks[name]}
-	}
-	return datum{values[name], d.marks}
-}
-
-func (d datum) keys() []string {
-	values, _ := d.value.(map[string]any)
-	return slices.Sorted(maps.Keys(values))
-}
-
-func (d datum) elements() (all []datum) {
-	values, _ := d.value.([]any)
-	for i, value := range values {
-		element := datum{value, d.marks}
-		if marks, itemised := d.marks.([]any); itemised && i < len(marks) {
-			element.marks = marks[i]
-		}
-		all = append(all, element)
-	}
-	return all
-}
-
-// isMarked reports whether sensitivity marks cover any part of a value.
-func isMarked(marks any) bool {
-	switch marks := marks.(type) {
-	case map[string]any:
-		return slices.ContainsFunc(slices.Collect(maps.Values(marks)), isMarked)
-	case []any:
-		return slices.ContainsFunc(marks, isMarked)
-	}
-	return marks == true
-}
-
 // builder makes the nodes of one instance.
 type builder struct {
 	name  string
 	names Names
 }
 
-func (b builder) body(schema *tfjson.SchemaBlock, d datum, indent string) []*node {
+func (b builder) body(schema *tfjson.SchemaBlock, d engine.Data, indent string) []*node {
 	nodes := b.attributes(schema.Attributes, d, indent)
 	for _, name := range slices.Sorted(maps.Keys(schema.NestedBlocks)) {
-		kind, value := schema.NestedBlocks[name], d.field(name)
-		if value.value == nil || kind.Block.Deprecated && kind.MinItems == 0 {
+		kind, value := schema.NestedBlocks[name], d.Field(name)
+		if value.Value == nil || kind.Block.Deprecated && kind.MinItems == 0 {
 			continue
 		}
-		add := func(label string, one datum) {
+		add := func(label string, one engine.Data) {
 			children := b.body(kind.Block, one, indent+hcltext.Step)
 			nodes = append(nodes, &node{
 				name: name, head: name + label + " {", children: children, tail: "}",
@@ -74,12 +35,12 @@ func (b builder) body(schema *tfjson.SchemaBlock, d datum, indent string) []*nod
 		}
 		switch kind.NestingMode {
 		case tfjson.SchemaNestingModeList, tfjson.SchemaNestingModeSet:
-			for _, element := range value.elements() {
+			for _, element := range value.Elements() {
 				add("", element)
 			}
 		case tfjson.SchemaNestingModeMap:
-			for _, key := range value.keys() {
-				add(" "+hcltext.Quote(key), value.field(key))
+			for _, key := range value.Keys() {
+				add(" "+hcltext.Quote(key), value.Field(key))
 			}
 		default:
 			add("", value)
@@ -89,12 +50,12 @@ func (b builder) body(schema *tfjson.SchemaBlock, d datum, indent string) []*nod
 }
 
 // attributes puts first what is required, and last what takes several lines.
-func (b builder) attributes(schemas map[string]*tfjson.SchemaAttribute, d datum, indent string) []*node {
+func (b builder) attributes(schemas map[string]*tfjson.SchemaAttribute, d engine.Data, indent string) []*node {
 	var required, optional, long []*node
 	for _, name := range slices.Sorted(maps.Keys(schemas)) {
-		schema, value := schemas[name], d.field(name)
+		schema, value := schemas[name], d.Field(name)
 		isOwnID := name == "id" && indent == hcltext.Step && schema.Computed
-		if !schema.Required && (!schema.Optional || schema.Deprecated || schema.WriteOnly || isOwnID || value.value == nil) {
+		if !schema.Required && (!schema.Optional || schema.Deprecated || schema.WriteOnly || isOwnID || value.Value == nil) {
 			continue
 		}
 		switch n := b.attribute(name, schema, value, indent); {
@@ -109,29 +70,29 @@ func (b builder) attributes(schemas map[string]*tfjson.SchemaAttribute, d datum,
 	return slices.Concat(required, optional, long)
 }
 
-func (b builder) attribute(name string, schema *tfjson.SchemaAttribute, d datum, indent string) *node {
+func (b builder) attribute(name string, schema *tfjson.SchemaAttribute, d engine.Data, indent string) *node {
 	n := &node{name: name, optional: !schema.Required, computed: schema.Computed}
 	nested := schema.AttributeNestedType
 	switch {
 	case schema.Sensitive && schema.Computed:
 		return &node{head: "# " + name + " is sensitive. Unset, the provider chooses it."}
-	case schema.Sensitive || schema.WriteOnly || d.marks == true || nested == nil && isMarked(d.marks):
+	case schema.Sensitive || schema.WriteOnly || d.Sensitive == true || nested == nil && d.HasSensitive():
 		variable := b.names.Take("var", b.name+"_"+name)
 		n.head, n.variable = name+" = var."+variable, declare(variable, schema)
-		n.empty = d.value == ""
-	case nested != nil && d.value != nil:
+		n.empty = d.Value == ""
+	case nested != nil && d.Value != nil:
 		b.nest(n, name+" = ", nested, d, indent)
 	default:
-		source := hcltext.Value(engine.Value(d.value), indent)
+		source := hcltext.Value(engine.Value(d.Value), indent)
 		n.head, n.empty = name+" = "+source, slices.Contains([]string{`""`, "0", "false", "[]", "{}"}, source)
 	}
 	return n
 }
 
-func (b builder) nest(n *node, lead string, schema *tfjson.SchemaNestedAttributeType, d datum, indent string) {
+func (b builder) nest(n *node, lead string, schema *tfjson.SchemaNestedAttributeType, d engine.Data, indent string) {
 	inner := indent + hcltext.Step
-	object := func(lead, end string, one datum) *node {
-		if one.value == nil {
+	object := func(lead, end string, one engine.Data) *node {
+		if one.Value == nil {
 			return &node{head: lead + "null" + end}
 		}
 		return &node{head: lead + "{", children: b.attributes(schema.Attributes, one, inner+hcltext.Step), tail: "}" + end}
@@ -140,17 +101,18 @@ func (b builder) nest(n *node, lead string, schema *tfjson.SchemaNestedAttribute
 	switch schema.NestingMode {
 	case tfjson.SchemaNestingModeList, tfjson.SchemaNestingModeSet:
 		brackets = "[]"
-		for _, element := range d.elements() {
+		for _, element := range d.Elements() {
 			n.children = append(n.children, object("", ",", element))
 		}
 	case tfjson.SchemaNestingModeMap:
-		for _, key := range d.keys() {
-			n.children = append(n.children, object(hcltext.Key(key)+" = ", "", d.field(key)))
+		for _, key := range d.Keys() {
+			n.children = append(n.children, object(hcltext.Key(key)+" = ", "", d.Field(key)))
 		}
 	default:
 		n.children = b.attributes(schema.Attributes, d, inner)
 	}
-	if n.empty = len(n.children) == 0; n.empty {
+	n.empty = len(n.children) == 0
+	if n.empty {
 		n.head = lead + brackets
 	} else {
 		n.head, n.tail = lead+brackets[:1], brackets[1:]

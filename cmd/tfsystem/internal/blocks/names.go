@@ -14,14 +14,14 @@ const longestName = 48
 
 var unfitForName = regexp.MustCompile(`[^a-z0-9]+`)
 
-// Take makes a valid name of the first wish that is free in a scope. If none is, the first gets a number.
-func (n Names) Take(scope string, wishes ...string) string {
-	for _, wish := range wishes {
-		if name := identifier(wish); n.Claim(scope, name) {
+// Take makes a valid name of the first candidate that is free in a scope. If none is, the first gets a number.
+func (n Names) Take(scope string, candidates ...string) string {
+	for _, candidate := range candidates {
+		if name := identifier(candidate); n.Claim(scope, name) {
 			return name
 		}
 	}
-	for number, stem := 2, identifier(wishes[0]); ; number++ {
+	for number, stem := 2, identifier(candidates[0]); ; number++ {
 		if name := stem + "_" + strconv.Itoa(number); n.Claim(scope, name) {
 			return name
 		}
@@ -35,9 +35,10 @@ func (n Names) Claim(scope, name string) bool {
 	return !taken
 }
 
-func identifier(wish string) string {
-	name := strings.Trim(unfitForName.ReplaceAllString(strings.ToLower(wish), "_"), "_")
-	switch name = strings.TrimRight(name[:min(len(name), longestName)], "_"); {
+func identifier(candidate string) string {
+	name := strings.Trim(unfitForName.ReplaceAllString(strings.ToLower(candidate), "_"), "_")
+	name = strings.TrimRight(name[:min(len(name), longestName)], "_")
+	switch {
 	case name == "":
 		return "this"
 	case name[0] <= '9':

@@ -1,8 +1,6 @@
 package blocks
 
-import (
-	"strings"
-)
+import "strings"
 
 // node is an attribute, a block, or an element of a nested attribute.
 type node struct {
@@ -34,7 +32,8 @@ func (p *page) line(text string) {
 
 func (p *page) write(n *node) {
 	n.first = p.lines + 1
-	if p.line(n.head); n.variable != "" {
+	p.line(n.head)
+	if n.variable != "" {
 		p.variables = append(p.variables, n.variable)
 	}
 	for i, child := range n.kept() {

@@ -1,4 +1,4 @@
-// Package engine runs Terraform or OpenTofu on a root module, and reads its plan, state and schemas.
+// Package engine runs Terraform or OpenTofu on the root module in the current folder, and reads its plan, state and schemas.
 package engine
 
 import (
@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	tfjson "github.com/hashicorp/terraform-json"
@@ -20,21 +21,18 @@ import (
 // stopDelay is how long an interrupted engine has to release the lock on its state.
 const stopDelay = 30 * time.Second
 
-// Engine is Terraform or OpenTofu, at work in one root module.
+// Engine is Terraform or OpenTofu.
 type Engine struct {
-	// Dir is the root module.
-	Dir string
 	// Env amends the environment.
 	Env      []string
 	program  string
 	planArgs []string
 }
 
-// Name is the name of the program, such as terraform or tofu.
-func (e *Engine) Name() string { return strings.TrimSuffix(filepath.Base(e.program), ".exe") }
+func (e *Engine) name() string { return filepath.Base(e.program) }
 
 // ReadsTofuFiles reports whether the engine is OpenTofu, which prefers main.tofu to main.tf.
-func (e *Engine) ReadsTofuFiles() bool { return strings.Contains(e.Name(), tofu) }
+func (e *Engine) ReadsTofuFiles() bool { return strings.Contains(e.name(), tofu) }
 
 // Plan makes a plan, and changes no state. Numbers in its resource changes are json.Number.
 func (e *Engine) Plan(ctx context.Context, refresh bool) (plan *tfjson.Plan, err error) {
@@ -81,18 +79,19 @@ func (e *Engine) decode(ctx context.Context, into json.Unmarshaler, args ...stri
 		}
 	}
 	if err := into.UnmarshalJSON(output); err != nil {
-		return fmt.Errorf("reading the output of %s %s: %w", e.Name(), args[0], err)
+		return fmt.Errorf("reading the output of %s %s: %w", e.name(), args[0], err)
 	}
 	return nil
 }
 
 func (e *Engine) command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, e.program, args...)
-	cmd.Dir = e.Dir
 	cmd.Env = append(cmd.Environ(), "TF_IN_AUTOMATION=1", "CHECKPOINT_DISABLE=1")
 	cmd.Env = append(cmd.Env, e.Env...)
 	cmd.WaitDelay = stopDelay
-	interruptOnce(cmd)
+	// The engine gets our interrupt and not the terminal's too. At a second one it would end at once, and leave its state locked.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 	return cmd
 }
 
@@ -106,7 +105,29 @@ func (e *Engine) run(ctx context.Context, args ...string) ([]byte, error) {
 		return nil, ctx.Err()
 	case err != nil:
 		said := cmp.Or(diagnostics(stdout.Bytes()), strings.TrimSpace(stderr.String()), err.Error())
-		return nil, fmt.Errorf("%s %s failed:\n%s", e.Name(), args[0], Printable(said))
+		return nil, fmt.Errorf("%s %s failed:\n%s", e.name(), args[0], said)
 	}
 	return stdout.Bytes(), nil
+}
+
+// diagnostics formats the errors in a log of JSON lines. It leaves out the source
+// lines that they quote, since those may hold secrets.
+func diagnostics(log []byte) string {
+	var said []string
+	for line := range bytes.Lines(log) {
+		var message struct{ Diagnostic tfjson.Diagnostic }
+		if json.Unmarshal(line, &message) != nil || message.Diagnostic.Severity != tfjson.DiagnosticSeverityError {
+			continue
+		}
+		d := message.Diagnostic
+		text := d.Summary
+		if d.Range != nil {
+			text = fmt.Sprintf("%s:%d: %s", d.Range.Filename, d.Range.Start.Line, text)
+		}
+		if d.Detail != "" {
+			text += "\n  " + strings.ReplaceAll(strings.TrimSpace(d.Detail), "\n", "\n  ")
+		}
+		said = append(said, text)
+	}
+	return strings.Join(said, "\n")
 }

@@ -17,12 +17,6 @@ import (
 	tfjson "github.com/hashicorp/terraform-json"
 )
 
-// The reasons for which an expression has no value to show.
-var (
-	ErrUnknown   = errors.New("a value is known only after apply, or is that of a variable that is not set")
-	ErrEphemeral = errors.New("a value is ephemeral, and the engine shows it only to the provider")
-)
-
 // Evaluate returns as JSON the value, sensitive or not, that an expression of one line has in the root module.
 func (e *Engine) Evaluate(ctx context.Context, expression string) ([]byte, error) {
 	variables := slices.DeleteFunc(slices.Clone(e.planArgs), func(arg string) bool { return !strings.HasPrefix(arg, "-var") })
@@ -37,9 +31,9 @@ func (e *Engine) Evaluate(ctx context.Context, expression string) ([]byte, error
 				return value, nil
 			}
 		case line == "(known after apply)":
-			return nil, ErrUnknown
+			return nil, errors.New("a value is known only after apply, or is that of a variable that is not set")
 		case line == "(ephemeral value)":
-			return nil, ErrEphemeral
+			return nil, errors.New("a value is ephemeral, and the engine shows it only to the provider")
 		case line != "" && line[0] != ' ': // The indented lines quote source, which may hold secrets.
 			said = append(said, line)
 		}
@@ -47,7 +41,7 @@ func (e *Engine) Evaluate(ctx context.Context, expression string) ([]byte, error
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	return nil, fmt.Errorf("%s console failed:\n%s", e.Name(), Printable(strings.Join(said, "\n")))
+	return nil, fmt.Errorf("%s console failed:\n%s", e.name(), strings.Join(said, "\n"))
 }
 
 // Validate returns the errors in a configuration of its own, which can use the providers that the root module has installed.
@@ -58,15 +52,11 @@ func (e *Engine) Validate(ctx context.Context, config string) (problems []tfjson
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
 	const lockFile = ".terraform.lock.hcl"
-	lock, err := os.ReadFile(filepath.Join(e.Dir, lockFile))
+	lock, err := os.ReadFile(lockFile)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	installed := cmp.Or(os.Getenv("TF_DATA_DIR"), ".terraform")
-	if !filepath.IsAbs(installed) {
-		installed = filepath.Join(e.Dir, installed)
-	}
-	installed, err = filepath.Abs(installed)
+	installed, err := filepath.Abs(cmp.Or(os.Getenv("TF_DATA_DIR"), ".terraform"))
 	if err := errors.Join(err,
 		os.WriteFile(filepath.Join(scratch, lockFile), lock, 0o600), os.WriteFile(filepath.Join(scratch, "main.tf"), []byte(config), 0o600),
 	); err != nil {
@@ -79,7 +69,7 @@ func (e *Engine) Validate(ctx context.Context, config string) (problems []tfjson
 	output, failure := cmd.Output() // It fails for a configuration that is not valid too.
 	var verdict struct{ Diagnostics []tfjson.Diagnostic }
 	if err := json.Unmarshal(output, &verdict); err != nil {
-		return nil, fmt.Errorf("%s validate failed: %w\n%s", e.Name(), cmp.Or(ctx.Err(), failure, err), Printable(stderr.String()))
+		return nil, fmt.Errorf("%s validate failed: %w\n%s", e.name(), cmp.Or(ctx.Err(), failure, err), stderr.String())
 	}
 	return slices.DeleteFunc(verdict.Diagnostics, func(d tfjson.Diagnostic) bool { return d.Severity != tfjson.DiagnosticSeverityError }), nil
 }

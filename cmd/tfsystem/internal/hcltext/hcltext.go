@@ -99,11 +99,10 @@ func Inline(value cty.Value) string {
 
 // Key writes a key of an object, bare if it can be.
 func Key(name string) string {
-	quoted := Quote(name)
-	if hclsyntax.ValidIdentifier(name) && name != "for" && len(quoted) == len(name)+2 {
+	if hclsyntax.ValidIdentifier(name) && name != "for" && !strings.ContainsFunc(name, func(r rune) bool { return !strconv.IsPrint(r) }) {
 		return name
 	}
-	return quoted
+	return Quote(name)
 }
 
 // Attributes writes a line for each attribute, with the equals signs of neighbours aligned.

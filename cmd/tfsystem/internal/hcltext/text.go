@@ -1,39 +1,18 @@
 package hcltext
 
 import (
-	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 )
 
-var escapes = map[rune]string{'\n': `\n`, '\r': `\r`, '\t': `\t`, '"': `\"`, '\\': `\\`}
-
 // Quote writes text, which must be UTF-8, as a quoted string.
-func Quote(text string) string {
-	var quoted strings.Builder
-	quoted.WriteByte('"')
-	for i, r := range text {
-		switch introducer := r == '$' || r == '%'; {
-		case escapes[r] != "":
-			quoted.WriteString(escapes[r])
-		case introducer && strings.HasPrefix(text[i+1:], "{"):
-			quoted.WriteString(string(r) + string(r))
-		case !strconv.IsGraphic(r) && r > 0xffff:
-			fmt.Fprintf(&quoted, `\U%08x`, r)
-		case !strconv.IsGraphic(r):
-			fmt.Fprintf(&quoted, `\u%04x`, r)
-		default:
-			quoted.WriteRune(r)
-		}
-	}
-	quoted.WriteByte('"')
-	return quoted.String()
-}
+func Quote(text string) string { return string(hclwrite.TokensForValue(cty.StringVal(text)).Bytes()) }
 
 // Heredoc is the layout of a heredoc.
 type Heredoc struct {

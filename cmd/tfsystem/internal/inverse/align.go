@@ -46,10 +46,10 @@ func (p pair) align(planned, found []cty.Value) []int {
 		if matches[i] != none {
 			continue
 		}
-		from, to := p.room(matches, i, len(found))
+		from, to := p.candidates(matches, i, len(found))
 		best := -1
 		for j := from; j < to; j++ {
-			if alike := p.element(i, planned[i], found[j]).likeness(); !taken[j] && alike > best {
+			if alike := p.element(i, planned[i], found[j]).similarity(); !taken[j] && alike > best {
 				matches[i], best = j, alike
 			}
 		}
@@ -60,8 +60,8 @@ func (p pair) align(planned, found []cty.Value) []int {
 	return matches
 }
 
-// room is the range of found elements that the planned one at i may take without changing the order of a list.
-func (p pair) room(matches []int, i, found int) (from, to int) {
+// candidates is the range of found elements that the planned one at i may take without changing the order of a list.
+func (p pair) candidates(matches []int, i, found int) (from, to int) {
 	if p.shape.unordered {
 		return 0, found
 	}
@@ -72,8 +72,8 @@ func (p pair) room(matches []int, i, found int) (from, to int) {
 	return slices.Max(matches[:i+1]) + 1, to
 }
 
-// likeness is the number of fields that agree.
-func (p pair) likeness() (alike int) {
+// similarity is the number of fields that agree.
+func (p pair) similarity() (alike int) {
 	for _, name := range p.names() {
 		if !p.field(name).differs() {
 			alike++
@@ -83,7 +83,7 @@ func (p pair) likeness() (alike int) {
 }
 
 // inSourceOrder sorts the planned elements of a set as its source has them. It fails if the literals do not tell.
-func inSourceOrder(planned []cty.Value, written []cty.Value) (sorted []cty.Value, told bool) {
+func inSourceOrder(planned []cty.Value, written []cty.Value) (sorted []cty.Value, matched bool) {
 	sorted, taken := make([]cty.Value, len(written)), make([]bool, len(planned))
 	for left := len(written); left > 0; {
 		before := left

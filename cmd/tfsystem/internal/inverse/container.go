@@ -40,12 +40,12 @@ type change struct {
 // oneLine stands for the indentation of an item that shares its line.
 const oneLine = "\x00"
 
-// settle gives each change's difference its splices.
-func (c *container) settle() {
+// planSplices gives each change's difference its splices.
+func (c *container) planSplices() {
 	if len(c.changes) == 0 {
 		return
 	}
-	if c.isLined() {
+	if c.hasItemPerLine() {
 		for _, change := range c.changes {
 			change.difference.splices = c.lines(change)
 		}
@@ -62,8 +62,8 @@ func (c *container) settle() {
 	}
 }
 
-// isLined reports whether each item, and the closing bracket, starts a line.
-func (c *container) isLined() bool {
+// hasItemPerLine reports whether each item, and the closing bracket, starts a line.
+func (c *container) hasItemPerLine() bool {
 	return c.file.startsLine(c.inside.end) && (c.kind == bodyKind || !slices.ContainsFunc(c.items, func(item span) bool {
 		return !c.file.startsLine(item.start) || c.kind == listKind && strings.HasPrefix(c.file.text[item.start:], "<<")
 	}))
@@ -95,7 +95,8 @@ func (c *container) lines(change change) []splice {
 	switch {
 	case change.index > 0:
 		above := c.items[change.index-1]
-		if at = f.nextLine(above.end); change.apart {
+		at = f.nextLine(above.end)
+		if change.apart {
 			text = "\n" + text
 		}
 		hasComma := strings.HasPrefix(strings.TrimSpace(f.text[above.end:at]), ",")
@@ -103,7 +104,8 @@ func (c *container) lines(change change) []splice {
 			splices = append(splices, f.splice(above.end, above.end, ","))
 		}
 	case len(c.items) > 0:
-		if at = f.nextLine(c.inside.start); change.apart {
+		at = f.nextLine(c.inside.start)
+		if change.apart {
 			text += "\n"
 		}
 	}

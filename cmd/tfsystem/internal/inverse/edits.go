@@ -100,20 +100,20 @@ func (e Edit) write(text string) (undo func() error, err error) {
 		}
 		reopen = func() error { return os.Chmod(e.Path(), info.Mode()) }
 	}
-	if err := exchange(e.Path(), e.file.text, text); err != nil {
+	if err := rewrite(e.Path(), e.file.text, text); err != nil {
 		return nil, errors.Join(err, reopen())
 	}
 	return func() error {
-		if err := exchange(e.Path(), text, e.file.text); err != nil {
+		if err := rewrite(e.Path(), text, e.file.text); err != nil {
 			return err
 		}
 		return reopen()
 	}, nil
 }
 
-// exchange writes in place, which keeps the owner, the mode and the links. It frees no space before
+// rewrite writes in place, which keeps the owner, the mode and the links. It frees no space before
 // all is written, so a full disk leaves room to put the old text back.
-func exchange(path, old, text string) error {
+func rewrite(path, old, text string) error {
 	switch now, err := os.ReadFile(path); {
 	case err != nil:
 		return err

@@ -14,14 +14,14 @@ import (
 	"terraform.local/tfsystem/cmd/tfsystem/internal/module"
 )
 
-// bare takes away the parentheses, and the functions that change only a type.
-func bare(expression hclsyntax.Expression) hclsyntax.Expression {
+// unwrap takes away the parentheses, and the functions that change only a type.
+func unwrap(expression hclsyntax.Expression) hclsyntax.Expression {
 	switch e := expression.(type) {
 	case *hclsyntax.ParenthesesExpr:
-		return bare(e.Expression)
+		return unwrap(e.Expression)
 	case *hclsyntax.FunctionCallExpr:
 		if slices.Contains([]string{"toset", "tolist", "tomap"}, e.Name) && len(e.Args) == 1 && !e.ExpandFinal {
-			return bare(e.Args[0])
+			return unwrap(e.Args[0])
 		}
 	}
 	return expression
@@ -32,7 +32,7 @@ func (w *walk) expression(written hclsyntax.Expression, p pair) {
 	if !p.differs() {
 		return
 	}
-	switch e := bare(written).(type) {
+	switch e := unwrap(written).(type) {
 	case *hclsyntax.ObjectConsExpr:
 		if p.areObjects() && !p.isSecret() {
 			w.object(e, p)
@@ -52,14 +52,14 @@ func (w *walk) expression(written hclsyntax.Expression, p pair) {
 	if obstacle := w.obstacle(written); obstacle != "" {
 		w.leave(p, written.Range(), obstacle)
 	} else if d := w.note(p, written.Range()); d.LeftAlone == "" {
-		at := spanOf(bare(written).Range())
+		at := spanOf(unwrap(written).Range())
 		d.splices = []splice{w.file.splice(at.start, at.end, w.replacement(at, p))}
 	}
 }
 
 // obstacle says why an expression is more than its value. It is empty for a literal.
 func (w *walk) obstacle(written hclsyntax.Expression) string {
-	written = bare(written)
+	written = unwrap(written)
 	if _, isLiteral := module.Literal(written); isLiteral {
 		return ""
 	}
@@ -111,7 +111,7 @@ func (w *walk) object(e *hclsyntax.ObjectConsExpr, p pair) {
 			w.remove(c, it, field)
 		}
 	}
-	c.settle()
+	c.planSplices()
 }
 
 func (w *walk) list(e *hclsyntax.TupleConsExpr, p pair) {
@@ -123,7 +123,7 @@ func (w *walk) list(e *hclsyntax.TupleConsExpr, p pair) {
 	w.sequence(c, e.SrcRange, items, 0, p, func(value cty.Value) change {
 		return change{write: func(indent string) string { return w.source(value, indent, hcltext.Element) }}
 	})
-	c.settle()
+	c.planSplices()
 }
 
 // content edits the file that a function reads.
@@ -136,7 +136,8 @@ func (w *walk) content(call *hclsyntax.FunctionCallExpr, p pair) {
 	text := p.found.AsString()
 	if call.Name == "filebase64" {
 		decoded, err := base64.StdEncoding.DecodeString(text)
-		if text = string(decoded); err != nil || hcltext.HasLogin(text+read.text) {
+		text = string(decoded)
+		if err != nil || hcltext.HasLogin(text+read.text) {
 			w.leave(p, call.Range(), "it is not base64, or holds a secret")
 			return
 		}
@@ -151,7 +152,7 @@ func (w *walk) hide(written hclsyntax.Expression, p pair) {
 	if !p.planned.ContainsMarked() {
 		return
 	}
-	switch e := bare(written).(type) {
+	switch e := unwrap(written).(type) {
 	case *hclsyntax.ObjectConsExpr:
 		if !p.planned.IsMarked() && !slices.ContainsFunc(e.Items, func(entry hclsyntax.ObjectConsItem) bool { _, is := keyOf(entry); return !is }) {
 			for _, entry := range e.Items {
@@ -201,7 +202,8 @@ func heredocLike(source string, crlf bool) hcltext.Heredoc {
 			indents = append(indents, indentOf(line))
 		}
 	}
-	if h.Indent = h.MarkerIndent + hcltext.Step; len(indents) > 0 {
+	h.Indent = h.MarkerIndent + hcltext.Step
+	if len(indents) > 0 {
 		h.Indent = slices.MinFunc(indents, func(a, b string) int { return cmp.Compare(len(a), len(b)) })
 	}
 	return h

@@ -10,6 +10,7 @@ import (
 
 	"terraform.local/tfsystem/cmd/tfsystem/internal/blocks"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/module"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // group is the instances that one resource block makes: by count, by for_each, and in each use of its module.
@@ -35,7 +36,8 @@ func (t *tree) group(plan *tfjson.Plan) (groups []*group, err error) {
 	planned := map[string]bool{}
 	for _, change := range plan.ResourceChanges {
 		if change.Mode == tfjson.ManagedResourceMode && change.DeposedKey == "" {
-			all, planned[change.Address] = append(all, instance{address: change.Address, change: change}), true
+			all = append(all, instance{address: change.Address, change: change})
+			planned[change.Address] = true
 		}
 	}
 	if plan.PriorState != nil {
@@ -60,7 +62,8 @@ func (t *tree) group(plan *tfjson.Plan) (groups []*group, err error) {
 				byPlace[at] = cmp.Or(byPlace[at], g)
 				g = byPlace[at]
 			}
-			if byAddress[name] = g; len(g.instances) == 0 {
+			byAddress[name] = g
+			if len(g.instances) == 0 {
 				groups = append(groups, g)
 			}
 		}
@@ -102,27 +105,16 @@ func (g *group) differences(t *tree, schemas *tfjson.ProviderSchemas) (merged []
 		for _, d := range g.compare(t, in, schemas) {
 			key := fmt.Sprint(d.Line, d.Attribute, d.Configured, d.Found, d.LeftAlone, d.splices)
 			if alike[key] == nil {
-				alike[key], merged = d, append(merged, d)
+				alike[key] = d
+				merged = append(merged, d)
 			}
 			alike[key].Instances = append(alike[key].Instances, in.address)
 		}
 	}
 	for _, d := range merged {
 		if d.LeftAlone == "" && len(d.Instances) < len(members) {
-			d.leave("the block also makes " + someOf(without(members, d.Instances)))
+			d.leave("the block also makes " + someOf(kinds.Without(members, d.Instances)))
 		}
 	}
 	return merged
-}
-
-// without takes some that are in the order of all.
-func without(all, some []string) (rest []string) {
-	for _, address := range all {
-		if len(some) > 0 && some[0] == address {
-			some = some[1:]
-		} else {
-			rest = append(rest, address)
-		}
-	}
-	return rest
 }

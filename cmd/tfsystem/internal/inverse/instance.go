@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	tfjson "github.com/hashicorp/terraform-json"
+
+	"terraform.local/tfsystem/cmd/tfsystem/internal/engine"
 )
 
 const (
@@ -17,14 +19,15 @@ const (
 // compare finds the differences of one instance.
 func (g *group) compare(t *tree, in instance, schemas *tfjson.ProviderSchemas) []*Difference {
 	change := in.change.Change
-	before, after := side{change.Before, nil, change.BeforeSensitive}, side{change.After, change.AfterUnknown, change.AfterSensitive}
-	own := ownOf(in.change, before, after)
+	before := engine.Data{Value: change.Before, Sensitive: change.BeforeSensitive}
+	after := engine.Data{Value: change.After, Unknown: change.AfterUnknown, Sensitive: change.AfterSensitive}
+	system := systemChangeOf(in.change, before, after)
 	switch {
 	case change.Actions.NoOp() || change.Actions.Forget():
-		return g.remarks("", own.unseen())
+		return g.remarks("", system.unreachable())
 	case change.After == nil:
 		return g.remarks("", unlistedReason)
-	case change.Before == nil || own.isGone():
+	case change.Before == nil || system.isGone():
 		return g.remarks("", goneReason)
 	}
 	schema := cmp.Or(schemas.Schemas[in.change.ProviderName], &tfjson.ProviderSchema{}).ResourceSchemas[in.change.Type]
@@ -33,9 +36,9 @@ func (g *group) compare(t *tree, in instance, schemas *tfjson.ProviderSchemas) [
 	}
 	whole := shapeOf(schema.Block)
 	for _, field := range whole.fields {
-		field.secret = field.secret || own.isSensitive()
+		field.secret = field.secret || system.isSensitive()
 	}
-	p := pair{shape: whole, planned: after.configurable(whole), found: before.configurable(whole)}
+	p := pair{shape: whole, planned: configurable(after, whole), found: configurable(before, whole)}
 
 	var differences []*Difference
 	if g.obstacle == "" {
@@ -47,17 +50,17 @@ func (g *group) compare(t *tree, in instance, schemas *tfjson.ProviderSchemas) [
 			differences = append(differences, g.remarks(name, g.obstacle)...)
 		}
 	}
-	if dissent := own.dissent(); dissent != "" {
+	if disagreement := system.disagreement(); disagreement != "" {
 		for _, d := range differences {
 			d.leave(cmp.Or(d.LeftAlone, "not all of its hosts agree"))
 		}
-		return append(differences, g.remarks("", dissent)...)
+		return append(differences, g.remarks("", disagreement)...)
 	}
-	if own.hasOtherContent() && !slices.ContainsFunc(differences, func(d *Difference) bool { return strings.HasPrefix(d.Attribute, "content") }) {
+	if system.hasOtherContent() && !slices.ContainsFunc(differences, func(d *Difference) bool { return strings.HasPrefix(d.Attribute, "content") }) {
 		return append(differences, g.remarks("content", "it comes from source, or is too large or not text; tfsystem adopt fetches it")...)
 	}
 	if len(differences) == 0 {
-		return g.remarks("", cmp.Or(own.drift(), unexplained(in.change, p)))
+		return g.remarks("", cmp.Or(system.drift(), unexplained(in.change, p)))
 	}
 	return differences
 }

@@ -46,7 +46,8 @@ func (d *Difference) String() string {
 	if d.File != "" {
 		text = fmt.Sprintf("%s:%d: ", d.File, d.Line)
 	}
-	switch text += someOf(d.Instances); {
+	text += someOf(d.Instances)
+	switch {
 	case d.Found != "":
 		text += fmt.Sprintf(": %s: %s -> %s", d.Attribute, d.Configured, d.Found)
 	case d.Attribute != "":
@@ -79,7 +80,7 @@ func Compare(root *module.Module, plan *tfjson.Plan, schemas *tfjson.ProviderSch
 	for _, g := range groups {
 		c.Differences = append(c.Differences, g.differences(tree, schemas)...)
 	}
-	tree.spareSharedFiles(c.Differences)
+	tree.skipSharedFiles(c.Differences)
 	slices.SortStableFunc(c.Differences, func(a, b *Difference) int { return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line)) })
 	return c, nil
 }
@@ -87,9 +88,13 @@ func Compare(root *module.Module, plan *tfjson.Plan, schemas *tfjson.ProviderSch
 // attribute is one at the top of an instance.
 type attribute struct{ instance, name string }
 
-// attribute is that of the first instance.
-func (d *Difference) attribute() attribute {
-	return attribute{d.Instances[0], d.Attribute[:strings.IndexAny(d.Attribute+".", ".[")]}
+// attributes has that of each instance.
+func (d *Difference) attributes() (all []attribute) {
+	name := d.Attribute[:strings.IndexAny(d.Attribute+".", ".[")]
+	for _, instance := range d.Instances {
+		all = append(all, attribute{instance, name})
+	}
+	return all
 }
 
 // HasPrivate reports whether any difference is in private content.
@@ -101,14 +106,12 @@ func (c *Comparison) HasPrivate() bool {
 func (c *Comparison) MarkPrivate(concealed *Comparison) {
 	isPrivate := map[attribute]bool{}
 	for _, d := range concealed.Differences {
-		for _, instance := range d.Instances {
-			if d.private {
-				isPrivate[attribute{instance, d.attribute().name}] = true
-			}
+		for _, at := range d.attributes() {
+			isPrivate[at] = isPrivate[at] || d.private
 		}
 	}
 	for _, d := range c.Differences {
-		d.private = slices.ContainsFunc(d.Instances, func(instance string) bool { return isPrivate[attribute{instance, d.attribute().name}] })
+		d.private = slices.ContainsFunc(d.attributes(), func(at attribute) bool { return isPrivate[at] })
 	}
 }
 
@@ -116,8 +119,8 @@ func (c *Comparison) MarkPrivate(concealed *Comparison) {
 func (c *Comparison) Unmet(later *Comparison) (unmet []*Difference) {
 	edited, allowed := map[attribute]bool{}, map[attribute]int{}
 	for _, d := range c.Differences {
-		for at, instance := d.attribute(), 0; instance < len(d.Instances); instance++ {
-			if at.instance = d.Instances[instance]; d.LeftAlone == "" {
+		for _, at := range d.attributes() {
+			if d.LeftAlone == "" {
 				edited[at] = true
 			} else {
 				allowed[at]++
@@ -125,8 +128,8 @@ func (c *Comparison) Unmet(later *Comparison) (unmet []*Difference) {
 		}
 	}
 	for _, d := range later.Differences {
-		at, isUnmet := d.attribute(), false
-		for _, at.instance = range d.Instances {
+		isUnmet := false
+		for _, at := range d.attributes() {
 			allowed[at]--
 			isUnmet = isUnmet || edited[at] && allowed[at] < 0
 		}

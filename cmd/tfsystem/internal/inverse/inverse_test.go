@@ -193,7 +193,7 @@ func (a author) block(head string, fields object, indent string) string {
 func meaning(t *testing.T, body *hclsyntax.Body) cty.Value {
 	fields, rules := map[string]cty.Value{}, []cty.Value{}
 	for name, attribute := range body.Attributes {
-		value, problems := bare(attribute.Expr).Value(nil)
+		value, problems := unwrap(attribute.Expr).Value(nil)
 		if problems.HasErrors() {
 			t.Fatal(problems)
 		}

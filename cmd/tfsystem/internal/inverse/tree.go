@@ -43,7 +43,8 @@ func loadTree(root *module.Module, plan *tfjson.Plan) (*tree, error) {
 }
 
 func (t *tree) add(address string, m *module.Module, config *tfjson.ConfigModule) error {
-	if t.modules[address] = m; config == nil {
+	t.modules[address] = m
+	if config == nil {
 		return nil
 	}
 	for name, call := range config.ModuleCalls {
@@ -105,8 +106,8 @@ func (t *tree) contentFile(dir string, name hclsyntax.Expression) (read *file, o
 	return t.files[id], ""
 }
 
-// spareSharedFiles leaves a content file alone unless all that name it ask for the same edit.
-func (t *tree) spareSharedFiles(differences []*Difference) {
+// skipSharedFiles leaves a content file alone unless all that name it ask for the same edit.
+func (t *tree) skipSharedFiles(differences []*Difference) {
 	asking := map[splice][]*Difference{}
 	for _, d := range differences {
 		if len(d.splices) == 1 && d.splices[0].file.isContent {

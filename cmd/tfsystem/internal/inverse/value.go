@@ -21,49 +21,28 @@ type private struct{}
 
 var unset = cty.NullVal(cty.DynamicPseudoType)
 
-// side is a part of a change's before or after, beside the same part of what the plan calls unknown and sensitive.
-type side struct{ value, unknown, sensitive any }
-
-func (s side) field(name string) side {
-	pick := func(part any) any {
-		fields, _ := part.(map[string]any)
-		return fields[name]
-	}
-	return side{pick(s.value), pick(s.unknown), pick(s.sensitive)}
-}
-
-func (s side) element(i int) side {
-	pick := func(part any) any {
-		if elements, _ := part.([]any); i < len(elements) {
-			return elements[i]
-		}
-		return nil
-	}
-	return side{pick(s.value), pick(s.unknown), pick(s.sensitive)}
-}
-
 // configurable returns as much of a value as a configuration can say, with its secrets marked.
-func (s side) configurable(as *shape) cty.Value {
-	if s.unknown == true {
+func configurable(d engine.Data, as *shape) cty.Value {
+	if d.Unknown == true {
 		return cty.DynamicVal
 	}
 	var value cty.Value
-	switch decoded := s.value.(type) {
+	switch decoded := d.Value.(type) {
 	case nil:
 		return unset
 	case map[string]any:
-		value = s.object(decoded, as)
+		value = configurableFields(d, as)
 	case []any:
 		elements := make([]cty.Value, len(decoded))
-		for i := range decoded {
-			elements[i] = s.element(i).configurable(as.child(""))
+		for i, element := range d.Elements() {
+			elements[i] = configurable(element, as.child(""))
 		}
 		value = cty.TupleVal(elements)
 	default:
 		value = engine.Value(decoded)
 	}
-	switch text, _ := s.value.(string); {
-	case as.secret || s.sensitive == true || hcltext.HasLogin(text):
+	switch text, _ := d.Value.(string); {
+	case as.secret || d.Sensitive == true || hcltext.HasLogin(text):
 		return value.Mark(secret{})
 	case schemas.IsPrivateDigest(text):
 		return value.Mark(private{})
@@ -71,14 +50,14 @@ func (s side) configurable(as *shape) cty.Value {
 	return value
 }
 
-func (s side) object(known map[string]any, as *shape) cty.Value {
-	unknown, _ := s.unknown.(map[string]any)
+func configurableFields(d engine.Data, as *shape) cty.Value {
+	unknown, _ := d.Unknown.(map[string]any)
 	fields := map[string]cty.Value{}
-	for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(known)), maps.Keys(unknown)) {
+	for _, name := range slices.AppendSeq(d.Keys(), maps.Keys(unknown)) {
 		if _, done := fields[name]; done || as.fields != nil && as.fields[name] == nil {
 			continue
 		}
-		if field := s.field(name).configurable(as.child(name)); !field.IsNull() || !as.optionalFields {
+		if field := configurable(d.Field(name), as.child(name)); !field.IsNull() || !as.optionalFields {
 			fields[name] = field
 		}
 	}

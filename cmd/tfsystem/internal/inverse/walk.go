@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	isSecretReason = "it is a secret"
-	privateReason  = "not everyone on the host may read it; --show-private includes it"
-	untoldReason   = "its literals do not tell which element is which"
+	isSecretReason  = "it is a secret"
+	privateReason   = "not everyone on the host may read it; --show-private includes it"
+	ambiguousReason = "its literals do not tell which element is which"
 )
 
 // walk goes through the block of one instance, beside its values.
@@ -27,7 +27,8 @@ type walk struct {
 
 func (w *walk) note(p pair, at hcl.Range) *Difference {
 	d := &Difference{File: w.file.path, Line: at.Start.Line, Attribute: p.path}
-	switch d.private = p.isPrivate(); {
+	d.private = p.isPrivate()
+	switch {
 	case d.private:
 		d.leave(privateReason)
 	case p.holdsSecret():
@@ -75,16 +76,16 @@ func (w *walk) insert(c *container, at hcl.Range, p pair, added change) {
 // sequence lines up the items of a list or a set with the found elements. New ones go to end if there is no item to follow.
 func (w *walk) sequence(c *container, at hcl.Range, items []item, end int, p pair, add func(cty.Value) change) {
 	planned, found := elementsOf(p.planned), elementsOf(p.found)
-	told := len(planned) == len(items)
-	if told && p.shape.unordered {
+	matched := len(planned) == len(items)
+	if matched && p.shape.unordered {
 		written := make([]cty.Value, len(items))
 		for i, it := range items {
 			written[i] = it.literals
 		}
-		planned, told = inSourceOrder(planned, written)
+		planned, matched = inSourceOrder(planned, written)
 	}
-	if !told || p.isSecret() {
-		w.leave(p, at, untoldReason)
+	if !matched || p.isSecret() {
+		w.leave(p, at, ambiguousReason)
 		return
 	}
 	matches := p.align(planned, found)
@@ -148,7 +149,7 @@ func (w *walk) block(block *hclsyntax.Block, p pair) {
 			w.blocks(c, block, name, field)
 		}
 	}
-	c.settle()
+	c.planSplices()
 }
 
 // placeFor finds the place for a new attribute: after the last of one line, with its equals sign under that one's.

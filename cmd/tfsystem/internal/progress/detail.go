@@ -1,12 +1,13 @@
 package progress
 
 import (
+	"bytes"
 	"encoding/json"
 	"slices"
-	"strings"
 	"time"
 
 	"terraform.local/tfsystem/broker/history/summary"
+	"terraform.local/tfsystem/cmd/tfsystem/internal/output"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -21,13 +22,13 @@ type Job struct {
 	ID string `json:"id"`
 	Thing
 	Action  schemas.Action `json:"action"`
-	State   State          `json:"state"`
+	State   summary.State  `json:"state"`
 	Why     string         `json:"why,omitempty"`
 	Worker  string         `json:"worker,omitempty"`
 	Started time.Time      `json:"started"`
 	Took    time.Duration  `json:"took,omitempty"`
 
-	Drift   []string         `json:"drift,omitempty"`
+	Drift   []schemas.Drift  `json:"drift,omitempty"`
 	Failure *schemas.Failure `json:"failure,omitempty"`
 	// These are JSON in a string, as a browser would round large numbers.
 	Spec   string `json:"spec,omitempty"`
@@ -63,15 +64,17 @@ func (d *Detail) Add(event *schemas.Event) {
 		return
 	}
 	job := d.job(&Job{ID: event.Job, Thing: thing, Action: event.Action, Started: event.Time})
-	job.Worker, job.Sealed = event.Worker, job.Sealed || event.HoldsSealedCommands()
+	job.Worker = event.Worker
+	job.Sealed = job.Sealed || event.HoldsSealedCommands()
 	switch outcome := event.Outcome; {
 	case event.Claim != nil:
 		job.Spec = indent(event.Claim.Spec)
 	case event.Output != nil:
 		job.print(*event.Output)
 	case outcome != nil:
-		job.State, job.Took, job.Drift, job.Failure = stateOf(event), time.Duration(outcome.Duration), outcome.Drift, outcome.Failure
-		job.Started = earlier(job.Started, event.Time.Add(-job.Took))
+		ended := summary.OfEvent(event)
+		job.State, job.Took, job.Drift, job.Failure = ended.State(), time.Duration(ended.Duration), ended.Drift, ended.Failure
+		job.Started = summary.Earlier(job.Started, ended.Began())
 		job.Before, job.After = indent(outcome.Before), indent(outcome.After)
 	}
 }
@@ -81,11 +84,11 @@ func (d *Detail) job(fresh *Job) *Job {
 		return d.Jobs[at]
 	}
 	if len(d.Jobs) == maxDetailJobs {
-		// What went wrong is what is looked for, so it goes last.
-		at := max(0, slices.IndexFunc(d.Jobs, func(job *Job) bool { return job.State < Queued }))
+		// Failed and unfinished jobs matter most, so they are dropped last.
+		at := max(0, slices.IndexFunc(d.Jobs, func(job *Job) bool { return job.State < summary.Queued }))
 		d.Jobs, d.Cut = slices.Delete(d.Jobs, at, at+1), true
 	}
-	fresh.State, fresh.transcript = Running, summary.Transcript{}
+	fresh.State, fresh.transcript = summary.Running, summary.Transcript{}
 	d.Jobs = append(d.Jobs, fresh)
 	return fresh
 }
@@ -97,42 +100,37 @@ func (d *Detail) Explain(run *Run, pools Pools) {
 		return
 	}
 	for _, open := range h.open {
-		if d.Only != nil && *d.Only != open.thing {
+		if d.Only != nil && *d.Only != thingOf(open) {
 			continue
 		}
-		if job := d.job(&Job{ID: open.id, Thing: open.thing, Action: open.action, Started: open.since}); job.State == Running {
+		if job := d.job(&Job{ID: open.ID, Thing: thingOf(open), Action: open.Action, Started: open.Since}); job.State == summary.Running {
 			job.Why = h.why(open, pools)
 			if job.Worker == "" {
-				job.State = open.state()
+				job.State = open.State()
 			}
 		}
 	}
 }
 
 func (j *Job) print(piece schemas.Output) {
-	if piece.Text = j.transcript.Add(&piece); piece.Text == "" {
+	piece.Text = j.transcript.Add(&piece)
+	if piece.Text == "" {
 		return
 	}
-	j.Output, j.held = append(j.Output, piece), j.held+len(piece.Text)
+	j.Output = append(j.Output, piece)
+	j.held += len(piece.Text)
 	for j.held > maxOutput && len(j.Output) > 1 {
 		size := len(j.Output[0].Text)
-		j.Output, j.held, j.Dropped = slices.Delete(j.Output, 0, 1), j.held-size, j.Dropped+size
+		j.Output = slices.Delete(j.Output, 0, 1)
+		j.held -= size
+		j.Dropped += size
 	}
 }
 
 func indent(value json.RawMessage) string {
-	if len(value) == 0 {
-		return ""
-	}
-	var decoded any
-	decoder := json.NewDecoder(strings.NewReader(string(value)))
-	decoder.UseNumber()
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	if decoder.Decode(&decoded) != nil || encoder.Encode(decoded) != nil {
+	var text bytes.Buffer
+	if json.Indent(&text, value, "", "  ") != nil {
 		return string(value)
 	}
-	return strings.TrimSpace(text.String())
+	return output.ReadableJSON(text.Bytes())
 }

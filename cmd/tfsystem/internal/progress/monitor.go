@@ -15,16 +15,16 @@ import (
 const (
 	// retryOpen is how often a history that does not exist yet is looked for.
 	retryOpen = 200 * time.Millisecond
-	// rounds is how often workers are listed, and runs that nobody looks at are let go.
-	rounds = time.Second
+	// refreshInterval is how often workers are listed, and runs that nobody looks at are dropped.
+	refreshInterval = time.Second
 	// unwatchedAfter is how long a run is followed after the last look at it.
 	unwatchedAfter = 15 * time.Second
 )
 
-// Monitor follows a log's Index, and the runs that are being looked at. It is safe for concurrent use.
+// Monitor follows a log's index, and the runs that are being looked at. It is safe for concurrent use.
 type Monitor struct {
 	mu      sync.Mutex
-	index   *Index
+	index   *index
 	watched map[string]*watched
 	pools   Pools
 	// folds counts the runs that have been followed.
@@ -52,14 +52,16 @@ type Look struct {
 }
 
 // NewMonitor returns a Monitor that knows nothing until Run.
-func NewMonitor() *Monitor { return &Monitor{index: NewIndex(), watched: map[string]*watched{}} }
+func NewMonitor() *Monitor {
+	return &Monitor{index: &index{runs: map[string]*tally{}}, watched: map[string]*watched{}}
+}
 
-// Run opens the log, as soon as it exists, and follows it until ctx ends, which is no error. The Index begins at since.
+// Run opens the log, as soon as it exists, and follows it until ctx ends, which is no error. The index begins at since.
 func (m *Monitor) Run(ctx context.Context, open func(context.Context) (*history.Log, error), since time.Time) error {
 	log, err := open(ctx)
 	for errors.Is(err, history.ErrNoHistory) {
 		m.locked(func() { m.absent = true })
-		if err = pause(ctx, retryOpen); err == nil {
+		if err = sleep(ctx, retryOpen); err == nil {
 			log, err = open(ctx)
 		}
 	}
@@ -82,7 +84,7 @@ func (m *Monitor) serve(ctx context.Context, log *history.Log, since time.Time) 
 				return nil
 			})
 			if ctx.Err() != nil {
-				err = nil // A run that is let go must not end the others.
+				err = nil // A run that is dropped must not end the others.
 			}
 			return err
 		})
@@ -95,18 +97,19 @@ func (m *Monitor) serve(ctx context.Context, log *history.Log, since time.Time) 
 		}
 	})
 	fold(ctx, history.Filter{Since: since}, m.index.Add)
-	for pause(ctx, rounds) == nil {
-		m.round(ctx, log)
+	for sleep(ctx, refreshInterval) == nil {
+		m.refresh(ctx, log)
 	}
 	m.locked(func() { m.log, m.follow = nil, nil })
 	return group.Wait()
 }
 
-func (m *Monitor) round(ctx context.Context, log *history.Log) {
+func (m *Monitor) refresh(ctx context.Context, log *history.Log) {
 	busy := false
 	m.locked(func() {
 		for id, w := range m.watched {
-			if busy = busy || len(w.run.open) > 0; time.Since(w.looked) > unwatchedAfter {
+			busy = busy || w.run.jobs.Len() > 0
+			if time.Since(w.looked) > unwatchedAfter {
 				w.stop()
 				delete(m.watched, id)
 			}
@@ -122,7 +125,7 @@ func (m *Monitor) round(ctx context.Context, log *history.Log) {
 	m.locked(func() { m.pools = pools })
 }
 
-// Runs lists the latest runs. They are whole once all that was in the log has been read.
+// Runs lists the latest runs. They are complete once the whole log has been read.
 func (m *Monitor) Runs() (runs []Summary, whole bool) {
 	m.locked(func() { runs, whole = m.index.Runs(time.Now()), m.index.caughtUp || m.absent })
 	return runs, whole
@@ -141,7 +144,8 @@ func (m *Monitor) Look(id string, see func(Look)) (seen bool) {
 			m.watched[id] = w
 			m.follow(w)
 		}
-		if w.looked, seen = time.Now(), w.run.caughtUp; seen {
+		w.looked, seen = time.Now(), w.run.caughtUp
+		if seen {
 			see(Look{Run: w.run, Now: w.looked, Pools: m.pools, Fold: w.fold})
 		}
 	})
@@ -151,7 +155,8 @@ func (m *Monitor) Look(id string, see func(Look)) (seen bool) {
 // Describe fills a Detail from the log.
 func (m *Monitor) Describe(ctx context.Context, detail *Detail) error {
 	var log *history.Log
-	if m.locked(func() { log = m.log }); log == nil {
+	m.locked(func() { log = m.log })
+	if log == nil {
 		return history.ErrNoHistory
 	}
 	err := log.Read(ctx, history.Filter{Run: detail.Run, Host: detail.Host}, func(event *schemas.Event) error {
@@ -168,7 +173,7 @@ func (m *Monitor) locked(do func()) {
 	do()
 }
 
-func pause(ctx context.Context, length time.Duration) error {
+func sleep(ctx context.Context, length time.Duration) error {
 	select {
 	case <-time.After(length):
 	case <-ctx.Done():

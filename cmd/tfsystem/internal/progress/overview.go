@@ -6,12 +6,13 @@ import (
 	"slices"
 	"time"
 
+	"terraform.local/tfsystem/broker/history/summary"
 	"terraform.local/tfsystem/schemas"
 )
 
 const (
 	defaultPool = "default"
-	// slowAfter is when an unfinished job is worth a mention. Workers tell of a step after the same time.
+	// slowAfter is when an unfinished job is worth a mention. Workers report a step after the same time.
 	slowAfter = 2 * time.Second
 )
 
@@ -62,7 +63,9 @@ func PoolsOf(workers []schemas.Worker) Pools {
 	return pools
 }
 
-func (p Pools) serve(job *pending) bool { return p == nil || !job.queued || p[job.pool] }
+func (p Pools) serve(job *summary.Tracked) bool { return p == nil || !job.InQueue || p[poolOf(job)] }
+
+func poolOf(job *summary.Tracked) string { return cmp.Or(job.Pool, defaultPool) }
 
 // Overview has at most limit notes in each list.
 func (r *Run) Overview(now time.Time, pools Pools, limit int) Overview {
@@ -81,11 +84,11 @@ func (r *Run) Overview(now time.Time, pools Pools, limit int) Overview {
 		}
 		slowest.offer(h, h.longest)
 		if len(h.open) > 0 {
-			stuck.offer(h, now.Sub(slices.MinFunc(h.open, byAge).since))
+			stuck.offer(h, now.Sub(slices.MinFunc(h.open, byAge).Since))
 		}
 	}
 	for _, h := range slowest.best {
-		overview.Slowest = append(overview.Slowest, Note{Host: h.name, Thing: h.slowAt.Thing, Took: h.longest})
+		overview.Slowest = append(overview.Slowest, Note{Host: h.name, Thing: h.slowest.Thing, Took: h.longest})
 	}
 	for _, h := range stuck.best {
 		overview.Waits = append(overview.Waits, h.waits(now, pools)...)
@@ -99,11 +102,11 @@ func (r *Run) FailuresFrom(skip int) []Note {
 	return slices.Clone(r.failures[min(skip, len(r.failures)):])
 }
 
-func byAge(a, b *pending) int { return a.since.Compare(b.since) }
+func byAge(a, b *summary.Tracked) int { return a.Since.Compare(b.Since) }
 
 func (h *host) waits(now time.Time, pools Pools) (notes []Note) {
 	for _, job := range slices.SortedStableFunc(slices.Values(h.open), byAge) {
-		note := Note{Host: h.name, Thing: job.thing, Took: now.Sub(job.since), Text: h.why(job, pools)}
+		note := Note{Host: h.name, Thing: thingOf(job), Took: now.Sub(job.Since), Text: h.why(job, pools)}
 		if note.Took < slowAfter {
 			break
 		}
@@ -124,13 +127,16 @@ var stepReasons = map[schemas.Step]string{
 }
 
 // why says what keeps one of the host's jobs from ending.
-func (h *host) why(job *pending, pools Pools) string {
+func (h *host) why(job *summary.Tracked, pools Pools) string {
+	isAhead := func(other *summary.Tracked) bool {
+		return other.State() == summary.Running || other.Since.Before(job.Since)
+	}
 	switch {
 	case !pools.serve(job):
-		return fmt.Sprintf("no worker for the pool %s", job.pool)
-	case job.begun:
-		return cmp.Or(stepReasons[job.step], "waiting for "+string(job.step))
-	case slices.ContainsFunc(h.open, func(other *pending) bool { return other.begun || other.since.Before(job.since) }):
+		return fmt.Sprintf("no worker for the pool %s", poolOf(job))
+	case job.State() == summary.Running:
+		return cmp.Or(stepReasons[job.WaitsFor], "waiting for "+string(job.WaitsFor))
+	case slices.ContainsFunc(h.open, isAhead):
 		return "behind other jobs of its host"
 	}
 	return "queued"

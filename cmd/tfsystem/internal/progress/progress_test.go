@@ -11,7 +11,9 @@ import (
 	"pgregory.net/rapid"
 
 	"terraform.local/tfsystem/broker/history"
+	"terraform.local/tfsystem/broker/history/summary"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 var (
@@ -28,7 +30,7 @@ type change struct {
 }
 
 func (c change) queued() history.Entry {
-	batch, _ := splitID(c.id)
+	batch, _, _ := strings.Cut(c.id, "-")
 	return history.Entry{Job: &schemas.Job{
 		ID: c.id, Batch: batch, BatchSize: c.batchSize, Run: schemas.Run{ID: "r"}, Submitted: start,
 		Target: schemas.Target{Host: c.host, Pool: c.pool}, Kind: "file", Key: c.path, Action: schemas.Converge,
@@ -102,11 +104,11 @@ func TestEachJobCountsOnceInAnyOrder(t *testing.T) {
 			expect(t, rows[row.Number], row)
 			expect(t, strings.Contains(row.Cells, "f"), failed[row.Host])
 		}
-		expect(t, overview.Changes, Count{count, count})
+		expect(t, overview.Changes, summary.Progress{Ended: count, Total: count})
 		expect(t, overview.Hosts, Hosts{Done: min(count, 7) - len(failed), Failed: len(failed)})
 		inSlots := 0
 		for _, slot := range run.Timeline(at(5), 2).Slots {
-			inSlots += slot.Ended[Changed] + slot.Ended[Unchanged] + slot.Ended[Failed]
+			inSlots += slot.Ended[summary.Changed] + slot.Ended[summary.Unchanged] + slot.Ended[summary.Failed]
 		}
 		expect(t, inSlots, count)
 	})
@@ -126,7 +128,7 @@ func TestOverview(t *testing.T) {
 	pools := PoolsOf([]schemas.Worker{{Pool: "default", InTouch: true, Keys: []string{"k"}}, {Pool: "dmz", Keys: []string{"k"}}})
 
 	overview := run.Overview(at(5), pools, 5)
-	expect(t, overview.Changes, Count{4, 100})
+	expect(t, overview.Changes, summary.Progress{Ended: 4, Total: 100})
 	expect(t, overview.Hosts, Hosts{Done: 2, Running: 3, Waiting: 1, Failed: 1})
 	expect(t, spelled(overview.Failures), []string{"full /a 0s disk full +0"})
 	expect(t, spelled(overview.Waits), []string{
@@ -145,14 +147,14 @@ func TestOverview(t *testing.T) {
 	version := run.Grid(0).Version
 	expect(t, fold(run, locked.claimed()).Grid(version), Grid{Version: version + 1, Rows: []Row{{Number: 1, Host: "locked", Cells: "r"}}})
 	expect(t, run.Overview(at(5), pools, 5).Waits[2].Text, "running")
-	expect(t, run.Timeline(at(5), 1).Lanes[0].Changes, Span{From: start, To: at(5), Ended: [6]int{Unchanged: 1, Changed: 1, Failed: 1}, Open: 2})
+	expect(t, run.Timeline(at(5), 1).Lanes[0].Changes, Span{From: start, To: at(5), Ended: summary.Counts{summary.Unchanged: 1, summary.Changed: 1, summary.Failed: 1}, Open: 2})
 }
 
 func TestJobsThatNeverComeOrEndAreNotAwaited(t *testing.T) {
 	canceled := change{id: "a-1", batchSize: 5000}
 	run := fold(NewRun("r"), caughtUp, canceled.queued(), canceled.ended(schemas.Failed, 1))
-	expect(t, run.summarize(at(6)).Changes, Count{1, 5000})
-	expect(t, run.summarize(at(60)).Changes, Count{1, 1})
+	expect(t, run.summarize(at(6)).Changes, summary.Progress{Ended: 1, Total: 5000})
+	expect(t, run.summarize(at(60)).Changes, summary.Progress{Ended: 1, Total: 1})
 
 	exported, long := change{id: "b-1", host: "exported"}, change{id: "b-2", host: "long"}
 	run = fold(NewRun("r"), exported.claimed(), long.claimed(), long.queued())
@@ -161,17 +163,19 @@ func TestJobsThatNeverComeOrEndAreNotAwaited(t *testing.T) {
 }
 
 func TestIndexKeepsTheLatestRunsAndThoseUnderWay(t *testing.T) {
-	index, now := NewIndex(), at(24*3600)
+	index, now := NewMonitor().index, at(24*3600)
 	index.Add(change{id: "a-1"}.queued(), now)
-	for i := range 3 * MaxRuns {
+	for i := range 3 * maxRuns {
 		entry := change{id: "b-1"}.event(1+i, schemas.Event{Outcome: &schemas.Outcome{Status: schemas.Changed}})
 		entry.Event.Run.ID = fmt.Sprint(i)
 		index.Add(entry, now)
 	}
 	runs := index.Runs(now)
-	expect(t, len(runs), MaxRuns)
-	expect(t, runs[0], Summary{Run: schemas.Run{ID: "599"}, Started: at(600), Last: at(600), Heard: at(600), Changes: Count{1, 1}, Changed: 1})
-	expect(t, runs[MaxRuns-1].ID, "r")
+	expect(t, len(runs), maxRuns)
+	expect(t, runs[0], Summary{Heard: at(600), Run: summary.Run{
+		Run: schemas.Run{ID: "599"}, Started: at(600), Latest: at(600), Changes: summary.Progress{Ended: 1, Total: 1}, Jobs: summary.Counts{summary.Changed: 1},
+	}})
+	expect(t, runs[maxRuns-1].ID, "r")
 	expect(t, len(index.runs["500"].batches), 0)
 }
 
@@ -202,7 +206,12 @@ func TestDetail(t *testing.T) {
 	for i := range 2 * maxDetailJobs {
 		detail.Add(change{id: fmt.Sprint("c-", i), path: "/a"}.ended(schemas.Changed, 1).Event)
 	}
-	if len(detail.Jobs) != maxDetailJobs || !detail.Cut || !slices.ContainsFunc(detail.Jobs, func(job *Job) bool { return job.State == Failed }) {
+	if len(detail.Jobs) != maxDetailJobs || !detail.Cut || !slices.ContainsFunc(detail.Jobs, func(job *Job) bool { return job.State == summary.Failed }) {
 		t.Errorf("kept %d jobs; want the failed one among %d", len(detail.Jobs), maxDetailJobs)
 	}
+}
+
+func TestTimelineLeavesOutACommandThatHasNotBegun(t *testing.T) {
+	run := fold(NewRun("r"), caughtUp, change{id: "a-1", path: kinds.Untitled}.queued(), change{id: "b-1", path: "/a"}.queued())
+	expect(t, run.Timeline(at(5), 9).Lanes, []Lane{{Thing: Thing{"file", "/a"}, Changes: Span{From: start, To: at(5), Open: 1}}})
 }

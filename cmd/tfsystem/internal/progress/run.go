@@ -7,50 +7,10 @@ import (
 	"time"
 
 	"terraform.local/tfsystem/broker/history"
+	"terraform.local/tfsystem/broker/history/summary"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 )
-
-// State is how a job stands. A host's jobs for one thing have the greatest of their states.
-type State uint8
-
-// The states.
-const (
-	Unchanged State = iota
-	Differs
-	Changed
-	Queued
-	Running
-	Failed
-)
-
-var stateNames = [...]string{"unchanged", "differs", "changed", "queued", "running", "failed"}
-
-func (s State) String() string { return stateNames[s] }
-
-// MarshalText implements encoding.TextMarshaler.
-func (s State) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
-
-func stateOf(event *schemas.Event) State {
-	switch outcome := event.Outcome; {
-	case outcome == nil:
-		return Running
-	case outcome.Status == schemas.Failed:
-		return Failed
-	case outcome.Status == schemas.Changed:
-		return Changed
-	case event.Action == schemas.Observe && len(outcome.Drift) > 0:
-		return Differs
-	}
-	return Unchanged
-}
-
-func (p *pending) state() State {
-	if p.begun {
-		return Running
-	}
-	return Queued
-}
 
 // Run folds the entries of one run. It holds eight bytes for each host and thing, and no job that has ended.
 type Run struct {
@@ -65,8 +25,8 @@ type Run struct {
 	columns []*column
 	byThing map[Thing]*column
 	// failures has the first of each host that has one, oldest first.
-	failures []Note
-	pace     pace
+	failures  []Note
+	histogram histogram
 }
 
 type host struct {
@@ -75,16 +35,16 @@ type host struct {
 	version int
 	// cells is in the order of the columns.
 	cells   []cell
-	open    []*pending
+	open    []*summary.Tracked
 	failure string
 	failed  bool
 	longest time.Duration
-	slowAt  *column
+	slowest *column
 }
 
 type cell struct {
 	column int32
-	state  State
+	state  summary.State
 }
 
 type column struct {
@@ -112,14 +72,14 @@ func (r *Run) Add(entry history.Entry, now time.Time) {
 		return
 	}
 	r.version++
-	h := r.host(job.host)
+	h := r.host(job.Host)
 	h.version = r.version
 	// Only a command's events have its title, and so tell its column.
-	if job.begun || job.thing.Key != kinds.Untitled {
-		r.column(job.thing).span(job.action).cover(job.since, job.last)
+	if job.State() != summary.Queued || job.Key != kinds.Untitled {
+		r.column(thingOf(job)).span(job.Action).cover(job.Since, job.Last)
 	}
 
-	at, ended := slices.Index(h.open, job), r.open[job.id] == nil
+	at, ended := slices.Index(h.open, job), job.State().Ended()
 	switch {
 	case ended && at >= 0:
 		h.open = slices.Delete(h.open, at, at+1)
@@ -127,15 +87,15 @@ func (r *Run) Add(entry history.Entry, now time.Time) {
 		h.open = append(h.open, job)
 	}
 	if ended {
-		r.record(h, r.column(job.thing), entry.Event)
+		r.record(h, job)
 	}
 }
 
 func (r *Run) catchUp(now time.Time) {
 	r.caughtUp = true
-	r.dropLost(now)
+	r.jobs.Drop(isLost(now))
 	for _, h := range r.hosts {
-		h.open = slices.DeleteFunc(h.open, func(job *pending) bool { return r.open[job.id] == nil })
+		h.open = slices.DeleteFunc(h.open, isLost(now))
 	}
 }
 
@@ -155,16 +115,16 @@ func (r *Run) column(thing Thing) *column {
 	return r.byThing[thing]
 }
 
-func (r *Run) record(h *host, c *column, event *schemas.Event) {
-	state := stateOf(event)
+func (r *Run) record(h *host, job *summary.Tracked) {
+	c, state := r.column(thingOf(job)), job.State()
 	h.cells = raise(h.cells, cell{c.number, state})
-	c.span(event.Action).Ended[state]++
-	r.pace.add(event.Time, state)
-	if took := time.Duration(event.Outcome.Duration); took > h.longest {
-		h.longest, h.slowAt = took, c
+	c.span(job.Action).Ended[state]++
+	r.histogram.add(job.Time, state)
+	if took := time.Duration(job.Duration); took > h.longest {
+		h.longest, h.slowest = took, c
 	}
-	if state == Failed && !h.failed {
-		h.failed, h.failure = true, cmp.Or(event.Outcome.Failure, &schemas.Failure{}).Message
+	if state == summary.Failed && !h.failed {
+		h.failed, h.failure = true, cmp.Or(job.Failure, &schemas.Failure{}).Message
 		r.failures = append(r.failures, Note{Host: h.name, Thing: c.Thing, Text: h.failure})
 	}
 }
@@ -205,17 +165,17 @@ func (r *Run) Grid(since int) Grid {
 	}
 	for _, h := range r.hosts {
 		if h.version > since {
-			grid.Rows = append(grid.Rows, Row{Number: h.number, Host: h.name, Cells: r.spell(h), Failure: h.failure})
+			grid.Rows = append(grid.Rows, Row{Number: h.number, Host: h.name, Cells: r.encodeCells(h), Failure: h.failure})
 		}
 	}
 	return grid
 }
 
-func (r *Run) spell(h *host) string {
+func (r *Run) encodeCells(h *host) string {
 	cells := slices.Clone(h.cells)
 	for _, job := range h.open {
-		if c := r.byThing[job.thing]; c != nil {
-			cells = raise(cells, cell{c.number, job.state()})
+		if c := r.byThing[thingOf(job)]; c != nil {
+			cells = raise(cells, cell{c.number, job.State()})
 		}
 	}
 	letters, next := make([]byte, 0, len(cells)), int32(0)

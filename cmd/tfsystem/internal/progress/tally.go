@@ -1,14 +1,14 @@
-// Package progress folds the log into how far each run has come. The folds are pure, and a Monitor keeps them current.
+// Package progress shows how far each run has come: by host, by thing and over time. It counts
+// with package summary. Its folds are pure, and a Monitor keeps them current.
 package progress
 
 import (
 	"cmp"
-	"maps"
-	"strconv"
 	"strings"
 	"time"
 
 	"terraform.local/tfsystem/broker/history"
+	"terraform.local/tfsystem/broker/history/summary"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -19,35 +19,13 @@ const (
 	lostAfter = time.Minute
 )
 
-// Count is how many jobs have ended, of those that are known or announced.
-type Count struct {
-	Ended int `json:"ended"`
-	Total int `json:"total"`
-}
-
-// Summary is a run without its hosts.
+// Summary is a run without its hosts. Its totals include the jobs that a batch has announced.
 type Summary struct {
-	schemas.Run
-	Started time.Time `json:"started"`
-	// Last is the time of its latest job or event.
-	Last time.Time `json:"last"`
-	// Heard is when news of it last came.
+	summary.Run
+	// Heard is when its latest entry arrived.
 	Heard time.Time `json:"-"`
 	// Active says that it has unfinished jobs, or had a moment ago. Nothing tells when Terraform has ended.
-	Active  bool  `json:"active"`
-	Reads   Count `json:"reads"`
-	Changes Count `json:"changes"`
-	// These count jobs.
-	Changed int `json:"changed"`
-	Differs int `json:"differs"`
-	Failed  int `json:"failed"`
-}
-
-func (s *Summary) count(action schemas.Action) *Count {
-	if action == schemas.Converge {
-		return &s.Changes
-	}
-	return &s.Reads
+	Active bool `json:"active"`
 }
 
 // Thing is what a job is about. Resources of one kind that share a key, such as lines of one file, are one thing.
@@ -58,33 +36,23 @@ type Thing struct {
 
 func (t Thing) String() string { return strings.TrimSpace(t.Kind + " " + t.Key) }
 
-// pending is a job without an outcome.
-type pending struct {
-	id, host, pool string
-	thing          Thing
-	action         schemas.Action
-	since, last    time.Time
-	batch          *batch
-	// queued says that a queue has shown the job, and begun that a worker has told of it.
-	queued, begun bool
-	step          schemas.Step
-}
+func thingOf(job *summary.Tracked) Thing { return Thing{job.Kind, job.Key} }
 
-// A batch has a bit for each job that has ended, since a queue may show a job after its outcome.
+// A batch is the jobs that a provider submits together. Each says how many there will be.
 type batch struct {
-	action      schemas.Action
-	size, known int
-	ended       map[uint64]uint64
+	action     schemas.Action
+	size, seen int
 }
 
-// tally counts the jobs of a run.
+// tally follows the jobs of one run.
 type tally struct {
-	summary Summary
+	// ended counts only the jobs that have an outcome.
+	ended   Summary
+	jobs    *summary.Jobs
 	batches map[string]*batch
-	open    map[string]*pending
 }
 
-func newTally() tally { return tally{batches: map[string]*batch{}, open: map[string]*pending{}} }
+func newTally() tally { return tally{jobs: summary.NewJobs(), batches: map[string]*batch{}} }
 
 func runOf(entry history.Entry) schemas.Run {
 	if entry.Job != nil {
@@ -93,116 +61,48 @@ func runOf(entry history.Entry) schemas.Run {
 	return entry.Event.Run
 }
 
-// splitID reads BATCH-NUMBER. A job that is named otherwise is a batch of its own.
-func splitID(id string) (batch string, number uint64) {
-	batch, digits, _ := strings.Cut(id, "-")
-	number, err := strconv.ParseUint(digits, 10, 64)
-	if err != nil || digits[0] == '0' {
-		return id, 0
-	}
-	return batch, number
-}
-
-// add returns the job that an entry tells of, or nil if that had ended already.
-func (t *tally) add(entry history.Entry, heard time.Time) *pending {
-	var told pending
-	if job, event := entry.Job, entry.Event; job != nil {
-		told = pending{id: job.ID, host: job.Target.Host, thing: Thing{job.Kind, job.Key}, action: job.Action, since: cmp.Or(job.Submitted, heard)}
-	} else {
-		told = pending{id: event.Job, host: event.Host, thing: Thing{event.Kind, event.Label()}, action: event.Action, since: event.Time}
-		if event.Outcome != nil {
-			told.since = event.Time.Add(-time.Duration(event.Outcome.Duration))
-		}
-	}
-	name, number := splitID(told.id)
-	if t.batches[name] == nil {
-		t.batches[name] = &batch{action: told.action, ended: map[uint64]uint64{}}
-	}
-	told.batch = t.batches[name]
-	if entry.Job != nil && entry.Job.Batch == name {
-		told.batch.size = entry.Job.BatchSize
-	}
-	word, bit := number/64, uint64(1)<<(number%64)
-	if told.batch.ended[word]&bit != 0 {
+// add returns the job that an entry is about, or nil if that had ended before.
+func (t *tally) add(entry history.Entry, heard time.Time) *summary.Tracked {
+	job, isNew := t.jobs.Add(entry)
+	if job == nil {
 		return nil
 	}
-
-	job := t.open[told.id]
-	if job == nil {
-		job, t.open[told.id] = &told, &told
-		job.batch.known++
-		t.summary.count(job.action).Total++
+	name, _ := job.Batch()
+	if t.batches[name] == nil {
+		t.batches[name] = &batch{action: job.Action}
 	}
-	job.since = earlier(job.since, told.since)
-	job.update(entry)
-	t.summary.Run, t.summary.Heard = runOf(entry), later(t.summary.Heard, heard)
-	t.summary.Started, t.summary.Last = earlier(t.summary.Started, job.since), later(t.summary.Last, later(job.since, job.last))
-	if entry.Event != nil && entry.Event.Outcome != nil {
-		job.batch.ended[word] |= bit
-		t.end(job, stateOf(entry.Event))
+	if entry.Job != nil && entry.Job.Batch == name {
+		t.batches[name].size = entry.Job.BatchSize
+	}
+	if isNew {
+		t.batches[name].seen++
+	}
+	job.Since = cmp.Or(job.Since, heard)
+	t.ended.Heard = summary.Later(t.ended.Heard, heard)
+	t.ended.Run.Run = job.Run
+	t.ended.Cover(job.Since, job.Last)
+	if job.State().Ended() {
+		t.ended.Add(&job.Job)
 	}
 	return job
 }
 
-func (p *pending) update(entry history.Entry) {
-	if entry.Job != nil {
-		p.queued, p.pool = true, cmp.Or(entry.Job.Target.Pool, defaultPool)
-		return
-	}
-	p.begun, p.last, p.step = true, entry.Event.Time, ""
-	p.thing.Key = cmp.Or(entry.Event.Title, p.thing.Key)
-	if wait := entry.Event.Wait; wait != nil {
-		p.step = wait.For
-	}
-}
-
-func (t *tally) end(job *pending, state State) {
-	delete(t.open, job.id)
-	t.summary.count(job.action).Ended++
-	switch state {
-	case Changed:
-		t.summary.Changed++
-	case Differs:
-		t.summary.Differs++
-	case Failed:
-		t.summary.Failed++
-	}
-}
-
-// dropLost forgets the jobs that will never end, such as those of an export that was made during an apply.
-func (t *tally) dropLost(now time.Time) {
-	maps.DeleteFunc(t.open, func(_ string, job *pending) bool {
-		lost := !job.queued && now.Sub(job.last) > lostAfter
-		if lost {
-			job.batch.known--
-			t.summary.count(job.action).Total--
-		}
-		return lost
-	})
+// isLost picks the jobs that will never end, such as those of an export that was made during an apply.
+func isLost(now time.Time) func(*summary.Tracked) bool {
+	return func(job *summary.Tracked) bool { return !job.InQueue && now.Sub(job.Last) > lostAfter }
 }
 
 // summarize leaves out the rest of an idle run's batches: they were canceled, or their provider has gone.
 func (t *tally) summarize(now time.Time) Summary {
-	summary := t.summary
-	if summary.Active = len(t.open) > 0 || now.Sub(summary.Heard) < idleAfter; summary.Active {
+	run := t.ended
+	for job := range t.jobs.Open() {
+		run.Add(&job.Job)
+	}
+	run.Active = t.jobs.Len() > 0 || now.Sub(run.Heard) < idleAfter
+	if run.Active {
 		for _, b := range t.batches {
-			summary.count(b.action).Total += max(0, b.size-b.known)
+			run.ProgressOf(b.action).Total += max(0, b.size-b.seen)
 		}
 	}
-	return summary
-}
-
-// earlier takes the zero time for none.
-func earlier(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
+	return run
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"terraform.local/tfsystem/broker/history/summary"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -35,14 +36,14 @@ type Span struct {
 	From time.Time `json:"from"`
 	To   time.Time `json:"to"`
 	// Ended counts the jobs by their State.
-	Ended [len(stateNames)]int `json:"ended"`
-	Open  int                  `json:"open"`
+	Ended summary.Counts `json:"ended"`
+	Open  int            `json:"open"`
 }
 
 // Slot counts the jobs that ended in a stretch of time, by their State.
 type Slot struct {
-	From  time.Time            `json:"from"`
-	Ended [len(stateNames)]int `json:"ended"`
+	From  time.Time      `json:"from"`
+	Ended summary.Counts `json:"ended"`
 }
 
 func (l *Lane) span(action schemas.Action) *Span {
@@ -53,17 +54,17 @@ func (l *Lane) span(action schemas.Action) *Span {
 }
 
 func (s *Span) cover(from, to time.Time) {
-	s.From, s.To = earlier(s.From, from), later(s.To, later(from, to))
+	s.From, s.To = summary.Earlier(s.From, from), summary.Later(s.To, summary.Later(from, to))
 }
 
-// pace counts outcomes in slots, which grow wider as the run grows longer.
-type pace struct {
+// histogram counts outcomes in slots, which grow wider as the run grows longer.
+type histogram struct {
 	width time.Duration
 	span  Span
 	slots map[time.Time]*Slot
 }
 
-func (p *pace) add(moment time.Time, state State) {
+func (p *histogram) add(moment time.Time, state summary.State) {
 	p.span.cover(moment, moment)
 	for p.width == 0 || p.span.To.Sub(p.span.From)/p.width >= maxSlots {
 		narrow := p.slots
@@ -77,7 +78,7 @@ func (p *pace) add(moment time.Time, state State) {
 	p.slot(moment).Ended[state]++
 }
 
-func (p *pace) slot(moment time.Time) *Slot {
+func (p *histogram) slot(moment time.Time) *Slot {
 	from := moment.UTC().Truncate(p.width)
 	if p.slots[from] == nil {
 		p.slots[from] = &Slot{From: from}
@@ -87,19 +88,20 @@ func (p *pace) slot(moment time.Time) *Slot {
 
 // Timeline has at most limit lanes.
 func (r *Run) Timeline(now time.Time, limit int) Timeline {
-	timeline := Timeline{Width: r.pace.width, Omitted: max(0, len(r.columns)-limit)}
+	timeline := Timeline{Width: r.histogram.width, Omitted: max(0, len(r.columns)-limit)}
 	for _, c := range r.columns[:min(limit, len(r.columns))] {
 		timeline.Lanes = append(timeline.Lanes, c.Lane)
 	}
-	for _, job := range r.open {
-		if number := int(r.byThing[job.thing].number); number < limit {
-			span := timeline.Lanes[number].span(job.action)
-			span.cover(job.since, now)
+	for job := range r.jobs.Open() {
+		// A command has no column until it begins.
+		if c := r.byThing[thingOf(job)]; c != nil && int(c.number) < limit {
+			span := timeline.Lanes[c.number].span(job.Action)
+			span.cover(job.Since, now)
 			span.Open++
 		}
 	}
-	for _, from := range slices.SortedFunc(maps.Keys(r.pace.slots), time.Time.Compare) {
-		timeline.Slots = append(timeline.Slots, *r.pace.slots[from])
+	for _, from := range slices.SortedFunc(maps.Keys(r.histogram.slots), time.Time.Compare) {
+		timeline.Slots = append(timeline.Slots, *r.histogram.slots[from])
 	}
 	return timeline
 }

@@ -12,7 +12,7 @@ import (
 	"terraform.local/tfsystem/deploy/lab/labtest"
 )
 
-const patience = time.Minute
+const timeout = time.Minute
 
 // browser is a tab of headless Chromium, driven by the DevTools protocol over a pair of pipes.
 type browser struct {
@@ -81,7 +81,7 @@ func (b *browser) try(method string, params fields, result any) error {
 	must(b.t, err)
 	_, err = b.commands.Write(append(command, 0))
 	must(b.t, err)
-	must(b.t, b.answers.SetReadDeadline(time.Now().Add(patience)))
+	must(b.t, b.answers.SetReadDeadline(time.Now().Add(timeout)))
 	for {
 		data, err := b.reader.ReadBytes(0)
 		must(b.t, err)
@@ -125,7 +125,7 @@ func (b *browser) evaluate(script string) any {
 
 func (b *browser) await(condition string) {
 	b.t.Helper()
-	for deadline := time.Now().Add(patience); b.evaluate(condition) != true; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(timeout); b.evaluate(condition) != true; time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			b.t.Fatalf("never true: %s\n%v\n%q", condition, b.evaluate("document.body.innerText"), b.complaints)
 		}

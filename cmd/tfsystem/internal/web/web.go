@@ -16,7 +16,10 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"terraform.local/tfsystem/cmd/tfsystem/internal/progress"
+	"terraform.local/tfsystem/cmd/tfsystem/internal/queue"
 )
 
 // policy lets the page run only its own files, and never turn a string into markup.
@@ -67,8 +70,16 @@ func isLoopback(host string) bool {
 // URL has the token in its path, since a browser would send a cookie to every port of this machine.
 func (s *Site) URL() string { return fmt.Sprintf("http://%s/%s/", s.listener.Addr(), s.token) }
 
-// Serve shows what the monitor knows until ctx ends, which is no error.
-func (s *Site) Serve(ctx context.Context, monitor *progress.Monitor) error {
+// Serve shows the history of a queue until ctx ends, which is no error.
+func (s *Site) Serve(ctx context.Context, from queue.Queue) error {
+	monitor := progress.NewMonitor()
+	serving, ctx := errgroup.WithContext(ctx)
+	serving.Go(func() error { return monitor.Run(ctx, from.OpenHistory, time.Time{}) })
+	serving.Go(func() error { return s.serve(ctx, monitor) })
+	return serving.Wait()
+}
+
+func (s *Site) serve(ctx context.Context, monitor *progress.Monitor) error {
 	page, err := fs.Sub(files, "page")
 	if err != nil {
 		return err

@@ -10,12 +10,10 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/broker/embedded"
-	"terraform.local/tfsystem/broker/history"
-	"terraform.local/tfsystem/cmd/tfsystem/internal/progress"
+	"terraform.local/tfsystem/cmd/tfsystem/internal/queue"
 	"terraform.local/tfsystem/jobs/all"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
@@ -43,11 +41,7 @@ func inBackground(t testing.TB, work func(context.Context) error) {
 func startSite(t testing.TB, dataDir string) *Site {
 	site, err := Listen("localhost:0")
 	must(t, err)
-	monitor := progress.NewMonitor()
-	inBackground(t, func(ctx context.Context) error { return site.Serve(ctx, monitor) })
-	inBackground(t, func(ctx context.Context) error {
-		return monitor.Run(ctx, func(context.Context) (*history.Log, error) { return history.Open(dataDir) }, time.Time{})
-	})
+	inBackground(t, func(ctx context.Context) error { return site.Serve(ctx, queue.Embedded(dataDir)) })
 	return site
 }
 

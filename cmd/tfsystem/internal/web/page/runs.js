@@ -1,16 +1,17 @@
 // The list of runs, and the heading of one.
 
-import { duration, link, make, moment, number, percent, plural } from "./text.js";
+import { duration, link, make, moment, number, percent, plural, states } from "./text.js";
 
 const who = (run) => [run.user, run.machine].filter(Boolean).join("@");
 
 // verdict is a run's state, and that in words.
 function verdict(run) {
   const [ended, total] = [run.reads.ended + run.changes.ended, run.reads.total + run.changes.total];
-  if (run.active) return ["running", `${number(ended)} of ${run.failed ? `${number(total)}, ${number(run.failed)} failed` : plural(total, "job")}`];
-  if (run.failed) return ["failed", `${number(run.failed)} failed, ${number(run.changed)} changed`];
-  if (run.changed) return ["changed", `${number(run.changed)} changed`];
-  if (run.differs) return ["differs", plural(run.differs, "difference")];
+  const [failed, changed, differs] = ["failed", "changed", "differs"].map((state) => run.jobs[states.indexOf(state)]);
+  if (run.active) return ["running", `${number(ended)} of ${failed ? `${number(total)}, ${number(failed)} failed` : plural(total, "job")}`];
+  if (failed) return ["failed", `${number(failed)} failed, ${number(changed)} changed`];
+  if (changed) return ["changed", `${number(changed)} changed`];
+  if (differs) return ["differs", plural(differs, "difference")];
   return ["unchanged", "no changes"];
 }
 
@@ -36,7 +37,7 @@ function figure(state, count, label) {
 }
 
 export function summary(run, now) {
-  const length = duration(new Date(run.active ? now : run.last) - new Date(run.started));
+  const length = duration(new Date(run.active ? now : run.latest) - new Date(run.started));
   const { done, running, waiting, failed } = run.hosts;
   return [
     make("div.about",

@@ -1,0 +1,128 @@
+// Package summary folds the history into one record for each job, and counts those by run.
+// Listings, tfsystem watch and the web page all count with it.
+package summary
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"terraform.local/tfsystem/schemas"
+)
+
+// The statuses of a job that has no outcome yet. A read stays queued until it records an event.
+const (
+	statusQueued  schemas.Status = "queued"
+	statusRunning schemas.Status = "running"
+)
+
+// State is a job's status as people see it. Of several jobs, the greatest state is the one to show.
+type State uint8
+
+// The states. Differs is that of a read that found drift.
+const (
+	Unchanged State = iota
+	Differs
+	Changed
+	Queued
+	Running
+	Failed
+)
+
+// StateNames are in the order of the states.
+var StateNames = [...]string{"unchanged", "differs", "changed", "queued", "running", "failed"}
+
+func (s State) String() string { return StateNames[s] }
+
+// MarshalText implements encoding.TextMarshaler.
+func (s State) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// Ended reports whether a job in this state has an outcome.
+func (s State) Ended() bool { return s != Queued && s != Running }
+
+// Job is what the history says of one job.
+type Job struct {
+	ID string `json:"id"`
+	// Time is when the job ended, or else began to run, or else was submitted.
+	Time     time.Time        `json:"time,omitzero"`
+	Run      schemas.Run      `json:"run,omitzero"`
+	Host     string           `json:"host"`
+	Action   schemas.Action   `json:"action"`
+	Kind     string           `json:"kind"`
+	Key      string           `json:"key,omitempty"`
+	Worker   string           `json:"worker,omitempty"`
+	Status   schemas.Status   `json:"status"`
+	WaitsFor schemas.Step     `json:"waits_for,omitempty"`
+	Duration schemas.Duration `json:"duration,omitzero"`
+	Drift    []schemas.Drift  `json:"drift,omitempty"`
+	Failure  *schemas.Failure `json:"failure,omitempty"`
+}
+
+// OfEvent describes a job as one of its events leaves it.
+func OfEvent(event *schemas.Event) Job {
+	j := Job{
+		ID: event.Job, Time: event.Time, Run: event.Run, Host: event.Host,
+		Action: event.Action, Kind: event.Kind, Key: event.Label(), Worker: event.Worker, Status: statusRunning,
+	}
+	if event.Wait != nil {
+		j.WaitsFor = event.Wait.For
+	}
+	if outcome := event.Outcome; outcome != nil {
+		j.Status, j.Duration, j.Drift, j.Failure = outcome.Status, outcome.Duration, outcome.Drift, outcome.Failure
+	}
+	return j
+}
+
+// State tells a read that found drift from other unchanged jobs.
+func (j *Job) State() State {
+	switch {
+	case j.Status == statusQueued:
+		return Queued
+	case j.Status == statusRunning:
+		return Running
+	case j.Status == schemas.Failed:
+		return Failed
+	case j.Status == schemas.Changed:
+		return Changed
+	case j.Action == schemas.Observe && len(j.Drift) > 0:
+		return Differs
+	}
+	return Unchanged
+}
+
+// Began is Time, less the duration of a job that has ended.
+func (j *Job) Began() time.Time { return j.Time.Add(-time.Duration(j.Duration)) }
+
+// Thing is the kind and the key, such as "file /etc/motd".
+func (j *Job) Thing() string {
+	if j.Key == "" {
+		return j.Kind
+	}
+	return j.Kind + " " + j.Key
+}
+
+// Result is the state and its reason, such as "changed (mode)".
+func (j *Job) Result() string {
+	state := j.State()
+	switch {
+	case j.Failure != nil:
+		return fmt.Sprintf("%s (%s): %s", state, j.Failure.Code, j.Failure.Message)
+	case j.WaitsFor != "":
+		return fmt.Sprintf("%s (waits for the %s)", state, j.WaitsFor)
+	case len(j.Drift) == 0:
+		return state.String()
+	case state != Differs && slices.Equal(j.Drift, []schemas.Drift{schemas.DriftPresent}):
+		return "removed"
+	}
+	return fmt.Sprintf("%s (%s)", state, JoinDrift(j.Drift))
+}
+
+// JoinDrift lists drift for people.
+func JoinDrift(drift []schemas.Drift) string {
+	words := make([]string, len(drift))
+	for i, one := range drift {
+		words[i] = fmt.Sprint(one)
+	}
+	return strings.Join(words, ", ")
+}

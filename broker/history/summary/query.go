@@ -1,0 +1,84 @@
+package summary
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"terraform.local/tfsystem/broker/history"
+	"terraform.local/tfsystem/schemas"
+)
+
+// Query selects jobs. Its Since and Until apply to a Job's Time.
+type Query struct {
+	history.Filter
+	// States is empty for all.
+	States []State
+}
+
+// HasNames reports whether it names a job, a host, a kind, a run or a project.
+func (q Query) HasNames() bool { return cmp.Or(q.Job, q.Host, q.Kind, q.Run, q.Project) != "" }
+
+// NeedsEvents reports whether the queue alone cannot tell which of its jobs are selected.
+func (q Query) NeedsEvents() bool { return len(q.States) > 0 || !q.Since.IsZero() || !q.Until.IsZero() }
+
+// IsAll reports whether it selects every job.
+func (q Query) IsAll() bool { return !q.HasNames() && !q.NeedsEvents() }
+
+// Matches checks the job's time and state.
+func (q Query) Matches(job *Job) bool {
+	if job.Time.Before(q.Since) || !q.Until.IsZero() && job.Time.After(q.Until) {
+		return false
+	}
+	return len(q.States) == 0 || slices.Contains(q.States, job.State())
+}
+
+// Jobs calls each with the selected jobs: in the order they ended, then those that run, then those that are queued.
+func (q Query) Jobs(ctx context.Context, log *history.Log, each func(*Job) error) error {
+	filter, fold := q.Filter, NewJobs()
+	filter.Until = time.Time{} // A job that ends after it must not pass for running.
+	filter.Types = []schemas.EventType{schemas.Claimed, schemas.Waiting, schemas.Finished}
+	// The queue comes first, since a job leaves it only once it has an outcome.
+	err := log.Queued(ctx, filter, func(job *schemas.Job) error {
+		fold.Add(history.Entry{Job: job})
+		if job.Submitted.Before(filter.Since) {
+			filter.Since = job.Submitted // Without its claim, a job would seem to have begun at its last wait.
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	err = log.Read(ctx, filter, func(event *schemas.Event) error {
+		if job, _ := fold.Add(history.Entry{Event: event}); event.Outcome != nil && q.Matches(&job.Job) {
+			return each(&job.Job)
+		}
+		return nil
+	})
+	for _, job := range fold.unfinished() {
+		if err == nil && q.Matches(&job.Job) {
+			err = each(&job.Job)
+		}
+	}
+	return err
+}
+
+// Latest returns the newest selected job that suits, or nil. It reads the recent past first, as a history may be long.
+func (q Query) Latest(ctx context.Context, log *history.Log, suits func(*Job) bool) (newest *Job, err error) {
+	now := time.Now()
+	for _, since := range []time.Time{now.Add(-time.Hour), now.AddDate(0, 0, -7), {}} {
+		recent := q
+		recent.Since = Later(q.Since, since)
+		err = recent.Jobs(ctx, log, func(job *Job) error {
+			if suits(job) && (newest == nil || !job.Time.Before(newest.Time)) {
+				newest = job
+			}
+			return nil
+		})
+		if newest != nil || err != nil {
+			break
+		}
+	}
+	return newest, err
+}

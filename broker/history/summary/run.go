@@ -1,0 +1,72 @@
+package summary
+
+import (
+	"strings"
+	"time"
+
+	"terraform.local/tfsystem/schemas"
+)
+
+// Counts has a number of jobs for each State.
+type Counts [len(StateNames)]int
+
+// Progress is how many jobs have ended, of those that are known.
+type Progress struct {
+	Ended int `json:"ended"`
+	Total int `json:"total"`
+}
+
+// Run counts the jobs of one invocation of Terraform. Jobs that name no run share one without an id.
+type Run struct {
+	schemas.Run
+	// Started and Latest span the work of its jobs.
+	Started time.Time `json:"started"`
+	Latest  time.Time `json:"latest"`
+	Reads   Progress  `json:"reads"`
+	Changes Progress  `json:"changes"`
+	Jobs    Counts    `json:"jobs"`
+}
+
+// Add counts a job, which must come only once.
+func (r *Run) Add(job *Job) {
+	r.Run = job.Run
+	r.Cover(job.Began(), job.Time)
+	r.Jobs[job.State()]++
+	progress := r.ProgressOf(job.Action)
+	progress.Total++
+	if job.State().Ended() {
+		progress.Ended++
+	}
+}
+
+// Cover widens the run's span.
+func (r *Run) Cover(from, to time.Time) {
+	r.Started, r.Latest = Earlier(r.Started, from), Later(r.Latest, Later(from, to))
+}
+
+// ProgressOf is Reads or Changes.
+func (r *Run) ProgressOf(action schemas.Action) *Progress {
+	if action == schemas.Converge {
+		return &r.Changes
+	}
+	return &r.Reads
+}
+
+// Who is the user@machine that started a run.
+func Who(run schemas.Run) string { return strings.Trim(run.User+"@"+run.Machine, "@") }
+
+// Earlier returns the earlier of two times, unless that is zero.
+func Earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// Later returns the later of two times.
+func Later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

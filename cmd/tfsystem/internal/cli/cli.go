@@ -1,0 +1,185 @@
+// Package cli has the commands of tfsystem: their help, flags and exit statuses. Other packages do their work.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"terraform.local/tfsystem/broker/history/summary"
+	"terraform.local/tfsystem/cmd/internal/version"
+	"terraform.local/tfsystem/cmd/tfsystem/internal/install"
+	"terraform.local/tfsystem/cmd/tfsystem/internal/output"
+	"terraform.local/tfsystem/jobs/all"
+)
+
+// exitStatus ends the program with that status, and prints nothing.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
+
+const (
+	exitError exitStatus = 1
+	// exitDiffers is also the status of a plan with -detailed-exitcode that has changes.
+	exitDiffers exitStatus = 2
+	exitFailed  exitStatus = 3
+)
+
+// Main runs the command line of this process, and returns its exit status.
+func Main() int {
+	// Dying of a signal would leave temporary files behind.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	// Any socket that breaks raises this one. A closed standard output shows as an error instead.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	err := newRootCommand().ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	if ctx.Err() == nil && !errors.Is(err, syscall.EPIPE) {
+		// An error may quote a host, a state or a file name.
+		fmt.Fprintln(os.Stderr, "tfsystem:", output.EscapeText(err.Error()))
+	}
+	return int(exitError)
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "tfsystem",
+		Short:         "The companion of the system provider for Terraform and OpenTofu",
+		Version:       version.Version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetVersionTemplate("tfsystem {{.Version}}\n")
+	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, command.CommandPath())
+	})
+	addGroup(root, "Getting started:", newInstallCommand())
+	addGroup(root, "From the hosts to the configuration:", newCompareCommand(), newAdoptCommand(), newRecoverCommand(), newConfigCommand())
+	addGroup(root, "What a host keeps:", newManagedCommand(), newRestoreCommand())
+	addGroup(root, "Runs and jobs:", newWatchCommand(), newUICommand(), newRunsCommand(), newJobsCommand(), newShowCommand(), newCancelCommand(), newSubmitCommand())
+	addGroup(root, "The history:", newStateCommand(), newReplayCommand(), newHistoryCommand(), newServeCommand())
+	addGroup(root, "A shared queue:", newBrokerCommand(), newWorkerCommand(), newWorkersCommand(), newKeysCommand(), newSetupCommand())
+	completeFlags(root)
+	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, command := range commands {
+		command.GroupID = title
+	}
+	root.AddCommand(commands...)
+}
+
+// An action is what a command does.
+type action func(ctx context.Context, out *output.Console, args []string) error
+
+// run makes a RunE of an action, which also fails if the output could not be written.
+func run(do action) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		out := &output.Console{Stdout: command.OutOrStdout(), Stderr: command.ErrOrStderr()}
+		err := do(command.Context(), out, args)
+		return cmp.Or(out.Err(), err)
+	}
+}
+
+// withSubcommands makes a misspelt subcommand an error. By default it would print the help and succeed.
+func withSubcommands(command *cobra.Command, subcommands ...*cobra.Command) *cobra.Command {
+	command.Args = cobra.NoArgs
+	command.RunE = func(command *cobra.Command, _ []string) error { return command.Help() }
+	command.AddCommand(subcommands...)
+	return command
+}
+
+// checkArgs fails with the advice unless there are from least to most arguments.
+func checkArgs(least, most int, advice string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) < least || len(args) > most {
+			return errors.New(advice)
+		}
+		return nil
+	}
+}
+
+func oneFile(command *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("name one file, or - for standard input; see %s --help", command.CommandPath())
+	}
+	return nil
+}
+
+// openInput opens a file or, for "-", standard input. It also returns a name for messages.
+func openInput(command *cobra.Command, path string) (input io.ReadCloser, name string, err error) {
+	if path != "-" {
+		input, err = os.Open(path)
+		return input, path, err
+	}
+	// Through a pipe, so that Ctrl-C ends a read from the terminal.
+	reader, writer := io.Pipe()
+	go func() {
+		_, err := io.Copy(writer, command.InOrStdin())
+		writer.CloseWithError(err)
+	}()
+	ctx := command.Context()
+	context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })
+	return reader, "standard input", nil
+}
+
+// completeFlags tells the shell what each flag of the command and its subcommands takes.
+// A flag's help already names that, as in "--keys folder".
+func completeFlags(command *cobra.Command) {
+	var kinds []string
+	for _, kind := range all.Kinds() {
+		kinds = append(kinds, kind.Name)
+	}
+	words := map[string][]string{
+		"kind":       kinds,
+		"status":     summary.StateNames[:],
+		"run":        {lastRun},
+		"log-format": {"text", "json"},
+		"log-level":  {"debug", "info", "warn", "error"},
+		"engine":     {"terraform", "tofu"},
+	}
+	command.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+		complete := cobra.FixedCompletions(words[flag.Name], cobra.ShellCompDirectiveNoFileComp)
+		switch takes, _ := pflag.UnquoteUsage(flag); takes {
+		case "file":
+			return
+		case "folder":
+			complete = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
+		}
+		_ = command.RegisterFlagCompletionFunc(flag.Name, complete) // It fails if the flag has a better one.
+	})
+	for _, subcommand := range command.Commands() {
+		completeFlags(subcommand)
+	}
+}
+
+func newInstallCommand() *cobra.Command {
+	var mirror string
+	command := &cobra.Command{
+		Use:   "install",
+		Short: "Put the provider where Terraform and OpenTofu find it",
+		Long: "Copies " + install.Program + " from the folder of this program to ~/.terraform.d/plugins.\n\n" +
+			"A provider_installation block in the CLI configuration makes Terraform ignore that folder.\n" +
+			"In that case, pass the path of its filesystem_mirror as --dir.",
+		Example: "  tfsystem install\n  tfsystem install --dir /usr/share/terraform/plugins",
+		Args:    cobra.NoArgs,
+		RunE:    func(command *cobra.Command, _ []string) error { return install.Provider(command.OutOrStdout(), mirror) },
+	}
+	command.Flags().StringVar(&mirror, "dir", "", "install into this `folder`, for a filesystem_mirror or init -plugin-dir")
+	return command
+}

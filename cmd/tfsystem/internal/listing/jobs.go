@@ -1,0 +1,54 @@
+// Package listing lists the jobs, events, runs, workers and host state of a history.
+package listing
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"terraform.local/tfsystem/broker/history"
+	"terraform.local/tfsystem/broker/history/summary"
+	"terraform.local/tfsystem/cmd/tfsystem/internal/output"
+	"terraform.local/tfsystem/schemas"
+)
+
+// JobRows returns a function that adds a job to the table.
+func JobRows(table *output.Table) func(*summary.Job) error {
+	table.Header = []string{"TIME", "JOB", "HOST", "ACTION", "THING", "TOOK", "RESULT"}
+	return func(job *summary.Job) error {
+		return table.Add(job, []string{
+			output.Time(job.Time), job.ID, job.Host, string(job.Action), job.Thing(), output.Duration(time.Duration(job.Duration)), job.Result(),
+		})
+	}
+}
+
+// Events lists the events that the query's filter selects.
+func Events(ctx context.Context, log *history.Log, query summary.Query, table *output.Table) error {
+	table.Header = []string{"TIME", "HOST", "JOB", "EVENT", "TEXT"}
+	return log.Read(ctx, query.Filter, func(event *schemas.Event) error {
+		var rows [][]string
+		label, texts := describeEvent(event)
+		for _, text := range texts {
+			rows = append(rows, []string{output.Time(event.Time), event.Host, event.Job, label, text})
+		}
+		return table.Add(event, rows...)
+	})
+}
+
+func describeEvent(event *schemas.Event) (label string, lines []string) {
+	if event.Output != nil && event.Output.SealedText != nil {
+		return string(event.Output.Stream), []string{"(sealed)"}
+	}
+	if event.Output != nil {
+		for line := range strings.Lines(event.Output.Text) {
+			lines = append(lines, strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"))
+		}
+		return string(event.Output.Stream), lines
+	}
+	job := summary.OfEvent(event)
+	text := string(job.Action) + " " + job.Thing()
+	if event.Claim != nil {
+		return string(event.Type), []string{text + " " + string(event.Claim.Spec)}
+	}
+	return string(event.Type), []string{text + ": " + job.Result()}
+}

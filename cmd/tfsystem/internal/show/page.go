@@ -1,0 +1,140 @@
+package show
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"terraform.local/tfsystem/broker/history/summary"
+	"terraform.local/tfsystem/cmd/tfsystem/internal/output"
+	"terraform.local/tfsystem/schemas"
+)
+
+// Page prints one job for people, as its parts come.
+type Page struct {
+	Out *output.Console
+	// open is the stream whose last line has not ended.
+	open schemas.Stream
+}
+
+func (p *Page) write(label, text string) { fmt.Fprintf(p.Out, "%-9s%s", output.Escape(label), text) }
+
+// EndLine ends a line of output that had no newline.
+func (p *Page) EndLine() {
+	if p.open != "" {
+		p.open = ""
+		fmt.Fprintln(p.Out)
+	}
+}
+
+// Field prints nothing for an empty value.
+func (p *Page) Field(label, value string) {
+	if value != "" {
+		p.EndLine()
+		p.write(label, output.Escape(value)+"\n")
+	}
+}
+
+// Output puts the stream's name before each line, so that a host cannot pass its text off as ours.
+func (p *Page) Output(stream schemas.Stream, text string) {
+	for line := range strings.Lines(text) {
+		if p.open != stream {
+			p.EndLine()
+			p.write(string(stream), "")
+			p.open = stream
+		}
+		line, ended := strings.CutSuffix(line, "\n")
+		if ended {
+			line = strings.TrimSuffix(line, "\r")
+		}
+		fmt.Fprint(p.Out, output.EscapeText(line))
+		if ended {
+			p.EndLine()
+		}
+	}
+}
+
+// Heading says which job it is.
+func (p *Page) Heading(job *summary.Job) {
+	p.Field("Job", job.ID)
+	if run := job.Run; run.Dir != "" {
+		p.Field("Run", fmt.Sprintf("%s, by %s in %s", run.ID, summary.Who(run), run.Dir))
+	} else {
+		p.Field("Run", strings.TrimSpace(run.ID+" "+summary.Who(run)))
+	}
+	p.Field("Host", job.Host)
+	p.Field("Action", string(job.Action)+" "+job.Thing())
+	if job.State() == summary.Queued && !job.Time.IsZero() {
+		p.Field("Queued", output.Time(job.Time))
+	}
+}
+
+func (p *Page) claim(d *detail) {
+	claimed := output.Time(d.Claimed)
+	if d.Sudo {
+		claimed += ", with sudo"
+	}
+	if schemas.SecrecyOf(d.Sensitive) == schemas.KeepNothing {
+		claimed += "; sensitive, so no command and no output is kept"
+	}
+	p.Field("Claimed", claimed)
+	spec, label := flatFields(d.Spec), "Spec"
+	for _, name := range slices.Sorted(maps.Keys(spec)) {
+		p.Field(label, name+" = "+spec[name])
+		label = ""
+	}
+}
+
+func (p *Page) ending(d *detail) {
+	if d.Sealed {
+		p.Field("Sealed", "commands and output open with the key in data_dir, or a current commands.xk in the --keys folder; see tfsystem keys commands --help")
+	}
+	p.Field("Result", d.Result())
+	if d.State().Ended() && d.Duration > 0 {
+		p.Field("Ended", output.Time(d.Time)+", after "+output.Duration(time.Duration(d.Duration)))
+	} else if d.State().Ended() {
+		p.Field("Ended", output.Time(d.Time))
+	}
+	p.Field("Worker", d.Worker)
+	p.Field("Machine", strings.TrimSpace(d.Machine.Address+" "+d.Machine.HostKey))
+	p.states(flatFields(d.Before), flatFields(d.After))
+}
+
+func (p *Page) states(before, after map[string]string) {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
+	if len(names) == 0 {
+		return
+	}
+	header := []string{"STATE", "BEFORE", "AFTER"}
+	if len(after) == 0 {
+		header = []string{"STATE", "FOUND"}
+	}
+	slices.Sort(names)
+	var rows [][]string
+	for _, name := range slices.Compact(names) {
+		rows = append(rows, []string{name, cmp.Or(before[name], "-"), cmp.Or(after[name], "-")}[:len(header)])
+	}
+	fmt.Fprintln(p.Out)
+	p.Out.Rows(header, rows)
+}
+
+// flatFields returns the values in a JSON object, as JSON, by their paths such as ownership.mode.
+func flatFields(object json.RawMessage) map[string]string {
+	var fields map[string]json.RawMessage
+	_ = json.Unmarshal(object, &fields) // What is not an object has no fields.
+	flat := map[string]string{}
+	for name, value := range fields {
+		inner := flatFields(value)
+		for path, text := range inner {
+			flat[name+"."+path] = text
+		}
+		if len(inner) == 0 {
+			flat[name] = output.ReadableJSON(value)
+		}
+	}
+	return flat
+}

@@ -1,0 +1,142 @@
+package watch
+
+import (
+	"fmt"
+	"strings"
+
+	"terraform.local/tfsystem/broker/history/summary"
+	"terraform.local/tfsystem/cmd/tfsystem/internal/output"
+	"terraform.local/tfsystem/cmd/tfsystem/internal/progress"
+)
+
+const (
+	// maxNotes bounds each list on a tall screen.
+	maxNotes = 8
+	maxBar   = 50
+	// Below wideColumns, a note leaves out its thing to keep its reason.
+	wideColumns = 70
+)
+
+type section struct {
+	title string
+	style style
+	notes []progress.Note
+	// shown is how many of the notes there is room for.
+	shown int
+}
+
+// layOut returns at least one line and at most rows.
+func (f frame) layOut(columns, rows int) [][]span {
+	status := blue.of("  running " + output.RoughDuration(f.elapsed()))
+	if !f.Active {
+		status = plain.of("  idle after " + output.RoughDuration(f.elapsed()))
+	}
+	lines := [][]span{{bold.of(f.title()), status, faint.of("  " + f.origin())}}
+	if f.others > 0 {
+		lines = append(lines, []span{faint.of(fmt.Sprintf("Other runs under way: %d. Pick one with --run.", f.others))})
+	}
+	lines = append(lines, nil)
+	most := max(f.Reads.Total, f.Changes.Total)
+	figures := len(fraction(summary.Progress{Ended: most, Total: most}))
+	if f.Reads.Total > 0 {
+		lines = append(lines, progressBar("Reads    ", f.Reads, columns-figures))
+	}
+	if f.Changes.Total > 0 {
+		lines = append(lines, progressBar("Changes  ", f.Changes, columns-figures))
+	}
+	lines = append(lines, f.hostLines(columns)...)
+
+	sections := []*section{
+		{title: "Failed", style: red, notes: f.Failures},
+		{title: "Waiting", style: yellow, notes: f.Waits},
+		{title: "Slowest", notes: f.Slowest[:min(maxLines, len(f.Slowest))]},
+	}
+	shareRows(sections, rows-len(lines))
+	if shown := sections[0].shown; shown < f.Hosts.Failed {
+		sections[0].title = withCommas.Sprintf("Failed (first %d of %d)", shown, f.Hosts.Failed)
+	}
+	lines = append(lines, sectionLines(sections, columns)...)
+	return lines[:min(len(lines), rows)]
+}
+
+func progressBar(label string, count summary.Progress, columns int) []span {
+	percent := fmt.Sprintf("%3d%%  ", 100*count.Ended/count.Total)
+	line := []span{plain.of(label)}
+	if length := min(maxBar, columns-len(label)-len(percent)-1); length > 0 {
+		full, color := length*count.Ended/count.Total, blue
+		if count.Ended == count.Total {
+			color = green
+		}
+		line = append(line, color.of(strings.Repeat("━", full)), faint.of(strings.Repeat("─", length-full)+" "))
+	}
+	return append(line, bold.of(percent), plain.of(fraction(count)))
+}
+
+// hostLines wraps, so that no count is cut off.
+func (f frame) hostLines(columns int) [][]span {
+	const label = "Hosts  "
+	lines, used := [][]span{{plain.of(label)}}, len(label)
+	add := func(color style, count int, what string) {
+		if count == 0 {
+			color = faint
+		}
+		text := withCommas.Sprintf("  %d %s", count, what)
+		used += len(text)
+		if used > columns {
+			lines, used = append(lines, []span{plain.of(strings.Repeat(" ", len(label)))}), len(label)+len(text)
+		}
+		lines[len(lines)-1] = append(lines[len(lines)-1], color.of(text))
+	}
+	add(green, f.Hosts.Done, "done")
+	add(blue, f.Hosts.Running, "running")
+	add(red, f.Hosts.Failed, "failed")
+	if f.Hosts.Waiting > 0 {
+		add(yellow, f.Hosts.Waiting, "without a worker")
+	}
+	return lines
+}
+
+// shareRows lets the sections take a note each in turn. The first costs a gap and a title too.
+func shareRows(sections []*section, rows int) {
+	for turn := range maxNotes {
+		for _, s := range sections {
+			cost := 1
+			if turn == 0 {
+				cost = 3
+			}
+			if s.shown == turn && turn < len(s.notes) && cost <= rows {
+				s.shown, rows = turn+1, rows-cost
+			}
+		}
+	}
+}
+
+func sectionLines(sections []*section, columns int) (lines [][]span) {
+	var hosts, things int
+	for _, s := range sections {
+		for _, note := range s.notes[:s.shown] {
+			hosts = min(columns/3, max(hosts, columnsOf(plain.of(note.Host).text)))
+			things = min(columns/4, max(things, columnsOf(plain.of(note.Thing.String()).text)))
+		}
+	}
+	gap := plain.of("  ")
+	for _, s := range sections {
+		if s.shown > 0 {
+			lines = append(lines, nil, []span{bold.of(s.title)})
+		}
+		for _, note := range s.notes[:s.shown] {
+			line := []span{gap, s.style.of(note.Host).padded(hosts), gap}
+			if columns >= wideColumns {
+				line = append(line, faint.of(note.Thing.String()).padded(things), gap)
+			}
+			if note.Took > 0 {
+				line = append(line, plain.of(fmt.Sprintf("%5s  ", output.RoughDuration(note.Took))))
+			}
+			if note.Text != "" {
+				line = append(line, plain.of(reasonOf(note)))
+			}
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
