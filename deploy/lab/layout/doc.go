@@ -1,2 +1,2 @@
-// Package layout has no code. Its tests hold the checkout to the layout in docs/development.md.
+// Package layout has no code. Its tests hold the checkout to the layout in docs/architecture.md.
 package layout

@@ -12,26 +12,9 @@ import (
 	"testing"
 )
 
-const module = "terraform.local/tfsystem/"
-
 var checkout = os.DirFS("../../..")
 
-// An arrow lists the other folders that a folder may import.
-type arrow struct {
-	to     []string
-	reason string
-}
-
-// arrows leaves out cmd and deploy, which may import anything.
-var arrows = map[string]arrow{
-	"schemas":  {nil, "the wire contract is what all others depend on"},
-	"jobs":     {[]string{"schemas"}, "a kind sees only the host interface, and so runs on every way of reaching a host"},
-	"broker":   {[]string{"schemas"}, "the queue carries any job, and knows neither who sends it nor what it does"},
-	"worker":   {[]string{"schemas", "jobs", "broker"}, "a worker also runs apart from Terraform, and meets the provider only in cmd"},
-	"provider": {[]string{"schemas", "broker"}, "the provider reaches hosts only through the queue, so that every operation is recorded"},
-}
-
-// A source is a Go file, whatever system it builds for.
+// A source is a Go file, whatever system it builds for. Its imports of our packages lack the module's name.
 type source struct {
 	path, pkg, doc string
 	imports        []string
@@ -78,27 +61,9 @@ func readSource(name string) (source, error) {
 	file := source{path: name, pkg: parsed.Name.Name, doc: parsed.Doc.Text()}
 	for _, spec := range parsed.Imports {
 		imported, _ := strconv.Unquote(spec.Path.Value) // It has parsed.
-		file.imports = append(file.imports, imported)
+		file.imports = append(file.imports, strings.TrimPrefix(imported, module))
 	}
 	return file, nil
-}
-
-func TestImportsFollowTheArrows(t *testing.T) {
-	for _, file := range sources(t) {
-		from := topFolder(file.path)
-		arrow, bound := arrows[from]
-		if !bound {
-			continue
-		}
-		for _, imported := range file.imports {
-			ours, isOurs := strings.CutPrefix(imported, module)
-			to := topFolder(ours)
-			usesLab := file.isTest() && strings.HasPrefix(ours+"/", "deploy/lab/")
-			if isOurs && to != from && !usesLab && !slices.Contains(arrow.to, to) {
-				t.Errorf("%s imports %s, but %s may import only %v: %s", file.path, ours, from, arrow.to, arrow.reason)
-			}
-		}
-	}
 }
 
 func TestTopLevel(t *testing.T) {

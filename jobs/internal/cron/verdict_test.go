@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"go.uber.org/goleak"
 	"pgregory.net/rapid"
 
 	"terraform.local/tfsystem/schemas/kinds"
@@ -13,7 +14,7 @@ import (
 
 func TestMain(m *testing.M) {
 	_ = flag.Set("rapid.seed", "1") // the command line, parsed later, wins
-	m.Run()
+	goleak.VerifyTestMain(m)
 }
 
 func TestNeighbours(t *testing.T) {

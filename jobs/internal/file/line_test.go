@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"go.uber.org/goleak"
 	"pgregory.net/rapid"
 
 	"terraform.local/tfsystem/schemas"
@@ -17,7 +18,7 @@ import (
 func TestMain(m *testing.M) {
 	_ = flag.Set("rapid.seed", "1") // the command line, parsed later, wins
 	_ = flag.Set("rapid.checks", "2000")
-	m.Run()
+	goleak.VerifyTestMain(m)
 }
 
 func TestEdit(t *testing.T) {

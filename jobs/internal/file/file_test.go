@@ -1,18 +1,19 @@
-package worker_test
+package file_test
 
 import (
 	"strings"
 	"testing"
 
 	"terraform.local/tfsystem/deploy/lab"
+	"terraform.local/tfsystem/deploy/lab/rig"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
 func TestWhoMayReadAFile(t *testing.T) {
-	onEachFlavor(t, func(b site, _ lab.Flavor) {
-		b.prints("mkdir -p /etc/cron.d; cd /srv; mkdir -m 750 closed; mkdir closed/open; ln -s closed/open/file link; echo old >kept", "")
-		b.changes(
+	rig.OnEachFlavor(t, func(r rig.Rig, _ lab.Flavor) {
+		r.Prints("mkdir -p /etc/cron.d; cd /srv; mkdir -m 750 closed; mkdir closed/open; ln -s closed/open/file link; echo old >kept", "")
+		r.Changes(
 			kinds.File{Path: "/srv/usual", Content: new("x")},
 			kinds.File{Path: "/srv/link", Content: new("x")},
 			kinds.File{Path: "/srv/secret", ContentWO: new("x")},
@@ -23,12 +24,12 @@ func TestWhoMayReadAFile(t *testing.T) {
 			kinds.File{Path: "/etc/cron.d/file", Content: new("#\n")},
 			kinds.Line{Path: "/etc/cron.d/line", Line: "#", Create: true},
 		)
-		b.prints("cd /srv; echo $(stat -Lc %a usual link secret large given kept copy /etc/cron.d/file /etc/cron.d/line)", "644 644 600 600 604 644 640 600 600\n")
+		r.Prints("cd /srv; echo $(stat -Lc %a usual link secret large given kept copy /etc/cron.d/file /etc/cron.d/line)", "644 644 600 600 604 644 640 600 600\n")
 
 		for name, public := range map[string]bool{"usual": true, "link": false, "secret": false, "given": false, "missing": false} {
-			result := b.one(observe(kinds.File{Path: "/srv/" + name, Report: kinds.FileReport{Readers: true}}, b.root))
-			if got := decode[kinds.FileState](b.t, result.Before).Public; got != public {
-				b.t.Errorf("%s: public is %v", name, got)
+			result := r.Observe(kinds.File{Path: "/srv/" + name, Report: kinds.FileReport{Readers: true}})
+			if got := rig.Before[kinds.FileState](r, result).Public; got != public {
+				r.T.Errorf("%s: public is %v", name, got)
 			}
 		}
 	})
@@ -44,48 +45,48 @@ case $(ls -l "$1") in ??????????+*) exec /usr/bin/old-cp --attributes-only --pre
 
 func TestAReplacedFileGainsNoACL(t *testing.T) {
 	t.Parallel()
-	b := newSite(t, lab.Debian)
-	b.prints(`cd /srv; for f in bare granted; do echo old >$f; chmod 640 $f; done; echo old >setuid; chmod 4750 setuid
+	r := rig.Start(t, lab.Options{})
+	r.Prints(`cd /srv; for f in bare granted; do echo old >$f; chmod 640 $f; done; echo old >setuid; chmod 4750 setuid
 		setfacl -m u:careful:r granted; setfacl -d -m u:plain:rw .; cp /usr/bin/getfacl /usr/bin/list-acls; list-acls * >/tmp/before`, "")
-	must(t, b.host.WriteFile("/tmp/cp", []byte(cpThatKeepsACLs), 0o755))
+	r.Must(r.Host.WriteFile("/tmp/cp", []byte(cpThatKeepsACLs), 0o755))
 	for _, change := range []string{
 		"mv /usr/bin/cp /usr/bin/old-cp; ln -s /bin/busybox /usr/bin/cp",
 		"mv /tmp/cp /usr/bin/cp",
 		"rm /usr/bin/setfacl /usr/bin/getfacl",
 	} {
-		b.prints(change, "")
-		b.changes(
+		r.Prints(change, "")
+		r.Changes(
 			kinds.File{Path: "/srv/bare", Content: &change},
 			kinds.File{Path: "/srv/granted", Content: &change},
 			kinds.Line{Path: "/srv/setuid", Line: change},
 		)
-		b.prints("cd /srv; list-acls * | diff /tmp/before -", "")
+		r.Prints("cd /srv; list-acls * | diff /tmp/before -", "")
 	}
 }
 
 func TestLongPaths(t *testing.T) {
-	onEachFlavor(t, func(b site, _ lab.Flavor) {
+	rig.OnEachFlavor(t, func(r rig.Rig, _ lab.Flavor) {
 		dir := "/srv" + strings.Repeat("/"+strings.Repeat("d", 199), 20)
-		b.prints("mkdir -p "+dir, "")
+		r.Prints("mkdir -p "+dir, "")
 		pathOf := func(length int) string { return dir + "/" + strings.Repeat("e", length-len(dir+"//file")) + "/file" }
 		const limit = 4043
 		longest := kinds.File{Path: pathOf(limit), Content: new("old"), Parentage: kinds.Parentage{Parents: true}}
-		b.changes(longest)
+		r.Changes(longest)
 		longest.Content, longest.ValidateWith = new("new"), "test -s %s"
-		b.changes(longest)
+		r.Changes(longest)
 
 		for _, length := range []int{limit + 1, schemas.MaxPath} {
 			tooLong := pathOf(length)
-			b.prints("mkdir "+strings.TrimSuffix(tooLong, "/file"), "")
+			r.Prints("mkdir "+strings.TrimSuffix(tooLong, "/file"), "")
 			for _, spec := range []schemas.Spec{
 				kinds.File{Path: tooLong, Content: new("x")},
 				kinds.Line{Path: tooLong, Line: "x", Create: true},
 				kinds.Link{Path: tooLong, Target: "x"},
 			} {
-				b.refuses(spec, "the limit for writing a file of this name is 4043")
+				r.Refuses(spec, "the limit for writing a file of this name is 4043")
 			}
-			b.changes(kinds.Dir{Path: tooLong})
-			b.changes(kinds.Dir{Path: tooLong, Ensure: schemas.Absent})
+			r.Changes(kinds.Dir{Path: tooLong})
+			r.Changes(kinds.Dir{Path: tooLong, Ensure: schemas.Absent})
 		}
 	})
 }

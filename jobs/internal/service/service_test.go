@@ -1,11 +1,11 @@
-package worker_test
+package service_test
 
 import (
 	"strings"
 	"testing"
 
 	"terraform.local/tfsystem/deploy/lab"
-	"terraform.local/tfsystem/deploy/lab/labtest"
+	"terraform.local/tfsystem/deploy/lab/rig"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 )
@@ -27,8 +27,8 @@ die() { kill $(cat /run/$1.pid); until [ $(systemctl show --value -p SubState $1
 func TestServiceUnits(t *testing.T) {
 	type settings = kinds.ServiceSettings
 	const on, off = kinds.SwitchOn, kinds.SwitchOff
-	host, r := labtest.Host(t, lab.Options{Flavor: lab.Systemd}), newRig(t)
-	root := recipient(t, host, "root")
+	t.Parallel()
+	r := rig.Start(t, lab.Options{Flavor: lab.Systemd}).As("root")
 	up, down := settings{State: kinds.ServiceRunning, Enabled: on}, settings{State: kinds.ServiceStopped, Enabled: off}
 	running, enabled := settings{State: kinds.ServiceRunning}, settings{Enabled: on}
 	for _, c := range []struct {
@@ -96,38 +96,39 @@ func TestServiceUnits(t *testing.T) {
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
+			r := r.For(t)
 			run := func(script string) {
-				if printed, err := host.Run(servicePrelude + script); err != nil {
+				if printed, err := r.Host.Run(servicePrelude + script); err != nil {
 					t.Fatalf("%s: %v\n%s", script, err, printed)
 				}
 			}
 			run(c.given)
-			result := r.one(converge(kinds.Service{Name: c.name, ServiceSettings: c.want, Restart: c.restart, Restore: c.restore}, root))
+			result := r.Converge(kinds.Service{Name: c.name, ServiceSettings: c.want, Restart: c.restart, Restore: c.restore})
 			if failure := result.Failure; (failure != nil) != (c.fails != "") || failure != nil && !strings.Contains(failure.Message+failure.Detail, c.fails) {
 				t.Fatalf("got %#v, want the error %q", failure, c.fails)
 			}
 			if c.quiet {
-				expectStatus(t, result, schemas.Unchanged)
+				r.ExpectStatus(result, schemas.Unchanged)
 			}
 			run(c.then)
 		})
 	}
-	expectFailure(t, r.one(converge(kinds.Service{Name: "each@two", ServiceSettings: up}, recipient(t, host, "plain"))), schemas.CodePermission)
+	r.ExpectFailure(r.As("plain").Converge(kinds.Service{Name: "each@two", ServiceSettings: up}), schemas.CodePermission)
 }
 
 func TestServiceNeedsSystemd(t *testing.T) {
-	host := labtest.Host(t, lab.Options{})
-	expectFailure(t, newRig(t).one(observe(kinds.Service{Name: "cron"}, recipient(t, host, "root"))), schemas.CodeUnsupported)
+	r := rig.Start(t, lab.Options{}).As("root")
+	r.ExpectFailure(r.Observe(kinds.Service{Name: "cron"}), schemas.CodeUnsupported)
 }
 
 func TestOpenRCStopsAServiceWhoseScriptHasGone(t *testing.T) {
-	host := labtest.Host(t, lab.Options{Flavor: lab.OpenRC})
-	_, err := host.Run(`set -e; cd /etc/init.d
+	r := rig.Start(t, lab.Options{Flavor: lab.OpenRC}).As("root")
+	_, err := r.Host.Run(`set -e; cd /etc/init.d
 printf '%s\n' '#!/sbin/openrc-run' command=/usr/bin/sleep command_args=999 command_background=yes pidfile=/run/app.pid >app; chmod +x app
 rc-update add app default; rc-service app start >/dev/null 2>&1; rm app`)
-	must(t, err)
+	r.Must(err)
 	down := kinds.ServiceSettings{State: kinds.ServiceStopped, Enabled: kinds.SwitchOff}
-	expectStatus(t, newRig(t).one(converge(kinds.Service{Name: "app", ServiceSettings: down}, recipient(t, host, "root"))), schemas.Changed)
-	_, err = host.Run(`test ! -L /etc/runlevels/default/app && ! grep -qs sleep /proc/$(cat /run/app.pid)/cmdline`)
-	must(t, err)
+	r.Changes(kinds.Service{Name: "app", ServiceSettings: down})
+	_, err = r.Host.Run(`test ! -L /etc/runlevels/default/app && ! grep -qs sleep /proc/$(cat /run/app.pid)/cmdline`)
+	r.Must(err)
 }

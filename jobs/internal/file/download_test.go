@@ -1,4 +1,4 @@
-package worker_test
+package file_test
 
 import (
 	"bytes"
@@ -17,8 +17,8 @@ import (
 	"testing"
 	"time"
 
-	"terraform.local/tfsystem/broker/history"
 	"terraform.local/tfsystem/deploy/lab"
+	"terraform.local/tfsystem/deploy/lab/rig"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 )
@@ -42,7 +42,7 @@ type origin struct {
 	requests   atomic.Int32
 }
 
-func newOrigin(t *testing.T) *origin {
+func newOrigin(t testing.TB) *origin {
 	o, routes := &origin{}, http.NewServeMux()
 	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		o.requests.Add(1)
@@ -92,40 +92,40 @@ func newOrigin(t *testing.T) *origin {
 }
 
 func TestDownloads(t *testing.T) {
-	onEachFlavor(t, func(b site, flavor lab.Flavor) {
-		o := newOrigin(b.t)
-		b.prints("mount -t tmpfs -o size=256k none /srv", "")
-		checkDownloads(b, o)
+	rig.OnEachFlavor(t, func(r rig.Rig, flavor lab.Flavor) {
+		o := newOrigin(r.T)
+		r.Prints("mount -t tmpfs -o size=256k none /srv", "")
+		checkDownloads(r, o)
 		if flavor == lab.BusyBox {
-			b.refuses(kinds.Download{Path: "/srv/f", URL: o.tls.URL + "/file", Refetch: true}, "cannot verify certificates")
-			b.refuses(kinds.Download{Path: "/srv/f", URL: o.plain.URL + "/file?token=" + urlPassword, Refetch: true}, "credentials")
+			r.Refuses(kinds.Download{Path: "/srv/f", URL: o.tls.URL + "/file", Refetch: true}, "cannot verify certificates")
+			r.Refuses(kinds.Download{Path: "/srv/f", URL: o.plain.URL + "/file?token=" + urlPassword, Refetch: true}, "credentials")
 			return
 		}
-		checkGuardedDownloads(b, o)
+		checkGuardedDownloads(r, o)
 
-		b.prints("rm /usr/bin/curl /srv/*", "")
-		checkDownloads(b, o)
-		checkGuardedDownloads(b, o)
+		r.Prints("rm /usr/bin/curl /srv/*", "")
+		checkDownloads(r, o)
+		checkGuardedDownloads(r, o)
 
-		b.prints("rm /usr/bin/wget", "")
-		b.refuses(kinds.Download{Path: "/srv/f", URL: o.plain.URL + "/file", Refetch: true}, "neither curl nor wget")
+		r.Prints("rm /usr/bin/wget", "")
+		r.Refuses(kinds.Download{Path: "/srv/f", URL: o.plain.URL + "/file", Refetch: true}, "neither curl nor wget")
 	})
 }
 
-func checkDownloads(b site, o *origin) {
+func checkDownloads(r rig.Rig, o *origin) {
 	digest := schemas.Digest([]byte(served))
 	spec := kinds.Download{Path: "/srv/f", URL: o.plain.URL + "/moved", SHA256: strings.ToUpper(digest)}
 	spec.Mode, spec.Owner = new(schemas.Mode(0o750)), "plain"
-	b.changes(spec)
+	r.Changes(spec)
 	asked := o.requests.Load()
 	spec.Mode = new(schemas.Mode(0o640))
-	if b.changes(spec); o.requests.Load() != asked {
-		b.t.Error("a file that matches was fetched again")
+	if r.Changes(spec); o.requests.Load() != asked {
+		r.T.Error("a file that matches was fetched again")
 	}
 
 	spec.SHA256 = schemas.Digest(nil)
-	if detail := b.refuses(spec, "does not have the given sha256"); !strings.Contains(detail, digest) {
-		b.t.Errorf("the real digest is not in %q", detail)
+	if detail := r.Refuses(spec, "does not have the given sha256"); !strings.Contains(detail, digest) {
+		r.T.Errorf("the real digest is not in %q", detail)
 	}
 	spec.SHA256, spec.Refetch = "", true
 	for path, words := range map[string]string{
@@ -133,20 +133,20 @@ func checkDownloads(b site, o *origin) {
 		"/part": "broke off", "/part?of=99": "broke off", fmt.Sprint("/part?stall&of=", int64(schemas.MaxSource+1)): "16 GiB",
 	} {
 		spec.URL = o.plain.URL + path
-		b.refuses(spec, words)
+		r.Refuses(spec, words)
 	}
 	spec.URL = o.plain.URL + "/part?stall"
-	stalled := converge(spec, b.root)
+	stalled := r.Request(schemas.Converge, spec)
 	stalled.Timeout = time.Second
-	expectFailure(b.t, b.one(stalled), schemas.CodeTimeout)
-	b.prints("cd /srv; ls -A; stat -c '%a %U' f; cat f", "f\n640 plain\n"+served)
+	r.ExpectFailure(r.Do(stalled), schemas.CodeTimeout)
+	r.Prints("cd /srv; ls -A; stat -c '%a %U' f; cat f", "f\n640 plain\n"+served)
 
-	b.changes(kinds.Download{Path: "/srv/f", URL: o.plain.URL + "/empty", Refetch: true})
-	b.prints("stat -c '%a %U %s' /srv/f", "640 plain 0\n")
-	checkEncodedDownloads(b, o)
+	r.Changes(kinds.Download{Path: "/srv/f", URL: o.plain.URL + "/empty", Refetch: true})
+	r.Prints("stat -c '%a %U %s' /srv/f", "640 plain 0\n")
+	checkEncodedDownloads(r, o)
 }
 
-func checkEncodedDownloads(b site, o *origin) {
+func checkEncodedDownloads(r rig.Rig, o *origin) {
 	text, sent := schemas.Digest([]byte(served)), schemas.Digest(packed())
 	for _, c := range []struct{ path, pinned, want string }{
 		{"notes.txt", "", text},
@@ -155,39 +155,36 @@ func checkEncodedDownloads(b site, o *origin) {
 		{"notes.txt", sent, sent},
 		{"a.tar.gz", text, text},
 	} {
-		b.changes(kinds.Download{Path: "/srv/f", URL: o.plain.URL + "/packed/" + c.path, SHA256: c.pinned, Refetch: true})
-		b.prints("sha256sum </srv/f", c.want+"  -\n")
+		r.Changes(kinds.Download{Path: "/srv/f", URL: o.plain.URL + "/packed/" + c.path, SHA256: c.pinned, Refetch: true})
+		r.Prints("sha256sum </srv/f", c.want+"  -\n")
 	}
-	b.refuses(kinds.Download{Path: "/srv/f", URL: o.plain.URL + "/packed/f?as=br", Refetch: true}, "Content-Encoding: br")
-	b.refuses(kinds.Download{Path: "/srv/f", URL: o.plain.URL + "/packed/f?cut", Refetch: true}, "cannot unpack")
-	b.prints("cd /srv; ls -A; stat -c '%a %U' f; cat f", "f\n640 plain\n"+served)
+	r.Refuses(kinds.Download{Path: "/srv/f", URL: o.plain.URL + "/packed/f?as=br", Refetch: true}, "Content-Encoding: br")
+	r.Refuses(kinds.Download{Path: "/srv/f", URL: o.plain.URL + "/packed/f?cut", Refetch: true}, "cannot unpack")
+	r.Prints("cd /srv; ls -A; stat -c '%a %U' f; cat f", "f\n640 plain\n"+served)
 }
 
 // checkGuardedDownloads is for the clients that can verify a certificate and keep a secret.
-func checkGuardedDownloads(b site, o *origin) {
+func checkGuardedDownloads(r rig.Rig, o *origin) {
 	from := func(url string) kinds.Download { return kinds.Download{Path: "/srv/f", URL: url, Refetch: true} }
 	private := strings.Replace(o.tls.URL, "//", "//me:"+urlPassword+"%2F@", 1)
 	const authorities = "/etc/ssl/certs/ca-certificates.crt"
-	b.prints("cat /usr/share/ca-certificates/mozilla/ISRG* >"+authorities, "")
-	if detail := b.refuses(from(private+"/private?key="+urlPassword), "does not trust"); strings.Contains(detail, urlPassword) {
-		b.t.Errorf("the password is in %q", detail)
+	r.Prints("cat /usr/share/ca-certificates/mozilla/ISRG* >"+authorities, "")
+	if detail := r.Refuses(from(private+"/private?key="+urlPassword), "does not trust"); strings.Contains(detail, urlPassword) {
+		r.T.Errorf("the password is in %q", detail)
 	}
-	must(b.t, b.host.WriteFile(authorities, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: o.tls.Certificate().Raw}), 0o644))
-	b.changes(from(private + "/private"))
+	r.Must(r.Host.WriteFile(authorities, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: o.tls.Certificate().Raw}), 0o644))
+	r.Changes(from(private + "/private"))
 
 	downgraded := from(o.tls.URL + "/moved")
-	b.refuses(downgraded, "without TLS")
+	r.Refuses(downgraded, "without TLS")
 	downgraded.SHA256 = schemas.Digest([]byte(served))
-	b.changes(downgraded)
+	r.Changes(downgraded)
 
-	log, err := history.Open(b.dataDir)
-	must(b.t, err)
-	defer log.Close()
-	must(b.t, log.Read(b.t.Context(), history.Filter{}, func(event *schemas.Event) error {
+	for _, event := range r.Events() {
 		encoded, err := json.Marshal(event)
+		r.Must(err)
 		if strings.Contains(string(encoded), urlPassword) {
-			b.t.Errorf("the password is in %s", encoded)
+			r.T.Errorf("the password is in %s", encoded)
 		}
-		return err
-	}))
+	}
 }

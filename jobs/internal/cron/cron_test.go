@@ -1,4 +1,4 @@
-package worker_test
+package cron_test
 
 import (
 	"fmt"
@@ -7,19 +7,11 @@ import (
 	"testing"
 	"time"
 
-	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/deploy/lab"
-	"terraform.local/tfsystem/deploy/lab/labtest"
+	"terraform.local/tfsystem/deploy/lab/rig"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 )
-
-func cronExpect(t *testing.T, host *lab.Host, script, want string) {
-	t.Helper()
-	if got, err := host.Run(script); err != nil || got != want {
-		t.Fatalf("%s: got %q (%v), want %q", script, got, err, want)
-	}
-}
 
 func TestCronDaemonRunsEntriesWhole(t *testing.T) {
 	t.Parallel()
@@ -27,19 +19,17 @@ func TestCronDaemonRunsEntriesWhole(t *testing.T) {
 	for daemon, flavor := range map[string]lab.Flavor{"cron": lab.Debian, "crond": lab.BusyBox} {
 		t.Run(daemon, func(t *testing.T) {
 			t.Parallel()
-			host, r := labtest.Host(t, lab.Options{Flavor: flavor}), newRig(t)
-			root := recipient(t, host, "deploy")
-			root.Target.Sudo = true
+			r := rig.Start(t, lab.Options{Flavor: flavor})
 			// Other people's bytes, which Debian's crontab -l would take for its own header.
 			const theirs = "# a\n# \xe9\x81 100%\r\n\n0 0 1 1 * echo 'x'\\%\n"
 			const spool = "/var/spool/cron/crontabs/plain"
-			must(t, host.WriteFile(spool, []byte(theirs), 0o600))
+			r.Must(r.Host.WriteFile(spool, []byte(theirs), 0o600))
 
 			longest := strings.Repeat("x", 998-len("printf \\%s  >/tmp/new5; mv /tmp/new5 /tmp/out5 # tfsystem[5%]")-3)
 			var specs []kinds.Cron
 			schedule := "@reboot"
 			if flavor == lab.BusyBox { // Debian's build would crash at it, so this one has to wait for the minute.
-				expectFailure(t, r.one(converge(kinds.Cron{Name: "n", Schedule: schedule, Command: "true"}, root)), schemas.CodeUnsupported)
+				r.ExpectFailure(r.Converge(kinds.Cron{Name: "n", Schedule: schedule, Command: "true"}), schemas.CodeUnsupported)
 				schedule = "* * * * 0-7"
 			}
 			cases := [][2]string{{`"$V"`, value}, {`"${V-unset}"`, "unset"}, {`'a\\b\%c'`, `a\\b\%c`}, {`"é # $(echo '"')"`, `é # "`}, {`\'`, "'"}, {longest, longest}}
@@ -52,67 +42,68 @@ func TestCronDaemonRunsEntriesWhole(t *testing.T) {
 				if i == 3 && flavor == lab.Debian {
 					spec.File = "app"
 				}
-				expectStatus(t, r.one(converge(spec, root)), schemas.Changed)
+				r.Changes(spec)
 				specs = append(specs, spec)
 			}
-			cronExpect(t, host, daemon+" </dev/null >/dev/null 2>&1", "")
+			r.Prints(daemon+" </dev/null >/dev/null 2>&1", "")
 			if flavor == lab.BusyBox {
 				time.Sleep(time.Until(time.Now().Truncate(time.Minute).Add(time.Minute)))
 			}
 			for i, c := range cases {
-				awaitFile(t, host, fmt.Sprint("/tmp/out", i))
-				cronExpect(t, host, fmt.Sprintf("stat -c %%U /tmp/out%d; cat /tmp/out%[1]d", i), "plain\n"+c[1])
+				r.AwaitFile(fmt.Sprint("/tmp/out", i))
+				r.Prints(fmt.Sprintf("stat -c %%U /tmp/out%d; cat /tmp/out%[1]d", i), "plain\n"+c[1])
 			}
 			for _, spec := range specs {
 				spec.Ensure = schemas.Absent
-				expectStatus(t, r.one(converge(spec, root)), schemas.Changed)
+				r.Changes(spec)
 			}
-			cronExpect(t, host, "test ! -e /etc/cron.d/app && tail -n 4 "+spool, theirs)
+			r.Prints("test ! -e /etc/cron.d/app && tail -n 4 "+spool, theirs)
 
 			spec := kinds.Cron{Name: "n", User: "root", Schedule: "@daily", Command: "true"}
-			expectFailure(t, r.one(observe(spec, recipient(t, host, "plain"))), schemas.CodePermission)
+			r.ExpectFailure(r.As("plain").Observe(spec), schemas.CodePermission)
 			spec.User = "nobody-here"
-			expectFailure(t, r.one(converge(spec, root)), schemas.CodeNotFound)
+			r.ExpectFailure(r.Converge(spec), schemas.CodeNotFound)
 			if spec.User, spec.File = "", "app"; flavor == lab.BusyBox {
-				expectFailure(t, r.one(converge(spec, root)), schemas.CodeUnsupported)
+				r.ExpectFailure(r.Converge(spec), schemas.CodeUnsupported)
 			}
 		})
 	}
 }
 
 func TestCronSharedTables(t *testing.T) {
-	host, r := labtest.Host(t, lab.Options{}), newRig(t)
-	root, plain := recipient(t, host, "root"), recipient(t, host, "plain")
-	var requests []broker.Request
+	t.Parallel()
+	r := rig.Start(t, lab.Options{}).As("root")
+	plain := r.As("plain")
+	var requests []rig.Request
 	for i := range 6 {
 		spec := kinds.Cron{Name: fmt.Sprint(i), User: "plain", Schedule: "@daily", Command: "true"}
-		requests = append(requests, converge(spec, []broker.Recipient{root, plain}[i%2]))
+		requests = append(requests, []rig.Rig{r, plain}[i%2].Request(schemas.Converge, spec))
 	}
-	for result := range r.start(t.Context(), requests...) {
-		expectStatus(t, result, schemas.Changed)
+	for _, result := range r.DoAll(requests...) {
+		r.ExpectStatus(result, schemas.Changed)
 	}
-	cronExpect(t, host, "crontab -u plain -l | wc -l", "6\n")
+	r.Prints("crontab -u plain -l | wc -l", "6\n")
 
 	spec := kinds.Cron{Name: "n", File: "app", Schedule: "@daily", Command: "true"}
-	must(t, host.WriteFile("/etc/cron.d/app", []byte("@daily root a # tfsystem[n]\n# b\r\n@daily root c # tfsystem[n]\n# d"), 0o644))
-	expectStatus(t, r.one(converge(spec, root)), schemas.Changed)
-	cronExpect(t, host, "cat /etc/cron.d/app; chmod 666 /etc/cron.d/app", "@daily root true # tfsystem[n]\n# b\r\n# d\n")
-	expectFailure(t, r.one(converge(spec, root)), schemas.CodeHost)
+	r.Must(r.Host.WriteFile("/etc/cron.d/app", []byte("@daily root a # tfsystem[n]\n# b\r\n@daily root c # tfsystem[n]\n# d"), 0o644))
+	r.Changes(spec)
+	r.Prints("cat /etc/cron.d/app; chmod 666 /etc/cron.d/app", "@daily root true # tfsystem[n]\n# b\r\n# d\n")
+	r.ExpectFailure(r.Converge(spec), schemas.CodeHost)
 
-	cronExpect(t, host, `printf '# a\r\n' | crontab -u plain -`, "")
-	expectFailure(t, r.one(converge(kinds.Cron{Name: "n", Schedule: "@daily", Command: "true"}, plain)), schemas.CodeUnsupported)
+	r.Prints(`printf '# a\r\n' | crontab -u plain -`, "")
+	r.ExpectFailure(plain.Converge(kinds.Cron{Name: "n", Schedule: "@daily", Command: "true"}), schemas.CodeUnsupported)
 
-	cronExpect(t, host, "echo plain >/etc/cron.deny", "")
+	r.Prints("echo plain >/etc/cron.deny", "")
 	spec.File = ""
-	expectFailure(t, r.one(observe(spec, plain)), schemas.CodeHost)
-	cronExpect(t, host, "rm /usr/bin/crontab", "")
-	expectFailure(t, r.one(converge(spec, root)), schemas.CodeUnsupported)
+	r.ExpectFailure(plain.Observe(spec), schemas.CodeHost)
+	r.Prints("rm /usr/bin/crontab", "")
+	r.ExpectFailure(r.Converge(spec), schemas.CodeUnsupported)
 }
 
 // Each case is put to the daemon itself: it must run just the entries for which the job succeeded.
 func TestCronSucceedsOnlyWhereItRuns(t *testing.T) {
 	t.Parallel()
-	b := newSite(t, lab.Debian)
+	r := rig.Start(t, lab.Options{})
 	cases := []struct {
 		name     string
 		inFile   bool
@@ -144,25 +135,25 @@ func TestCronSucceedsOnlyWhereItRuns(t *testing.T) {
 		if c.inFile {
 			spec.File, table = c.name, kinds.CronDir+c.name
 		}
-		b.prints("useradd "+c.name, "")
-		b.changes(spec)
-		b.prints("table="+table+"; stat -c %a $table; "+c.damage, "600\n")
+		r.Prints("useradd "+c.name, "")
+		r.Changes(spec)
+		r.Prints("table="+table+"; stat -c %a $table; "+c.damage, "600\n")
 		if c.name == "deleted" {
-			b.changes(kinds.Link{Path: "/srv/link", Target: "x"}) // A change makes the worker forget the accounts that it has looked up.
+			r.Changes(kinds.Link{Path: "/srv/link", Target: "x"}) // A change makes the worker forget the accounts that it has looked up.
 		}
 		if c.obstacle != "" {
-			b.refuses(spec, c.obstacle)
+			r.Refuses(spec, c.obstacle)
 			continue
 		}
-		if result := b.one(converge(spec, b.root)); result.Failure != nil {
+		if result := r.Converge(spec); result.Failure != nil {
 			t.Fatalf("%s: %v", c.name, result.Failure)
 		}
 		running = append(running, "/tmp/ran-"+c.name)
 	}
-	b.prints("cron </dev/null >/dev/null 2>&1", "")
+	r.Prints("cron </dev/null >/dev/null 2>&1", "")
 	for _, mark := range running {
-		awaitFile(t, b.host, mark)
+		r.AwaitFile(mark)
 	}
 	slices.Sort(running)
-	b.prints("echo /tmp/ran-*", strings.Join(running, " ")+"\n")
+	r.Prints("echo /tmp/ran-*", strings.Join(running, " ")+"\n")
 }

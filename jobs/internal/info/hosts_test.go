@@ -1,4 +1,4 @@
-package worker_test
+package info_test
 
 import (
 	"reflect"
@@ -6,23 +6,18 @@ import (
 	"testing"
 
 	"terraform.local/tfsystem/deploy/lab"
-	"terraform.local/tfsystem/deploy/lab/labtest"
+	"terraform.local/tfsystem/deploy/lab/rig"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
 func TestInfoOnRealHosts(t *testing.T) {
-	r := newRig(t)
-	ask := func(host *lab.Host) kinds.InfoState {
-		result := r.one(observe(kinds.Info{}, recipient(t, host, "plain")))
-		if result.Failure != nil {
-			t.Fatal(result.Failure)
-		}
-		return decode[kinds.InfoState](t, result.Before)
+	ask := func(r rig.Rig) kinds.InfoState {
+		return rig.Before[kinds.InfoState](r, r.As("plain").Observe(kinds.Info{}))
 	}
-	debian := labtest.Host(t, lab.Options{})
-	_, err := debian.Run("echo 127.0.1.1 " + debian.Name + ".example.test " + debian.Name + " >>/etc/hosts")
-	must(t, err)
-	full, box := ask(debian), ask(labtest.Host(t, lab.Options{Flavor: lab.BusyBox}))
+	debian := rig.Start(t, lab.Options{})
+	name := debian.Host.Name
+	debian.Prints("echo 127.0.1.1 "+name+".example.test "+name+" >>/etc/hosts", "")
+	full, box := ask(debian), ask(rig.Start(t, lab.Options{Flavor: lab.BusyBox}))
 	for _, found := range []kinds.InfoState{full, box} {
 		if found.CPUs < 1 || found.MemoryBytes < 1<<20 || found.Kernel == "" || found.Arch == "" || found.Groups[0].Name != "root" ||
 			!slices.ContainsFunc(found.Mounts, func(m kinds.InfoMount) bool { return m.Path == "/" && m.Type == "overlay" }) ||
@@ -32,12 +27,11 @@ func TestInfoOnRealHosts(t *testing.T) {
 	}
 	// The two share a kernel, so their different tools must agree.
 	shared := func(s kinds.InfoState) []any { return []any{s.PrimaryIPv4, s.PrimaryIPv6, s.Interfaces[0], s.Disks} }
-	if t.Log(shared(full)); !reflect.DeepEqual(shared(full), shared(box)) || full.FQDN != debian.Name+".example.test" || box.FQDN != box.Hostname {
+	if t.Log(shared(full)); !reflect.DeepEqual(shared(full), shared(box)) || full.FQDN != name+".example.test" || box.FQDN != box.Hostname {
 		t.Errorf("Debian is %s with %+v, BusyBox %s with %+v", full.FQDN, shared(full), box.FQDN, shared(box))
 	}
 
-	_, err = debian.Run("rm /usr/bin/ip /usr/lib/os-release")
-	must(t, err)
+	debian.Prints("rm /usr/bin/ip /usr/lib/os-release", "")
 	if bare := ask(debian); bare.Interfaces != nil || bare.PrimaryIPv4 != "" || bare.OS.ID != "" || bare.CPUs != full.CPUs {
 		t.Errorf("without ip and os-release, got %+v", bare)
 	}

@@ -1,4 +1,4 @@
-package worker_test
+package python_test
 
 import (
 	"fmt"
@@ -13,9 +13,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/labtest"
+	"terraform.local/tfsystem/deploy/lab/rig"
 	"terraform.local/tfsystem/deploy/lab/scenario"
 	"terraform.local/tfsystem/deploy/lab/wheels"
 	"terraform.local/tfsystem/schemas"
@@ -27,82 +27,83 @@ const (
 	pythonVenv  = "/opt/my app/venv"
 )
 
-// pythonSite is a host with pip, uv and a folder of wheels.
-type pythonSite struct {
-	*rig
-	host    *lab.Host
-	to      broker.Recipient
+// pythonHost is a host with pip, uv and a folder of wheels.
+type pythonHost struct {
+	rig.Rig
 	manager kinds.PythonManager
 }
 
-func newPythonSite(t *testing.T, manager kinds.PythonManager) *pythonSite {
-	t.Helper()
-	host := labtest.Host(t, lab.Options{})
-	if manager == kinds.UV {
-		uv, err := exec.LookPath("uv")
-		labtest.Require(t, err == nil, "needs uv on PATH")
-		uv, err = filepath.EvalSymlinks(uv)
-		must(t, err)
-		must(t, host.ShareAs(uv, "/usr/local/bin/uv"))
-	}
-	must(t, wheels.Put(host, pythonLinks,
+func installUV(r rig.Rig) {
+	r.T.Helper()
+	uv, err := exec.LookPath("uv")
+	labtest.Require(r.T, err == nil, "needs uv on PATH")
+	uv, err = filepath.EvalSymlinks(uv)
+	r.Must(err)
+	r.Must(r.Host.ShareAs(uv, "/usr/bin/uv"))
+}
+
+func putWheels(r rig.Rig) {
+	r.T.Helper()
+	r.Must(wheels.Put(r.Host, pythonLinks,
 		wheels.Wheel{Name: "foo-bar", Version: "1.0.0", Source: "print(1)"},
 		wheels.Wheel{Name: "foo-bar", Version: "2.0", Source: "print(2)"},
 		wheels.Wheel{Name: "app", Version: "1", Requires: []string{"Base (>=1)", `plugin; extra == "more"`, `never; python_version < "3"`}},
 		wheels.Wheel{Name: "base", Version: "1"},
 		wheels.Wheel{Name: "plugin", Version: "1"},
 	))
-	to := recipient(t, host, "deploy")
-	to.Target.Sudo = true
-	return &pythonSite{newRig(t), host, to, manager}
 }
 
-func (s *pythonSite) spec(version string, names ...string) kinds.PythonPackages {
+func newPythonHost(t *testing.T, manager kinds.PythonManager) *pythonHost {
+	t.Helper()
+	r := rig.Start(t, lab.Options{})
+	if manager == kinds.UV {
+		installUV(r)
+	}
+	putWheels(r)
+	return &pythonHost{r, manager}
+}
+
+func (s *pythonHost) spec(version string, names ...string) kinds.PythonPackages {
 	return kinds.PythonPackages{Names: names, Version: version, Manager: s.manager, Virtualenv: pythonVenv, FindLinks: []string{pythonLinks}}
 }
 
-func (s *pythonSite) change(spec kinds.PythonPackages) {
-	s.t.Helper()
-	expectStatus(s.t, s.one(converge(spec, s.to)), schemas.Changed)
-}
-
-func (s *pythonSite) expectDrift(spec kinds.PythonPackages, want ...string) {
-	s.t.Helper()
-	if result := s.one(observe(spec, s.to)); result.Failure != nil || !slices.Equal(result.Drift, want) {
-		s.t.Fatalf("got the drift %q (%#v), want %q", result.Drift, result.Failure, want)
+func (s *pythonHost) expectDrift(spec kinds.PythonPackages, want ...schemas.Drift) {
+	s.T.Helper()
+	if result := s.Observe(spec); result.Failure != nil || !slices.Equal(result.Drift, want) {
+		s.T.Fatalf("got the drift %q (%#v), want %q", result.Drift, result.Failure, want)
 	}
 }
 
 // expectRefusal returns all that the user would read.
-func (s *pythonSite) expectRefusal(spec kinds.PythonPackages, code schemas.Code, message, detail string) string {
-	s.t.Helper()
-	result := s.one(converge(spec, s.to))
-	expectFailure(s.t, result, code)
+func (s *pythonHost) expectRefusal(spec kinds.PythonPackages, code schemas.Code, message, detail string) string {
+	s.T.Helper()
+	result := s.Converge(spec)
+	s.ExpectFailure(result, code)
 	if !strings.Contains(result.Failure.Message, message) || !strings.Contains(result.Failure.Detail, detail) {
-		s.t.Fatalf("got %#v, want %q and %q", result.Failure, message, detail)
+		s.T.Fatalf("got %#v, want %q and %q", result.Failure, message, detail)
 	}
 	return result.Failure.Message + "\n" + result.Failure.Detail
 }
 
 // sh runs a script that must succeed, with the virtualenv in $venv.
-func (s *pythonSite) sh(script string) {
-	s.t.Helper()
-	_, err := s.host.Run("set -e; venv='" + pythonVenv + "'; " + script)
-	must(s.t, err)
+func (s *pythonHost) sh(script string) {
+	s.T.Helper()
+	_, err := s.Host.Run("set -e; venv='" + pythonVenv + "'; " + script)
+	s.Must(err)
 }
 
-// One virtualenv serves each manager's whole story, as putting pip into one takes seconds.
+// One virtualenv serves all of a manager's checks, as putting pip into one takes seconds.
 func TestPythonPackages(t *testing.T) {
 	for _, manager := range []kinds.PythonManager{kinds.Pip, kinds.UV} {
 		t.Run(string(manager), func(t *testing.T) {
 			t.Parallel()
-			s := newPythonSite(t, manager)
+			s := newPythonHost(t, manager)
 
 			// Two at once, before even the parent is there to hold a lock.
 			makers := 0
-			for result := range s.start(t.Context(), converge(s.spec("1.0", "foo-bar"), s.to), converge(s.spec("", "app"), s.to)) {
-				expectStatus(t, result, schemas.Changed)
-				if decode[kinds.PythonState](t, result.Before).MissingFrom == "/opt/my app" {
+			for _, result := range s.DoAll(s.Request(schemas.Converge, s.spec("1.0", "foo-bar")), s.Request(schemas.Converge, s.spec("", "app"))) {
+				s.ExpectStatus(result, schemas.Changed)
+				if rig.Before[kinds.PythonState](s.Rig, result).MissingFrom == "/opt/my app" {
 					makers++
 				}
 			}
@@ -112,7 +113,7 @@ func TestPythonPackages(t *testing.T) {
 			s.expectDrift(s.spec("1", "Foo_Bar"))
 			s.expectDrift(s.spec("2", "Foo_Bar"), "foo-bar version")
 			for _, version := range []string{"2", "1"} {
-				s.change(s.spec(version, "foo.bar"))
+				s.Changes(s.spec(version, "foo.bar"))
 				s.sh(`test "$("$venv/bin/python" -Bm foo_bar)" = ` + version)
 			}
 
@@ -120,7 +121,7 @@ func TestPythonPackages(t *testing.T) {
 			s.expectDrift(s.spec("", "app[More]"), "plugin missing")
 			s.sh(`rm "$venv"/lib/*/site-packages/base-1.dist-info/RECORD; ln -sf /gone "$venv/bin/python"`)
 			s.expectDrift(s.spec("", "app"), "virtualenv broken", "base missing")
-			s.change(s.spec("", "app[More]"))
+			s.Changes(s.spec("", "app[More]"))
 			s.sh(`"$venv/bin/python" -c 'import app, base, plugin'`)
 
 			s.expectRefusal(s.spec("", "nonesuch"), schemas.CodeNotFound, "check the name", "nonesuch")
@@ -134,19 +135,19 @@ func TestPythonPackages(t *testing.T) {
 				Ensure: schemas.Absent, Manager: manager, Virtualenv: pythonVenv, Dismantle: true, PruneTo: "/opt/my app",
 				Release: []string{"base", "foo-bar", "private"},
 			}
-			s.change(undo)
+			s.Changes(undo)
 			s.expectDrift(s.spec("", "app", "foo-bar"), "foo-bar missing")
 			undo.Release, undo.Dependencies = []string{"app"}, []string{"base", "plugin"}
 			s.sh(`touch "$venv/bin/mine"`)
-			s.change(undo)
+			s.Changes(undo)
 			s.sh(`test -e "$venv/pyvenv.cfg"; rm "$venv/bin/mine"`)
-			s.change(undo)
+			s.Changes(undo)
 			s.sh(`test ! -e '/opt/my app'`)
 		})
 	}
 }
 
-func (s *pythonSite) installFromPrivateIndex() {
+func (s *pythonHost) installFromPrivateIndex() {
 	const password = "s3cret/p@ssword"
 	// Each source package makes pip start itself again, to install what builds that.
 	private, builder, tool := wheels.Wheel{Name: "private", Version: "1"}, wheels.Wheel{Name: "builder", Version: "1"}, wheels.Wheel{Name: "tool", Version: "1"}
@@ -156,7 +157,7 @@ func (s *pythonSite) installFromPrivateIndex() {
 	}
 	var onCommandLine atomic.Bool
 	index := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if lines, _ := s.host.Run("cat /proc/[0-9]*/cmdline"); strings.Contains(lines, "s3cret") || strings.Contains(lines, "t0ken") {
+		if lines, _ := s.Host.Run("cat /proc/[0-9]*/cmdline"); strings.Contains(lines, "s3cret") || strings.Contains(lines, "t0ken") {
 			onCommandLine.Store(true)
 		}
 		switch _, given, _ := r.BasicAuth(); {
@@ -181,19 +182,20 @@ func (s *pythonSite) installFromPrivateIndex() {
 	spec.IndexURL = (&url.URL{Scheme: "http", User: url.UserPassword("ci", password), Host: index.Listener.Addr().String(), Path: "/t0ken/simple"}).String()
 	failure := s.expectRefusal(spec, schemas.CodeNotFound, "index_url", "private")
 	spec.Version = "1"
-	s.change(spec)
+	s.Changes(spec)
 	s.sh("! grep -rqs s3cret /tmp")
-	logged, err := scenario.FindMarker("s3cret%2Fp", s.dataDir)
-	if must(s.t, err); len(logged) > 0 || onCommandLine.Load() || strings.Contains(failure, "s3cret") {
-		s.t.Errorf("the password is in the history %q, on a command line (%v) or in %q", logged, onCommandLine.Load(), failure)
+	logged, err := scenario.FindMarker("s3cret%2Fp", s.DataDir)
+	s.Must(err)
+	if len(logged) > 0 || onCommandLine.Load() || strings.Contains(failure, "s3cret") {
+		s.T.Errorf("the password is in the history %q, on a command line (%v) or in %q", logged, onCommandLine.Load(), failure)
 	}
 }
 
 func TestPythonEnvironments(t *testing.T) {
 	t.Parallel()
-	s := newPythonSite(t, kinds.UV)
+	s := newPythonHost(t, kinds.UV)
 
-	expectStatus(t, s.one(converge(s.spec(""), s.to)), schemas.Unchanged)
+	s.ExpectStatus(s.Converge(s.spec("")), schemas.Unchanged)
 
 	// A first install that fails leaves nothing, and a directory that was there stays.
 	s.expectRefusal(s.spec("", "nonesuch"), schemas.CodeNotFound, "", "nonesuch")
@@ -204,24 +206,24 @@ func TestPythonEnvironments(t *testing.T) {
 
 	// A virtualenv that cannot be read is not an empty one.
 	s.sh(`rm "$venv/data"`)
-	s.change(s.spec("", "base"))
+	s.Changes(s.spec("", "base"))
 	for _, closed := range []string{`"$venv"/lib/*/site-packages`, `"$venv/lib"`, `"$venv"`, `"$venv/.."`} {
 		s.sh("chmod 700 " + closed)
-		expectFailure(t, s.one(observe(s.spec("", "base"), recipient(t, s.host, "plain"))), schemas.CodePermission)
+		s.ExpectFailure(s.As("plain").Observe(s.spec("", "base")), schemas.CodePermission)
 	}
 
 	// A system Python that is not externally managed takes packages from either manager.
 	s.sh("rm /usr/lib/python3*/EXTERNALLY-MANAGED")
 	for _, manager := range []kinds.PythonManager{kinds.Pip, kinds.UV} {
 		system := kinds.PythonPackages{Names: []string{"base"}, Manager: manager, FindLinks: []string{pythonLinks}}
-		s.change(system)
+		s.Changes(system)
 		s.sh("python3 -c 'import base'")
 		system.Ensure = schemas.Absent
-		s.change(system)
+		s.Changes(system)
 	}
 	s.expectDrift(kinds.PythonPackages{Names: []string{"DBus.Python"}}) // Debian's, with an egg-info.
 
-	s.sh("umount /usr/local/bin/uv; rm /usr/local/bin/uv")
+	s.sh("umount /usr/bin/uv; rm /usr/bin/uv")
 	s.expectRefusal(s.spec("", "app"), schemas.CodeUnsupported, "no uv", "")
 	s.sh("rm /usr/bin/python3")
 	s.expectRefusal(kinds.PythonPackages{Names: []string{"app"}}, schemas.CodeUnsupported, "no python3", "")

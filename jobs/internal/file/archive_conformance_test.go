@@ -1,0 +1,31 @@
+package file_test
+
+import (
+	"testing"
+
+	"terraform.local/tfsystem/jobs/jobstest"
+	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
+)
+
+func TestArchiveConforms(t *testing.T) {
+	jobstest.Run(t, "archive", []jobstest.Case{{
+		Name:  "new, from the host",
+		Given: "cd /tmp; mkdir -p app-1/bin; echo run >app-1/bin/app; tar -czf /srv/app.tar.gz app-1",
+		Spec:  kinds.Archive{Path: "/opt/new", RemoteSource: "/srv/app.tar.gz", StripComponents: 1, Owner: "plain", Tree: kinds.Tree{Record: "test"}},
+		Drift: []schemas.Drift{schemas.DriftMissing},
+		Probe: "stat -c %U /opt/new/bin/app; cat /opt/new/bin/app", Want: "plain run",
+		Damage: []jobstest.Damage{
+			{Script: "echo edited >/opt/new/bin/app", Drift: []schemas.Drift{`changed "bin/app"`}},
+			{Script: "chown root /opt/new/bin/app", Drift: []schemas.Drift{`mode or owner of "bin/app"`}},
+		},
+	}, {
+		Name:  "found, and sent with the job",
+		Given: "mkdir /opt/found; cd /opt/found; echo old >app; echo theirs >notes",
+		Spec:  kinds.Archive{Path: "/opt/found", Tree: treeOf(t, map[string]string{"app": "run\n", "manual": "read\n"})},
+		Drift: []schemas.Drift{"source", `missing "manual"`, `changed "app"`},
+		Probe: "cat /opt/found/*", Want: "run read theirs",
+		Damage: []jobstest.Damage{{Script: "rm /opt/found/manual", Drift: []schemas.Drift{`missing "manual"`}}},
+		Leaves: []string{"/opt/found/app"}, Undone: "run theirs",
+	}})
+}

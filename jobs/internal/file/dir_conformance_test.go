@@ -1,0 +1,32 @@
+package file_test
+
+import (
+	"testing"
+
+	"terraform.local/tfsystem/jobs/jobstest"
+	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
+)
+
+func TestDirConforms(t *testing.T) {
+	jobstest.Run(t, "dir", []jobstest.Case{{
+		Name: "new, with its parents",
+		Spec: kinds.Dir{
+			Path: "/srv/new/data", Ownership: kinds.Ownership{Mode: new(schemas.Mode(0o2750)), Owner: "plain"}, Parentage: kinds.Parentage{Parents: true},
+		},
+		Drift: []schemas.Drift{schemas.DriftMissing},
+		Probe: "stat -c '%F %a %U' /srv/new/data", Want: "directory 2750 plain",
+		Damage: []jobstest.Damage{
+			{Script: "chown root /srv/new/data; chmod 2777 /srv/new/data", Drift: []schemas.Drift{"mode 2777", "owner root"}},
+			{Script: "rmdir /srv/new/data", Drift: []schemas.Drift{schemas.DriftMissing}},
+		},
+	}, {
+		Name:  "found",
+		Given: "mkdir -m 755 /srv/found; touch /srv/found/theirs",
+		Spec:  kinds.Dir{Path: "/srv/found", Ownership: kinds.Ownership{Mode: new(schemas.Mode(0o700))}},
+		Drift: []schemas.Drift{"mode 0755"},
+		Probe: "stat -c %a /srv/found; ls /srv/found", Want: "700 theirs",
+		Damage: []jobstest.Damage{{Script: "chmod 711 /srv/found", Drift: []schemas.Drift{"mode 0711"}}},
+		Leaves: []string{"/srv/found"}, Undone: "700 theirs",
+	}})
+}

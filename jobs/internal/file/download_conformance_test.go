@@ -1,0 +1,40 @@
+package file_test
+
+import (
+	"testing"
+
+	"terraform.local/tfsystem/jobs/jobstest"
+	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
+)
+
+func TestDownloadConforms(t *testing.T) {
+	url, digest := newOrigin(t).plain.URL+"/file", schemas.Digest([]byte(served))
+	jobstest.Run(t, "download", []jobstest.Case{{
+		Name: "new, with its parents",
+		Spec: kinds.Download{
+			Path: "/srv/new/tool", URL: url, SHA256: digest,
+			Ownership: kinds.Ownership{Mode: new(schemas.Mode(0o755))}, Parentage: kinds.Parentage{Parents: true},
+		},
+		Drift: []schemas.Drift{schemas.DriftMissing},
+		Probe: "stat -c %a /srv/new/tool; sha256sum </srv/new/tool", Want: "755 " + digest + " -",
+		Damage: []jobstest.Damage{
+			{Script: "echo more >>/srv/new/tool", Drift: []schemas.Drift{schemas.DriftContent}},
+			{Script: "chmod 600 /srv/new/tool", Drift: []schemas.Drift{"mode 0600"}},
+		},
+	}, {
+		Name:  "new, with no digest",
+		Spec:  kinds.Download{Path: "/srv/unpinned", URL: url},
+		Drift: []schemas.Drift{schemas.DriftMissing},
+		Probe: "sha256sum </srv/unpinned", Want: digest + " -",
+		Damage: []jobstest.Damage{{Script: "rm /srv/unpinned", Drift: []schemas.Drift{schemas.DriftMissing}}},
+	}, {
+		Name:  "found",
+		Given: "echo theirs >/srv/found",
+		Spec:  kinds.Download{Path: "/srv/found", URL: url, SHA256: digest},
+		Drift: []schemas.Drift{schemas.DriftContent},
+		Probe: "sha256sum </srv/found", Want: digest + " -",
+		Damage: []jobstest.Damage{{Script: ": >/srv/found", Drift: []schemas.Drift{schemas.DriftContent}}},
+		Leaves: []string{"/srv/found"}, Undone: digest + " -",
+	}})
+}

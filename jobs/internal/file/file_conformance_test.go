@@ -1,0 +1,42 @@
+package file_test
+
+import (
+	"testing"
+
+	"terraform.local/tfsystem/jobs/jobstest"
+	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
+)
+
+func TestFileConforms(t *testing.T) {
+	jobstest.Run(t, "file", []jobstest.Case{{
+		Name: "new, with its parents",
+		Spec: kinds.File{
+			Path: "/srv/new/etc/app.conf", Content: new("port 80\n"),
+			Ownership: kinds.Ownership{Mode: new(schemas.Mode(0o640)), Owner: "plain", Group: "adm"}, Parentage: kinds.Parentage{Parents: true},
+		},
+		Drift: []schemas.Drift{schemas.DriftMissing},
+		Probe: "cd /srv/new/etc && stat -c '%a %U:%G' app.conf && cat app.conf", Want: "640 plain:adm port 80",
+		Damage: []jobstest.Damage{
+			{Script: "echo port 81 >/srv/new/etc/app.conf", Drift: []schemas.Drift{schemas.DriftContent}},
+			{Script: "cd /srv/new/etc; chmod 666 app.conf; chown root:root app.conf", Drift: []schemas.Drift{"mode 0666", "owner root", "group root"}},
+			{Script: "rm /srv/new/etc/app.conf", Drift: []schemas.Drift{schemas.DriftMissing}},
+		},
+	}, {
+		Name:  "found",
+		Given: "echo theirs >/srv/found; chmod 604 /srv/found; chown plain /srv/found",
+		Spec:  kinds.File{Path: "/srv/found", Content: new("ours\n")},
+		Drift: []schemas.Drift{schemas.DriftContent},
+		Probe: "stat -c '%a %U' /srv/found; cat /srv/found", Want: "604 plain ours",
+		Damage: []jobstest.Damage{{Script: "echo more >>/srv/found", Drift: []schemas.Drift{schemas.DriftContent}}},
+		Leaves: []string{"/srv/found"}, Undone: "604 plain ours",
+	}, {
+		Name:  "absent",
+		Given: "touch /srv/unwanted",
+		Spec:  kinds.File{Path: "/srv/unwanted", Ensure: schemas.Absent},
+		Drift: []schemas.Drift{schemas.DriftPresent},
+		Probe: "ls /srv/unwanted || echo gone", Want: "gone",
+		Damage: []jobstest.Damage{{Script: "touch /srv/unwanted", Drift: []schemas.Drift{schemas.DriftPresent}}},
+		Leaves: []string{"/srv/unwanted"}, Undone: "gone",
+	}})
+}

@@ -1,0 +1,31 @@
+package file_test
+
+import (
+	"testing"
+
+	"terraform.local/tfsystem/jobs/jobstest"
+	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
+)
+
+func TestTreeConforms(t *testing.T) {
+	site := treeOf(t, map[string]string{"index": "hello\n", "css/site": "plain\n"})
+	jobstest.Run(t, "dir", []jobstest.Case{{
+		Name:  "new",
+		Spec:  kinds.Dir{Path: "/srv/new", Tree: site, Purge: true},
+		Drift: []schemas.Drift{schemas.DriftMissing},
+		Probe: "cd /srv/new && grep -r . . | sort", Want: "./css/site:plain ./index:hello",
+		Damage: []jobstest.Damage{
+			{Script: "echo edited >/srv/new/index", Drift: []schemas.Drift{`changed "index"`}},
+			{Script: "cd /srv/new; rm css/site; echo x >stray", Drift: []schemas.Drift{`missing "css/site"`, `extra "stray"`}},
+		},
+	}, {
+		Name:  "found",
+		Given: "mkdir /srv/found; cd /srv/found; echo old >index; echo theirs >notes",
+		Spec:  kinds.Dir{Path: "/srv/found", Tree: site},
+		Drift: []schemas.Drift{"source", `missing "css" and 1 more`, `changed "index"`},
+		Probe: "cd /srv/found && grep -r . . | sort", Want: "./css/site:plain ./index:hello ./notes:theirs",
+		Damage: []jobstest.Damage{{Script: "rm /srv/found/css/site", Drift: []schemas.Drift{`missing "css/site"`}}},
+		Leaves: []string{"/srv/found/index"}, Undone: "./index:hello ./notes:theirs",
+	}})
+}

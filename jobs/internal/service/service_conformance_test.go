@@ -1,0 +1,39 @@
+package service_test
+
+import (
+	"testing"
+
+	"terraform.local/tfsystem/jobs/jobstest"
+	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
+)
+
+func TestServiceConforms(t *testing.T) {
+	up := kinds.ServiceSettings{State: kinds.ServiceRunning, Enabled: kinds.SwitchOn}
+	down := kinds.ServiceSettings{State: kinds.ServiceStopped, Enabled: kinds.SwitchOff}
+	jobstest.Run(t, "service", []jobstest.Case{{
+		Name: "started and enabled", Needs: jobstest.Systemd,
+		Given: servicePrelude + `unit idle $etc "$install"; systemctl daemon-reload`,
+		Spec:  kinds.Service{Name: "idle", ServiceSettings: up},
+		Drift: []schemas.Drift{"stopped", "not enabled"},
+		Probe: "systemctl is-active idle; systemctl is-enabled idle", Want: "active enabled",
+		Damage: []jobstest.Damage{
+			{Script: "systemctl stop idle", Drift: []schemas.Drift{"stopped"}},
+			{Script: "systemctl disable idle", Drift: []schemas.Drift{"not enabled"}},
+		},
+	}, {
+		Name: "stopped and disabled", Needs: jobstest.Systemd,
+		Given: servicePrelude + `unit busy $etc "$install"; systemctl enable --now busy`,
+		Spec:  kinds.Service{Name: "busy", ServiceSettings: down},
+		Drift: []schemas.Drift{"running", "enabled"},
+		Probe: "systemctl is-active busy; systemctl is-enabled busy", Want: "inactive disabled",
+		Damage: []jobstest.Damage{{Script: "systemctl start busy", Drift: []schemas.Drift{"running"}}},
+	}, {
+		Name: "started and enabled", Needs: jobstest.OpenRC,
+		Given: `cd /etc/init.d; printf '%s\n' '#!/sbin/openrc-run' 'start() { touch /run/up; }' 'stop() { rm /run/up; }' >idle; chmod +x idle`,
+		Spec:  kinds.Service{Name: "idle", ServiceSettings: up},
+		Drift: []schemas.Drift{"stopped", "not enabled"},
+		Probe: "ls /run/up; rc-update show default", Want: "/run/up idle | default",
+		Damage: []jobstest.Damage{{Script: "rc-service idle stop; rc-update del idle default", Drift: []schemas.Drift{"stopped", "not enabled"}}},
+	}})
+}
