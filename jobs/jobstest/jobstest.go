@@ -42,8 +42,8 @@ type Case struct {
 
 	Damage []Damage
 
-	// Leaves has the paths that the undo does not bring back to how they began, since it never takes back
-	// some changes to a thing that was there first. A directory stands for all beneath it.
+	// Leaves has the paths that the undo is meant to leave changed, such as a file that was there first.
+	// A directory stands for all beneath it.
 	Leaves []string
 	// Undone is what Probe prints after the undo. By default it prints what it did at first.
 	Undone string

@@ -10,16 +10,18 @@ import (
 )
 
 // snapshotScript prints "PATH<tab>FACTS<tab>STAMP" for each entry, and then "DIGEST  PATH" for each file.
-// It leaves out the lock and the copies that the account tools keep, and needs no more than BusyBox has.
-// A directory has no stamp, since each lock that comes and goes in it would change that.
+// It needs no more than BusyBox has, and leaves out:
+//   - what the host's own tools keep for themselves: locks, copies, caches and databases;
+//   - a directory's stamp, which each lock that comes and goes in it would change;
+//   - a crontab's digest, since crontab writes the time into it.
 const snapshotScript = `set -e
 list() {
 	find $(ls -d /etc /home /opt /root /srv /usr/local /var/spool/cron ` + jobs.RootFolder + ` 2>/dev/null) \
-		\( -path '/etc/*-' -o -name .pwd.lock \) -prune -o "$@"
+		\( -path '/etc/*-' -o -name .pwd.lock -o -name cron.update -o -path /root/.cache -o -path /root/.rpmdb \) -prune -o "$@"
 }
 list -type d -exec stat -c '%n	directory %a %u:%g	' {} +
 list ! -type d -exec stat -c '%n	%N %a %u:%g	%i %z' {} +
-list -type f -exec md5sum {} +
+list -type f ! -path '/var/spool/cron/*' -exec md5sum {} +
 `
 
 // snapshot is what a host's files and the case's probe say at one moment.

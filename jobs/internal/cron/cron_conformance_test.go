@@ -32,6 +32,6 @@ func TestCronConforms(t *testing.T) {
 		Drift: []schemas.Drift{"command"},
 		Probe: "crontab -u careful -l", Want: "0 1 * * * ours # tfsystem[found]",
 		Damage: []jobstest.Damage{{Script: "crontab -u careful -l | sed p | crontab -u careful -", Drift: []schemas.Drift{"duplicated"}}},
-		Leaves: []string{"/var/spool/cron/crontabs/careful"}, Undone: "0 1 * * * ours # tfsystem[found]",
+		Undone: "0 1 * * * ours # tfsystem[found]",
 	}})
 }

@@ -21,6 +21,7 @@ func TestAuthorizedKeysConforms(t *testing.T) {
 			{Script: "echo " + other + " >>/home/plain/.ssh/authorized_keys", Drift: []schemas.Drift{"unwanted keys"}},
 			{Script: "chmod 666 /home/plain/.ssh/authorized_keys", Drift: []schemas.Drift{"owner or mode"}},
 		},
+		Leaves: []string{"/home/plain/.ssh"}, Undone: "700 plain",
 	}, {
 		Name:  "found",
 		Given: "printf '%s\\n' '" + key + "' '" + other + "' >" + found,

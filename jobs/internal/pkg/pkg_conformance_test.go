@@ -17,7 +17,7 @@ func TestPkgConforms(t *testing.T) {
 		Prepare: publishTwoVersions(packages.Deb, "new"),
 		Spec:    kinds.Pkg{Names: []string{"new"}, Manager: kinds.Apt, Version: "2"},
 		Drift:   []schemas.Drift{"new missing"},
-		Probe:   "cat /opt/deb-new && dpkg-query -Wf '${Status}' new", Want: "2 install ok installed",
+		Probe:   "cat /srv/deb-new && dpkg-query -Wf '${Status}' new", Want: "2 install ok installed",
 		Damage: []jobstest.Damage{{Script: "dpkg -r new", Drift: []schemas.Drift{"new missing"}}},
 	}, {
 		Name: "found, with apt", Needs: jobstest.Apt,
@@ -25,24 +25,24 @@ func TestPkgConforms(t *testing.T) {
 		Given:   installOld,
 		Spec:    kinds.Pkg{Names: []string{"found"}, Manager: kinds.Apt, Version: "2"},
 		Drift:   []schemas.Drift{"found at 1"},
-		Probe:   "cat /opt/deb-found && dpkg-query -Wf '${Version}' found", Want: "2 2",
+		Probe:   "cat /srv/deb-found && dpkg-query -Wf '${Version}' found", Want: "2 2",
 		Damage: []jobstest.Damage{{Script: installOld, Drift: []schemas.Drift{"found at 1"}}},
-		Leaves: []string{"/opt/deb-found"}, Undone: "2 2",
+		Leaves: []string{"/srv/deb-found"}, Undone: "2 2",
 	}, {
 		Name: "new, with dnf", Needs: jobstest.DNF,
 		Prepare: publishTwoVersions(packages.RPM, "new"),
 		Spec:    kinds.Pkg{Names: []string{"new"}, Manager: kinds.Dnf, Version: "2"},
 		Drift:   []schemas.Drift{"new missing"},
-		Probe:   "cat /opt/rpm-new && rpm -q new", Want: "2 new-2-1.noarch",
+		Probe:   "cat /srv/rpm-new && rpm -q new", Want: "2 new-2-1.noarch",
 		Damage: []jobstest.Damage{{Script: "rpm -e new", Drift: []schemas.Drift{"new missing"}}},
 	}})
 }
 
-// publishTwoVersions offers 1 and 2 of a package whose file, /opt/FORMAT-NAME, holds its version.
+// publishTwoVersions offers 1 and 2 of a package whose file, /srv/FORMAT-NAME, holds its version.
 func publishTwoVersions(format packages.Format, name string) func(rig.Rig) {
 	return func(r rig.Rig) {
 		for _, version := range []string{"1", "2"} {
-			files := map[string]string{"/opt/" + string(format) + "-" + name: version + "\n"}
+			files := map[string]string{"/srv/" + string(format) + "-" + name: version + "\n"}
 			r.Must(packages.Publish(r.Host, format, packages.Package{Name: name, Version: version, Files: files}))
 		}
 	}
