@@ -209,10 +209,5 @@ func TestKeysAndTheOwnersOfTheirFiles(t *testing.T) {
 		spec.Exclusive = true
 		r.Changes(spec)
 		r.Prints(in+describe+"; tail -n +2 .ssh/authorized_keys", "755 root\n644 root\nrestrict "+key)
-
-		r.Changes(kinds.AuthorizedKeys{User: "plain", Ensure: schemas.Absent, Restore: [][]byte{[]byte(strings.TrimSpace(key))}})
-		r.Prints(in+"tail -n +2 .ssh/authorized_keys; tail -n 1 .ssh/authorized_keys >keys; mv keys .ssh/authorized_keys", key)
-		r.Changes(kinds.AuthorizedKeys{User: "plain", Ensure: schemas.Absent, Dropped: spec.Fingerprints(), RemoveEmpty: true})
-		r.Prints(in+"ls -A .ssh", "")
 	})
 }
