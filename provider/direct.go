@@ -96,7 +96,7 @@ func (d *Direct) Import(ctx context.Context, kind Kind, id string, reveal bool) 
 // Run runs a request on one host.
 func (d *Direct) Run(ctx context.Context, to broker.Recipient, request broker.Request) broker.Result {
 	request.Recipients = []broker.Recipient{to}
-	return d.session.Ask(ctx, request)
+	return d.session.Do(ctx, request)[to.Target.Host]
 }
 
 // Observe runs a request on one host, and decodes the state that it finds into found, unless that is nil.

@@ -41,7 +41,7 @@ func New(version string, queues Queues) (_ provider.ProviderWithFunctions, end f
 	s := &system{version: version, queues: queues}
 	return s, func() {
 		if session := s.session.Load(); session != nil {
-			session.End()
+			session.Plans.Save()
 		}
 	}
 }

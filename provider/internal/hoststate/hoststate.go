@@ -1,6 +1,6 @@
 // Package hoststate is what one resource knows of one host, as it is kept in Terraform's private state.
 //
-// A host is in one Phase, has left one Trace, and was last seen with one Sight. Only the methods here change them.
+// A Host has a Phase, a RecordStatus, an UndoStatus and the last Observation. Only the methods here change them.
 package hoststate
 
 import (
@@ -12,22 +12,22 @@ import (
 // Host is one host of one resource.
 type Host struct {
 	Route Route `json:"route,omitzero"`
-	// Memo is the kind's own.
+	// Memo is what the resource's kind keeps about the host.
 	Memo json.RawMessage `json:"memo,omitempty"`
-	// Inherited is a memo of release 0.1.0, which says what to undo until the host's record does.
-	Inherited json.RawMessage `json:"inherited,omitempty"`
-	// Stamp rises whenever the resource changes the host.
+	// LegacyMemo is a memo of release 0.1.0, which says what to undo until the host's record does.
+	LegacyMemo json.RawMessage `json:"inherited,omitempty"`
+	// Stamp is a counter that rises whenever the resource changes the host.
 	Stamp int `json:"stamp,omitempty"`
 
-	Phase Phase `json:"phase,omitempty"`
-	Trace Trace `json:"trace,omitempty"`
-	Stake Stake `json:"stake,omitempty"`
-	Sight Sight `json:"sight,omitzero"`
+	Phase    Phase        `json:"phase,omitempty"`
+	Record   RecordStatus `json:"trace,omitempty"`
+	Undo     UndoStatus   `json:"stake,omitempty"`
+	Observed Observation  `json:"sight,omitzero"`
 	// Drained says that a rollout has begun on the host and not ended, in whichever phase.
 	Drained bool `json:"drained,omitempty"`
 }
 
-// Phase is where a host stands with its resource. The values are what fleet.drift says.
+// Phase is how far the resource has got on a host. The values are what fleet.drift says.
 type Phase string
 
 // The phases. An apply visits a member in any but Applied, even if nothing differs there.
@@ -41,62 +41,105 @@ const (
 	Unrecorded  Phase = "not in the host's record"
 	// Dropped has left the resource, and its undo is pending.
 	Dropped Phase = "dropped, not undone yet"
-	// HandedOn has left too, and another resource of the same apply was to finish its undo. The next refresh checks.
-	HandedOn Phase = "handed on"
+	// Delegated has left too, and another resource of the same apply was to finish its undo. The next refresh checks.
+	Delegated Phase = "handed on"
 )
 
-// Trace is what the host's record has of the resource.
-type Trace string
+// RecordStatus is what the host's record has of the resource.
+type RecordStatus string
 
-// The traces.
 const (
 	// Untouched has had no job that could have changed it.
-	Untouched Trace = ""
-	// Unsure has had one whose end is not known.
-	Unsure Trace = "unsure"
+	Untouched RecordStatus = ""
+	// Unsure has had such a job, whose outcome is not known.
+	Unsure RecordStatus = "unsure"
 	// Unlisted holds the thing, but has no record of it: it was imported, is from release 0.1.0, or has no usable record.
-	Unlisted  Trace = "unlisted"
-	Recorded  Trace = "recorded"
-	Withdrawn Trace = "withdrawn"
+	Unlisted RecordStatus = "unlisted"
+	// Recorded lists the resource.
+	Recorded RecordStatus = "recorded"
+	// Withdrawn has been told that the resource is leaving.
+	Withdrawn RecordStatus = "withdrawn"
 )
 
-// Stake is what a destroy has to take back.
-type Stake string
+// UndoStatus says whether a destroy has anything to take back.
+type UndoStatus string
 
-// The stakes.
+// The statuses. UndoLost was Undoable, but the host's record no longer says how.
 const (
-	Nothing  Stake = ""
-	Undoable Stake = "undoable"
-	// Forgotten was undoable, but the host's record no longer says how.
-	Forgotten Stake = "forgotten"
+	NoUndo   UndoStatus = ""
+	Undoable UndoStatus = "undoable"
+	UndoLost UndoStatus = "forgotten"
 )
 
-// Left reports whether the host is no longer a member.
-func (h *Host) Left() bool { return h.Phase == Dropped || h.Phase == HandedOn }
-
-// Owed reports whether an apply must visit a member even if nothing differs.
-func (h *Host) Owed() bool { return h.Phase != Applied && !h.Left() }
-
-// Arriving reports whether the resource knows of nothing that it has on the host.
-func (h *Host) Arriving() bool {
-	return h.Trace == Untouched || h.Trace == Unsure || h.Trace == Withdrawn
+// Observation is what the last refresh found.
+type Observation struct {
+	Drift []schemas.Drift `json:"drift,omitempty"`
+	// Problem is why it could not look.
+	Problem *schemas.Failure `json:"problem,omitempty"`
+	// Shown says that the attributes tell all of the drift: the host holds what they say.
+	Shown bool `json:"shown,omitempty"`
+	// Fresh says that the refresh under way has looked.
+	Fresh bool `json:"-"`
 }
 
-// Enrol makes the host due, until an apply says how it went.
-func (h *Host) Enrol() { h.Phase, h.Sight.Problem = Due, nil }
+// HasLeft reports whether the host is no longer a member.
+func (h *Host) HasLeft() bool { return h.Phase == Dropped || h.Phase == Delegated }
+
+// NeedsApply reports whether an apply must visit a member even if nothing differs.
+func (h *Host) NeedsApply() bool { return h.Phase != Applied && !h.HasLeft() }
+
+// IsNew reports whether the resource knows of nothing that it has on the host.
+func (h *Host) IsNew() bool { return h.Record != Unlisted && h.Record != Recorded }
+
+// InRecord reports whether the host's record is known to have the resource, or to have had it.
+func (h *Host) InRecord() bool { return h.Record == Recorded || h.Record == Withdrawn }
+
+// Drifted reports whether the host differs in a way that the attributes do not tell.
+func (h *Host) Drifted() bool { return len(h.Observed.Drift) > 0 && !h.Observed.Shown }
+
+// Unreachable reports whether the host did not answer.
+func (h *Host) Unreachable() bool {
+	return h.Observed.Problem != nil && h.Observed.Problem.Code == schemas.CodeUnreachable
+}
+
+// Refused reports whether the host answered, and could not be looked at. A failure of the queue tells nothing of the host.
+func (h *Host) Refused() bool {
+	return h.Observed.Problem != nil && !h.Unreachable() && h.Observed.Problem.Code != schemas.CodeQueue
+}
+
+// SetDrift notes a refresh that succeeded.
+func (h *Host) SetDrift(drift []schemas.Drift) { h.Observed = Observation{Drift: drift, Fresh: true} }
+
+// SetProblem notes one that did not, or with nil clears that. The drift that was last seen stays.
+func (h *Host) SetProblem(problem *schemas.Failure) { h.Observed.Problem = problem }
+
+// MarkShown notes that the attributes now tell the drift.
+func (h *Host) MarkShown() { h.Observed.Shown = true }
+
+// ClearShown precedes an apply, after which the attributes are the configuration's again. A host that is not due agrees with it.
+func (h *Host) ClearShown(due bool) {
+	if h.Observed.Shown && !due {
+		h.Observed.Drift = nil
+	}
+	h.Observed.Shown = false
+}
+
+// MarkDue begins an apply. The host stays due until that says how it went.
+func (h *Host) MarkDue() { h.Phase, h.Observed.Problem = Due, nil }
 
 // Succeed ends an apply that went well.
 func (h *Host) Succeed() {
-	h.Phase, h.Sight = Applied, Sight{}
-	if h.Trace != Recorded {
-		h.Trace = Unlisted
+	h.Phase, h.Observed = Applied, Observation{}
+	if h.Record != Recorded {
+		h.Record = Unlisted
 	}
 }
 
 // Fail ends one that did not. A host that does not answer stays due.
 func (h *Host) Fail(failure *schemas.Failure) {
-	if h.Phase = Failed; failure.Code == schemas.CodeUnreachable {
-		h.Phase, h.Sight.Problem = Due, failure
+	h.Phase = Failed
+	if failure.Code == schemas.CodeUnreachable {
+		h.Phase, h.Observed.Problem = Due, failure
 	}
 }
 
@@ -104,38 +147,38 @@ func (h *Host) Fail(failure *schemas.Failure) {
 func (h *Host) HoldBack() { h.Phase = HeldBack }
 
 // Adopt is for a host that holds the thing without any apply of this resource.
-func (h *Host) Adopt() { h.Trace = Unlisted }
+func (h *Host) Adopt() { h.Record = Unlisted }
 
-// Assume is for a host of which only the name is known, and that may hold anything.
-func (h *Host) Assume() { h.Trace = Unsure }
+// MarkUnsure is for a host of which only the name is known, and that may hold anything.
+func (h *Host) MarkUnsure() { h.Record = Unsure }
 
-// Changed takes in what a converge, or any other job that writes to the record, has learnt from it. standing may be nil.
-func (h *Host) Changed(standing *schemas.Standing, mayHaveChanged bool) {
+// AfterChange takes in what a job that writes to the record has learnt from it. standing may be nil.
+func (h *Host) AfterChange(standing *schemas.Standing, mayHaveChanged bool) {
 	switch {
 	case standing != nil && standing.Fault == nil && standing.Known:
 		switch {
 		case standing.Undoable:
-			h.Stake = Undoable
-		case h.Stake == Undoable && standing.New && h.Trace == Recorded:
-			h.Stake = Forgotten
-		case h.Stake == Undoable:
-			h.Stake = Nothing
+			h.Undo = Undoable
+		case h.Undo == Undoable && standing.New && h.Record == Recorded:
+			h.Undo = UndoLost
+		case h.Undo == Undoable:
+			h.Undo = NoUndo
 		}
-		h.Trace, h.Stamp = Recorded, max(h.Stamp, standing.Stamp)
+		h.Record, h.Stamp = Recorded, max(h.Stamp, standing.Stamp)
 	case standing != nil && standing.Fault != nil:
-		if mayHaveChanged || h.Stake == Undoable {
-			h.Stake = Forgotten
+		if mayHaveChanged || h.Undo == Undoable {
+			h.Undo = UndoLost
 		}
-		h.Trace = Unlisted
-	case mayHaveChanged && h.Trace != Recorded:
-		h.Trace = Unsure
+		h.Record = Unlisted
+	case mayHaveChanged && h.Record != Recorded:
+		h.Record = Unsure
 	}
 }
 
-// Compare takes in what a refresh has read in the record. That may know more than the state, if Terraform was killed.
-// Unless the resource has things to protect, it need not be there.
-func (h *Host) Compare(standing *schemas.Standing, hasThings bool) {
-	if standing == nil || h.Left() {
+// AfterRefresh takes in what a refresh has read in the record. That may know more than the state, if Terraform was killed.
+// A resource that has no things to protect need not be in it.
+func (h *Host) AfterRefresh(standing *schemas.Standing, hasThings bool) {
+	if standing == nil || h.HasLeft() {
 		return
 	}
 	h.Drained = h.Drained || standing.Drained
@@ -143,7 +186,7 @@ func (h *Host) Compare(standing *schemas.Standing, hasThings bool) {
 	case h.Phase != Applied:
 	case standing.Known && standing.Stamp > h.Stamp || standing.Drained || standing.Unsettled:
 		h.Phase = Interrupted
-	case h.Trace == Recorded && (!standing.Known && hasThings || standing.Doubted):
+	case h.Record == Recorded && (!standing.Known && hasThings || standing.Doubted):
 		h.Phase = Unrecorded
 	}
 }
@@ -151,25 +194,39 @@ func (h *Host) Compare(standing *schemas.Standing, hasThings bool) {
 // Withdraw notes that the record has released the resource's things, whose undo may still be to come.
 // If the destroy fails and the resource stays after all, an apply must declare them again.
 func (h *Host) Withdraw(sudo bool) {
-	h.Trace, h.Inherited, h.Route.Sudo = Withdrawn, nil, sudo
+	h.Record, h.LegacyMemo, h.Route.Sudo = Withdrawn, nil, sudo
 	if h.Phase == Applied {
 		h.Phase = Interrupted
 	}
 }
 
 // Drop is for a host that has left, and whose undo is not done. problem is set if it has to wait for the host.
-func (h *Host) Drop(problem *schemas.Failure) { h.Phase, h.Sight = Dropped, Sight{Problem: problem} }
+func (h *Host) Drop(problem *schemas.Failure) {
+	h.Phase, h.Observed = Dropped, Observation{Problem: problem}
+}
 
-// HandOn is Drop for an undo that another resource is to finish.
-func (h *Host) HandOn() { h.Phase, h.Sight = HandedOn, Sight{} }
+// Delegate is Drop for an undo that another resource is to finish.
+func (h *Host) Delegate() { h.Phase, h.Observed = Delegated, Observation{} }
 
-// Succeeds makes the host what another name of the same machine was.
-func (h *Host) Succeeds(former *Host) {
+// RenameFrom takes over what was known under another name of the same machine.
+func (h *Host) RenameFrom(former *Host) {
 	route, phase := h.Route, h.Phase
 	*h = *former
 	route.Sudo = former.Route.Sudo
-	h.Route, h.Phase, h.Sight.Problem = route, phase, nil
+	h.Route, h.Phase, h.Observed.Problem = route, phase, nil
 }
 
-// InRecord reports whether the host's record is known to have the resource, or to have had it.
-func (h *Host) InRecord() bool { return h.Trace == Recorded || h.Trace == Withdrawn }
+// LegacyNote is what release 0.1.0 left on a host for the next resource of the same thing.
+type LegacyNote struct {
+	Memo    json.RawMessage `json:"memo"`
+	State   json.RawMessage `json:"state"`
+	Drained bool            `json:"drained"`
+}
+
+// NoteIn is the zero note if a job has found none that can be read. Things then stay in place.
+func NoteIn(standing *schemas.Standing) (note LegacyNote) {
+	if standing != nil && len(standing.Note) > 0 {
+		_ = json.Unmarshal(standing.Note, &note)
+	}
+	return note
+}

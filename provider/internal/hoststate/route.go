@@ -2,7 +2,7 @@ package hoststate
 
 import "terraform.local/tfsystem/schemas"
 
-// Route is the way to a host, remembered for an undo that comes when the provider block no longer has it.
+// Route is how a host was reached, remembered for an undo that comes when the provider block no longer has it.
 type Route struct {
 	// Machine answered last, when the inventory gave Address and InstanceID.
 	Machine    schemas.Machine `json:"machine,omitzero"`
@@ -14,7 +14,7 @@ type Route struct {
 	Entry *Entry `json:"entry,omitempty"`
 }
 
-// Entry is the part of an inventory's that is no secret.
+// Entry is the part of an inventory entry that is no secret.
 type Entry struct {
 	Pool    string   `json:"pool,omitempty"`
 	User    string   `json:"user,omitempty"`
@@ -32,20 +32,21 @@ func (r Route) Replaced(now schemas.Target) bool {
 	return r.InstanceID != "" && now.InstanceID != "" && r.InstanceID != now.InstanceID
 }
 
-// Moved reports whether it might. Only the host key can tell.
+// Moved reports whether the name might stand for another machine. Only the host key can tell.
 func (r Route) Moved(now schemas.Target) bool {
 	return r.Address != now.Address || r.InstanceID != now.InstanceID
 }
 
-// Meet notes which machine answered, and starts afresh if it is a new one, which it reports.
+// SetMachine notes which machine answered, and starts afresh if it is a new one, which it reports.
 // A new key at the old address is one that the user vouched for, not a new machine.
-func (h *Host) Meet(target schemas.Target, machine schemas.Machine) (isNew bool) {
+func (h *Host) SetMachine(target schemas.Target, machine schemas.Machine) (isNew bool) {
 	if machine == (schemas.Machine{}) {
 		return false
 	}
 	was := h.Route
 	elsewhere := was.Machine.Address != machine.Address || was.InstanceID != target.InstanceID
-	if isNew = was.Machine != (schemas.Machine{}) && was.Machine.HostKey != machine.HostKey && elsewhere; isNew {
+	isNew = was.Machine != (schemas.Machine{}) && was.Machine.HostKey != machine.HostKey && elsewhere
+	if isNew {
 		*h = Host{Phase: NewMachine}
 	}
 	h.Route.Machine, h.Route.Address, h.Route.InstanceID = machine, target.Address, target.InstanceID

@@ -2,196 +2,200 @@ package lifecycle
 
 import (
 	"context"
-	"fmt"
 	"maps"
 
 	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/provider/internal/dispatch"
 	"terraform.local/tfsystem/provider/internal/hoststate"
+	"terraform.local/tfsystem/provider/internal/names"
+	"terraform.local/tfsystem/provider/internal/report"
+	"terraform.local/tfsystem/provider/internal/rollout"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
-func (a *application) converge(ctx context.Context, hosts []string) {
+// converge sends the apply's jobs.
+func (a *apply) converge(ctx context.Context, hosts []string) {
 	a.carryOver(ctx, hosts)
-	for _, name := range hosts {
-		a.arriving[name] = a.ledger.Hosts[name].Arriving()
-	}
-	for _, e := range a.errands(Apply, hosts, a.stamps) {
-		for _, name := range e.hosts {
-			a.errandOf[name] = e
+	for _, g := range a.specGroups(Apply, hosts, a.stamps) {
+		for _, name := range g.hosts {
+			a.visits[name].group, a.visits[name].isNew = g, a.Host(name).IsNew()
 		}
 	}
-	if err := a.upload(ctx, hosts); err != nil {
-		a.failures.blame(hosts, schemas.AsFailure(err))
-		return
+	if a.needsUpload(ctx, hosts) {
+		attachment, discard, err := a.Upload(ctx, a.openContent)
+		if err != nil {
+			a.failures.SetAll(hosts, schemas.AsFailure(err))
+			return
+		}
+		defer discard()
+		a.attachment = attachment
 	}
-	if a.attachment != nil {
-		defer a.discard(context.WithoutCancel(ctx))
+	op := rollout.Operation{
+		Name: "apply", Route: a.ToBootingMember,
+		Change: func(batch []string) report.Failures { return a.change(ctx, batch) },
+		Mark:   func(batch []string, op schemas.RecordOp) report.Failures { return a.mark(ctx, batch, op) },
 	}
-	quiet := a.sift(ctx, a.failures.spare(hosts))
-	paced := kinds.Without(a.failures.spare(hosts), quiet)
-	maps.Copy(a.failures, a.change(ctx, quiet))
-	maps.Copy(a.failures, a.rollout.run(ctx, operation{
-		name: "apply", route: a.toBootingMember,
-		change: func(batch []string) failures { return a.change(ctx, batch) },
-		mark:   func(batch []string, op schemas.RecordOp) failures { return a.mark(ctx, batch, op) },
-		excused: func(name string, failure *schemas.Failure) bool {
-			return a.skipsSilent() && isUnreachable(name, failure)
-		},
-	}, paced))
-	a.atFormerRoutes(ctx, a.movedRecords, schemas.Record{Op: schemas.Forget, ID: a.ledger.ID}) // What stays there only keeps things.
-	a.sweep.report(a.standings)
+	if a.SkipsUnreachable() {
+		op.Excused = []schemas.Code{schemas.CodeUnreachable}
+	}
+	hosts = a.failures.Passed(hosts)
+	unchanged := a.findUnchanged(ctx, hosts)
+	maps.Copy(a.failures, a.change(ctx, unchanged))
+	maps.Copy(a.failures, a.rollout.Run(ctx, op, kinds.Without(hosts, unchanged)))
+	a.onFormerRecords(ctx, a.carriedOver, schemas.Record{Op: schemas.Forget, ID: a.Private.ID}) // If it fails, things are only kept longer.
+	a.diagnostics.Append(a.undos.Warnings()...)
 }
 
-// resourceOn is what a host's record is told with a job.
-func (a *application) resourceOn(name string) schemas.Resource {
-	host, r := a.ledger.Hosts[name], a.own
-	r.Arriving, r.Occasion = a.arriving[name], a.subject.occasion(a.errandOf[name].on)
-	if r.Inherits = a.carried[name]; host.Inherited != nil && a.prior != nil {
-		r.Inherits = a.inherits(host)
-		// Release 0.1.0 kept no digest. The refresh has compared the content with the state.
-		r.WroteContent = len(host.Sight.Drift) == 0 && host.Stamp > 0
+// needsUpload reports whether there is content too large for a spec, and some host lacks it.
+func (a *apply) needsUpload(ctx context.Context, hosts []string) (needed bool) {
+	if a.openContent == nil {
+		return false
 	}
-	return r
+	all := a.send(ctx, hosts, schemas.Observe, func(g *specGroup) schemas.Spec { return g.spec })
+	for _, result := range all {
+		needed = a.adapter.model().(Uploader).NeedsUpload(result.Drift, result.Before) || needed
+	}
+	maps.Copy(a.failures, all.Failures().TakeCode(schemas.CodeUnreachable)) // Nobody waits for those twice.
+	return needed
 }
 
-// jobsFor has one request for each set of hosts that get the same.
-func (a *application) jobsFor(hosts []string, action schemas.Action, specOf func(*errand) schemas.Spec) []broker.Request {
-	type likeness struct {
-		errand                    *errand
-		arriving, drifted, wrote  bool
-		inherited, carriedOverFor string
+// send makes one request for each set of hosts that get the same job.
+func (a *apply) send(ctx context.Context, hosts []string, action schemas.Action, specOf func(*specGroup) schemas.Spec) dispatch.Results {
+	type jobKey struct {
+		group                   *specGroup
+		isNew, drifted, changed bool
+		legacyMemo, carriedFor  string
 	}
-	var requests []broker.Request
-	alike := map[likeness]int{}
-	for _, name := range hosts {
-		host := a.ledger.Hosts[name]
-		looks := likeness{a.errandOf[name], a.arriving[name], len(host.Sight.Drift) > 0, host.Stamp > 0, string(host.Inherited), ""}
+	keyOf := func(name string) jobKey {
+		host, v := a.Host(name), a.visits[name]
+		key := jobKey{v.group, v.isNew, len(host.Observed.Drift) > 0, host.Stamp > 0, string(host.LegacyMemo), ""}
 		if a.carried[name] != nil {
-			looks.carriedOverFor = name
+			key.carriedFor = name
 		}
-		if _, known := alike[looks]; !known {
-			alike[looks] = len(requests)
-			requests = append(requests, broker.Request{
-				Action: action, Spec: specOf(looks.errand), Resource: new(a.resourceOn(name)), Timeout: a.timeout(), Attachment: a.attachment,
-			})
-		}
-		requests[alike[looks]].Recipients = append(requests[alike[looks]].Recipients, a.toBootingMember(name))
+		return key
 	}
-	return requests
+	return a.Do(ctx, dispatch.Batch(hosts, a.ToBootingMember, keyOf, func(name string) broker.Request {
+		spec := specOf(a.visits[name].group)
+		return broker.Request{Action: action, Spec: spec, Resource: a.selfOn(name, spec), Timeout: a.Timeout(), Attachment: a.attachment}
+	})...)
 }
 
-// sift finds the hosts that a rollout would drain for nothing.
-func (a *application) sift(ctx context.Context, hosts []string) (quiet []string) {
+// selfOn is what a host's record is told with a job.
+func (a *apply) selfOn(name string, spec schemas.Spec) *schemas.Resource {
+	host, v, self := a.Host(name), a.visits[name], a.self
+	self.Arriving, self.Occasion, self.Inherits = v.isNew, a.adapter.occasion(v.group.on), a.carried[name]
+	if host.LegacyMemo != nil && a.prior != nil {
+		self.Inherits = a.priorApplied.LegacyDeclarations(host)
+		// Release 0.1.0 kept no digest. The refresh has compared the content with the state.
+		self.WroteContent = len(host.Observed.Drift) == 0 && host.Stamp > 0
+	}
+	if record, is := spec.(schemas.Record); is && record.Op == schemas.Enter {
+		self.Inherits = a.Declarations()
+	}
+	return &self
+}
+
+// findUnchanged finds the hosts that a rollout would drain for nothing.
+func (a *apply) findUnchanged(ctx context.Context, hosts []string) (unchanged []string) {
 	if a.rollout == nil || len(a.released) > 0 {
 		return nil
 	}
-	hosts = keep(hosts, func(name string) bool {
-		return !a.ledger.Hosts[name].Drained && len(a.ledger.Hosts[name].Sight.Drift) == 0
-	})
-	quiet = keep(hosts, func(name string) bool { return a.errandOf[name].need == Nothing })
-	for name, result := range a.session.do(ctx, a.jobsFor(kinds.Without(hosts, quiet), schemas.Observe, func(e *errand) schemas.Spec {
+	hosts = names.Filter(hosts, func(name string) bool { return !a.Host(name).Drained && len(a.Host(name).Observed.Drift) == 0 })
+	unchanged = names.Filter(hosts, func(name string) bool { return a.visits[name].group.need == Nothing })
+	all := a.send(ctx, kinds.Without(hosts, unchanged), schemas.Observe, func(g *specGroup) schemas.Spec {
 		if a.RunsOnce {
 			return schemas.Record{}
 		}
-		return e.spec
-	})...) {
-		standing, e := result.Standing, a.errandOf[name]
+		return g.spec
+	})
+	for name, result := range all {
+		host, v, standing := a.Host(name), a.visits[name], result.Standing
 		if result.Failure != nil || standing == nil {
 			continue
 		}
+		note := hoststate.NoteIn(standing)
+		host.Drained = standing.Drained || note.Drained
 		// A host that is new to the resource goes through all steps, unless an earlier create has taken it through them.
-		note := noteIn(standing)
-		done := !a.arriving[name] || standing.Known || note.Memo != nil
-		prompted := a.RunsOnce || schemas.IsForced(e.spec)
-		a.ledger.Hosts[name].Drained = standing.Drained || note.Drained
-		if done && !a.ledger.Hosts[name].Drained && len(result.Drift) == 0 && (!prompted || standing.Acted) {
-			quiet = append(quiet, name)
+		known := !v.isNew || standing.Known || note.Memo != nil
+		mustAct := (a.RunsOnce || schemas.IsForced(v.group.spec)) && !standing.Acted
+		if known && !host.Drained && len(result.Drift) == 0 && !mustAct {
+			unchanged = append(unchanged, name)
 		}
 	}
-	return quiet
+	return unchanged
 }
 
 // mark tells the hosts' records of a rollout's beginning or end.
-func (a *application) mark(ctx context.Context, hosts []string, op schemas.RecordOp) failures {
-	all := a.session.do(ctx, a.jobsFor(hosts, schemas.Converge, func(*errand) schemas.Spec { return schemas.Record{Op: op} })...)
+func (a *apply) mark(ctx context.Context, hosts []string, op schemas.RecordOp) report.Failures {
+	all := a.send(ctx, hosts, schemas.Converge, func(*specGroup) schemas.Spec { return schemas.Record{Op: op} })
 	for name, result := range all {
 		a.noteRecord(name, result, false)
 	}
-	return all.failures()
+	return all.Failures()
 }
 
-func (a *application) change(ctx context.Context, hosts []string) failures {
-	// A command that is not to run needs no job, unless the host's record has yet to hear of it.
-	sent := keep(hosts, func(name string) bool {
-		host := a.ledger.Hosts[name]
-		return a.errandOf[name].need != Nothing || host.Trace != hoststate.Recorded || a.reenters[name] || a.carried[name] != nil
+// change converges hosts, and undoes there what the resource has released.
+func (a *apply) change(ctx context.Context, hosts []string) report.Failures {
+	// A command that is not to run needs no job, unless the host's record has yet to learn of it.
+	sent := names.Filter(hosts, func(name string) bool {
+		v := a.visits[name]
+		return v.group.need != Nothing || a.Host(name).Record != hoststate.Recorded || v.reenters || a.carried[name] != nil
 	})
-	requests := a.jobsFor(sent, schemas.Converge, func(e *errand) schemas.Spec {
-		if e.need == Nothing {
-			return schemas.Record{Op: schemas.Enter}
-		}
-		return a.sparing(e)
-	})
-	for _, request := range requests {
-		if _, onlyEnters := request.Spec.(schemas.Record); onlyEnters {
-			request.Resource.Inherits = a.declarations()
-		}
-	}
-	problems := failures{}
-	for name, result := range a.session.do(ctx, requests...) {
+	problems := report.Failures{}
+	for name, result := range a.send(ctx, sent, schemas.Converge, a.specToConverge) {
 		if failure := a.noteResult(name, result); failure != nil {
 			problems[name] = failure
 		}
 	}
-	maps.Copy(problems, a.sweep.undo(ctx, problems.spare(sent), a.standings, freedThings))
-	for _, name := range problems.spare(hosts) {
-		a.ledger.Hosts[name].Succeed()
+	maps.Copy(problems, a.undos.Run(ctx, problems.Passed(sent)))
+	for _, name := range problems.Passed(hosts) {
+		a.Host(name).Succeed()
 	}
 	return problems
 }
 
-// sparing keeps an update from taking away, even for a moment, what the same plan gives to another resource.
-func (a *application) sparing(e *errand) schemas.Spec {
-	sparer, spares := e.spec.(schemas.Sparer)
-	if !spares {
-		return e.spec
+// specToConverge keeps an update from taking away, even for a moment, what the same plan gives to another resource.
+func (a *apply) specToConverge(g *specGroup) schemas.Spec {
+	if g.need == Nothing {
+		return schemas.Record{Op: schemas.Enter}
 	}
-	spared := sparer.Sparing(func(thing string) bool {
-		claim := a.plan.ClaimOn(thing, a.ledger.ID, true)
-		return len(keep(e.hosts, claim.On)) == len(e.hosts)
-	})
-	if spared == nil {
-		return e.spec
+	if sparer, is := g.spec.(schemas.Sparer); is {
+		wantedOnAll := func(thing string) bool {
+			return len(names.Filter(g.hosts, a.plan.Demand(thing, a.Private.ID, true).On)) == len(g.hosts)
+		}
+		if spared := sparer.Sparing(wantedOnAll); spared != nil {
+			return spared
+		}
 	}
-	return spared
+	return g.spec
 }
 
 // noteRecord takes in what a job has done to the host's record.
-func (a *application) noteRecord(name string, result broker.Result, changed bool) {
-	host, standing := a.ledger.Hosts[name], result.Standing
-	if host.Meet(result.Target, result.Machine) {
-		a.errandOf[name] = &errand{on: a.errandOf[name].on, spec: a.errandOf[name].spec, need: a.errandOf[name].need}
-		a.errandOf[name].on.Memo = nil
+func (a *apply) noteRecord(name string, result broker.Result, changed bool) {
+	host, v, standing := a.Host(name), a.visits[name], result.Standing
+	if isNew := host.SetMachine(result.Target, result.Machine); isNew {
+		v.group = &specGroup{on: v.group.on, spec: v.group.spec, need: v.group.need}
+		v.group.on.Memo = nil
 	}
 	recorded := standing != nil && standing.Fault == nil && standing.Known
 	// Until a job has succeeded with another account, the former one's record has the resource.
-	settles := recorded && (result.Failure == nil || !host.InRecord())
-	if host.Changed(standing, changed); settles {
-		host.Route.Sudo, host.Route.Entry = result.Target.Sudo, a.entryOf(name)
+	if recorded && (result.Failure == nil || !host.InRecord()) {
+		a.RememberLogin(name, result.Target.Sudo)
 		a.lineages[name] = standing.Lineage
 	}
+	host.AfterChange(standing, changed)
 	if changed && (!recorded || result.Failure != nil && result.Failure.Code.InDoubt()) {
-		host.Stamp = max(host.Stamp, a.own.Generation)
+		host.Stamp = max(host.Stamp, a.self.Generation)
 	}
-	a.ledger.Generation = max(a.ledger.Generation, host.Stamp)
+	a.Private.Generation = max(a.Private.Generation, host.Stamp)
 }
 
-func (a *application) noteResult(name string, result broker.Result) *schemas.Failure {
+func (a *apply) noteResult(name string, result broker.Result) *schemas.Failure {
 	a.noteRecord(name, result, mayHaveChanged(result))
-	host, e, failure, standing := a.ledger.Hosts[name], a.errandOf[name], result.Failure, result.Standing
-	if result.Before != nil && e.need != Nothing {
-		memo, err := a.subject.remember(e.on, e.spec, result)
+	host, g, failure, standing := a.Host(name), a.visits[name].group, result.Failure, result.Standing
+	if result.Before != nil && g.need != Nothing {
+		memo, err := a.adapter.remember(g.on, g.spec, result)
 		if err == nil {
 			host.Memo = memo
 		} else if failure == nil {
@@ -199,50 +203,45 @@ func (a *application) noteResult(name string, result broker.Result) *schemas.Fai
 		}
 	}
 	if standing != nil {
-		a.remark(name, result)
+		a.warn(name, result)
 	}
 	if failure != nil {
 		return failure
 	}
-	note := noteIn(standing)
+	note, ranBefore := hoststate.NoteIn(standing), a.RunsOnce && standing != nil && standing.Acted
 	switch {
-	case e.need == Nothing:
-	case standing == nil || !standing.Acted || !a.RunsOnce:
-		a.states[name] = finalState(result)
-	case note.State != nil:
+	case g.need == Nothing:
+	case ranBefore && note.State != nil:
 		a.states[name] = note.State
-	default:
+	case ranBefore:
 		a.skipped = append(a.skipped, name)
+	case result.After != nil:
+		a.states[name] = result.After
+	default:
+		a.states[name] = result.Before
 	}
 	if standing != nil && standing.Fault == nil {
-		if host.Inherited, a.standings[name] = note.Memo, standing; standing.New && a.carried[name] != nil {
-			a.movedRecords = append(a.movedRecords, name)
+		host.LegacyMemo = note.Memo
+		a.undos.SetStanding(name, standing)
+		if standing.New && a.carried[name] != nil {
+			a.carriedOver = append(a.carriedOver, name)
 		}
 	}
 	return nil
 }
 
-// remark warns of what a change has overwritten or left, and of a record that it could not use.
-func (a *application) remark(name string, result broker.Result) {
+// warn tells of what a change has overwritten or left, and of a record that it could not use.
+func (a *apply) warn(name string, result broker.Result) {
 	standing := result.Standing
 	switch {
 	case len(standing.Unkept) > 0:
-		a.remarks.remark(name, fmt.Sprintf("overwrote %s without a copy, since a host keeps at most 64 MiB of a file and 256 MiB in all", fileList(standing.Unkept)))
+		a.warnings.Note(name, "overwrote "+names.Abbreviate(standing.Unkept, 1)+" without a copy, since a host keeps at most 64 MiB of a file and 256 MiB in all")
 	case len(standing.Kept) > 0:
-		a.remarks.remark(name, fmt.Sprintf("overwrote %s, and kept the old content on the host for 30 days; tfsystem restore HOST PATH puts it back", fileList(standing.Kept)))
+		a.warnings.Note(name, "overwrote "+names.Abbreviate(standing.Kept, 1)+", and kept the old content on the host for 30 days; tfsystem restore HOST PATH puts it back")
 	case standing.Fault != nil && result.Status == schemas.Changed && !a.RunsOnce:
-		a.remarks.remark(name, "a destroy will leave it in place: "+standing.Fault.Message)
+		a.warnings.Note(name, "a destroy will leave it in place: "+standing.Fault.Message)
 	}
-	for _, reason := range standing.Left {
-		a.sweep.leave(name, reason)
-	}
-}
-
-func fileList(files []string) string {
-	if len(files) == 1 {
-		return files[0]
-	}
-	return fmt.Sprintf("%s and %d more", files[0], len(files)-1)
+	a.undos.Leave(name, standing.Left...)
 }
 
 // mayHaveChanged errs towards yes: a needless restart is better than a missed one.

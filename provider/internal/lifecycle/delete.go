@@ -1,102 +1,66 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
-	"terraform.local/tfsystem/provider/internal/hoststate"
+	"terraform.local/tfsystem/provider/internal/names"
 	"terraform.local/tfsystem/provider/internal/planned"
-	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/provider/internal/privatestate"
+	"terraform.local/tfsystem/provider/internal/undo"
 )
 
-const (
-	forgottenAdvice = "The resource was not undone there, and the host is now forgotten."
-	listedAdvice    = "The host's record still lists the resource. Remove it with: tfsystem managed HOST --forget "
-	keepAdvice      = `This is the undo of the resource. To go on without it, first apply on_destroy = "keep".`
-	goneAdvice      = "If the machine no longer exists, mark it gone = true in the provider's inventory."
-)
-
-// Delete keeps the hosts that it could not undo in the ledger, so that the next try is for those alone.
 func (m *managed) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
-	i, diagnostics := m.load(ctx, req.State.Raw, req.Private)
-	if resp.Diagnostics.Append(diagnostics...); diagnostics.HasError() {
+	i := m.load(ctx, req.State.Raw, req.Private, &resp.Diagnostics)
+	if i == nil {
 		return
 	}
-	i.plan = m.session.plans.Applying(getPrivate[string](ctx, req.Private, planKey), planned.Resource{ID: i.ledger.ID})
-	// A destroy that the user asked for was planned, and so has the ledger. Without it, this precedes the retry of a create.
-	retries := i.ledger.guessed && i.ledger.Unfinished
-	if kept, err := decodeLedger(i.plan.Unfinished(i.ledger.ID), i.subject); retries && err == nil && kept != nil {
-		i.ledger = kept
-	}
-	w := i.newWithdrawal(ctx, &resp.Diagnostics)
-	if w.purges, w.byLineage = !retries, i.ledger.guessed && !retries; retries {
-		w.wanted = i.wantedBy(getPrivate[successor](ctx, req.Private, successorKey))
+	i.plan = i.Plans.Applying(privatestate.Get[string](ctx, req.Private, planKey), planned.Resource{ID: i.Private.ID})
+	// A destroy that the user asked for was planned, and so has the private state. Without it, this precedes the retry of a create.
+	var retry undo.Retry
+	if i.Private.Guessed && i.Private.Unfinished {
+		retry = i.wantedBy(privatestate.Get[successor](ctx, req.Private, successorKey))
+		if kept, _ := privatestate.Decode(i.plan.Unfinished(i.Private.ID), i.adapter.checkMemo); kept != nil {
+			i.Private = kept
+		}
 	}
 	if i.RunsOnce {
-		m.session.outputs.Store(i.signature(), i.values)
+		m.session.outputs.Store(i.signature(), i.Values)
 	}
-
-	hosts := w.concerned(slices.Sorted(maps.Keys(i.ledger.Hosts)))
-	problems := w.run(ctx, hosts, i.readRollout(len(i.ledger.Hosts)), false)
-	maps.Copy(problems, w.undo(ctx, problems.spare(hosts), w.standings, freedThings))
-	w.report(w.standings)
-
-	resp.Diagnostics.Append(m.session.outages.errors(problems, i.thing())...)
-	unfinished := maps.Clone(problems)
-	listed := problems.extract(func(name string, failure *schemas.Failure) bool {
-		// What stays in a record would keep the things of others, and pass for work done.
-		f, host := w.farewells[name], i.ledger.Hosts[name]
-		return f != nil && (f.spared || w.keeps || !f.undoes && !host.Drained && host.Trace != hoststate.Recorded) && failure.Code != schemas.CodeCanceled
-	})
-	maps.DeleteFunc(listed, func(name string, _ *schemas.Failure) bool {
-		return w.farewells[name].spared || i.ledger.Hosts[name].Left() || i.ledger.Hosts[name].Trace != hoststate.Recorded
-	})
-	lost := problems.extract(cannotConnect)
-	forgotten := lost.extract(func(name string, _ *schemas.Failure) bool {
-		// Without its ledger, a retry cannot know which hosts the create never reached.
-		return i.ledger.Hosts[name].Left() || i.isFleet() && m.session.settings.ForgetDropped || retries && i.ledger.guessed
-	})
-	resp.Diagnostics.Append(slices.Concat(
-		listed.warnings(i.thing(), listedAdvice+i.ledger.ID), forgotten.warnings(i.thing(), forgottenAdvice),
-		lost.errors(i.thing(), goneAdvice), problems.errors(i.thing(), keepAdvice))...)
-	if resp.Diagnostics.HasError() {
-		visited := setOf(hosts)
-		maps.DeleteFunc(i.ledger.Hosts, func(name string, _ *hostState) bool {
-			return !visited[name] || unfinished[name] == nil && w.standings[name] != nil && !retries
-		})
-		resp.Diagnostics.Append(i.ledger.save(ctx, resp.Private)...)
+	if resp.Diagnostics.Append(undo.Destroy(ctx, i.asApplied(ctx).forUndo(), retry)...); resp.Diagnostics.HasError() {
+		resp.Diagnostics.Append(i.Private.Save(ctx, resp.Private)...)
 	}
 }
 
 // wantedBy tells what the retry of a create will declare. What it does not know yet, it may.
-func (i *instance) wantedBy(next successor) func(host, thing string) bool {
-	members, err := i.session.settings.Members(next.Selectors)
-	isMember, declared := setOf(members), setOf(next.Things)
+func (i *instance) wantedBy(next successor) undo.Retry {
+	members, err := i.Settings.Members(next.Selectors)
+	isMember, declared := names.Set(members), names.Set(next.Things)
 	return func(host, thing string) bool {
 		return next.Selectors == nil || err != nil || isMember[host] && declared[thing]
 	}
 }
 
-// unfinishedPrefix starts the revision of a create that failed. The resource's id follows, since a retry gets no private state.
-const unfinishedPrefix = "unfinished:"
-
-// guessLedger stands in for the private state that Terraform withholds from the destroy of a tainted resource.
-func (i *instance) guessLedger() error {
-	members, err := i.members()
-	if err != nil {
-		return err
+// drop undoes the resource on the hosts that leave it in an update. They last had the prior attributes,
+// but the common ones and destroy_command count as they are now.
+func (a *apply) drop(ctx context.Context) {
+	if len(a.diff.Leaving()) == 0 {
+		return
 	}
-	i.ledger = newLedger()
-	i.ledger.guessed = true
-	if revision := i.values.text("revision"); revision != "" {
-		i.ledger.ID, i.ledger.Unfinished = strings.CutPrefix(origin(revision), unfinishedPrefix)
+	merged := maps.Clone(a.Values)
+	for name := range a.Attributes {
+		if name != "destroy_command" {
+			merged[name] = a.prior.Values[name]
+		}
 	}
-	for _, name := range members {
-		i.enter(name).Assume()
-	}
-	return nil
+	merged["hosts"], merged["host"] = a.prior.Values["hosts"], a.prior.Values["host"]
+	former := cmp.Or(a.with(ctx, merged), a.instance)
+	a.diagnostics.Append(undo.Drop(ctx, former.asApplied(ctx).forUndo(), undo.Update{
+		Key: a.key(), Diff: a.diff, Rollout: a.rollout, SameSelectors: a.SelectorsTag() == a.prior.SelectorsTag(),
+		Renamed: slices.Collect(maps.Values(a.renamed)), Unidentified: a.unidentified,
+	})...)
 }

@@ -6,8 +6,6 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
-
-	"terraform.local/tfsystem/broker"
 )
 
 // Outline is what a program that writes configuration must know of a kind.
@@ -31,7 +29,7 @@ func kindOf(r resource.Resource) *kind { return r.(interface{ self() *managed })
 func OutlineOf(r resource.Resource) Outline {
 	k := kindOf(r)
 	outline := Outline{Name: k.Name, Attributes: map[string]Trait{}}
-	if _, imports := k.newSubject().model().(Importer); imports {
+	if _, imports := k.newAdapter().model().(Importer); imports {
 		outline.ImportKey = k.ImportKey
 	}
 	for name, a := range k.whole.Attributes {
@@ -47,10 +45,10 @@ func (s *Session) Import(ctx context.Context, r resource.Resource, id string, re
 	i, diagnostics := m.beginImport(ctx, id, func(i *instance) error { return i.readImportID(ctx, id) })
 	if !diagnostics.HasError() {
 		diagnostics = i.finishImport(ctx)
-		if failure := i.ledger.Hosts[i.values.text("host")].Sight.Problem; failure != nil {
+		if failure := i.Host(i.SingleHost()).Observed.Problem; failure != nil {
 			return tftypes.Value{}, failure
 		}
-		diagnostics.Append(i.absorb(ctx)...)
+		diagnostics.Append(i.modelToValues(ctx)...)
 	}
 	if diagnostics.HasError() {
 		return tftypes.Value{}, errors.New(diagnostics.Errors()[0].Summary())
@@ -60,11 +58,3 @@ func (s *Session) Import(ctx context.Context, r resource.Resource, id string, re
 	}
 	return i.object(), nil
 }
-
-// Ask runs a request that has one recipient.
-func (s *Session) Ask(ctx context.Context, request broker.Request) broker.Result {
-	return s.do(ctx, request)[request.Recipients[0].Target.Host]
-}
-
-// Project names the configuration.
-func (s *Session) Project() string { return s.project() }

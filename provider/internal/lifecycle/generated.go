@@ -8,13 +8,15 @@ import (
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"terraform.local/tfsystem/provider/internal/tfvalue"
 )
 
 // keepImportedJSON takes back what -generate-config-out does to text that is JSON.
 // Both engines write it as a call of jsonencode, which loses its layout and its final newline.
-func (config values) keepImportedJSON(imported values) {
+func keepImportedJSON(config, imported tfvalue.Values) {
 	for name, value := range config {
-		if value.Type().Is(tftypes.String) && isReencoding(config.text(name), imported.text(name)) {
+		if value.Type().Is(tftypes.String) && isReencoding(config.Text(name), imported.Text(name)) {
 			config[name] = imported[name]
 		}
 	}

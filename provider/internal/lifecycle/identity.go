@@ -10,10 +10,14 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/identityschema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"terraform.local/tfsystem/provider/internal/dispatch"
+	"terraform.local/tfsystem/provider/internal/query"
+	"terraform.local/tfsystem/provider/internal/tfvalue"
 )
 
-// identityForm is a kind's resource identity: the host, and the attributes that its ImportKey spells in capitals.
-type identityForm struct {
+// identitySchema is a kind's resource identity: the host, and the attributes that its ImportKey spells in capitals.
+type identitySchema struct {
 	schema identityschema.Schema
 	object tftypes.Type
 	// repeated is the attribute that can give way to a list, as name does to names.
@@ -25,11 +29,11 @@ var (
 	optionalPart = regexp.MustCompile(`\[[^\]]*\]`)
 )
 
-func identityFormOf(d Definition) identityForm {
+func identityOf(d Definition) identitySchema {
 	attributes := map[string]identityschema.Attribute{
-		"host": identityschema.StringAttribute{OptionalForImport: true, Description: hostText},
+		"host": identityschema.StringAttribute{OptionalForImport: true, Description: dispatch.HostText},
 	}
-	form := identityForm{schema: identityschema.Schema{Attributes: attributes}}
+	form := identitySchema{schema: identityschema.Schema{Attributes: attributes}}
 	requiredPart := optionalPart.ReplaceAllString(d.ImportKey, "")
 	for _, word := range keyWord.FindAllString(d.ImportKey, -1) {
 		name := strings.ToLower(word)
@@ -52,19 +56,19 @@ func identityFormOf(d Definition) identityForm {
 }
 
 // of picks the identity out of a state. That of a fleet has no host.
-func (f identityForm) of(state tftypes.Value) tftypes.Value {
-	attributes := valuesOf(state)
-	identity := attributes.object(f.object)
+func (f identitySchema) of(state tftypes.Value) tftypes.Value {
+	attributes := tfvalue.Of(state)
+	identity := attributes.Object(f.object)
 	if identity.IsFullyNull() { // The framework would refuse it.
-		attributes.setText("host", "")
-		return attributes.object(f.object)
+		attributes.SetText("host", "")
+		return attributes.Object(f.object)
 	}
 	return identity
 }
 
 // check finds what the schema of an identity cannot express.
-func (f identityForm) check(identity values) error {
-	if one, list := f.repeated, f.repeated+"s"; one != "" && identity[one].IsNull() == (len(identity.texts(list)) == 0) {
+func (f identitySchema) check(identity tfvalue.Values) error {
+	if one, list := f.repeated, f.repeated+"s"; one != "" && identity[one].IsNull() == (len(tfvalue.As[[]tftypes.Value](identity[list])) == 0) {
 		return fmt.Errorf("set one of %s and %s", one, list)
 	}
 	return nil
@@ -74,7 +78,10 @@ func (f identityForm) check(identity values) error {
 // That follows from the state alone, so a state that lacks it gains it at the next refresh.
 type importable struct{ *managed }
 
-var _ resource.ResourceWithIdentity = importable{}
+var (
+	_ resource.ResourceWithIdentity = importable{}
+	_ query.Listable                = importable{}
+)
 
 func (r importable) Metadata(ctx context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
 	r.managed.Metadata(ctx, req, resp)
@@ -83,18 +90,18 @@ func (r importable) Metadata(ctx context.Context, req resource.MetadataRequest, 
 }
 
 func (r importable) IdentitySchema(_ context.Context, _ resource.IdentitySchemaRequest, resp *resource.IdentitySchemaResponse) {
-	resp.IdentitySchema = r.identityForm.schema
+	resp.IdentitySchema = r.identity.schema
 }
 
 func (r importable) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
 	if r.managed.ImportState(ctx, req, resp); !resp.State.Raw.IsNull() {
-		resp.Identity.Raw = r.identityForm.of(resp.State.Raw)
+		resp.Identity.Raw = r.identity.of(resp.State.Raw)
 	}
 }
 
 func (r importable) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	if r.managed.Create(ctx, req, resp); !resp.State.Raw.IsNull() {
-		resp.Identity.Raw = r.identityForm.of(resp.State.Raw)
+		resp.Identity.Raw = r.identity.of(resp.State.Raw)
 	}
 }
 
@@ -103,15 +110,15 @@ func (r importable) Update(ctx context.Context, req resource.UpdateRequest, resp
 	if !resp.Diagnostics.HasError() {
 		resp.Diagnostics.Append(setUnlogged(ctx, resp.Private, 0)...)
 	}
-	resp.Identity.Raw = r.identityForm.of(resp.State.Raw)
+	resp.Identity.Raw = r.identity.of(resp.State.Raw)
 }
 
 func (r importable) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	r.managed.Read(ctx, req, resp)
-	resp.Diagnostics.Append(r.markUnlogged(ctx, req.State.Raw, resp.State.Raw, resp.Private)...)
-	state := resp.State.Raw
-	if state.IsNull() { // The framework wants an identity even of what is removed.
-		state = req.State.Raw
+	if resp.State.Raw.IsNull() { // The framework wants an identity even of what is removed.
+		resp.Identity.Raw = r.identity.of(req.State.Raw)
+		return
 	}
-	resp.Identity.Raw = r.identityForm.of(state)
+	resp.Diagnostics.Append(r.markUnlogged(ctx, tfvalue.Of(req.State.Raw), tfvalue.Of(resp.State.Raw), resp.Private)...)
+	resp.Identity.Raw = r.identity.of(resp.State.Raw)
 }

@@ -7,19 +7,29 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
-	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"terraform.local/tfsystem/provider/internal/check"
+	"terraform.local/tfsystem/provider/internal/privatestate"
+	"terraform.local/tfsystem/provider/internal/query"
+	"terraform.local/tfsystem/provider/internal/report"
 	"terraform.local/tfsystem/provider/internal/settings"
+	"terraform.local/tfsystem/provider/internal/tfvalue"
 	"terraform.local/tfsystem/schemas"
 )
 
-// importID is HOST:KEY, where HOST is [user@]name[:port] and KEY may hold anything.
-var importID = regexp.MustCompile(`(?s)^((?:[^@:/]+@)?(?:\[[^\]]+\]|[^:/]+)(?::\d+)?):(.+)$`)
+var (
+	// importID is HOST:KEY, where HOST is [user@]name[:port] and KEY may hold anything.
+	importID = regexp.MustCompile(`(?s)^((?:[^@:/]+@)?(?:\[[^\]]+\]|[^:/]+)(?::\d+)?):(.+)$`)
+	// importSetting is NAME=VALUE and a space, before the host of an import id. No host holds a space.
+	importSetting = regexp.MustCompile(`^([a-z][a-z0-9_]*)=("(?:[^"\\]|\\.)*"|[^\s":]+) +`)
+)
 
 // ImportState only reads the id or the identity. Terraform follows it with a Read.
 func (m *managed) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
@@ -29,46 +39,63 @@ func (m *managed) ImportState(ctx context.Context, req resource.ImportStateReque
 	}
 	what, name := req.ID, func(i *instance) error { return i.readImportID(ctx, req.ID) }
 	if req.Identity != nil && !req.Identity.Raw.IsNull() {
-		what, name = "system_"+m.Name, func(i *instance) error { return i.readIdentity(ctx, valuesOf(req.Identity.Raw)) }
+		what, name = "system_"+m.Name, func(i *instance) error { return i.readIdentity(ctx, tfvalue.Of(req.Identity.Raw)) }
 	}
 	i, diagnostics := m.beginImport(ctx, what, name)
-	if resp.Diagnostics.Append(diagnostics...); diagnostics.HasError() {
-		return
+	if resp.Diagnostics.Append(diagnostics...); !diagnostics.HasError() {
+		resp.Diagnostics.Append(i.save(ctx, &resp.State, resp.Private)...)
 	}
-	resp.State.Raw = i.object()
-	resp.Diagnostics.Append(i.ledger.save(ctx, resp.Private)...)
+}
+
+func (r importable) ImportKeyed(ctx context.Context, host, key string, read bool, timeout tftypes.Value) query.Imported {
+	i, diagnostics := r.beginImport(ctx, host+":"+key, func(i *instance) error { return i.readImportKey(host, key) })
+	if diagnostics.HasError() {
+		return query.Imported{Diagnostics: diagnostics}
+	}
+	if read {
+		i.Values["timeout"] = timeout
+		diagnostics = i.finishImport(ctx)
+		i.Values.SetNull("timeout")
+		if diagnostics.Append(i.modelToValues(ctx)...); diagnostics.HasError() {
+			return query.Imported{Diagnostics: diagnostics, Failure: i.Host(host).Observed.Problem}
+		}
+		i.concealPrivate(ctx, nil)
+	}
+	state := i.object()
+	return query.Imported{State: state, Identity: r.identity.of(state)}
 }
 
 // beginImport returns an instance that has only what name gives it: a host, and the attributes that tell which thing is meant.
 func (m *managed) beginImport(ctx context.Context, what string, name func(*instance) error) (*instance, diag.Diagnostics) {
-	i, diagnostics := m.decode(ctx, nulls(m.wholeType), newLedger())
+	i, diagnostics := m.decode(ctx, tfvalue.Nulls(m.wholeType), privatestate.New())
 	if diagnostics.HasError() {
 		return nil, diagnostics
 	}
 	err := name(i)
 	if err == nil {
-		spec, _ := i.subject.want(situation{Purpose: Import})
+		spec, _ := i.adapter.want(rawOn{Purpose: Import})
 		err = spec.Validate()
 	}
 	if err != nil {
-		return nil, failed(fmt.Errorf("cannot import %q: %w", what, err))
+		return nil, report.Errorf("cannot import %q: %v", what, err)
 	}
-	i.ledger.Importing = true
-	i.enter(i.values.text("host"))
-	diagnostics = i.absorb(ctx)
-	i.setID()
-	return i, diagnostics
+	i.Private.Importing = true
+	i.Add(i.SingleHost())
+	i.SetID(i.adapter.key())
+	return i, i.modelToValues(ctx)
 }
 
 func (i *instance) readImportID(ctx context.Context, id string) error {
-	if _, ok := i.subject.model().(Importer); !ok {
+	if _, imports := i.adapter.model().(Importer); !imports {
 		return fmt.Errorf("a system_%s leaves nothing on a host to read", i.Name)
 	}
-	id, err := i.readImportSettings(id)
-	if err != nil {
-		return err
+	for parts := importSetting.FindStringSubmatch(id); parts != nil; parts = importSetting.FindStringSubmatch(id) {
+		if err := i.readImportSetting(parts[1], parts[2]); err != nil {
+			return err
+		}
+		id = id[len(parts[0]):]
 	}
-	if err := i.fillModel(ctx); err != nil {
+	if err := i.refillModel(ctx); err != nil {
 		return err
 	}
 	parts := importID.FindStringSubmatch(id)
@@ -81,46 +108,68 @@ func (i *instance) readImportID(ctx context.Context, id string) error {
 	return nil
 }
 
-func (i *instance) readImportKey(host, key string) error {
-	i.values.setText("host", host)
-	return cmp.Or(check.Host(host), i.subject.model().(Importer).Import(key))
-}
-
-func (i *instance) readIdentity(ctx context.Context, identity values) error {
-	maps.Copy(i.values, identity)
-	if i.useDefaultHost() != nil || !i.values["host"].IsKnown() {
-		return errors.New("set host in the identity, or as the provider's host")
+// readImportSetting sets an attribute that is plain, and that no host supplies. Terraform shows an import no configuration,
+// so only this can make it use sudo, or leave a state that a block with such attributes matches.
+func (i *instance) readImportSetting(name, text string) (err error) {
+	attribute, settable := i.whole.Attributes[name], false
+	switch attribute.(type) {
+	case schema.StringAttribute, schema.BoolAttribute, schema.Int64Attribute:
+		settable = !attribute.IsComputed() && !attribute.IsWriteOnly() && !attribute.IsSensitive()
 	}
-	return cmp.Or(i.fillModel(ctx), check.Host(i.values.text("host")), i.identityForm.check(identity))
-}
-
-// fillModel is the reverse of absorb.
-func (i *instance) fillModel(ctx context.Context) error {
-	if diagnostics := (tfsdk.State{Schema: i.own, Raw: i.values.object(i.ownType)}).Get(ctx, i.subject.model()); diagnostics.HasError() {
-		return errors.New(diagnostics[0].Detail())
+	if !settable {
+		return fmt.Errorf("%s is not an attribute of system_%s that an id can set", name, i.Name)
+	}
+	if i.Values[name], err = settingValue(i.Values[name].Type(), text); err != nil {
+		return fmt.Errorf("%s cannot be %s", name, text)
 	}
 	return nil
 }
 
-func (i *instance) finishImport(ctx context.Context) diag.Diagnostics {
-	name := i.values.text("host")
-	if i.session.settings.Host(name).Certainty != settings.Known {
-		return failed(fmt.Errorf("%s: the provider's settings for this host are known only after apply; import afterwards", name))
+func settingValue(of tftypes.Type, text string) (_ tftypes.Value, err error) {
+	var value any = text
+	switch {
+	case of.Is(tftypes.Bool):
+		value, err = strconv.ParseBool(text)
+	case of.Is(tftypes.Number):
+		value, err = strconv.ParseInt(text, 10, 64)
+	case text[0] == '"':
+		value, err = strconv.Unquote(text)
 	}
-	errands := i.errands(Import, []string{name}, nil)
-	result := i.session.do(ctx, i.observations(errands, i.toMember)...)[name]
+	return tftypes.NewValue(of, value), err
+}
+
+func (i *instance) readImportKey(host, key string) error {
+	i.Values.SetText("host", host)
+	return cmp.Or(check.Host(host), i.adapter.model().(Importer).Import(key))
+}
+
+func (i *instance) readIdentity(ctx context.Context, identity tfvalue.Values) error {
+	maps.Copy(i.Values, identity)
+	if i.UseDefaultHost().HasError() || !i.Values["host"].IsKnown() {
+		return errors.New("set host in the identity, or as the provider's host")
+	}
+	return cmp.Or(i.refillModel(ctx), check.Host(i.SingleHost()), i.identity.check(identity))
+}
+
+// finishImport reads the thing from its host.
+func (i *instance) finishImport(ctx context.Context) diag.Diagnostics {
+	name := i.SingleHost()
+	if i.Settings.Host(name).Certainty != settings.Known {
+		return report.Errorf("%s: the provider's settings for this host are known only after apply; import afterwards", name)
+	}
+	g, result := i.observeOne(ctx, Import, name, i.ToMember)
 	if len(result.Drift) > 0 {
 		result.Failure = schemas.Failf(schemas.CodeNotFound, "cannot be imported: %s", strings.Join(result.Drift, ", "))
 	}
-	if failure := i.noteObservation(errands[0], result); failure != nil {
-		return failures{name: failure}.errors(i.thing(), "")
+	if failure := i.noteObservation(g, result); failure != nil {
+		return report.Failures{name: failure}.Errors(i.key(), "")
 	}
 	var err error
-	if i.ledger.Hosts[name].Memo, err = i.subject.remember(errands[0].on, errands[0].spec, result); err != nil {
-		return failed(err)
+	if i.Host(name).Memo, err = i.adapter.remember(g.on, g.spec, result); err != nil {
+		return report.Error(err)
 	}
-	i.ledger.Hosts[name].Adopt()
-	i.ledger.Importing, i.ledger.AsImported = false, true
-	i.values.setText("revision", i.ledger.revision(i.selectors()))
+	i.Host(name).Adopt()
+	i.Private.Importing, i.Private.AsImported = false, true
+	i.SetRevision()
 	return nil
 }

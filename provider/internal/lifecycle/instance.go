@@ -1,8 +1,11 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -10,199 +13,273 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/provider/internal/dispatch"
+	"terraform.local/tfsystem/provider/internal/fleet"
 	"terraform.local/tfsystem/provider/internal/hoststate"
 	"terraform.local/tfsystem/provider/internal/planned"
+	"terraform.local/tfsystem/provider/internal/privatestate"
+	"terraform.local/tfsystem/provider/internal/report"
+	"terraform.local/tfsystem/provider/internal/revision"
+	"terraform.local/tfsystem/provider/internal/tfvalue"
+	"terraform.local/tfsystem/provider/internal/undo"
 	"terraform.local/tfsystem/schemas"
-	"terraform.local/tfsystem/schemas/kinds"
 )
 
-// instance is one resource during one call from Terraform: its plan or its state, and its ledger.
+// instance is one resource during one call from Terraform: its plan or its state, the Model decoded from that, and its private state.
 type instance struct {
 	*kind
-	reach
-	subject subject
-	ledger  *ledger
-	// recovered says that the ledger did not come from Terraform.
-	recovered bool
+	fleet.Fleet
+	session *Session
+	adapter adapter
+	// restored says that the private state did not come from Terraform.
+	restored bool
 	// unset is On.Unset. A state has none.
 	unset map[string]bool
 	// plan is what else the apply does. It is nil outside one, and if that is not known.
 	plan *planned.View
 }
 
-func (m *managed) decode(ctx context.Context, v values, l *ledger) (*instance, diag.Diagnostics) {
-	i := &instance{kind: m.kind, reach: reach{m.session, v}, subject: m.newSubject(), ledger: l}
-	return i, tfsdk.State{Schema: m.own, Raw: v.object(m.ownType)}.Get(ctx, i.subject.model())
+var _ undo.Model = (*instance)(nil)
+
+func (m *managed) decode(ctx context.Context, v tfvalue.Values, private *privatestate.State) (*instance, diag.Diagnostics) {
+	i := &instance{kind: m.kind, Fleet: fleet.Fleet{Block: m.session.Block(v), Private: private}, session: m.session, adapter: m.newAdapter()}
+	return i, i.valuesToModel(ctx)
 }
 
-// Upgrader is a Model whose attributes an earlier release filled in otherwise.
-type Upgrader interface{ Upgrade() (changed bool) }
-
-// load decodes a resource that exists.
-func (m *managed) load(ctx context.Context, state tftypes.Value, private privateState) (*instance, diag.Diagnostics) {
-	i, diagnostics := m.decode(ctx, valuesOf(state), nil)
-	if upgrader, is := i.subject.model().(Upgrader); is && !diagnostics.HasError() && upgrader.Upgrade() {
-		diagnostics = i.absorb(ctx)
-	}
+// with is the same resource with other values, or nil if they do not decode.
+func (i *instance) with(ctx context.Context, v tfvalue.Values) *instance {
+	other, diagnostics := (&managed{i.kind, i.session}).decode(ctx, maps.Clone(v), i.Private)
 	if diagnostics.HasError() {
-		return nil, diagnostics
+		return nil
 	}
-	var err error
-	if i.ledger, err = loadLedger(ctx, private, i.subject); err != nil {
-		return nil, failed(err)
-	}
-	if i.ledger == nil {
-		i.ledger, _ = decodeLedger(m.session.plans.HeldPrivate(i.heldAs()), i.subject) // Without it, a guess will do.
-		i.recovered = true
-	}
-	if i.ledger == nil {
-		if err := i.guessLedger(); err != nil {
-			return nil, failed(err)
-		}
-	}
-	return i, nil
+	other.plan = i.plan
+	return other
 }
 
-// heldAs names a resource for planned.Log.HoldPrivate, and the state in which an apply has left it.
-func (i *instance) heldAs() (resource, version string) {
-	revision := i.values.text("revision")
-	return i.Name + " " + origin(revision), revision
+func (i *instance) valuesToModel(ctx context.Context) diag.Diagnostics {
+	return tfsdk.State{Schema: i.own, Raw: i.Values.Object(i.ownType)}.Get(ctx, i.adapter.model())
 }
 
-func (i *instance) holdLedger() {
-	if private, err := i.ledger.encode(); err == nil {
-		resource, version := i.heldAs()
-		i.session.plans.HoldPrivate(resource, version, private)
+// refillModel is valuesToModel after a change of the values.
+func (i *instance) refillModel(ctx context.Context) error {
+	if diagnostics := i.valuesToModel(ctx); diagnostics.HasError() {
+		return errors.New(diagnostics[0].Detail())
 	}
+	return nil
 }
 
-func (i *instance) releaseLedger() {
-	if resource, _ := i.heldAs(); !i.recovered {
-		i.session.plans.ReleasePrivate(resource)
-	}
-}
-
-// absorb copies what the model changed into the values.
-func (i *instance) absorb(ctx context.Context) diag.Diagnostics {
+func (i *instance) modelToValues(ctx context.Context) diag.Diagnostics {
 	own := tfsdk.State{Schema: i.own, Raw: tftypes.NewValue(i.ownType, nil)}
-	diagnostics := own.Set(ctx, i.subject.model())
-	maps.Copy(i.values, valuesOf(own.Raw))
+	diagnostics := own.Set(ctx, i.adapter.model())
+	maps.Copy(i.Values, tfvalue.Of(own.Raw))
 	return diagnostics
 }
 
-func (i *instance) object() tftypes.Value { return i.values.object(i.wholeType) }
+func (i *instance) object() tftypes.Value { return i.Values.Object(i.wholeType) }
 
-// thing names the resource in messages.
-func (i *instance) thing() string { return i.subject.key().ValueString() }
-
-func (i *instance) setID() {
-	key := i.subject.key()
-	switch {
-	case key.IsUnknown() || !i.values["host"].IsKnown():
-		i.values.setUnknown("id")
-	case i.isFleet():
-		i.values.setText("id", key.ValueString())
-	default:
-		i.values.setText("id", i.values.text("host")+":"+key.ValueString())
+// load decodes a resource that exists. It returns nil if that fails.
+func (m *managed) load(ctx context.Context, state tftypes.Value, store privatestate.Store, diagnostics *diag.Diagnostics) *instance {
+	i, problems := m.decode(ctx, tfvalue.Of(state), nil)
+	if upgrader, is := i.adapter.model().(Upgrader); is && !problems.HasError() && upgrader.Upgrade() {
+		problems = i.modelToValues(ctx)
 	}
-}
-
-// enter gives a host a blank state.
-func (i *instance) enter(name string) *hoststate.Host {
-	i.ledger.Hosts[name] = hoststate.New(i.session.settings.Host(name).Target)
-	return i.ledger.Hosts[name]
-}
-
-// toMember leads to where the name points now. The machine there must keep its key, unless it has a new instance id.
-func (i *instance) toMember(name string) broker.Recipient {
-	recipient := i.recipient(name)
-	if host := i.ledger.Hosts[name]; recipient.Target.InstanceID == "" || recipient.Target.InstanceID == host.Route.InstanceID {
-		recipient.Target.Known = host.Route.Machine
-	}
-	return recipient
-}
-
-// toBootingMember is toMember for a change, which may follow hard on the machine's creation.
-func (i *instance) toBootingMember(name string) broker.Recipient {
-	recipient := i.toMember(name)
-	recipient.Target.AwaitBoot = !i.skipsSilent()
-	return recipient
-}
-
-// toSameMachine leads to the machine that answered last, and to no other; and there to the account whose record has the resource.
-func (i *instance) toSameMachine(name string) broker.Recipient {
-	recipient, host := i.recipient(name), i.ledger.Hosts[name]
-	target, route := &recipient.Target, host.Route
-	if route.Machine.HostKey != "" {
-		target.Known, target.KnownOnly = route.Machine, true
-	}
-	if route.Machine.HostKey != "" || target.Address == "" {
-		target.Address, target.InstanceID = route.Address, route.InstanceID
-	}
-	if host.InRecord() {
-		target.Sudo = route.Sudo
-	}
-	if entry := route.Entry; entry != nil && !i.session.settings.Host(name).Listed {
-		access := *recipient.Access
-		access.SSH.User, access.SSH.Jump = entry.User, entry.Jump
-		if entry.KeyFile != "" {
-			access.SSH.PrivateKey, access.SSH.PrivateKeyFile = "", entry.KeyFile
-		}
-		target.Pool, recipient.Access = entry.Pool, &access
-	}
-	return recipient
-}
-
-// entryOf is what to remember of a host's entry in the inventory, or nil if that adds nothing to the provider's settings.
-func (i *instance) entryOf(name string) *hoststate.Entry {
-	host, usual := i.session.settings.Host(name), i.session.settings.Usual()
-	if host.Access == usual.Access && host.Target.Pool == usual.Target.Pool {
+	if problems.HasError() {
+		diagnostics.Append(problems...)
 		return nil
 	}
-	ssh := host.Access.SSH
-	return &hoststate.Entry{Pool: host.Target.Pool, User: ssh.User, KeyFile: ssh.PrivateKeyFile, Jump: ssh.Jump}
+	var err error
+	if i.Private, err = privatestate.Load(ctx, store, i.adapter.checkMemo); err == nil && i.Private == nil {
+		err = i.restorePrivate()
+	}
+	if err != nil {
+		diagnostics.Append(report.Error(err)...)
+		return nil
+	}
+	return i
 }
 
-func (i *instance) ping(ctx context.Context, hosts []string, route func(string) broker.Recipient) results {
-	return i.session.do(ctx, i.request(schemas.Observe, kinds.Ping{}, hosts, route))
+// save is the reverse of load.
+func (i *instance) save(ctx context.Context, state *tfsdk.State, store privatestate.Store) diag.Diagnostics {
+	state.Raw = i.object()
+	return i.Private.Save(ctx, store)
 }
 
-// errand is one spec, and the hosts that want it.
-type errand struct {
-	on    situation
+// backupName names a resource for the backup of its private state, and version the state in which an apply has left it.
+func (i *instance) backupName() (resource, version string) {
+	version = i.Values.Text("revision")
+	return i.Name + " " + revision.Origin(version), version
+}
+
+// restorePrivate stands in for the private state that Terraform withholds from the destroy of a tainted resource,
+// or has lost when the provider died. Without a backup, it is guessed from the attributes.
+func (i *instance) restorePrivate() error {
+	i.restored = true
+	if i.Private, _ = privatestate.Decode(i.Plans.PrivateBackup(i.backupName()), i.adapter.checkMemo); i.Private != nil {
+		return nil
+	}
+	members, err := i.Members()
+	if err != nil {
+		return err
+	}
+	i.Private = privatestate.New()
+	i.Private.Guessed = true
+	if text := i.Values.Text("revision"); text != "" {
+		i.Private.ID, i.Private.Unfinished = revision.Resource(text)
+	}
+	for _, name := range members {
+		i.Add(name).MarkUnsure()
+	}
+	return nil
+}
+
+// key names the resource in messages.
+func (i *instance) key() string { return i.adapter.key().ValueString() }
+
+// specGroup is one spec, and the hosts that want it.
+type specGroup struct {
+	on    rawOn
 	spec  schemas.Spec
 	need  Need
 	hosts []string
 }
 
-// errands asks the model once for each set of hosts that look alike to it.
-func (i *instance) errands(purpose Purpose, hosts []string, stamps func(host string) []string) (all []*errand) {
-	type appearance struct{ variant, rest string }
-	alike, variants := map[appearance]*errand{}, i.variants()
+// specGroups asks the model once for each set of hosts that look alike to it. stamps may be nil.
+func (i *instance) specGroups(purpose Purpose, hosts []string, stamps func(host string) []string) (all []*specGroup) {
+	type groupKey struct{ variant, memo, stamps, drift string }
+	byKey := map[groupKey]*specGroup{}
+	_, variants := i.variants()
 	for _, name := range hosts {
-		host := i.ledger.Hosts[name]
-		on := situation{
-			Purpose: purpose, Fleet: i.isFleet(), Salt: i.ledger.ID, Unset: i.unset,
-			Variant: variants.of(name), Memo: host.Memo, Drift: host.Sight.Drift,
+		host := i.Host(name)
+		on := rawOn{
+			Purpose: purpose, Fleet: i.IsFleet(), Salt: i.Private.ID, Unset: i.unset,
+			Variant: variants.of(name), Memo: host.Memo, Drift: host.Observed.Drift,
 		}
 		if stamps != nil {
 			on.Stamps = stamps(name)
 		}
-		looks := appearance{variants[name], string(on.Memo) + "\x00" + strings.Join(on.Stamps, "\n") + "\x00" + strings.Join(on.Drift, "\n")}
-		if alike[looks] == nil {
-			spec, need := i.subject.want(on)
-			alike[looks] = &errand{on: on, spec: spec, need: need}
-			all = append(all, alike[looks])
+		key := groupKey{variants[name], string(on.Memo), strings.Join(on.Stamps, "\n"), strings.Join(on.Drift, "\n")}
+		if byKey[key] == nil {
+			spec, need := i.adapter.want(on)
+			byKey[key] = &specGroup{on: on, spec: spec, need: need}
+			all = append(all, byKey[key])
 		}
-		alike[looks].hosts = append(alike[looks].hosts, name)
+		byKey[key].hosts = append(byKey[key].hosts, name)
 	}
 	return all
 }
 
-func (i *instance) observations(errands []*errand, route func(string) broker.Recipient) []broker.Request {
-	requests := make([]broker.Request, len(errands))
-	for n, e := range errands {
-		requests[n] = i.request(schemas.Observe, e.spec, e.hosts, route)
+func (i *instance) observeRequests(groups []*specGroup, route dispatch.Route) (requests []broker.Request) {
+	for _, g := range groups {
+		requests = append(requests, i.Request(schemas.Observe, g.spec, g.hosts, route))
 	}
 	return requests
+}
+
+// observeOne runs the spec of one host.
+func (i *instance) observeOne(ctx context.Context, purpose Purpose, name string, route dispatch.Route) (*specGroup, broker.Result) {
+	g := i.specGroups(purpose, []string{name}, nil)[0]
+	return g, i.Observe(ctx, g.spec, g.hosts, route)[name]
+}
+
+func (i *instance) Spec() schemas.Spec {
+	spec, _ := i.adapter.want(rawOn{})
+	return spec
+}
+
+// Declarations is what a plan can know of the resource's things. It is empty while their key is unknown.
+func (i *instance) Declarations() []schemas.Declaration {
+	if i.adapter.key().IsUnknown() {
+		return nil
+	}
+	spec, _ := i.adapter.want(rawOn{Unset: i.unset})
+	return schemas.DeclarationsOf(spec)
+}
+
+func (i *instance) AppliedSpec(host *hoststate.Host) schemas.Spec {
+	spec, _ := i.adapter.want(rawOn{Purpose: Leave, Memo: host.Memo})
+	return spec
+}
+
+func (i *instance) LegacyDeclarations(host *hoststate.Host) []schemas.Declaration {
+	if inheritor, is := i.adapter.model().(Inheritor); is && host.LegacyMemo != nil {
+		return inheritor.Inherit(host.LegacyMemo)
+	}
+	return nil
+}
+
+func (i *instance) UndoCommand(host *hoststate.Host) (schemas.Spec, bool) {
+	return i.adapter.undo(host.Memo)
+}
+
+func (i *instance) triggers() (lists [][]string, has bool) {
+	if triggered, is := i.adapter.model().(Triggered); is {
+		return triggered.Triggers(), true
+	}
+	return nil, false
+}
+
+// stamper returns the function that gives a host its On.Stamps.
+func (i *instance) stamper(members []string) func(host string) []string {
+	lists, _ := i.triggers()
+	return revision.Stamper(lists, members, i.Settings)
+}
+
+// variants are the texts of an Individual model, by host.
+type variants map[string]string
+
+func (v variants) of(host string) *string {
+	if text, has := v[host]; has {
+		return &text
+	}
+	return nil
+}
+
+// lacks reports whether a host has no text of its own, and needs one.
+func (v variants) lacks(host string) bool { return v != nil && v.of(host) == nil }
+
+func (i *instance) variants() (attribute string, byHost variants) {
+	if individual, is := i.adapter.model().(Individual); is {
+		return individual.Variants()
+	}
+	return "", nil
+}
+
+// fullKey tells apart the things that share a key.
+func (i *instance) fullKey() string {
+	if identified, is := i.adapter.model().(Identified); is {
+		return i.key() + "\x00" + identified.Identity()
+	}
+	return i.key()
+}
+
+// signature is the same for a resource and its successor. Release 0.1.0 gave its notes this name.
+func (i *instance) signature() string {
+	text := i.Name + "\x00" + i.fullKey()
+	if lists, _ := i.triggers(); i.RunsOnce {
+		// Two resources may run one command for different reasons.
+		for _, value := range slices.Concat(lists...) {
+			text += "\x00" + revision.Origin(value)
+		}
+	}
+	return i.Name + "-" + schemas.Digest([]byte(text))[:32]
+}
+
+// recordName is how the hosts' records name the resource.
+func (i *instance) recordName() schemas.ResourceName {
+	return schemas.ResourceName{ID: i.Private.ID, Project: i.Project(), Kind: i.Name, Key: i.key()}
+}
+
+func (i *instance) forUndo() undo.Resource {
+	self := schemas.Resource{ResourceName: i.recordName(), Signature: i.signature(), Selectors: i.SelectorsTag(), Lineage: i.Private.Lineage()}
+	return undo.Resource{Fleet: &i.Fleet, Model: i, Self: self, RunsOnce: i.RunsOnce, Plan: i.plan, Shared: &i.session.undos}
+}
+
+// asApplied is a state without the "absent" that a refresh shows for what has gone missing.
+func (i *instance) asApplied(ctx context.Context) *instance {
+	if _, has := i.Values["ensure"]; !has {
+		return i
+	}
+	present := maps.Clone(i.Values)
+	present.SetText("ensure", string(schemas.Present))
+	return cmp.Or(i.with(ctx, present), i)
 }

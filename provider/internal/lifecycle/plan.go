@@ -8,22 +8,25 @@ import (
 	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
-	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
-	"terraform.local/tfsystem/provider/internal/check"
+	"terraform.local/tfsystem/provider/internal/fleet"
+	"terraform.local/tfsystem/provider/internal/names"
+	"terraform.local/tfsystem/provider/internal/privatestate"
+	"terraform.local/tfsystem/provider/internal/report"
+	"terraform.local/tfsystem/provider/internal/rollout"
 	"terraform.local/tfsystem/provider/internal/settings"
+	"terraform.local/tfsystem/provider/internal/tfvalue"
+	"terraform.local/tfsystem/provider/internal/undo"
 	"terraform.local/tfsystem/schemas"
 )
 
-// ModifyPlan builds the plan from the configuration. It changes no host, and
-// leaves the ledger alone: Terraform plans again before each change, and the two must agree.
+// ModifyPlan builds the plan from the configuration. It changes no host, and leaves what the private
+// state has of them alone: Terraform plans again before each change, and the two must agree.
 func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	var prior *instance
 	if !req.State.Raw.IsNull() {
-		var diagnostics diag.Diagnostics
-		if prior, diagnostics = m.load(ctx, req.State.Raw, req.Private); diagnostics.HasError() {
-			resp.Diagnostics.Append(diagnostics...)
+		if prior = m.load(ctx, req.State.Raw, req.Private, &resp.Diagnostics); prior == nil {
 			return
 		}
 	}
@@ -33,188 +36,221 @@ func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 		}
 		return
 	}
-	if prior != nil && prior.ledger.Applied != nil {
+	if prior != nil && prior.Private.Applied != nil {
 		prior = nil // Its state is blank.
 	}
-	config := valuesOf(req.Config.Raw)
+	config := tfvalue.Of(req.Config.Raw)
 	if ensure, has := config["ensure"]; has && ensure.IsNull() {
-		config.setText("ensure", string(schemas.Present))
+		config.SetText("ensure", string(schemas.Present))
 	}
-	if err := (reach{m.session, config}).useDefaultHost(); err != nil {
-		resp.Diagnostics.Append(check.Invalid(path.Root("host"), err))
+	if resp.Diagnostics.Append(m.session.Block(config).UseDefaultHost()...); resp.Diagnostics.HasError() {
 		return
 	}
 	if prior != nil {
-		config.keepEqualRollout(prior.values)
+		rollout.KeepEqual(config, prior.Values)
 	}
-	if prior != nil && prior.ledger.AsImported && m.matchesImport(ctx, config, prior) {
+	if prior != nil && prior.Private.AsImported && m.matchesImport(ctx, config, prior) {
 		resp.Plan.Raw = req.State.Raw
-		resp.Diagnostics.Append(prior.reviewFleet(&agenda{members: []string{prior.values.text("host")}}, prior)...)
+		resp.Diagnostics.Append(prior.reviewFleet(&fleet.Diff{Members: []string{prior.SingleHost()}}, prior)...)
 		resp.Diagnostics.Append(prior.announceChange(ctx, prior, "", resp.Private)...)
 		return
 	}
-	planning := &Planning{Diagnostics: &resp.Diagnostics, DataDir: m.session.settings.DataDir}
-	planned := m.planAttributes(ctx, config, prior, planning)
+	planning := &Planning{Diagnostics: &resp.Diagnostics, DataDir: m.session.Settings.DataDir}
+	next := m.planAttributes(ctx, config, prior, planning)
 	if resp.Diagnostics.HasError() {
 		return
 	}
 	replaces := ""
 	if len(planning.replace) > 0 {
-		replaces, prior, planned.ledger = prior.ledger.ID, nil, newLedger()
-		m.session.plans.Add(plannedReplacement(replaces))
-	} else if former, _ := loadLedger(ctx, req.Private, planned.subject); former != nil && req.State.Raw.IsNull() {
-		replaces = former.ID // Terraform plans a replacement again, as a create with the old private state.
+		prior.announceReplacement()
+		replaces, prior, next.Private = prior.Private.ID, nil, privatestate.New()
+	} else if req.State.Raw.IsNull() {
+		// Terraform plans a replacement again, as a create with the old private state.
+		if former, _ := privatestate.Load(ctx, req.Private, next.adapter.checkMemo); former != nil {
+			replaces = former.ID
+		}
 	}
-	resp.Diagnostics.Append(planned.planWork(prior)...)
-	planned.noteRewrite()
+	resp.Diagnostics.Append(next.planWork(prior)...)
+	next.noteRewrite()
 	if len(planning.replace) == 0 && !resp.Diagnostics.HasError() {
-		resp.Diagnostics.Append(planned.announceChange(ctx, prior, replaces, resp.Private)...)
+		resp.Diagnostics.Append(next.announceChange(ctx, prior, replaces, resp.Private)...)
 	}
-	planned.forgetWriteOnly()
-	resp.Plan.Raw, resp.RequiresReplace = planned.object(), planning.replace
+	next.forgetWriteOnly()
+	resp.Plan.Raw, resp.RequiresReplace = next.object(), planning.replace
 	if prior != nil && resp.Plan.Raw.Equal(prior.object()) {
 		resp.Plan.Raw = req.State.Raw // It may have digests of what is configured.
 		return
 	}
-	if resp.Diagnostics.Append(planned.refuseDigests(valuesOf(req.Config.Raw))...); prior != nil {
-		prior.holdLedger()
+	resp.Diagnostics.Append(next.refuseDigests(tfvalue.Of(req.Config.Raw))...)
+	if prior != nil {
+		prior.backUpPrivate()
+	}
+}
+
+// backUpPrivate precedes an update: Terraform drops the private state if the provider dies in one.
+func (i *instance) backUpPrivate() {
+	if encoded, err := i.Private.Encode(); err == nil {
+		name, version := i.backupName()
+		i.Plans.BackUpPrivate(name, version, encoded)
 	}
 }
 
 // planAttributes settles all that follows from the configuration alone.
-func (m *managed) planAttributes(ctx context.Context, config values, prior *instance, planning *Planning) *instance {
-	planned, diagnostics := m.decode(ctx, config, nil)
+func (m *managed) planAttributes(ctx context.Context, config tfvalue.Values, prior *instance, planning *Planning) *instance {
+	next, diagnostics := m.decode(ctx, config, privatestate.New())
 	if planning.Diagnostics.Append(diagnostics...); diagnostics.HasError() {
 		return nil
 	}
-	planned.unset, planning.Fleet = config.nullNames(), planned.isFleet()
-	recognise := func() {
-		if err := prior.recognise(ctx, planned.values); err != nil {
-			planning.Diagnostics.Append(failed(err)...)
-		}
-	}
+	next.unset, planning.Fleet = config.NullNames(), next.IsFleet()
 	if prior == nil {
-		planned.ledger = newLedger()
-		planned.subject.plan(planning, nil)
+		next.adapter.plan(planning, nil)
 	} else {
-		planned.ledger = prior.ledger
-		planning.Moves = planned.FilledByHost && !planned.staysOnMachine(ctx, prior)
-		recognise()
-		planned.subject.plan(planning, prior.subject)
+		next.Private = prior.Private
+		planning.Moves = m.FilledByHost && !next.StaysOnMachine(ctx, &prior.Fleet)
+		planning.Diagnostics.Append(prior.resolveDigests(ctx, next.Values)...)
+		next.adapter.plan(planning, prior.adapter)
 	}
-	if planning.Diagnostics.Append(planned.absorb(ctx)...); prior != nil {
-		recognise() // Now for what the model has computed.
+	planning.Diagnostics.Append(next.modelToValues(ctx)...)
+	if prior != nil {
+		planning.Diagnostics.Append(prior.resolveDigests(ctx, next.Values)...) // Now for what the model has computed.
 	}
-	planned.setID()
-	if planned.values.object(m.ownType).IsFullyKnown() {
-		spec, _ := planned.subject.want(situation{Unset: planned.unset})
-		planning.Diagnostics.Append(validate(spec)...)
+	next.SetID(next.adapter.key())
+	if next.Values.Object(m.ownType).IsFullyKnown() {
+		spec, _ := next.adapter.want(rawOn{Unset: next.unset})
+		planning.Diagnostics.Append(report.Validate(spec)...)
 	}
-	return planned
+	return next
 }
 
 func (i *instance) forgetWriteOnly() {
 	for name, attribute := range i.Attributes {
 		if attribute.IsWriteOnly() {
-			i.values.setNull(name)
+			i.Values.SetNull(name)
 		}
 	}
-}
-
-// validate finds the faults that span attributes, which no one attribute's validator can see.
-func validate(spec schemas.Spec) diag.Diagnostics {
-	err := spec.Validate()
-	if fault, ok := errors.AsType[*schemas.FieldError](err); ok {
-		return diag.Diagnostics{check.Invalid(path.Root(fault.Field), fault.Problem)}
-	} else if err != nil {
-		return failed(err)
-	}
-	return nil
 }
 
 // resultsOfApply names the attributes that only an apply can settle.
 func (k *kind) resultsOfApply() []string { return append([]string{"revision", "fleet"}, k.Outputs...) }
 
+func (i *instance) keepResults(prior *instance) {
+	for _, name := range i.resultsOfApply() {
+		i.Values[name] = prior.Values[name]
+	}
+}
+
 // planWork keeps the results of the last apply if no host is to be visited.
 // Otherwise it makes them unknown, which is also what makes Terraform call Update.
 func (i *instance) planWork(prior *instance) (diagnostics diag.Diagnostics) {
-	members, err := i.members()
-	if err != nil && !errors.Is(err, settings.ErrUnknown) {
-		return diag.Diagnostics{check.Invalid(path.Root("hosts"), err)}
-	}
-	var a *agenda
-	if err == nil {
-		if diagnostics = i.checkVariants(members); diagnostics.HasError() {
+	var diff *fleet.Diff
+	switch members, err := i.Members(); {
+	case err == nil:
+		if diagnostics = i.checkVariants(members); diagnostics != nil {
 			return diagnostics
 		}
-		a = i.roster(members)
+		diff = i.Diff(members)
+	case !errors.Is(err, settings.ErrUnknown):
+		return report.Invalid("hosts", err)
 	}
-	if a != nil && prior != nil {
-		diagnostics = i.reviewFleet(a, prior)
-		if i.values.known() && !i.ledger.Unfinished && i.isFleet() == prior.isFleet() && tags(i.selectors()) == tags(prior.selectors()) {
-			if i.findDue(a, prior); a.empty() {
-				for _, name := range i.resultsOfApply() {
-					i.values[name] = prior.values[name]
-				}
-				return diagnostics
-			}
+	var priorFleet *fleet.Fleet
+	if prior != nil {
+		priorFleet = &prior.Fleet
+	}
+	if diff != nil && prior != nil {
+		diagnostics = i.reviewFleet(diff, prior)
+		if i.isUpToDate(diff, prior) {
+			i.keepResults(prior)
+			return diagnostics
 		}
 		// A repair is refused only by the apply, since Terraform plans one before a destroy too.
-		if err := i.checkVersion(a.added); err != nil {
-			return append(diagnostics, failed(fmt.Errorf("%s: %s: %w", hostList(a.added), i.thing(), err))...)
+		if err := i.checkVersion(diff.Added); err != nil {
+			return append(diagnostics, report.Errorf("%s: %s: %v", report.Hosts(diff.Added), i.key(), err)...)
 		}
 	}
 	for _, name := range i.resultsOfApply() {
-		i.values.setUnknown(name)
+		i.Values.SetUnknown(name)
 	}
-	i.planFleet(a, prior)
+	i.PlanAttribute(diff, priorFleet, i.configKnown())
 	return diagnostics
+}
+
+// isUpToDate reports whether an apply would have nothing to do on any host.
+func (i *instance) isUpToDate(diff *fleet.Diff, prior *instance) bool {
+	for _, value := range i.Values {
+		if !value.IsFullyKnown() {
+			return false
+		}
+	}
+	return !i.Private.Unfinished && i.IsFleet() == prior.IsFleet() && i.SelectorsTag() == prior.SelectorsTag() &&
+		len(diff.Leaving()) == 0 && len(i.dueHosts(diff, prior, i.stamper(diff.Members))) == 0
+}
+
+// configKnown leaves out what a host fills in, which says nothing of what is wanted.
+func (i *instance) configKnown() bool {
+	for name := range i.Attributes {
+		if !i.Values[name].IsFullyKnown() && !slices.Contains(i.Outputs, name) && !i.unset[name] {
+			return false
+		}
+	}
+	return true
+}
+
+// checkVariants excuses a host that did not answer, since the texts may be made of a data source's answers.
+func (i *instance) checkVariants(members []string) diag.Diagnostics {
+	attribute, variants := i.variants()
+	lacking := names.Filter(members, func(name string) bool {
+		return variants.lacks(name) && (!i.SkipsUnreachable() || !i.didNotAnswer(name))
+	})
+	if len(lacking) == 0 {
+		return nil
+	}
+	return report.Invalid(attribute, fmt.Errorf("has no entry for %s", report.Printable(report.Hosts(lacking))))
+}
+
+// didNotAnswer reports whether this resource's refresh, or any other block, has found a host unreachable.
+func (i *instance) didNotAnswer(name string) bool {
+	return i.Host(name) != nil && i.Host(name).Unreachable() || i.WasUnreachable(name)
 }
 
 // reviewFleet reports the drops, and what the refresh could not look at. Only
 // the plan knows which hosts are still wanted, so a refresh leaves that to it.
-func (i *instance) reviewFleet(a *agenda, prior *instance) (diagnostics diag.Diagnostics) {
-	undone := keep(a.dropped, func(name string) bool { return !i.ledger.Hosts[name].Sight.Silent() && !i.session.wasSilent(name) })
-	if len(undone) > 0 && !i.keepsDropped() {
-		diagnostics.AddWarning(printable(hostList(undone)+": "+prior.thing()+": no longer in hosts"),
+func (i *instance) reviewFleet(diff *fleet.Diff, prior *instance) (diagnostics diag.Diagnostics) {
+	if undone := slices.DeleteFunc(slices.Clone(diff.Dropped), i.didNotAnswer); len(undone) > 0 && !i.KeepsDropped() {
+		diagnostics.AddWarning(report.Summary(undone, prior.key(), "no longer in hosts"),
 			`The apply will undo this resource there, unless the machine stays under another name. To leave it in place, set on_drop = "forget" on the provider.`)
 	}
-	problems, waiting, isMember := failures{}, failures{}, setOf(a.members)
-	wayInChanged := !i.values["sudo"].Equal(prior.values["sudo"]) || !i.values["timeout"].Equal(prior.values["timeout"])
-	for name, host := range i.ledger.Hosts {
+	problems, waiting, isMember := report.Failures{}, report.Failures{}, names.Set(diff.Members)
+	accessChanged := !i.Values["sudo"].Equal(prior.Values["sudo"]) || !i.Values["timeout"].Equal(prior.Values["timeout"])
+	for name, host := range i.Private.Hosts {
 		switch {
-		case host.Sight.Problem == nil:
-		case isMember[name] && !host.Left() && (prior.isFleet() || host.Sight.Silent()) && (!host.Sight.Refused() || !wayInChanged):
-			problems[name] = host.Sight.Problem
-		case !isMember[name] && host.Left() && !slices.Contains(a.pending, name):
-			waiting[name] = host.Sight.Problem
+		case host.Observed.Problem == nil:
+		case isMember[name] && !host.HasLeft() && (prior.IsFleet() || host.Unreachable()) && (!host.Refused() || !accessChanged):
+			problems[name] = host.Observed.Problem
+		case !isMember[name] && host.HasLeft() && !slices.Contains(diff.Pending, name):
+			waiting[name] = host.Observed.Problem
 		}
 	}
-	diagnostics.Append(waiting.warnings(prior.thing(), pendingAdvice)...)
-	return append(diagnostics, prior.reportRefresh(problems)...)
+	return slices.Concat(diagnostics, waiting.Warnings(prior.key(), undo.PendingAdvice), prior.reportRefresh(problems))
 }
 
 // matchesImport reports whether an imported resource has all that its
 // configuration sets. The state then keeps the attributes that only the import filled in.
-func (m *managed) matchesImport(ctx context.Context, config values, prior *instance) bool {
+func (m *managed) matchesImport(ctx context.Context, config tfvalue.Values, prior *instance) bool {
 	filled := maps.Clone(config)
-	filled.keepImportedJSON(prior.values)
+	keepImportedJSON(filled, prior.Values)
 	for name, attribute := range m.Attributes {
 		if attribute.IsOptional() && attribute.IsComputed() && config[name].IsNull() {
-			filled[name] = prior.values[name]
+			filled[name] = prior.Values[name]
 		}
 	}
 	planning := &Planning{Diagnostics: &diag.Diagnostics{}}
-	planned := m.planAttributes(ctx, filled, prior, planning)
+	next := m.planAttributes(ctx, filled, prior, planning)
 	if planning.Diagnostics.HasError() {
 		return false
 	}
-	for _, name := range m.resultsOfApply() {
-		planned.values[name] = prior.values[name]
-	}
-	planned.forgetWriteOnly()
-	name := prior.values.text("host")
-	host, now := prior.ledger.Hosts[name], m.session.settings.Host(name)
-	return host != nil && !host.Owed() && !host.Route.Moved(now.Target) && now.Certainty != settings.MachineUnknown &&
-		planned.object().Equal(prior.object())
+	next.keepResults(prior)
+	next.forgetWriteOnly()
+	name := prior.SingleHost()
+	return prior.Host(name) != nil && !prior.Host(name).NeedsApply() && !prior.Moved(name) &&
+		prior.Settings.Host(name).Certainty != settings.MachineUnknown && next.object().Equal(prior.object())
 }

@@ -2,193 +2,182 @@ package lifecycle
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/provider/internal/dispatch"
 	"terraform.local/tfsystem/provider/internal/hoststate"
+	"terraform.local/tfsystem/provider/internal/names"
+	"terraform.local/tfsystem/provider/internal/report"
 	"terraform.local/tfsystem/provider/internal/settings"
+	"terraform.local/tfsystem/provider/internal/tfvalue"
 	"terraform.local/tfsystem/schemas"
 )
 
 const (
-	silentAdvice    = `The state is kept. If the machine no longer exists, mark it gone = true in the provider's inventory; to go on without it, set on_unreachable = "warn".`
-	lostHostsAdvice = "That happens when the provider is killed during an update. A host that has left may not have been undone: " +
+	unreachableAdvice = `The state is kept. If the machine no longer exists, mark it gone = true in the provider's inventory; to go on without it, set on_unreachable = "warn".`
+	lostHostsAdvice   = "That happens when the provider is killed during an update. A host that has left may not have been undone: " +
 		"add it again, apply, and then take it out."
 	skippedAdvice = "It is left as it is until it answers."
 )
 
 func (m *managed) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
-	i, diagnostics := m.load(ctx, req.State.Raw, req.Private)
-	if resp.Diagnostics.Append(diagnostics...); diagnostics.HasError() {
+	i := m.load(ctx, req.State.Raw, req.Private, &resp.Diagnostics)
+	if i == nil {
 		return
 	}
-	switch i.releaseLedger(); {
-	case i.ledger.Applied != nil:
+	if name, _ := i.backupName(); !i.restored {
+		i.Plans.RemovePrivateBackup(name)
+	}
+	switch {
+	case i.Private.Applied != nil:
 		return
-	case i.ledger.Unfinished: // It is only ever destroyed, or untainted and then applied.
-		m.session.renames.unfinished.Store(i.Name+" "+i.thing(), true)
-		if private, err := i.ledger.encode(); err == nil {
-			m.session.plans.AddUnfinished(i.ledger.ID, private)
+	case i.Private.Unfinished: // It is only ever destroyed, or untainted and then applied.
+		m.session.renames.unfinished.Store(i.Name+" "+i.key(), true)
+		if encoded, err := i.Private.Encode(); err == nil {
+			i.Plans.AddUnfinished(i.Private.ID, encoded)
 		}
 		return
 	}
-	m.session.plans.Add(plannedReplacement(i.ledger.ID)) // So it stays if it is tainted, and the plan does not see it.
-	if i.ledger.Importing {
+	i.announceReplacement() // The plan corrects this, unless the resource is tainted and so is not shown to it.
+	if i.Private.Importing {
 		resp.Diagnostics.Append(i.finishImport(ctx)...)
-	} else if problems := i.refresh(ctx); !i.isFleet() {
-		if m.session.settings.Host(i.values.text("host")).Gone {
+	} else if problems := i.refresh(ctx); !i.IsFleet() {
+		if i.Settings.Host(i.SingleHost()).Gone {
 			resp.State.RemoveResource(ctx)
 			return
 		}
 		resp.Diagnostics.Append(i.reportRead(problems)...)
-	} else if unqueued := problems.extract(isUnqueued); len(unqueued) == len(i.ledger.Hosts) {
+	} else if ofQueue := problems.TakeCode(schemas.CodeQueue); len(ofQueue) == len(i.Private.Hosts) {
 		// A refresh that looked at nothing must fail even if no plan follows it.
-		resp.Diagnostics.Append(m.session.outages.refreshErrors(unqueued, i.thing())...)
+		resp.Diagnostics.Append(i.RefreshQueueErrors(ofQueue, i.key())...)
 	}
 	if resp.Diagnostics.HasError() {
 		return
 	}
-	if i.isFleet() {
-		before := valuesOf(i.values["fleet"])
-		digest := before.text("digest")
-		if i.showFleet(before); i.ledger.guessed && valuesOf(i.values["fleet"]).text("digest") != digest {
-			resp.Diagnostics.AddWarning(printable(i.thing()+": the state has lost this resource's list of hosts, and the members have changed"), lostHostsAdvice)
-		}
-	} else {
-		resp.Diagnostics.Append(i.absorb(ctx)...)
+	if !i.IsFleet() {
+		resp.Diagnostics.Append(i.modelToValues(ctx)...)
+	} else if membersChanged := i.RefreshAttribute(); membersChanged && i.Private.Guessed {
+		resp.Diagnostics.AddWarning(report.Printable(i.key()+": the state has lost this resource's list of hosts, and the members have changed"), lostHostsAdvice)
 	}
-	stored := valuesOf(req.State.Raw)
+	stored := tfvalue.Of(req.State.Raw)
 	i.showDrift(ctx, stored)
 	i.concealPrivate(ctx, stored)
 	i.forgetKnownDrift(stored)
-	resp.State.Raw = i.object()
-	resp.Diagnostics.Append(i.ledger.save(ctx, resp.Private)...)
+	resp.Diagnostics.Append(i.save(ctx, &resp.State, resp.Private)...)
 }
 
 // refresh asks every host that can be asked, and returns the failures of the members.
-func (i *instance) refresh(ctx context.Context) failures {
+func (i *instance) refresh(ctx context.Context) report.Failures {
 	var members, dropped []string
 	// Resources that go through a large fleet in the same order meet on each connection while it is open.
-	for _, name := range slices.Sorted(maps.Keys(i.ledger.Hosts)) {
-		host := i.ledger.Hosts[name]
-		switch now := i.session.settings.Host(name); {
-		case now.Gone || host.Left() && host.Route.Replaced(now.Target):
-			delete(i.ledger.Hosts, name)
-		case host.Left() && now.Certainty == settings.Known:
+	for _, name := range names.Sorted(i.Private.Hosts) {
+		host := i.Host(name)
+		switch now := i.Settings.Host(name); {
+		case now.Gone || host.HasLeft() && host.Route.Replaced(now.Target):
+			delete(i.Private.Hosts, name)
+		case host.HasLeft() && now.Certainty == settings.Known:
 			dropped = append(dropped, name)
-		case host.Left():
+		case host.HasLeft():
 		case now.Certainty != settings.Known || host.Route.Replaced(now.Target):
-			host.Miss(nil)
-		case i.isFleet() || name == i.values.text("host"):
+			host.SetProblem(nil)
+		case i.IsFleet() || name == i.SingleHost():
 			members = append(members, name)
 		default: // A change of host that failed has left it here.
-			host.Miss(nil)
+			host.SetProblem(nil)
 		}
 	}
-	errands := i.errands(Refresh, members, nil)
-	for _, e := range errands {
-		if e.need == Nothing {
-			e.spec = schemas.Record{}
+	groups := i.specGroups(Refresh, members, nil)
+	for _, g := range groups {
+		if g.need == Nothing {
+			g.spec = schemas.Record{}
 		}
 	}
-	requests := append(i.observations(errands, i.toRefresh), i.request(schemas.Observe, schemas.Record{}, dropped, i.toSameMachine))
+	requests := append(i.observeRequests(groups, i.ToRefresh), i.Request(schemas.Observe, schemas.Record{}, dropped, i.ToSameMachine))
 	for n := range requests {
-		requests[n].Resource = &schemas.Resource{ResourceName: schemas.ResourceName{ID: i.ledger.ID}}
+		requests[n].Resource = &schemas.Resource{ResourceName: schemas.ResourceName{ID: i.Private.ID}}
 	}
-	all := i.session.do(ctx, requests...)
+	all := i.Do(ctx, requests...)
 	for _, name := range dropped {
 		i.noteDropped(name, all[name])
 	}
-	problems := failures{}
-	for _, e := range errands {
-		for _, name := range e.hosts {
-			if failure := i.noteObservation(e, all[name]); failure != nil {
+	problems := report.Failures{}
+	for _, g := range groups {
+		for _, name := range g.hosts {
+			if failure := i.noteObservation(g, all[name]); failure != nil {
 				problems[name] = failure
-			} else if i.skipsSilent() && i.session.isSilent(name) {
-				i.ledger.Hosts[name].Miss(wasSilent) // A data source has gone without it, and hosts may be made of its answers.
+			} else if i.SkipsUnreachable() && i.IsUnreachable(name) {
+				i.Host(name).SetProblem(dispatch.ErrWasUnreachable) // A data source has gone without it, and hosts may be made of its answers.
 			}
 		}
 	}
 	return problems
 }
 
-// toRefresh does not look up the bare name of a host that has left the inventory. Only the plan knows whether it is still a member.
-func (i *instance) toRefresh(name string) broker.Recipient {
-	if i.ledger.Hosts[name].Route.Address != "" && !i.session.settings.Host(name).Listed {
-		return i.toSameMachine(name)
-	}
-	return i.toMember(name)
-}
-
 // noteDropped forgets a host whose undo another resource has finished. One that has since gone away is not waited for.
 func (i *instance) noteDropped(name string, result broker.Result) {
-	host := i.ledger.Hosts[name]
+	host := i.Host(name)
 	switch {
-	case host.Phase == hoststate.Dropped && result.Failure == nil && i.session.isSilent(name):
-		host.Drop(wasSilent)
+	case host.Phase == hoststate.Dropped && result.Failure == nil && i.IsUnreachable(name):
+		host.Drop(dispatch.ErrWasUnreachable)
 	case host.Phase == hoststate.Dropped:
 		host.Drop(result.Failure)
 	case result.Failure != nil && result.Failure.Code == schemas.CodeQueue:
 	case result.Failure == nil && result.Standing != nil && result.Standing.Undoable:
 		host.Drop(nil)
 	default:
-		delete(i.ledger.Hosts, name)
+		delete(i.Private.Hosts, name)
 	}
 }
 
 // noteObservation notes nothing but the failure if the host could not be looked at.
-func (i *instance) noteObservation(e *errand, result broker.Result) *schemas.Failure {
-	host := i.ledger.Hosts[result.Target.Host]
-	if host.Miss(result.Failure); result.Failure != nil {
+func (i *instance) noteObservation(g *specGroup, result broker.Result) *schemas.Failure {
+	host := i.Host(result.Target.Host)
+	host.SetProblem(result.Failure)
+	if result.Failure != nil {
 		return result.Failure
 	}
-	host.Meet(result.Target, result.Machine)
-	if host.Compare(result.Standing, !i.RunsOnce); e.need == Nothing {
+	host.SetMachine(result.Target, result.Machine)
+	host.AfterRefresh(result.Standing, !i.RunsOnce)
+	if g.need == Nothing {
 		return nil
 	}
-	more, err := i.subject.observed(e.on, result.Before)
-	if err != nil {
-		host.Miss(schemas.AsFailure(err))
+	if more, err := i.adapter.observed(g.on, result.Before); err != nil {
+		host.SetProblem(schemas.AsFailure(err))
 	} else {
-		host.See(slices.Concat(more, result.Drift))
+		host.SetDrift(slices.Concat(more, result.Drift))
 	}
-	return host.Sight.Problem
+	return host.Observed.Problem
 }
 
-// extractSilent takes the hosts that did not answer out of problems, and returns those that are worth a word.
-func (i *instance) extractSilent(problems failures) failures {
-	silent := problems.extract(isUnreachable)
+// takeUnreachable takes the hosts that did not answer out of problems, and returns those that are worth reporting.
+func (i *instance) takeUnreachable(problems report.Failures) report.Failures {
 	// A command has nothing to refresh, and a machine at a new address may still be booting.
-	silent.extract(func(name string, _ *schemas.Failure) bool {
-		return i.RunsOnce || i.ledger.Hosts[name].Route.Moved(i.session.settings.Host(name).Target)
-	})
-	return silent
+	return problems.TakeCode(schemas.CodeUnreachable).Take(func(name string, _ *schemas.Failure) bool { return !i.RunsOnce && !i.Moved(name) })
 }
 
 // reportRead only warns of a host that does not answer. The plan fails, unless it finds that the resource has another by now.
-func (i *instance) reportRead(problems failures) diag.Diagnostics {
-	if i.session.settings.WarnUnreachable {
+func (i *instance) reportRead(problems report.Failures) diag.Diagnostics {
+	if i.Settings.WarnUnreachable {
 		return i.reportRefresh(problems)
 	}
-	silent := i.extractSilent(problems)
-	silent.extract(func(name string, _ *schemas.Failure) bool {
+	unreported := i.takeUnreachable(problems).Take(func(name string, _ *schemas.Failure) bool {
 		_, warned := i.session.unrefreshed.LoadOrStore(name, true)
-		return warned
+		return !warned
 	})
-	return append(i.reportRefresh(problems), silent.warnings(i.thing(), "It was not refreshed.")...)
+	return append(i.reportRefresh(problems), unreported.Warnings(i.key(), "It was not refreshed.")...)
 }
 
 // reportRefresh says which hosts could not be looked at.
-func (i *instance) reportRefresh(problems failures) diag.Diagnostics {
-	silent := i.session.unreported(i.extractSilent(problems))
-	diagnostics := i.session.outages.refreshErrors(problems, i.thing())
-	diagnostics.Append(problems.errors(i.thing(), "")...)
-	if i.session.settings.WarnUnreachable {
-		return append(diagnostics, silent.warnings(i.thing(), skippedAdvice)...)
+func (i *instance) reportRefresh(problems report.Failures) diag.Diagnostics {
+	unreachable := i.NoteUnreachable(i.takeUnreachable(problems))
+	diagnostics := i.RefreshQueueErrors(problems, i.key())
+	diagnostics.Append(problems.Errors(i.key(), "")...)
+	if i.Settings.WarnUnreachable {
+		return append(diagnostics, unreachable.Warnings(i.key(), skippedAdvice)...)
 	}
-	return append(diagnostics, silent.errors(i.thing(), silentAdvice)...)
+	return append(diagnostics, unreachable.Errors(i.key(), unreachableAdvice)...)
 }

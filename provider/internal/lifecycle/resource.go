@@ -3,27 +3,57 @@ package lifecycle
 import (
 	"context"
 	"maps"
+	"sync"
 
-	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
-	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
-	"terraform.local/tfsystem/provider/internal/check"
+	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/provider/internal/dispatch"
+	"terraform.local/tfsystem/provider/internal/fleet"
+	"terraform.local/tfsystem/provider/internal/rollout"
+	"terraform.local/tfsystem/provider/internal/settings"
+	"terraform.local/tfsystem/provider/internal/tfvalue"
+	"terraform.local/tfsystem/provider/internal/undo"
 	"terraform.local/tfsystem/schemas"
 )
+
+// Session is what the resources of one provider block share.
+type Session struct {
+	*dispatch.Session
+	undos    undo.Shared
+	renames  renameGuard
+	rewrites rewrites
+	// unrefreshed has the hosts of which a refresh has warned that they do not answer.
+	unrefreshed sync.Map
+	// outputs has the values of each command that was destroyed, by signature, for the resource that continues it.
+	outputs sync.Map
+}
+
+// NewSession returns a session that calls connect at most once. It is for the module in the current folder.
+func NewSession(s *settings.Settings, connect func() (*broker.Client, error)) *Session {
+	return &Session{
+		Session: dispatch.NewSession(s, connect),
+		renames: renameGuard{byThing: map[string][]renameHalf{}}, rewrites: rewrites{hosts: map[string][][]string{}},
+	}
+}
 
 // kind is a Definition with what follows from it.
 type kind struct {
 	Definition
-	newSubject func() subject
+	newAdapter func() adapter
 	// own has the kind's attributes, and whole the common ones too.
 	own, whole         schema.Schema
 	ownType, wholeType tftypes.Type
-	identityForm       identityForm
+	identity           identitySchema
+}
+
+// sameOwn reports whether two states agree in all of the kind's own attributes.
+func (k *kind) sameOwn(a, b tfvalue.Values) bool {
+	return a.Object(k.ownType).Equal(b.Object(k.ownType))
 }
 
 // managed is the resource of one kind.
@@ -42,54 +72,34 @@ var _ interface {
 func Resource[Self any, Spec schemas.Spec, State, Memo any, M Model[Self, Spec, State, Memo]](definition Definition) func() resource.Resource {
 	k := &kind{
 		Definition: definition,
-		newSubject: func() subject { return typed[Self, M, Spec, State, Memo]{new(Self)} },
+		newAdapter: func() adapter { return typed[Self, M, Spec, State, Memo]{new(Self)} },
 		own:        schema.Schema{Attributes: definition.Attributes},
-		whole:      schema.Schema{MarkdownDescription: definition.Description, Attributes: maps.Clone(commonAttributes)},
+		whole:      schema.Schema{MarkdownDescription: definition.Description, Attributes: commonAttributes()},
 	}
 	maps.Copy(k.whole.Attributes, definition.Attributes)
 	k.ownType = k.own.Type().TerraformType(context.Background())
 	k.wholeType = k.whole.Type().TerraformType(context.Background())
-	if _, imports := k.newSubject().model().(Importer); imports {
-		k.identityForm = identityFormOf(definition)
+	if _, imports := k.newAdapter().model().(Importer); imports {
+		k.identity = identityOf(definition)
 		return func() resource.Resource { return importable{&managed{kind: k}} }
 	}
 	return func() resource.Resource { return &managed{kind: k} }
 }
 
-const hostText = "The target, `[user@]name[:port]` or `local`. Default: the provider's `host`."
-
-var (
-	hostValidators  = check.String(check.Host)
-	hostsValidators = check.Each(check.HostOrGroup,
-		listvalidator.ConflictsWith(check.Siblings("host")...), listvalidator.SizeAtMost(schemas.MaxHosts))
-)
-
-var commonAttributes = map[string]schema.Attribute{
-	"id": schema.StringAttribute{Computed: true, MarkdownDescription: "`HOST:KEY`, or with `hosts` the key alone."},
-	"host": schema.StringAttribute{
-		Optional: true, Computed: true, Validators: hostValidators,
-		MarkdownDescription: hostText + " A change is an update: the new host gets the thing, and the old one is undone unless it is the same machine.",
-	},
-	"hosts": schema.ListAttribute{
-		Optional: true, ElementType: types.StringType, Validators: hostsValidators,
-		MarkdownDescription: "Targets and `@groups`, in place of `host`. A change touches only the hosts added or dropped.",
-	},
-	"sudo": schema.BoolAttribute{Optional: true, MarkdownDescription: "Overrides the provider's `sudo`."},
-	"timeout": schema.StringAttribute{
-		Optional: true, Validators: check.String(check.Duration),
-		MarkdownDescription: "Bounds the job on each host, dialling included, such as `5m`. By default there is no bound.",
-	},
-	"on_destroy": schema.StringAttribute{
-		Optional: true, Validators: []validator.String{stringvalidator.OneOf("remove", "keep")},
+func commonAttributes() map[string]schema.Attribute {
+	all := dispatch.Attributes(" A change is an update: the new host gets the thing, and the old one is undone unless it is the same machine.",
+		" A change touches only the hosts added or dropped.")
+	all["rollout"], all["fleet"] = rollout.Attribute, fleet.Attribute
+	all["on_destroy"] = schema.StringAttribute{
+		Optional: true, Validators: []validator.String{stringvalidator.OneOf(fleet.Remove, fleet.Keep)},
 		MarkdownDescription: "`remove` or `keep`. Unset, destroy [undoes](../guides/lifecycle.md#undo) what was created, once no resource declares it, and leaves what was found or imported.",
-	},
-	"rollout": rolloutAttribute,
-	"fleet":   fleetAttribute,
-	"revision": schema.StringAttribute{
+	}
+	all["revision"] = schema.StringAttribute{
 		Computed: true,
 		MarkdownDescription: "An opaque token that changes whenever an apply changes the thing. " +
 			"In `triggers`, `restart_on` or `reload_on` it fires on just the hosts that changed.",
-	},
+	}
+	return all
 }
 
 func (m *managed) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {

@@ -1,6 +1,7 @@
 package planned
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -9,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"terraform.local/tfsystem/schemas"
 )
 
 // A run's parts are RUN-TIME.json. RUN.applied names the run that has applied them, after which they are out of date.
@@ -17,7 +20,7 @@ const (
 	keptPlans     = 8
 )
 
-// Save ends a process. It does its best, and writes nothing for one that has applied.
+// Save ends a process. It writes nothing for one that has applied.
 func (l *Log) Save() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -25,14 +28,16 @@ func (l *Log) Save() {
 		return
 	}
 	l.part.Ended, l.part.Targeted = time.Now(), isTargeted()
-	encoded, err := json.Marshal(l.part)
-	if err != nil || os.MkdirAll(l.dir, 0o700) != nil {
-		return
+	if encoded, err := json.Marshal(l.part); err == nil {
+		l.prune()
+		tryWrite(filepath.Join(l.dir, fmt.Sprintf("%s-%d.json", l.run, l.part.Ended.UnixNano())), encoded)
 	}
-	l.prune()
-	name := filepath.Join(l.dir, fmt.Sprintf("%s-%d.json", l.run, l.part.Ended.UnixNano()))
-	if os.WriteFile(name+".new", encoded, 0o600) == nil {
-		_ = os.Rename(name+".new", name)
+}
+
+// tryWrite writes a file whole or not at all. Every reader copes with a missing one.
+func tryWrite(file string, content []byte) {
+	if os.MkdirAll(filepath.Dir(file), 0o700) == nil && os.WriteFile(file+".new", content, 0o600) == nil {
+		_ = os.Rename(file+".new", file)
 	}
 }
 
@@ -154,8 +159,30 @@ func (l *Log) IsApplying() bool {
 	return l.applying
 }
 
-// WasSilent reports whether a host did not answer during the latest plan.
-func (l *Log) WasSilent(host string) bool {
+// WasUnreachable reports whether a host did not answer during the latest plan.
+func (l *Log) WasUnreachable(host string) bool {
 	plans := l.plans()
-	return len(plans) > 0 && plans[0].silent[host]
+	return len(plans) > 0 && plans[0].unreachable[host]
 }
+
+func (l *Log) privateFile(resource string) string {
+	return filepath.Join(l.dir+"-private", schemas.Digest([]byte(resource))[:32])
+}
+
+// BackUpPrivate keeps the private state of a resource that is to be updated, since Terraform drops that if the provider
+// dies in the update. version is one line that names the state.
+func (l *Log) BackUpPrivate(resource, version string, private []byte) {
+	tryWrite(l.privateFile(resource), append([]byte(version+"\n"), private...))
+}
+
+// PrivateBackup is nil unless the backup is of that very version.
+func (l *Log) PrivateBackup(resource, version string) []byte {
+	backup, _ := os.ReadFile(l.privateFile(resource))
+	if private, matches := bytes.CutPrefix(backup, []byte(version+"\n")); matches {
+		return private
+	}
+	return nil
+}
+
+// RemovePrivateBackup is for a resource whose private state Terraform has.
+func (l *Log) RemovePrivateBackup(resource string) { _ = os.Remove(l.privateFile(resource)) }

@@ -6,6 +6,7 @@ package planned
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -25,38 +26,52 @@ type Resource struct {
 	Generation int `json:"generation,omitempty"`
 
 	// Members is nil if it is not known. Added and Dropped are the hosts that come and go.
-	Members, Added, Dropped Hosts `json:"-"`
-	// Declares has the things that are to be there, and Needs those that they rest on. Concerns has the files,
-	// accounts and the like that it has or had anything to do with.
-	Declares, Needs, Concerns []string `json:"-"`
+	Members, Added, Dropped []string `json:"-"`
+	Things                  `json:"-"`
 }
 
-// Hosts is a list of names.
-type Hosts []string
+// Things are what a resource has to do with on its hosts.
+type Things struct {
+	// Declares has those that are to be there, and Needs those that they rest on.
+	Declares []string `json:"declares,omitempty"`
+	Needs    []string `json:"needs,omitempty"`
+	// Concerns has the whole files, accounts and the like that it has or had anything to do with.
+	Concerns []string `json:"concerns,omitempty"`
+}
+
+// ThingsOf names the things of some declarations.
+func ThingsOf(declarations []schemas.Declaration) (t Things) {
+	for _, decl := range declarations {
+		name := decl.PlannedName()
+		t.Concerns = append(t.Concerns, schemas.Whole(name))
+		if !decl.Absent {
+			t.Declares, t.Needs = append(t.Declares, name), slices.Concat(t.Needs, schemas.Above(name), decl.Needs)
+		}
+	}
+	return t
+}
 
 // stored is a Resource in a file. Its lists of hosts are kept once for all, and its things as short digests, since a line's name tells of its text.
 type stored struct {
 	Resource
-	Members  string   `json:"members,omitempty"`
-	Added    string   `json:"added,omitempty"`
-	Dropped  string   `json:"dropped,omitempty"`
-	Declares []string `json:"declares,omitempty"`
-	Needs    []string `json:"needs,omitempty"`
-	Concerns []string `json:"concerns,omitempty"`
+	Things
+	Members string `json:"members,omitempty"`
+	Added   string `json:"added,omitempty"`
+	Dropped string `json:"dropped,omitempty"`
 }
 
 const fileVersion = 1
 
 // part is what one provider process has planned. Each alias has its own.
 type part struct {
-	Version   int              `json:"version"`
-	Run       string           `json:"run"`
-	Began     time.Time        `json:"began"`
-	Ended     time.Time        `json:"ended"`
-	Targeted  bool             `json:"targeted,omitempty"`
-	Resources []*stored        `json:"resources"`
-	Lists     map[string]Hosts `json:"lists"`
-	Silent    Hosts            `json:"silent,omitempty"`
+	Version     int                 `json:"version"`
+	Run         string              `json:"run"`
+	Began       time.Time           `json:"began"`
+	Ended       time.Time           `json:"ended"`
+	Targeted    bool                `json:"targeted,omitempty"`
+	Resources   []*stored           `json:"resources"`
+	Lists       map[string][]string `json:"lists"`
+	Unreachable []string            `json:"silent,omitempty"`
 	// Unfinished has the hosts of each create that failed, as its private state has them.
 	Unfinished map[string]json.RawMessage `json:"unfinished,omitempty"`
 }
@@ -72,9 +87,9 @@ func digests(run string, things []string) []string {
 	return slices.Compact(all)
 }
 
-func (h Hosts) name() string { return schemas.Digest([]byte(strings.Join(h, "\n")))[:12] }
+func listName(hosts []string) string { return schemas.Digest([]byte(strings.Join(hosts, "\n")))[:12] }
 
-// Log is a process's side of it: the part that it plans, and the plans that it can find. It is safe for concurrent use.
+// Log is what one process knows: the part that it plans, and the plans that it can find. It is safe for concurrent use.
 type Log struct {
 	dir, run string
 	plans    func() []*Plan
@@ -88,27 +103,27 @@ type Log struct {
 // NewLog keeps its files in dir.
 func NewLog(dir, run string) *Log {
 	l := &Log{dir: dir, run: run, byID: map[string]*stored{}}
-	l.part = part{Version: fileVersion, Run: run, Began: time.Now(), Lists: map[string]Hosts{}, Unfinished: map[string]json.RawMessage{}}
+	l.part = part{Version: fileVersion, Run: run, Began: time.Now(), Lists: map[string][]string{}, Unfinished: map[string]json.RawMessage{}}
 	l.plans = sync.OnceValue(l.load)
 	return l
 }
 
 // Add lists a resource, in place of what was said of its id before.
 func (l *Log) Add(r Resource) {
-	s := &stored{Resource: r, Declares: digests(l.run, r.Declares), Needs: digests(l.run, r.Needs), Concerns: digests(l.run, r.Concerns)}
-	s.Resource = Resource{ID: r.ID, Intent: r.Intent, Replaces: r.Replaces, Kind: r.Kind, Generation: r.Generation}
-	lists := map[string]Hosts{}
-	for name, hosts := range map[*string]Hosts{&s.Members: r.Members, &s.Added: r.Added, &s.Dropped: r.Dropped} {
+	s := &stored{
+		Resource: Resource{ID: r.ID, Intent: r.Intent, Replaces: r.Replaces, Kind: r.Kind, Generation: r.Generation},
+		Things:   Things{digests(l.run, r.Declares), digests(l.run, r.Needs), digests(l.run, r.Concerns)},
+	}
+	lists := map[string][]string{}
+	for name, hosts := range map[*string][]string{&s.Members: r.Members, &s.Added: r.Added, &s.Dropped: r.Dropped} {
 		if hosts != nil {
-			*name = hosts.name()
+			*name = listName(hosts)
 			lists[*name] = hosts
 		}
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for name, hosts := range lists {
-		l.part.Lists[name] = hosts
-	}
+	maps.Copy(l.part.Lists, lists)
 	if replaced := l.byID[r.Replaces]; replaced != nil {
 		*replaced = stored{Resource: Resource{ID: r.Replaces, Intent: schemas.Replaced}}
 	}
@@ -116,7 +131,8 @@ func (l *Log) Add(r Resource) {
 		*earlier = *s
 		return
 	}
-	if l.part.Resources = append(l.part.Resources, s); r.ID != "" {
+	l.part.Resources = append(l.part.Resources, s)
+	if r.ID != "" {
 		l.byID[r.ID] = s
 	}
 }
@@ -128,9 +144,9 @@ func (l *Log) AddUnfinished(id string, private json.RawMessage) {
 	l.part.Unfinished[id] = private
 }
 
-// AddSilent lists a host that did not answer.
-func (l *Log) AddSilent(host string) {
+// AddUnreachable lists a host that did not answer.
+func (l *Log) AddUnreachable(host string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.part.Silent = append(l.part.Silent, host)
+	l.part.Unreachable = append(l.part.Unreachable, host)
 }

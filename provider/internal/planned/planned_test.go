@@ -13,7 +13,7 @@ import (
 
 var (
 	destroyOld = Resource{ID: "old"}
-	staying    = Resource{ID: "stays", Intent: schemas.Stays, Kind: "file", Members: Hosts{"web1"}, Declares: []string{"/etc/private"}}
+	staying    = Resource{ID: "stays", Intent: schemas.Stays, Kind: "file", Members: []string{"web1"}, Things: Things{Declares: []string{"/etc/private"}}}
 	leaving    = Resource{ID: "old", Intent: schemas.Leaves}
 )
 
@@ -28,16 +28,16 @@ func plan(dir, run string, resources ...Resource) {
 func TestAnApplyLearnsWhatAllAliasesPlanned(t *testing.T) {
 	dir := t.TempDir()
 	plan(dir, "A", leaving)
-	plan(dir, "A", staying, Resource{Kind: "dir", Members: Hosts{"web2"}, Declares: []string{"/srv"}})
+	plan(dir, "A", staying, Resource{Kind: "dir", Members: []string{"web2"}, Things: Things{Declares: []string{"/srv"}}})
 
 	view := NewLog(dir, "A").Applying("", destroyOld)
-	if got := view.Peers(nil, nil, nil); !maps.Equal(got, map[string]schemas.Intent{"old": schemas.Leaves, "stays": schemas.Stays}) {
+	if got := view.Peers(Things{}, nil); !maps.Equal(got, map[string]schemas.Intent{"old": schemas.Leaves, "stays": schemas.Stays}) {
 		t.Errorf("the peers are %v", got)
 	}
-	if claim := view.ClaimOn("/etc/private", "old", false); !claim.On("web1") || claim.On("web2") {
-		t.Error("a file is not claimed on just its resource's host")
+	if demand := view.Demand("/etc/private", "old", false); !demand.On("web1") || demand.On("web2") {
+		t.Error("a file is not wanted on just its resource's host")
 	}
-	if !view.ClaimOn("/srv", "old", true).On("web2") || view.ClaimOn("/srv", "old", false).On("web2") {
+	if !view.Demand("/srv", "old", true).On("web2") || view.Demand("/srv", "old", false).On("web2") {
 		t.Error("a create does not count just where it is asked for")
 	}
 	files, _ := filepath.Glob(dir + "/*.json")
@@ -67,7 +67,7 @@ func TestOnlyTheLastPassOfADestroyCounts(t *testing.T) {
 	dir := t.TempDir()
 	plan(dir, "A", staying, Resource{ID: "old", Intent: schemas.Stays})
 	plan(dir, "A", leaving, Resource{ID: "stays", Intent: schemas.Leaves})
-	if view := NewLog(dir, "A").Applying("", destroyOld); view == nil || view.ClaimOn("/etc/private", "old", true).On("web1") {
+	if view := NewLog(dir, "A").Applying("", destroyOld); view == nil || view.Demand("/etc/private", "old", true).On("web1") {
 		t.Error("the first pass has counted, or none")
 	}
 }
@@ -77,7 +77,7 @@ func TestATargetedPlanNamesNoPeers(t *testing.T) {
 	t.Setenv("TF_CLI_ARGS_plan", "-target=system_file.a")
 	dir := t.TempDir()
 	plan(dir, "A", leaving)
-	if view := NewLog(dir, "A").Applying("", destroyOld); view == nil || view.Peers(nil, nil, nil) != nil {
+	if view := NewLog(dir, "A").Applying("", destroyOld); view == nil || view.Peers(Things{}, nil) != nil {
 		t.Errorf("got %+v", view)
 	}
 }
@@ -108,7 +108,7 @@ func FuzzPart(f *testing.F) {
 		}
 		view := newPlan(parts).viewOf(destroyOld)
 		view.Droppers("web1")
-		if peers := view.Peers([]string{"/a"}, nil, Hosts{"web1"}); len(peers) > len(parts[0].Resources) || parts[0].Version != fileVersion {
+		if peers := view.Peers(Things{Concerns: []string{"/a"}}, []string{"web1"}); len(peers) > len(parts[0].Resources) || parts[0].Version != fileVersion {
 			t.Fatalf("%s has the peers %v", content, peers)
 		}
 	})

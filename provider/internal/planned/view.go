@@ -6,19 +6,20 @@ import (
 	"slices"
 	"sync"
 
+	"terraform.local/tfsystem/provider/internal/names"
 	"terraform.local/tfsystem/schemas"
 )
 
-// fewPeers is how many resources a job can be told of without a thought.
+// fewPeers is how many resources a job is told of without asking whether they have to do with it.
 const fewPeers = 64
 
 // Plan is all the parts of one run.
 type Plan struct {
-	run      string
-	parts    []*part
-	targeted bool
-	silent   map[string]bool
-	lists    map[string]map[string]bool
+	run         string
+	parts       []*part
+	targeted    bool
+	unreachable map[string]bool
+	lists       map[string]map[string]bool
 	// inState has the resources that have an id.
 	inState map[string]*stored
 	// The rest has resources by the digests in their fields.
@@ -26,17 +27,9 @@ type Plan struct {
 	marked                         sync.Once
 }
 
-func setOf(hosts Hosts) map[string]bool {
-	set := make(map[string]bool, len(hosts))
-	for _, host := range hosts {
-		set[host] = true
-	}
-	return set
-}
-
 func newPlan(parts []*part) *Plan {
 	p := &Plan{
-		run: parts[0].Run, parts: parts, silent: map[string]bool{}, lists: map[string]map[string]bool{}, inState: map[string]*stored{},
+		run: parts[0].Run, parts: parts, unreachable: map[string]bool{}, lists: map[string]map[string]bool{}, inState: map[string]*stored{},
 		declaring: map[string][]*stored{}, needing: map[string][]*stored{}, concerning: map[string][]*stored{},
 	}
 	index := func(into map[string][]*stored, things []string, r *stored) {
@@ -46,9 +39,9 @@ func newPlan(parts []*part) *Plan {
 	}
 	for _, part := range parts {
 		p.targeted = p.targeted || part.Targeted
-		maps.Copy(p.silent, setOf(part.Silent))
+		maps.Copy(p.unreachable, names.Set(part.Unreachable))
 		for name, hosts := range part.Lists {
-			p.lists[name] = setOf(hosts)
+			p.lists[name] = names.Set(hosts)
 		}
 		for _, r := range part.Resources {
 			if r.ID != "" {
@@ -71,12 +64,12 @@ type View struct {
 
 // viewOf goes by the id of a change, or for a create by its kind. With no kind, it is a destroy.
 func (p *Plan) viewOf(change Resource) *View {
-	members := change.Members.name()
+	members := listName(change.Members)
 	for _, part := range p.parts {
 		for _, r := range part.Resources {
 			destroys := change.Kind == "" && (r.Intent == schemas.Leaves || r.Intent == schemas.Replaced)
 			applies := r.Kind == change.Kind && r.Intent == change.Intent && r.Generation == change.Generation && (r.Members == "" || r.Members == members)
-			if r.ID == change.ID && destroys || r.ID == change.ID && applies {
+			if r.ID == change.ID && (destroys || applies) {
 				return &View{p, part, r}
 			}
 		}
@@ -95,8 +88,8 @@ func (v *View) Unfinished(id string) json.RawMessage {
 	return v.part.Unfinished[id]
 }
 
-// Peers is schemas.Resource's, for a resource that concerns and needs some things on some hosts.
-func (v *View) Peers(concerns, needs []string, hosts Hosts) map[string]schemas.Intent {
+// Peers has the plan's intent for the resources that may share things and hosts with this one. It is nil if the plan may lack some.
+func (v *View) Peers(things Things, hosts []string) map[string]schemas.Intent {
 	if v == nil || v.targeted {
 		return nil
 	}
@@ -106,10 +99,10 @@ func (v *View) Peers(concerns, needs []string, hosts Hosts) map[string]schemas.I
 			related = append(related, r)
 		}
 	}
-	for _, thing := range digests(v.run, concerns) {
+	for _, thing := range digests(v.run, things.Concerns) {
 		related = slices.Concat(related, v.concerning[thing], v.needing[thing])
 	}
-	for _, thing := range digests(v.run, needs) {
+	for _, thing := range digests(v.run, things.Needs) {
 		related = append(related, v.concerning[thing]...)
 	}
 	peers := map[string]schemas.Intent{}
@@ -123,37 +116,37 @@ func (v *View) Peers(concerns, needs []string, hosts Hosts) map[string]schemas.I
 	return peers
 }
 
-// Claim is how the rest of a plan wants a thing.
-type Claim struct {
+// Demand is how the rest of a plan wants a thing.
+type Demand struct {
 	plan   *Plan
 	others []*stored
 }
 
-// ClaimOn leaves out the resource with the id, and the one that replaces it. Without creates, it counts only those in the state.
-func (v *View) ClaimOn(thing, id string, creates bool) Claim {
+// Demand leaves out the resource with the id, and the one that replaces it. Without creates, it counts only those in the state.
+func (v *View) Demand(thing, id string, creates bool) Demand {
 	if v == nil {
-		return Claim{}
+		return Demand{}
 	}
 	thing = digest(v.run, thing)
-	return Claim{v.Plan, slices.DeleteFunc(slices.Concat(v.declaring[thing], v.needing[thing]), func(r *stored) bool {
+	return Demand{v.Plan, slices.DeleteFunc(slices.Concat(v.declaring[thing], v.needing[thing]), func(r *stored) bool {
 		return r.ID == id || r.Replaces == id || r.ID == "" && !creates
 	})}
 }
 
 // On reports whether the thing is wanted on a host.
-func (c Claim) On(host string) bool {
-	return slices.ContainsFunc(c.others, func(r *stored) bool { return c.plan.lists[r.Members][host] })
+func (d Demand) On(host string) bool {
+	return slices.ContainsFunc(d.others, func(r *stored) bool { return d.plan.lists[r.Members][host] })
 }
 
-// Anew reports whether a resource that is to be created wants the thing on a host.
-func (c Claim) Anew(host string) bool {
-	return slices.ContainsFunc(c.others, func(r *stored) bool { return r.ID == "" && c.plan.lists[r.Members][host] })
+// ByCreate reports whether a resource that is to be created wants the thing on a host.
+func (d Demand) ByCreate(host string) bool {
+	return slices.ContainsFunc(d.others, func(r *stored) bool { return r.ID == "" && d.plan.lists[r.Members][host] })
 }
 
 // NewHosts lists those to which the thing is to come. One of them may be an old host under another name.
-func (c Claim) NewHosts() (hosts []string) {
-	for _, r := range c.others {
-		hosts = slices.AppendSeq(hosts, maps.Keys(c.plan.lists[r.Added]))
+func (d Demand) NewHosts() (hosts []string) {
+	for _, r := range d.others {
+		hosts = slices.AppendSeq(hosts, maps.Keys(d.plan.lists[r.Added]))
 	}
 	return hosts
 }

@@ -3,28 +3,19 @@ package settings
 import (
 	"errors"
 	"fmt"
-	"iter"
-	"maps"
 	"slices"
 	"strings"
 
 	"terraform.local/tfsystem/provider/internal/check"
+	"terraform.local/tfsystem/provider/internal/names"
 	"terraform.local/tfsystem/schemas"
 )
 
 // ErrUnknown says that the members of a group are known only after apply.
 var ErrUnknown = errors.New("the members are not known yet")
 
-// Groups yields "@name" for every group.
-func (s *Settings) Groups() iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for name := range s.groups {
-			if !yield("@" + name) {
-				return
-			}
-		}
-	}
-}
+// Groups lists their names, without the "@".
+func (s *Settings) Groups() []string { return names.Sorted(s.groups) }
 
 // Members expands the groups in a list of hosts. Each host comes once, in the
 // order written, and those that are gone not at all.
@@ -40,8 +31,8 @@ type expansion struct {
 	members  []string
 }
 
-func (e *expansion) add(names, within []string) error {
-	for _, name := range names {
+func (e *expansion) add(hosts, within []string) error {
+	for _, name := range hosts {
 		if slices.Contains(within, name) {
 			return fmt.Errorf("the group %s contains itself, through %s", name, strings.Join(within, ", "))
 		}
@@ -69,7 +60,7 @@ func (e *expansion) addGroup(name string, within []string) error {
 	}
 	group, defined := e.settings.groups[name[1:]]
 	if !defined {
-		return fmt.Errorf("there is no group %q in the provider's groups, which are %q", name[1:], slices.Sorted(maps.Keys(e.settings.groups)))
+		return fmt.Errorf("there is no group %q in the provider's groups, which are %q", name[1:], e.settings.Groups())
 	}
 	return e.add(group, append(within, name))
 }

@@ -49,7 +49,7 @@ func (n *Inliner) Inline(access *schemas.Access) (*schemas.Access, error) {
 	return &inlined, nil
 }
 
-func (n *Inliner) inline(login *schemas.Login, usualPassphrase string) error {
+func (n *Inliner) inline(login *schemas.Login, defaultPassphrase string) error {
 	if login.Certificate != "" && parsePublic(login.Certificate) == nil {
 		text, err := readLocal(login.Certificate)
 		if err != nil {
@@ -63,7 +63,7 @@ func (n *Inliner) inline(login *schemas.Login, usualPassphrase string) error {
 	if login.PrivateKeyFile == "" {
 		return nil
 	}
-	found, err := n.read(keyFile{login.PrivateKeyFile, cmp.Or(login.Passphrase, usualPassphrase)})
+	found, err := n.read(keyFile{login.PrivateKeyFile, cmp.Or(login.Passphrase, defaultPassphrase)})
 	login.PrivateKeyFile, login.PrivateKey, login.Certificate = "", found.key, cmp.Or(login.Certificate, found.certificate)
 	return err
 }

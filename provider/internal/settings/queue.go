@@ -22,7 +22,7 @@ type queueBlock struct {
 // readQueue never falls back on the embedded queue once a shared one is asked for: the jobs would bypass its rules and its history.
 func (s *Settings) readQueue(written block) error {
 	queue := cmp.Or(written.Queue, &queueBlock{})
-	s.usual.Target.Pool = queue.Pool
+	s.defaults.Target.Pool = queue.Pool
 	remote := &broker.Remote{URL: cmp.Or(queue.URL, os.Getenv(broker.URLVariable))}
 	switch {
 	case s.QueueUnknown, written.Queue == nil && remote.URL == "":
@@ -58,7 +58,7 @@ func (s *Settings) readQueue(written block) error {
 }
 
 // refuseWorkerFiles refuses the files that only mean something on the machine that dials.
-func (e escalation) refuseWorkerFiles() error {
+func (e login) refuseWorkerFiles() error {
 	switch {
 	case e.SSH["config_file"] != nil && string(e.SSH["config_file"]) != `"none"`:
 		return errors.New("ssh.config_file cannot be used with a queue, whose workers read no file that a job names; " +

@@ -20,7 +20,7 @@ import (
 
 // block is the provider block as written.
 type block struct {
-	escalation
+	login
 	Host          *string             `json:"host"`
 	Inventory     map[string]entry    `json:"inventory"`
 	Groups        map[string][]string `json:"groups"`
@@ -32,15 +32,15 @@ type block struct {
 	Queue         *queueBlock         `json:"queue"`
 }
 
-// escalation is what an inventory entry can override.
-type escalation struct {
+// login is how to log in and use sudo, which an inventory entry can override.
+type login struct {
 	SSH          map[string]json.RawMessage `json:"ssh"`
 	Sudo         *bool                      `json:"sudo"`
 	SudoPassword *string                    `json:"sudo_password"`
 }
 
 type entry struct {
-	escalation
+	login
 	Address    string `json:"address"`
 	Pool       string `json:"pool"`
 	InstanceID string `json:"instance_id"`
@@ -83,7 +83,7 @@ type Settings struct {
 	Queue        *broker.Remote
 	QueueUnknown bool
 
-	usual     Host
+	defaults  Host
 	inventory map[string]Host
 
 	groups           map[string][]string
@@ -111,12 +111,12 @@ func Read(config tftypes.Value) (*Settings, error) {
 	if err := s.readQueue(written); err != nil {
 		return nil, err
 	}
-	if s.usual.Access, err = written.access(); err != nil {
+	if s.defaults.Access, err = written.access(); err != nil {
 		return nil, err
 	}
-	s.usual.Target.Sudo = written.Sudo != nil && *written.Sudo
+	s.defaults.Target.Sudo = written.Sudo != nil && *written.Sudo
 	for name, entry := range written.Inventory {
-		if err := s.addEntry(name, entry, written.escalation); err != nil {
+		if err := s.addEntry(name, entry, written.login); err != nil {
 			return nil, fmt.Errorf("inventory: %w", err)
 		}
 	}
@@ -127,7 +127,7 @@ func (s *Settings) noteUnknown(steps []string) {
 	s.QueueUnknown = s.QueueUnknown || len(steps) == 0 || steps[0] == "queue"
 	switch {
 	case len(steps) == 0:
-		s.DefaultHost, s.allGroupsUnknown, s.usual.Certainty = types.StringUnknown(), true, MachineUnknown
+		s.DefaultHost, s.allGroupsUnknown, s.defaults.Certainty = types.StringUnknown(), true, MachineUnknown
 	case steps[0] == "host":
 		s.DefaultHost = types.StringUnknown()
 	case steps[0] == "groups" && len(steps) == 1:
@@ -135,7 +135,7 @@ func (s *Settings) noteUnknown(steps []string) {
 	case steps[0] == "groups":
 		s.unknownGroups[steps[1]] = true
 	case steps[0] == "inventory" && len(steps) == 1:
-		s.usual.Certainty = MachineUnknown
+		s.defaults.Certainty = MachineUnknown
 	case steps[0] == "inventory":
 		certainty := LoginUnknown
 		if len(steps) == 2 || steps[2] == "address" || steps[2] == "instance_id" || steps[2] == "gone" {
@@ -143,29 +143,29 @@ func (s *Settings) noteUnknown(steps []string) {
 		}
 		s.inventory[steps[1]] = Host{Certainty: max(certainty, s.inventory[steps[1]].Certainty)}
 	default:
-		s.usual.Certainty = max(s.usual.Certainty, LoginUnknown)
+		s.defaults.Certainty = max(s.defaults.Certainty, LoginUnknown)
 	}
 }
 
-func (s *Settings) addEntry(name string, entry entry, usual escalation) (err error) {
+func (s *Settings) addEntry(name string, entry entry, defaults login) (err error) {
 	if _, err := schemas.ParseEndpoint(name); err != nil {
 		return err
 	}
-	host := s.usual
+	host := s.defaults
 	host.Listed, host.Gone, host.Certainty = true, entry.Gone, max(host.Certainty, s.inventory[name].Certainty)
-	host.Target.Address, host.Target.Pool, host.Target.InstanceID = entry.Address, cmp.Or(entry.Pool, s.usual.Target.Pool), entry.InstanceID
+	host.Target.Address, host.Target.Pool, host.Target.InstanceID = entry.Address, cmp.Or(entry.Pool, s.defaults.Target.Pool), entry.InstanceID
 	if entry.Sudo != nil {
 		host.Target.Sudo = *entry.Sudo
 	}
 	// Hosts that override nothing share one Access, which is then sealed only once.
 	if len(entry.SSH) > 0 || entry.SudoPassword != nil {
-		host.Access, err = usual.overriddenBy(entry.escalation).access()
+		host.Access, err = defaults.overriddenBy(entry.login).access()
 	}
 	s.inventory[name] = host
 	return err
 }
 
-func (e escalation) overriddenBy(other escalation) escalation {
+func (e login) overriddenBy(other login) login {
 	ssh := map[string]json.RawMessage{}
 	maps.Copy(ssh, e.SSH)
 	if other.SSH["private_key"] != nil || other.SSH["private_key_file"] != nil {
@@ -175,10 +175,10 @@ func (e escalation) overriddenBy(other escalation) escalation {
 		delete(ssh, "certificate")
 	}
 	maps.Copy(ssh, other.SSH)
-	return escalation{SSH: ssh, SudoPassword: cmp.Or(other.SudoPassword, e.SudoPassword)}
+	return login{SSH: ssh, SudoPassword: cmp.Or(other.SudoPassword, e.SudoPassword)}
 }
 
-func (e escalation) access() (*schemas.Access, error) {
+func (e login) access() (*schemas.Access, error) {
 	access := &schemas.Access{}
 	if e.SudoPassword != nil {
 		access.SudoPassword = *e.SudoPassword
@@ -198,14 +198,14 @@ func (s *Settings) Host(name string) Host {
 		host, listed = s.inventory[endpoint.Name]
 	}
 	if !listed {
-		host = s.usual
+		host = s.defaults
 	}
 	host.Target.Host = name
 	return host
 }
 
-// Usual is a host that the inventory does not have.
-func (s *Settings) Usual() Host { return s.usual }
+// Defaults is a host that the inventory does not have.
+func (s *Settings) Defaults() Host { return s.defaults }
 
 // LocalPath makes a path on the Terraform machine absolute, expanding a leading "~/".
 func LocalPath(path string) (string, error) {

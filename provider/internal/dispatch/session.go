@@ -1,0 +1,191 @@
+// Package dispatch sends a provider's jobs to the queue, and gathers their results by host.
+//
+// A Session belongs to one provider block, and a Block to one resource, data or list block of it.
+package dispatch
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/provider/internal/planned"
+	"terraform.local/tfsystem/provider/internal/project"
+	"terraform.local/tfsystem/provider/internal/report"
+	"terraform.local/tfsystem/provider/internal/settings"
+	"terraform.local/tfsystem/schemas"
+)
+
+// Session is the connection to the queue, and what its jobs have shown of the hosts. It is safe for concurrent use.
+type Session struct {
+	Settings *settings.Settings
+	// Project names the configuration, and RunID this run of Terraform.
+	Project func() string
+	RunID   string
+	Plans   *planned.Log
+
+	// client connects at the first job, since most provider processes never have one.
+	client   func() (*broker.Client, error)
+	machines machineCache
+	// These two are by host.
+	unreachable, heldBack sync.Map
+	// These have the messages that were reported. They are apart because a check block makes a warning of a data source's error.
+	refreshQueueErrors, queueErrors sync.Map
+}
+
+// NewSession returns a session that calls connect at most once. It is for the module in the current folder.
+func NewSession(s *settings.Settings, connect func() (*broker.Client, error)) *Session {
+	dir, _ := os.Getwd() // Without it, paths are relative.
+	session := &Session{Settings: s, RunID: broker.RunID(), machines: machineCache{byName: map[string]Machine{}}}
+	session.Plans = planned.NewLog(filepath.Join(project.TerraformDir(dir), "tfsystem"), session.RunID)
+	session.Project = sync.OnceValue(func() string {
+		if s.Project != "" {
+			return s.Project
+		}
+		return project.Default(dir)
+	})
+	session.client = sync.OnceValues(func() (*broker.Client, error) {
+		go session.Project() // Git answers while the broker starts.
+		client, err := connect()
+		if err == nil {
+			client.SetProject(session.Project())
+		}
+		return client, err
+	})
+	return session
+}
+
+// Results has an entry for every host that was asked.
+type Results map[string]broker.Result
+
+// Failures has those of the hosts that failed.
+func (r Results) Failures() report.Failures {
+	problems := report.Failures{}
+	for name, result := range r {
+		if result.Failure != nil {
+			problems[name] = result.Failure
+		}
+	}
+	return problems
+}
+
+func (r Results) fail(to broker.Recipient, failure *schemas.Failure) {
+	r[to.Target.Host] = broker.Result{Target: to.Target, Status: schemas.Failed, Failure: failure}
+}
+
+// Decode reads a state or a memo. No text at all is the zero value.
+func Decode[T any](encoded json.RawMessage) (value T, err error) {
+	if len(encoded) > 0 {
+		if err := json.Unmarshal(encoded, &value); err != nil {
+			return value, fmt.Errorf("malformed %T: %w", value, err)
+		}
+	}
+	return value, nil
+}
+
+// boundedSpec can have a large reply, which it cuts down when many hosts will answer.
+type boundedSpec interface{ Among(hosts int) schemas.Spec }
+
+// Do runs the requests. If the queue fails, that is the failure of each host that has no outcome.
+func (s *Session) Do(ctx context.Context, requests ...broker.Request) Results {
+	all, count := Results{}, 0
+	requests = slices.Clone(requests)
+	if s.Settings.Queue != nil {
+		inlineKeys(requests, all)
+	}
+	for _, request := range requests {
+		count += len(request.Recipients)
+	}
+	if count == 0 {
+		return all
+	}
+	for n, request := range requests {
+		if bounded, is := request.Spec.(boundedSpec); is {
+			requests[n].Spec = bounded.Among(count)
+		}
+	}
+	client, err := s.client()
+	if err != nil {
+		err = schemas.Failf(schemas.CodeQueue, "%v", err)
+	} else if err = client.Do(ctx, requests, func(result broker.Result) { all[result.Target.Host] = result }); err == nil {
+		return all
+	}
+	failure := schemas.AsFailure(err)
+	if failure.Code != schemas.CodeQueue {
+		failure = schemas.Failf(schemas.CodeUnknown, "the queue failed: %v", err)
+	}
+	for _, request := range requests {
+		for _, recipient := range request.Recipients {
+			if _, answered := all[recipient.Target.Host]; !answered {
+				all.fail(recipient, failure)
+			}
+		}
+	}
+	return all
+}
+
+// inlineKeys serves workers on other machines. It takes out the hosts whose key files cannot be read, and fails them in results.
+func inlineKeys(requests []broker.Request, results Results) {
+	inliner := settings.NewInliner()
+	for n, request := range requests {
+		requests[n].Recipients = make([]broker.Recipient, 0, len(request.Recipients))
+		for _, recipient := range request.Recipients {
+			if access, err := inliner.Inline(recipient.Access); err != nil {
+				results.fail(recipient, schemas.AsFailure(err))
+			} else {
+				requests[n].Recipients = append(requests[n].Recipients, broker.Recipient{Target: recipient.Target, Access: access})
+			}
+		}
+	}
+}
+
+// Upload stores content that is too large for a spec, until discard is called.
+func (s *Session) Upload(ctx context.Context, open func() (io.ReadCloser, error)) (_ *schemas.Attachment, discard func(), _ error) {
+	client, err := s.client()
+	if err != nil {
+		return nil, nil, err
+	}
+	content, err := open()
+	if err != nil {
+		return nil, nil, err
+	}
+	defer content.Close()
+	attachment, err := client.Upload(ctx, content)
+	if err != nil {
+		return nil, nil, fmt.Errorf("cannot put the content in the queue: %w", err)
+	}
+	// If this fails, the broker removes the content later.
+	return attachment, func() { _ = client.Discard(context.WithoutCancel(ctx), attachment) }, nil
+}
+
+// Route says how a job is to reach a host.
+type Route func(host string) broker.Recipient
+
+// Batch makes one request for all hosts that have the same key. request is asked only about the first of them.
+func Batch[K comparable](hosts []string, route Route, key func(host string) K, request func(host string) broker.Request) (all []broker.Request) {
+	index := map[K]int{}
+	for _, name := range hosts {
+		k := key(name)
+		at, known := index[k]
+		if !known {
+			at, index[k] = len(all), len(all)
+			all = append(all, request(name))
+		}
+		all[at].Recipients = append(all[at].Recipients, route(name))
+	}
+	return all
+}
+
+// BatchEqual makes one request for all hosts that get the same spec for the same resource.
+func BatchEqual(hosts []string, route Route, request func(host string) broker.Request) []broker.Request {
+	return Batch(hosts, route, func(name string) string {
+		r := request(name)
+		encoded, _ := json.Marshal([]any{r.Spec.Kind(), r.Spec, r.Resource}) // Specs always encode.
+		return string(encoded)
+	}, request)
+}

@@ -1,0 +1,95 @@
+// Package query makes the blocks that only read hosts: data sources, and the list resources of terraform query.
+package query
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+
+	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/provider/internal/dispatch"
+	"terraform.local/tfsystem/provider/internal/report"
+	"terraform.local/tfsystem/provider/internal/settings"
+	"terraform.local/tfsystem/provider/internal/tfvalue"
+	"terraform.local/tfsystem/schemas"
+)
+
+// session is the provider's data.
+type session interface {
+	Block(values tfvalue.Values) dispatch.Block
+}
+
+// observation is one spec that is observed on all hosts of a block.
+type observation struct {
+	dispatch.Block
+	spec               schemas.Spec
+	members            []string
+	problems, warnings report.Failures
+}
+
+// prepare decodes a block's inputs into asker, and finds its spec and its hosts.
+func prepare[Spec schemas.Spec](ctx context.Context, b dispatch.Block, inputs map[string]schema.Attribute, asker interface{ Ask() Spec }) (*observation, diag.Diagnostics) {
+	own := schema.Schema{Attributes: inputs}
+	diagnostics := tfsdk.Config{Schema: own, Raw: b.Values.Object(own.Type().TerraformType(ctx))}.Get(ctx, asker)
+	if diagnostics.HasError() {
+		return nil, diagnostics
+	}
+	o := &observation{Block: b, spec: asker.Ask(), warnings: report.Failures{}}
+	return o, slices.Concat(diagnostics, o.findMembers(), report.Validate(o.spec))
+}
+
+// findMembers refuses what is not known yet, since a data source cannot put off its own read.
+func (o *observation) findMembers() diag.Diagnostics {
+	if diagnostics := o.UseDefaultHost(); diagnostics != nil {
+		return diagnostics
+	}
+	members, err := o.Members()
+	unknown := func(name string) bool { return o.Settings.Host(name).Certainty != settings.Known }
+	switch {
+	case errors.Is(err, settings.ErrUnknown) || slices.ContainsFunc(members, unknown):
+		return report.Errorf("the provider's settings for this data source's hosts are known only after apply; " +
+			"give it depends_on for the resources that they come from")
+	case err != nil:
+		return report.Invalid("hosts", err)
+	case len(members) == 0 && !o.IsFleet():
+		return report.Errorf("%s: the inventory says that this host is gone; remove the data source", o.SingleHost())
+	}
+	o.members = members
+	return nil
+}
+
+// route waits for a booting host only if the user has said how long: a read is most often part of a plan.
+func (o *observation) route(name string) broker.Recipient {
+	recipient := o.To(name)
+	recipient.Target.AwaitBoot = recipient.Access.SSH.ConnectTimeout > 0 && !o.SkipsUnreachable()
+	return recipient
+}
+
+// observe passes what each host has to use, in the order of the members.
+func observe[State any](ctx context.Context, o *observation, use func(host string, found State, warn func(message string)) error) {
+	all := o.Observe(ctx, o.spec, o.members, o.route)
+	o.problems = all.Failures()
+	for _, name := range o.problems.Passed(o.members) {
+		found, err := dispatch.Decode[State](all[name].Before)
+		if err == nil {
+			err = use(name, found, func(message string) { o.warnings.Note(name, message) })
+		}
+		if err != nil {
+			o.problems[name] = schemas.AsFailure(err)
+		}
+	}
+}
+
+// diagnostics takes the advice for a host that is skipped since it does not answer.
+func (o *observation) diagnostics(skipped string) diag.Diagnostics {
+	key := o.spec.Key()
+	diagnostics := o.QueueErrors(o.problems, key)
+	if o.SkipsUnreachable() {
+		diagnostics.Append(o.NoteUnreachable(o.problems.TakeCode(schemas.CodeUnreachable)).Warnings(key, skipped)...)
+	}
+	return slices.Concat(diagnostics, o.warnings.Warnings(key, ""), o.problems.Errors(key, ""))
+}

@@ -1,0 +1,198 @@
+// Package rollout changes or undoes the hosts of a resource in batches, with the user's commands around each.
+// A host counts as drained, that is out of service, from before the first command until after the last.
+package rollout
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+
+	"terraform.local/tfsystem/provider/internal/dispatch"
+	"terraform.local/tfsystem/provider/internal/fleet"
+	"terraform.local/tfsystem/provider/internal/names"
+	"terraform.local/tfsystem/provider/internal/report"
+	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
+)
+
+const toleratedAdvice = "This is within the rollout's max_failures. The rest of this apply leaves these hosts alone, and the next tries again."
+
+// ErrNotReached is the failure of the hosts that were still to come when a rollout stopped.
+var ErrNotReached = schemas.Failf(schemas.CodeCanceled, "not reached, since the rollout stopped")
+
+// Rollout paces one apply or destroy of a resource. A nil Rollout does all hosts at once.
+type Rollout struct {
+	fleet                          *fleet.Fleet
+	key                            string
+	batch                          int
+	pause                          time.Duration
+	maxFailures                    int64
+	before, activate, check, after string
+
+	failed           int64
+	started, stopped bool
+}
+
+// Operation is what a rollout does to its hosts.
+type Operation struct {
+	// Name is the commands' $TFSYSTEM_ACTION.
+	Name   string
+	Route  dispatch.Route
+	Change func(hosts []string) report.Failures
+	// Mark tells the hosts' records of the beginning and the end, so that any later apply finishes what this one begins.
+	Mark func(hosts []string, op schemas.RecordOp) report.Failures
+	// Excused failures do not count towards max_failures.
+	Excused []schemas.Code
+}
+
+// Run returns a failure for each host that it did not finish.
+func (r *Rollout) Run(ctx context.Context, op Operation, hosts []string) report.Failures {
+	if r == nil {
+		return op.Change(hosts)
+	}
+	// Those that are still out of service come first: if they fail again, no more hosts join them.
+	inService := func(name string) bool { return !r.fleet.Host(name).Drained }
+	hosts = slices.Concat(slices.DeleteFunc(slices.Clone(hosts), inService), names.Filter(hosts, inService))
+
+	problems := report.Failures{}
+	for batch := range slices.Chunk(hosts, r.batch) {
+		if !r.mayProceed(ctx) {
+			problems.SetAll(batch, ErrNotReached)
+			continue
+		}
+		for name, failure := range r.runBatch(ctx, op, batch) {
+			problems[name] = failure
+			if failure.Code == schemas.CodeQueue {
+				r.failed++ // It always fails the resource, so nothing can build on it, and the host need not be held back.
+			} else if !slices.Contains(op.Excused, failure.Code) {
+				r.failed++
+				r.fleet.HoldBack(name, schemas.Failf(schemas.CodeCanceled, "left alone, since the rollout of %s failed there", r.key))
+			}
+		}
+		r.stopped = r.failed > r.maxFailures || ctx.Err() != nil
+	}
+	return problems
+}
+
+// mayProceed waits out the pause between batches.
+func (r *Rollout) mayProceed(ctx context.Context) bool {
+	if r.started && !r.stopped {
+		r.stopped = !sleep(ctx, r.pause)
+	}
+	r.started = true
+	return !r.stopped
+}
+
+// runBatch leaves a host at the step that failed, so one that is not healthy is never put back in service.
+func (r *Rollout) runBatch(ctx context.Context, op Operation, hosts []string) report.Failures {
+	problems := op.Mark(hosts, schemas.Drain)
+	hosts = problems.Passed(hosts)
+	for _, name := range hosts {
+		r.fleet.Host(name).Drained = true
+	}
+	for _, step := range []func([]string) report.Failures{
+		func(hosts []string) report.Failures { return r.runCommand(ctx, op, "before", r.before, hosts) },
+		op.Change,
+		func(hosts []string) report.Failures { return r.runCommand(ctx, op, "activate", r.activate, hosts) },
+		func(hosts []string) report.Failures { return r.runCheck(ctx, op, hosts) },
+		func(hosts []string) report.Failures { return r.runCommand(ctx, op, "after", r.after, hosts) },
+		func(hosts []string) report.Failures { return op.Mark(hosts, schemas.Return) },
+	} {
+		maps.Copy(problems, step(hosts))
+		hosts = problems.Passed(hosts)
+	}
+	for _, name := range hosts {
+		r.fleet.Host(name).Drained = false
+	}
+	return problems
+}
+
+func (op Operation) command(script string) kinds.Command {
+	return kinds.Command{Command: script, Env: map[string]string{"TFSYSTEM_ACTION": op.Name}, Hook: true}
+}
+
+func (r *Rollout) runCommand(ctx context.Context, op Operation, attribute, script string, hosts []string) report.Failures {
+	if script == "" {
+		return nil
+	}
+	return inStep(attribute, r.fleet.Do(ctx, r.fleet.Request(schemas.Converge, op.command(script), hosts, op.Route)).Failures())
+}
+
+// checkLoop retries on the host, so that a check that hangs there costs the other hosts no tries.
+// With eval, the check is on no command line.
+const checkLoop = `
+until said=$(exec 2>&1; eval "$check"); do
+	[ "$said" = "${last-}" ] || printf '%s\n' "$said"
+	last=$said
+	sleep 1
+done`
+
+func (r *Rollout) runCheck(ctx context.Context, op Operation, hosts []string) report.Failures {
+	if r.check == "" {
+		return nil
+	}
+	query := kinds.Query{Command: op.command("check=" + schemas.ShellQuote(r.check) + checkLoop)}
+	timeout, problems := cmp.Or(r.fleet.Timeout(), defaultCheckTime), report.Failures{}
+	for deadline := time.Now().Add(timeout); len(hosts) > 0; {
+		request := r.fleet.Request(schemas.Observe, query, hosts, op.Route)
+		request.Timeout = max(time.Until(deadline), time.Second)
+		maps.Copy(problems, r.fleet.Do(ctx, request).Failures())
+		// The change may have restarted the network or sshd.
+		hosts = names.Filter(hosts, func(name string) bool { return problems[name] != nil && wasCutOff(problems[name]) })
+		if len(hosts) == 0 || time.Now().After(deadline) || !sleep(ctx, time.Second) {
+			break
+		}
+		for _, name := range hosts {
+			delete(problems, name)
+		}
+	}
+	for name, failure := range problems {
+		switch {
+		case failure.Code == schemas.CodeTimeout:
+			problems[name] = schemas.Failf(failure.Code, "did not pass within %v", timeout).WithDetail(failure.Detail)
+		case wasCutOff(failure): // This change has cut the host off, which on_unreachable must not excuse.
+			problems[name] = schemas.Failf(schemas.CodeHost, "%s", failure.Message).WithDetail(failure.Detail)
+		}
+	}
+	return inStep("check", problems)
+}
+
+func wasCutOff(failure *schemas.Failure) bool {
+	return failure.Code == schemas.CodeUnreachable || failure.Code == schemas.CodeLost || failure.Code == schemas.CodeUnknown
+}
+
+// inStep names the command of the rollout that failed.
+func inStep(attribute string, f report.Failures) report.Failures {
+	for name, failure := range f {
+		message := failure.Message
+		if failure.Code == schemas.CodeExit {
+			message, _, _ = strings.Cut(message, ";") // The advice is for a system_cmd.
+		}
+		if failure.Code != schemas.CodeUnreachable && failure.Code != schemas.CodeQueue {
+			f[name] = schemas.Failf(failure.Code, "rollout.%s: %s", attribute, message).WithDetail(failure.Detail)
+		}
+	}
+	return f
+}
+
+// Report makes warnings of the failures that max_failures allows, and otherwise errors.
+func (r *Rollout) Report(problems report.Failures, key, advice string) diag.Diagnostics {
+	if r != nil && !r.stopped && int64(len(problems)) <= r.maxFailures {
+		return problems.Warnings(key, toleratedAdvice)
+	}
+	return problems.Errors(key, advice)
+}
+
+// sleep reports whether ctx outlasted the pause.
+func sleep(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-time.After(pause):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
