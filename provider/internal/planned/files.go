@@ -7,15 +7,38 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"syscall"
 	"time"
 )
 
 // A run's parts are RUN-TIME.json. RUN.applied names the run that has applied them, after which they are out of date.
+// RUN-TIME.PID.open stands for a part that its process has yet to save.
 const (
 	appliedSuffix = ".applied"
+	openSuffix    = ".open"
 	keptPlans     = 8
 )
+
+// markOpen lets the apply know of this part even if it is never saved, as when Terraform kills a provider that is slow to exit.
+// The caller holds the mutex.
+func (l *Log) markOpen() {
+	if l.marker != "" || l.applying {
+		return
+	}
+	l.marker = filepath.Join(l.dir, fmt.Sprintf("%s-%d.%d%s", l.run, l.part.Began.UnixNano(), os.Getpid(), openSuffix))
+	if os.MkdirAll(l.dir, 0o700) == nil {
+		_ = os.WriteFile(l.marker, nil, 0o600)
+	}
+}
+
+// isLost reports whether a file stands for a part whose process has ended without saving it.
+func isLost(file string) bool {
+	name, open := strings.CutSuffix(file, openSuffix)
+	pid, err := strconv.Atoi(strings.TrimPrefix(filepath.Ext(name), "."))
+	return open && (err != nil || syscall.Kill(pid, 0) != nil)
+}
 
 // Save ends a process. It does its best, and writes nothing for one that has applied.
 func (l *Log) Save() {
@@ -31,8 +54,8 @@ func (l *Log) Save() {
 	}
 	l.prune()
 	name := filepath.Join(l.dir, fmt.Sprintf("%s-%d.json", l.run, l.part.Ended.UnixNano()))
-	if os.WriteFile(name+".new", encoded, 0o600) == nil {
-		_ = os.Rename(name+".new", name)
+	if os.WriteFile(name+".new", encoded, 0o600) == nil && os.Rename(name+".new", name) == nil {
+		_ = os.Remove(l.marker)
 	}
 }
 
@@ -96,6 +119,9 @@ func (l *Log) load() (plans []*Plan) {
 
 // readParts is nil unless all can be read. A destroy is planned twice, first as if it were none: only the last pass counts.
 func readParts(files []string) (parts []*part) {
+	if slices.ContainsFunc(files, isLost) {
+		return nil
+	}
 	for _, file := range files {
 		if filepath.Ext(file) != ".json" {
 			continue
@@ -136,6 +162,9 @@ func (p *part) ids() (ids []string) {
 // Applying returns the plan that has a change, or nil. If run is set, only that run's will do. The process then saves nothing.
 func (l *Log) Applying(run string, change Resource) *View {
 	l.mu.Lock()
+	if !l.applying && l.marker != "" {
+		_ = os.Remove(l.marker)
+	}
 	l.applying = true
 	l.mu.Unlock()
 	for _, plan := range l.plans() {

@@ -83,6 +83,8 @@ type Log struct {
 	part     part
 	byID     map[string]*stored
 	applying bool
+	// marker is the file that markOpen has made.
+	marker string
 }
 
 // NewLog keeps its files in dir.
@@ -106,6 +108,7 @@ func (l *Log) Add(r Resource) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.markOpen()
 	for name, hosts := range lists {
 		l.part.Lists[name] = hosts
 	}
@@ -125,6 +128,7 @@ func (l *Log) Add(r Resource) {
 func (l *Log) AddUnfinished(id string, private json.RawMessage) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.markOpen()
 	l.part.Unfinished[id] = private
 }
 

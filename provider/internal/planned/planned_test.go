@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"terraform.local/tfsystem/schemas"
@@ -72,6 +74,28 @@ func TestOnlyTheLastPassOfADestroyCounts(t *testing.T) {
 	}
 }
 
+// Otherwise the first pass of a destroy would count, whose creates spare all that is to go.
+func TestAPlanWithALostPartIsNotUsed(t *testing.T) {
+	dir := t.TempDir()
+	plan(dir, "A", Resource{ID: "old", Intent: schemas.Replaced})
+	killed := NewLog(dir, "A")
+	killed.Add(leaving)
+	if NewLog(dir, "A").Applying("", destroyOld) == nil {
+		t.Error("a process that still runs, as an alias does in the apply, has made the plan void")
+	}
+	ended := exec.Command("true")
+	if err := ended.Run(); err != nil {
+		t.Fatal(err)
+	}
+	name := strings.Replace(killed.marker, fmt.Sprint(".", os.Getpid(), openSuffix), fmt.Sprint(".", ended.Process.Pid, openSuffix), 1)
+	if err := os.Rename(killed.marker, name); err != nil {
+		t.Fatal(err)
+	}
+	if NewLog(dir, "A").Applying("", destroyOld) != nil {
+		t.Error("the plan was used without its last part")
+	}
+}
+
 // Resources that a targeted plan leaves out must not seem lost.
 func TestATargetedPlanNamesNoPeers(t *testing.T) {
 	t.Setenv("TF_CLI_ARGS_plan", "-target=system_file.a")
@@ -87,7 +111,7 @@ func TestOldPlansGo(t *testing.T) {
 	for n := range 3 * keptPlans {
 		plan(dir, fmt.Sprint("R", n), leaving)
 	}
-	if files, _ := os.ReadDir(dir); len(files) != keptPlans+1 {
+	if files, _ := os.ReadDir(dir); len(files) != keptPlans {
 		t.Errorf("%d files are kept", len(files))
 	}
 }
