@@ -98,6 +98,8 @@ type Log struct {
 	part     part
 	byID     map[string]*stored
 	applying bool
+	// marker is the file that markOpen has made.
+	marker string
 }
 
 // NewLog keeps its files in dir.
@@ -123,6 +125,7 @@ func (l *Log) Add(r Resource) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.markOpen()
 	maps.Copy(l.part.Lists, lists)
 	if replaced := l.byID[r.Replaces]; replaced != nil {
 		*replaced = stored{Resource: Resource{ID: r.Replaces, Intent: schemas.Replaced}}
@@ -141,6 +144,7 @@ func (l *Log) Add(r Resource) {
 func (l *Log) AddUnfinished(id string, private json.RawMessage) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.markOpen()
 	l.part.Unfinished[id] = private
 }
 
