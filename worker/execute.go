@@ -15,13 +15,14 @@ import (
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/worker/internal/remote/files"
+	"terraform.local/tfsystem/worker/internal/schedule"
 )
 
 const (
-	// A job gives up after this many of each setback.
-	maxConflicts = 10
-	maxBreaks    = 4
-	// retryPause grows with each setback.
+	// A job gives up after this many conflicts, or disconnects.
+	maxConflicts   = 10
+	maxDisconnects = 4
+	// retryPause grows with each failure.
 	retryPause = 20 * time.Millisecond
 )
 
@@ -35,13 +36,13 @@ type linkLocker interface{ LocksLinks() }
 type execution struct {
 	delivery *broker.Delivery
 	*worker
-	seat   seat
-	visit  *visit
-	turn   *turn
-	kind   jobs.Kind
-	spec   schemas.Spec
-	access *schemas.Access
-	mask   jobs.Mask
+	slot        schedule.Slot
+	reservation *schedule.Reservation
+	ticket      *schedule.Ticket
+	kind        jobs.Kind
+	spec        schemas.Spec
+	access      *schemas.Access
+	mask        jobs.Mask
 	// resource is nil unless the job goes through the host's record, and standing until it has.
 	resource *schemas.Resource
 	standing *schemas.Standing
@@ -50,39 +51,39 @@ type execution struct {
 	deadline time.Time
 	machine  schemas.Machine
 	report   jobs.Report
-	// cutShort says that report is from an attempt that may have changed something.
-	cutShort bool
+	// interrupted says that report is from an attempt that may have changed something.
+	interrupted bool
 
-	// The rest is for a shared queue. No answer from before since is taken for true.
+	// The rest is for a shared queue. Nothing that was cached before since is used.
 	since time.Time
-	// cleared is when Start last let the job begin, and relocks how often it gave up its locks to ask again.
-	cleared time.Time
-	relocks int
-	claimed bool
+	// checkedAt is when Start last let the job begin, and relocks how often it gave up its locks to ask again.
+	checkedAt time.Time
+	relocks   int
+	claimed   bool
 	// journal is set for a command.
 	journal *journal
 }
 
 // work takes a job to its end.
-func (w *worker) work(delivery *broker.Delivery, visit *visit, turn *turn) {
-	e := &execution{worker: w, delivery: delivery, visit: visit, turn: turn, seat: seat{capacity: w.capacity}}
+func (w *worker) work(delivery *broker.Delivery, reservation *schedule.Reservation, ticket *schedule.Ticket) {
+	e := &execution{worker: w, delivery: delivery, reservation: reservation, ticket: ticket, slot: schedule.Slot{Capacity: w.capacity}}
 	if w.queue.Shared() {
 		e.since = w.submitters.since(delivery.Job.Session)
 	}
-	e.seat.take(delivery.Context())
+	e.slot.Acquire(delivery.Context())
 	started := time.Now()
 	ending := e.execute(started)
-	e.seat.leave()
-	turn.end()
+	e.slot.Release()
+	ticket.Release()
 	ended := delivery.Finish(ending)
-	w.account(delivery, ending, started, ended)
+	w.reportJob(delivery, ending, started, ended)
 	if ended && e.journal != nil {
 		e.journal.discard()
 	}
 }
 
 func (e *execution) execute(started time.Time) (ending broker.Ending) {
-	defer e.visit.arrive()
+	defer e.reservation.Connected()
 	defer func() {
 		// A crash would take with it the outcomes of all other jobs, and Terraform's record of them.
 		if cause := recover(); cause != nil {
@@ -101,11 +102,11 @@ func (e *execution) execute(started time.Time) (ending broker.Ending) {
 		return broker.Ending{Err: err}
 	}
 	if refusal == nil {
-		refusal = e.awaitTurn(e.delivery.Context())
+		refusal = e.awaitHostLock(e.delivery.Context())
 	}
 	if e.kind.RunsOnce && e.queue.Shared() {
 		err := e.runOnce(refusal)
-		return broker.Ending{Err: err, Whole: e.journal.settled}
+		return broker.Ending{Err: err, Whole: e.journal.final}
 	}
 	if refusal != nil {
 		return broker.Ending{Err: refusal}
@@ -113,7 +114,7 @@ func (e *execution) execute(started time.Time) (ending broker.Ending) {
 	if spec, is := e.spec.(kinds.Reboot); is && isReboot(&e.delivery.Job) {
 		return broker.Ending{Err: e.reboot(e.delivery.Context(), spec)}
 	}
-	return broker.Ending{Err: e.persist(e.delivery.Context())}
+	return broker.Ending{Err: e.retry(e.delivery.Context())}
 }
 
 func (e *execution) prepare() (err error) {
@@ -132,33 +133,33 @@ func (e *execution) prepare() (err error) {
 	return err
 }
 
-// persist repeats the job while that is safe and may help.
-func (e *execution) persist(ctx context.Context) error {
-	for conflicts, breaks := 0, 0; ; {
+// retry repeats the job while that is safe and may help.
+func (e *execution) retry(ctx context.Context) error {
+	for conflicts, disconnects := 0, 0; ; {
 		err := e.attempt(ctx)
 		switch {
-		case errors.Is(err, broker.ErrOutOfTouch), errors.Is(err, errWaited):
+		case errors.Is(err, broker.ErrOutOfTouch), errors.Is(err, errCheckExpired):
 			if err := e.start(); err != nil {
 				return err
 			}
 			continue
-		case e.kind.RunsOnce && (e.journal == nil || e.journal.settled):
+		case e.kind.RunsOnce && (e.journal == nil || e.journal.final):
 			return err
 		case schemas.HasCode(err, schemas.CodeConflict):
 			conflicts++
-		case isBreak(err):
-			breaks++
+		case isDisconnect(err):
+			disconnects++
 		default:
 			return err
 		}
-		mostBreaks := maxBreaks
+		mostDisconnects := maxDisconnects
 		if e.journal != nil && e.journal.sent {
-			mostBreaks = maxReattachments
+			mostDisconnects = maxReattachments
 		}
-		if conflicts == maxConflicts || breaks == mostBreaks {
+		if conflicts == maxConflicts || disconnects == mostDisconnects {
 			return err
 		}
-		pause := retryPause * time.Duration(conflicts+min(breaks*breaks, maxBreaks*maxBreaks)*5)
+		pause := retryPause * time.Duration(conflicts+min(disconnects*disconnects, maxDisconnects*maxDisconnects)*5)
 		select {
 		case <-time.After(pause/2 + rand.N(pause)):
 		case <-ctx.Done():
@@ -167,7 +168,7 @@ func (e *execution) persist(ctx context.Context) error {
 	}
 }
 
-func isBreak(err error) bool {
+func isDisconnect(err error) bool {
 	return schemas.HasCode(err, schemas.CodeLost) || schemas.HasCode(err, schemas.CodeUnknown)
 }
 
@@ -187,17 +188,17 @@ func (e *execution) attempt(ctx context.Context) error {
 		if schemas.HasCode(err, schemas.CodeTimeout) {
 			err = schemas.Failf(schemas.CodeUnreachable, "no answer within the timeout of %v", time.Duration(e.delivery.Job.Timeout))
 		}
-		return e.unreached(err)
+		return e.connectError(err)
 	}
-	e.visit.arrive()
-	defer e.visit.depart(conn.release)
+	e.reservation.Connected()
+	defer e.reservation.Pass(conn.release)
 	e.machine = conn.identity
-	if err := e.reconsider(); err != nil {
+	if err := e.recheck(); err != nil {
 		return err
 	}
 	err = e.perform(ctx, conn)
-	if isBreak(err) {
-		conn.distrust()
+	if isDisconnect(err) {
+		conn.retire()
 	}
 	if waited, forLock := errors.AsType[*files.LockTimeout](err); forLock {
 		return schemas.Failf(schemas.CodeTimeout, "timed out after %v %v; raise timeout, or delete that if no other job is at work there",
@@ -221,15 +222,15 @@ func (e *execution) connect(ctx context.Context) (conn connection, err error) {
 	if e.journal != nil && e.journal.sent {
 		target.AwaitBoot = true // Only the host can say how the command ended.
 	}
-	if e.seat.lendDuring(func() { conn, err = e.hosts.connect(ctx, e.since, target, e.access.SSH) }) && err == nil {
-		e.seat.take(ctx)
+	if e.slot.ReleaseIfSlow(func() { conn, err = e.hosts.connect(ctx, e.since, target, e.access.SSH) }) && err == nil {
+		e.slot.Acquire(ctx)
 	}
 	return conn, err
 }
 
-// unreached keeps "nothing ran" from being said of a job that was cut off in a change.
-func (e *execution) unreached(err error) error {
-	if !e.cutShort || schemas.HasCode(err, schemas.CodeCanceled) {
+// connectError keeps "nothing ran" from being said of a job that was cut off in a change.
+func (e *execution) connectError(err error) error {
+	if !e.interrupted || schemas.HasCode(err, schemas.CodeCanceled) {
 		return err
 	}
 	return schemas.Failf(schemas.CodeLost, "the connection broke during the change, and then: %v", err)
@@ -245,14 +246,14 @@ func (e *execution) perform(ctx context.Context, conn connection) error {
 	}
 	changes := job.Action == schemas.Converge
 	host := conn.machine.HostSince(e.since, job.Target.Sudo, e.passwordFor(conn))
-	lent := jobs.Job{Host: host, Record: e.record, Claim: e.claim}
+	task := jobs.Job{Host: host, Record: e.record, Claim: e.claim}
 	if job.Attachment != nil {
-		lent.Attachment = e.delivery.OpenAttachment
+		task.Attachment = e.delivery.OpenAttachment
 	}
 	var err error
 	switch {
 	case e.journal != nil:
-		err = e.openJournal(ctx, host, &lent)
+		err = e.openJournal(ctx, host, &task)
 	case e.kind.RunsOnce:
 		_, err = e.delivery.Claim(broker.Intent{Once: true, Machine: e.machine})
 	case changes && e.queue.Shared():
@@ -279,14 +280,14 @@ func (e *execution) perform(ctx context.Context, conn connection) error {
 			return err
 		}
 		defer unlock()
-		if e.hasWaited() {
+		if e.checkExpired() {
 			e.relocks++
-			return errWaited
+			return errCheckExpired
 		}
 	}
 	e.delivery.Await(schemas.Working)
-	report, err := recorded.Do(ctx, lent, e.kind, job.Action, e.spec)
-	e.note(report, err)
+	report, err := recorded.Do(ctx, task, e.kind, job.Action, e.spec)
+	e.mergeReport(report, err)
 	e.noteStanding(recorded.Standing)
 	if ender, ok := e.spec.(loginEnder); ok && changes && (e.report.Changed || err != nil) && ender.EndsLogin() {
 		e.hosts.endLogins(conn.identity)
@@ -325,19 +326,19 @@ func (e *execution) noteStanding(now schemas.Standing) {
 
 // passwordFor is the sudo password: the job's, or else the worker's if that may serve the host.
 func (e *execution) passwordFor(conn connection) string {
-	if e.access.SudoPassword == "" && e.queue.Shared() && !conn.ssh.Guest {
+	if e.access.SudoPassword == "" && e.queue.Shared() && !conn.ssh.JobCredentialsOnly {
 		return e.sudoPassword
 	}
 	return e.access.SudoPassword
 }
 
-// note adds an attempt to the report. After a change that was cut short, the
+// mergeReport adds an attempt to the report. After a change that was cut short, the
 // next attempt may find it made: it is still this job's change, and what to
 // undo is what the first attempt found.
-func (e *execution) note(report jobs.Report, err error) {
-	if !e.cutShort {
+func (e *execution) mergeReport(report jobs.Report, err error) {
+	if !e.interrupted {
 		e.report = report
-		e.cutShort = isBreak(err) && e.delivery.Job.Action == schemas.Converge && (report.Changed || len(report.Drift) > 0)
+		e.interrupted = isDisconnect(err) && e.delivery.Job.Action == schemas.Converge && (report.Changed || len(report.Drift) > 0)
 		return
 	}
 	if err == nil && report.After == nil {

@@ -54,7 +54,7 @@ func TestWhatIsRetried(t *testing.T) {
 				if *on = try > c.failures; *on {
 					return nil
 				}
-				return schemas.Failf(c.code, "setback")
+				return schemas.Failf(c.code, "failure")
 			}))
 			if result := r.one(converge(lamp{}, local)); c.tries > c.failures {
 				expectStatus(t, result, schemas.Changed)
@@ -75,7 +75,7 @@ func TestKindThatRunsOnceIsNeverRetried(t *testing.T) {
 		var tries atomic.Int32
 		r := newRig(t, jobs.Once(schemas.Converge, func(context.Context, jobs.Job, lamp) (jobs.Report, error) {
 			tries.Add(1)
-			return jobs.Report{}, schemas.Failf(code, "setback")
+			return jobs.Report{}, schemas.Failf(code, "failure")
 		}))
 		expectFailure(t, r.one(converge(lamp{}, local)), code)
 		if tries.Load() != 1 {

@@ -158,8 +158,8 @@ func (c connection) ping(ctx context.Context) error {
 	}
 }
 
-// distrust is for a connection on which a job was cut off, which the pool may not have noticed yet.
-func (c connection) distrust() {
+// retire is for a connection on which a job was cut off, which the pool may not have noticed yet.
+func (c connection) retire() {
 	if c.ssh != nil {
 		c.ssh.Retire()
 	}

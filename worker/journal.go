@@ -15,21 +15,21 @@ import (
 const (
 	// maxReattachments replaces maxBreaks for a command, which may run for hours.
 	maxReattachments = 100
-	// stopPatience bounds the efforts to reach a command that must be stopped.
-	stopPatience = 30 * time.Second
-	// removalWait is how long a job waits for its journal to go. That goes later if no session is free.
-	removalWait = 3 * time.Second
+	// stopTimeout bounds the efforts to reach a command that must be stopped.
+	stopTimeout = 30 * time.Second
+	// removalTimeout is how long a job waits for its journal to go. That goes later if no session is free.
+	removalTimeout = 3 * time.Second
 )
 
 // journal is what a job on a shared queue knows of its command. The host sees to it that the
 // command starts only once, so here every step may be repeated, by this worker or the next.
 type journal struct {
-	// draft is the journal that this worker made, and path the one that the job's claim names.
-	draft, path string
+	// created is the journal that this worker made, and path the one that the job's claim names.
+	created, path string
 	// account is the last that reached the host.
 	account *shell.Account
 	// sent says that the command may have started; settled, that the host has told all it can.
-	sent, settled bool
+	sent, final bool
 	// closing says that the command is no longer to be started.
 	closing bool
 	// recorded counts the bytes of each stream that are in the log.
@@ -49,16 +49,16 @@ func (e *execution) runOnce(refusal error) error {
 	}
 	err := refusal
 	if err == nil {
-		err = e.persist(e.delivery.Context())
+		err = e.retry(e.delivery.Context())
 	}
-	if err == nil || j.settled || !j.sent || e.delivery.Owned().Err() != nil {
+	if err == nil || j.final || !j.sent || e.delivery.Owned().Err() != nil {
 		return err
 	}
 	j.closing = true
-	switch last := e.settle(); {
-	case errors.Is(last, shell.ErrForgone):
+	switch last := e.finishCommand(); {
+	case errors.Is(last, shell.ErrStartPrevented):
 		return err
-	case last == nil || j.settled:
+	case last == nil || j.final:
 		return last
 	default:
 		failure := schemas.AsFailure(last)
@@ -68,21 +68,21 @@ func (e *execution) runOnce(refusal error) error {
 	}
 }
 
-// settle follows or stops a command whose job cannot go on as it began.
-func (e *execution) settle() error {
+// finishCommand follows or stops a command whose job cannot go on as it began.
+func (e *execution) finishCommand() error {
 	for !e.mustStop() {
 		ctx := e.delivery.Context()
 		if ctx.Err() != nil {
 			ctx = e.delivery.Owned() // The submitter has gone, which is no reason to stop.
 		}
-		err := e.persist(ctx)
-		if err == nil || e.journal.settled || e.delivery.Owned().Err() != nil || ctx.Err() == nil && !e.mustStop() {
+		err := e.retry(ctx)
+		if err == nil || e.journal.final || e.delivery.Owned().Err() != nil || ctx.Err() == nil && !e.mustStop() {
 			return err
 		}
 	}
-	ctx, cancel := context.WithTimeout(e.delivery.Owned(), stopPatience)
+	ctx, cancel := context.WithTimeout(e.delivery.Owned(), stopTimeout)
 	defer cancel()
-	return e.persist(ctx)
+	return e.retry(ctx)
 }
 
 // isCanceled is true only if the submitter said so.
@@ -96,8 +96,8 @@ func (e *execution) mustStop() bool {
 	return e.delivery.Owned().Err() == nil && (e.isCanceled() || e.isOverdue())
 }
 
-// openJournal makes lent's command go through the job's journal, and claims the job if nobody has.
-func (e *execution) openJournal(ctx context.Context, host *remote.Host, lent *jobs.Job) error {
+// openJournal makes the job's command go through the job's journal, and claims the job if nobody has.
+func (e *execution) openJournal(ctx context.Context, host *remote.Host, task *jobs.Job) error {
 	j := e.journal
 	if j.account = host.Account(); j.path == "" {
 		if err := e.claimJournal(ctx); err != nil {
@@ -105,34 +105,34 @@ func (e *execution) openJournal(ctx context.Context, host *remote.Host, lent *jo
 		}
 	}
 	remote, err := j.account.Journal(j.path)
-	if j.settled = err != nil; j.settled {
+	if j.final = err != nil; j.final {
 		return err
 	}
 	journaled := journaledHost{Host: host, execution: e, remote: remote}
-	lent.Host, lent.Forgo, lent.Record = journaled, journaled.forgo, j.replay(e.delivery.Record)
+	task.Host, task.Forgo, task.Record = journaled, journaled.preventStart, j.replay(e.delivery.Record)
 	if !j.closing {
 		return nil
 	}
-	unstarted, err := journaled.forgo(ctx)
+	unstarted, err := journaled.preventStart(ctx)
 	if unstarted {
-		return shell.ErrForgone
+		return shell.ErrStartPrevented
 	}
 	return err
 }
 
 func (e *execution) claimJournal(ctx context.Context) (err error) {
 	j := e.journal
-	if j.draft == "" {
-		if j.draft, err = j.account.NewJournal(ctx); err != nil {
+	if j.created == "" {
+		if j.created, err = j.account.NewJournal(ctx); err != nil {
 			return err
 		}
 	}
-	if j.path, err = e.delivery.Claim(broker.Intent{Once: true, Journal: j.draft, Machine: e.machine}); err != nil {
+	if j.path, err = e.delivery.Claim(broker.Intent{Once: true, Journal: j.created, Machine: e.machine}); err != nil {
 		return err
 	}
-	if j.path != j.draft {
-		j.remove(j.draft)
-		j.draft, j.sent = "", true
+	if j.path != j.created {
+		j.remove(j.created)
+		j.created, j.sent = "", true
 	}
 	return e.checkMachine()
 }
@@ -152,7 +152,7 @@ func (j *journal) replay(record func(schemas.Stream, []byte)) func(schemas.Strea
 // discard is for a job that has its outcome.
 func (j *journal) discard() {
 	if j.path == "" {
-		j.path = j.draft
+		j.path = j.created
 	}
 	j.remove(j.path)
 }
@@ -163,7 +163,7 @@ func (j *journal) remove(path string) {
 		return
 	}
 	if remote, err := j.account.Journal(path); err == nil {
-		shell.Meanwhile(removalWait, func(ctx context.Context) { _ = remote.Remove(ctx) })
+		shell.CleanUp(removalTimeout, func(ctx context.Context) { _ = remote.Remove(ctx) })
 	}
 }
 
@@ -174,24 +174,24 @@ type journaledHost struct {
 	remote    shell.Journal
 }
 
-func (h journaledHost) forgo(ctx context.Context) (unstarted bool, err error) {
-	unstarted, err = h.remote.Forgo(ctx)
-	h.execution.journal.settled = unstarted
+func (h journaledHost) preventStart(ctx context.Context) (unstarted bool, err error) {
+	unstarted, err = h.remote.PreventStart(ctx)
+	h.execution.journal.final = unstarted
 	return unstarted, err
 }
 
 func (h journaledHost) Run(ctx context.Context, command jobs.Command) (jobs.Output, error) {
-	defer h.Forget()
+	defer h.Invalidate()
 	e, j := h.execution, h.execution.journal
 	attached := false
 	output, err := h.remote.Run(ctx, command, shell.Watch{Stops: e.mustStop, Ready: func() error {
-		err := e.reconsider()
+		err := e.recheck()
 		attached = err == nil
 		j.sent = j.sent || attached
 		return err
 	}})
 	_, told := errors.AsType[*schemas.Failure](err)
-	j.settled = err == nil || attached && told && !schemas.HasCode(err, schemas.CodeLost)
+	j.final = err == nil || attached && told && !schemas.HasCode(err, schemas.CodeLost)
 	switch {
 	case errors.Is(err, shell.ErrStopped) && e.isCanceled():
 		err = context.Canceled

@@ -32,14 +32,14 @@ type Summary struct {
 	Waited, Took time.Duration
 }
 
-type unobserved struct{}
+type noObserver struct{}
 
-func (unobserved) Started(func() Load)      {}
-func (unobserved) JobEnded(Summary)         {}
-func (unobserved) LockWaited(time.Duration) {}
+func (noObserver) Started(func() Load)      {}
+func (noObserver) JobEnded(Summary)         {}
+func (noObserver) LockWaited(time.Duration) {}
 
-// account tells the log and the observer of a job. Like an event, it holds no spec, no output and no Detail.
-func (w *worker) account(delivery *broker.Delivery, ending broker.Ending, started time.Time, ended bool) {
+// reportJob tells the log and the observer of a job. Like an event, it holds no spec, no output and no Detail.
+func (w *worker) reportJob(delivery *broker.Delivery, ending broker.Ending, started time.Time, ended bool) {
 	job := &delivery.Job
 	summary := Summary{
 		Kind: "unknown", Action: job.Action, Status: schemas.Unchanged,

@@ -10,28 +10,28 @@ import (
 	"terraform.local/tfsystem/worker/internal/remote/files"
 )
 
-// clearedFor is how long a job goes by the word of Start, before it has begun.
-const clearedFor = 3 * time.Second
+// checkValidFor is how long the check that Start makes holds for a job that has not begun.
+const checkValidFor = 3 * time.Second
 
-// errWaited asks for Start again, with the job's locks released.
-var errWaited = errors.New("the job has waited too long to begin unasked")
+// errCheckExpired asks for Start again, with the job's locks released.
+var errCheckExpired = errors.New("the job must be checked again before it begins")
 
 // start is the delivery's Start.
 func (e *execution) start() error {
 	err := e.delivery.Start()
-	e.cleared = time.Now()
+	e.checkedAt = time.Now()
 	return err
 }
 
-// hasWaited reports whether the submitter may have gone, or the deadline passed, since a job that has yet to begin was cleared.
-func (e *execution) hasWaited() bool {
+// checkExpired reports whether the submitter may have gone, or the deadline passed, since a job that has yet to begin was checked.
+func (e *execution) checkExpired() bool {
 	begun := e.claimed || e.journal != nil && e.journal.sent
-	return e.queue.Shared() && !begun && time.Since(e.cleared) > clearedFor<<e.relocks
+	return e.queue.Shared() && !begun && time.Since(e.checkedAt) > checkValidFor<<e.relocks
 }
 
-// reconsider follows a wait. The job must hold no lock, since this waits for a broker that is away.
-func (e *execution) reconsider() error {
-	if !e.hasWaited() {
+// recheck follows a wait. The job must hold no lock, since this waits for a broker that is away.
+func (e *execution) recheck() error {
+	if !e.checkExpired() {
 		return nil
 	}
 	return e.start()
@@ -63,7 +63,7 @@ func (e *execution) boundMachine() schemas.Machine {
 }
 
 func (e *execution) fence() files.Fence {
-	return files.Fence{Confirm: e.confirm, InTouch: func() bool { return e.queue.Status().InTouch }}
+	return files.Fence{Confirm: e.confirm, Connected: func() bool { return e.queue.Status().InTouch }}
 }
 
 // confirm renews the claim in the course of a change.

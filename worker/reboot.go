@@ -20,8 +20,8 @@ const (
 	probePause = 500 * time.Millisecond
 	// refusalPause follows a refused login, as hosts give while they start. OpenSSH bans a source that tries faster.
 	refusalPause = 6 * time.Second
-	// probePatience bounds one look, since a host that goes down need not close its connections.
-	probePatience = 30 * time.Second
+	// probeTimeout bounds one look, since a host that goes down need not close its connections.
+	probeTimeout = 30 * time.Second
 )
 
 func isReboot(job *schemas.Job) bool {
@@ -33,44 +33,44 @@ func isReboot(job *schemas.Job) bool {
 type reboot struct {
 	*execution
 	spec kinds.Reboot
-	// asked says that the host has agreed to reboot, and tried that it may have been asked.
-	asked, tried bool
-	// news is the last that was learnt of the host, for the error at the timeout.
-	news *schemas.Failure
+	// accepted says that the host has agreed to reboot, and tried that it may have been asked.
+	accepted, requested bool
+	// lastFailure is the last that was learnt of the host, for the error at the timeout.
+	lastFailure *schemas.Failure
 }
 
 func (e *execution) reboot(ctx context.Context, spec kinds.Reboot) error {
 	if isLocal(e.delivery.Job.Target) {
 		return errOwnMachine
 	}
-	r := &reboot{execution: e, spec: spec, news: schemas.Failf(schemas.CodeTimeout, "it has not gone down")}
+	r := &reboot{execution: e, spec: spec, lastFailure: schemas.Failf(schemas.CodeTimeout, "it has not gone down")}
 	timeout := cmp.Or(time.Duration(e.delivery.Job.Timeout), kinds.DefaultRebootTimeout)
-	patient, cancel := context.WithTimeout(ctx, timeout)
+	bounded, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	if due, err := r.record(patient, nil); err != nil || !due {
+	if due, err := r.record(bounded, nil); err != nil || !due {
 		if err == nil {
 			r.report.Before = kinds.RebootState{}
 		}
 		return err
 	}
-	if err := r.settleBoot(patient); err != nil {
+	if err := r.claimBoot(bounded); err != nil {
 		return err
 	}
-	e.seat.leave()
+	e.slot.Release()
 	// No connection from before is of any use, whoever it logged in as.
 	defer e.hosts.endLogins(e.machine)
-	err := r.await(patient)
+	err := r.await(bounded)
 	if err == nil {
 		_, err = r.record(ctx, &r.report)
 	}
 	switch {
-	case err == nil || patient.Err() == nil:
+	case err == nil || bounded.Err() == nil:
 		return err
 	case ctx.Err() != nil:
 		return schemas.Failf(schemas.CodeCanceled, "canceled; the host may be rebooting")
 	}
 	return schemas.Failf(schemas.CodeTimeout, "the host is not back from its reboot after %v: %s; check its console, or raise timeout if it needs longer",
-		timeout, r.news.Message).WithDetail(r.news.Detail)
+		timeout, r.lastFailure.Message).WithDetail(r.lastFailure.Detail)
 }
 
 // record enters the reboot in the host's record or, with its report, settles it there.
@@ -78,19 +78,19 @@ func (r *reboot) record(ctx context.Context, report *jobs.Report) (due bool, err
 	if r.resource == nil || report == nil && r.delivery.Inherited() != nil {
 		return true, nil
 	}
-	for range maxBreaks {
+	for range maxDisconnects {
 		var conn connection
 		if conn, err = r.connect(ctx); err != nil {
 			return false, err
 		}
-		r.visit.arrive()
+		r.reservation.Connected()
 		r.machine = conn.identity
 		recorded := conn.machine.HostSince(r.since, r.delivery.Job.Target.Sudo, r.passwordFor(conn)).Record(r.origin())
 		due, err = recorded.Act(ctx, r.spec, report)
-		if r.noteStanding(recorded.Standing); isBreak(err) {
-			conn.distrust()
+		if r.noteStanding(recorded.Standing); isDisconnect(err) {
+			conn.retire()
 		}
-		if conn.release(); !isBreak(err) {
+		if conn.release(); !isDisconnect(err) {
 			break
 		}
 	}
@@ -100,10 +100,10 @@ func (r *reboot) record(ctx context.Context, report *jobs.Report) (due bool, err
 var errOwnMachine = schemas.Failf(schemas.CodeForbidden,
 	"this is the machine that runs Terraform, which a reboot would end in the middle of the apply; reboot it afterwards, or from another machine")
 
-// settleBoot claims the job, or learns from the claim of another worker.
-func (r *reboot) settleBoot(ctx context.Context) error {
+// claimBoot claims the job, or learns from the claim of another worker.
+func (r *reboot) claimBoot(ctx context.Context) error {
 	for r.delivery.Inherited() == nil {
-		found, err := r.firstLook(ctx)
+		found, err := r.observeFirst(ctx)
 		if err != nil {
 			return err
 		}
@@ -112,7 +112,7 @@ func (r *reboot) settleBoot(ctx context.Context) error {
 		}
 		r.spec.Boot = cmp.Or(r.spec.Boot, found.Boot)
 		r.report = jobs.Report{Before: kinds.RebootState{Boot: r.spec.Boot}, Drift: []string{"not rebooted"}}
-		if err = r.reconsider(); err == nil {
+		if err = r.recheck(); err == nil {
 			err = r.claim(r.report, true)
 		}
 		if errors.Is(err, broker.ErrOutOfTouch) {
@@ -128,15 +128,15 @@ func (r *reboot) settleBoot(ctx context.Context) error {
 	if finding := r.delivery.Inherited().Finding; finding == nil || json.Unmarshal(finding.Before, &before) != nil || before.Boot == "" {
 		return schemas.Failf(schemas.CodeUnknown, "the reboot was started before and is not repeated; check the host to learn how it ended")
 	}
-	r.spec.Boot, r.tried, r.report.Before = before.Boot, true, before
+	r.spec.Boot, r.requested, r.report.Before = before.Boot, true, before
 	r.machine = r.boundMachine()
 	return nil
 }
 
-// firstLook allows for a pooled connection that has outlived its host.
-func (r *reboot) firstLook(ctx context.Context) (found kinds.RebootState, err error) {
-	for range maxBreaks {
-		if found, err = r.step(ctx, schemas.Observe); !isBreak(err) {
+// observeFirst allows for a pooled connection that has outlived its host.
+func (r *reboot) observeFirst(ctx context.Context) (found kinds.RebootState, err error) {
+	for range maxDisconnects {
+		if found, err = r.step(ctx, schemas.Observe); !isDisconnect(err) {
 			break
 		}
 	}
@@ -154,14 +154,14 @@ func (r *reboot) await(ctx context.Context) error {
 		case schemas.HasCode(err, schemas.CodeHostKey):
 			return err
 		case err != nil:
-			r.news = schemas.AsFailure(err)
+			r.lastFailure = schemas.AsFailure(err)
 		case found.Boot != r.spec.Boot && !found.Starting:
 			r.report.After, r.report.Changed = found, true
 			return nil
 		case found.Boot != r.spec.Boot:
-			r.news = schemas.Failf(schemas.CodeTimeout, "it answers, but its services are still starting")
-		case !r.asked:
-			if err := r.ask(ctx); err != nil {
+			r.lastFailure = schemas.Failf(schemas.CodeTimeout, "it answers, but its services are still starting")
+		case !r.accepted:
+			if err := r.request(ctx); err != nil {
 				return err
 			}
 		}
@@ -177,14 +177,14 @@ func (r *reboot) await(ctx context.Context) error {
 	}
 }
 
-// ask fails only if the host has certainly declined. One that is on its way down may say no to a second request.
-func (r *reboot) ask(ctx context.Context) error {
+// request fails only if the host has certainly declined. One that is on its way down may say no to a second request.
+func (r *reboot) request(ctx context.Context) error {
 	_, err := r.step(ctx, schemas.Converge)
-	if err != nil && !r.tried && !isBreak(err) && !schemas.HasCode(err, schemas.CodeConflict) {
+	if err != nil && !r.requested && !isDisconnect(err) && !schemas.HasCode(err, schemas.CodeConflict) {
 		return err
 	}
-	if r.asked, r.tried = err == nil, true; err != nil {
-		r.news = schemas.AsFailure(err)
+	if r.accepted, r.requested = err == nil, true; err != nil {
+		r.lastFailure = schemas.AsFailure(err)
 	}
 	return nil
 }
@@ -196,7 +196,7 @@ func (r *reboot) step(ctx context.Context, action schemas.Action) (found kinds.R
 	if err != nil {
 		return found, err
 	}
-	r.visit.arrive()
+	r.reservation.Connected()
 	defer conn.release()
 	r.machine = conn.identity
 	host := conn.machine.HostSince(r.since, r.delivery.Job.Target.Sudo, r.passwordFor(conn))
@@ -211,14 +211,14 @@ func (r *reboot) step(ctx context.Context, action schemas.Action) (found kinds.R
 		}
 		defer unlock()
 	}
-	bounded, cancel := context.WithTimeout(ctx, probePatience)
+	bounded, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	report, err := r.kind.Do(bounded, jobs.Job{Host: host}, action, r.spec)
 	if err != nil && ctx.Err() == nil && bounded.Err() != nil {
 		err = schemas.Failf(schemas.CodeLost, "the host has stopped answering")
 	}
 	if err != nil {
-		conn.distrust()
+		conn.retire()
 	}
 	found, _ = report.Before.(kinds.RebootState)
 	return found, err
@@ -234,4 +234,24 @@ func ownBoot() string {
 		return ""
 	}
 	return strings.TrimSpace(string(id)) + "/" + fields[startTime]
+}
+
+// awaitHostLock waits out a reboot of the job's machine or, for a reboot, the jobs that are at work there.
+func (e *execution) awaitHostLock(ctx context.Context) error {
+	target, waited := e.delivery.Job.Target, false
+	if isLocal(target) {
+		return nil
+	}
+	// Connecting will say what is wrong with a target that has no place.
+	place, _ := e.hosts.pool.Destination(ctx, target, e.access.SSH)
+	err := e.ticket.Acquire(ctx, place, func() {
+		waited = true
+		e.slot.Release()
+		e.delivery.Await(schemas.Connecting)
+	})
+	if waited {
+		e.since = time.Now() // What was learnt of the host before holds no longer.
+		e.slot.Acquire(ctx)
+	}
+	return err
 }

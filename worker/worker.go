@@ -37,7 +37,7 @@ func (c Config) Run(ctx context.Context, queue *broker.Queue, kinds []jobs.Kind)
 	}
 	w := &worker{
 		queue: queue, kinds: map[string]jobs.Kind{ping.Name: ping}, hosts: hosts, sudoPassword: c.SudoPassword,
-		log: c.Log, observer: cmp.Or[Observer](c.Observer, unobserved{}),
+		log: c.Log, observer: cmp.Or[Observer](c.Observer, noObserver{}),
 	}
 	defer w.hosts.close()
 	for _, kind := range kinds {
@@ -45,7 +45,7 @@ func (c Config) Run(ctx context.Context, queue *broker.Queue, kinds []jobs.Kind)
 	}
 	limits := defaultLimits
 	if c.MaxJobs > 0 {
-		// Each host has only a few jobs in line for a seat, so hosts take turns.
+		// Each host has only a few jobs in line for a slot, so hosts take turns.
 		w.capacity, limits.Total = make(chan struct{}, c.MaxJobs), min(2*c.MaxJobs, limits.Total)
 	}
 	w.observer.Started(w.hosts.load)
@@ -57,8 +57,8 @@ func (c Config) Run(ctx context.Context, queue *broker.Queue, kinds []jobs.Kind)
 type worker struct {
 	kinds        map[string]jobs.Kind
 	hosts        *hosts
-	visits       visits
-	turns        turns
+	handoff      schedule.Handoff
+	hostLocks    schedule.HostLocks
 	queue        *broker.Queue
 	submitters   submitters
 	sudoPassword string
@@ -71,13 +71,13 @@ type worker struct {
 func (w *worker) task(delivery *broker.Delivery) schedule.Task {
 	job := &delivery.Job
 	host := job.Target.Host + " " + job.Target.Address
-	visit, turn := w.visits.announce(host), w.turns.join(host, isReboot(job))
-	task := schedule.Task{Host: host, Run: func() { w.work(delivery, visit, turn) }}
+	reservation, ticket := w.handoff.Reserve(host), w.hostLocks.Enqueue(host, isReboot(job))
+	task := schedule.Task{Host: host, Run: func() { w.work(delivery, reservation, ticket) }}
 	// The host's locks keep changes apart. Queueing them here as well keeps
 	// them in order, and those that wait from taking the room of other paths.
 	// A reboot must not fall behind there, since later jobs wait for it in that room.
 	if job.Action == schemas.Converge && !w.kinds[job.Kind].RunsOnce && !isReboot(job) {
-		task.Thing = job.Key
+		task.Key = job.Key
 	}
 	return task
 }

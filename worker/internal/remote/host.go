@@ -18,7 +18,7 @@ type Host struct {
 	shell   *shell.Account
 	files   *files.View
 	record  *record.Store
-	answers *answers
+	lookups *lookupCache
 	since   time.Time
 }
 
@@ -64,23 +64,23 @@ func (h *Host) Query(ctx context.Context, script string) (jobs.Output, error) {
 }
 
 func (h *Host) Lookup(ctx context.Context, script string) (jobs.Output, error) {
-	return h.answers.get(ctx, question{h.shell, h.since, script}, h.Query)
+	return h.lookups.get(ctx, lookupKey{h.shell, h.since, script}, h.Query)
 }
 
 func (h *Host) Change(ctx context.Context, script string) (jobs.Output, error) {
-	defer h.Forget()
+	defer h.Invalidate()
 	return h.shell.Do(ctx, script, h.files.Guard())
 }
 
 func (h *Host) Run(ctx context.Context, command jobs.Command) (jobs.Output, error) {
-	defer h.Forget()
+	defer h.Invalidate()
 	return h.shell.Run(ctx, command, h.files.Guard())
 }
 
-// Forget drops what a script may have made untrue.
-func (h *Host) Forget() {
-	h.files.Forget()
-	h.answers.forget()
+// Invalidate drops what a script may have made untrue.
+func (h *Host) Invalidate() {
+	h.files.Invalidate()
+	h.lookups.invalidate()
 }
 
 func (h *Host) Inspect(ctx context.Context, path string, want jobs.Want) (jobs.Entry, error) {
@@ -88,7 +88,7 @@ func (h *Host) Inspect(ctx context.Context, path string, want jobs.Want) (jobs.E
 }
 
 func (h *Host) Stage(ctx context.Context, path, script string, input io.Reader) (string, jobs.Output, error) {
-	defer h.Forget()
+	defer h.Invalidate()
 	return h.files.Stage(ctx, path, script, input)
 }
 

@@ -66,7 +66,7 @@ func startsOnceAndRunsOn(s *site) {
 	}
 	_, err := journal.Run(ctx, command, watch(never))
 	s.fails(err, schemas.CodeCanceled, "canceled")
-	unstarted, err := journal.Forgo(s.ctx())
+	unstarted, err := journal.PreventStart(s.ctx())
 	s.ok(err)
 	same(s, unstarted, false)
 	same(s, s.sh("touch go; find /var/tmp /tmp -type f -exec grep -l hush-hush {} + || :"), "")
@@ -97,7 +97,7 @@ func stopsThroughTheJournal(s *site) {
 func startsNothingInDoubt(s *site) {
 	command := jobs.Command{Script: "touch started", Dir: s.dir}
 	journal, _ := s.newJournal()
-	unstarted, err := journal.Forgo(s.ctx())
+	unstarted, err := journal.PreventStart(s.ctx())
 	s.ok(err)
 	same(s, unstarted, true)
 	_, err = journal.Run(s.ctx(), command, watch(never))
@@ -108,7 +108,7 @@ func startsNothingInDoubt(s *site) {
 		s.sh("cd %s; "+mishap, path)
 		_, err = journal.Run(s.ctx(), command, watch(never))
 		s.fails(err, schemas.CodeUnknown, "no record")
-		unstarted, err = journal.Forgo(s.ctx())
+		unstarted, err = journal.PreventStart(s.ctx())
 		s.ok(err)
 		same(s, unstarted, false)
 	}

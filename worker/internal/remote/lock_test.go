@@ -27,8 +27,8 @@ func (s *site) lock(job *remote.Host, names ...string) (unlock func()) {
 	return unlock
 }
 
-func (s *site) tryLock(name string, patience time.Duration) error {
-	ctx, cancel := context.WithTimeout(s.ctx(), patience)
+func (s *site) tryLock(name string, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(s.ctx(), timeout)
 	defer cancel()
 	unlock, err := s.job().Lock(ctx, []string{s.path(name)})
 	unlock()

@@ -19,23 +19,23 @@ import (
 // Machine is one connection to a host, shared by its jobs.
 type Machine struct {
 	pool    *session.Pool
-	answers answers
+	lookups lookupCache
 
 	mu       sync.Mutex
-	accounts map[rights]account
+	accounts map[privileges]account
 }
 
-type rights struct {
+type privileges struct {
 	sudo     bool
 	password string
 }
 
 // account is what the jobs with the same rights share.
 type account struct {
-	shell  *shell.Account
-	files  *files.System
-	record *record.Store
-	born   time.Time
+	shell   *shell.Account
+	files   *files.System
+	record  *record.Store
+	created time.Time
 }
 
 // OverSSH reaches a host through client. A maxSessions of 0 learns the host's limit.
@@ -47,7 +47,7 @@ func OverSSH(client *ssh.Client, maxSessions int) *Machine {
 func Local() *Machine { return newMachine(session.Local, 0) }
 
 func newMachine(open session.Opener, maxSessions int) *Machine {
-	return &Machine{pool: session.NewPool(open, maxSessions), accounts: map[rights]account{}}
+	return &Machine{pool: session.NewPool(open, maxSessions), accounts: map[privileges]account{}}
 }
 
 // Close ends the machine's sessions. It leaves the SSH client open.
@@ -61,21 +61,21 @@ func (m *Machine) Host(sudo bool, sudoPassword string) *Host {
 	return m.HostSince(time.Time{}, sudo, sudoPassword)
 }
 
-// HostSince is Host for a job that takes no answer from before since. It shares answers only with jobs that give the same time.
+// HostSince is Host for a job that uses nothing cached before since. It shares lookups only with jobs that give the same time.
 func (m *Machine) HostSince(since time.Time, sudo bool, sudoPassword string) *Host {
-	key := rights{}
+	key := privileges{}
 	if sudo {
-		key = rights{sudo: true, password: sudoPassword}
+		key = privileges{sudo: true, password: sudoPassword}
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	shared, known := m.accounts[key]
-	if !known || shared.shell.Rejected() && shared.born.Before(since) {
-		shared.born = time.Now()
+	if !known || shared.shell.Rejected() && shared.created.Before(since) {
+		shared.created = time.Now()
 		shared.shell = shell.NewAccount(m.pool, key.sudo, key.password, files.Library)
 		shared.files = files.NewSystem(m.pool, shared.shell)
 		shared.record = record.NewStore(key.sudo)
 		m.accounts[key] = shared
 	}
-	return &Host{shell: shared.shell, files: shared.files.View(), record: shared.record, answers: &m.answers, since: since}
+	return &Host{shell: shared.shell, files: shared.files.View(), record: shared.record, lookups: &m.lookups, since: since}
 }

@@ -1,6 +1,6 @@
 // Package schedule decides when each job runs.
 //
-// Every host has a lane of its own, and no lane ever waits for another, so a
+// Every host has a queue of its own, and no queue ever waits for another, so a
 // slow or dead host delays only its own jobs. A job that waits costs no goroutine.
 package schedule
 
@@ -17,8 +17,8 @@ type Limits struct{ Least, Most, Total int }
 // Task is a job to run.
 type Task struct {
 	Host string
-	// Thing, if set, makes the host's tasks for it run one at a time, in the order they came.
-	Thing string
+	// Key, if set, makes the host's tasks for it run one at a time, in the order they came.
+	Key string
 	// Run is called exactly once. If the task's context ends while it waits, Run
 	// is called at once, outside all limits, and must not touch the host.
 	Run func()
@@ -30,56 +30,56 @@ type Scheduler struct {
 	unfinished sync.WaitGroup
 
 	mu    sync.Mutex
-	lanes map[string]*lane
+	hosts map[string]*hostQueue
 }
 
-// lane holds the unfinished tasks of one host.
-type lane struct {
+// hostQueue holds the unfinished tasks of one host.
+type hostQueue struct {
 	running int
 	// ready lists the tasks that wait only for room.
 	ready list.List
-	// behind has an entry for each thing with a ready or running task, and lists the tasks that follow it.
-	behind map[string]*list.List
+	// followers has an entry for each key with a ready or running task, and lists the tasks that follow it.
+	followers map[string]*list.List
 }
 
 type entry struct {
 	Task
-	lane    *lane
+	host    *hostQueue
 	unwatch func() bool
 	// The entry is at place in queue, which is nil once it has left.
-	queue *list.List
-	place *list.Element
+	queue   *list.List
+	element *list.Element
 }
 
-func (e *entry) join(queue *list.List) { e.queue, e.place = queue, queue.PushBack(e) }
+func (e *entry) enqueue(queue *list.List) { e.queue, e.element = queue, queue.PushBack(e) }
 
-func (e *entry) leave() {
-	e.queue.Remove(e.place)
+func (e *entry) dequeue() {
+	e.queue.Remove(e.element)
 	e.queue = nil
 }
 
 func first(queue *list.List) *entry { return queue.Front().Value.(*entry) }
 
 // New returns a scheduler with nothing to do.
-func New(limits Limits) *Scheduler { return &Scheduler{limits: limits, lanes: map[string]*lane{}} }
+func New(limits Limits) *Scheduler { return &Scheduler{limits: limits, hosts: map[string]*hostQueue{}} }
 
 // Add queues a task and returns at once.
 func (s *Scheduler) Add(ctx context.Context, task Task) {
 	s.unfinished.Add(1)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	l := s.lanes[task.Host]
+	l := s.hosts[task.Host]
 	if l == nil {
-		l = &lane{behind: map[string]*list.List{}}
-		s.lanes[task.Host] = l
+		l = &hostQueue{followers: map[string]*list.List{}}
+		s.hosts[task.Host] = l
 	}
-	e := &entry{Task: task, lane: l}
-	if followers := l.behind[task.Thing]; followers != nil {
-		e.join(followers)
+	e := &entry{Task: task, host: l}
+	if followers := l.followers[task.Key]; followers != nil {
+		e.enqueue(followers)
 	} else {
-		e.join(&l.ready)
-		if task.Thing != "" {
-			l.behind[task.Thing] = list.New()
+		e.enqueue(&l.ready)
+		if task.Key != "" {
+			l.followers[task.Key] = list.New()
 		}
 	}
 	s.advance(task.Host, l)
@@ -91,12 +91,12 @@ func (s *Scheduler) Add(ctx context.Context, task Task) {
 // Wait returns when every task has ended. No Add may run alongside it.
 func (s *Scheduler) Wait() { s.unfinished.Wait() }
 
-// advance starts what a lane has room for, and forgets a lane with nothing left.
-func (s *Scheduler) advance(host string, l *lane) {
-	room := min(max(s.limits.Total/len(s.lanes), s.limits.Least), s.limits.Most)
+// advance starts what a queue has room for, and forgets a queue with nothing left.
+func (s *Scheduler) advance(host string, l *hostQueue) {
+	room := min(max(s.limits.Total/len(s.hosts), s.limits.Least), s.limits.Most)
 	for l.running < room && l.ready.Len() > 0 {
 		e := first(&l.ready)
-		e.leave()
+		e.dequeue()
 		if e.unwatch != nil {
 			e.unwatch()
 		}
@@ -104,7 +104,7 @@ func (s *Scheduler) advance(host string, l *lane) {
 		go s.run(e)
 	}
 	if l.running == 0 {
-		delete(s.lanes, host)
+		delete(s.hosts, host)
 	}
 }
 
@@ -113,21 +113,21 @@ func (s *Scheduler) run(e *entry) {
 	e.Run()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	e.lane.running--
-	e.lane.handOn(e.Thing)
-	s.advance(e.Host, e.lane)
+	e.host.running--
+	e.host.readyNext(e.Key)
+	s.advance(e.Host, e.host)
 }
 
-// handOn readies the next task for a thing.
-func (l *lane) handOn(thing string) {
-	followers := l.behind[thing]
+// readyNext readies the next task for a key.
+func (l *hostQueue) readyNext(key string) {
+	followers := l.followers[key]
 	if followers == nil || followers.Len() == 0 {
-		delete(l.behind, thing)
+		delete(l.followers, key)
 		return
 	}
 	next := first(followers)
-	next.leave()
-	next.join(&l.ready)
+	next.dequeue()
+	next.enqueue(&l.ready)
 }
 
 // evict lets a canceled task end without waiting for its turn.
@@ -135,10 +135,10 @@ func (s *Scheduler) evict(e *entry) {
 	s.mu.Lock()
 	queue := e.queue
 	if queue != nil {
-		e.leave()
+		e.dequeue()
 	}
-	if queue == &e.lane.ready {
-		e.lane.handOn(e.Thing)
+	if queue == &e.host.ready {
+		e.host.readyNext(e.Key)
 	}
 	s.mu.Unlock()
 	if queue != nil {

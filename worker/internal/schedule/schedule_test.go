@@ -40,7 +40,7 @@ func (p *probe) running() bool { return !p.waiting() && !p.returned.Load() }
 func add(s *schedule.Scheduler, host, thing string) *probe {
 	p := &probe{host: host, thing: thing, end: make(chan struct{}, 1)}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
-	s.Add(p.ctx, schedule.Task{Host: host, Thing: thing, Run: p.run})
+	s.Add(p.ctx, schedule.Task{Host: host, Key: thing, Run: p.run})
 	return p
 }
 

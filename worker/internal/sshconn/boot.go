@@ -8,14 +8,14 @@ import (
 )
 
 // awaitBoot dials until the host answers or the wait is over. All who wait share each dial.
-func (p *Pool) awaitBoot(ctx context.Context, r request, wait time.Duration) (*Conn, *setback) {
+func (p *Pool) awaitBoot(ctx context.Context, r request, wait time.Duration) (*Conn, *dialError) {
 	if p.earlierWait(r, wait) != nil {
 		return p.acquire(ctx, r) // no second wait, but the host may have come up since
 	}
 	r.eager = true
 	started := time.Now()
 	conn, last := p.acquire(ctx, r)
-	if last == nil || !last.silent() {
+	if last == nil || !last.unreachable() {
 		return conn, last
 	}
 	if last.started.After(started) {
@@ -31,7 +31,7 @@ func (p *Pool) awaitBoot(ctx context.Context, r request, wait time.Duration) (*C
 		if failed != nil && window.Err() != nil {
 			break
 		}
-		if failed == nil || !failed.silent() {
+		if failed == nil || !failed.unreachable() {
 			return conn, failed
 		}
 		last = failed
@@ -39,7 +39,7 @@ func (p *Pool) awaitBoot(ctx context.Context, r request, wait time.Duration) (*C
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return nil, last.reworded("waited until the timeout for the host to come up: ", "")
 	} else if ctx.Err() != nil {
-		return nil, localSetback(ctx.Err())
+		return nil, localDialError(ctx.Err())
 	}
 	gaveUp := last.reworded(fmt.Sprintf("waited %v for the host to come up: ", wait), "")
 	gaveUp.ended = time.Now()
@@ -54,7 +54,7 @@ func (p *Pool) awaitBoot(ctx context.Context, r request, wait time.Duration) (*C
 
 // earlierWait returns the recent end of a wait that was at least as long, so that a host that
 // never comes up costs one wait in all.
-func (p *Pool) earlierWait(r request, wait time.Duration) *setback {
+func (p *Pool) earlierWait(r request, wait time.Duration) *dialError {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s := p.slots[r.key()]

@@ -18,8 +18,8 @@ type Conn struct {
 	Client  *ssh.Client
 	Machine schemas.Machine
 	User    string
-	// Guest says that a shared worker's own credentials may not serve this host.
-	Guest bool
+	// JobCredentialsOnly says that a shared worker's own credentials may not serve this host.
+	JobCredentialsOnly bool
 
 	socket  *socket
 	verdict hostkeys.Verdict

@@ -25,8 +25,8 @@ var bootNotice = regexp.MustCompile(`System is (booting up|going down)`)
 const busyRedials = 4
 
 // dial tries each login of the route once.
-func (p *Pool) dial(r request) (*Conn, *setback) {
-	var setbacks []*setback
+func (p *Pool) dial(r request) (*Conn, *dialError) {
+	var failures []*dialError
 	silent := map[string]bool{}
 	for _, l := range r.route.logins {
 		if silent[l.Trust.Address()] {
@@ -36,35 +36,35 @@ func (p *Pool) dial(r request) (*Conn, *setback) {
 		if failed == nil {
 			return conn, nil
 		}
-		setbacks = append(setbacks, failed)
+		failures = append(failures, failed)
 		if failed.Code == schemas.CodeHostKey {
 			break // on another port, an impostor's key would pass as new
 		}
-		silent[l.Trust.Address()] = failed.silent()
+		silent[l.Trust.Address()] = failed.unreachable()
 	}
-	return nil, combine(setbacks)
+	return nil, combine(failures)
 }
 
-func (p *Pool) logIn(r request, l login) (*Conn, *setback) {
+func (p *Pool) logIn(r request, l login) (*Conn, *dialError) {
 	transport, err := transportWithin(l.Trust.Limits)
 	if err != nil {
-		return nil, localSetback(err)
+		return nil, localDialError(err)
 	}
 	check, err := p.hostKeys.Prepare(p.ctx, l.Trust, r.expect)
 	if err == nil && len(check.Algorithms()) == 0 {
 		err = configFailure(errors.New("HostKeyAlgorithms permits none that is supported"))
 	}
 	if err != nil {
-		return nil, localSetback(err)
+		return nil, localDialError(err)
 	}
 	offer, err := p.keys.Offer(p.ctx, l.Credentials, l.Trust.Limits, r.route.timeout)
 	if err != nil {
-		return nil, localSetback(err)
+		return nil, localDialError(err)
 	}
-	var firstRefusal *setback
+	var firstRefusal *dialError
 	for {
 		h := &handshake{pool: p, request: r, login: l, transport: transport, check: check, offer: offer, remaining: r.route.timeout}
-		conn, failed := h.persist()
+		conn, failed := h.retry()
 		shown, _, refusal := h.hostKey()
 		if failed == nil || shown != nil && refusal == nil {
 			return conn, failed
@@ -88,10 +88,10 @@ type handshake struct {
 	offer     *identity.Offer
 	// remaining is what is left of the timeout. Waiting for a turn does not count against it.
 	remaining time.Duration
-	// said holds the host's banner and the complaints of a ProxyCommand.
-	said excerpt
-	// turnedAway means that the host hung up before it showed a key, so before any login.
-	turnedAway bool
+	// output holds the host's banner and the complaints of a ProxyCommand.
+	output outputBuffer
+	// droppedEarly means that the host hung up before it showed a key, so before any login.
+	droppedEarly bool
 
 	// The key exchange has a goroutine of its own, which can outlive a failed handshake.
 	mu      sync.Mutex
@@ -100,25 +100,25 @@ type handshake struct {
 	refusal error
 }
 
-// persist runs the handshake, and again if the host seems too busy for it.
-func (h *handshake) persist() (*Conn, *setback) {
+// retry runs the handshake, and again if the host seems too busy for it.
+func (h *handshake) retry() (*Conn, *dialError) {
 	conn, failed := h.run()
 	for redial := range busyRedials {
 		pause := h.pool.env.busyPause << redial
 		pause += rand.N(pause)
-		if h.remaining -= pause; !h.turnedAway || h.remaining <= pause || !sleep(h.pool.ctx, pause) {
+		if h.remaining -= pause; !h.droppedEarly || h.remaining <= pause || !sleep(h.pool.ctx, pause) {
 			break
 		}
-		h.turnedAway = false
+		h.droppedEarly = false
 		conn, failed = h.run()
 	}
 	return conn, failed
 }
 
-func (h *handshake) run() (*Conn, *setback) {
+func (h *handshake) run() (*Conn, *dialError) {
 	var jump *Conn
 	if h.login.Jump != nil {
-		var failed *setback
+		var failed *dialError
 		jump, failed = h.pool.acquire(h.pool.ctx, request{route: h.login.Jump, since: h.request.since, eager: h.request.eager, forJump: true})
 		if failed != nil {
 			return nil, failed.reworded("jump host: ", "")
@@ -130,7 +130,7 @@ func (h *handshake) run() (*Conn, *setback) {
 	}
 	// A turn is only taken once the host has spoken, so dead hosts take none.
 	defer h.pool.handshakes.enter(h.pool.ctx)()
-	conn := &Conn{User: h.login.User, Guest: h.login.Guest, socket: wire, done: make(chan struct{})}
+	conn := &Conn{User: h.login.User, JobCredentialsOnly: h.login.JobCredentialsOnly, socket: wire, done: make(chan struct{})}
 	err = h.timed(func(ctx context.Context) error {
 		stop := context.AfterFunc(ctx, func() { wire.Close() })
 		client, channels, requests, err := ssh.NewClientConn(wire, h.login.Trust.Address(), h.clientConfig())
@@ -188,7 +188,7 @@ func (h *handshake) open(ctx context.Context, jump *Conn) (net.Conn, error) {
 	case jump != nil:
 		return h.pool.tunnel(ctx, jump, h.login.Trust.Address())
 	case h.login.ProxyCommand != "":
-		return h.pool.startProxy(h.login.ProxyCommand, &h.said)
+		return h.pool.startProxy(h.login.ProxyCommand, &h.output)
 	}
 	return dialWithin(ctx, h.login.Trust.Limits, h.login.Trust.Address())
 }
@@ -202,7 +202,7 @@ func (h *handshake) clientConfig() *ssh.ClientConfig {
 		HostKeyAlgorithms: h.check.Algorithms(),
 		HostKeyCallback:   h.verify,
 		BannerCallback: func(banner string) error {
-			_, err := h.said.Write([]byte(banner))
+			_, err := h.output.Write([]byte(banner))
 			return err
 		},
 	}
@@ -229,19 +229,19 @@ func (h *handshake) hostKey() (ssh.PublicKey, hostkeys.Verdict, error) {
 	return h.shown, h.verdict, h.refusal
 }
 
-func (h *handshake) explain(err error) *setback {
+func (h *handshake) explain(err error) *dialError {
 	address := h.login.Trust.Address()
 	shown, _, refusal := h.hostKey()
 	mismatch, incompatible := errors.AsType[*ssh.AlgorithmNegotiationError](err)
-	timedOut, said := errors.Is(err, errTimedOut), h.said.final()
+	timedOut, said := errors.Is(err, errTimedOut), h.output.final()
 	var failure *schemas.Failure
 	switch {
 	case h.pool.ctx.Err() != nil:
-		return localSetback(errPoolClosed)
+		return localDialError(errPoolClosed)
 	case refusal != nil:
-		return newSetback(refusal)
+		return newDialError(refusal)
 	case schemas.HasCode(err, schemas.CodeInvalid):
-		return localSetback(err)
+		return localDialError(err)
 	case incompatible:
 		failure = schemas.Failf(schemas.CodeLogin, "%s offers no %s algorithm that is supported and that the SSH client configuration permits, only %q; enable a current one in its sshd",
 			address, mismatch.What, mismatch.RequestedAlgorithms)
@@ -258,10 +258,10 @@ func (h *handshake) explain(err error) *setback {
 	case h.login.ProxyCommand != "" && hungUp(err):
 		failure = schemas.Failf(schemas.CodeUnreachable, "the ProxyCommand for %s ended before the login; check that it works with ssh", address)
 	default:
-		h.turnedAway = shown == nil && hungUp(err)
+		h.droppedEarly = shown == nil && hungUp(err)
 		failure = unanswered(address, h.request.route.timeout, err)
 	}
-	return newSetback(failure.WithDetail(said))
+	return newDialError(failure.WithDetail(said))
 }
 
 // remark gives the cause of a failed login, unless that is plainly that nothing was accepted.

@@ -14,15 +14,15 @@ import (
 	"terraform.local/tfsystem/worker/internal/sshconn/hostkeys"
 )
 
-// How long a failed dial answers for later Gets.
+// How long a failed dial is cached for later Gets.
 const (
 	// An unanswered dial is remembered for a multiple of what it cost: a closed port is soon tried
 	// again, since sshd may only be restarting, and a timeout is not.
-	silenceMemoryFactor = 6
-	minSilenceMemory    = 2 * time.Second
-	maxSilenceMemory    = 2 * time.Minute
+	unreachableTTLFactor = 6
+	minUnreachableTTL    = 2 * time.Second
+	maxUnreachableTTL    = 2 * time.Minute
 	// Refusals in quick succession get this machine banned.
-	refusalMemory = 30 * time.Second
+	refusalTTL = 30 * time.Second
 )
 
 var (
@@ -30,8 +30,8 @@ var (
 	errTimedOut   = errors.New("timed out")
 )
 
-// setback is a failed dial.
-type setback struct {
+// dialError is a failed dial.
+type dialError struct {
 	*schemas.Failure
 	// local means that no host was asked, so there is no harm in trying again at once.
 	local bool
@@ -40,54 +40,54 @@ type setback struct {
 	started, ended time.Time
 }
 
-func newSetback(err error) *setback { return &setback{Failure: schemas.AsFailure(err)} }
+func newDialError(err error) *dialError { return &dialError{Failure: schemas.AsFailure(err)} }
 
-func localSetback(err error) *setback {
-	return &setback{Failure: schemas.AsFailure(err), local: true}
+func localDialError(err error) *dialError {
+	return &dialError{Failure: schemas.AsFailure(err), local: true}
 }
 
-// silent means that the host did not answer, and may yet.
-func (s *setback) silent() bool { return s.Code == schemas.CodeUnreachable }
+// unreachable means that the host did not answer, and may yet.
+func (s *dialError) unreachable() bool { return s.Code == schemas.CodeUnreachable }
 
-func (s *setback) expiry() time.Time {
+func (s *dialError) expiry() time.Time {
 	switch {
 	case s.local:
 		return s.ended
-	case s.silent():
-		return s.ended.Add(silenceMemory(s.ended.Sub(s.started)))
+	case s.unreachable():
+		return s.ended.Add(unreachableTTL(s.ended.Sub(s.started)))
 	}
-	return s.ended.Add(refusalMemory)
+	return s.ended.Add(refusalTTL)
 }
 
-func silenceMemory(cost time.Duration) time.Duration {
-	return min(max(silenceMemoryFactor*cost, minSilenceMemory), maxSilenceMemory)
+func unreachableTTL(cost time.Duration) time.Duration {
+	return min(max(unreachableTTLFactor*cost, minUnreachableTTL), maxUnreachableTTL)
 }
 
 // concerns reports whether the outcome would have been the same for a job that expects this.
-func (s *setback) concerns(expect hostkeys.Expectation) bool {
+func (s *dialError) concerns(expect hostkeys.Expectation) bool {
 	return s.Code != schemas.CodeHostKey || s.request.expect == expect
 }
 
 // reworded keeps all but the message.
-func (s *setback) reworded(prefix, suffix string) *setback {
+func (s *dialError) reworded(prefix, suffix string) *dialError {
 	failure := *s.Failure
 	failure.Message = prefix + failure.Message + suffix
-	return &setback{Failure: &failure, local: s.local}
+	return &dialError{Failure: &failure, local: s.local}
 }
 
 // combine reports on several logins. A refusal leads, since it tells more than silence does, and
 // must keep the round from being repeated.
-func combine(setbacks []*setback) *setback {
-	lead := setbacks[0]
+func combine(failures []*dialError) *dialError {
+	lead := failures[0]
 	local := true
-	for _, s := range setbacks {
-		if s.Code == schemas.CodeHostKey || lead.silent() && !s.silent() && !s.local || lead.local && !s.local {
+	for _, s := range failures {
+		if s.Code == schemas.CodeHostKey || lead.unreachable() && !s.unreachable() && !s.local || lead.local && !s.local {
 			lead = s
 		}
 		local = local && s.local
 	}
 	var others strings.Builder
-	for _, s := range setbacks {
+	for _, s := range failures {
 		if s != lead {
 			others.WriteString(". Also tried: " + s.Message)
 		}

@@ -67,7 +67,7 @@ func (p *Pool) Close() {
 	for p.queue.Len() > 0 {
 		a := p.queue.Front().Value.(*attempt)
 		p.dequeue(a)
-		a.setback = localSetback(errPoolClosed)
+		a.failure = localDialError(errPoolClosed)
 		close(a.done)
 	}
 	p.mu.Unlock()
@@ -80,7 +80,7 @@ func (p *Pool) Get(ctx context.Context, target schemas.Target, settings schemas.
 	return p.GetSince(ctx, time.Time{}, target, settings)
 }
 
-// GetSince is Get, but takes no dial that failed before since for an answer.
+// GetSince is Get, but ignores the cached failures from before since.
 func (p *Pool) GetSince(ctx context.Context, since time.Time, target schemas.Target, settings schemas.SSH) (*Conn, error) {
 	if ctx.Err() != nil {
 		return nil, schemas.AsFailure(ctx.Err())
@@ -91,7 +91,7 @@ func (p *Pool) GetSince(ctx context.Context, since time.Time, target schemas.Tar
 	}
 	r := request{route: route, since: since, expect: hostkeys.Expectation{Known: target.Known, Only: target.KnownOnly}}
 	var conn *Conn
-	var failed *setback
+	var failed *dialError
 	if target.AwaitBoot {
 		conn, failed = p.awaitBoot(ctx, r, cmp.Or(time.Duration(settings.ConnectTimeout), p.env.bootWait))
 	} else {
@@ -110,8 +110,8 @@ func (p *Pool) sweep() {
 	p.keys.Forget()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	stale := func(s *setback) bool { return s == nil || time.Now().After(s.expiry()) }
+	stale := func(s *dialError) bool { return s == nil || time.Now().After(s.expiry()) }
 	maps.DeleteFunc(p.slots, func(_ slotKey, s *slot) bool {
-		return s.conn == nil && s.attempt == nil && stale(s.setback) && stale(s.gaveUp)
+		return s.conn == nil && s.attempt == nil && stale(s.failure) && stale(s.gaveUp)
 	})
 }

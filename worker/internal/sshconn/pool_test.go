@@ -180,7 +180,7 @@ func TestDeadHostCostsOneTimeoutAndDelaysNoOther(t *testing.T) {
 
 	settings.ConnectTimeout = schemas.Duration(time.Hour)
 	pending := c.getLater(t.Context(), dead.target(), settings)
-	eventually(t, "more patience earns a new dial", func() bool { return dead.dials.Load() == 2 })
+	eventually(t, "a longer timeout gets a new dial", func() bool { return dead.dials.Load() == 2 })
 	c.connect(at(host), keyOf(host))
 	if c.Close(); !schemas.HasCode(<-pending, schemas.CodeCanceled) {
 		t.Error("closing the pool did not cancel the wait")

@@ -42,9 +42,9 @@ type login struct {
 	Trust       hostkeys.Trust
 	Credentials identity.Credentials
 	// At most one of Jump and ProxyCommand is set.
-	Jump         *route
-	ProxyCommand string
-	Guest        bool
+	Jump               *route
+	ProxyCommand       string
+	JobCredentialsOnly bool
 }
 
 // router resolves the route of one target.
@@ -53,8 +53,8 @@ type router struct {
 	config   *sshconfig.Config
 	env      environment
 	settings schemas.SSH
-	// guest leaves out all of this machine's credentials; see Sharing.
-	guest bool
+	// jobCredentialsOnly leaves out all of this machine's credentials; see Sharing.
+	jobCredentialsOnly bool
 }
 
 func (r router) route(target schemas.Target) (*route, error) {
@@ -173,7 +173,7 @@ func (r router) login(host sshconfig.Host, way schemas.Login) login {
 	if way.PrivateKey == "" && way.PrivateKeyFile == "" {
 		r.addAmbientKeys(&credentials, host, way)
 	}
-	return login{User: host.User, Trust: r.trust(host), Credentials: credentials, ProxyCommand: host.ProxyCommand, Guest: r.guest}
+	return login{User: host.User, Trust: r.trust(host), Credentials: credentials, ProxyCommand: host.ProxyCommand, JobCredentialsOnly: r.jobCredentialsOnly}
 }
 
 // addAmbientKeys adds the keys that ssh would find by itself.

@@ -39,7 +39,7 @@ type resolution struct {
 // route waits for as long as ctx allows. The resolution is shared, so only the pool's end stops it.
 func (p *Pool) route(ctx context.Context, target schemas.Target, settings schemas.SSH) (*route, error) {
 	if p.env.sharing != nil {
-		if err := p.env.vet(settings); err != nil {
+		if err := p.env.checkSettings(settings); err != nil {
 			return nil, err
 		}
 		settings.ConfigFile = p.env.sharing.ConfigFile

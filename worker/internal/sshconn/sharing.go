@@ -15,13 +15,13 @@ import (
 	"terraform.local/tfsystem/worker/internal/sshconn/sshconfig"
 )
 
-// warmFor keeps a shared pool's connections from one run to the next.
-const warmFor = 30 * time.Minute
+// sharedIdleExpiry keeps a shared pool's connections from one run to the next.
+const sharedIdleExpiry = 30 * time.Minute
 
 // Sharing is the terms on which a pool serves jobs from other machines.
 //
 // This machine's client configuration, keys and agent serve a route only if every name on it is
-// Allowed. Any other route is resolved afresh as a guest's, which has only what the job brings.
+// Allowed. Any other route is resolved again with only the credentials that the job brings.
 type Sharing struct {
 	Allowed Allowed
 	// ConfigFile is the SSH client configuration of every job.
@@ -33,7 +33,7 @@ type Sharing struct {
 // NewSharedPool returns an empty pool.
 func NewSharedPool(sharing Sharing) *Pool {
 	env := currentEnvironment()
-	env.sharing, env.idleExpiry = &sharing, warmFor
+	env.sharing, env.idleExpiry = &sharing, sharedIdleExpiry
 	p := newPool(env)
 	p.hostKeys.Share(p.ctx, sharing.HostKeys)
 	return p
@@ -46,8 +46,8 @@ func CheckConfigFile(name string) error {
 	return err
 }
 
-// vet refuses settings that name a file of this machine.
-func (e environment) vet(settings schemas.SSH) error {
+// checkSettings refuses settings that name a file of this machine.
+func (e environment) checkSettings(settings schemas.SSH) error {
 	forbid := func(setting, wayOut string) error {
 		return schemas.Failf(schemas.CodeForbidden, "ssh.%s names a file, and a shared worker reads none for a job; %s", setting, wayOut)
 	}
@@ -86,18 +86,18 @@ func (r router) admit(target schemas.Target) (*route, error) {
 		return nil, schemas.Failf(schemas.CodeForbidden,
 			"the worker's own credentials may not be used for %s; set ssh.private_key_file or ssh.password, or add the host to the worker's --allow", string(name))
 	}
-	r.guest = true
+	r.jobCredentialsOnly = true
 	if found, err = r.route(target); err == nil {
-		found.setApart()
+		found.scopeHostKeys()
 	}
 	return found, err
 }
 
-// setApart files the keys of a guest's hosts under the way to them. Its jump host decides who answers, and so must not speak for other routes.
-func (r *route) setApart() {
+// scopeHostKeys files the host keys of such a route under its jump hosts. Its jump host decides who answers, and so must not speak for other routes.
+func (r *route) scopeHostKeys() {
 	for i, l := range r.logins {
 		if l.Jump != nil {
-			l.Jump.setApart()
+			l.Jump.scopeHostKeys()
 			hop := l.Jump.logins[0].Trust
 			r.logins[i].Trust.Via = hop.Via + hop.Address() + ","
 		}
@@ -133,8 +133,8 @@ func (r router) resolve(query sshconfig.Query) (sshconfig.Host, error) {
 	host, err := r.consult(query)
 	switch {
 	case err != nil:
-	case r.guest:
-		host = guestHost(query, host)
+	case r.jobCredentialsOnly:
+		host = restrictedHost(query, host)
 	case !r.env.sharing.Allowed.Has(host.Name):
 		err = notAllowedError(host.Name)
 	case query.Name != "" && host.ProxyCommand != "":
@@ -153,8 +153,8 @@ func (r router) consult(query sshconfig.Query) (sshconfig.Host, error) {
 	return host, nil
 }
 
-// guestHost takes from the configuration only what judges host keys, and what it forbids.
-func guestHost(query sshconfig.Query, configured sshconfig.Host) sshconfig.Host {
+// restrictedHost takes from the configuration only what judges host keys, and what it forbids.
+func restrictedHost(query sshconfig.Query, configured sshconfig.Host) sshconfig.Host {
 	name := cmp.Or(query.Name, query.Alias)
 	if !strings.Contains(name, "%") { // A zone keeps its case.
 		name = strings.ToLower(name)

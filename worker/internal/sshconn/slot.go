@@ -13,26 +13,26 @@ import (
 type request struct {
 	route  *route
 	expect hostkeys.Expectation
-	// since is when the earliest setback ended that may answer it.
+	// since excludes cached failures that ended before it.
 	since time.Time
-	// eager takes only the freshest silence for an answer: the host is expected to come up.
+	// eager uses a cached failure only if it is moments old: the host is expected to come up.
 	eager bool
 	// forJump dials even when the pool is full. The connection behind it has its place already, and
 	// would otherwise wait for itself.
 	forJump bool
-	// apart asks for a connection of this expectation's own, when the shared one does not meet it.
+	// separate asks for a connection of this expectation's own, when the shared one does not meet it.
 	// That may be only because the host showed another of its keys.
-	apart bool
+	separate bool
 }
 
 type slotKey struct {
-	route  digest
-	apart  bool
-	expect hostkeys.Expectation
+	route    digest
+	separate bool
+	expect   hostkeys.Expectation
 }
 
 func (r request) key() slotKey {
-	if r.apart {
+	if r.separate {
 		return slotKey{r.route.ID, true, r.expect}
 	}
 	return slotKey{route: r.route.ID}
@@ -42,9 +42,9 @@ func (r request) key() slotKey {
 type slot struct {
 	conn    *Conn
 	attempt *attempt
-	setback *setback
+	failure *dialError
 	// gaveUp is the last wait for a boot that came to nothing.
-	gaveUp *setback
+	gaveUp *dialError
 }
 
 // attempt is a dial, and those who wait for it.
@@ -57,11 +57,11 @@ type attempt struct {
 
 	done    chan struct{}
 	conn    *Conn
-	setback *setback
+	failure *dialError
 }
 
 // acquire returns a held connection that meets the request, after at most one dial for each slot.
-func (p *Pool) acquire(ctx context.Context, r request) (*Conn, *setback) {
+func (p *Pool) acquire(ctx context.Context, r request) (*Conn, *dialError) {
 	conn, failed := p.share(ctx, r)
 	if failed != nil && failed.concerns(r.expect) {
 		return nil, failed
@@ -72,31 +72,31 @@ func (p *Pool) acquire(ctx context.Context, r request) (*Conn, *setback) {
 		}
 		conn.Release()
 	}
-	r.apart = true
+	r.separate = true
 	return p.share(ctx, r)
 }
 
-// share returns the slot's connection, its remembered setback, or the outcome of its dial.
-func (p *Pool) share(ctx context.Context, r request) (*Conn, *setback) {
+// share returns the slot's connection, its remembered failure, or the outcome of its dial.
+func (p *Pool) share(ctx context.Context, r request) (*Conn, *dialError) {
 	conn, a, failed := p.join(r)
 	if a == nil {
 		return conn, failed
 	}
 	select {
 	case <-a.done:
-		return a.conn, a.setback
+		return a.conn, a.failure
 	case <-ctx.Done():
 		p.abandon(a)
-		return nil, localSetback(ctx.Err())
+		return nil, localDialError(ctx.Err())
 	}
 }
 
 // join returns exactly one of its results.
-func (p *Pool) join(r request) (*Conn, *attempt, *setback) {
+func (p *Pool) join(r request) (*Conn, *attempt, *dialError) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.ctx.Err() != nil {
-		return nil, nil, localSetback(errPoolClosed)
+		return nil, nil, localDialError(errPoolClosed)
 	}
 	s := p.slots[r.key()]
 	if s == nil {
@@ -107,8 +107,8 @@ func (p *Pool) join(r request) (*Conn, *attempt, *setback) {
 		s.conn.hold()
 		return s.conn, nil, nil
 	}
-	if s.setback != nil && p.stillAnswers(s.setback, r) {
-		return nil, nil, s.setback
+	if s.failure != nil && p.isCached(s.failure, r) {
+		return nil, nil, s.failure
 	}
 	if s.attempt == nil {
 		s.attempt = &attempt{request: r, slot: s, done: make(chan struct{})}
@@ -124,13 +124,13 @@ func (p *Pool) join(r request) (*Conn, *attempt, *setback) {
 	return nil, a, nil
 }
 
-func (p *Pool) stillAnswers(s *setback, r request) bool {
+func (p *Pool) isCached(s *dialError, r request) bool {
 	switch {
 	case s.ended.Before(r.since):
 		return false
-	case s.silent() && r.route.timeout > s.request.route.timeout:
+	case s.unreachable() && r.route.timeout > s.request.route.timeout:
 		return false
-	case s.silent() && r.eager:
+	case s.unreachable() && r.eager:
 		return time.Since(s.ended) < p.env.redialPause
 	}
 	return time.Now().Before(s.expiry())
@@ -205,13 +205,13 @@ func (p *Pool) start(a *attempt) {
 
 // finish hands the outcome to the waiters. They hold a new connection from the start, so that it
 // cannot be evicted before they wake.
-func (p *Pool) finish(a *attempt, conn *Conn, failed *setback) {
+func (p *Pool) finish(a *attempt, conn *Conn, failed *dialError) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	defer close(a.done)
-	a.conn, a.setback = conn, failed
+	a.conn, a.failure = conn, failed
 	if failed != nil {
-		a.slot.attempt, a.slot.setback = nil, failed
+		a.slot.attempt, a.slot.failure = nil, failed
 		p.load -= a.weight()
 		p.startQueued()
 		return

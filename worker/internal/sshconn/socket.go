@@ -101,7 +101,7 @@ func (p *Pool) tunnel(ctx context.Context, jump *Conn, address string) (net.Conn
 }
 
 // startProxy runs a ProxyCommand for as long as the connection is open.
-func (p *Pool) startProxy(command string, complaints *excerpt) (net.Conn, error) {
+func (p *Pool) startProxy(command string, complaints *outputBuffer) (net.Conn, error) {
 	ctx, kill := context.WithCancel(context.Background())
 	cmd := sshconfig.Shell(ctx, "exec "+command)
 	cmd.Stderr = complaints
@@ -126,8 +126,8 @@ func (p *Pool) startProxy(command string, complaints *excerpt) (net.Conn, error)
 	}), nil
 }
 
-// excerpt keeps the start of what a program or a host says. It is safe for concurrent use.
-type excerpt struct {
+// outputBuffer keeps the start of what a program or a host says. It is safe for concurrent use.
+type outputBuffer struct {
 	// writers are the programs that may yet say more.
 	writers sync.WaitGroup
 
@@ -135,7 +135,7 @@ type excerpt struct {
 	text []byte
 }
 
-func (e *excerpt) Write(text []byte) (int, error) {
+func (e *outputBuffer) Write(text []byte) (int, error) {
 	const limit = 4 << 10
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -144,7 +144,7 @@ func (e *excerpt) Write(text []byte) (int, error) {
 }
 
 // final returns the text once the connection is closed, with nothing that could steer a terminal.
-func (e *excerpt) final() string {
+func (e *outputBuffer) final() string {
 	e.writers.Wait()
 	e.mu.Lock()
 	defer e.mu.Unlock()

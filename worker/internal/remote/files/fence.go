@@ -14,8 +14,8 @@ const fencedStaleAfter = 7 * time.Second
 type Fence struct {
 	// Confirm fails unless the host is still this worker's.
 	Confirm func() error
-	// InTouch is false while the host may be passing to another, who must then be able to break the job's locks.
-	InTouch func() bool
+	// Connected is false while the host may be passing to another, who must then be able to break the job's locks.
+	Connected func() bool
 }
 
 // SetFence must precede the view's first lock.
@@ -48,7 +48,7 @@ func (v *View) fenced(guard shell.Guard) shell.Guard {
 func (v *View) uploadGuard(progress string) shell.Guard {
 	guard := v.Guard()
 	if v.fence != nil {
-		guard.Pulse = `was=$is is=$(` + progress + `); [ "$is" = "$was" ] || ` + guard.Pulse
+		guard.Heartbeat = `was=$is is=$(` + progress + `); [ "$is" = "$was" ] || ` + guard.Heartbeat
 	}
 	return guard
 }

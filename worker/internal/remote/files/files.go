@@ -55,13 +55,13 @@ type View struct {
 	lacksLock bool
 
 	mu   sync.Mutex
-	held []*hold
-	// glimpse is what the last lock or write saw of its file in passing.
+	held []*heldLock
+	// cached is what the last lock or write saw of its file in passing.
 	// It spares round trips to the inspections of that file that follow.
-	glimpse *glimpse
+	cached *cachedEntry
 }
 
-type glimpse struct {
+type cachedEntry struct {
 	path  string
 	entry jobs.Entry
 }
@@ -69,18 +69,18 @@ type glimpse struct {
 // View starts a job.
 func (s *System) View() *View { return &View{System: s, token: "job-" + rand.Text()} }
 
-// Forget makes the next inspection look at the host.
-func (v *View) Forget() { v.swapGlimpse(nil) }
+// Invalidate makes the next inspection look at the host.
+func (v *View) Invalidate() { v.swapCached(nil) }
 
-func (v *View) swapGlimpse(next *glimpse) (last *glimpse) {
+func (v *View) swapCached(next *cachedEntry) (last *cachedEntry) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	last, v.glimpse = v.glimpse, next
+	last, v.cached = v.cached, next
 	return last
 }
 
-// tidy drops the slashes and dots that would hide a link or a name. It leaves ".." to the host.
-func tidy(file string) string {
+// cleanPath drops the slashes and dots that would hide a link or a name. It leaves ".." to the host.
+func cleanPath(file string) string {
 	if strings.Contains(file+"/", "/../") {
 		return file
 	}

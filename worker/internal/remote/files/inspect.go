@@ -16,14 +16,14 @@ import (
 
 // Inspect is jobs.Host's Inspect.
 func (v *View) Inspect(ctx context.Context, path string, want jobs.Want) (jobs.Entry, error) {
-	path = tidy(path)
+	path = cleanPath(path)
 	var known *jobs.Entry
-	if last := v.swapGlimpse(nil); last != nil && last.path == path {
+	if last := v.swapCached(nil); last != nil && last.path == path {
 		known = &last.entry
 	}
 	entry, err := v.inspect(ctx, path, want, known)
 	if known != nil && err == nil {
-		v.swapGlimpse(&glimpse{path, entry})
+		v.swapCached(&cachedEntry{path, entry})
 	}
 	if want.ContentUpTo == 0 || entry.Size > want.ContentUpTo {
 		if entry.Content = nil; !want.Digest {
@@ -60,8 +60,10 @@ func inspectScript(path string, want jobs.Want) string {
 	return jobs.Script("tf_inspect %s %s %s", path, strconv.FormatInt(upTo, 10), strconv.FormatBool(want.Digest))
 }
 
-// glimpseScript is an inspection that satisfies most wants.
-func glimpseScript(path string) string { return inspectScript(path, jobs.Want{ContentUpTo: small}) }
+// inspectSmallScript is an inspection that satisfies most wants.
+func inspectSmallScript(path string) string {
+	return inspectScript(path, jobs.Want{ContentUpTo: small})
+}
 
 // parseInspection reads the output of tf_inspect. If only the content was unreadable, the entry is good beside the error.
 func parseInspection(path string, output jobs.Output) (jobs.Entry, error) {
@@ -69,7 +71,7 @@ func parseInspection(path string, output jobs.Output) (jobs.Entry, error) {
 	line, body, described := bytes.Cut(rest, []byte{'\n'})
 	entry := jobs.Entry{Path: string(resolved), Linked: len(resolved) > 0 && string(resolved) != path}
 	if !described {
-		return entry, explainUnseen(output)
+		return entry, inspectionError(output)
 	}
 	var mode uint32
 	var uid, gid, size, modified int64
@@ -98,8 +100,8 @@ var (
 	saysLoop    = regexp.MustCompile(`(of symbolic links|Symbolic link loop)( \(os error \d+\))?$`)
 )
 
-// explainUnseen is nil only if the host said that nothing is there.
-func explainUnseen(output jobs.Output) error {
+// inspectionError is nil only if the host said that nothing is there.
+func inspectionError(output jobs.Output) error {
 	said := bytes.TrimSpace(output.Stderr)
 	output.Stdout = nil
 	switch {

@@ -22,15 +22,15 @@ import (
 // Breaking a lock removes that stage, so a holder that wakes up has nothing to
 // rename: the kernel does the fencing. An empty lock is free.
 const (
-	// A holder touches its stage every pulse, and loses it to a job that has watched it lie still for staleAfter.
-	pulse      = 2 * time.Second
-	staleAfter = 10 * time.Second
+	// A holder touches its stage at each heartbeat, and loses it to a job that has seen no change for staleAfter.
+	heartbeatInterval = 2 * time.Second
+	staleAfter        = 10 * time.Second
 	// A job with a short timeout watches for half of that, but no less than this.
-	leastSilence = 5 * time.Second
+	minStaleAfter = 5 * time.Second
 	// A waiting job tries again after a pause that grows from firstPause to lastPause.
 	firstPause, lastPause = 4 * time.Millisecond, 250 * time.Millisecond
-	// unlockWait is how long a job waits for its locks to go. They go later if no session is free.
-	unlockWait = 3 * time.Second
+	// unlockTimeout is how long a job waits for its locks to go. They go later if no session is free.
+	unlockTimeout = 3 * time.Second
 )
 
 func lockOf(file string) string {
@@ -43,8 +43,8 @@ func lockOf(file string) string {
 
 func (v *View) stageOf(file string) string { return lockOf(file) + "/" + v.token }
 
-// checkRoom fails for a path so long that the host could not name a file in its stage.
-func checkRoom(file, stage string) error {
+// checkLength fails for a path so long that the host could not name a file in its stage.
+func checkLength(file, stage string) error {
 	longest := len(stage+"/") + max(len(path.Base(file)), len("old.1"))
 	if longest <= schemas.MaxPath {
 		return nil
@@ -54,17 +54,17 @@ func checkRoom(file, stage string) error {
 		len(file), len(file)-(longest-schemas.MaxPath))}
 }
 
-// A hold is a lock that a View has.
-type hold struct {
-	stage     string
-	stopPulse context.CancelFunc
+// A heldLock is a lock that a View has.
+type heldLock struct {
+	stage         string
+	stopHeartbeat context.CancelFunc
 }
 
 // busyError is a lock in other hands.
 type busyError struct {
 	stage string
-	// sign changes while the holder lives.
-	sign string
+	// heartbeat changes while the holder lives.
+	heartbeat string
 }
 
 func (*busyError) Error() string { return "the lock is taken" }
@@ -97,9 +97,9 @@ func (v *View) LockLinks(ctx context.Context, paths []string) error {
 
 func (v *View) lock(ctx context.Context, paths []string, try func(context.Context, string) error) error {
 	paths = slices.Sorted(slices.Values(paths))
-	return v.contend(ctx, func() error {
+	return v.retryWhileBusy(ctx, func() error {
 		for _, file := range paths {
-			err := try(ctx, tidy(file))
+			err := try(ctx, cleanPath(file))
 			if _, unlockable := errors.AsType[unlockableError](err); unlockable {
 				v.lacksLock = true
 			} else if err != nil {
@@ -134,24 +134,24 @@ func (movedError) Error() string { return "the path leads elsewhere" }
 // try makes one attempt at the lock of target, and looks whether file leads there.
 func (v *View) try(ctx context.Context, file, target string) error {
 	stage := v.stageOf(target)
-	if err := checkRoom(target, stage); err != nil {
+	if err := checkLength(target, stage); err != nil {
 		return err
 	}
-	entry, err := v.enter(ctx, file, target, stage)
+	entry, err := v.acquire(ctx, file, target, stage)
 	switch {
 	case err != nil && ctx.Err() != nil:
-		v.leave(stage)
+		v.release(stage)
 		return ctx.Err()
 	case entry != nil && entry.Path != target:
 		if err == nil && !v.holds(stage) {
-			v.leave(stage)
+			v.release(stage)
 		}
 		return movedError(entry.Path)
 	case err != nil:
 		return err
 	}
-	if v.keep(stage); entry != nil {
-		v.swapGlimpse(&glimpse{file, *entry})
+	if v.track(stage); entry != nil {
+		v.swapCached(&cachedEntry{file, *entry})
 	}
 	return nil
 }
@@ -159,36 +159,36 @@ func (v *View) try(ctx context.Context, file, target string) error {
 // tryInPlace makes one attempt at the lock of file, whatever is there.
 func (v *View) tryInPlace(ctx context.Context, file string) error {
 	stage := v.stageOf(file)
-	if err := checkRoom(file, stage); err != nil {
+	if err := checkLength(file, stage); err != nil {
 		return err
 	}
 	outputs, err := v.shell.Exchange(ctx, jobs.Script("tf_lock %s", stage))
 	if err != nil && ctx.Err() != nil {
-		v.leave(stage)
+		v.release(stage)
 		return ctx.Err()
 	}
 	if err == nil {
 		err = lockError(file, outputs[0])
 	}
 	if err == nil {
-		v.keep(stage)
+		v.track(stage)
 	}
 	return err
 }
 
-// keep counts a stage as held.
-func (v *View) keep(stage string) {
+// track counts a stage as held.
+func (v *View) track(stage string) {
 	alive, stopPulse := context.WithCancel(context.Background())
 	go v.keepAlive(alive, stage)
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.held = append(v.held, &hold{stage: stage, stopPulse: stopPulse})
+	v.held = append(v.held, &heldLock{stage: stage, stopHeartbeat: stopPulse})
 }
 
-var rivalSign = regexp.MustCompile(`^job-[A-Z2-7]+ `)
+var holderPattern = regexp.MustCompile(`^job-[A-Z2-7]+ `)
 
-// enter makes stage, and then inspects file if it can.
-func (s *System) enter(ctx context.Context, file, target, stage string) (*jobs.Entry, error) {
+// acquire makes stage, and then inspects file if it can.
+func (s *System) acquire(ctx context.Context, file, target, stage string) (*jobs.Entry, error) {
 	script := jobs.Script("[ ! -L %s ] && tf_lock %s", target, stage)
 	if file == target {
 		entry, entered, err := s.server.lock(ctx, file, stage)
@@ -199,7 +199,7 @@ func (s *System) enter(ctx context.Context, file, target, stage string) (*jobs.E
 			script = unlockScript(stage) + "; " + script
 		}
 	}
-	outputs, err := s.shell.Exchange(ctx, script, glimpseScript(file))
+	outputs, err := s.shell.Exchange(ctx, script, inspectSmallScript(file))
 	if err != nil {
 		return nil, err
 	}
@@ -212,8 +212,8 @@ func (s *System) enter(ctx context.Context, file, target, stage string) (*jobs.E
 
 // lockError reads the output of tf_lock.
 func lockError(target string, locking jobs.Output) error {
-	if rival := rivalSign.Find(locking.Stdout); locking.ExitCode == exitBusy && rival != nil {
-		return &busyError{stage: lockOf(target) + "/" + strings.TrimSpace(string(rival)), sign: string(locking.Stdout)}
+	if holder := holderPattern.Find(locking.Stdout); locking.ExitCode == exitBusy && holder != nil {
+		return &busyError{stage: lockOf(target) + "/" + strings.TrimSpace(string(holder)), heartbeat: string(locking.Stdout)}
 	}
 	if err := locking.Err("write in its directory"); err != nil {
 		return unlockableError{err}
@@ -221,14 +221,14 @@ func lockError(target string, locking jobs.Output) error {
 	return nil
 }
 
-// contend repeats attempt while it finds a lock busy, and breaks one whose holder is silent.
-func (v *View) contend(ctx context.Context, attempt func() error) error {
+// retryWhileBusy repeats attempt while it finds a lock busy, and breaks one whose holder is silent.
+func (v *View) retryWhileBusy(ctx context.Context, attempt func() error) error {
 	var dead string // A holder that was silent in one lock is not awaited in its others.
 	var watched busyError
 	var silence time.Duration
 	limit := v.staleAfter()
 	if deadline, bounded := ctx.Deadline(); bounded {
-		limit = min(limit, max(time.Until(deadline)/2, leastSilence))
+		limit = min(limit, max(time.Until(deadline)/2, minStaleAfter))
 	}
 	for pause := firstPause; ; pause = min(2*pause, lastPause) {
 		began := time.Now()
@@ -252,8 +252,8 @@ func (v *View) contend(ctx context.Context, attempt func() error) error {
 		case <-ctx.Done():
 			return watched.explain(ctx.Err())
 		}
-		// What held this job up may have held up the holder's pulse too.
-		silence += min(time.Since(began), pulse)
+		// What held this job up may have held up the holder's heartbeat too.
+		silence += min(time.Since(began), heartbeatInterval)
 	}
 }
 
@@ -269,7 +269,7 @@ func (s *System) breakLock(ctx context.Context, stage string) error {
 }
 
 func (v *View) keepAlive(alive context.Context, stage string) {
-	ticker := time.NewTicker(pulse)
+	ticker := time.NewTicker(heartbeatInterval)
 	defer ticker.Stop()
 	for {
 		select {
@@ -277,7 +277,7 @@ func (v *View) keepAlive(alive context.Context, stage string) {
 			return
 		case <-ticker.C:
 		}
-		if v.fence != nil && !v.fence.InTouch() {
+		if v.fence != nil && !v.fence.Connected() {
 			continue
 		}
 		// If this fails the lock may be broken, which the job learns at its next change.
@@ -311,35 +311,35 @@ func (v *View) Guard() shell.Guard {
 	for i, stage := range stages {
 		tests[i] = jobs.Script("[ -d %s ]", stage)
 	}
-	return v.fenced(shell.Guard{Held: strings.Join(tests, " && "), Pulse: touchScript(stages...)})
+	return v.fenced(shell.Guard{Held: strings.Join(tests, " && "), Heartbeat: touchScript(stages...)})
 }
 
 // Unlock gives up all locks.
 func (v *View) Unlock() {
-	v.Forget()
+	v.Invalidate()
 	for _, stage := range v.stages() {
-		v.leave(stage)
+		v.release(stage)
 	}
 }
 
 func unlockScript(stage string) string { return jobs.Script("tf_unlock %s", stage) }
 
-// drop stops counting a stage as held.
-func (v *View) drop(stage string) {
+// untrack stops counting a stage as held.
+func (v *View) untrack(stage string) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.held = slices.DeleteFunc(v.held, func(h *hold) bool {
+	v.held = slices.DeleteFunc(v.held, func(h *heldLock) bool {
 		if h.stage == stage {
-			h.stopPulse()
+			h.stopHeartbeat()
 		}
 		return h.stage == stage
 	})
 }
 
-// leave removes a stage, even when the job's context has ended. One that it cannot remove goes stale.
-func (v *View) leave(stage string) {
-	v.drop(stage)
-	shell.Meanwhile(unlockWait, func(ctx context.Context) {
+// release removes a stage, even when the job's context has ended. One that it cannot remove goes stale.
+func (v *View) release(stage string) {
+	v.untrack(stage)
+	shell.CleanUp(unlockTimeout, func(ctx context.Context) {
 		if done, err := v.server.unlock(ctx, stage); !done && err == nil {
 			_, _ = v.shell.Exchange(ctx, unlockScript(stage))
 		}

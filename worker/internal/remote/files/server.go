@@ -41,11 +41,11 @@ func newServer(pool *session.Pool, account *shell.Account) *server {
 		}
 		return sftp.Start(ctx, conn.Stdout, conn)
 	}
-	return &server{pool: pool, probe: make(chan struct{}, 1), kind: &session.Kind[*sftp.Client]{Use: session.Together, Prepare: start}}
+	return &server{pool: pool, probe: make(chan struct{}, 1), kind: &session.Kind[*sftp.Client]{Use: session.Multiplexed, Prepare: start}}
 }
 
 // take returns a nil client if there is none to use.
-func (s *server) take(ctx context.Context) (*sftp.Client, func(fit bool), error) {
+func (s *server) take(ctx context.Context) (*sftp.Client, func(reusable bool), error) {
 	if !s.present.Load() {
 		select {
 		case s.probe <- struct{}{}:
@@ -72,9 +72,9 @@ func (s *server) send(ctx context.Context, batch *sftp.Batch) (bool, error) {
 	if client == nil {
 		return false, err
 	}
-	patient, cancel := shell.Outlast(ctx, shell.Patience)
+	extended, cancel := shell.WithGrace(ctx, shell.GracePeriod)
 	defer cancel()
-	err = client.Do(patient, batch)
+	err = client.Do(extended, batch)
 	release(err == nil)
 	switch {
 	case err == nil:
@@ -85,8 +85,8 @@ func (s *server) send(ctx context.Context, batch *sftp.Batch) (bool, error) {
 	return false, session.ErrLost
 }
 
-// described turns the reply to an lstat into an entry. It is nil for a link or an unexplained failure.
-func described(file string, stat *sftp.Reply) *jobs.Entry {
+// entryOf turns the reply to an lstat into an entry. It is nil for a link or an unexplained failure.
+func entryOf(file string, stat *sftp.Reply) *jobs.Entry {
 	attributes := stat.Attributes
 	switch {
 	case stat.Missing():
@@ -105,7 +105,7 @@ func described(file string, stat *sftp.Reply) *jobs.Entry {
 func read(batch *sftp.Batch, file string, size int64) (result func() *jobs.Entry) {
 	stat, content := batch.ReadFile(file, int(size))
 	return func() *jobs.Entry {
-		entry := described(file, stat)
+		entry := entryOf(file, stat)
 		data, whole := content()
 		if !whole || entry == nil || entry.Type != schemas.Regular {
 			return nil
@@ -122,7 +122,7 @@ func (s *server) inspect(ctx context.Context, file string, want jobs.Want, known
 		if sent, err := s.send(ctx, &batch); !sent {
 			return entry, false, err
 		}
-		known = described(file, stat)
+		known = entryOf(file, stat)
 	}
 	switch {
 	case known == nil || known.Linked:
@@ -162,7 +162,7 @@ func (s *server) lock(ctx context.Context, file, stage string) (entry *jobs.Entr
 		return nil, false, err
 	}
 	if made.OK() {
-		entry = described(file, stat)
+		entry = entryOf(file, stat)
 	}
 	return entry, true, nil
 }
@@ -172,8 +172,8 @@ func splitStage(stage string) (lock, token string) {
 	return strings.TrimSuffix(dir, "/"), token
 }
 
-// vacate adds the removal of an empty stage and its lock to a batch.
-func vacate(batch *sftp.Batch, stage string) (removed *sftp.Reply) {
+// removeStage adds the removal of an empty stage and its lock to a batch.
+func removeStage(batch *sftp.Batch, stage string) (removed *sftp.Reply) {
 	lock, _ := splitStage(stage)
 	removed = batch.Rmdir(stage)
 	batch.Rmdir(lock)
@@ -182,7 +182,7 @@ func vacate(batch *sftp.Batch, stage string) (removed *sftp.Reply) {
 
 func (s *server) unlock(ctx context.Context, stage string) (done bool, err error) {
 	var batch sftp.Batch
-	removed := vacate(&batch, stage)
+	removed := removeStage(&batch, stage)
 	sent, err := s.send(ctx, &batch)
 	return sent && removed.OK(), err
 }
@@ -195,7 +195,7 @@ func (s *server) touch(ctx context.Context, stage string) (done bool, err error)
 }
 
 // create writes a file that does not exist yet, and reads it back. It returns nil if it is not done.
-func (s *server) create(ctx context.Context, d draft, content []byte) (*placed, error) {
+func (s *server) create(ctx context.Context, d stagedWrite, content []byte) (*writeResult, error) {
 	var staging sftp.Batch
 	staged := staging.CreateFile(d.staged, content, sftp.Permissions{Mode: (*uint32)(d.Mode), UID: d.UID, GID: d.GID})
 	target := staging.Lstat(d.target)
@@ -209,10 +209,10 @@ func (s *server) create(ctx context.Context, d draft, content []byte) (*placed, 
 	result := read(&swap, d.target, d.Size)
 	var left *sftp.Reply
 	if d.Last {
-		left = vacate(&swap, d.stage) // A failed rename leaves the stage full, and so the lock held.
+		left = removeStage(&swap, d.stage) // A failed rename leaves the stage full, and so the lock held.
 	}
 	if sent, err := s.send(ctx, &swap); !sent || !moved.OK() {
 		return nil, err
 	}
-	return &placed{entry: result(), unlocked: left != nil && left.OK()}, nil
+	return &writeResult{entry: result(), unlocked: left != nil && left.OK()}, nil
 }

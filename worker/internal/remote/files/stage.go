@@ -12,13 +12,13 @@ import (
 
 // Reserve is jobs.Host's Reserve.
 func (v *View) Reserve(ctx context.Context, file string) (string, error) {
-	file = tidy(file)
+	file = cleanPath(file)
 	stage := v.stageOf(file)
 	if v.holds(stage) {
 		return stage, nil
 	}
-	v.Forget()
-	err := v.contend(ctx, func() error { return v.tryInPlace(ctx, file) })
+	v.Invalidate()
+	err := v.retryWhileBusy(ctx, func() error { return v.tryInPlace(ctx, file) })
 	if unlockable, is := errors.AsType[unlockableError](err); is {
 		return "", unlockable.error
 	}
@@ -44,7 +44,7 @@ func (v *View) Stage(ctx context.Context, file, script string, input io.Reader) 
 
 // Release is jobs.Host's Release.
 func (v *View) Release(file string) {
-	if stage := v.stageOf(tidy(file)); v.holds(stage) {
-		v.leave(stage)
+	if stage := v.stageOf(cleanPath(file)); v.holds(stage) {
+		v.release(stage)
 	}
 }

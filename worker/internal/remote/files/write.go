@@ -17,16 +17,16 @@ import (
 var errChanged error = schemas.Failf(schemas.CodeConflict,
 	"something else changed the file while this job worked on it, so it was not overwritten; apply again")
 
-// A draft is a write on its way through a stage.
-type draft struct {
+// A stagedWrite is a write on its way through a stage.
+type stagedWrite struct {
 	jobs.Write
 	// file is the path that was asked for, and target is where that leads.
 	file, target  string
 	stage, staged string
 }
 
-// placed is what else came of the round trip that swapped a file in.
-type placed struct {
+// writeResult is what else came of the round trip that swapped a file in.
+type writeResult struct {
 	// entry is nil unless the new file was seen.
 	entry    *jobs.Entry
 	unlocked bool
@@ -34,40 +34,40 @@ type placed struct {
 
 // Write is jobs.Host's WriteFile.
 func (v *View) Write(ctx context.Context, file string, write jobs.Write) error {
-	d := newDraft(tidy(file), write, v.stageOf)
+	d := newStagedWrite(cleanPath(file), write, v.stageOf)
 	if !v.holds(d.stage) {
-		if err := v.insist(ctx, d); err != nil {
+		if err := v.requireLock(ctx, d); err != nil {
 			return err
 		}
 		defer func() {
 			if v.holds(d.stage) {
-				v.leave(d.stage)
+				v.release(d.stage)
 			}
 		}()
 		if err := v.confirm(); err != nil {
 			return err
 		}
 	}
-	v.Forget()
-	place := v.placeSmall
+	v.Invalidate()
+	place := v.writeSmall
 	if d.Size > small || d.Fill != nil {
-		place, d.Last = v.placeLarge, false // No glimpse holds it, so the next inspection needs the lock.
+		place, d.Last = v.writeLarge, false // No cached entry holds it, so the next inspection needs the lock.
 	}
 	result, err := place(ctx, d)
 	if err != nil {
 		return err
 	}
 	if result.entry != nil {
-		v.swapGlimpse(&glimpse{d.file, *result.entry})
+		v.swapCached(&cachedEntry{d.file, *result.entry})
 	}
 	if result.unlocked {
-		v.drop(d.stage)
+		v.untrack(d.stage)
 	}
 	return nil
 }
 
-func newDraft(file string, write jobs.Write, stageOf func(string) string) draft {
-	d := draft{Write: write, file: file, target: tidy(cmp.Or(write.Over.Path, file))}
+func newStagedWrite(file string, write jobs.Write, stageOf func(string) string) stagedWrite {
+	d := stagedWrite{Write: write, file: file, target: cleanPath(cmp.Or(write.Over.Path, file))}
 	d.stage = stageOf(d.target)
 	// Programs that search a tree for *.conf must not find it, but a validator may go by the name.
 	if d.staged = d.stage + "/new"; d.Check != nil {
@@ -79,9 +79,9 @@ func newDraft(file string, write jobs.Write, stageOf func(string) string) draft 
 	return d
 }
 
-// insist takes the lock of a write whose job does not have it.
-func (v *View) insist(ctx context.Context, d draft) error {
-	err := v.contend(ctx, func() error { return v.try(ctx, d.file, d.target) })
+// requireLock takes the lock of a write whose job does not have it.
+func (v *View) requireLock(ctx context.Context, d stagedWrite) error {
+	err := v.retryWhileBusy(ctx, func() error { return v.try(ctx, d.file, d.target) })
 	if _, moved := errors.AsType[movedError](err); moved {
 		return errChanged
 	}
@@ -91,7 +91,7 @@ func (v *View) insist(ctx context.Context, d draft) error {
 	return err
 }
 
-func (v *View) placeSmall(ctx context.Context, d draft) (*placed, error) {
+func (v *View) writeSmall(ctx context.Context, d stagedWrite) (*writeResult, error) {
 	content, err := io.ReadAll(&exactReader{d.Content, d.Size})
 	if err != nil {
 		return nil, err
@@ -105,7 +105,7 @@ func (v *View) placeSmall(ctx context.Context, d draft) (*placed, error) {
 	return v.finish(ctx, d, "content() { "+shell.Printf(content)+"; }; tf_begin && tf_fill && tf_seal")
 }
 
-func (v *View) placeLarge(ctx context.Context, d draft) (*placed, error) {
+func (v *View) writeLarge(ctx context.Context, d stagedWrite) (*writeResult, error) {
 	if _, err := v.step(ctx, d, "tf_begin"); err != nil {
 		return nil, err
 	}
@@ -115,7 +115,7 @@ func (v *View) placeLarge(ctx context.Context, d draft) (*placed, error) {
 	return v.finish(ctx, d, "tf_seal")
 }
 
-func (v *View) fill(ctx context.Context, d draft) error {
+func (v *View) fill(ctx context.Context, d stagedWrite) error {
 	if d.Fill != nil {
 		return d.Fill(ctx, d.staged)
 	}
@@ -125,7 +125,7 @@ func (v *View) fill(ctx context.Context, d draft) error {
 }
 
 // finish completes the staged file with a script, has it checked, and swaps it in.
-func (v *View) finish(ctx context.Context, d draft, complete string) (*placed, error) {
+func (v *View) finish(ctx context.Context, d stagedWrite, complete string) (*writeResult, error) {
 	if d.Check != nil {
 		if _, err := v.step(ctx, d, complete); err != nil {
 			return nil, err
@@ -135,7 +135,7 @@ func (v *View) finish(ctx context.Context, d draft, complete string) (*placed, e
 		}
 		complete = ":"
 	}
-	after := []string{glimpseScript(d.file)}
+	after := []string{inspectSmallScript(d.file)}
 	if d.Last {
 		after = append(after, unlockScript(d.stage))
 	}
@@ -143,7 +143,7 @@ func (v *View) finish(ctx context.Context, d draft, complete string) (*placed, e
 	if err != nil {
 		return nil, err
 	}
-	result := &placed{unlocked: d.Last && outputs[1].ExitCode == 0}
+	result := &writeResult{unlocked: d.Last && outputs[1].ExitCode == 0}
 	if entry, err := parseInspection(d.file, outputs[0]); err == nil {
 		result.entry = &entry
 	}
@@ -162,7 +162,7 @@ func swapScript(old jobs.Entry) string {
 }
 
 // step runs a script of Library's steps for d, and returns the output of the scripts after it.
-func (v *View) step(ctx context.Context, d draft, script string, after ...string) ([]jobs.Output, error) {
+func (v *View) step(ctx context.Context, d stagedWrite, script string, after ...string) ([]jobs.Output, error) {
 	owner, mode := jobs.Owner(d.UID, d.GID), ""
 	if d.Mode != nil {
 		mode = d.Mode.String()

@@ -26,7 +26,7 @@ func (p *Pool) reuse() {
 			return false
 		}
 		s := p.find(func(s *slot) bool {
-			return s.kind == r.kind && s.state == ready && (r.use == Together || r.use == InTurn && s.users == 0)
+			return s.kind == r.kind && s.state == ready && (r.use == Multiplexed || r.use == Exclusive && s.users == 0)
 		})
 		if s == nil {
 			if blocked == nil && len(p.slots) >= p.limit && p.needsSlot(r) {
@@ -71,7 +71,7 @@ func (p *Pool) tryAdd(r *request) bool {
 		return false
 	}
 	// A limit that is still unknown could be reached by long tasks alone.
-	if long := p.count((*slot).long); r.use == Once && !p.learnt && long > 0 && p.find((*slot).short) == nil {
+	if long := p.count((*slot).long); r.use == Dedicated && !p.learnt && long > 0 && p.find((*slot).short) == nil {
 		p.add(nil)
 		return false
 	}
@@ -81,7 +81,7 @@ func (p *Pool) tryAdd(r *request) bool {
 
 // needsSlot reports whether r can be served now by a new session, and only by that.
 func (p *Pool) needsSlot(r *request) bool {
-	if r.use == Once {
+	if r.use == Dedicated {
 		// Long tasks leave a slot to the short ones.
 		return p.count((*slot).long) < max(1, p.limit-1)
 	}
@@ -91,13 +91,13 @@ func (p *Pool) needsSlot(r *request) bool {
 // wantsAnother reports whether r has waited long enough for the busy sessions of its kind to get a new one.
 // A burst of short tasks is over sooner than a session starts, and a host that is slow to start one is only slowed by more.
 func (p *Pool) wantsAnother(r *request) bool {
-	return r.use == InTurn && min(time.Since(r.since), time.Since(p.started)) >= max(turnWait, p.startup) &&
+	return r.use == Exclusive && min(time.Since(r.since), time.Since(p.started)) >= max(growthDelay, p.startup) &&
 		p.find(func(s *slot) bool { return s.kind == r.kind && s.state < ready }) == nil &&
-		p.count(func(s *slot) bool { return s.kind == r.kind && s.state == ready }) < maxInTurn
+		p.count(func(s *slot) bool { return s.kind == r.kind && s.state == ready }) < maxExclusive
 }
 
-func (s *slot) long() bool  { return s.use == Once && s.state < closing }
-func (s *slot) short() bool { return s.use != Once && s.state < closing }
+func (s *slot) long() bool  { return s.use == Dedicated && s.state < closing }
+func (s *slot) short() bool { return s.use != Dedicated && s.state < closing }
 
 func (p *Pool) find(match func(*slot) bool) *slot {
 	if i := slices.IndexFunc(p.slots, match); i >= 0 {

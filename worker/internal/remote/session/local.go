@@ -12,7 +12,7 @@ import (
 
 // Local is the Opener for the machine that this process runs on.
 func Local() (Session, error) {
-	s := &localSession{gone: make(chan struct{})}
+	s := &localSession{done: make(chan struct{})}
 	if err := s.spawn(); err != nil {
 		s.Close()
 		return nil, schemas.Failf(schemas.CodeHost, "cannot start /bin/sh: %v", err)
@@ -23,7 +23,7 @@ func Local() (Session, error) {
 type localSession struct {
 	stdin, stdout, stderr *os.File
 	closing               sync.Once
-	gone                  chan struct{}
+	done                  chan struct{}
 }
 
 // spawn makes its own pipes, since those of exec.Cmd lose unread output when the process ends.
@@ -48,7 +48,7 @@ func (s *localSession) spawn() (err error) {
 	}
 	go func() {
 		_ = shell.Wait() // Scripts report their status on their output.
-		close(s.gone)
+		close(s.done)
 	}()
 	return nil
 }
@@ -64,8 +64,8 @@ func (s *localSession) Write(data []byte) (int, error)  { return s.stdin.Write(d
 func (s *localSession) Stderr() io.Reader               { return s.stderr }
 func (s *localSession) Start() error                    { return nil }
 func (s *localSession) CloseWrite() error               { return s.stdin.Close() }
-func (s *localSession) Gone() <-chan struct{}           { return s.gone }
-func (s *localSession) Severed() bool                   { return false }
+func (s *localSession) Done() <-chan struct{}           { return s.done }
+func (s *localSession) ConnLost() bool                  { return false }
 
 func (s *localSession) Close() {
 	s.closing.Do(func() { closeAll(s.stdin, s.stdout, s.stderr) })

@@ -14,12 +14,12 @@ import (
 type Use int
 
 const (
-	// Once is a new session for one task of any length.
-	Once Use = iota
-	// InTurn is a few resident sessions, each serving one short task at a time.
-	InTurn
-	// Together is one resident session that serves all short tasks at once.
-	Together
+	// Dedicated is a new session for one task of any length.
+	Dedicated Use = iota
+	// Exclusive is a few resident sessions, each serving one short task at a time.
+	Exclusive
+	// Multiplexed is one resident session that serves all short tasks at once.
+	Multiplexed
 )
 
 // Kind is a sort of session, which Prepare turns into a T. Resident sessions
@@ -30,12 +30,12 @@ type Kind[T any] struct {
 }
 
 const (
-	// ceiling bounds the sessions of a host that sets no limit.
-	ceiling = 64
-	// maxInTurn bounds the sessions of one InTurn kind.
-	maxInTurn = 4
-	// turnWait is the least that a task waits for its turn before another session is started for it.
-	turnWait = 200 * time.Millisecond
+	// defaultLimit bounds the sessions of a host that sets no limit.
+	defaultLimit = 64
+	// maxExclusive bounds the sessions of one Exclusive kind.
+	maxExclusive = 4
+	// growthDelay is the least that a task waits for its turn before another session is started for it.
+	growthDelay = 200 * time.Millisecond
 	// maxOvertaken is how often a resident session is reused ahead of a task that needs its slot.
 	maxOvertaken = 32
 	// slowClose is how long a closing session is counted on to free its slot.
@@ -84,14 +84,14 @@ type slot struct {
 	users   int
 	session Session
 	value   any
-	// rivals is the most other slots there were while this one was opening.
-	rivals int
+	// peakOthers is the most other slots there were while this one was opening.
+	peakOthers int
 }
 
 // NewPool shares out the sessions of open: at most limit, if that is not 0, and no more than the host allows.
 func NewPool(open Opener, limit int) *Pool {
 	if limit <= 0 {
-		limit = ceiling
+		limit = defaultLimit
 	}
 	return &Pool{open: open, limit: limit}
 }
@@ -123,8 +123,8 @@ func (p *Pool) Close() {
 	p.dispatch()
 }
 
-func (p *Pool) release(s *slot, fit bool) {
-	if s.users--; !fit || s.use == Once || s.users == 0 && !slices.Contains(p.slots, s) {
+func (p *Pool) release(s *slot, reusable bool) {
+	if s.users--; !reusable || s.use == Dedicated || s.users == 0 && !slices.Contains(p.slots, s) {
 		p.retire(s)
 	}
 }
@@ -146,13 +146,13 @@ func (p *Pool) retire(s *slot) {
 
 // add takes a free slot for r, or with a nil r to keep it for short tasks.
 func (p *Pool) add(r *request) {
-	s := &slot{use: InTurn}
+	s := &slot{use: Exclusive}
 	if r != nil {
 		s.kind, s.use = r.kind, r.use
 	}
 	p.slots = append(p.slots, s)
 	for _, other := range p.slots {
-		other.rivals = max(other.rivals, len(p.slots)-1)
+		other.peakOthers = max(other.peakOthers, len(p.slots)-1)
 	}
 	go p.serve(s, r)
 }
@@ -165,7 +165,7 @@ func (p *Pool) serve(s *slot, r *request) {
 	session, err := p.open()
 	if err == nil {
 		p.establish(s, session, r)
-		<-session.Gone()
+		<-session.Done()
 	}
 
 	p.mu.Lock()
@@ -186,11 +186,11 @@ func (p *Pool) serve(s *slot, r *request) {
 
 // learn takes the limit from a refusal, and puts the refused request first in line.
 func (p *Pool) learn(refused *slot, r *request) {
-	p.limit, p.learnt = max(1, min(p.limit, refused.rivals)), true
+	p.limit, p.learnt = max(1, min(p.limit, refused.peakOthers)), true
 	if r == nil {
 		return
 	}
-	if refused.rivals == 0 {
+	if refused.peakOthers == 0 {
 		r.refusals++
 	}
 	if r.refusals > maxBareRefusals {
@@ -229,7 +229,7 @@ func (p *Pool) establish(s *slot, session Session, r *request) {
 	}
 	s.state = ready
 	if r != nil {
-		if r.use != Once {
+		if r.use != Dedicated {
 			p.started, p.startup = time.Now(), time.Since(began)
 		}
 		r.grant(s)

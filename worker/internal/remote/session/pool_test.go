@@ -87,29 +87,29 @@ func (m *model) kind(use Use) *Kind[*modelSession] {
 
 type task struct {
 	Kind int
-	// The times are in milliseconds. A task with no Patience waits for ever.
-	Start, Length, Patience int
-	Spoils                  bool
+	// The times are in milliseconds. A task with no Timeout waits for ever.
+	Start, Length, Timeout int
+	Spoils                 bool
 }
 
 var tasks = rapid.SliceOfN(rapid.Custom(func(t *rapid.T) task {
 	return task{
 		Kind: rapid.IntRange(0, 4).Draw(t, "kind"), Start: rapid.IntRange(0, 300).Draw(t, "start"),
-		Length: rapid.IntRange(0, 200).Draw(t, "length"), Patience: max(0, rapid.IntRange(-300, 100).Draw(t, "patience")),
+		Length: rapid.IntRange(0, 200).Draw(t, "length"), Timeout: max(0, rapid.IntRange(-300, 100).Draw(t, "timeout")),
 		Spoils: rapid.IntRange(0, 9).Draw(t, "spoils") == 9,
 	}
 }), 1, 60)
 
 func (k task) perform(pool *Pool, kind *Kind[*modelSession]) (err error) {
 	time.Sleep(time.Duration(k.Start) * time.Millisecond)
-	patience := time.Hour
-	if k.Patience > 0 {
-		patience = time.Duration(k.Patience) * time.Millisecond
+	timeout := time.Hour
+	if k.Timeout > 0 {
+		timeout = time.Duration(k.Timeout) * time.Millisecond
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	s, release, err := Take(ctx, pool, kind)
-	if k.Patience > 0 && errors.Is(err, context.DeadlineExceeded) {
+	if k.Timeout > 0 && errors.Is(err, context.DeadlineExceeded) {
 		return nil
 	} else if err != nil {
 		return err
@@ -118,7 +118,7 @@ func (k task) perform(pool *Pool, kind *Kind[*modelSession]) (err error) {
 	s.change(func() { s.users, s.uses = s.users+1, s.uses+1 })
 	time.Sleep(time.Duration(k.Length) * time.Millisecond)
 	s.change(func() {
-		if kind.Use != Together && (s.closed || s.users > 1) || kind.Use == Once && s.uses > 1 {
+		if kind.Use != Multiplexed && (s.closed || s.users > 1) || kind.Use == Dedicated && s.uses > 1 {
 			err = errors.New("a session was closed, shared or reused against its Use")
 		}
 		s.users--
@@ -136,7 +136,7 @@ func TestEveryTaskIsServedWithinTheLimit(t *testing.T) {
 		errs := make([]error, len(all))
 		rapid.SyncTest(t, func(*rapid.T) {
 			pool := NewPool(host.openSession, capped)
-			kinds := []*Kind[*modelSession]{host.kind(Once), host.kind(InTurn), host.kind(InTurn), host.kind(Together), host.kind(Together)}
+			kinds := []*Kind[*modelSession]{host.kind(Dedicated), host.kind(Exclusive), host.kind(Exclusive), host.kind(Multiplexed), host.kind(Multiplexed)}
 			var running sync.WaitGroup
 			for i, k := range all {
 				running.Go(func() { errs[i] = k.perform(pool, kinds[k.Kind]) })
@@ -166,14 +166,14 @@ func TestLongTasksLeaveRoomForShortOnes(t *testing.T) {
 			var long sync.WaitGroup
 			for range 8 {
 				long.Go(func() {
-					if err := (task{Length: 60_000}).perform(pool, host.kind(Once)); err != nil {
+					if err := (task{Length: 60_000}).perform(pool, host.kind(Dedicated)); err != nil {
 						t.Error(err)
 					}
 				})
 			}
 			time.Sleep(time.Second)
 			began := time.Now()
-			if err := (task{}).perform(pool, host.kind(InTurn)); err != nil || time.Since(began) > time.Second {
+			if err := (task{}).perform(pool, host.kind(Exclusive)); err != nil || time.Since(began) > time.Second {
 				t.Errorf("a short task waited %v, with the error %v", time.Since(began), err)
 			}
 			long.Wait()
@@ -194,12 +194,12 @@ func TestOnlyALongWaitOpensAnotherSession(t *testing.T) {
 	}{
 		{"short tasks", 0, 10, 1},
 		{"a host that is slow at everything", 2000, 150, 1},
-		{"tasks that hang", 0, 60_000, maxInTurn},
+		{"tasks that hang", 0, 60_000, maxExclusive},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			host := &model{limit: 10, random: rand.New(rand.NewPCG(1, 2))}
 			pool := NewPool(host.openSession, 0)
-			kind := &Kind[*modelSession]{Use: InTurn, Prepare: func(_ context.Context, s Session) (*modelSession, error) {
+			kind := &Kind[*modelSession]{Use: Exclusive, Prepare: func(_ context.Context, s Session) (*modelSession, error) {
 				time.Sleep(time.Duration(c.startup) * time.Millisecond)
 				return s.(*modelSession), nil
 			}}

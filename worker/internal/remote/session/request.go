@@ -20,8 +20,8 @@ type request struct {
 	err  error
 }
 
-// Take waits for a session of a kind. The caller gives it back with release, saying whether it is fit for reuse.
-func Take[T any](ctx context.Context, p *Pool, kind *Kind[T]) (value T, release func(fit bool), err error) {
+// Take waits for a session of a kind. The caller gives it back with release, saying whether it can be reused.
+func Take[T any](ctx context.Context, p *Pool, kind *Kind[T]) (value T, release func(reusable bool), err error) {
 	if err := ctx.Err(); err != nil {
 		return value, nil, err
 	}
@@ -31,10 +31,10 @@ func Take[T any](ctx context.Context, p *Pool, kind *Kind[T]) (value T, release 
 		return value, nil, err
 	}
 	value, _ = r.slot.value.(T)
-	return value, func(fit bool) {
+	return value, func(reusable bool) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		p.release(r.slot, fit)
+		p.release(r.slot, reusable)
 		p.dispatch()
 	}, nil
 }
@@ -44,8 +44,8 @@ func (p *Pool) await(ctx context.Context, r *request) error {
 	p.queue = append(p.queue, r)
 	p.dispatch()
 	var recheck <-chan time.Time
-	if r.use == InTurn && r.slot == nil {
-		recheck = time.Tick(turnWait / 2) // See wantsAnother.
+	if r.use == Exclusive && r.slot == nil {
+		recheck = time.Tick(growthDelay / 2) // See wantsAnother.
 	}
 	p.mu.Unlock()
 

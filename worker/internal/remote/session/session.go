@@ -19,10 +19,10 @@ type Session interface {
 	CloseWrite() error
 	// Close lets go of the streams without waiting. It may be repeated.
 	Close()
-	// Gone is closed when the shell has ended and its slot can be used again.
-	Gone() <-chan struct{}
-	// Severed, once the session is gone, reports whether the whole connection is.
-	Severed() bool
+	// Done is closed when the shell has ended and its slot can be used again.
+	Done() <-chan struct{}
+	// ConnLost, once the session is gone, reports whether the whole connection is.
+	ConnLost() bool
 }
 
 // Opener makes a Session. It fails with ErrRefused if the host has no slot for it.

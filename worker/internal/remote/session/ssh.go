@@ -20,13 +20,13 @@ func OverSSH(conn ssh.Conn) Opener {
 		if err != nil {
 			return nil, ErrLost
 		}
-		s := &sshSession{Channel: channel, gone: make(chan struct{})}
+		s := &sshSession{Channel: channel, done: make(chan struct{})}
 		go func() {
 			ssh.DiscardRequests(requests)
 			// sshd frees a slot a little after it closes the channel, but before it answers this.
 			_, _, err := conn.SendRequest("keepalive@openssh.com", true, nil)
-			s.severed = err != nil
-			close(s.gone)
+			s.connLost = err != nil
+			close(s.done)
 		}()
 		return s, nil
 	}
@@ -34,9 +34,9 @@ func OverSSH(conn ssh.Conn) Opener {
 
 type sshSession struct {
 	ssh.Channel
-	closing sync.Once
-	gone    chan struct{}
-	severed bool
+	closing  sync.Once
+	done     chan struct{}
+	connLost bool
 }
 
 func (s *sshSession) Start() error {
@@ -52,8 +52,8 @@ func (s *sshSession) Start() error {
 }
 
 func (s *sshSession) Stderr() io.Reader     { return s.Channel.Stderr() }
-func (s *sshSession) Gone() <-chan struct{} { return s.gone }
-func (s *sshSession) Severed() bool         { return s.severed }
+func (s *sshSession) Done() <-chan struct{} { return s.done }
+func (s *sshSession) ConnLost() bool        { return s.connLost }
 
 func (s *sshSession) Close() {
 	// On a dead link even this short write can block.

@@ -1,7 +1,7 @@
 // Package sftp sends batches of requests to OpenSSH's SFTP server, each in one round trip.
 //
 // General clients wait for a file's handle before they use it. This one relies
-// on two habits of that server instead: it works in order, and it gives out the
+// on two behaviours of that server instead: it works in order, and it gives out the
 // handle that was closed last. Every batch closes what it opens, so the handle
 // is always the same and can never be another job's file. Start checks this.
 package sftp
@@ -16,7 +16,7 @@ import (
 	"sync"
 )
 
-// ErrUnusable says that no server answered, or one without those habits.
+// ErrUnusable says that no server answered, or one without those behaviours.
 var ErrUnusable = errors.New("no usable SFTP server")
 
 var errBroken = errors.New("the SFTP session ended")

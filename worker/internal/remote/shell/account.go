@@ -24,8 +24,8 @@ type Account struct {
 	password  string
 	library   string
 
-	// trial is held while a password that has never worked is tried, so that a wrong one is tried once.
-	trial              chan struct{}
+	// passwordAttempt is held while a password that has never worked is tried, so that a wrong one is tried once.
+	passwordAttempt    chan struct{}
 	accepted, rejected atomic.Bool
 	// swept says that old journals have been looked for.
 	swept atomic.Bool
@@ -33,8 +33,8 @@ type Account struct {
 
 // NewAccount acts as the login user or, with sudo, as root. Its resident shells start by running library.
 func NewAccount(pool *session.Pool, sudo bool, password, library string) *Account {
-	a := &Account{pool: pool, sudo: sudo, password: password, library: library, trial: make(chan struct{}, 1)}
-	a.residents = &session.Kind[*Conn]{Use: session.InTurn, Prepare: a.startResident}
+	a := &Account{pool: pool, sudo: sudo, password: password, library: library, passwordAttempt: make(chan struct{}, 1)}
+	a.residents = &session.Kind[*Conn]{Use: session.Exclusive, Prepare: a.startResident}
 	return a
 }
 
@@ -54,19 +54,19 @@ func (a *Account) Start(ctx context.Context, s session.Session, program string) 
 
 // What a starting session reports on its standard error.
 const (
-	saidShell    = "shell"    // /bin/sh runs
-	saidNoSudo   = "nosudo"   // sudo is not installed
-	saidPassword = "password" // sudo waits for the password
-	saidRoot     = "root"     // it has root's rights
-	saidNotRoot  = "notroot"  // it needs them to change user
-	saidReady    = "ready"    // the program runs
+	stepShell    = "shell"    // /bin/sh runs
+	stepNoSudo   = "nosudo"   // sudo is not installed
+	stepPassword = "password" // sudo waits for the password
+	stepRoot     = "root"     // it has root's rights
+	stepNotRoot  = "notroot"  // it needs them to change user
+	stepReady    = "ready"    // the program runs
 )
 
 func (a *Account) startAs(ctx context.Context, s session.Session, user, program string) (*Conn, error) {
 	if a.password != "" && !a.accepted.Load() {
 		select {
-		case a.trial <- struct{}{}:
-			defer func() { <-a.trial }()
+		case a.passwordAttempt <- struct{}{}:
+			defer func() { <-a.passwordAttempt }()
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
@@ -104,20 +104,20 @@ func (a *Account) handshake(conn *Conn, user, program string) error {
 		switch {
 		case err != nil:
 			conn.Close()
-			if <-conn.Gone(); conn.Severed() {
+			if <-conn.Done(); conn.ConnLost() {
 				return session.ErrLost
 			}
 			return a.explain(last, user, strings.TrimSpace(string(printed.kept)))
-		case said == saidPassword && last == saidPassword:
+		case said == stepPassword && last == stepPassword:
 			a.rejected.Store(true)
 			return errWrongPassword
-		case said == saidPassword && strings.ContainsAny(a.password, "\r\n"):
+		case said == stepPassword && strings.ContainsAny(a.password, "\r\n"):
 			return schemas.Failf(schemas.CodeSudo, "sudo_password holds a line break, which sudo cannot read; remove it, such as with chomp()")
-		case said == saidPassword:
+		case said == stepPassword:
 			_, _ = conn.Write([]byte(a.password + "\n"))
-		case said == saidRoot:
+		case said == stepRoot:
 			a.accepted.Store(true)
-		case said == saidReady:
+		case said == stepReady:
 			if <-stdoutReady != nil {
 				return session.ErrLost
 			}
@@ -131,23 +131,23 @@ func (a *Account) handshake(conn *Conn, user, program string) error {
 // command that never returns, so the shell reads nothing after it.
 func (a *Account) bootstrap(mark marker, user, program string) string {
 	say := func(word string) string { return mark.print(word) + " >&2; " }
-	script := mark.print("''") + "; " + say(saidReady) + program
+	script := mark.print("''") + "; " + say(stepReady) + program
 	if user != "" {
 		script = jobs.Script("user=%s program=%s; ", user, script) +
 			`if [ "$(id -un 2>/dev/null)" = "$user" ]; then eval "$program"; exit; fi; ` +
-			`if [ "$(id -u)" != 0 ]; then ` + say(saidNotRoot) + `exit; fi; ` + say(saidRoot) + changeUser
+			`if [ "$(id -u)" != 0 ]; then ` + say(stepNotRoot) + `exit; fi; ` + say(stepRoot) + changeUser
 	}
 	if a.sudo {
 		ask := "-n"
 		if a.password != "" {
-			ask = "-S -p " + schemas.ShellQuote(string(mark)+saidPassword+"\n")
+			ask = "-S -p " + schemas.ShellQuote(string(mark)+stepPassword+"\n")
 		}
-		script = jobs.Script("as_root=%s; ", say(saidRoot)+script) +
+		script = jobs.Script("as_root=%s; ", say(stepRoot)+script) +
 			`if [ "$(id -u)" = 0 ]; then eval "$as_root"; exit; fi; ` +
-			`command -v sudo >/dev/null || { ` + say(saidNoSudo) + `exit; }; ` +
+			`command -v sudo >/dev/null || { ` + say(stepNoSudo) + `exit; }; ` +
 			`exec sudo -H ` + ask + ` -- /bin/sh -c "$as_root"`
 	}
-	return "{ " + say(saidShell) + script + "; exit; }\n"
+	return "{ " + say(stepShell) + script + "; exit; }\n"
 }
 
 // changeUser has root run $program as $user, whatever that account's login shell.

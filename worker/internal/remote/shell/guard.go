@@ -16,9 +16,9 @@ const confirmedFor = 4
 type Guard struct {
 	// Held is a script that fails if a lock was lost. The task then fails with ErrLockLost.
 	Held string
-	// Pulse is a script that keeps the locks alive. The task's own session
+	// Heartbeat is a script that keeps the locks alive. The task's own session
 	// runs it, since the host may allow no other.
-	Pulse string
+	Heartbeat string
 	// Confirm, if set, stands in for a lock that the job lacks. It fails unless the host is still
 	// this worker's, and the task then starts only if, by the host's clock, that was moments ago.
 	Confirm func() error

@@ -26,9 +26,9 @@ var journalPath = regexp.MustCompile(`^/(?:[^\x00]*/)?` + journalPrefix + `([A-Z
 
 // What a journal tells in place of an exit code.
 var (
-	ErrStopped error = schemas.Failf(schemas.CodeTimeout, "an earlier worker stopped the command, at a timeout or a cancellation; apply again")
-	ErrForgone error = schemas.Failf(schemas.CodeCanceled, "not started, since an earlier worker gave the job up; apply again")
-	ErrNoTrace error = schemas.Failf(schemas.CodeUnknown,
+	ErrStopped        error = schemas.Failf(schemas.CodeTimeout, "an earlier worker stopped the command, at a timeout or a cancellation; apply again")
+	ErrStartPrevented error = schemas.Failf(schemas.CodeCanceled, "not started, since an earlier worker gave the job up; apply again")
+	ErrNoOutcome      error = schemas.Failf(schemas.CodeUnknown,
 		"the host has no record of how the command ended, as after a reboot; it is not run twice, so check the host before you apply again")
 )
 
@@ -67,8 +67,10 @@ func (j Journal) call(ctx context.Context, function string, arguments ...string)
 	return err == nil && outputs[0].ExitCode == 0, err
 }
 
-// Forgo keeps the command from starting, and reports whether it certainly never has.
-func (j Journal) Forgo(ctx context.Context) (unstarted bool, err error) { return j.call(ctx, "forgo") }
+// PreventStart keeps the command from starting, and reports whether it certainly never has.
+func (j Journal) PreventStart(ctx context.Context) (unstarted bool, err error) {
+	return j.call(ctx, "forgo")
+}
 
 // Remove deletes the journal. Its command cannot start after that.
 func (j Journal) Remove(ctx context.Context) error {
@@ -107,14 +109,14 @@ func (j Journal) Run(ctx context.Context, command jobs.Command, watch Watch) (jo
 	if err := session.Send(ctx, conn, []byte(request)); err != nil {
 		return jobs.Output{}, err
 	}
-	patient, cancel := Outlast(ctx, stopTime)
+	extended, cancel := WithGrace(ctx, stopTimeout)
 	defer cancel()
 	// A line that is sent before this could be read ahead with the request.
-	if _, err := conn.listen(attached, 1, 0, nil).await(patient); err != nil {
+	if _, err := conn.listen(attached, 1, 0, nil).await(extended); err != nil {
 		return jobs.Output{}, err
 	}
 	interrupt := func() {
-		if !watch.Stops() || session.Send(patient, conn, []byte("\n")) != nil {
+		if !watch.Stops() || session.Send(extended, conn, []byte("\n")) != nil {
 			cancel()
 		}
 	}
@@ -123,7 +125,7 @@ func (j Journal) Run(ctx context.Context, command jobs.Command, watch Watch) (jo
 	} else {
 		defer context.AfterFunc(ctx, interrupt)()
 	}
-	replies, err := conn.listen(j.mark, 1, schemas.MaxOutput, command.Tee).await(patient)
+	replies, err := conn.listen(j.mark, 1, schemas.MaxOutput, command.Tee).await(extended)
 	if err != nil {
 		return replies[0].Output, err
 	}
@@ -137,11 +139,11 @@ func outcome(r reply, command jobs.Command) (jobs.Output, error) {
 	case word == "stopped":
 		return output, ErrStopped
 	case word == "forgone":
-		return output, ErrForgone
-	case word == saidNoDir:
+		return output, ErrStartPrevented
+	case word == statusNoDir:
 		return jobs.Output{}, cannotEnter(command.Dir, output)
 	case word != fmt.Sprint(output.ExitCode):
-		return output, ErrNoTrace
+		return output, ErrNoOutcome
 	}
 	return output, nil
 }

@@ -19,7 +19,7 @@ type listener struct {
 	words          []string
 	tee            func(schemas.Stream, []byte)
 	err            error
-	deaf           bool
+	detached       bool
 }
 
 // listen reads count replies that each end in mark, keeping up to limit bytes of each stream.
@@ -46,7 +46,7 @@ func (l *listener) read(from *bufio.Reader, stream schemas.Stream, mark marker, 
 		words, err := mark.scan(from, func(data []byte) {
 			l.mu.Lock()
 			defer l.mu.Unlock()
-			if l.deaf {
+			if l.detached {
 				return
 			}
 			if kept := into[i].keep(data); len(kept) > 0 && l.tee != nil {
@@ -75,7 +75,7 @@ func (l *listener) await(ctx context.Context) (replies []reply, err error) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.deaf = true
+	l.detached = true
 	for i, words := range l.words {
 		replies = append(replies, newReply(&l.stdout[i], &l.stderr[i], words))
 	}

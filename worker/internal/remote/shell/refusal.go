@@ -29,13 +29,13 @@ var sudoRefusals = []struct{ words, message string }{
 func (a *Account) explain(said, user, printed string) error {
 	var failure *schemas.Failure
 	switch {
-	case said == saidNoSudo:
+	case said == stepNoSudo:
 		failure = schemas.Failf(schemas.CodeSudo, "sudo is not installed; install it, or log in as root")
-	case said == saidNotRoot:
+	case said == stepNotRoot:
 		failure = schemas.Failf(schemas.CodePermission, "cannot act as %s: permission denied", user)
-	case said == saidRoot && user != "":
+	case said == stepRoot && user != "":
 		failure = schemas.Failf(schemas.CodeHost, "cannot act as %s; check that the account exists and has not expired", user)
-	case said == saidPassword && strings.Contains(printed, "incorrect password"):
+	case said == stepPassword && strings.Contains(printed, "incorrect password"):
 		a.rejected.Store(true)
 		return errWrongPassword
 	case said != "" && a.sudo:

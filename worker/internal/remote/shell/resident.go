@@ -13,9 +13,9 @@ import (
 	"terraform.local/tfsystem/worker/internal/remote/session"
 )
 
-// Patience is how long a short task is awaited after its context has ended,
+// GracePeriod is how long a short task is awaited after its context has ended,
 // so that it is not still at work when its caller cleans up.
-const Patience = time.Second
+const GracePeriod = time.Second
 
 // maxReply has room for the largest edited file and a description of it.
 const maxReply = schemas.MaxEditedFile + 2*schemas.MaxPath
@@ -95,10 +95,10 @@ func (c *Conn) exchange(ctx context.Context, scripts ...string) (replies []reply
 	}
 	request = append(request, "}\n"...)
 
-	patient, cancel := Outlast(ctx, Patience)
+	extended, cancel := WithGrace(ctx, GracePeriod)
 	defer cancel()
-	if err = session.Send(patient, c, request); err == nil {
-		replies, err = c.listen(mark, len(scripts), maxReply, nil).await(patient)
+	if err = session.Send(extended, c, request); err == nil {
+		replies, err = c.listen(mark, len(scripts), maxReply, nil).await(extended)
 	}
 	if err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
@@ -106,8 +106,8 @@ func (c *Conn) exchange(ctx context.Context, scripts ...string) (replies []reply
 	return replies, nil
 }
 
-// Meanwhile runs a task that tidies up, and waits only so long for it. Closing the machine ends the task.
-func Meanwhile(wait time.Duration, task func(context.Context)) {
+// CleanUp runs a task that tidies up, and waits only so long for it. Closing the machine ends the task.
+func CleanUp(wait time.Duration, task func(context.Context)) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -119,8 +119,8 @@ func Meanwhile(wait time.Duration, task func(context.Context)) {
 	}
 }
 
-// Outlast returns a context that ends some time after ctx does.
-func Outlast(ctx context.Context, extra time.Duration) (context.Context, context.CancelFunc) {
+// WithGrace returns a context that ends some time after ctx does.
+func WithGrace(ctx context.Context, extra time.Duration) (context.Context, context.CancelFunc) {
 	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(extra, cancel) })
 	return longer, func() {

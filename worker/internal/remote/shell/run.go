@@ -20,19 +20,19 @@ import (
 //go:embed supervise.sh
 var superviseScript string
 
-// stopTime is ample for supervise.sh to end a process group and say so.
-const stopTime = 6 * time.Second
+// stopTimeout is ample for supervise.sh to end a process group and say so.
+const stopTimeout = 6 * time.Second
 
 // What a command's session says in place of an exit code when it has run nothing.
 const (
-	saidLockLost = "lock"
-	saidNoDir    = "dir"
+	statusLockLost = "lock"
+	statusNoDir    = "dir"
 )
 
 // open starts a shell for one long task.
-func (a *Account) open(ctx context.Context, user string) (*Conn, func(fit bool), error) {
+func (a *Account) open(ctx context.Context, user string) (*Conn, func(reusable bool), error) {
 	return session.Take(ctx, a.pool, &session.Kind[*Conn]{
-		Use: session.Once,
+		Use: session.Dedicated,
 		Prepare: func(ctx context.Context, s session.Session) (*Conn, error) {
 			return a.startAs(ctx, s, user, "exec /bin/sh")
 		},
@@ -65,14 +65,14 @@ func (a *Account) Run(ctx context.Context, command jobs.Command, guard Guard) (j
 	}
 
 	listener := conn.listen(mark, 1, schemas.MaxOutput, command.Tee)
-	patient := ctx
+	extended := ctx
 	if !command.Finish {
 		defer context.AfterFunc(ctx, func() { _ = conn.CloseWrite() })()
 		var cancel context.CancelFunc
-		patient, cancel = Outlast(ctx, stopTime)
+		extended, cancel = WithGrace(ctx, stopTimeout)
 		defer cancel()
 	}
-	replies, err := listener.await(patient)
+	replies, err := listener.await(extended)
 	output := replies[0].Output
 	switch words := replies[0].words; {
 	case ctx.Err() != nil:
@@ -80,9 +80,9 @@ func (a *Account) Run(ctx context.Context, command jobs.Command, guard Guard) (j
 	case err != nil || words == "":
 		return output, schemas.Failf(schemas.CodeUnknown,
 			"the connection broke while the command ran, so its outcome is unknown; check the host before you apply again")
-	case words == saidLockLost:
+	case words == statusLockLost:
 		return jobs.Output{}, ErrLockLost
-	case words == saidNoDir:
+	case words == statusNoDir:
 		return jobs.Output{}, cannotEnter(command.Dir, output)
 	}
 	return output, nil
@@ -115,16 +115,16 @@ func supervise(command jobs.Command, guard Guard, hooks ...string) (string, erro
 	lines := append([]string{
 		"script() { " + Printf([]byte(text.String())) + "; }",
 		"input() { " + Printf(command.Stdin) + "; }",
-		"pulse() { " + cmp.Or(guard.Pulse, ":") + "; }",
+		"pulse() { " + cmp.Or(guard.Heartbeat, ":") + "; }",
 	}, hooks...)
 	if guard.Held != "" {
-		lines = append(lines, "pulsing=1; { "+guard.Held+"; } || { report "+saidLockLost+"; exit; }")
+		lines = append(lines, "pulsing=1; { "+guard.Held+"; } || { report "+statusLockLost+"; exit; }")
 	}
 	switch {
 	case command.Dir != "":
 		// The shell's own complaint does not always give the cause.
 		lines = append(lines, jobs.Script("cd %s 2>/dev/null || { LC_ALL=C ls -d %s >/dev/null; report %s; exit; }",
-			command.Dir, command.Dir+"/.", saidNoDir))
+			command.Dir, command.Dir+"/.", statusNoDir))
 	case command.User != "":
 		lines = append(lines, "cd 2>/dev/null || cd /")
 	}
@@ -149,7 +149,7 @@ func (a *Account) Feed(ctx context.Context, script string, input io.Reader, guar
 	defer release(false)
 
 	started, ended := newMarker(), newMarker()
-	request := "{ export LC_ALL=C; while sleep 2 && kill -0 $$; do " + cmp.Or(guard.Pulse, ":") + "; done >/dev/null 2>&1 &\n" +
+	request := "{ export LC_ALL=C; while sleep 2 && kill -0 $$; do " + cmp.Or(guard.Heartbeat, ":") + "; done >/dev/null 2>&1 &\n" +
 		started.printBoth("''") + jobs.Script("; (eval %s); ", script) + ended.printBoth("$?") + "; kill $!; exit; }\n"
 	if err := session.Send(ctx, conn, []byte(request)); err != nil {
 		return jobs.Output{}, err
@@ -159,17 +159,17 @@ func (a *Account) Feed(ctx context.Context, script string, input io.Reader, guar
 	}
 	listener := conn.listen(ended, 1, schemas.MaxOutput, nil)
 	// When the session stops taking input, its reply tells why.
-	if err := pour(ctx, conn, input, listener.done); err != nil && !errors.Is(err, errNotTaken) {
+	if err := sendInput(ctx, conn, input, listener.done); err != nil && !errors.Is(err, errInputClosed) {
 		return jobs.Output{}, err
 	}
 	replies, err := listener.await(ctx)
 	return replies[0].Output, err
 }
 
-var errNotTaken = errors.New("the session takes no more input")
+var errInputClosed = errors.New("the session takes no more input")
 
-// pour sends input and then its end, unless the reply comes first.
-func pour(ctx context.Context, conn *Conn, input io.Reader, replied <-chan struct{}) error {
+// sendInput sends input and then its end, unless the reply comes first.
+func sendInput(ctx context.Context, conn *Conn, input io.Reader, replied <-chan struct{}) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
@@ -186,7 +186,7 @@ func pour(ctx context.Context, conn *Conn, input io.Reader, replied <-chan struc
 			return err
 		}
 		if session.Send(ctx, conn, buffer[:n]) != nil || err == io.EOF && conn.CloseWrite() != nil {
-			return errNotTaken
+			return errInputClosed
 		}
 		if err == io.EOF {
 			return nil

@@ -26,8 +26,8 @@ import (
 // overrule the key that Terraform's state remembers.
 const learntComment = "accepted-by-tfsystem"
 
-// lockPatience bounds the wait for another process. Appending without the lock is still atomic.
-const lockPatience = time.Second
+// lockTimeout bounds the wait for another process. Appending without the lock is still atomic.
+const lockTimeout = time.Second
 
 // entry is one line of a known_hosts file.
 type entry struct {
@@ -189,7 +189,7 @@ func (f *file) learn(name string, key ssh.PublicKey) []entry {
 	_ = os.MkdirAll(filepath.Dir(f.path), 0o700)
 	lock := flock.New(f.path)
 	defer lock.Close()
-	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), lockTimeout)
 	defer cancel()
 	_, _ = lock.TryLockContext(ctx, time.Millisecond)
 	_ = f.refresh()

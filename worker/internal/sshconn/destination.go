@@ -6,8 +6,8 @@ import (
 	"terraform.local/tfsystem/schemas"
 )
 
-// Place is the same for all targets that lead to one address by one way, whatever their names and users. It dials nothing.
-func (p *Pool) Place(ctx context.Context, target schemas.Target, settings schemas.SSH) (string, error) {
+// Destination is the same for all targets that lead to one address by one way, whatever their names and users. It dials nothing.
+func (p *Pool) Destination(ctx context.Context, target schemas.Target, settings schemas.SSH) (string, error) {
 	route, err := p.route(ctx, target, settings)
 	if err != nil {
 		return "", err

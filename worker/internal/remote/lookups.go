@@ -9,29 +9,29 @@ import (
 	"terraform.local/tfsystem/worker/internal/remote/shell"
 )
 
-const answerLife = 5 * time.Second
+const lookupTTL = 5 * time.Second
 
-// answers lets the jobs of a machine share the output of a script, also while it is being fetched.
-type answers struct {
+// lookupCache lets the jobs of a machine share the output of a script, also while it is being fetched.
+type lookupCache struct {
 	mu      sync.Mutex
-	known   map[question]*answer
+	known   map[lookupKey]*lookup
 	expires time.Time
 }
 
-type question struct {
+type lookupKey struct {
 	account *shell.Account
 	since   time.Time
 	script  string
 }
 
-type answer struct {
+type lookup struct {
 	// ready is closed once output and good are set.
 	ready  chan struct{}
 	output jobs.Output
 	good   bool
 }
 
-func (a *answers) get(ctx context.Context, q question, query func(context.Context, string) (jobs.Output, error)) (jobs.Output, error) {
+func (a *lookupCache) get(ctx context.Context, q lookupKey, query func(context.Context, string) (jobs.Output, error)) (jobs.Output, error) {
 	shared, first := a.entry(q)
 	if first {
 		defer close(shared.ready)
@@ -50,19 +50,19 @@ func (a *answers) get(ctx context.Context, q question, query func(context.Contex
 	return shared.output, nil
 }
 
-func (a *answers) entry(q question) (shared *answer, first bool) {
+func (a *lookupCache) entry(q lookupKey) (shared *lookup, first bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if now := time.Now(); a.known == nil || now.After(a.expires) {
-		a.known, a.expires = map[question]*answer{}, now.Add(answerLife)
+		a.known, a.expires = map[lookupKey]*lookup{}, now.Add(lookupTTL)
 	}
 	if first = a.known[q] == nil; first {
-		a.known[q] = &answer{ready: make(chan struct{})}
+		a.known[q] = &lookup{ready: make(chan struct{})}
 	}
 	return a.known[q], first
 }
 
-func (a *answers) forget() {
+func (a *lookupCache) invalidate() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.known = nil

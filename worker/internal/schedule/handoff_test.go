@@ -1,4 +1,4 @@
-package worker
+package schedule
 
 import (
 	"testing"
@@ -8,7 +8,7 @@ import (
 
 func TestConnectionIsHeldForTheNextJobOfItsHost(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var all visits
+		var all Handoff
 		released := 0
 		release := func() { released++ }
 		expect := func(want int, when string) {
@@ -17,22 +17,22 @@ func TestConnectionIsHeldForTheNextJobOfItsHost(t *testing.T) {
 				t.Fatalf("%s: %d releases, want %d", when, released, want)
 			}
 		}
-		first, second, third, other := all.announce("web"), all.announce("web"), all.announce("web"), all.announce("db")
+		first, second, third, other := all.Reserve("web"), all.Reserve("web"), all.Reserve("web"), all.Reserve("db")
 
-		first.arrive()
-		first.depart(release)
-		other.arrive()
+		first.Connected()
+		first.Pass(release)
+		other.Connected()
 		expect(0, "while a job is expected")
-		second.arrive()
-		second.arrive()
+		second.Connected()
+		second.Connected()
 		expect(1, "once that has connected")
 
-		second.depart(release)
-		time.Sleep(handoverWait)
+		second.Pass(release)
+		time.Sleep(handoffTimeout)
 		expect(2, "when the next is late")
-		third.arrive()
+		third.Connected()
 		expect(2, "when it comes after all")
-		third.depart(release)
+		third.Pass(release)
 		expect(3, "after the last job")
 		if len(all.byHost) != 0 {
 			t.Errorf("hosts without jobs are remembered: %v", all.byHost)
