@@ -13,17 +13,21 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6/tf6server"
 
+	"terraform.local/tfsystem/cmd/internal/queue"
 	"terraform.local/tfsystem/cmd/internal/version"
 	"terraform.local/tfsystem/provider"
 )
+
+// Terraform kills a provider two seconds after it asks it to exit, and the broker needs part of that.
+const workerGrace = 1200 * time.Millisecond
 
 func main() {
 	debug := flag.Bool("debug", false, "wait for Terraform to attach, for use under a debugger")
 	flag.Parse()
 	provider.TuneProcess()
 
-	var opened queues
-	system, end := provider.New(version.Version, &opened)
+	clients := &queue.Clients{Context: context.Background(), WorkerGrace: workerGrace}
+	system, end := provider.New(version.Version, clients)
 	served := make(chan error, 1)
 	go func() {
 		var options []tf6server.ServeOpt
@@ -45,7 +49,7 @@ func main() {
 	case <-orphaned():
 	}
 	stop()
-	opened.stop()
+	clients.Close()
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -2,9 +2,9 @@ package state
 
 import (
 	"encoding/json"
+	"slices"
 
 	"terraform.local/tfsystem/schemas"
-	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // Node is the mode and owner that a job last saw on a file or directory, whether or not it managed them.
@@ -18,26 +18,29 @@ type Node struct {
 
 // node is nil unless the state that the thing's job left has an ownership.
 func (t *Thing) node() *Node {
-	var left struct {
+	var after struct {
 		Type  schemas.FileType `json:"type"`
 		Owned *schemas.Owned   `json:"ownership"`
 	}
-	if t.Verb != schemas.Sets || json.Unmarshal(t.Job.left, &left) != nil || left.Owned == nil {
+	if t.Verb != schemas.Sets || json.Unmarshal(t.Job.after, &after) != nil || after.Owned == nil {
 		return nil
 	}
-	return &Node{Path: schemas.Whole(t.Name), IsDir: left.Type == schemas.Directory, Owned: *left.Owned, SeenBy: t.Job}
+	return &Node{Path: schemas.Whole(t.Name), IsDir: after.Type == schemas.Directory, Owned: *after.Owned, SeenBy: t.Job}
 }
 
 // keptModes is the field in which the state of a tree has the entries that are less open than its source, and a spec asks for that.
 const keptModes = "kept_modes"
 
-// cameFilled reports whether the thing's first job left a file that was not empty.
-func (t *Thing) cameFilled() bool {
-	var left kinds.FileState
-	return t.Kind == kinds.File{}.Kind() && json.Unmarshal(t.place.job.left, &left) == nil && left.Size > 0
+// foundWithContent reports whether the thing's first job found content, and left that alone.
+func (t *Thing) foundWithContent() bool {
+	var after struct {
+		Size int64 `json:"size"`
+	}
+	first := t.position.job
+	return slices.Contains(first.Claim.Effects[t.position.index].Leaves, "content") && json.Unmarshal(first.after, &after) == nil && after.Size > 0
 }
 
-// nodes gives the newest sight of each file or directory to the thing that it is, or if it is none, to its parts.
+// nodes gives the newest observation of each file or directory to the thing that it is, or if it is none, to its parts.
 func (h Host) nodes() map[*Thing]*Node {
 	newest, isThing := map[string]*Node{}, map[string]bool{}
 	for _, thing := range h.Things {

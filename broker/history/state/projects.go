@@ -13,7 +13,7 @@ type Choice func(schemas.Run) bool
 // Everyone chooses all.
 func Everyone(schemas.Run) bool { return true }
 
-// author is a project or, for a run that names none, the folder that it was started in.
+// author is who sent a job: a project or, for a run that names none, the folder that it was started in.
 type author struct{ project, machine, dir string }
 
 func (j *Job) author() author {
@@ -25,8 +25,8 @@ func (j *Job) author() author {
 
 func (j *Job) folder() author { return author{machine: j.Run.Machine, dir: j.Run.Dir} }
 
-// visit is one author's way to a machine.
-type visit struct {
+// route is one author's way to a machine.
+type route struct {
 	author  author
 	pool    string
 	machine schemas.Machine
@@ -57,8 +57,8 @@ func (t *Thing) Projects() (names []string) {
 	return names
 }
 
-// byMachine parts the jobs for one name, since two projects may each have a "web" of their own.
-// An author means one machine at a time, and two mean the same if they have met one key or one address.
+// byMachine splits the jobs for one name, since two projects may each have a "web" of their own.
+// An author means one machine at a time, and two mean the same if they have seen one host key or one address.
 func byMachine(jobs []*Job) [][]*Job {
 	type (
 		address struct{ pool, address string }

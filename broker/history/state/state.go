@@ -29,12 +29,12 @@ type Job struct {
 	Claim          *schemas.Claim
 	Machine        schemas.Machine
 	Failure        *schemas.Failure
-	// left is the state that the job left.
-	left   json.RawMessage
+	// after is the state that the job left.
+	after  json.RawMessage
 	adopts bool
 }
 
-// Add takes in an event. It has the form that broker.Log.Read wants, and never fails.
+// Add takes in an event. It has the form that history.Log.Read wants, and never fails.
 func (f *Fold) Add(event *schemas.Event) error {
 	claim, outcome := event.Claim, event.Outcome
 	if event.Action == schemas.Observe || outcome == nil && (claim == nil || len(claim.Effects) == 0) {
@@ -55,9 +55,9 @@ func (f *Fold) Add(event *schemas.Event) error {
 		job.Claimed, job.Claim = event.Time, claim
 		return nil
 	}
-	job.Ended, job.Machine, job.Failure, job.left = event.Time, outcome.Machine, outcome.Failure, outcome.After
-	if job.left == nil {
-		job.left = outcome.Before
+	job.Ended, job.Machine, job.Failure, job.after = event.Time, outcome.Machine, outcome.Failure, outcome.After
+	if job.after == nil {
+		job.after = outcome.Before
 	}
 	return nil
 }
@@ -130,24 +130,18 @@ func (f *Fold) Of(host string, at time.Time, chosen Choice) (held Host, others [
 }
 
 func (h Host) sort() {
-	slices.SortFunc(h.Things, func(a, b *Thing) int { return a.place.compare(b.place) })
+	slices.SortFunc(h.Things, func(a, b *Thing) int { return a.position.compare(b.position) })
 }
 
 // trees has one for each machine that goes by a name.
 func (f *Fold) trees(host string, at time.Time) (trees []*tree) {
 	for _, jobs := range byMachine(f.jobs(host)) {
-		tree := newTree()
-		for _, job := range jobs {
-			if within(job.Claimed, at) {
-				tree.apply(job, at)
-			}
-		}
-		trees = append(trees, tree)
+		trees = append(trees, newTree(jobs, at))
 	}
 	return trees
 }
 
-// Needed returns the ids of the jobs that the state of any host rests on, at a moment and ever after.
+// Needed returns the ids of the jobs that the state of any host depends on, at a moment and ever after.
 // The events of all other jobs can go. The zero time stands for the end of the log.
 func (f *Fold) Needed(from time.Time) map[string]bool {
 	needed := map[string]bool{}
@@ -157,11 +151,7 @@ func (f *Fold) Needed(from time.Time) map[string]bool {
 			if cut < 0 {
 				cut = len(jobs)
 			}
-			tree := newTree()
-			for _, job := range jobs[:cut] {
-				tree.apply(job, from)
-			}
-			tree.markNeeded(needed, jobs[cut:])
+			newTree(jobs[:cut], from).markNeeded(needed, jobs[cut:])
 		}
 	}
 	return needed

@@ -163,8 +163,8 @@ func TestSteps(t *testing.T) {
 			c.happen(h)
 			var got []string
 			for _, step := range fold(h.events).At(host, time.Time{}).Steps() {
-				if got = append(got, opened(step)); len(step.Lacks) > 0 {
-					got[len(got)-1] = fmt.Sprint(step.Key, " lacks ", step.Lacks)
+				if got = append(got, opened(step)); len(step.Blockers) > 0 {
+					got[len(got)-1] = fmt.Sprint(step.Key, " lacks ", step.Blockers)
 				}
 			}
 			if !slices.Equal(got, c.want) {
@@ -205,7 +205,7 @@ func TestStepsKnowWhoseContentAFileHas(t *testing.T) {
 	h.did(kinds.Line{Path: "/ours", Line: "a", Ensure: schemas.Absent}, nil)
 	var got []string
 	for _, step := range fold(h.events).At(host, time.Time{}).Steps() {
-		got = append(got, fmt.Sprint(step.Key, " ", step.Unfilled, step.Trims))
+		got = append(got, fmt.Sprint(step.Key, " ", step.UnmanagedContent, step.RemovesOwnPart))
 	}
 	if want := []string{"/found true false", "/ours false false", "/found false false", "/ours false true"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)

@@ -15,20 +15,20 @@ import (
 type Step struct {
 	// Thing may stand for several of one job, such as packages that were installed together.
 	*Thing
-	// Repeat marks a step that is only there for its Prods, since an earlier one has made the thing.
+	// Repeat marks a step that is only there for its Triggers, since an earlier one has made the thing.
 	Repeat bool
-	// Prods are flags of the spec, such as restart, that were last set at this point.
-	Prods []string
-	// Lacks says what keeps the thing from being made: fields that the log does not keep, its own or its holder's.
-	Lacks []string
-	// Had is the file or directory that the thing is, or is a part of. It is nil if the log does not describe it, or another step does.
-	Had *Node
-	// Unfilled marks a file that was found with content, of which no job has written any.
-	Unfilled bool
-	// Trims marks a part of a file whose whole content an earlier step writes. To remove it takes nothing that is not the replay's own.
-	Trims bool
+	// Triggers are flags of the spec, such as restart, that were last set at this point.
+	Triggers []string
+	// Blockers are the fields that the log does not keep and the thing cannot be made without: its own, or those of its file.
+	Blockers []string
+	// Node is the file or directory that the thing is, or is a part of. It is nil if the log does not describe it, or another step does.
+	Node *Node
+	// UnmanagedContent marks a file that was found with content, of which no job has written any.
+	UnmanagedContent bool
+	// RemovesOwnPart marks a part of a file whose whole content an earlier step writes. To remove it takes nothing that is not the replay's own.
+	RemovesOwnPart bool
 
-	at place
+	at position
 }
 
 // Steps lists what brings a host to this state, in order.
@@ -49,35 +49,35 @@ func (h Host) Steps() (steps []Step) {
 		}
 		lacking[thing.Name] = kinds.Without(thing.Missing, thing.effect.Spares)
 		all = append(all, Step{
-			Thing: thing, Had: nodes[thing], at: thing.place,
-			Unfilled: thing.cameFilled() && !written[thing.Name] && !hasParts[thing.Name],
-			Trims:    thing.Verb != schemas.Sets && written[schemas.Whole(thing.Name)],
+			Thing: thing, Node: nodes[thing], at: thing.position,
+			UnmanagedContent: thing.foundWithContent() && !written[thing.Name] && !hasParts[thing.Name],
+			RemovesOwnPart:   thing.Verb != schemas.Sets && written[schemas.Whole(thing.Name)],
 		})
-		for _, field := range slices.Sorted(maps.Keys(thing.prods)) {
-			all = append(all, Step{Thing: thing, Repeat: true, Prods: []string{field}, at: thing.prods[field]})
+		for _, field := range slices.Sorted(maps.Keys(thing.triggers)) {
+			all = append(all, Step{Thing: thing, Repeat: true, Triggers: []string{field}, at: thing.triggers[field]})
 		}
 	}
 	slices.SortStableFunc(all, func(a, b Step) int { return a.at.compare(b.at) })
 	for _, step := range all {
 		// A line must not create the file whose content is missing.
 		holder, _, _ := strings.Cut(step.Name, "//")
-		step.Lacks = slices.Concat(lacking[step.Name], kinds.Without(lacking[holder], lacking[step.Name]))
-		if len(steps) == 0 || !steps[len(steps)-1].absorb(step) {
+		step.Blockers = slices.Concat(lacking[step.Name], kinds.Without(lacking[holder], lacking[step.Name]))
+		if len(steps) == 0 || !steps[len(steps)-1].merge(step) {
 			steps = append(steps, step)
 		}
 	}
 	return steps
 }
 
-// absorb makes one job of two steps, if it can.
-func (s *Step) absorb(next Step) bool {
+// merge makes one job of two steps, if it can.
+func (s *Step) merge(next Step) bool {
 	if s.Thing == next.Thing {
-		s.Prods = slices.Concat(s.Prods, next.Prods)
+		s.Triggers = slices.Concat(s.Triggers, next.Triggers)
 		return true
 	}
 	list := s.effect.List
 	var these, those []json.RawMessage
-	if list == "" || s.Job != next.Job || s.Verb != next.Verb || !slices.Equal(s.Lacks, next.Lacks) ||
+	if list == "" || s.Job != next.Job || s.Verb != next.Verb || !slices.Equal(s.Blockers, next.Blockers) ||
 		json.Unmarshal(s.Spec[list], &these) != nil || json.Unmarshal(next.Spec[list], &those) != nil {
 		return false
 	}
@@ -94,8 +94,8 @@ func (s Step) With(changes schemas.Fields) Step {
 	return s
 }
 
-// Amendment turns the spec in the claim of Sealed into the step's, with its Prods or without.
-func (s Step) Amendment(prod bool) schemas.Fields {
+// Amendment turns the spec in the claim of Sealed into the step's, with its Triggers or without.
+func (s Step) Amendment(trigger bool) schemas.Fields {
 	kept, amendment := fieldsOf(s.Sealed.Claim.Spec), schemas.Fields{}
 	for field := range kept {
 		if s.Spec[field] == nil {
@@ -108,8 +108,8 @@ func (s Step) Amendment(prod bool) schemas.Fields {
 			amendment[field] = value
 		}
 	}
-	for _, field := range s.Prods {
-		if prod {
+	for _, field := range s.Triggers {
+		if trigger {
 			amendment[field] = json.RawMessage("true")
 		}
 	}

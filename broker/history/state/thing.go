@@ -20,30 +20,30 @@ type Thing struct {
 	Spec schemas.Fields
 	// Missing names the fields that the log does not keep.
 	Missing []string
-	// Job is the last that succeeded. Doubt is a later one that failed, or had not ended.
+	// Job is the last that succeeded. Doubt is a later one that failed or had not ended, and so leaves the thing in doubt.
 	Job, Doubt *Job
 	// Sealed is the job whose claim has the secrets of Spec.
 	Sealed *Job
 
-	effect *schemas.Effect
-	place  place
+	effect   *schemas.Effect
+	position position
 	// origins has the job that last set each field which Job leaves.
 	origins map[string]*Job
-	// authors has the last job of each that has settled the thing.
+	// authors has the last job of each author that has set the thing.
 	authors map[author]*Job
-	// prods has where each last happened.
-	prods map[string]place
-	// turns are the jobs that changed the thing's slot, ended it or brought it back.
-	turns []*Job
+	// triggers has the position at which each restart or reload last happened.
+	triggers map[string]position
+	// transitions are the jobs that changed the thing's slot, ended it or brought it back.
+	transitions []*Job
 }
 
-// place is a point in the recorded order: one effect of one job.
-type place struct {
+// position is a point in the recorded order: one effect of one job.
+type position struct {
 	job   *Job
 	index int
 }
 
-func (p place) compare(other place) int {
+func (p position) compare(other position) int {
 	return cmp.Or(p.job.compare(other.job), cmp.Compare(p.index, other.index))
 }
 
@@ -67,8 +67,8 @@ func isDigest(value json.RawMessage) bool {
 	return bytes.HasPrefix(value, []byte(`"`+schemas.DigestPrefix))
 }
 
-// settle takes in a job that has succeeded.
-func (t *Thing) settle(at place, effect *schemas.Effect) {
+// update takes in a job that has succeeded.
+func (t *Thing) update(at position, effect *schemas.Effect) {
 	job, old := at.job, *t
 	t.Kind, t.Key, t.Verb, t.effect = job.Kind, cmp.Or(effect.Key, job.Key), effect.Verb, effect
 	t.Job, t.Sealed, t.Doubt = job, job, nil
@@ -77,36 +77,37 @@ func (t *Thing) settle(at place, effect *schemas.Effect) {
 	t.authors[job.author()] = job
 	t.Spec, t.Missing = fieldsOf(job.Claim.Spec).Amended(effect.Own), slices.Concat(job.Claim.WriteOnly, effect.Unkept)
 	if old.Job == nil {
-		t.place, t.prods = at, map[string]place{}
+		t.position, t.triggers = at, map[string]position{}
 	} else {
 		t.inherit(&old)
 	}
 	if len(effect.Learns) > 0 {
-		left := fieldsOf(job.left)
+		after := fieldsOf(job.after)
 		for field, from := range effect.Learns {
-			if left[from] != nil {
-				t.Spec[field] = left[from]
+			if after[from] != nil {
+				t.Spec[field] = after[from]
 			}
 		}
 	}
-	if bytes.Contains(job.left, []byte(keptModes)) && effect.Verb == schemas.Sets {
-		t.Spec = t.Spec.Amended(schemas.Fields{keptModes: fieldsOf(job.left)[keptModes]})
+	if bytes.Contains(job.after, []byte(keptModes)) && effect.Verb == schemas.Sets {
+		t.Spec = t.Spec.Amended(schemas.Fields{keptModes: fieldsOf(job.after)[keptModes]})
 	}
 	for _, field := range effect.Prods {
 		delete(t.Spec, field)
-		t.prods[field] = at
+		t.triggers[field] = at
 	}
 }
 
 func (t *Thing) inherit(old *Thing) {
 	if t.effect.Slot != old.effect.Slot {
-		t.turns = append(t.turns, t.Job)
+		t.transitions = append(t.transitions, t.Job)
 	}
 	t.origins = make(map[string]*Job, len(t.effect.Leaves))
 	for _, field := range t.effect.Leaves {
 		t.origins[field] = cmp.Or(old.origins[field], old.Job)
 		if value := old.Spec[field]; value != nil {
-			if t.Spec[field] = value; isDigest(value) {
+			t.Spec[field] = value
+			if isDigest(value) {
 				t.Sealed = t.origins[field]
 			}
 		}
@@ -116,11 +117,11 @@ func (t *Thing) inherit(old *Thing) {
 	}
 }
 
-// restsOn lists the jobs without which a fold would make something else of the thing. Some are nil.
-func (t *Thing) restsOn() []*Job {
-	jobs := slices.Concat([]*Job{t.place.job, t.Job, t.Doubt}, t.turns, slices.Collect(maps.Values(t.origins)))
+// dependencies lists the jobs without which a fold would make something else of the thing. Some are nil.
+func (t *Thing) dependencies() []*Job {
+	jobs := slices.Concat([]*Job{t.position.job, t.Job, t.Doubt}, t.transitions, slices.Collect(maps.Values(t.origins)))
 	jobs = slices.AppendSeq(jobs, maps.Values(t.authors))
-	for _, at := range t.prods {
+	for _, at := range t.triggers {
 		jobs = append(jobs, at.job)
 	}
 	return jobs

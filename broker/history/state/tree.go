@@ -14,7 +14,7 @@ import (
 type tree struct {
 	root node
 	// latest has the last job that succeeded, for each author and each way to the machine.
-	latest map[visit]*Job
+	latest map[route]*Job
 	// touched has the things that each job is a part of, those that have ended too.
 	touched map[*Job][]*Thing
 }
@@ -26,7 +26,16 @@ type node struct {
 	thing, displaced *Thing
 }
 
-func newTree() *tree { return &tree{latest: map[visit]*Job{}, touched: map[*Job][]*Thing{}} }
+// newTree applies the jobs as they stood at a moment.
+func newTree(jobs []*Job, at time.Time) *tree {
+	t := &tree{latest: map[route]*Job{}, touched: map[*Job][]*Thing{}}
+	for _, job := range jobs {
+		if within(job.Claimed, at) {
+			t.apply(job, at)
+		}
+	}
+	return t
+}
 
 func (t *tree) find(name string) *node {
 	n := &t.root
@@ -67,27 +76,26 @@ func (t *tree) latestOf(chosen Choice) (latest *Job) {
 	return latest
 }
 
-// apply takes in a job as it stood at a moment.
 func (t *tree) apply(job *Job, at time.Time) {
 	succeeded := !job.Ended.IsZero() && within(job.Ended, at) && job.Failure == nil
 	if succeeded {
-		t.latest[visit{job.author(), job.Claim.Pool, job.Machine}] = job
+		t.latest[route{job.author(), job.Claim.Pool, job.Machine}] = job
 	}
 	for i := range job.Claim.Effects {
 		effect := &job.Claim.Effects[i]
 		if n := t.find(effect.Thing); succeeded {
-			t.succeed(n, place{job, i}, effect)
+			t.succeed(n, position{job, i}, effect)
 		} else {
-			t.doubt(n, place{job, i}, effect)
+			t.markInDoubt(n, position{job, i}, effect)
 		}
 	}
 	if succeeded && job.adopts && job.Claim.Resource != nil {
-		t.disown(job)
+		t.dropUnlisted(job)
 	}
 }
 
-// disown ends what an adoption's resource had set and lists no longer, such as a package that was removed by hand.
-func (t *tree) disown(adoption *Job) {
+// dropUnlisted ends what an adoption's resource had set and lists no longer, such as a package that was removed by hand.
+func (t *tree) dropUnlisted(adoption *Job) {
 	t.root.eachBeneath(func(n *node) {
 		if n.thing == nil || n.thing.Verb != schemas.Sets || n.thing.Job == adoption {
 			return
@@ -98,7 +106,7 @@ func (t *tree) disown(adoption *Job) {
 	})
 }
 
-func (t *tree) succeed(n *node, at place, effect *schemas.Effect) {
+func (t *tree) succeed(n *node, at position, effect *schemas.Effect) {
 	job := at.job
 	switch effect.Verb {
 	case schemas.Releases:
@@ -110,28 +118,28 @@ func (t *tree) succeed(n *node, at place, effect *schemas.Effect) {
 			end(&n.thing, job)
 			end(&n.displaced, job)
 			n.thing = new(*former)
-			n.thing.turns, n.thing.prods = slices.Clone(former.turns), maps.Clone(former.prods)
-			for _, part := range n.thing.restsOn() {
+			n.thing.transitions, n.thing.triggers = slices.Clone(former.transitions), maps.Clone(former.triggers)
+			for _, part := range n.thing.dependencies() {
 				t.touched[part] = append(t.touched[part], n.thing)
 			}
-			n.reviveAbove(job)
+			n.endRemovalsAbove(job)
 		}
 	default:
 		old := n.thing
-		n.makeWay(job, effect)
+		n.supersede(job, effect)
 		if n.thing == nil {
 			n.thing = &Thing{Name: effect.Thing}
 		}
 		if old != nil && old.Verb == effect.Verb && old.Kind == job.Kind {
 			n.thing.authors = old.authors // Two projects may want the same.
 		}
-		n.thing.settle(at, effect)
+		n.thing.update(at, effect)
 		t.touched[job] = append(t.touched[job], n.thing)
 	}
 }
 
-// makeWay ends all that an effect supersedes. Only what is set again keeps its place in the order.
-func (n *node) makeWay(job *Job, effect *schemas.Effect) {
+// supersede ends all that an effect supersedes. Only what is set again keeps its place in the order.
+func (n *node) supersede(job *Job, effect *schemas.Effect) {
 	if old := n.thing; old != nil && (old.Verb != schemas.Sets || effect.Verb != schemas.Sets || old.Kind != job.Kind) {
 		end(&n.thing, job)
 	}
@@ -153,12 +161,12 @@ func (n *node) makeWay(job *Job, effect *schemas.Effect) {
 		}
 	}
 	if effect.Verb == schemas.Sets {
-		n.reviveAbove(job)
+		n.endRemovalsAbove(job)
 	}
 }
 
-// reviveAbove ends the removal of whatever holds a thing that is there.
-func (n *node) reviveAbove(job *Job) {
+// endRemovalsAbove ends the removal of whatever holds a thing that is there.
+func (n *node) endRemovalsAbove(job *Job) {
 	for above := n.parent; above != nil; above = above.parent {
 		if above.thing != nil && above.thing.Verb == schemas.Removes {
 			end(&above.thing, job)
@@ -175,13 +183,13 @@ func (n *node) displace(job *Job) {
 
 func end(thing **Thing, by *Job) {
 	if *thing != nil {
-		(*thing).turns = append((*thing).turns, by)
+		(*thing).transitions = append((*thing).transitions, by)
 		*thing = nil
 	}
 }
 
-// doubt leaves things as they were last known, and marks those that the job may have changed.
-func (t *tree) doubt(n *node, at place, effect *schemas.Effect) {
+// markInDoubt leaves things as they were last known, and marks those that the job may have changed.
+func (t *tree) markInDoubt(n *node, at position, effect *schemas.Effect) {
 	job := at.job
 	mark := func(n *node) {
 		if n.thing != nil {
@@ -191,14 +199,15 @@ func (t *tree) doubt(n *node, at place, effect *schemas.Effect) {
 	}
 	describes := effect.Verb != schemas.Releases && effect.Verb != schemas.Displaces && effect.Verb != schemas.Restores
 	if n.thing == nil && describes {
-		n.thing = &Thing{Name: effect.Thing, Kind: job.Kind, Key: cmp.Or(effect.Key, job.Key), place: at}
+		n.thing = &Thing{Name: effect.Thing, Kind: job.Kind, Key: cmp.Or(effect.Key, job.Key), position: at}
 	}
-	if mark(n); effect.Clears {
+	mark(n)
+	if effect.Clears {
 		n.eachBeneath(mark)
 	}
 }
 
-// markNeeded marks the rest of the jobs, those that the things rest on, and those that keep
+// markNeeded marks the rest of the jobs, those that the things depend on, and those that keep
 // the other effects of any of them from showing again.
 func (t *tree) markNeeded(needed map[string]bool, rest []*Job) {
 	things, seen := t.things(), map[*Thing]bool{}
@@ -215,11 +224,12 @@ func (t *tree) markNeeded(needed map[string]bool, rest []*Job) {
 	}
 	for len(things) > 0 {
 		thing := things[len(things)-1]
-		if things = things[:len(things)-1]; thing == nil || seen[thing] {
+		things = things[:len(things)-1]
+		if thing == nil || seen[thing] {
 			continue
 		}
 		seen[thing] = true
-		for _, job := range thing.restsOn() {
+		for _, job := range thing.dependencies() {
 			if job != nil && !needed[job.ID] {
 				needed[job.ID] = true
 				things = append(things, t.touched[job]...)

@@ -94,13 +94,19 @@ func (j *Job) State() State {
 // Began is Time, less the duration of a job that has ended.
 func (j *Job) Began() time.Time { return j.Time.Add(-time.Duration(j.Duration)) }
 
-// Thing is the kind and the key, such as "file /etc/motd".
-func (j *Job) Thing() string {
-	if j.Key == "" {
-		return j.Kind
-	}
-	return j.Kind + " " + j.Key
+// Thing is what a job is about. Resources of one kind that share a key, such as lines of one file, are one thing.
+type Thing struct {
+	Kind string `json:"kind"`
+	Key  string `json:"key"`
 }
+
+func (t Thing) String() string { return strings.TrimSpace(t.Kind + " " + t.Key) }
+
+// Thing is the job's kind and key.
+func (j *Job) Thing() Thing { return Thing{j.Kind, j.Key} }
+
+// Title is the action and the thing, such as "converge file /etc/motd".
+func (j *Job) Title() string { return fmt.Sprint(j.Action, " ", j.Thing()) }
 
 // Result is the state and its reason, such as "changed (mode)".
 func (j *Job) Result() string {

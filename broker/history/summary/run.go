@@ -16,15 +16,28 @@ type Progress struct {
 	Total int `json:"total"`
 }
 
+// Period lasts from the start of the first of some jobs to the latest event of any.
+type Period struct {
+	Started time.Time `json:"started"`
+	Latest  time.Time `json:"latest"`
+}
+
+// Cover widens the period.
+func (p *Period) Cover(from, to time.Time) {
+	p.Started = Earlier(p.Started, from)
+	p.Latest = Later(p.Latest, Later(from, to))
+}
+
+// Length is the time between its ends.
+func (p Period) Length() time.Duration { return p.Latest.Sub(p.Started) }
+
 // Run counts the jobs of one invocation of Terraform. Jobs that name no run share one without an id.
 type Run struct {
 	schemas.Run
-	// Started and Latest span the work of its jobs.
-	Started time.Time `json:"started"`
-	Latest  time.Time `json:"latest"`
-	Reads   Progress  `json:"reads"`
-	Changes Progress  `json:"changes"`
-	Jobs    Counts    `json:"jobs"`
+	Period
+	Reads   Progress `json:"reads"`
+	Changes Progress `json:"changes"`
+	Jobs    Counts   `json:"jobs"`
 }
 
 // Add counts a job, which must come only once.
@@ -37,11 +50,6 @@ func (r *Run) Add(job *Job) {
 	if job.State().Ended() {
 		progress.Ended++
 	}
-}
-
-// Cover widens the run's span.
-func (r *Run) Cover(from, to time.Time) {
-	r.Started, r.Latest = Earlier(r.Started, from), Later(r.Latest, Later(from, to))
 }
 
 // ProgressOf is Reads or Changes.

@@ -60,7 +60,7 @@ func TestJobsAndRuns(t *testing.T) {
 	}
 
 	wantRun := Run{
-		Run: run, Started: second(7), Latest: second(19), Reads: Progress{Ended: 3, Total: 6},
+		Run: run, Period: Period{Started: second(7), Latest: second(19)}, Reads: Progress{Ended: 3, Total: 6},
 		Jobs: Counts{Differs: 1, Changed: 1, Queued: 1, Running: 2, Failed: 1},
 	}
 	if counted != wantRun {
@@ -83,14 +83,14 @@ func TestTranscriptHasEachCharacterOnce(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		characters := rapid.SliceOf(rapid.SampledFrom([]string{"a", "b", "\n", "ü", "😀", "\xff"})).Draw(t, "output")
 		asLogged := func(from, to int) string { return string([]rune(strings.Join(characters[from:to], ""))) }
-		transcript, got, furthest := Transcript{}, "", 0
+		transcript, got, furthest := transcript{}, "", 0
 		for range rapid.IntRange(1, 3).Draw(t, "workers") {
 			end := rapid.IntRange(0, len(characters)).Draw(t, "end")
 			for from := 0; from < end; {
 				to := rapid.IntRange(from+1, end).Draw(t, "cut")
 				piece := &schemas.Output{Stream: schemas.Stdout, Offset: int64(len(strings.Join(characters[:from], ""))), Text: asLogged(from, to)}
 				for range rapid.IntRange(1, 2).Draw(t, "copies") {
-					got += transcript.Add(piece)
+					got += transcript.add(piece)
 				}
 				from = to
 			}
@@ -99,7 +99,7 @@ func TestTranscriptHasEachCharacterOnce(t *testing.T) {
 		if want := asLogged(0, furthest); got != want {
 			t.Fatalf("got %q, want %q", got, want)
 		}
-		if other := transcript.Add(&schemas.Output{Stream: schemas.Stderr, Text: "x"}); other != "x" {
+		if other := transcript.add(&schemas.Output{Stream: schemas.Stderr, Text: "x"}); other != "x" {
 			t.Fatalf("stderr has %q", other)
 		}
 	})

@@ -44,7 +44,7 @@ func Print(ctx context.Context, e *engine.Engine, addresses []string, out *outpu
 	fmt.Fprint(out, d)
 	out.Note(notes...)
 	if invalid != nil {
-		return fmt.Errorf("what is printed needs an edit before it is valid:\n%w", invalid)
+		return fmt.Errorf("the printed configuration is not valid until you fix this:\n%w", invalid)
 	}
 	return nil
 }
@@ -68,7 +68,7 @@ func newDraft(instances []*tfjson.StateResource, schemas *tfjson.ProviderSchemas
 			keyword, types = "data", schema.DataSourceSchemas
 		}
 		if types[instance.Type] == nil {
-			return nil, fmt.Errorf("%s: the installed %s has no such type; run init", instance.Address, instance.ProviderName)
+			return nil, fmt.Errorf("%s: the installed %s has no such type; run terraform init or tofu init", instance.Address, instance.ProviderName)
 		}
 		values := engine.Data{Value: instance.AttributeValues}
 		if len(instance.SensitiveValues) > 0 {

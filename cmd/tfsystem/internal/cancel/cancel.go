@@ -14,18 +14,16 @@ import (
 // clockSkew allows for the clocks of workers, which date the outcomes.
 const clockSkew = 5 * time.Minute
 
-// Preview calls each with the jobs that Jobs would stop.
+// Preview calls each with the jobs that Jobs would stop. The query must name no state of a job that has ended.
 func Preview(ctx context.Context, log *history.Log, query summary.Query, each func(*summary.Job) error) error {
-	return query.Jobs(ctx, log, func(job *summary.Job) error {
-		if job.State().Ended() {
-			return nil
-		}
-		return each(job)
-	})
+	if len(query.States) == 0 {
+		query.States = []summary.State{summary.Queued, summary.Running}
+	}
+	return query.Jobs(ctx, log, each)
 }
 
 // Jobs stops the selected jobs, and calls each with them once they have ended.
-// A query by time or state is answered once. Any other also stops the jobs that follow at once.
+// A query by time or state stops only the jobs that match now. Any other also stops those that are queued meanwhile.
 func Jobs(ctx context.Context, log *history.Log, query summary.Query, each func(*summary.Job) error) error {
 	var picks func(*schemas.Job) bool
 	if query.NeedsEvents() {

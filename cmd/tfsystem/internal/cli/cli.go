@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"os"
 	"os/signal"
 	"syscall"
@@ -40,6 +41,8 @@ func Main() int {
 	defer stop()
 	// Any socket that breaks raises this one. A closed standard output shows as an error instead.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	log.SetFlags(0)
+	log.SetPrefix("tfsystem: ")
 	err := newRootCommand().ExecuteContext(ctx)
 	if err == nil {
 		return 0
@@ -49,15 +52,23 @@ func Main() int {
 	}
 	if ctx.Err() == nil && !errors.Is(err, syscall.EPIPE) {
 		// An error may quote a host, a state or a file name.
-		fmt.Fprintln(os.Stderr, "tfsystem:", output.EscapeText(err.Error()))
+		log.Print(output.EscapeText(err.Error()))
 	}
 	return int(exitError)
 }
 
+const rootHelp = `The command-line tool of the system provider for Terraform and OpenTofu.
+
+The provider sends each read or change of a host as a job to a queue. A broker (a NATS server) holds the queue, and a
+worker runs the jobs over SSH. Both are embedded in the provider, unless you set up a shared queue. The history is the
+log of all jobs, and a run is the jobs of one plan or apply. A thing is what a resource manages on a host, such as a file
+or a package, and its kind is the resource's type without "system_". A project is one root module with its state.`
+
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "tfsystem",
-		Short:         "The companion of the system provider for Terraform and OpenTofu",
+		Short:         "The command-line tool of the system provider for Terraform and OpenTofu",
+		Long:          rootHelp,
 		Version:       version.Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -67,8 +78,8 @@ func newRootCommand() *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, command.CommandPath())
 	})
 	addGroup(root, "Getting started:", newInstallCommand())
-	addGroup(root, "From the hosts to the configuration:", newCompareCommand(), newAdoptCommand(), newRecoverCommand(), newConfigCommand())
-	addGroup(root, "What a host keeps:", newManagedCommand(), newRestoreCommand())
+	addGroup(root, "Write configuration from what exists:", newCompareCommand(), newAdoptCommand(), newRecoverCommand(), newConfigCommand())
+	addGroup(root, "Records and backups on a host:", newManagedCommand(), newRestoreCommand())
 	addGroup(root, "Runs and jobs:", newWatchCommand(), newUICommand(), newRunsCommand(), newJobsCommand(), newShowCommand(), newCancelCommand(), newSubmitCommand())
 	addGroup(root, "The history:", newStateCommand(), newReplayCommand(), newHistoryCommand(), newServeCommand())
 	addGroup(root, "A shared queue:", newBrokerCommand(), newWorkerCommand(), newWorkersCommand(), newKeysCommand(), newSetupCommand())
@@ -81,7 +92,17 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	for _, command := range commands {
 		command.GroupID = title
 	}
-	root.AddCommand(commands...)
+	addCommands(root, commands)
+}
+
+// addCommands makes each command refuse arguments, unless it says which it takes.
+func addCommands(parent *cobra.Command, commands []*cobra.Command) {
+	for _, command := range commands {
+		if command.Args == nil {
+			command.Args = cobra.NoArgs
+		}
+		parent.AddCommand(command)
+	}
 }
 
 // An action is what a command does.
@@ -98,9 +119,8 @@ func run(do action) func(*cobra.Command, []string) error {
 
 // withSubcommands makes a misspelt subcommand an error. By default it would print the help and succeed.
 func withSubcommands(command *cobra.Command, subcommands ...*cobra.Command) *cobra.Command {
-	command.Args = cobra.NoArgs
 	command.RunE = func(command *cobra.Command, _ []string) error { return command.Help() }
-	command.AddCommand(subcommands...)
+	addCommands(command, subcommands)
 	return command
 }
 
@@ -114,28 +134,35 @@ func checkArgs(least, most int, advice string) cobra.PositionalArgs {
 	}
 }
 
-func oneFile(command *cobra.Command, args []string) error {
-	if len(args) != 1 {
-		return fmt.Errorf("name one file, or - for standard input; see %s --help", command.CommandPath())
-	}
-	return nil
+// An inputAction is what a command does with the file that is its argument. Messages call that by the name.
+type inputAction func(ctx context.Context, out *output.Console, input io.Reader, name string) error
+
+// readingFile makes a command that takes one file or, for "-", standard input.
+func readingFile(command *cobra.Command, do inputAction) *cobra.Command {
+	command.Args = checkArgs(1, 1, "name one file, or - for standard input")
+	command.RunE = run(func(ctx context.Context, out *output.Console, args []string) error {
+		if args[0] == "-" {
+			return do(ctx, out, interruptible(ctx, command.InOrStdin()), "standard input")
+		}
+		file, err := os.Open(args[0])
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		return do(ctx, out, file, args[0])
+	})
+	return command
 }
 
-// openInput opens a file or, for "-", standard input. It also returns a name for messages.
-func openInput(command *cobra.Command, path string) (input io.ReadCloser, name string, err error) {
-	if path != "-" {
-		input, err = os.Open(path)
-		return input, path, err
-	}
-	// Through a pipe, so that Ctrl-C ends a read from the terminal.
+// interruptible reads through a pipe, so that Ctrl-C ends a read from the terminal.
+func interruptible(ctx context.Context, input io.Reader) io.Reader {
 	reader, writer := io.Pipe()
 	go func() {
-		_, err := io.Copy(writer, command.InOrStdin())
+		_, err := io.Copy(writer, input)
 		writer.CloseWithError(err)
 	}()
-	ctx := command.Context()
 	context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })
-	return reader, "standard input", nil
+	return reader
 }
 
 // completeFlags tells the shell what each flag of the command and its subcommands takes.
@@ -172,12 +199,11 @@ func newInstallCommand() *cobra.Command {
 	var mirror string
 	command := &cobra.Command{
 		Use:   "install",
-		Short: "Put the provider where Terraform and OpenTofu find it",
+		Short: "Install the provider where Terraform and OpenTofu look for it",
 		Long: "Copies " + install.Program + " from the folder of this program to ~/.terraform.d/plugins.\n\n" +
 			"A provider_installation block in the CLI configuration makes Terraform ignore that folder.\n" +
 			"In that case, pass the path of its filesystem_mirror as --dir.",
 		Example: "  tfsystem install\n  tfsystem install --dir /usr/share/terraform/plugins",
-		Args:    cobra.NoArgs,
 		RunE:    func(command *cobra.Command, _ []string) error { return install.Provider(command.OutOrStdout(), mirror) },
 	}
 	command.Flags().StringVar(&mirror, "dir", "", "install into this `folder`, for a filesystem_mirror or init -plugin-dir")

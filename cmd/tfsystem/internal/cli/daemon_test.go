@@ -186,7 +186,7 @@ func TestRotation(t *testing.T) {
 
 	must(t, os.WriteFile(dir+"/keys/broker/worker.users", []byte("a slip of the hand\n"), 0o600))
 	node.Signal(syscall.SIGHUP)
-	if cause := node.AwaitLog("the keys were not reloaded, and the earlier ones still hold")["cause"]; !strings.Contains(cause, "worker.users:1") {
+	if cause := node.AwaitLog("the keys were not reloaded, and the earlier ones stay in use")["cause"]; !strings.Contains(cause, "worker.users:1") {
 		t.Errorf("the cause is %q", cause)
 	}
 	node.AwaitPage("/readyz", "ready")
@@ -210,7 +210,7 @@ func TestMistakesAreExplained(t *testing.T) {
 		"worker --log-level loud":             "must be debug, info, warn or error",
 		"worker --keys SET/worker":            "--server or TFSYSTEM_NATS_URL",
 		"worker --server URL":                 "--keys or TFSYSTEM_KEYS",
-		"worker --server URL --credentials c": "needs --keys beside --credentials",
+		"worker --server URL --credentials c": "needs --keys as well as --credentials",
 		"keys init --keys SET":                "never overwritten",
 		"keys retire pool --keys SET":         "name one of provider, worker, auditor, broker, or none",
 		"keys rotate --keys SET/worker":       "needs the whole set",

@@ -27,7 +27,6 @@ func daemonCommand(command *cobra.Command, serve func(context.Context, *daemon.D
 	flags.StringVar(&address, "http", "", "serve /healthz, /readyz and /metrics, without a login, on this `address`")
 	flags.StringVar(&format, "log-format", "text", "the log's `format`: text or json")
 	flags.StringVar(&level, "log-level", "info", "the lowest `level` to log: debug, info, warn or error")
-	command.Args = cobra.NoArgs
 	command.RunE = run(func(ctx context.Context, out *output.Console, _ []string) error {
 		log, err := newLog(out.Stderr, format, level)
 		if err != nil {
@@ -64,24 +63,24 @@ func newBrokerCommand() *cobra.Command {
 	var config server.Config
 	command := &cobra.Command{
 		Use:   "broker --dir FOLDER --listen HOST:PORT",
-		Short: "Run a node of a shared queue",
-		Long: "Runs a NATS server that keeps the jobs and the history, alone or as one of three or more nodes.\n\n" +
-			"A single node makes its keys at its first start. The nodes of a cluster share one set, from tfsystem keys init.\n" +
+		Short: "Run a broker of a shared queue",
+		Long: "Runs a NATS server that keeps the jobs and the history, alone or as a node in a cluster of three or more.\n\n" +
+			"A single broker makes its keys at its first start. The nodes of a cluster share one set, from tfsystem keys init.\n" +
 			"SIGHUP reloads the lists of logins that it accepts.",
 		Example: "  tfsystem broker --dir queue --listen 127.0.0.1:4222\n" +
 			"  tfsystem broker --dir queue --listen :4222 --keys keys --name nats1 \\\n" +
 			"    --cluster-listen :6222 --peers nats1:6222,nats2:6222,nats3:6222",
 	}
 	flags := command.Flags()
-	flags.StringVar(&config.Dir, "dir", "", "the `folder` for the streams")
-	flags.StringVar(&config.Listen, "listen", "", "the `address` for providers and workers")
+	flags.StringVar(&config.Dir, "dir", "", "the `folder` that stores the jobs and the history")
+	flags.StringVar(&config.Listen, "listen", "", "the `address` that providers and workers connect to")
 	flags.StringVar((*string)(&config.Keys), "keys", "", "the `folder` that holds the broker's key folder (default keys in --dir)")
 	flags.StringVar(&config.Name, "name", "", "this node's permanent `name` in a cluster (default its last one, or else the machine's name and cluster port)")
-	flags.StringVar(&config.ClusterListen, "cluster-listen", "", "the `address` for the other nodes")
-	flags.StringSliceVar(&config.Peers, "peers", nil, "the cluster `addresses` of the nodes, with commas between; this one's may be among them")
-	flags.Int64Var(&config.MaxJobs, "max-jobs", server.DefaultMaxJobs, "refuse new jobs while this `number` are unfinished")
-	flags.StringSliceVar(&config.TLSNames, "tls-name", nil, "a further `name` for the certificate, for clients other than tfsystem; may be repeated")
-	flags.StringVar(&config.CertFile, "tls-cert", "", "show clients the certificate in this `file`, in place of one signed by the CA in --keys")
+	flags.StringVar(&config.ClusterListen, "cluster-listen", "", "the `address` that the other nodes connect to")
+	flags.StringSliceVar(&config.Peers, "peers", nil, "the comma-separated --cluster-listen `addresses` of the nodes, which may include this one's")
+	flags.Int64Var(&config.MaxJobs, "max-jobs", server.DefaultMaxJobs, "refuse new jobs while this `number` of jobs is unfinished")
+	flags.StringSliceVar(&config.TLSNames, "tls-name", nil, "an extra `name` for the certificate, for clients other than tfsystem; may be repeated")
+	flags.StringVar(&config.CertFile, "tls-cert", "", "show clients the certificate in this `file`, instead of one signed by the CA in --keys")
 	flags.StringVar(&config.KeyFile, "tls-key", "", "the `file` with that certificate's key")
 	command.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	return daemonCommand(command, func(ctx context.Context, d *daemon.Daemon) error {
@@ -103,7 +102,7 @@ func newWorkerCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "worker --server URL --keys FOLDER",
 		Short: "Run the jobs of a shared queue",
-		Long: "Takes its share of a pool's hosts, and runs their jobs over SSH.\n\n" +
+		Long: "Joins a pool, which is a named group of workers that divide the hosts among them, and runs its hosts' jobs over SSH.\n\n" +
 			"Jobs may bring their own credentials. The worker uses its own only for the hosts that --allow names.\n" +
 			"It waits for brokers that are unreachable, but exits if they refuse its key.\n" +
 			"SIGTERM drains it: it starts no more jobs, and hands its hosts to the other workers.",
@@ -114,18 +113,18 @@ func newWorkerCommand() *cobra.Command {
 	connection.addFlags(command, keys.Worker)
 	flags := command.Flags()
 	flags.StringVar(&membership.Pool, "pool", "default", "the `name` of the pool to serve")
-	flags.DurationVar(&membership.Drain, "drain", 20*time.Second, "the `time` that running jobs get to end, once the worker is told to stop")
+	flags.DurationVar(&membership.Drain, "drain", 20*time.Second, "the `time` that running jobs get to finish, once the worker is told to stop")
 	flags.StringArrayVar(&config.Allow, "allow", nil, "hosts for which the worker may use its own credentials: a `pattern` with * and ?, or a CIDR; may be repeated")
 	flags.StringVar(&config.SSHConfig, "ssh-config", "", "the worker's SSH client configuration `file` (default as for ssh)")
 	flags.StringVar(&sudoPasswordFile, "sudo-password-file", "", "a `file` with the worker's own sudo password")
-	flags.IntVar(&config.MaxJobs, "max-jobs", 0, "run at most this `number` of jobs at once (default no limit but that of each host)")
+	flags.IntVar(&config.MaxJobs, "max-jobs", 0, "run at most this `number` of jobs at once (default: limited only by each host's SSH sessions)")
 	return daemonCommand(command, func(ctx context.Context, d *daemon.Daemon) error {
 		remote, err := connection.remote()
 		switch {
 		case err != nil:
 			return err
 		case remote.Keys == "":
-			return errors.New("a worker needs --keys beside --credentials, for the pool key that decrypts jobs")
+			return errors.New("a worker needs --keys as well as --credentials, for the pool key that decrypts jobs")
 		case membership.Drain < 0:
 			return errors.New("--drain cannot be negative")
 		}
@@ -148,10 +147,9 @@ func newSetupCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "setup --server URL --keys FOLDER",
 		Short: "Create the streams on a NATS cluster of your own",
-		Long: "Creates the streams that are missing. Of those that exist it changes only --max-jobs, so it is safe to repeat.\n\n" +
-			"tfsystem broker needs none of this. tfsystem keys users prints the users for the cluster's configuration.",
+		Long: "Creates the streams that are missing. In those that exist it changes only --max-jobs, so it is safe to repeat.\n\n" +
+			"tfsystem broker does this by itself. tfsystem keys users prints the users for the cluster's configuration.",
 		Example: "  tfsystem setup --server tls://nats.internal:4222 --keys keys/broker",
-		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			remote, err := connection.remote()
 			switch {
@@ -174,6 +172,6 @@ func newSetupCommand() *cobra.Command {
 	}
 	connection.addFlags(command, keys.Broker)
 	command.Flags().IntVar(&layout.Replicas, "replicas", 0, "the `number` of copies of each new stream (default 3 in a cluster, or else 1)")
-	command.Flags().Int64Var(&layout.MaxJobs, "max-jobs", server.DefaultMaxJobs, "refuse new jobs while this `number` are unfinished")
+	command.Flags().Int64Var(&layout.MaxJobs, "max-jobs", server.DefaultMaxJobs, "refuse new jobs while this `number` of jobs is unfinished")
 	return command
 }

@@ -18,57 +18,46 @@ import (
 // errBlank keeps a shell variable that is not set from selecting everything.
 var errBlank = errors.New("it is empty")
 
-// nameFlag is a string flag that cannot be empty.
-type nameFlag string
-
-func (*nameFlag) Type() string     { return "name" }
-func (f *nameFlag) String() string { return string(*f) }
-
-func (f *nameFlag) Set(text string) error {
-	switch {
-	case text == "":
-		return errBlank
-	case *f != "":
-		return errors.New("it takes one value, and is given twice")
-	}
-	*f = nameFlag(text)
-	return nil
+// addNameFlag adds a string flag that cannot be empty, or be given twice.
+func addNameFlag(command *cobra.Command, value *string, name, usage string) {
+	command.Flags().Func(name, usage, func(text string) error {
+		switch {
+		case text == "":
+			return errBlank
+		case *value != "":
+			return errors.New("it takes one value, and is given twice")
+		}
+		*value = text
+		return nil
+	})
 }
 
-type statusFlag []summary.State
-
-func (*statusFlag) Type() string   { return "statuses" }
-func (*statusFlag) String() string { return "" }
-
-const statusNames = "queued, running, changed, unchanged, differs or failed"
-
-func (f *statusFlag) Set(text string) error {
-	for name := range strings.SplitSeq(text, ",") {
-		i := slices.Index(summary.StateNames[:], strings.TrimSpace(name))
-		if i < 0 {
-			return errors.New("want " + statusNames)
+func addStatusFlag(command *cobra.Command, states *[]summary.State) {
+	const names = "queued, running, changed, unchanged, differs or failed"
+	command.Flags().Func("status", "only jobs with one of these comma-separated `statuses`: "+names, func(text string) error {
+		for name := range strings.SplitSeq(text, ",") {
+			i := slices.Index(summary.StateNames[:], strings.TrimSpace(name))
+			if i < 0 {
+				return errors.New("want " + names)
+			}
+			*states = append(*states, summary.State(i))
+			if summary.State(i) == summary.Unchanged {
+				*states = append(*states, summary.Differs) // A read that found drift has changed nothing.
+			}
 		}
-		*f = append(*f, summary.State(i))
-		if summary.State(i) == summary.Unchanged {
-			*f = append(*f, summary.Differs) // A read that found drift has changed nothing.
-		}
-	}
-	return nil
+		return nil
+	})
 }
 
-// timeHelp ends the help of a command that has a timeFlag.
-const timeHelp = "A time is an age (90s, 2h, 30d, 1d12h), a local date or time (2026-03-02, '2026-03-02 09:14'), or in RFC 3339."
+const timeHelp = "\n\nA time is an age (90s, 2h, 30d, 1d12h), a local date or time (2026-03-02, '2026-03-02 09:14'), or an RFC 3339 timestamp."
 
-// timeFlag is a flag that names a moment. It is zero unless given.
-type timeFlag time.Time
-
-func (*timeFlag) Type() string   { return "time" }
-func (*timeFlag) String() string { return "" }
-
-func (f *timeFlag) Set(text string) error {
-	moment, err := parseTime(text, time.Now())
-	*f = timeFlag(moment)
-	return err
+// addTimeFlag leaves the moment zero unless the flag is given. It ends the command's help with timeHelp.
+func addTimeFlag(command *cobra.Command, moment *time.Time, name, usage string) {
+	command.Long = strings.TrimSuffix(command.Long, timeHelp) + timeHelp
+	command.Flags().Func(name, usage, func(text string) (err error) {
+		*moment, err = parseTime(text, time.Now())
+		return err
+	})
 }
 
 var (
@@ -114,5 +103,5 @@ func readSecret(flag, path string, oneLine bool) (string, error) {
 }
 
 func addJSONFlag(command *cobra.Command, asJSON *bool) {
-	command.Flags().BoolVar(asJSON, "json", false, "print one JSON object a line")
+	command.Flags().BoolVar(asJSON, "json", false, "print one JSON object per line")
 }

@@ -148,7 +148,7 @@ func TestFinishedJobs(t *testing.T) {
 	expectError(t, "given twice", "jobs", "--host", "db", "--host", "web")
 	expectError(t, "want queued, running", "jobs", "--status", "ok")
 	expectError(t, "is before --since", "runs", "--since", "1h", "--until", "2h")
-	expectError(t, "does not go with", "jobs", "--data-dir", ".tfsystem", "--keys", "keys")
+	expectError(t, "cannot be used with", "jobs", "--data-dir", ".tfsystem", "--keys", "keys")
 }
 
 // writeWatcher passes on each write.
@@ -181,8 +181,8 @@ func TestJobsUnderWay(t *testing.T) {
 	}
 	expectError(t, "is empty", "cancel", "")
 	expectError(t, "is empty", "cancel", "--host", "", "--kind", "cmd")
-	expectError(t, "--all does not go with", "cancel", "--all", "--host", "db")
-	expectError(t, "somebody else's", "cancel", "--run", "last")
+	expectError(t, "--all cannot be used with", "cancel", "--all", "--host", "db")
+	expectError(t, "another user's", "cancel", "--run", "last")
 	expectOutput(t, `^TIME.*\n(.* running.*\n){3}$`, "cancel", "--all", "--dry-run")
 	expectOutput(t, `^No such unfinished jobs`, "cancel", "--all", "--status", "queued")
 	awaitOutput(t, ` wait `, "jobs", "--events", "--host", "db") // That does not make it a later job.

@@ -14,8 +14,8 @@ import (
 	"terraform.local/tfsystem/broker/history"
 	"terraform.local/tfsystem/broker/history/summary"
 	"terraform.local/tfsystem/broker/keys"
+	"terraform.local/tfsystem/cmd/internal/queue"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/output"
-	"terraform.local/tfsystem/cmd/tfsystem/internal/queue"
 )
 
 const (
@@ -29,10 +29,10 @@ type connection struct{ server, keys, credentials, caFile string }
 
 func (c *connection) addFlags(command *cobra.Command, role keys.Role) {
 	flags := command.Flags()
-	flags.StringVar(&c.server, "server", "", "the brokers' `URLs`, with commas between (default $"+broker.URLVariable+")")
+	flags.StringVar(&c.server, "server", "", "the comma-separated `URLs` of a shared queue's brokers (default $"+broker.URLVariable+")")
 	flags.StringVar(&c.keys, "keys", "", "the `folder` of a role's keys, such as keys/"+string(role)+" (default $"+broker.KeysVariable+")")
-	flags.StringVar(&c.credentials, "credentials", "", "a NATS .creds `file`, in place of the login in --keys")
-	flags.StringVar(&c.caFile, "ca-file", "", "a `file` of CA certificates for the brokers, in place of the one in --keys")
+	flags.StringVar(&c.credentials, "credentials", "", "a NATS .creds `file`, instead of the login in --keys")
+	flags.StringVar(&c.caFile, "ca-file", "", "a `file` of CA certificates for the brokers, instead of the one in --keys")
 }
 
 // remote reads the variables late, so that the help cannot show a password from the URL.
@@ -62,12 +62,12 @@ func (s *source) addFlags(command *cobra.Command, role keys.Role) {
 	s.connection.addFlags(command, role)
 }
 
-// queue makes the choice. --data-dir outranks the environment.
+// queue makes the choice. --data-dir overrides the environment.
 func (s *source) queue() (queue.Queue, error) {
 	hasServerFlags := s.connection != connection{}
 	switch {
 	case hasServerFlags && s.dataDir != "":
-		return nil, errors.New("--data-dir names an embedded history, so it does not go with the flags of a shared queue")
+		return nil, errors.New("--data-dir names an embedded history, so it cannot be used with --server, --keys, --credentials or --ca-file")
 	case hasServerFlags || s.dataDir == "" && os.Getenv(broker.URLVariable) != "":
 		remote, err := s.connection.remote()
 		return queue.Shared{Remote: remote, CommandKeys: remote.Keys}, err
@@ -83,19 +83,17 @@ type selection struct {
 
 func (s *selection) addFlags(command *cobra.Command, role keys.Role) {
 	s.addEventFlags(command, role)
-	command.Flags().Var((*statusFlag)(&s.query.States), "status", "only jobs with one of these `statuses`, with commas between: "+statusNames)
+	addStatusFlag(command, &s.query.States)
 }
 
 func (s *selection) addEventFlags(command *cobra.Command, role keys.Role) {
 	s.source.addFlags(command, role)
-	flags, query := command.Flags(), &s.query
-	flags.Var((*nameFlag)(&query.Host), "host", "only this `host`, as the configuration names it")
-	flags.Var((*nameFlag)(&query.Kind), "kind", "only this `kind`, such as file or cmd")
-	flags.Var((*nameFlag)(&query.Run), "run", "only the run with this `id`, or "+lastRun)
-	flags.Var((*nameFlag)(&query.Project), "project", "only the project with this `name`")
-	flags.Var((*timeFlag)(&query.Since), "since", "nothing before this time")
-	flags.Var((*timeFlag)(&query.Until), "until", "nothing after this time")
-	command.Long += "\n\n" + timeHelp
+	addNameFlag(command, &s.query.Host, "host", "only this `host`, as the configuration names it")
+	addNameFlag(command, &s.query.Kind, "kind", "only this `kind`, such as file or cmd")
+	addNameFlag(command, &s.query.Run, "run", "only the run with this `id`, or "+lastRun+" for the latest")
+	addNameFlag(command, &s.query.Project, "project", "only the project with this `name`")
+	addTimeFlag(command, &s.query.Since, "since", "nothing before this `time`")
+	addTimeFlag(command, &s.query.Until, "until", "nothing after this `time`")
 }
 
 // takeJob reads the arguments of a command that may name one job.
@@ -110,8 +108,16 @@ func (s *selection) takeJob(command *cobra.Command, args []string) error {
 	return cobra.MaximumNArgs(1)(command, args)
 }
 
-// withHistory opens the history for use, and completes the query.
-func (s *selection) withHistory(ctx context.Context, use func(queue.Queue, *history.Log) error) error {
+// A historyAction is what a command does with the open history of a queue.
+type historyAction func(ctx context.Context, out *output.Console, from queue.Queue, log *history.Log) error
+
+// runOnHistory makes a RunE that opens the history for an action.
+func (s *selection) runOnHistory(do historyAction) func(*cobra.Command, []string) error {
+	return run(func(ctx context.Context, out *output.Console, _ []string) error { return s.withHistory(ctx, out, do) })
+}
+
+// withHistory opens the history for an action, and completes the query.
+func (s *selection) withHistory(ctx context.Context, out *output.Console, do historyAction) error {
 	query := &s.query
 	if !query.Until.IsZero() && query.Until.Before(query.Since) {
 		return fmt.Errorf("--until (%s) is before --since (%s)", output.Time(query.Until), output.Time(query.Since))
@@ -135,5 +141,5 @@ func (s *selection) withHistory(ctx context.Context, use func(queue.Queue, *hist
 			query.Run = job.Run.ID
 		}
 	}
-	return use(from, log)
+	return do(ctx, out, from, log)
 }

@@ -14,7 +14,7 @@ import (
 
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/broker/keys"
-	"terraform.local/tfsystem/cmd/tfsystem/internal/queue"
+	"terraform.local/tfsystem/cmd/internal/queue"
 	"terraform.local/tfsystem/deploy/lab/scenario"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
@@ -93,20 +93,22 @@ func TestWatch(t *testing.T) {
 	}
 
 	// As in an apply, one broker reads and a later one changes.
-	planner, stop, err := queue.Embedded(".tfsystem").Connect(t.Context())
+	planning := &queue.Clients{Context: t.Context()}
+	planner, err := planning.Embed(".tfsystem")
 	must(t, err)
 	do(planner, schemas.Observe, kinds.Dir{Path: dir}, "web")
-	stop()
+	planning.Close()
 	first := watch.await(`Run (\w+) `)
-	applier, stop, err := queue.Embedded(".tfsystem").Connect(t.Context())
+	clients := &queue.Clients{Context: t.Context()}
+	applier, err := clients.Embed(".tfsystem")
 	must(t, err)
-	defer stop()
+	defer clients.Close()
 	var applying sync.WaitGroup
 	applying.Go(func() {
 		do(applier, schemas.Converge, kinds.Command{Command: "until [ -e go ]; do sleep 0.1; done; exit 3", Dir: dir}, "db\x1b[2J")
 	})
 	watch.await(`reads 1/1, changes 0/1; hosts: 1 done, 1 running, 0 failed\n`)
-	watch.await(`waiting \S+: db\\x1b\[2J: cmd until: (running|the host is at work)\n`)
+	watch.await(`waiting \S+: db\\x1b\[2J: cmd until: (running|running on the host)\n`)
 	must(t, os.WriteFile("go", nil, 0o600))
 	applying.Wait()
 	watch.await(`failed: db\\x1b\[2J: cmd until: exit code 3`)

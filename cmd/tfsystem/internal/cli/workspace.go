@@ -21,9 +21,11 @@ import (
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
+const loginHelp = "\n\nIt logs in with the settings of the provider block in the current folder or, without one, as ssh would."
+
 func addEngineFlag(command *cobra.Command, options *engine.Options) {
 	command.Flags().StringVar(&options.Program, "engine", "",
-		"terraform, tofu, or the path of either `program` (default $TFSYSTEM_ENGINE, or the one that this folder was used with)")
+		"terraform, tofu, or the path of either `program` (default $TFSYSTEM_ENGINE, or the one that was used in this folder)")
 }
 
 // addPlanFlag adds a flag that is passed on to plans. All share one list, since the last -var or -var-file wins.
@@ -36,11 +38,11 @@ func addPlanFlag(command *cobra.Command, options *engine.Options, name, usage st
 
 func addVariableFlags(command *cobra.Command, options *engine.Options) {
 	addEngineFlag(command, options)
-	addPlanFlag(command, options, "var", "set an input variable, as `NAME=VALUE`; repeatable")
-	addPlanFlag(command, options, "var-file", "read input variables from this `file`; repeatable")
+	addPlanFlag(command, options, "var", "set an input variable, as `NAME=VALUE`; may be repeated")
+	addPlanFlag(command, options, "var-file", "read input variables from this `file`; may be repeated")
 }
 
-// addWorkspaceFlags adds those that say how to read the provider block, and those of a queue, which outrank it.
+// addWorkspaceFlags adds those that say how to read the provider block, and those of a queue, which override it.
 func addWorkspaceFlags(command *cobra.Command, options *workspace.Options) {
 	var s source
 	addVariableFlags(command, &options.Engine)
@@ -55,7 +57,7 @@ func addWorkspaceFlags(command *cobra.Command, options *workspace.Options) {
 
 func addProjectFlags(command *cobra.Command, projects *workspace.Projects) {
 	flags := command.Flags()
-	flags.Func("project", "act on the things of the project with this `name`; repeatable (default that of the current folder)", func(name string) error {
+	flags.Func("project", "act on the things of the project with this `name`; may be repeated (default that of the current folder)", func(name string) error {
 		if name == "" {
 			return errBlank
 		}
@@ -78,7 +80,7 @@ func addGenerateFlags(command *cobra.Command, options *generate.Options) {
 
 // addSudoFlag leaves sudo nil unless the flag is given.
 func addSudoFlag(command *cobra.Command, sudo **bool, usage string) {
-	command.Flags().BoolFunc("sudo", usage+" (default as the provider block says)", func(text string) error {
+	command.Flags().BoolFunc("sudo", usage+" (default from the provider block)", func(text string) error {
 		value, err := strconv.ParseBool(text)
 		*sudo = &value
 		return err
@@ -90,10 +92,9 @@ func newCompareCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "compare",
 		Short: "Show how the configuration must change to match the hosts, and change it",
-		Long: "Lists each attribute whose configuration differs from what is there, for any provider, and prints the edit as a diff.\n" +
+		Long: "Lists each attribute whose configuration differs from the real object, for any provider, and prints the edit as a diff.\n" +
 			"It changes no host and no state. It exits with 0 if nothing differs, 2 if something does, and 1 on an error.",
 		Example: "  tfsystem compare\n  tfsystem compare --write --var-file prod.tfvars",
-		Args:    cobra.NoArgs,
 		RunE: run(func(ctx context.Context, out *output.Console, _ []string) error {
 			differs, err := options.Run(ctx, out)
 			if differs {
@@ -103,13 +104,13 @@ func newCompareCommand() *cobra.Command {
 		}),
 	}
 	addVariableFlags(command, &options.Engine)
-	addPlanFlag(command, &options.Engine, "target", "plan only this `address` and what it depends on; repeatable")
+	addPlanFlag(command, &options.Engine, "target", "plan only this `address` and what it depends on; may be repeated")
 	addPlanFlag(command, &options.Engine, "parallelism", "let the plan work on this `number` of resources at once")
 	addPlanFlag(command, &options.Engine, "lock-timeout", "wait for this `duration` if the state is locked")
 	addShowPrivateFlag(command, &options.ShowPrivate)
 	flags := command.Flags()
 	flags.BoolVar(&options.Write, "write", false, "make the edits and plan again; undo them if an edited attribute still differs")
-	flags.BoolVar(&options.Refresh, "refresh", true, "ask the hosts; with --refresh=false, compare with the state alone")
+	flags.BoolVar(&options.Refresh, "refresh", true, "read the hosts; with --refresh=false, compare only with the state")
 	flags.BoolVar(&options.JSON, "json", false, "print one JSON object for each difference, and no diff")
 	return command
 }
@@ -120,7 +121,7 @@ func newConfigCommand() *cobra.Command {
 		Use:   "config ADDRESS...",
 		Short: "Print resources of the state as valid configuration, for any provider",
 		Long: "Prints a block for each instance that an address covers, with only what can be configured. Sensitive values become\n" +
-			"variables. It asks no host, and has Terraform or OpenTofu validate what it prints.",
+			"variables. It connects to no host, and has Terraform or OpenTofu validate what it prints.",
 		Example: "  tfsystem config system_file.motd\n" +
 			"  tfsystem config 'aws_instance.web[\"a\"]' module.network > found.tf",
 		Args: checkArgs(1, math.MaxInt, "name a resource, such as system_file.motd; terraform state list shows them"),
@@ -142,8 +143,8 @@ func newAdoptCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "adopt HOST KIND:KEY...",
 		Short: "Print resource and import blocks for what is on a host",
-		Long: "Reads files, packages and other things from a host or an @group, and changes nothing there. It logs in as the provider block in the\n" +
-			"current folder says, or else as ssh would. KIND:KEY is one of:\n\n" + takeover.Forms(),
+		Long: "Reads files, packages and other things from a host or an @group, and changes nothing there. KIND:KEY is one of:\n\n" +
+			takeover.Forms() + loginHelp,
 		Example: "  tfsystem adopt web1 file:/etc/motd user:app > web1.tf\n" +
 			"  tfsystem adopt --sudo @web pkg:nginx service:nginx file:/etc/nginx/nginx.conf > nginx.tf",
 		Args: checkArgs(2, math.MaxInt, "name a host and what to read there, as in: tfsystem adopt web1 file:/etc/motd"),
@@ -163,11 +164,10 @@ func newRecoverCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "recover",
 		Short: "Print the blocks that restore a lost state, from the history",
-		Long: "Prints an import block for each resource of the configuration that the history shows was applied. For all else that\n" +
-			"should still exist, it reads the hosts and prints resource blocks too. One apply then restores the state, runs no command\n" +
+		Long: "Prints an import block for each resource of the configuration that the history shows was applied. For anything else\n" +
+			"that should still exist, it reads the hosts and prints resource blocks too. One apply then restores the state, runs no command\n" +
 			"again and restarts nothing. It leaves out the things of other projects.",
 		Example: "  tfsystem recover > recovered.tf\n  tfsystem recover --var-file prod.tfvars > recovered.tf",
-		Args:    cobra.NoArgs,
 		RunE: run(func(ctx context.Context, out *output.Console, _ []string) error {
 			options.Out = out
 			return options.Recover(ctx, projects)
@@ -184,10 +184,9 @@ func newManagedCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "managed HOST",
 		Short: "List what is managed on a host, and by which project and resource",
-		Long: "Each account on a host keeps a record of what is managed there, and root's is read through sudo. It logs in as the provider\n" +
-			"block in the current folder says, or else as ssh would.\n\n" +
-			"While the record lists a resource, no destroy removes what it manages. If its state is lost, --forget takes it out\n" +
-			"of the record, and changes nothing else.",
+		Long: "Prints the record that an account on a host keeps of what the provider manages there. Use --sudo for root's record.\n\n" +
+			"While the record lists a resource, destroying another resource does not remove what it manages. If a resource's state\n" +
+			"is lost, --forget takes it out of the record, and changes nothing else." + loginHelp,
 		Example: "  tfsystem managed web1\n  tfsystem managed --sudo web1 --forget K7Q2M4XNVD3A",
 		Args:    checkArgs(1, 1, "name a host, as in: tfsystem managed web1"),
 	}
@@ -200,7 +199,7 @@ func newManagedCommand() *cobra.Command {
 	})
 	addWorkspaceFlags(command, &host.Workspace)
 	addSudoFlag(command, &host.Sudo, "act as root, through sudo")
-	command.Flags().StringVar(&forget, "forget", "", "forget the resource with this `id`")
+	command.Flags().StringVar(&forget, "forget", "", "take the resource with this `id` out of the record")
 	return command
 }
 
@@ -210,15 +209,14 @@ func newRestoreCommand() *cobra.Command {
 	var list bool
 	command := &cobra.Command{
 		Use:   "restore HOST PATH",
-		Short: "Put back what a file held before it was overwritten",
-		Long: "A host keeps a copy of each file that an apply overwrites and had not written, for 30 days. This puts one back, with\n" +
-			"its mode and owner. The next plan shows that as drift, so change the configuration too. It logs in as the provider\n" +
-			"block in the current folder says, or else as ssh would.",
+		Short: "Restore a file that an apply overwrote",
+		Long: "When an apply overwrites content that the provider did not write, the host keeps a copy for up to 30 days. This restores\n" +
+			"one, with its mode and owner. The next plan shows that as drift, so change the configuration too." + loginHelp,
 		Example: "  tfsystem restore web1 /etc/motd\n  tfsystem restore --sudo web1 /etc/motd --list\n  tfsystem restore web1 /etc/motd --copy 2",
 		Args:    checkArgs(2, 2, "name a host and a file there, as in: tfsystem restore web1 /etc/motd"),
 		RunE: run(func(ctx context.Context, out *output.Console, args []string) error {
 			if number < 1 {
-				return errors.New("--copy counts from 1, for the newest")
+				return errors.New("--copy must be at least 1, which is the newest copy")
 			}
 			host.Name, host.Out = args[0], out
 			return host.Restore(ctx, kinds.Backup{Path: args[1], Copy: number}, list)
@@ -227,7 +225,7 @@ func newRestoreCommand() *cobra.Command {
 	addWorkspaceFlags(command, &host.Workspace)
 	addSudoFlag(command, &host.Sudo, "act as root, through sudo")
 	command.Flags().BoolVar(&list, "list", false, "list the copies, and change nothing")
-	command.Flags().IntVar(&number, "copy", 1, "the `number` of the copy in that list")
+	command.Flags().IntVar(&number, "copy", 1, "the `number` of the copy to restore, as --list shows it")
 	command.MarkFlagsMutuallyExclusive("list", "copy")
 	return command
 }
@@ -238,12 +236,10 @@ func newReplayCommand() *cobra.Command {
 	login := &options.Login
 	command := &cobra.Command{
 		Use:   "replay --host HOST",
-		Short: "Bring a wiped or new host to what the history says",
-		Long: "Shows how a host differs from what tfsystem state lists, and with --apply, repairs that in the recorded order.\n" +
-			"It acts on the things of the project in the current folder, and logs in as the provider block there says.\n" +
-			"It removes nothing without --delete.\n\n" + timeHelp,
+		Short: "Rebuild a wiped or new host from the history",
+		Long: "Shows how a host differs from what tfsystem state lists, and with --apply, repairs it in the order of the original jobs.\n" +
+			"It acts on the things of the project in the current folder, and removes nothing without --delete." + loginHelp,
 		Example: "  tfsystem replay --host web1\n  tfsystem replay --host web1 --at 2d --onto web9 --apply",
-		Args:    cobra.NoArgs,
 		RunE: run(func(ctx context.Context, out *output.Console, _ []string) (err error) {
 			switch {
 			case options.Host == "":
@@ -266,10 +262,10 @@ func newReplayCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&options.Host, "host", "", "the `host` whose history to replay, as the configuration names it")
 	flags.StringVar(&options.Onto, "onto", "", "replay onto this `host` instead")
-	flags.Var((*timeFlag)(&options.At), "at", "replay the state at this time (default the latest)")
+	addTimeFlag(command, &options.At, "at", "replay the state at this `time` (default the latest)")
 	flags.BoolVar(&options.Apply, "apply", false, "make the changes")
 	flags.BoolVar(&options.Commands, "commands", false, "also run the recorded commands again")
-	flags.BoolVar(&options.Delete, "delete", false, "also remove what the history has as absent or undone, and what purge or exclusive would remove")
+	flags.BoolVar(&options.Delete, "delete", false, "also remove what tfsystem state lists as absent or undone, and what purge or exclusive would remove")
 	flags.DurationVar(&options.Timeout, "timeout", 0, "the time limit of each job (default none)")
 	flags.StringVar(&login.Address, "address", "", "connect to this `[user@]name[:port]` (default the inventory's address, or the recorded one)")
 	flags.StringVar(&login.Pool, "pool", "", "the `pool` of workers that reach the host (default the inventory's, or the recorded one)")
@@ -277,7 +273,7 @@ func newReplayCommand() *cobra.Command {
 	flags.StringVar(&login.KeyFile, "private-key-file", "", "log in with the key in this `file`")
 	flags.StringVar(&login.ConfigFile, "ssh-config", "", "an SSH client configuration `file`, on the worker's machine")
 	flags.StringVar(&passwordFile, "sudo-password-file", "", "a `file` that holds the password for sudo")
-	flags.BoolVar(&login.NoSudo, "no-sudo", false, "use no sudo, where the recorded jobs did")
+	flags.BoolVar(&login.NoSudo, "no-sudo", false, "do not use sudo, even where the recorded jobs did")
 	flags.StringVar(&login.HostKey, "host-key", "", "trust this host `key` or SHA256 fingerprint, and no other")
 	flags.BoolVar(&login.AcceptNewKey, "accept-new-host-key", false, "trust whatever key the host shows first, for this replay only")
 	return command

@@ -20,8 +20,8 @@ func (d *Daemon) Broker(ctx context.Context, config server.Config) error {
 	}
 	defer node.Close()
 	d.log.Info("listening", "address", node.Addr(), "keys", node.Keys(), "version", version.Version)
-	d.monitor.registry.MustRegister(&depths{node: node, seen: map[string]bool{"default": true}})
-	d.monitor.setReadiness(node.Ready)
+	d.registry.MustRegister(&depths{node: node, seen: map[string]bool{"default": true}})
+	d.setReadiness(node.Ready)
 
 	prepared := make(chan error, 1)
 	go func() { prepared <- node.Prepare(ctx) }()
@@ -34,7 +34,7 @@ func (d *Daemon) Broker(ctx context.Context, config server.Config) error {
 			d.log.Info("ready")
 		case <-d.hangups:
 			if err := node.Reload(); err != nil {
-				d.log.Error("the keys were not reloaded, and the earlier ones still hold", "cause", err)
+				d.log.Error("the keys were not reloaded, and the earlier ones stay in use", "cause", err)
 			} else {
 				d.log.Info("reloaded the keys")
 			}

@@ -8,26 +8,33 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 )
 
-// Daemon is the process around a broker or a worker.
+// Daemon is the process around a broker or a worker. It is healthy from the start, and not ready until that says so.
 type Daemon struct {
-	log     *slog.Logger
-	monitor *monitor
-	hangups chan os.Signal
+	log      *slog.Logger
+	registry *prometheus.Registry
+	ready    atomic.Pointer[readiness]
+	hangups  chan os.Signal
 }
 
 // Run calls serve, which returns once ctx ends. If the address is set, it serves health and metrics there.
 func Run(ctx context.Context, log *slog.Logger, address string, serve func(context.Context, *Daemon) error) error {
-	d := &Daemon{log: log, monitor: newMonitor(log), hangups: make(chan os.Signal, 1)}
+	d := &Daemon{log: log, registry: prometheus.NewRegistry(), hangups: make(chan os.Signal, 1)}
+	d.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	d.notReady(errors.New("starting"))
 	signal.Reset(syscall.SIGHUP) // It ends the other commands.
 	signal.Notify(d.hangups, syscall.SIGHUP)
 	// A second Ctrl-C does not wait.
 	defer context.AfterFunc(ctx, func() { signal.Reset(os.Interrupt) })()
 
 	if address != "" {
-		stop, err := d.monitor.listen(address)
+		stop, err := d.listen(address)
 		if err != nil {
 			return fmt.Errorf("--http: %w", err)
 		}
@@ -36,7 +43,7 @@ func Run(ctx context.Context, log *slog.Logger, address string, serve func(conte
 	// The status goes on while a worker drains.
 	running, ended := context.WithCancel(context.WithoutCancel(ctx))
 	defer ended()
-	go d.monitor.notifySystemd(running)
+	go d.notifySystemd(running)
 	if err := serve(ctx, d); ctx.Err() == nil || !errors.Is(err, context.Canceled) {
 		return err
 	}

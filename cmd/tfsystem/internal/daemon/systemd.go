@@ -6,28 +6,24 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"golang.org/x/time/rate"
 )
 
 // notifySystemd keeps the status line of systemctl status the same as /readyz, until ctx ends. Outside a unit it does nothing.
-func (m *monitor) notifySystemd(ctx context.Context) {
+func (d *Daemon) notifySystemd(ctx context.Context) {
 	socket := os.Getenv("NOTIFY_SOCKET")
 	if socket == "" {
 		return
 	}
-	ticker := time.NewTicker(time.Second)
-	defer ticker.Stop()
-	for sent := ""; ; {
+	checks := rate.NewLimiter(rate.Every(time.Second), 1)
+	for sent := ""; checks.Wait(ctx) == nil; {
 		status := "ready"
-		if err := m.check(ctx); err != nil {
+		if err := d.check(ctx); err != nil {
 			status = "not ready: " + strings.ReplaceAll(err.Error(), "\n", " ")
 		}
 		if status != sent && notify(socket, "STATUS="+status) == nil {
 			sent = status
-		}
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return
 		}
 	}
 }

@@ -22,7 +22,7 @@ func (d *Daemon) Worker(ctx context.Context, remote broker.Remote, membership br
 	remote.Log, config.Log = d.log, d.log
 	reminder := rate.Sometimes{Interval: time.Minute}
 	membership.Waiting = func(cause error) {
-		d.monitor.notReady(fmt.Errorf("waiting for the brokers: %w", cause))
+		d.notReady(fmt.Errorf("waiting for the brokers: %w", cause))
 		reminder.Do(func() { d.log.Warn("waiting for the brokers", "cause", cause) })
 	}
 	queue, err := remote.Join(ctx, membership)
@@ -35,7 +35,7 @@ func (d *Daemon) Worker(ctx context.Context, remote broker.Remote, membership br
 	defer context.AfterFunc(ctx, func() {
 		d.log.Info("draining", "running", queue.Status().Running, "within", membership.Drain.String())
 	})()
-	config.Observer = d.monitor.watchWorker(queue.Status)
+	config.Observer = d.watchWorker(queue.Status)
 	return config.Run(ctx, queue, all.Kinds())
 }
 
@@ -50,8 +50,8 @@ type observer struct {
 }
 
 // watchWorker reports on a worker, which must be given the result.
-func (m *monitor) watchWorker(status func() schemas.Worker) worker.Observer {
-	metrics := promauto.With(prometheus.WrapRegistererWith(prometheus.Labels{"pool": status().Pool}, m.registry))
+func (d *Daemon) watchWorker(status func() schemas.Worker) worker.Observer {
+	metrics := promauto.With(prometheus.WrapRegistererWith(prometheus.Labels{"pool": status().Pool}, d.registry))
 	o := &observer{
 		metrics: metrics,
 		ended: metrics.NewCounterVec(prometheus.CounterOpts{Name: "tfsystem_jobs_total", Help: "Jobs that have ended. Only those that failed have a code."},
@@ -60,15 +60,15 @@ func (m *monitor) watchWorker(status func() schemas.Worker) worker.Observer {
 		queueWait: metrics.NewHistogram(seconds("tfsystem_queue_wait_seconds", "Time from when a job was stored to its start.")),
 		lockWait:  metrics.NewHistogram(seconds("tfsystem_lock_wait_seconds", "Time that a job took to get its locks on the host.")),
 	}
-	o.gauge("tfsystem_partitions", "Shares of the pool's hosts that this worker owns, of 64.", func() int { return status().Partitions })
+	o.gauge("tfsystem_partitions", "Partitions that this worker owns, of the 64 that a pool's hosts are hashed to.", func() int { return status().Partitions })
 	o.gauge("tfsystem_jobs_running", "Jobs that this worker has started and not ended.", func() int { return status().Running })
 	o.gauge("tfsystem_jobs_waiting", "Jobs that this worker holds and has not started.", func() int { return status().Waiting })
-	m.setReadiness(func(context.Context) error {
+	d.setReadiness(func(context.Context) error {
 		switch now := status(); {
 		case now.Draining:
 			return errors.New("draining")
 		case !now.InTouch:
-			return errors.New("out of touch with the broker")
+			return errors.New("not in contact with the broker")
 		}
 		return nil
 	})

@@ -31,9 +31,9 @@ func (e *Engine) Evaluate(ctx context.Context, expression string) ([]byte, error
 				return value, nil
 			}
 		case line == "(known after apply)":
-			return nil, errors.New("a value is known only after apply, or is that of a variable that is not set")
+			return nil, errors.New("a value is known only after apply, or comes from a variable that is not set")
 		case line == "(ephemeral value)":
-			return nil, errors.New("a value is ephemeral, and the engine shows it only to the provider")
+			return nil, errors.New("a value is ephemeral, so Terraform and OpenTofu pass it only to the provider")
 		case line != "" && line[0] != ' ': // The indented lines quote source, which may hold secrets.
 			said = append(said, line)
 		}

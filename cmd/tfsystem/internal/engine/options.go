@@ -40,7 +40,7 @@ func (o Options) Find() (*Engine, error) {
 		}
 	}
 	if chosen != "" {
-		return nil, fmt.Errorf("the engine %q is neither on PATH nor the path of a program", chosen)
+		return nil, fmt.Errorf("--engine or TFSYSTEM_ENGINE: %q is neither on PATH nor the path of a program", chosen)
 	}
 	return nil, errors.New("neither terraform nor tofu is on PATH; install one, or name it with --engine")
 }

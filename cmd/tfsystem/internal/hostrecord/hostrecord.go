@@ -18,7 +18,7 @@ import (
 type Host struct {
 	Workspace workspace.Options
 	Name      string
-	// Sudo, if set, outranks the provider's setting.
+	// Sudo, if set, overrides the provider's setting.
 	Sudo *bool
 	Out  *output.Console
 }
@@ -69,7 +69,7 @@ func (h Host) List(ctx context.Context) error {
 		return err
 	}
 	if len(record.Entries) == 0 {
-		h.Out.Note("Nothing is managed there" + otherAccountHint(result) + ".")
+		h.Out.Note("Nothing is managed on that host" + otherAccountHint(result) + ".")
 		return nil
 	}
 	var rows [][]string
@@ -84,7 +84,7 @@ func (h Host) List(ctx context.Context) error {
 func (h Host) Forget(ctx context.Context, id string) error {
 	_, err := h.ask(ctx, h.Name, broker.Request{Action: schemas.Converge, Spec: schemas.Record{Op: schemas.Forget, ID: id}}, nil)
 	if err == nil {
-		h.Out.Line("Forgot %s. Its things stay as they are.", id)
+		h.Out.Line("Took %s out of the record. What it managed is left as it is.", id)
 	}
 	return err
 }
@@ -99,22 +99,22 @@ func (h Host) Restore(ctx context.Context, backup kinds.Backup, list bool) error
 	result, err := h.ask(ctx, subject, request, &found)
 	switch {
 	case schemas.HasCode(err, schemas.CodeNotFound) && !result.Target.Sudo:
-		return fmt.Errorf("%w; for root's, add --sudo", err)
+		return fmt.Errorf("%w; for root's copies, add --sudo", err)
 	case err != nil:
 		return err
 	case len(found.Copies) == 0:
-		h.Out.Note("No copy of it was kept" + otherAccountHint(result) + ".")
+		h.Out.Note("No copy of that file was kept" + otherAccountHint(result) + ".")
 		return nil
 	case list:
 		h.printCopies(found.Copies)
 		return nil
 	}
-	outcome := "is back as it was"
+	outcome := "is restored to what it was"
 	if result.Status == schemas.Unchanged {
-		outcome = "is already as it was"
+		outcome = "is already what it was"
 	}
 	if result.Standing != nil && len(result.Standing.Kept) > 0 {
-		h.Out.Note("What it held until now is the newest copy.")
+		h.Out.Note("The content that this replaced is now the newest copy.")
 	}
 	h.Out.Line("%s %s before %s.", subject, outcome, output.Time(found.Copies[backup.Copy-1].Time))
 	return nil

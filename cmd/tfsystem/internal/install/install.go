@@ -40,7 +40,7 @@ func Provider(out io.Writer, mirror string) error {
 	fmt.Fprintf(out, "Installed %s\n\nRequire it, then run terraform init or tofu init:\n\n"+
 		"  terraform {\n    required_providers {\n      system = { source = %q }\n    }\n  }\n", target, provider.Address)
 	if earlier != nil && !bytes.Equal(earlier, program) {
-		fmt.Fprintf(out, "\nThis replaced another build of %s. Where that was in use, delete its block\n"+
+		fmt.Fprintf(out, "\nThis replaced another build of %s. In modules that used it, delete the provider's block\n"+
 			"from .terraform.lock.hcl and run init again.\n", release)
 	}
 	return nil

@@ -17,7 +17,7 @@ func JobRows(table *output.Table) func(*summary.Job) error {
 	table.Header = []string{"TIME", "JOB", "HOST", "ACTION", "THING", "TOOK", "RESULT"}
 	return func(job *summary.Job) error {
 		return table.Add(job, []string{
-			output.Time(job.Time), job.ID, job.Host, string(job.Action), job.Thing(), output.Duration(time.Duration(job.Duration)), job.Result(),
+			output.Time(job.Time), job.ID, job.Host, string(job.Action), job.Thing().String(), output.Duration(time.Duration(job.Duration)), job.Result(),
 		})
 	}
 }
@@ -46,7 +46,7 @@ func describeEvent(event *schemas.Event) (label string, lines []string) {
 		return string(event.Output.Stream), lines
 	}
 	job := summary.OfEvent(event)
-	text := string(job.Action) + " " + job.Thing()
+	text := job.Title()
 	if event.Claim != nil {
 		return string(event.Type), []string{text + " " + string(event.Claim.Spec)}
 	}

@@ -84,6 +84,6 @@ func (r *run) row() []string {
 	}
 	return []string{
 		output.Time(r.Started), cmp.Or(r.ID, "-"), cmp.Or(summary.Who(r.Run.Run), "-"), cmp.Or(r.Dir, "-"),
-		output.Duration(r.Latest.Sub(r.Started)), strconv.Itoa(len(r.hosts)), strings.Join(counts, ", "),
+		output.Duration(r.Length()), strconv.Itoa(len(r.hosts)), strings.Join(counts, ", "),
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"fmt"
-	"io"
 	"strings"
 	"text/tabwriter"
 )
@@ -12,7 +11,7 @@ import (
 // pageSize is the number of entries that are aligned together, and so held in memory.
 const pageSize = 1000
 
-// Table prints entries in aligned columns, or as JSON lines. The caller must Flush it.
+// Table prints entries in aligned columns, or as JSON lines.
 type Table struct {
 	// Header is printed before the first entry.
 	Header []string
@@ -23,10 +22,15 @@ type Table struct {
 	columns *tabwriter.Writer
 }
 
-// NewTable returns a table without a header.
-func NewTable(out io.Writer, asJSON bool) *Table {
-	buffered := bufio.NewWriter(out)
-	return &Table{asJSON: asJSON, out: buffered, columns: tabwriter.NewWriter(buffered, 0, 0, 2, ' ', 0)}
+// List prints the table that fill fills, even if that fails. In place of an empty table, people get the note ifEmpty.
+func (c *Console) List(asJSON bool, ifEmpty string, fill func(*Table) error) error {
+	buffered := bufio.NewWriter(c)
+	table := &Table{asJSON: asJSON, out: buffered, columns: tabwriter.NewWriter(buffered, 0, 0, 2, ' ', 0)}
+	err := cmp.Or(fill(table), table.flush())
+	if err == nil && table.entries == 0 && !asJSON {
+		c.Note(ifEmpty)
+	}
+	return err
 }
 
 // Add prints an entry: its value as JSON, or else its rows.
@@ -42,7 +46,7 @@ func (t *Table) Add(value any, rows ...[]string) error {
 		t.addRow(row)
 	}
 	if t.entries%pageSize == 0 || len(rows) > pageSize {
-		return t.Flush()
+		return t.flush()
 	}
 	return nil
 }
@@ -54,15 +58,12 @@ func (t *Table) addRow(cells []string) {
 	fmt.Fprintln(t.columns, strings.Join(cells, "\t"))
 }
 
-// Flush prints the entries that are still held.
-func (t *Table) Flush() error { return cmp.Or(t.columns.Flush(), t.out.Flush()) }
-
-// NeedsNote reports whether a person would see nothing at all, and should be told why.
-func (t *Table) NeedsNote() bool { return t.entries == 0 && !t.asJSON }
+func (t *Table) flush() error { return cmp.Or(t.columns.Flush(), t.out.Flush()) }
 
 // Rows prints a whole table.
 func (c *Console) Rows(header []string, rows [][]string) {
-	table := NewTable(c, false)
-	table.Header = header
-	c.err = cmp.Or(table.Add(nil, rows...), table.Flush())
+	c.err = c.List(false, "", func(table *Table) error {
+		table.Header = header
+		return table.Add(nil, rows...)
+	})
 }

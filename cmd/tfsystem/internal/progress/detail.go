@@ -17,32 +17,22 @@ const (
 	maxOutput = 128 << 10
 )
 
-// Job is what the log says of one job, without what is sealed.
+// Job is one job, as the web page shows it.
 type Job struct {
-	ID string `json:"id"`
-	Thing
-	Action  schemas.Action `json:"action"`
-	State   summary.State  `json:"state"`
-	Why     string         `json:"why,omitempty"`
-	Worker  string         `json:"worker,omitempty"`
-	Started time.Time      `json:"started"`
-	Took    time.Duration  `json:"took,omitempty"`
-
-	Drift   []schemas.Drift  `json:"drift,omitempty"`
-	Failure *schemas.Failure `json:"failure,omitempty"`
+	summary.Detail
+	State   summary.State `json:"state"`
+	Why     string        `json:"why,omitempty"`
+	Started time.Time     `json:"started"`
+	Took    time.Duration `json:"took,omitempty"`
 	// These are JSON in a string, as a browser would round large numbers.
 	Spec   string `json:"spec,omitempty"`
 	Before string `json:"before,omitempty"`
 	After  string `json:"after,omitempty"`
 
 	Output []schemas.Output `json:"output,omitempty"`
-	// Dropped counts the bytes of output before those.
+	// Dropped counts the bytes of output before those, and held those that are kept.
 	Dropped int `json:"dropped,omitempty"`
-	// Sealed says that there are commands or output which the log has no key to.
-	Sealed bool `json:"sealed,omitempty"`
-
-	held       int
-	transcript summary.Transcript
+	held    int
 }
 
 // Detail folds the events of a host in a run into its latest jobs.
@@ -50,7 +40,7 @@ type Detail struct {
 	Run  string `json:"-"`
 	Host string `json:"host"`
 	// Only, if set, leaves out the jobs for other things.
-	Only *Thing `json:"-"`
+	Only *summary.Thing `json:"-"`
 
 	Jobs []*Job `json:"jobs"`
 	// Cut says that there were earlier jobs.
@@ -59,28 +49,27 @@ type Detail struct {
 
 // Add takes the next of the host's events.
 func (d *Detail) Add(event *schemas.Event) {
-	thing := Thing{event.Kind, event.Label()}
-	if event.Run.ID != d.Run || d.Only != nil && *d.Only != thing {
+	of := summary.OfEvent(event)
+	if event.Run.ID != d.Run || !d.covers(&of) {
 		return
 	}
-	job := d.job(&Job{ID: event.Job, Thing: thing, Action: event.Action, Started: event.Time})
+	job := d.job(of, event.Time)
 	job.Worker = event.Worker
-	job.Sealed = job.Sealed || event.HoldsSealedCommands()
-	switch outcome := event.Outcome; {
+	switch text := job.Detail.Add(event); {
+	case text != "":
+		job.print(schemas.Output{Stream: event.Output.Stream, Text: text})
 	case event.Claim != nil:
-		job.Spec = indent(event.Claim.Spec)
-	case event.Output != nil:
-		job.print(*event.Output)
-	case outcome != nil:
-		ended := summary.OfEvent(event)
-		job.State, job.Took, job.Drift, job.Failure = ended.State(), time.Duration(ended.Duration), ended.Drift, ended.Failure
-		job.Started = summary.Earlier(job.Started, ended.Began())
-		job.Before, job.After = indent(outcome.Before), indent(outcome.After)
+		job.Spec = indent(job.Detail.Spec)
+	case event.Outcome != nil:
+		job.State, job.Took, job.Started = job.Detail.State(), time.Duration(job.Duration), summary.Earlier(job.Started, job.Began())
+		job.Before, job.After = indent(job.Detail.Before), indent(job.Detail.After)
 	}
 }
 
-func (d *Detail) job(fresh *Job) *Job {
-	if at := slices.IndexFunc(d.Jobs, func(job *Job) bool { return job.ID == fresh.ID }); at >= 0 {
+func (d *Detail) covers(job *summary.Job) bool { return d.Only == nil || *d.Only == job.Thing() }
+
+func (d *Detail) job(of summary.Job, started time.Time) *Job {
+	if at := slices.IndexFunc(d.Jobs, func(job *Job) bool { return job.ID == of.ID }); at >= 0 {
 		return d.Jobs[at]
 	}
 	if len(d.Jobs) == maxDetailJobs {
@@ -88,7 +77,7 @@ func (d *Detail) job(fresh *Job) *Job {
 		at := max(0, slices.IndexFunc(d.Jobs, func(job *Job) bool { return job.State < summary.Queued }))
 		d.Jobs, d.Cut = slices.Delete(d.Jobs, at, at+1), true
 	}
-	fresh.State, fresh.transcript = summary.Running, summary.Transcript{}
+	fresh := &Job{Detail: summary.Detail{Job: of}, State: summary.Running, Started: started}
 	d.Jobs = append(d.Jobs, fresh)
 	return fresh
 }
@@ -100,10 +89,10 @@ func (d *Detail) Explain(run *Run, pools Pools) {
 		return
 	}
 	for _, open := range h.open {
-		if d.Only != nil && *d.Only != thingOf(open) {
+		if !d.covers(&open.Job) {
 			continue
 		}
-		if job := d.job(&Job{ID: open.ID, Thing: thingOf(open), Action: open.Action, Started: open.Since}); job.State == summary.Running {
+		if job := d.job(open.Job, open.Since); job.State == summary.Running {
 			job.Why = h.why(open, pools)
 			if job.Worker == "" {
 				job.State = open.State()
@@ -113,10 +102,6 @@ func (d *Detail) Explain(run *Run, pools Pools) {
 }
 
 func (j *Job) print(piece schemas.Output) {
-	piece.Text = j.transcript.Add(&piece)
-	if piece.Text == "" {
-		return
-	}
 	j.Output = append(j.Output, piece)
 	j.held += len(piece.Text)
 	for j.held > maxOutput && len(j.Output) > 1 {

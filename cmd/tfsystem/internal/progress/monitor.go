@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
 
 	"terraform.local/tfsystem/broker/history"
 	"terraform.local/tfsystem/schemas"
@@ -42,8 +43,8 @@ type watched struct {
 	stop   context.CancelFunc
 }
 
-// Look is a moment of a run. It is valid only during the call that gets it.
-type Look struct {
+// Snapshot is a run at one moment. It is valid only during the call that gets it.
+type Snapshot struct {
 	*Run
 	Now   time.Time
 	Pools Pools
@@ -59,11 +60,10 @@ func NewMonitor() *Monitor {
 // Run opens the log, as soon as it exists, and follows it until ctx ends, which is no error. The index begins at since.
 func (m *Monitor) Run(ctx context.Context, open func(context.Context) (*history.Log, error), since time.Time) error {
 	log, err := open(ctx)
-	for errors.Is(err, history.ErrNoHistory) {
+	retries := rate.NewLimiter(rate.Every(retryOpen), 1)
+	for errors.Is(err, history.ErrNoHistory) && retries.Wait(ctx) == nil {
 		m.locked(func() { m.absent = true })
-		if err = sleep(ctx, retryOpen); err == nil {
-			log, err = open(ctx)
-		}
+		log, err = open(ctx)
 	}
 	if err == nil {
 		defer log.Close()
@@ -97,7 +97,8 @@ func (m *Monitor) serve(ctx context.Context, log *history.Log, since time.Time) 
 		}
 	})
 	fold(ctx, history.Filter{Since: since}, m.index.Add)
-	for sleep(ctx, refreshInterval) == nil {
+	refreshes := rate.NewLimiter(rate.Every(refreshInterval), 1)
+	for refreshes.Wait(ctx) == nil {
 		m.refresh(ctx, log)
 	}
 	m.locked(func() { m.log, m.follow = nil, nil })
@@ -115,7 +116,7 @@ func (m *Monitor) refresh(ctx context.Context, log *history.Log) {
 			}
 		}
 	})
-	// Where nothing is known, no pool is blamed. A broker that has gone is for Follow to report.
+	// If the workers cannot be listed, every pool counts as served. Follow reports a broker that has gone.
 	var pools Pools
 	if busy {
 		if workers, err := log.Workers(ctx); err == nil {
@@ -126,13 +127,13 @@ func (m *Monitor) refresh(ctx context.Context, log *history.Log) {
 }
 
 // Runs lists the latest runs. They are complete once the whole log has been read.
-func (m *Monitor) Runs() (runs []Summary, whole bool) {
-	m.locked(func() { runs, whole = m.index.Runs(time.Now()), m.index.caughtUp || m.absent })
-	return runs, whole
+func (m *Monitor) Runs() (runs []Summary, complete bool) {
+	m.locked(func() { runs, complete = m.index.Runs(time.Now()), m.index.caughtUp || m.absent })
+	return runs, complete
 }
 
 // Look calls see with a run, unless that is still being read. The run is followed for as long as this is repeated.
-func (m *Monitor) Look(id string, see func(Look)) (seen bool) {
+func (m *Monitor) Look(id string, see func(Snapshot)) (seen bool) {
 	m.locked(func() {
 		if m.follow == nil {
 			return
@@ -146,7 +147,7 @@ func (m *Monitor) Look(id string, see func(Look)) (seen bool) {
 		}
 		w.looked, seen = time.Now(), w.run.caughtUp
 		if seen {
-			see(Look{Run: w.run, Now: w.looked, Pools: m.pools, Fold: w.fold})
+			see(Snapshot{Run: w.run, Now: w.looked, Pools: m.pools, Fold: w.fold})
 		}
 	})
 	return seen
@@ -163,7 +164,7 @@ func (m *Monitor) Describe(ctx context.Context, detail *Detail) error {
 		detail.Add(event)
 		return nil
 	})
-	m.Look(detail.Run, func(look Look) { detail.Explain(look.Run, look.Pools) })
+	m.Look(detail.Run, func(look Snapshot) { detail.Explain(look.Run, look.Pools) })
 	return err
 }
 
@@ -171,12 +172,4 @@ func (m *Monitor) locked(do func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	do()
-}
-
-func sleep(ctx context.Context, length time.Duration) error {
-	select {
-	case <-time.After(length):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
 }

@@ -41,7 +41,7 @@ type Hosts struct {
 // Note says something of a host's job.
 type Note struct {
 	Host string `json:"host"`
-	Thing
+	summary.Thing
 	Took time.Duration `json:"took,omitempty"`
 	Text string        `json:"text,omitempty"`
 	// More counts the host's other jobs of which the same is true.
@@ -106,7 +106,7 @@ func byAge(a, b *summary.Tracked) int { return a.Since.Compare(b.Since) }
 
 func (h *host) waits(now time.Time, pools Pools) (notes []Note) {
 	for _, job := range slices.SortedStableFunc(slices.Values(h.open), byAge) {
-		note := Note{Host: h.name, Thing: thingOf(job), Took: now.Sub(job.Since), Text: h.why(job, pools)}
+		note := Note{Host: h.name, Thing: job.Thing(), Took: now.Sub(job.Since), Text: h.why(job, pools)}
 		if note.Took < slowAfter {
 			break
 		}
@@ -121,7 +121,7 @@ func (h *host) waits(now time.Time, pools Pools) (notes []Note) {
 
 var stepReasons = map[schemas.Step]string{
 	"":                 "running",
-	schemas.Working:    "the host is at work",
+	schemas.Working:    "running on the host",
 	schemas.Connecting: "connecting to the host",
 	schemas.Locking:    "another job is changing the same thing",
 }
@@ -137,7 +137,7 @@ func (h *host) why(job *summary.Tracked, pools Pools) string {
 	case job.State() == summary.Running:
 		return cmp.Or(stepReasons[job.WaitsFor], "waiting for "+string(job.WaitsFor))
 	case slices.ContainsFunc(h.open, isAhead):
-		return "behind other jobs of its host"
+		return "behind other jobs on its host"
 	}
 	return "queued"
 }

@@ -90,7 +90,7 @@ func TestEachJobCountsOnceInAnyOrder(t *testing.T) {
 			}
 		}
 		// A page that takes every update ends with what one that came late is sent.
-		run, rows, things, version := fold(NewRun("r"), caughtUp), map[int]Row{}, []Thing(nil), 0
+		run, rows, things, version := fold(NewRun("r"), caughtUp), map[int]Row{}, []summary.Thing(nil), 0
 		for _, entry := range rapid.Permutation(entries).Draw(t, "order") {
 			update := fold(run, entry).Grid(version)
 			version, things = update.Version, append(things, update.Things...)
@@ -132,7 +132,7 @@ func TestOverview(t *testing.T) {
 	expect(t, overview.Hosts, Hosts{Done: 2, Running: 3, Waiting: 1, Failed: 1})
 	expect(t, spelled(overview.Failures), []string{"full /a 0s disk full +0"})
 	expect(t, spelled(overview.Waits), []string{
-		"dead /a 5s connecting to the host +0", "dead /b 5s behind other jobs of its host +1",
+		"dead /a 5s connecting to the host +0", "dead /b 5s behind other jobs on its host +1",
 		"locked /a 5s another job is changing the same thing +0", "far /b 5s no worker for the pool dmz +0", "next /c 5s queued +0",
 	})
 	expect(t, spelled(run.Overview(at(5), pools, 2).Slowest), []string{"slow /c 4s  +0", "full /a 2s  +0"})
@@ -147,7 +147,7 @@ func TestOverview(t *testing.T) {
 	version := run.Grid(0).Version
 	expect(t, fold(run, locked.claimed()).Grid(version), Grid{Version: version + 1, Rows: []Row{{Number: 1, Host: "locked", Cells: "r"}}})
 	expect(t, run.Overview(at(5), pools, 5).Waits[2].Text, "running")
-	expect(t, run.Timeline(at(5), 1).Lanes[0].Changes, Span{From: start, To: at(5), Ended: summary.Counts{summary.Unchanged: 1, summary.Changed: 1, summary.Failed: 1}, Open: 2})
+	expect(t, run.Timeline(at(5), 1).Lanes[0].Changes, Span{Period: summary.Period{Started: start, Latest: at(5)}, Ended: summary.Counts{summary.Unchanged: 1, summary.Changed: 1, summary.Failed: 1}, Open: 2})
 }
 
 func TestJobsThatNeverComeOrEndAreNotAwaited(t *testing.T) {
@@ -173,7 +173,7 @@ func TestIndexKeepsTheLatestRunsAndThoseUnderWay(t *testing.T) {
 	runs := index.Runs(now)
 	expect(t, len(runs), maxRuns)
 	expect(t, runs[0], Summary{Heard: at(600), Run: summary.Run{
-		Run: schemas.Run{ID: "599"}, Started: at(600), Latest: at(600), Changes: summary.Progress{Ended: 1, Total: 1}, Jobs: summary.Counts{summary.Changed: 1},
+		Run: schemas.Run{ID: "599"}, Period: summary.Period{Started: at(600), Latest: at(600)}, Changes: summary.Progress{Ended: 1, Total: 1}, Jobs: summary.Counts{summary.Changed: 1},
 	}})
 	expect(t, runs[maxRuns-1].ID, "r")
 	expect(t, len(index.runs["500"].batches), 0)
@@ -181,7 +181,7 @@ func TestIndexKeepsTheLatestRunsAndThoseUnderWay(t *testing.T) {
 
 func TestDetail(t *testing.T) {
 	job, queued := change{id: "a-1", host: "web", path: "/a"}, change{id: "a-2", host: "web", path: "/a"}
-	detail := Detail{Run: "r", Host: "web", Only: &Thing{"file", "/a"}}
+	detail := Detail{Run: "r", Host: "web", Only: &summary.Thing{Kind: "file", Key: "/a"}}
 	printed := func(offset int, text string) {
 		detail.Add(job.event(1, schemas.Event{Worker: "w", Output: &schemas.Output{Stream: schemas.Stdout, Offset: int64(offset), Text: text}}).Event)
 	}
@@ -197,8 +197,8 @@ func TestDetail(t *testing.T) {
 	}
 	expect(t, text, "one two \uFFFD three")
 	expect(t, len(detail.Jobs), 2)
-	expect(t, fmt.Sprint(detail.Jobs[0].State, ": ", detail.Jobs[0].Why), "running: the host is at work")
-	expect(t, fmt.Sprint(detail.Jobs[1].State, ": ", detail.Jobs[1].Why), "queued: behind other jobs of its host")
+	expect(t, fmt.Sprint(detail.Jobs[0].State, ": ", detail.Jobs[0].Why), "running: running on the host")
+	expect(t, fmt.Sprint(detail.Jobs[1].State, ": ", detail.Jobs[1].Why), "queued: behind other jobs on its host")
 
 	printed(15, strings.Repeat("x", maxOutput))
 	expect(t, detail.Jobs[0].Dropped, len(text))
@@ -213,5 +213,5 @@ func TestDetail(t *testing.T) {
 
 func TestTimelineLeavesOutACommandThatHasNotBegun(t *testing.T) {
 	run := fold(NewRun("r"), caughtUp, change{id: "a-1", path: kinds.Untitled}.queued(), change{id: "b-1", path: "/a"}.queued())
-	expect(t, run.Timeline(at(5), 9).Lanes, []Lane{{Thing: Thing{"file", "/a"}, Changes: Span{From: start, To: at(5), Open: 1}}})
+	expect(t, run.Timeline(at(5), 9).Lanes, []Lane{{Thing: summary.Thing{Kind: "file", Key: "/a"}, Changes: Span{Period: summary.Period{Started: start, Latest: at(5)}, Open: 1}}})
 }

@@ -23,7 +23,7 @@ type Run struct {
 	hosts   []*host
 	byName  map[string]*host
 	columns []*column
-	byThing map[Thing]*column
+	byThing map[summary.Thing]*column
 	// failures has the first of each host that has one, oldest first.
 	failures  []Note
 	histogram histogram
@@ -55,7 +55,7 @@ type column struct {
 
 // NewRun returns the fold of a run that has no jobs yet.
 func NewRun(id string) *Run {
-	return &Run{tally: newTally(), id: id, byName: map[string]*host{}, byThing: map[Thing]*column{}}
+	return &Run{tally: newTally(), id: id, byName: map[string]*host{}, byThing: map[summary.Thing]*column{}}
 }
 
 // Add takes the next entry of Log.Follow, and ignores it if it is another run's.
@@ -76,7 +76,7 @@ func (r *Run) Add(entry history.Entry, now time.Time) {
 	h.version = r.version
 	// Only a command's events have its title, and so tell its column.
 	if job.State() != summary.Queued || job.Key != kinds.Untitled {
-		r.column(thingOf(job)).span(job.Action).cover(job.Since, job.Last)
+		r.column(job.Thing()).span(job.Action).Cover(job.Since, job.Last)
 	}
 
 	at, ended := slices.Index(h.open, job), job.State().Ended()
@@ -107,7 +107,7 @@ func (r *Run) host(name string) *host {
 	return r.byName[name]
 }
 
-func (r *Run) column(thing Thing) *column {
+func (r *Run) column(thing summary.Thing) *column {
 	if r.byThing[thing] == nil {
 		r.byThing[thing] = &column{Lane: Lane{Thing: thing}, number: int32(len(r.columns)), version: r.version}
 		r.columns = append(r.columns, r.byThing[thing])
@@ -116,7 +116,7 @@ func (r *Run) column(thing Thing) *column {
 }
 
 func (r *Run) record(h *host, job *summary.Tracked) {
-	c, state := r.column(thingOf(job)), job.State()
+	c, state := r.column(job.Thing()), job.State()
 	h.cells = raise(h.cells, cell{c.number, state})
 	c.span(job.Action).Ended[state]++
 	r.histogram.add(job.Time, state)
@@ -142,8 +142,8 @@ func raise(cells []cell, to cell) []cell {
 type Grid struct {
 	Version int `json:"version"`
 	// Things are the columns that have been added.
-	Things []Thing `json:"things,omitempty"`
-	Rows   []Row   `json:"rows,omitempty"`
+	Things []summary.Thing `json:"things,omitempty"`
+	Rows   []Row           `json:"rows,omitempty"`
 }
 
 // Row is the whole of one host.
@@ -174,7 +174,7 @@ func (r *Run) Grid(since int) Grid {
 func (r *Run) encodeCells(h *host) string {
 	cells := slices.Clone(h.cells)
 	for _, job := range h.open {
-		if c := r.byThing[thingOf(job)]; c != nil {
+		if c := r.byThing[job.Thing()]; c != nil {
 			cells = raise(cells, cell{c.number, job.State()})
 		}
 	}

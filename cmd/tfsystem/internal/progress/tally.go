@@ -4,7 +4,6 @@ package progress
 
 import (
 	"cmp"
-	"strings"
 	"time"
 
 	"terraform.local/tfsystem/broker/history"
@@ -27,16 +26,6 @@ type Summary struct {
 	// Active says that it has unfinished jobs, or had a moment ago. Nothing tells when Terraform has ended.
 	Active bool `json:"active"`
 }
-
-// Thing is what a job is about. Resources of one kind that share a key, such as lines of one file, are one thing.
-type Thing struct {
-	Kind string `json:"kind"`
-	Key  string `json:"key"`
-}
-
-func (t Thing) String() string { return strings.TrimSpace(t.Kind + " " + t.Key) }
-
-func thingOf(job *summary.Tracked) Thing { return Thing{job.Kind, job.Key} }
 
 // A batch is the jobs that a provider submits together. Each says how many there will be.
 type batch struct {

@@ -26,15 +26,14 @@ type Timeline struct {
 
 // Lane is one thing, on all hosts.
 type Lane struct {
-	Thing
+	summary.Thing
 	Reads   Span `json:"reads,omitzero"`
 	Changes Span `json:"changes,omitzero"`
 }
 
-// Span lasts from the start of the first of some jobs to the latest event of any.
+// Span is some jobs, and when they ran.
 type Span struct {
-	From time.Time `json:"from"`
-	To   time.Time `json:"to"`
+	summary.Period
 	// Ended counts the jobs by their State.
 	Ended summary.Counts `json:"ended"`
 	Open  int            `json:"open"`
@@ -53,20 +52,16 @@ func (l *Lane) span(action schemas.Action) *Span {
 	return &l.Reads
 }
 
-func (s *Span) cover(from, to time.Time) {
-	s.From, s.To = summary.Earlier(s.From, from), summary.Later(s.To, summary.Later(from, to))
-}
-
 // histogram counts outcomes in slots, which grow wider as the run grows longer.
 type histogram struct {
 	width time.Duration
-	span  Span
+	span  summary.Period
 	slots map[time.Time]*Slot
 }
 
 func (p *histogram) add(moment time.Time, state summary.State) {
-	p.span.cover(moment, moment)
-	for p.width == 0 || p.span.To.Sub(p.span.From)/p.width >= maxSlots {
+	p.span.Cover(moment, moment)
+	for p.width == 0 || p.span.Length()/p.width >= maxSlots {
 		narrow := p.slots
 		p.width, p.slots = max(firstSlot, 2*p.width), map[time.Time]*Slot{}
 		for _, slot := range narrow {
@@ -94,9 +89,9 @@ func (r *Run) Timeline(now time.Time, limit int) Timeline {
 	}
 	for job := range r.jobs.Open() {
 		// A command has no column until it begins.
-		if c := r.byThing[thingOf(job)]; c != nil && int(c.number) < limit {
+		if c := r.byThing[job.Thing()]; c != nil && int(c.number) < limit {
 			span := timeline.Lanes[c.number].span(job.Action)
-			span.cover(job.Since, now)
+			span.Cover(job.Since, now)
 			span.Open++
 		}
 	}

@@ -29,7 +29,7 @@ func (r *replayer) converge(ctx context.Context, steps []state.Step) (err error)
 		changed, err = r.round(ctx, tasks)
 	}
 	for _, t := range tasks {
-		if t.failure == contentNotKept {
+		if t.failure == errContentNotKept {
 			r.report.add(stepMissing, t.Step, t.failure.Message)
 		} else if t.failure != nil {
 			r.report.add(stepFailed, t.Step, strings.TrimSpace(t.failure.Message+"\n"+t.failure.Detail))
@@ -41,7 +41,7 @@ func (r *replayer) converge(ctx context.Context, steps []state.Step) (err error)
 func (r *replayer) round(ctx context.Context, tasks []*task) (changed bool, _ error) {
 	for _, t := range tasks {
 		// A restart is needed only after an earlier change.
-		if changed && len(t.Prods) > 0 {
+		if changed && len(t.Triggers) > 0 {
 			t.due, t.trigger = true, true
 		}
 		if !t.due {
@@ -74,7 +74,7 @@ func (t *task) describe(drift []schemas.Drift) string {
 	case slices.Equal(drift, []schemas.Drift{schemas.DriftMissing}):
 		return "created"
 	case len(drift) == 0 && t.trigger:
-		return strings.Join(t.Prods, ", ")
+		return strings.Join(t.Triggers, ", ")
 	}
 	return summary.JoinDrift(drift)
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func removes(step state.Step) bool {
-	return !step.Trims && (step.Verb == schemas.Removes || step.Verb == schemas.Reverts)
+	return !step.RemovesOwnPart && (step.Verb == schemas.Removes || step.Verb == schemas.Reverts)
 }
 
 func prunes(step state.Step) bool {

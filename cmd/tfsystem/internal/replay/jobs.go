@@ -60,22 +60,22 @@ func (r *replayer) projectOf(step state.Step) string {
 	return step.Job.Run.Project
 }
 
-// contentNotKept is the failure of a step that would make an empty file in the place of one that had content.
-var contentNotKept = schemas.Failf(schemas.CodeNotFound, "left out: the history does not keep its content, which was not managed")
+// errContentNotKept is the failure of a step that would make an empty file in the place of one that had content.
+var errContentNotKept = schemas.Failf(schemas.CodeNotFound, "left out: the history does not keep its content, which was not managed")
 
 // perform does a step, and leaves its file or directory no more open than it was.
 func (r *replayer) perform(ctx context.Context, action schemas.Action, step state.Step, trigger bool) (broker.Result, error) {
-	if step.Had == nil {
+	if step.Node == nil {
 		return r.repeat(ctx, action, step, trigger)
 	}
-	g, failure, err := r.inspectOwner(ctx, step)
+	fix, failure, err := r.inspectOwner(ctx, step)
 	if failure != nil || err != nil {
 		return broker.Result{Failure: failure}, err
 	}
-	if g.missing && step.Unfilled {
-		return broker.Result{Failure: contentNotKept}, nil
+	if fix.missing && step.UnmanagedContent {
+		return broker.Result{Failure: errContentNotKept}, nil
 	}
-	step, first := g.applyTo(step)
+	step, first := fix.applyTo(step)
 	var prepared broker.Result
 	if first != nil {
 		prepared, err = r.submit(ctx, step, broker.Request{Action: action, Spec: first, Restates: true})
@@ -88,8 +88,8 @@ func (r *replayer) perform(ctx context.Context, action schemas.Action, step stat
 		result.Status = schemas.Changed
 	}
 	result.Drift = slices.Concat(prepared.Drift, without(result.Drift, prepared.Drift))
-	if len(g.lost) > 0 && result.Failure == nil {
-		r.report.add(stepMissing, step, "goes without "+strings.Join(g.lost, " and ")+", whose name the history does not keep")
+	if len(fix.lost) > 0 && result.Failure == nil {
+		r.report.add(stepMissing, step, "replayed without "+strings.Join(fix.lost, " and ")+", whose name the history does not keep")
 	}
 	return result, err
 }
@@ -103,7 +103,7 @@ func without(drift, others []schemas.Drift) []schemas.Drift {
 func (r *replayer) repeat(ctx context.Context, action schemas.Action, step state.Step, trigger bool) (broker.Result, error) {
 	claim := step.Sealed.Claim
 	if claim.SealedSpec == nil {
-		return broker.Result{Failure: schemas.Failf(schemas.CodeInvalid, "the history does not hold its spec")}, nil
+		return broker.Result{Failure: schemas.Failf(schemas.CodeInvalid, "the history does not keep what the job set")}, nil
 	}
 	box, err := r.log.Recall(ctx, claim.SealedSpec)
 	if err != nil {

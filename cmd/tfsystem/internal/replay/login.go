@@ -10,7 +10,7 @@ import (
 	"terraform.local/tfsystem/schemas"
 )
 
-// Login says how to get into a host. It outranks the provider block.
+// Login says how to get into a host. It overrides the provider block.
 type Login struct {
 	Address, Pool, User, HostKey      string
 	KeyFile, ConfigFile, SudoPassword string
@@ -25,14 +25,14 @@ func (l *Login) amend(recipient *broker.Recipient) error {
 		return err
 	}
 	if l.User != "" {
-		// A user in the address outranks any other.
+		// A user in the address overrides any other.
 		target.Address = l.User + "@" + strings.TrimPrefix(cmp.Or(target.Address, target.Host), endpoint.User+"@")
 	}
 	ssh := &access.SSH
 	ssh.ConfigFile, ssh.HostKey = cmp.Or(l.ConfigFile, ssh.ConfigFile), cmp.Or(l.HostKey, ssh.HostKey)
 	if l.AcceptNewKey {
 		if l.HostKey != "" {
-			return errors.New("--accept-new-host-key does not go with --host-key")
+			return errors.New("--accept-new-host-key cannot be used with --host-key")
 		}
 		ssh.HostKeyPolicy, ssh.HostKey = schemas.Off, ""
 	}

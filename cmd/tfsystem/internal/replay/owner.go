@@ -27,7 +27,7 @@ type ownerFix struct {
 
 // inspectOwner looks at the step's file or directory.
 func (r *replayer) inspectOwner(ctx context.Context, step state.Step) (ownerFix, *schemas.Failure, error) {
-	had := step.Had
+	had := step.Node
 	result, err := r.submit(ctx, step, broker.Request{Action: schemas.Observe, Spec: nodeSpec(had, kinds.Ownership{}, false)})
 	if err != nil || result.Failure != nil {
 		return ownerFix{}, result.Failure, err
@@ -36,17 +36,17 @@ func (r *replayer) inspectOwner(ctx context.Context, step state.Step) (ownerFix,
 	if err := json.Unmarshal(result.Before, &found); err != nil {
 		return ownerFix{}, nil, err
 	}
-	g, mode := ownerFix{missing: found.Type == schemas.Missing}, had.Mode
+	fix, mode := ownerFix{missing: found.Type == schemas.Missing}, had.Mode
 	sameMachine := had.SeenBy.Machine.HostKey == r.recipient.Target.Known.HostKey
 	escalates := step.Sudo() && !r.Login.NoSudo
 	// restore returns a name or an id to set, if any, and whether the thing will then have its account again.
 	restore := func(name string, id int64, foundName string, foundID int64) (string, *int64, bool) {
 		switch {
-		case !g.missing && (name != "" && name == foundName || name == "" && id == foundID):
+		case !fix.missing && (name != "" && name == foundName || name == "" && id == foundID):
 			return "", nil, true
 		case name != "" && id != 0:
 			return name, nil, true
-		case !escalates && (g.missing || id != 0): // It was the login's own.
+		case !escalates && (fix.missing || id != 0): // It was the login's own.
 			return "", nil, true
 		case sameMachine || id < fixedIDs:
 			return "", &id, true
@@ -55,32 +55,32 @@ func (r *replayer) inspectOwner(ctx context.Context, step state.Step) (ownerFix,
 	}
 	var restored bool
 	if !manages(step, "owner", "uid") {
-		if g.Owner, g.UID, restored = restore(had.Owner, had.UID, found.Owner, found.UID); !restored {
+		if fix.Owner, fix.UID, restored = restore(had.Owner, had.UID, found.Owner, found.UID); !restored {
 			mode &^= 0o4000
-			g.lost = append(g.lost, fmt.Sprint("its owner ", had.UID))
+			fix.lost = append(fix.lost, fmt.Sprint("its owner ", had.UID))
 		}
 	}
 	if !manages(step, "group", "gid") {
-		if g.Group, g.GID, restored = restore(had.Group, had.GID, found.Group, found.GID); !restored {
+		if fix.Group, fix.GID, restored = restore(had.Group, had.GID, found.Group, found.GID); !restored {
 			mode &^= 0o2070 &^ (mode & 0o007 << 3) // Another group gets what everyone had.
 		}
 		if !restored && mode&0o070 != had.Mode&0o070 {
-			g.lost = append(g.lost, fmt.Sprint("its group ", had.GID))
+			fix.lost = append(fix.lost, fmt.Sprint("its group ", had.GID))
 		}
 	}
-	if !g.missing {
+	if !fix.missing {
 		mode = found.Mode &^ (groupAndOthers &^ mode)
 	}
-	if !manages(step, "mode") && (g.missing || mode != found.Mode) {
-		g.Mode = &mode
+	if !manages(step, "mode") && (fix.missing || mode != found.Mode) {
+		fix.Mode = &mode
 	}
-	return g, nil, nil
+	return fix, nil, nil
 }
 
 // manages reports whether the step's spec has one of the fields for the file or directory itself.
 func manages(step state.Step, fields ...string) bool {
 	for _, field := range fields {
-		if step.Spec[field] != nil && (step.Name == step.Had.Path || step.Spec["owns_path"] != nil) {
+		if step.Spec[field] != nil && (step.Name == step.Node.Path || step.Spec["owns_path"] != nil) {
 			return true
 		}
 	}
@@ -96,18 +96,18 @@ func nodeSpec(node *state.Node, ownership kinds.Ownership, parents bool) schemas
 }
 
 // applyTo amends the step, or where its spec cannot say it, returns one to go first. The owner in the spec of a tree is that of all its contents.
-func (g ownerFix) applyTo(step state.Step) (_ state.Step, first schemas.Spec) {
-	isPart := step.Name != step.Had.Path
+func (fix ownerFix) applyTo(step state.Step) (_ state.Step, first schemas.Spec) {
+	isPart := step.Name != step.Node.Path
 	switch {
-	case g.Ownership == kinds.Ownership{}:
+	case fix.Ownership == kinds.Ownership{}:
 		return step, nil
 	case !isPart && step.Spec["record"] == nil:
 		var fields schemas.Fields
-		encoded, _ := json.Marshal(g.Ownership) // It always encodes, and as an object.
+		encoded, _ := json.Marshal(fix.Ownership) // It always encodes, and as an object.
 		_ = json.Unmarshal(encoded, &fields)
 		return step.With(fields), nil
-	case g.missing && !step.Had.IsDir && step.Spec["create"] == nil:
+	case fix.missing && !step.Node.IsDir && step.Spec["create"] == nil:
 		return step, nil // The step fails for want of its file.
 	}
-	return step, nodeSpec(step.Had, g.Ownership, step.Had.IsDir && (isPart || step.Spec["parents"] != nil))
+	return step, nodeSpec(step.Node, fix.Ownership, step.Node.IsDir && (isPart || step.Spec["parents"] != nil))
 }

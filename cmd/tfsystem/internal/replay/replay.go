@@ -83,7 +83,7 @@ func (o Options) load(ctx context.Context, out *output.Console) (*workspace.Work
 	if partErr != nil {
 		return nil, err
 	}
-	out.Note(strings.Split("Going on without "+err.Error(), "\n")...)
+	out.Note(strings.Split("Continuing without "+err.Error(), "\n")...)
 	return w, nil
 }
 
@@ -144,21 +144,21 @@ func (r *replayer) replay(ctx context.Context, steps []state.Step) error {
 }
 
 // replayable reports what cannot be replayed, and returns the steps that can.
-func (r *replayer) replayable(steps []state.Step) (admitted []state.Step) {
+func (r *replayer) replayable(steps []state.Step) (possible []state.Step) {
 	for _, step := range steps {
 		switch {
 		case step.Verb == schemas.Runs && !r.Commands:
 			r.report.add(stepSkipped, step, listing.SummarizeSpec(step.Spec, ""))
 			continue
-		case len(step.Lacks) > 0:
-			r.report.add(stepMissing, step, "left out: the history does not keep "+strings.Join(step.Lacks, ", "))
+		case len(step.Blockers) > 0:
+			r.report.add(stepMissing, step, "left out: the history does not keep "+strings.Join(step.Blockers, ", "))
 			continue
 		case len(step.Missing) > 0 && !step.Repeat:
-			r.report.add(stepMissing, step, "goes without "+strings.Join(step.Missing, ", ")+", which the history does not keep")
+			r.report.add(stepMissing, step, "replayed without "+strings.Join(step.Missing, ", ")+", which the history does not keep")
 		}
-		admitted = append(admitted, step)
+		possible = append(possible, step)
 	}
-	return admitted
+	return possible
 }
 
 // compare looks, and changes nothing.
@@ -178,11 +178,11 @@ func (r *replayer) compare(ctx context.Context, steps []state.Step) error {
 		if len(result.Drift) > 0 {
 			findings = append(findings, summary.JoinDrift(result.Drift))
 		}
-		if differs && len(step.Prods) > 0 {
-			findings = append(findings, "would "+strings.Join(step.Prods, " and "))
+		if differs && len(step.Triggers) > 0 {
+			findings = append(findings, "would "+strings.Join(step.Triggers, " and "))
 		}
 		switch {
-		case result.Failure == contentNotKept:
+		case result.Failure == errContentNotKept:
 			r.report.add(stepMissing, step, result.Failure.Message)
 		case result.Failure != nil: // It may depend on something that an earlier step would make.
 			r.report.add(stepUnknown, step, result.Failure.Message)

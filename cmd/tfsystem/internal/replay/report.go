@@ -66,10 +66,10 @@ func (r *report) finish(applied bool) error {
 		r.out.Note("Commands are replayed only with --commands.")
 	}
 	if r.counts[stepExtra] > 0 {
-		r.out.Note("What is extra is removed only with --delete.")
+		r.out.Note("Things listed as extra are removed only with --delete.")
 	}
 	if !applied && r.counts[stepDiffers]+r.counts[stepUnknown] > 0 {
-		r.out.Note("Nothing was changed; add --apply for that.")
+		r.out.Note("Nothing was changed; add --apply to make the changes.")
 	}
 	if failed := r.counts[stepFailed]; failed > 0 {
 		return fmt.Errorf("%d of the steps failed; fix the cause, and replay again", failed)

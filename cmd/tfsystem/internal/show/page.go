@@ -67,13 +67,13 @@ func (p *Page) Heading(job *summary.Job) {
 		p.Field("Run", strings.TrimSpace(run.ID+" "+summary.Who(run)))
 	}
 	p.Field("Host", job.Host)
-	p.Field("Action", string(job.Action)+" "+job.Thing())
+	p.Field("Action", job.Title())
 	if job.State() == summary.Queued && !job.Time.IsZero() {
 		p.Field("Queued", output.Time(job.Time))
 	}
 }
 
-func (p *Page) claim(d *detail) {
+func (p *Page) claim(d *summary.Detail) {
 	claimed := output.Time(d.Claimed)
 	if d.Sudo {
 		claimed += ", with sudo"
@@ -89,9 +89,9 @@ func (p *Page) claim(d *detail) {
 	}
 }
 
-func (p *Page) ending(d *detail) {
+func (p *Page) ending(d *summary.Detail) {
 	if d.Sealed {
-		p.Field("Sealed", "commands and output open with the key in data_dir, or a current commands.xk in the --keys folder; see tfsystem keys commands --help")
+		p.Field("Sealed", "commands and output are encrypted; reading them takes the key in data_dir, or a current commands.xk in the --keys folder; see tfsystem keys commands --help")
 	}
 	p.Field("Result", d.Result())
 	if d.State().Ended() && d.Duration > 0 {

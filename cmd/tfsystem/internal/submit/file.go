@@ -73,7 +73,7 @@ func decode(from io.Reader) (s submission, err error) {
 		return s, explainJSON(text, err)
 	}
 	if rest := bytes.TrimSpace(text[decoder.InputOffset():]); len(rest) > 0 {
-		return s, errors.New("there is more after the job; a file holds one")
+		return s, errors.New("there is more text after the job; a file holds one job")
 	}
 	return s, refuseDuplicateKeys(json.NewDecoder(bytes.NewReader(text)))
 }
@@ -117,7 +117,7 @@ func refuseDuplicateKeys(decoder *json.Decoder) error {
 func (s submission) check() error {
 	switch {
 	case s.Version > schemas.Version:
-		return fmt.Errorf("version: this tfsystem reads up to %d; upgrade it", schemas.Version)
+		return fmt.Errorf("version: this tfsystem reads versions up to %d; upgrade it", schemas.Version)
 	case s.Target.Host == "":
 		return errors.New(`it needs a target, such as "target": {"host": "web1"}`)
 	case s.Action != schemas.Observe && s.Action != schemas.Converge:

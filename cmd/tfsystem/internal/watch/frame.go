@@ -35,9 +35,9 @@ func (f frame) origin() string { return strings.TrimSpace(summary.Who(f.Run.Run)
 
 func (f frame) elapsed() time.Duration {
 	if f.Active {
-		return max(f.now.Sub(f.Started), f.Latest.Sub(f.Started))
+		return max(f.now.Sub(f.Started), f.Length())
 	}
-	return f.Latest.Sub(f.Started)
+	return f.Length()
 }
 
 func fraction(count summary.Progress) string {

@@ -33,7 +33,7 @@ func (f frame) layOut(columns, rows int) [][]span {
 	}
 	lines := [][]span{{bold.of(f.title()), status, faint.of("  " + f.origin())}}
 	if f.others > 0 {
-		lines = append(lines, []span{faint.of(fmt.Sprintf("Other runs under way: %d. Pick one with --run.", f.others))})
+		lines = append(lines, []span{faint.of(fmt.Sprintf("Other runs in progress: %d. Pick one with --run.", f.others))})
 	}
 	lines = append(lines, nil)
 	most := max(f.Reads.Total, f.Changes.Total)

@@ -19,7 +19,7 @@ func TestWatchFitsAnyScreen(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{"\x1b]0;x\a", "a\nb", strings.Repeat("広", 90)}))
 		notes := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) progress.Note {
-			return progress.Note{Host: text.Draw(t, "host"), Thing: progress.Thing{Key: text.Draw(t, "key")}, Text: text.Draw(t, "text"), Took: time.Second}
+			return progress.Note{Host: text.Draw(t, "host"), Thing: summary.Thing{Key: text.Draw(t, "key")}, Text: text.Draw(t, "text"), Took: time.Second}
 		}), 0, maxNotes)
 		frame := frame{Overview: progress.Overview{
 			Summary:  progress.Summary{Run: summary.Run{Run: schemas.Run{ID: "r", Dir: text.Draw(t, "dir")}, Changes: summary.Progress{Ended: 50_000, Total: 200_000}}},

@@ -9,11 +9,12 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/term"
 
+	"terraform.local/tfsystem/cmd/internal/queue"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/output"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/progress"
-	"terraform.local/tfsystem/cmd/tfsystem/internal/queue"
 )
 
 const (
@@ -47,25 +48,16 @@ func Run(ctx context.Context, from queue.Queue, runID string, out *output.Consol
 	}
 	defer w.display.close()
 	following, stop := context.WithCancel(context.WithoutCancel(ctx))
-	ended := make(chan error, 1)
-	go func() {
-		defer close(ended)
-		ended <- w.monitor.Run(following, from.OpenHistory, w.began.Add(-lookBack))
-	}()
-	defer func() {
-		stop()
-		<-ended
-	}()
+	group, following := errgroup.WithContext(following)
+	group.Go(func() error { return w.monitor.Run(following, from.OpenHistory, w.began.Add(-lookBack)) })
 	// One more frame follows Ctrl-C, so that a script that stops this as Terraform ends gets the last jobs too.
-	for last := false; !last && err == nil; {
+	for last := false; !last && err == nil && following.Err() == nil; {
 		last = ctx.Err() != nil
-		select {
-		case err = <-ended:
-		case <-time.After(interval):
-			err = cmp.Or(w.step(), out.Err())
-		}
+		time.Sleep(interval)
+		err = cmp.Or(w.step(), out.Err())
 	}
-	return err
+	stop()
+	return cmp.Or(group.Wait(), err)
 }
 
 type watcher struct {
@@ -91,8 +83,8 @@ type shownOfRun struct {
 }
 
 func (w *watcher) step() error {
-	runs, whole := w.monitor.Runs()
-	if !whole {
+	runs, complete := w.monitor.Runs()
+	if !complete {
 		return nil
 	}
 	if !w.pinned {
@@ -104,7 +96,7 @@ func (w *watcher) step() error {
 	}
 	var next frame
 	shown := w.shown[w.current]
-	w.loading = !w.monitor.Look(w.current, func(look progress.Look) {
+	w.loading = !w.monitor.Look(w.current, func(look progress.Snapshot) {
 		next = frame{Overview: look.Overview(look.Now, look.Pools, maxNotes), now: look.Now, fresh: look.FailuresFrom(shown.failures)}
 	})
 	switch {

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"terraform.local/tfsystem/broker/history/summary"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/progress"
 )
 
@@ -51,7 +52,7 @@ func (a api) run(w http.ResponseWriter, r *http.Request) {
 	fold, _ := strconv.Atoi(query.Get("fold"))
 	since, _ := strconv.Atoi(query.Get("since"))
 	var answer runAnswer
-	a.monitor.Look(query.Get("run"), func(look progress.Look) {
+	a.monitor.Look(query.Get("run"), func(look progress.Snapshot) {
 		if fold != look.Fold {
 			since = 0
 		}
@@ -71,7 +72,7 @@ func (a api) jobs(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if query.Has("kind") {
-		detail.Only = &progress.Thing{Kind: query.Get("kind"), Key: query.Get("key")}
+		detail.Only = &summary.Thing{Kind: query.Get("kind"), Key: query.Get("key")}
 	}
 	if err := a.monitor.Describe(r.Context(), detail); err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)

@@ -18,8 +18,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"terraform.local/tfsystem/broker/history"
+	"terraform.local/tfsystem/cmd/internal/queue"
+	"terraform.local/tfsystem/cmd/tfsystem/internal/output"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/progress"
-	"terraform.local/tfsystem/cmd/tfsystem/internal/queue"
 )
 
 // policy lets the page run only its own files, and never turn a string into markup.
@@ -33,6 +35,25 @@ var files embed.FS
 type Site struct {
 	listener net.Listener
 	token    string
+}
+
+// Run prints the page's address, and serves it until ctx ends.
+func Run(ctx context.Context, from queue.Queue, address string, out *output.Console) error {
+	// Wrong keys are reported before there is an address to open.
+	switch log, err := from.OpenHistory(ctx); {
+	case errors.Is(err, history.ErrNoHistory):
+		out.Note(fmt.Sprintf("There is no history in %s yet; the page will show the first run.", from))
+	case err != nil:
+		return err
+	default:
+		log.Close()
+	}
+	site, err := Listen(address)
+	if err != nil {
+		return fmt.Errorf("--listen: %w", err)
+	}
+	fmt.Fprintln(out, site.URL())
+	return site.Serve(ctx, from)
 }
 
 // Listen refuses an address that other machines could reach. The caller must Serve.
@@ -55,7 +76,7 @@ func onLoopback(address string) (string, error) {
 	case err != nil:
 		return "", fmt.Errorf("%q is not ADDRESS:PORT, such as 127.0.0.1:8080", address)
 	case !isLoopback(host):
-		return "", fmt.Errorf("%q is not on loopback; to see the page from another machine, forward its port with ssh -L", address)
+		return "", fmt.Errorf("%q is not a loopback address; to see the page from another machine, forward its port with ssh -L", address)
 	case host == "localhost":
 		host = "127.0.0.1"
 	}
@@ -72,23 +93,20 @@ func (s *Site) URL() string { return fmt.Sprintf("http://%s/%s/", s.listener.Add
 
 // Serve shows the history of a queue until ctx ends, which is no error.
 func (s *Site) Serve(ctx context.Context, from queue.Queue) error {
-	monitor := progress.NewMonitor()
-	serving, ctx := errgroup.WithContext(ctx)
-	serving.Go(func() error { return monitor.Run(ctx, from.OpenHistory, time.Time{}) })
-	serving.Go(func() error { return s.serve(ctx, monitor) })
-	return serving.Wait()
-}
-
-func (s *Site) serve(ctx context.Context, monitor *progress.Monitor) error {
 	page, err := fs.Sub(files, "page")
 	if err != nil {
 		return err
 	}
+	monitor := progress.NewMonitor()
 	routes := api{monitor}.routes()
 	routes.Handle("GET /", http.FileServerFS(page))
 	server := &http.Server{Handler: s.guard(routes), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	if err := server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
+
+	serving, ctx := errgroup.WithContext(ctx)
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	serving.Go(func() error { return monitor.Run(ctx, from.OpenHistory, time.Time{}) })
+	serving.Go(func() error { return server.Serve(s.listener) })
+	if err := serving.Wait(); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	return nil
@@ -107,7 +125,7 @@ func (s *Site) guard(next http.Handler) http.Handler {
 
 		token, _, slash := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 		switch {
-		// Another name is a web site's that has been pointed at loopback. Another port is a tunnel's.
+		// Any other name may be DNS rebinding. Any port is allowed, for the sake of tunnels.
 		case !isLoopback((&url.URL{Host: r.Host}).Hostname()):
 			http.Error(w, "This page is served only under a loopback address.", http.StatusMisdirectedRequest)
 		case subtle.ConstantTimeCompare([]byte(token), []byte(s.token)) != 1:

@@ -13,7 +13,7 @@ import (
 
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/broker/embedded"
-	"terraform.local/tfsystem/cmd/tfsystem/internal/queue"
+	"terraform.local/tfsystem/cmd/internal/queue"
 	"terraform.local/tfsystem/jobs/all"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"

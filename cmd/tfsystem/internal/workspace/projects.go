@@ -18,7 +18,7 @@ type Projects struct {
 	All   bool
 }
 
-// Choice also takes the runs that name no project, if they are in the embedded history or were started in this very folder.
+// Choice also takes the runs that name no project, if they are in the embedded history or were started in this folder.
 func (p Projects) Choice(s *Session) state.Choice {
 	if p.All {
 		return state.Everyone
@@ -49,7 +49,7 @@ func LeftOut(things []*state.Thing) (notes []string) {
 	if len(counts) == 0 {
 		return nil
 	}
-	notes = []string{"These are left out; --project or --all-projects includes them, unless they are of another machine with that name:"}
+	notes = []string{"These things of other projects are left out. --project or --all-projects includes them, unless they are on another machine with the same name:"}
 	for _, project := range slices.Sorted(maps.Keys(counts)) {
 		notes = append(notes, fmt.Sprintf("  %s of %s", output.Count(counts[project], "thing"), cmp.Or(project, "no named project")))
 	}

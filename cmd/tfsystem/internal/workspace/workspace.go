@@ -7,9 +7,9 @@ import (
 
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/broker/history"
+	"terraform.local/tfsystem/cmd/internal/queue"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/engine"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/module"
-	"terraform.local/tfsystem/cmd/tfsystem/internal/queue"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/takeover"
 	"terraform.local/tfsystem/provider"
 )
@@ -24,7 +24,7 @@ type Workspace struct {
 // Options say how to read a workspace.
 type Options struct {
 	Engine engine.Options
-	// Queue, if set, outranks that of the provider block.
+	// Queue, if set, overrides that of the provider block.
 	Queue queue.Queue
 }
 
@@ -57,13 +57,18 @@ func (o Options) Load(ctx context.Context, only ...string) (*Workspace, error) {
 // Session is the workspace's provider, running in this process. It opens its queue at the first job.
 type Session struct {
 	*provider.Direct
-	opener
+	clients queue.Clients
+	client  *broker.Client
 }
 
 // Open starts a session, which the caller must Close.
 func (w *Workspace) Open(ctx context.Context) (s *Session, err error) {
-	s = &Session{opener: opener{ctx: ctx}}
-	s.Direct, err = provider.NewDirect(ctx, w.Settings, &s.opener)
+	s = &Session{clients: queue.Clients{Context: ctx}}
+	s.clients.OnOpen = func(client *broker.Client) {
+		client.BeginRun()
+		s.client = client
+	}
+	s.Direct, err = provider.NewDirect(ctx, w.Settings, &s.clients)
 	return s, err
 }
 
@@ -80,28 +85,4 @@ func (s *Session) OpenHistory(ctx context.Context) (*history.Log, error) {
 func (s *Session) SetProject(name string) { s.client.SetProject(name) }
 
 // Close disconnects from the queue.
-func (s *Session) Close() {
-	if s.disconnect != nil {
-		s.disconnect()
-	}
-}
-
-// opener opens the queue for a provider, which asks at most once.
-type opener struct {
-	ctx        context.Context
-	client     *broker.Client
-	disconnect func()
-}
-
-func (o *opener) Embed(dataDir string) (*broker.Client, error) {
-	return o.open(queue.Embedded(dataDir))
-}
-
-func (o *opener) Connect(remote broker.Remote) (*broker.Client, error) {
-	return o.open(queue.Shared{Remote: remote})
-}
-
-func (o *opener) open(q queue.Queue) (_ *broker.Client, err error) {
-	o.client, o.disconnect, err = q.Connect(o.ctx)
-	return o.client, err
-}
+func (s *Session) Close() { s.clients.Close() }

@@ -48,7 +48,7 @@ function jobCard(job) {
       ["Worker", job.worker],
       ["Job", job.id],
     ]),
-    job.sealed && make("p.hint", "Its commands and output are sealed. They open with commands.xk in the --keys folder."),
+    job.sealed && make("p.hint", "Its commands and output are encrypted. To read them, put commands.xk in the --keys folder."),
     output(job),
     folded("Wanted", job.spec), folded("Before", job.before), folded("After", job.after));
 }

@@ -53,7 +53,7 @@ const commas = new Intl.NumberFormat("en");
 export const number = (count) => commas.format(count);
 export const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const percent = (part, whole) => `${(100 * part) / (whole || 1)}%`;
-export const thingName = ({ kind, key }) => `${kind} ${key}`.trim();
+export const thingName = ({ kind, key = "" }) => `${kind} ${key}`.trim();
 
 // The server's durations are in nanoseconds.
 export const fromServer = (nanoseconds) => nanoseconds / 1e6;

@@ -21,8 +21,8 @@ function ticks(length) {
 export function timeline({ lanes, omitted, slots, width }) {
   const spans = lanes.flatMap((lane) => [lane.reads, lane.changes]).filter(Boolean);
   const slotLength = fromServer(width);
-  const start = Math.min(...spans.map((span) => Date.parse(span.from)));
-  const end = Math.max(...spans.map((span) => Date.parse(span.to)), ...(slots ?? []).map((slot) => Date.parse(slot.from) + slotLength));
+  const start = Math.min(...spans.map((span) => Date.parse(span.started)));
+  const end = Math.max(...spans.map((span) => Date.parse(span.latest)), ...(slots ?? []).map((slot) => Date.parse(slot.from) + slotLength));
   const length = Math.max(1, end - start);
   const stretch = (from, to) => ({ left: percent(Math.max(0, from - start), length), width: percent(to - from, length) });
   const row = (selector, label, children) => make(`div.lane${selector}`, make("span", { title: label }, label), make("div", children));
@@ -36,7 +36,7 @@ export function timeline({ lanes, omitted, slots, width }) {
   const bar = (what, span) => {
     if (!span) return undefined;
     const counts = span.ended.with(states.indexOf("running"), span.open);
-    const [from, to] = [Date.parse(span.from), Date.parse(span.to)];
+    const [from, to] = [Date.parse(span.started), Date.parse(span.latest)];
     return make(`div.span.${what}`, { title: `${what}, ${duration(to - from)}: ${tell(counts)}`, style: stretch(from, to) }, shares(counts));
   };
 

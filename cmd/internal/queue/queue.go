@@ -1,18 +1,14 @@
-// Package queue opens the queue that a command works on. It is the one place where embedded and shared differ.
+// Package queue opens the queue that a program works on, and its history. It is the one place in cmd where embedded and shared differ.
 package queue
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"terraform.local/tfsystem/broker"
-	"terraform.local/tfsystem/broker/embedded"
 	"terraform.local/tfsystem/broker/history"
 	"terraform.local/tfsystem/broker/keys"
-	"terraform.local/tfsystem/jobs/all"
-	"terraform.local/tfsystem/worker"
 )
 
 // Queue is Embedded or Shared. Its String names it in messages.
@@ -24,19 +20,14 @@ type Queue interface {
 	CreateHistory(context.Context) (*history.Log, error)
 	// CheckPrunable fails if it is not safe to delete from the open history now.
 	CheckPrunable(context.Context, *history.Log) error
-	// Connect returns a client whose jobs are a run of their own.
-	Connect(context.Context) (client *broker.Client, disconnect func(), err error)
+	// Client opens one that submits jobs.
+	Client(*Clients) (*broker.Client, error)
 }
-
-var (
-	_ Queue = Embedded("")
-	_ Queue = Shared{}
-)
 
 // Shared is a queue on brokers, with workers of its own.
 type Shared struct {
 	Remote broker.Remote
-	// CommandKeys, if set, is a folder whose keys open commands and output in the history.
+	// CommandKeys, if set, is a folder whose keys decrypt commands and output in the history.
 	CommandKeys keys.Folder
 }
 
@@ -58,14 +49,7 @@ func (s Shared) CreateHistory(ctx context.Context) (*history.Log, error) { retur
 
 func (Shared) CheckPrunable(context.Context, *history.Log) error { return nil }
 
-func (s Shared) Connect(ctx context.Context) (*broker.Client, func(), error) {
-	client, err := s.Remote.Connect(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	client.BeginRun()
-	return client, client.Close, nil
-}
+func (s Shared) Client(clients *Clients) (*broker.Client, error) { return clients.Connect(s.Remote) }
 
 // Embedded is a provider's data_dir. This process is the broker and the worker of its jobs.
 type Embedded string
@@ -98,27 +82,4 @@ func (e Embedded) CheckPrunable(ctx context.Context, log *history.Log) error {
 	return err
 }
 
-func (e Embedded) Connect(ctx context.Context) (*broker.Client, func(), error) {
-	node, err := embedded.Open(ctx, string(e))
-	if err != nil {
-		return nil, nil, err
-	}
-	// The worker outlives a Ctrl-C, to record how the canceled jobs ended.
-	working, stop := context.WithCancel(context.WithoutCancel(ctx))
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		if err := worker.Run(working, node.Queue(), all.Kinds()); err != nil {
-			fmt.Fprintln(os.Stderr, "tfsystem: the embedded worker failed:", err)
-			_ = node.Close() // That fails the jobs, which would otherwise wait for ever.
-		}
-	}()
-	node.Client().BeginRun()
-	return node.Client(), func() {
-		stop()
-		<-done
-		if err := node.Close(); err != nil {
-			fmt.Fprintln(os.Stderr, "tfsystem: closing the embedded history:", err)
-		}
-	}, nil
-}
+func (e Embedded) Client(clients *Clients) (*broker.Client, error) { return clients.Embed(string(e)) }

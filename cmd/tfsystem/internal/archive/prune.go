@@ -1,5 +1,4 @@
-// Package prune deletes old jobs from a history, except those that the hosts' state depends on.
-package prune
+package archive
 
 import (
 	"context"
@@ -8,13 +7,13 @@ import (
 
 	"terraform.local/tfsystem/broker/history"
 	"terraform.local/tfsystem/broker/history/state"
+	"terraform.local/tfsystem/cmd/internal/queue"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/output"
-	"terraform.local/tfsystem/cmd/tfsystem/internal/queue"
 	"terraform.local/tfsystem/schemas"
 )
 
-// Before deletes the jobs that ended before a time, and says how many that was.
-func Before(ctx context.Context, from queue.Queue, log *history.Log, before time.Time, dryRun bool, out *output.Console) error {
+// Prune deletes the jobs that ended before a time, except those that the hosts' state depends on.
+func Prune(ctx context.Context, from queue.Queue, log *history.Log, before time.Time, dryRun bool, out *output.Console) error {
 	old, kept, err := deletable(ctx, log, before)
 	if err != nil {
 		return err
@@ -32,7 +31,7 @@ func Before(ctx context.Context, from queue.Queue, log *history.Log, before time
 			return err
 		}
 	}
-	out.Line("%s %s (%s) from before %s, keeping %s that the hosts' state rests on.",
+	out.Line("%s %s (%s) from before %s, keeping %s that the hosts' state depends on.",
 		verb, output.Count(len(old), "job"), output.Count(events, "event"), output.Time(before), output.Count(kept, "older job"))
 	return nil
 }
