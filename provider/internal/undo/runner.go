@@ -135,7 +135,11 @@ func (r *Runner) run(ctx context.Context, hosts []string, route dispatch.Route, 
 			if failure := r.finishJob(name, jobs[name].undos, result, whose); failure != nil {
 				problems[name] = failure
 			} else if result.Failure == nil && result.Standing != nil {
-				standings[name].Due, standings[name].Blocked = result.Standing.Due, result.Standing.Blocked
+				standings[name].Due = result.Standing.Due
+				// The record keeps no destroy_command, so only the withdrawal learns that one is blocked.
+				if !r.res.RunsOnce {
+					standings[name].Blocked = result.Standing.Blocked
+				}
 			}
 		}
 		hosts = problems.Passed(hosts)
