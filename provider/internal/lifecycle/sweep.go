@@ -75,7 +75,10 @@ func (s *sweep) undo(ctx context.Context, hosts []string, standings map[string]*
 				problems[name] = failure
 			} else if result.Failure == nil && result.Standing != nil {
 				standings[name].Due = result.Standing.Due
-				standings[name].Blocked = result.Standing.Blocked
+				// The record keeps no destroy_command, so only the withdrawal learns that one is blocked.
+				if !s.RunsOnce {
+					standings[name].Blocked = result.Standing.Blocked
+				}
 			}
 		}
 		hosts = slices.Collect(maps.Keys(running))
