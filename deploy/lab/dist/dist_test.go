@@ -86,7 +86,7 @@ func requireTools(t *testing.T, programs ...string) {
 }
 
 func TestRelease(t *testing.T) {
-	requireTools(t, "terraform", "tofu", "make", "dpkg-deb")
+	requireTools(t, "terraform", "tofu", "make")
 	t.Parallel()
 	dist := t.TempDir()
 	sh(t, "../../..", nil, "make dist VERSION=v7.8.9 PLATFORMS="+platform+" DIST="+dist)
@@ -136,6 +136,7 @@ trap 'test $? = 0 || journalctl --no-pager -u "tfsystem-*" >&2' EXIT
 logged() { timeout 60 sh -c "until journalctl -u tfsystem-$1 | grep -q '$2'; do sleep 0.1; done"; }
 cd /root
 dpkg -i tfsystem.deb >&2
+dpkg --verify tfsystem
 systemctl is-enabled tfsystem-worker || true
 test -s /usr/share/bash-completion/completions/tfsystem
 

@@ -75,6 +75,9 @@ func (r release) build() (err error) {
 		}
 		forRegistry, forPeople = append(forRegistry, plugin), append(forPeople, bundle)
 		if arch, linux := strings.CutPrefix(platform, "linux_"); linux {
+			if err := r.writeCompletions(); err != nil {
+				return err
+			}
 			deb, err := r.debian(arch, filepath.Join(programs, companion))
 			if err != nil {
 				return err
