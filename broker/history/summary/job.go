@@ -100,7 +100,12 @@ type Thing struct {
 	Key  string `json:"key"`
 }
 
-func (t Thing) String() string { return strings.TrimSpace(t.Kind + " " + t.Key) }
+func (t Thing) String() string {
+	if t.Key == "" {
+		return t.Kind
+	}
+	return t.Kind + " " + t.Key
+}
 
 // Thing is the job's kind and key.
 func (j *Job) Thing() Thing { return Thing{j.Kind, j.Key} }

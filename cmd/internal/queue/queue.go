@@ -8,7 +8,6 @@ import (
 
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/broker/history"
-	"terraform.local/tfsystem/broker/keys"
 )
 
 // Queue is Embedded or Shared. Its String names it in messages.
@@ -25,20 +24,17 @@ type Queue interface {
 }
 
 // Shared is a queue on brokers, with workers of its own.
-type Shared struct {
-	Remote broker.Remote
-	// CommandKeys, if set, is a folder whose keys decrypt commands and output in the history.
-	CommandKeys keys.Folder
-}
+type Shared struct{ Remote broker.Remote }
 
 func (s Shared) String() string { return "the queue at " + s.Remote.String() }
 
+// OpenHistory decrypts commands and output, if the folder of keys has the key to them.
 func (s Shared) OpenHistory(ctx context.Context) (*history.Log, error) {
 	log, err := history.Connect(ctx, s.Remote)
-	if err != nil || s.CommandKeys == "" {
+	if err != nil || s.Remote.Keys == "" {
 		return log, err
 	}
-	if err := log.OpenCommands(s.CommandKeys); err != nil {
+	if err := log.OpenCommands(s.Remote.Keys); err != nil {
 		log.Close()
 		return nil, err
 	}

@@ -70,7 +70,7 @@ func (s *source) queue() (queue.Queue, error) {
 		return nil, errors.New("--data-dir names an embedded history, so it cannot be used with --server, --keys, --credentials or --ca-file")
 	case hasServerFlags || s.dataDir == "" && os.Getenv(broker.URLVariable) != "":
 		remote, err := s.connection.remote()
-		return queue.Shared{Remote: remote, CommandKeys: remote.Keys}, err
+		return queue.Shared{Remote: remote}, err
 	}
 	return queue.Embedded(cmp.Or(s.dataDir, defaultDataDir)), nil
 }

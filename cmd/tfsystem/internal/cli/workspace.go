@@ -210,8 +210,8 @@ func newRestoreCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "restore HOST PATH",
 		Short: "Restore a file that an apply overwrote",
-		Long: "When an apply overwrites content that the provider did not write, the host keeps a copy for up to 30 days. This restores\n" +
-			"one, with its mode and owner. The next plan shows that as drift, so change the configuration too." + loginHelp,
+		Long: "When an apply overwrites content that the provider did not write, the host keeps a copy for 30 days, space permitting.\n" +
+			"This restores one, with its mode and owner. The next plan shows that as drift, so change the configuration too." + loginHelp,
 		Example: "  tfsystem restore web1 /etc/motd\n  tfsystem restore --sudo web1 /etc/motd --list\n  tfsystem restore web1 /etc/motd --copy 2",
 		Args:    checkArgs(2, 2, "name a host and a file there, as in: tfsystem restore web1 /etc/motd"),
 		RunE: run(func(ctx context.Context, out *output.Console, args []string) error {
