@@ -139,7 +139,7 @@ type inputAction func(ctx context.Context, out *output.Console, input io.Reader,
 
 // readingFile makes a command that takes one file or, for "-", standard input.
 func readingFile(command *cobra.Command, do inputAction) *cobra.Command {
-	command.Args = checkArgs(1, 1, "name one file, or - for standard input")
+	command.Args = checkArgs(1, 1, "name one file, or - for standard input; --help has examples")
 	command.RunE = run(func(ctx context.Context, out *output.Console, args []string) error {
 		if args[0] == "-" {
 			return do(ctx, out, interruptible(ctx, command.InOrStdin()), "standard input")

@@ -123,9 +123,8 @@ func newServeCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "serve",
 		Short: "Let the nats CLI read the embedded history",
-		Long: "Serves a read-only copy of the embedded history and its queued jobs, on loopback. Clients log in with the\n" +
-			"auditor's key in data_dir.\n" +
-			"The copy is updated by every plan and apply until Ctrl-C. It is kept in a temporary folder, and is as large as the history.",
+		Long: "Serves a read-only copy of the embedded history and its queued jobs on loopback, until Ctrl-C. Clients log in with the\n" +
+			"auditor's key in data_dir. Every plan and apply updates the copy. It is in a temporary folder, and is as large as the history.",
 		Example: "  tfsystem serve\n  tfsystem serve --listen 127.0.0.1:0 --data-dir infra/.tfsystem",
 		RunE: func(command *cobra.Command, _ []string) error {
 			err := embedded.Mirror(command.Context(), dataDir, listen, func(url string, auditor keys.Folder) {

@@ -165,8 +165,8 @@ func newRecoverCommand() *cobra.Command {
 		Use:   "recover",
 		Short: "Print the blocks that restore a lost state, from the history",
 		Long: "Prints an import block for each resource of the configuration that the history shows was applied. For anything else\n" +
-			"that should still exist, it reads the hosts and prints resource blocks too. One apply then restores the state, runs no command\n" +
-			"again and restarts nothing. It leaves out the things of other projects.",
+			"that should still exist, it reads the hosts and prints resource blocks too. One apply then restores the state, runs no\n" +
+			"command again and restarts nothing. It leaves out the things of other projects.",
 		Example: "  tfsystem recover > recovered.tf\n  tfsystem recover --var-file prod.tfvars > recovered.tf",
 		RunE: run(func(ctx context.Context, out *output.Console, _ []string) error {
 			options.Out = out

@@ -55,7 +55,7 @@ func (d *Detail) Add(event *schemas.Event) {
 	}
 	job := d.job(of, event.Time)
 	job.Worker = event.Worker
-	switch text := job.Detail.Add(event); {
+	switch text := job.Add(event); {
 	case text != "":
 		job.print(schemas.Output{Stream: event.Output.Stream, Text: text})
 	case event.Claim != nil:
