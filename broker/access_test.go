@@ -14,6 +14,7 @@ import (
 
 	"terraform.local/tfsystem/broker/keys"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -167,7 +168,7 @@ func TestRotationKeepsHistoryOpen(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1, 0)
 	content := strings.Repeat("secret ", 1000)
-	write := request(kinds.File{Path: "/a", Content: &content}, "web")
+	write := request(kinds.File{Path: "/a", Content: new(field.Content(content))}, "web")
 	kept := make(chan *schemas.Sealed, 1)
 	work := func(d *Delivery) Ending {
 		err := claim[kinds.File](d, true)

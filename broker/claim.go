@@ -26,7 +26,7 @@ type Intent struct {
 	// Due says that there is something to change. Before and Drift are then what the job has found.
 	Due    bool
 	Before any
-	Drift  []string
+	Drift  []schemas.Drift
 }
 
 // Claim records that the job is about to change its host, which it may do only if this

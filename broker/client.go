@@ -54,7 +54,7 @@ type Result struct {
 	Target  schemas.Target
 	Status  schemas.Status
 	Machine schemas.Machine
-	Drift   []string
+	Drift   []schemas.Drift
 	// Before and After are whole states, as in schemas.Reply.
 	Before, After json.RawMessage
 	// Standing is set if the job had a Resource, and reached the record.

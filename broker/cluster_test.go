@@ -146,7 +146,7 @@ func testTakeover(t *testing.T, c *cluster, pool string) {
 		if d.Job.Target.Host == "no-journal" {
 			return Intent{Once: true}
 		}
-		return Intent{Once: d.Job.Target.Host == "command", Journal: journal, Due: true, Before: secretState{Path: found}, Drift: []string{found}}
+		return Intent{Once: d.Job.Target.Host == "command", Journal: journal, Due: true, Before: secretState{Path: found}, Drift: []schemas.Drift{schemas.Drift(found)}}
 	}
 	doomed := c.join(pool, func(d *Delivery) Ending {
 		_, err := d.Claim(intent(d, "first", "old"))
@@ -176,7 +176,7 @@ func testTakeover(t *testing.T, c *cluster, pool string) {
 		default:
 			var before, after secretState
 			must(t, errors.Join(json.Unmarshal(result.Before, &before), json.Unmarshal(result.After, &after)))
-			if result.Status != schemas.Changed || before.Path != "old" || after.Path != "new" || !slices.Equal(result.Drift, []string{"old"}) {
+			if result.Status != schemas.Changed || before.Path != "old" || after.Path != "new" || !slices.Equal(result.Drift, []schemas.Drift{"old"}) {
 				t.Errorf("%s: %s from %q to %q, with drift %v", result.Target.Host, result.Status, before.Path, after.Path, result.Drift)
 			}
 		}

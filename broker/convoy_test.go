@@ -5,6 +5,7 @@ import (
 	"sync"
 	"testing"
 
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -31,7 +32,7 @@ func TestBatchesForOneFleetKeepInStep(t *testing.T) {
 	var running sync.WaitGroup
 	run := func(path string, hosts []string) {
 		results := 0
-		if err := e.Client().Do(t.Context(), []Request{request(kinds.File{Path: path}, hosts...)}, func(Result) { results++ }); err != nil || results != len(hosts) {
+		if err := e.Client().Do(t.Context(), []Request{request(kinds.File{Path: field.FilePath(path)}, hosts...)}, func(Result) { results++ }); err != nil || results != len(hosts) {
 			t.Errorf("%s: %d results, %v", path, results, err)
 		}
 	}

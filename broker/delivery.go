@@ -201,7 +201,7 @@ type Ending struct {
 	// Before and After are states of the job's kind, or nil.
 	Before, After any
 	Standing      *schemas.Standing
-	Drift         []string
+	Drift         []schemas.Drift
 	Changed       bool
 	Duration      time.Duration
 	// Err makes the job a failure.

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/catalog"
 )
 
 // maxEffects is some two thousand packages.
@@ -12,13 +13,12 @@ const maxEffects = 256 << 10
 
 // effects says what the job is about to settle, given what it has found.
 func (d *Delivery) effects(found any) []schemas.Effect {
-	settling, ok := d.opened.spec.(schemas.Settling)
-	if !ok || d.Job.Action == schemas.Observe || d.Job.Restates {
+	if d.Job.Action == schemas.Observe || d.Job.Restates {
 		return nil
 	}
 	digest := d.queue.pool.digest
-	effects := settling.Effects(found, digest)
-	if renaming, is := settling.(schemas.Renaming); is && d.Job.Action == schemas.Adopt {
+	effects := catalog.Effects(d.opened.spec, found, digest)
+	if renaming, is := d.opened.spec.(schemas.Renaming); is && d.Job.Action == schemas.Adopt {
 		effects = renaming.UnderFormerName(effects)
 	}
 	if encoded, _ := json.Marshal(effects); len(encoded) > maxEffects { // They always encode.

@@ -3,7 +3,6 @@ package broker
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"strings"
 	"time"
 
@@ -33,11 +32,11 @@ func clip(text string) string {
 	return strings.ToValidUTF8(text[:maxText], "") + "..."
 }
 
-func clipDrift(drift []string) []string {
+func clipDrift(drift []schemas.Drift) []schemas.Drift {
 	size := 0
 	for i, entry := range drift {
 		if size += len(entry) + 1; size > maxDrift {
-			return append(drift[:i:i], fmt.Sprintf("and %d more", len(drift)-i))
+			return append(drift[:i:i], schemas.Driftf("and %d more", len(drift)-i))
 		}
 	}
 	return drift

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -41,11 +42,11 @@ func sampleChange(b *testing.B) []*schemas.Event {
 	}
 	stop := serve(b, e, func(d *Delivery) Ending {
 		return Ending{
-			Err: claim[kinds.File](d, true), Changed: true, Drift: []string{"content"}, Before: found, After: found, Duration: 61 * time.Millisecond,
+			Err: claim[kinds.File](d, true), Changed: true, Drift: []schemas.Drift{"content"}, Before: found, After: found, Duration: 61 * time.Millisecond,
 			Machine: schemas.Machine{Address: "10.2.0.7:22", HostKey: "ssh-ed25519 SHA256:" + found.SHA256[:43]},
 		}
 	})
-	do(b, e, request(kinds.File{Path: "/etc/app/conf.d/app.conf", Content: &content}, "web"))
+	do(b, e, request(kinds.File{Path: "/etc/app/conf.d/app.conf", Content: new(field.Content(content))}, "web"))
 	stop()
 	must(b, e.Close())
 	return history(b, dataDir, Filter{})

@@ -17,6 +17,7 @@ import (
 
 	"terraform.local/tfsystem/broker/keys"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -135,7 +136,7 @@ func TestReplayPruneAndMove(t *testing.T) {
 		s := newSite(t, shared, func(d *Delivery) Ending {
 			err := claim[kinds.File](d, true)
 			if err == nil {
-				last = *d.opened.spec.(kinds.File).Content
+				last = string(*d.opened.spec.(kinds.File).Content)
 			}
 			return Ending{Err: err}
 		})
@@ -145,8 +146,8 @@ func TestReplayPruneAndMove(t *testing.T) {
 			}
 		}
 		old, kept := strings.Repeat("old", chunkSize), strings.Repeat("kept", chunkSize)
-		run(request(kinds.File{Path: "/a", Content: &kept}, "kept"))
-		run(request(kinds.File{Path: "/a", Content: &old}, "old"))
+		run(request(kinds.File{Path: "/a", Content: new(field.Content(kept))}, "kept"))
+		run(request(kinds.File{Path: "/a", Content: new(field.Content(old))}, "old"))
 		claims := read(t, s.log, only(schemas.Claimed))
 		box, err := s.log.Recall(t.Context(), claims[0].Claim.SealedSpec)
 		must(t, err)
@@ -188,7 +189,7 @@ func TestReadsExpireAndChangesStay(t *testing.T) {
 	onBoth(t, func(t *testing.T, shared bool) {
 		s := newSite(t, shared, func(d *Delivery) Ending {
 			if d.Job.Target.Host == "drifted" {
-				return Ending{Drift: []string{"mode"}}
+				return Ending{Drift: []schemas.Drift{"mode"}}
 			}
 			return Ending{}
 		})

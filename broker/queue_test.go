@@ -234,7 +234,7 @@ func TestLargeResultsArriveWhole(t *testing.T) {
 	large := strings.Repeat("<", 2<<20)
 	serve(t, e, func(*Delivery) Ending {
 		return Ending{
-			Before: secretState{Path: large}, Drift: slices.Repeat([]string{"<<<<"}, 300_000),
+			Before: secretState{Path: large}, Drift: slices.Repeat([]schemas.Drift{"<<<<"}, 300_000),
 			Err: schemas.Failf(schemas.CodeHost, "%s", large).WithDetail(large),
 		}
 	})
@@ -244,7 +244,7 @@ func TestLargeResultsArriveWhole(t *testing.T) {
 	if state.Path != large || result.Failure.Detail != large {
 		t.Errorf("got a state of %d bytes and a detail of %d", len(state.Path), len(result.Failure.Detail))
 	}
-	if last := result.Drift[len(result.Drift)-1]; !strings.HasSuffix(last, " more") {
+	if last := result.Drift[len(result.Drift)-1]; !strings.HasSuffix(string(last), " more") {
 		t.Errorf("the drift ends in %q", last)
 	}
 	expectNoTransit(t, e)

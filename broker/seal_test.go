@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nkeys"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -72,9 +73,9 @@ func TestSecretsAreNowhereOnDisk(t *testing.T) {
 		request(kinds.Command{Command: "true", Sensitive: new(false)}, "web"),
 		request(kinds.File{Path: "/d", ValidateWith: secret}, "web"),
 		flagged,
-		request(kinds.File{Path: "/a", Content: new(secret)}, "web"),
+		request(kinds.File{Path: "/a", Content: new(field.Content(secret))}, "web"),
 		request(kinds.File{Path: "/b", ContentBase64: bytes.Repeat([]byte(secret), 100_000)}, "web"),
-		request(kinds.File{Path: "/c", ContentWO: new(secret)}, "web"),
+		request(kinds.File{Path: "/c", ContentWO: new(field.Content(secret))}, "web"),
 	}
 	for _, r := range requests {
 		r.Recipients[0].Access = &schemas.Access{SudoPassword: secret, SSH: schemas.SSH{Login: schemas.Login{Password: secret}}}
@@ -101,8 +102,8 @@ func TestKeyOpensClaimsButNoWriteOnlyValue(t *testing.T) {
 		queued.Store(d.Job.SealedSpec)
 		return Ending{Err: claim[kinds.File](d, true), Before: kinds.FileState{SHA256: "old"}, After: kinds.FileState{SHA256: "new"}}
 	})
-	do(t, e, request(kinds.File{Path: "/a", Content: new("kept")}, "kept"))
-	do(t, e, request(kinds.File{Path: "/a", ContentWO: new("never")}, "write-only"))
+	do(t, e, request(kinds.File{Path: "/a", Content: new(field.Content("kept"))}, "kept"))
+	do(t, e, request(kinds.File{Path: "/a", ContentWO: new(field.Content("never"))}, "write-only"))
 
 	seed, err := os.ReadFile(filepath.Join(dataDir, keyFile))
 	must(t, err)
@@ -179,10 +180,10 @@ func TestSharedContentIsStoredAndDecodedOnce(t *testing.T) {
 			return Ending{Err: err}
 		}
 		_, err = d.Claim(Intent{})
-		return Ending{Changed: *spec.(kinds.File).Content == content, Err: err}
+		return Ending{Changed: string(*spec.(kinds.File).Content) == content, Err: err}
 	})
 	for range 2 {
-		for _, result := range do(t, e, request(kinds.File{Path: "/a", Content: &content}, numbered(hosts)...)) {
+		for _, result := range do(t, e, request(kinds.File{Path: "/a", Content: new(field.Content(content))}, numbered(hosts)...)) {
 			if result.Status != schemas.Changed {
 				t.Fatalf("%s did not get the content: %v", result.Target.Host, result.Failure)
 			}

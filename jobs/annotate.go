@@ -8,7 +8,7 @@ import (
 
 // Annotating is Convergent for a kind whose converge may learn something that no later look can see, such as what the
 // user is to be warned of. It returns a function that adds this to the final state.
-func Annotating[Spec schemas.Wanted[State], State any](
+func Annotating[Spec schemas.Spec, State any](
 	observe func(context.Context, Job, Spec) (State, error),
 	converge func(context.Context, Job, Spec, State) (annotate func(*State), err error),
 ) Kind {

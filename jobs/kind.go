@@ -5,9 +5,10 @@ import (
 	"context"
 	"encoding/json"
 	"io"
-	"strings"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/catalog"
+	"terraform.local/tfsystem/schemas/field"
 )
 
 // Job is a host together with what the queue lends to one job.
@@ -32,7 +33,7 @@ type Report struct {
 	// Before is the state that was found, and nil if the job did not get that far.
 	// After is nil unless the job went on to change something.
 	Before, After any
-	Drift         []string
+	Drift         []schemas.Drift
 	Changed       bool
 }
 
@@ -72,7 +73,7 @@ func Custom[Spec schemas.Spec](do func(context.Context, Job, schemas.Action, Spe
 			if err := decoder.Decode(&spec); err != nil {
 				return nil, schemas.Failf(schemas.CodeInvalid, "malformed %s spec: %v", zero.Kind(), err)
 			}
-			return spec, spec.Validate()
+			return spec, field.Validate(spec)
 		},
 		do: func(ctx context.Context, job Job, action schemas.Action, erased schemas.Spec) (Report, error) {
 			spec, ok := erased.(Spec)
@@ -86,7 +87,7 @@ func Custom[Spec schemas.Spec](do func(context.Context, Job, schemas.Action, Spe
 
 // Convergent defines a kind by its two functions. converge is called only when
 // something differs, and must leave nothing that does.
-func Convergent[Spec schemas.Wanted[State], State any](
+func Convergent[Spec schemas.Spec, State any](
 	observe func(context.Context, Job, Spec) (State, error),
 	converge func(context.Context, Job, Spec, State) error,
 ) Kind {
@@ -95,7 +96,7 @@ func Convergent[Spec schemas.Wanted[State], State any](
 		if err != nil {
 			return Report{}, err
 		}
-		report := Report{Before: before, Drift: spec.Drift(before)}
+		report := Report{Before: before, Drift: catalog.Drift(spec, before)}
 		due := len(report.Drift) > 0 || schemas.IsForced(spec)
 		if action == schemas.Converge && job.Claim != nil {
 			err = job.Claim(report, due)
@@ -112,9 +113,9 @@ func Convergent[Spec schemas.Wanted[State], State any](
 			return report, err
 		}
 		report.After = after
-		if drift := spec.Drift(after); len(drift) > 0 {
+		if drift := catalog.Drift(spec, after); len(drift) > 0 {
 			return report, schemas.Failf(schemas.CodeHost,
-				"the change did not hold (%s); look for something else that manages it", strings.Join(drift, ", "))
+				"the change did not hold (%s); look for something else that manages it", schemas.JoinDrift(drift, ", "))
 		}
 		return report, nil
 	})

@@ -11,6 +11,7 @@ import (
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -20,7 +21,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestMaskHidesWhatProgramsQuote(t *testing.T) {
-	index := func(url string) schemas.Spec { return kinds.PythonPackages{IndexURL: url} }
+	index := func(url string) schemas.Spec { return kinds.PythonPackages{IndexURL: kinds.IndexURL(url)} }
 	for _, c := range []struct {
 		spec          schemas.Spec
 		printed, want string
@@ -31,8 +32,8 @@ func TestMaskHidesWhatProgramsQuote(t *testing.T) {
 		{kinds.PkgRepo{PkgSource: kinds.PkgSource{URL: "https://h/swordfish/deb"}}, "lists/h_swordfish_deb_Release", "lists/h_****_deb_Release"},
 		{kinds.Download{URL: "https://h/f?sig=a%2Bbc&v=2"}, "refused a%2Bbc", "refused ****"},
 		{kinds.PythonPackages{FindLinks: []string{"/srv/wheels", "https://h/swordfish"}}, "/srv/wheels, https://h/swordfish", "/srv/wheels, ****"},
-		{kinds.File{ContentWO: new("user: admin\r\npass: sword fish")}, `line 2: unknown "sword"`, `line 2: unknown "****"`},
-		{kinds.File{Content: new("\uFEFFlisten 80;\r\npass = 'sword fish'\r\nservr on\r\n")}, `"servr": bad; > servr on; sword fish`, `"servr": bad; > ****; ****`},
+		{kinds.File{ContentWO: new(field.Content("user: admin\r\npass: sword fish"))}, `line 2: unknown "sword"`, `line 2: unknown "****"`},
+		{kinds.File{Content: new(field.Content("\uFEFFlisten 80;\r\npass = 'sword fish'\r\nservr on\r\n"))}, `"servr": bad; > servr on; sword fish`, `"servr": bad; > ****; ****`},
 		{kinds.File{ContentBase64: []byte("key 0123456789abcdef")}, "near 56789abc...", "near ****..."},
 		{kinds.Command{Command: "set -x; mysql -phunter22 app"}, "+ mysql -phunter22 app\ndenied: hunter22", "+ mysql **** app\ndenied: ****"},
 		{kinds.Command{Argv: []string{"login", "p@ss:w0rd"}}, "bad p@ss:w0rd", "bad ****"},
@@ -48,7 +49,7 @@ func TestMaskHidesWhatProgramsQuote(t *testing.T) {
 }
 
 func TestMaskKeepsOurOwnWords(t *testing.T) {
-	mask := jobs.MaskOf(kinds.File{ContentWO: new("validate\tthe content\nfalse\nhunter22")}, schemas.KeepSealed)
+	mask := jobs.MaskOf(kinds.File{ContentWO: new(field.Content("validate\tthe content\nfalse\nhunter22"))}, schemas.KeepSealed)
 	got := schemas.AsFailure(mask.Failure(schemas.Failf(schemas.CodeRejected, "validate: false, hunter22").WithDetail("validate: false")))
 	if want := (schemas.Failure{Code: schemas.CodeRejected, Message: "validate: false, ****", Detail: "****: ****"}); *got != want {
 		t.Errorf("got %+v", *got)
@@ -61,7 +62,7 @@ func TestMaskKeepsOurOwnWords(t *testing.T) {
 func expectMasked(fatalf func(string, ...any), before, after, around string) {
 	const token = "Zq7xK2mW9v"
 	content := before + " " + token + " " + after
-	if got := jobs.MaskOf(kinds.File{Content: &content}, schemas.KeepSealed).Printed(around + token + around); strings.Contains(got, token) {
+	if got := jobs.MaskOf(kinds.File{Content: new(field.Content(content))}, schemas.KeepSealed).Printed(around + token + around); strings.Contains(got, token) {
 		fatalf("got %q", got)
 	}
 }

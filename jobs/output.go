@@ -6,13 +6,14 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/shellwords"
 )
 
 // Script formats a shell script. Every argument is quoted as one literal word.
 func Script(format string, words ...string) string {
 	quoted := make([]any, len(words))
 	for i, word := range words {
-		quoted[i] = schemas.ShellQuote(word)
+		quoted[i] = shellwords.Quote(word)
 	}
 	return fmt.Sprintf(format, quoted...)
 }

@@ -4,12 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"sync"
 
-	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/provider/internal/declare"
 	"terraform.local/tfsystem/provider/internal/lifecycle"
 	"terraform.local/tfsystem/provider/internal/resources"
 	"terraform.local/tfsystem/provider/internal/settings"
@@ -23,21 +22,10 @@ const AppliedID = lifecycle.AppliedID
 const RecordedID = lifecycle.RecordedID
 
 // Kind describes a resource type, whose name is "system_" and then the kind's.
-type Kind struct {
-	lifecycle.Outline
-	resource resource.Resource
-}
+type Kind = declare.Resource
 
 // Kinds returns every kind of resource, by name.
-var Kinds = sync.OnceValue(func() map[string]Kind {
-	all := map[string]Kind{}
-	for _, newResource := range resources.Resources() {
-		r := newResource()
-		outline := lifecycle.OutlineOf(r)
-		all[outline.Name] = Kind{outline, r}
-	}
-	return all
-})
+func Kinds() map[string]*Kind { return resources.All() }
 
 // Direct is the provider at work for a program other than Terraform. It is safe for concurrent use.
 type Direct struct {
@@ -85,8 +73,8 @@ func (d *Direct) Recipient(name string) broker.Recipient {
 
 // Import returns the attributes that an import of the id yields, as JSON decodes, without those that are null.
 // What a host has to say comes as a *schemas.Failure. With reveal, private content is among them and not its digest.
-func (d *Direct) Import(ctx context.Context, kind Kind, id string, reveal bool) (map[string]any, error) {
-	state, err := d.session.Import(ctx, kind.resource, id, reveal)
+func (d *Direct) Import(ctx context.Context, kind *Kind, id string, reveal bool) (map[string]any, error) {
+	state, err := d.session.Import(ctx, kind.New(), id, reveal)
 	if err != nil {
 		return nil, err
 	}

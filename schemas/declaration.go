@@ -3,25 +3,8 @@ package schemas
 import (
 	"cmp"
 	"encoding/json"
-	"path"
 	"strings"
 )
-
-// Declarer is a Spec that leaves things on a host, which the host's record is to know.
-type Declarer interface {
-	// Declare lists those things, the chief one first. For the zero Change it says what a plan can know.
-	Declare(change Change) []Declaration
-}
-
-// Change is a converge, as far as it has come.
-type Change struct {
-	// Before and After are states of the spec's kind. After is nil until the change is made.
-	Before, After any
-	// Earlier returns the recorded undo of a thing, or nil. It is set with Before.
-	Earlier func(thing string) *UndoStep
-	// Held are the things that the resource has declared until now.
-	Held []string
-}
 
 // Declaration is what a spec says of one thing.
 type Declaration struct {
@@ -79,14 +62,6 @@ func (r Range) Has(thing string) bool {
 // PlannedName is the name by which a plan knows the thing.
 func (d Declaration) PlannedName() string { return cmp.Or(d.Name, d.Thing) }
 
-// DeclarationsOf is what a plan can know of a spec's things.
-func DeclarationsOf(spec Spec) []Declaration {
-	if declarer, declares := spec.(Declarer); declares {
-		return declarer.Declare(Change{})
-	}
-	return nil
-}
-
 // AnyContent stands for a Fingerprint that is known only after the change.
 const AnyContent = "*"
 
@@ -99,38 +74,8 @@ type Fingerprinted interface {
 // Fingerprint shortens a SHA-256 in hex.
 func Fingerprint(digest string) string { return digest[:min(len(digest), 32)] }
 
-func FingerprintOf(text string) string { return Fingerprint(Digest([]byte(text))) }
-
-// Above lists the things that a thing's name says it needs, the nearest first.
-func Above(thing string) (above []string) {
-	for at := strings.LastIndexByte(thing, '/'); at > 0; at = strings.LastIndexByte(thing, '/') {
-		thing = strings.TrimSuffix(thing[:at], "/")
-		above = append(above, thing)
-	}
-	return above
-}
-
-// Whole is the file, account or service of which a thing is a part, or else the thing itself.
-func Whole(thing string) string {
-	whole, _, _ := strings.Cut(thing, "//")
-	return whole
-}
-
-// DescribeThing names a thing for people.
-func DescribeThing(thing string) string {
-	parts := strings.Split(thing, "//")
-	for i, part := range parts {
-		if sort, name, _ := strings.Cut(part, ":"); !path.IsAbs(part) {
-			if sort == "line" || sort == "cmd" || sort == "keys" || sort == "key" {
-				name = name[:min(len(name), 8)]
-			}
-			parts[i] = strings.TrimSpace(sort + " " + Slashful.Replace(name))
-		}
-	}
-	return strings.Join(parts, ", ")
-}
-
-var Slashful = strings.NewReplacer("%25", "%", "%2F", "/")
+// FingerprintOf is the Fingerprint of a text.
+func FingerprintOf[Text ~string](text Text) string { return Fingerprint(Digest([]byte(text))) }
 
 // UndoStep is a spec as the record keeps it. It holds none of the content that we deliver.
 // A command's has no Spec, since only its resource may know that.
@@ -144,36 +89,3 @@ func StepOf(spec Spec) *UndoStep {
 	encoded, _ := json.Marshal(spec) // Specs always encode.
 	return &UndoStep{Kind: spec.Kind(), Spec: encoded}
 }
-
-// StepIf is nil unless the condition holds.
-func StepIf(condition bool, spec Spec) *UndoStep {
-	if !condition {
-		return nil
-	}
-	return StepOf(spec)
-}
-
-// A spec can also implement any of the following.
-type (
-	// Merger joins undos that one job does faster, or can only do together.
-	Merger interface {
-		Merge(other Spec) (Spec, bool)
-	}
-	// Leaver is an undo that may leave its thing. It says why, given the state that its job ended with.
-	Leaver interface {
-		Leaves(found any) (reason string)
-	}
-	// Sparer takes things away by name, and can do without those that others declare.
-	Sparer interface {
-		// Sparing is nil if the spec takes nothing away.
-		Sparing(declared func(thing string) bool) Spec
-	}
-	// Prompted asks for an act beside its thing, such as a restart.
-	Prompted interface {
-		Unprompted() Spec
-	}
-	// Completer gives an undo of its own thing what the record may not keep.
-	Completer interface {
-		Complete(undo Spec) Spec
-	}
-)

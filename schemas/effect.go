@@ -3,25 +3,10 @@ package schemas
 import (
 	"encoding/json"
 	"maps"
-	"path"
-	"strings"
 )
-
-// Settling is a Spec whose converge leaves something on a host. Claims record
-// its effects, so that history can be folded into state with no key and no knowledge of kinds.
-type Settling interface {
-	// Effects says what holds once the converge has succeeded. found is the kind's state before it.
-	// Effects are logged in clear, so a secret that names a thing must go through digest.
-	Effects(found any, digest func([]byte) string) []Effect
-}
 
 // Adopt is an Observe that enters its spec in the history, if the host matches that already. It changes nothing.
 const Adopt Action = "adopt"
-
-// Renaming is a Settling whose thing is named by its content. An Adopt keeps the former name, by which the resource's next job knows it.
-type Renaming interface {
-	UnderFormerName(effects []Effect) []Effect
-}
 
 // Pruning are the fields with which a spec that sets a thing also removes what it does not list.
 var Pruning = []string{"purge", "exclusive", "exclusive_groups", "exclusive_members", "allow_removals"}
@@ -94,28 +79,4 @@ func (e *Effect) Leave(unset bool, fields ...string) {
 	if unset {
 		e.Leaves = append(e.Leaves, fields...)
 	}
-}
-
-func (e Ensure) Verb() Verb {
-	if e == Absent {
-		return Removes
-	}
-	return Sets
-}
-
-var slashless = strings.NewReplacer("%", "%25", "/", "%2F")
-
-// ThingIn names what a path holds, or with no path what the host does. No clean path has two slashes in a row.
-func ThingIn(holder, sort, name string) string {
-	thing := sort + ":" + slashless.Replace(name)
-	if holder == "" {
-		return thing
-	}
-	return path.Clean(holder) + "//" + thing
-}
-
-// OneOfNames is the effect on one package of several.
-func OneOfNames(verb Verb, thing, key, written string) Effect {
-	names, _ := json.Marshal([]string{written}) // Text always encodes.
-	return Effect{Verb: verb, Thing: thing, Key: key, List: "names", Own: Fields{"names": names, "release": nil}}
 }

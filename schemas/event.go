@@ -83,7 +83,7 @@ type Claim struct {
 
 // Finding is what a job found before it changed anything. The fields are as in Outcome.
 type Finding struct {
-	Drift  []string        `json:"drift,omitempty"`
+	Drift  []Drift         `json:"drift,omitempty"`
 	Before json.RawMessage `json:"before,omitempty"`
 	Reply  *Sealed         `json:"reply,omitempty"`
 }
@@ -138,7 +138,7 @@ type Outcome struct {
 	Duration Duration `json:"duration,omitzero"`
 	Machine  Machine  `json:"machine,omitzero"`
 	// Drift names what differed from the spec when the job first looked.
-	Drift []string `json:"drift,omitempty"`
+	Drift []Drift `json:"drift,omitempty"`
 	// Before and After are states without their secret fields. After has keyed
 	// digests in their place, unless the spec held a write-only value.
 	Before json.RawMessage `json:"before,omitempty"`

@@ -1,5 +1,5 @@
-// Package schemas is the versioned wire contract: jobs, events, error codes,
-// and one spec type for each kind of thing that can be managed on a host.
+// Package schemas is the versioned wire contract: jobs, events, error codes and the host's record.
+// The specs that jobs carry are in package kinds.
 package schemas
 
 import (

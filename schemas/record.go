@@ -2,7 +2,6 @@ package schemas
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 )
@@ -84,7 +83,7 @@ const (
 
 // Record is a look at the host's record, or a change to that alone. All but Identify, List and Forget concern the job's Resource.
 type Record struct {
-	Unlocked
+	NoLocks
 	Op RecordOp `json:"op,omitempty"`
 	// ID is the resource to Forget.
 	ID string `json:"id,omitempty"`
@@ -100,6 +99,8 @@ type Record struct {
 	// Purges take the place of the undo of their things, but only during this run.
 	Purges []Declaration `json:"purges,omitempty" secret:"always"`
 }
+
+var _ CrossChecker = Record{}
 
 // RecordOp is what a Record job does. The zero value, as an Observe, reports the resource's Standing.
 type RecordOp string
@@ -129,13 +130,12 @@ func (r Record) Changes() bool {
 	return r.Op != "" && r.Op != Identify && r.Op != List && r.Op != Export && r.Op != Due && r.Op != Recall
 }
 
-// Validate implements Spec.
-func (r Record) Validate() error {
+func (r Record) CrossCheck() error {
 	switch {
 	case !slices.Contains([]RecordOp{"", Identify, List, Export, Due, Recall, Enter, Drain, Return, Withdraw, Forget}, r.Op):
-		return Field("op", fmt.Errorf("cannot be %q", r.Op))
+		return Invalidf("op", "cannot be %q", r.Op)
 	case (r.Op == Forget) != (r.ID != ""):
-		return Field("id", errors.New("goes with forget, which needs it"))
+		return Invalidf("id", "goes with forget, which needs it")
 	}
 	return nil
 }

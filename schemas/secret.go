@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -142,11 +143,11 @@ func SecretsOf(spec Spec, secrecy Secrecy) (secrets []Secret) {
 
 // textsIn leaves out the keys of maps, and binary data.
 func textsIn(value reflect.Value) (texts []string) {
-	if data, is := reflect.TypeAssert[[]byte](value); is {
-		if bytes.IndexByte(data, 0) >= 0 {
+	if value.Kind() == reflect.Slice && value.Type().Elem().Kind() == reflect.Uint8 {
+		if bytes.IndexByte(value.Bytes(), 0) >= 0 {
 			return nil
 		}
-		return []string{string(data)}
+		return []string{string(value.Bytes())}
 	}
 	switch value.Kind() {
 	case reflect.String:
@@ -171,16 +172,17 @@ func textsIn(value reflect.Value) (texts []string) {
 
 type secretField struct {
 	name, tag string
-	value     reflect.Value
+	index     []int
+	// value is set by secretsSet.
+	value reflect.Value
 }
 
 // secretsSet lists the secret fields of a spec that are set.
 func secretsSet(spec Spec) (set []secretField) {
 	whole := reflect.Indirect(reflect.ValueOf(spec))
-	for _, field := range jsonFields(whole.Type()) {
-		if tag, value := field.Tag.Get("secret"), whole.FieldByIndex(field.Index); tag != "" && !value.IsZero() {
-			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-			set = append(set, secretField{name, tag, value})
+	for _, field := range secretFields(whole.Type()) {
+		if field.value = whole.FieldByIndex(field.index); !field.value.IsZero() {
+			set = append(set, field)
 		}
 	}
 	return set
@@ -202,49 +204,38 @@ func rewrite(value any, replace func(tag string, encoded json.RawMessage) json.R
 	if err := json.Unmarshal(encoded, &fields); err != nil {
 		return nil, err
 	}
-	for name, tag := range secrets {
-		if old, ok := fields[name]; ok {
-			if fields[name] = replace(tag, old); fields[name] == nil {
-				delete(fields, name)
-			}
+	for _, secret := range secrets {
+		if old, ok := fields[secret.name]; ok {
+			fields[secret.name] = replace(secret.tag, old)
 		}
 	}
+	maps.DeleteFunc(fields, func(_ string, replaced json.RawMessage) bool { return replaced == nil })
 	return json.Marshal(fields)
 }
 
 var secretFieldCache sync.Map
 
-// secretFields maps the JSON names of a struct's secret fields to their tags.
-func secretFields(structType reflect.Type) map[string]string {
+// secretFields lists those of a struct and of the structs that it embeds.
+// reflect.VisibleFields would miss one that Go hides and JSON does not, as Query hides Command.Command.
+func secretFields(structType reflect.Type) (secrets []secretField) {
 	if structType.Kind() == reflect.Pointer {
 		structType = structType.Elem()
 	}
-	cached, _ := secretFieldCache.Load(structType)
-	if secrets, ok := cached.(map[string]string); ok {
-		return secrets
+	if cached, has := secretFieldCache.Load(structType); has {
+		return cached.([]secretField)
 	}
-	secrets := map[string]string{}
-	for _, field := range jsonFields(structType) {
+	for field := range structType.Fields() {
 		if tag := field.Tag.Get("secret"); tag != "" {
 			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-			secrets[name] = tag
+			secrets = append(secrets, secretField{name: name, tag: tag, index: field.Index})
+		}
+		if field.Anonymous && field.Type.Kind() == reflect.Struct {
+			for _, inner := range secretFields(field.Type) {
+				inner.index = slices.Concat(field.Index, inner.index)
+				secrets = append(secrets, inner)
+			}
 		}
 	}
 	secretFieldCache.Store(structType, secrets)
 	return secrets
-}
-
-// jsonFields lists a struct's fields and those of the structs that it embeds.
-// reflect.VisibleFields would miss one that Go hides and JSON does not, as Query hides Command.Command.
-func jsonFields(structType reflect.Type) (fields []reflect.StructField) {
-	for field := range structType.Fields() {
-		fields = append(fields, field)
-		if field.Anonymous && field.Type.Kind() == reflect.Struct {
-			for _, inner := range jsonFields(field.Type) {
-				inner.Index = slices.Concat(field.Index, inner.Index)
-				fields = append(fields, inner)
-			}
-		}
-	}
-	return fields
 }

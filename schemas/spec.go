@@ -6,60 +6,66 @@ import (
 	"strings"
 )
 
-// Spec is what a job wants of one thing on a host.
+// Spec is what a job wants of one thing on a host. Package field validates it.
 type Spec interface {
 	// Kind is the stable name of the spec's type. It works on the zero value.
 	Kind() string
 	// Key names the thing, such as by its path. It is logged in clear.
 	Key() string
-	// Validate returns a *FieldError for a spec that no host could satisfy.
-	Validate() error
 	// Locks lists the paths that nobody else may change during a converge.
 	// They need not exist.
 	Locks() []string
 }
 
-// Wanted is a Spec that can be compared with what a host holds.
-type Wanted[State any] interface {
-	Spec
-	// Drift names what differs, and is empty when nothing does. It is logged
-	// in clear, so it must not quote content.
-	Drift(found State) []string
-}
+// NoLocks is embedded by specs that need no lock.
+type NoLocks struct{}
 
-// IsForced reports whether a spec asks for something, such as a restart, that no observation shows to be due.
-func IsForced(spec Spec) bool {
-	forcing, can := spec.(interface{ Forced() bool })
-	return can && forcing.Forced()
-}
+func (NoLocks) Locks() []string { return nil }
 
-// Ensure says whether a thing should exist. The zero value is Present.
-type Ensure string
+// A spec can implement any of the following. Those that concern its state are in package catalog.
+type (
+	// CrossChecker has rules that span fields. It returns a *FieldError, and cannot count on each field being valid.
+	CrossChecker interface{ CrossCheck() error }
 
-// The values of Ensure.
-const (
-	Present Ensure = "present"
-	Absent  Ensure = "absent"
+	// Forcer may ask for something, such as a restart, that no observation shows to be due.
+	Forcer interface{ Forced() bool }
+
+	// Prompted can do without the act that it asks for beside its thing, if the host has seen to that already.
+	Prompted interface{ Unprompted() Spec }
+
+	// Merger joins undos that one job does faster, or can only do together.
+	Merger interface {
+		Merge(other Spec) (Spec, bool)
+	}
+
+	// Sparer takes things away by name, and can do without those that others declare.
+	Sparer interface {
+		// Sparing is nil if the spec takes nothing away.
+		Sparing(declared func(thing string) bool) Spec
+	}
+
+	// Completer gives an undo of its own thing what the record may not keep.
+	Completer interface{ Complete(undo Spec) Spec }
+
+	// Renaming has a thing that is named by its content. An Adopt keeps the former name, by which the resource's next job knows it.
+	Renaming interface {
+		UnderFormerName(effects []Effect) []Effect
+	}
+
+	// Sharer bounds its reply when many hosts run it at once.
+	Sharer interface{ Among(hosts int) Spec }
+
+	// LoginEnder may alter the ids or groups of a user who is logged in, so that the next job must log in again.
+	LoginEnder interface{ EndsLogin() bool }
+
+	// LinkLocker locks a symbolic link itself, and not what that leads to.
+	LinkLocker interface{ LocksLinks() }
 )
 
-func (e Ensure) Check() error {
-	if e != "" && e != Present && e != Absent {
-		return fmt.Errorf("must be %q or %q, not %q", Present, Absent, string(e))
-	}
-	return nil
-}
-
-// Drift settles the cases in which existence alone decides.
-func (e Ensure) Drift(exists bool) (drift []string, settled bool) {
-	switch {
-	case e == Absent && exists:
-		return []string{"present"}, true
-	case e == Absent:
-		return nil, true
-	case !exists:
-		return []string{"missing"}, true
-	}
-	return nil, false
+// IsForced reports whether a spec is due whatever a host holds.
+func IsForced(spec Spec) bool {
+	forcer, can := spec.(Forcer)
+	return can && forcer.Forced()
 }
 
 // FieldError blames one field of a spec. Fields are named as their Terraform attributes are.
@@ -70,36 +76,18 @@ type FieldError struct {
 
 func (e *FieldError) Error() string { return e.Field + ": " + e.Problem.Error() }
 
-var ErrNegative = errors.New("must not be negative")
-
-func Field(name string, problem error) error {
-	if problem == nil {
-		return nil
-	}
-	return &FieldError{Field: name, Problem: problem}
-}
-
-// Optional is field for a string that may be left empty.
-func Optional(name, value string, check func(string) error) error {
-	if value == "" {
-		return nil
-	}
-	return Field(name, check(value))
+// Invalidf makes a FieldError. The message reads on from the field's name.
+func Invalidf(field, format string, args ...any) error {
+	return &FieldError{Field: field, Problem: fmt.Errorf(format, args...)}
 }
 
 // CheckText refuses what no command line or environment can carry.
-func CheckText(text string) error {
+func CheckText[Text ~string](text Text) error {
 	if len(text) > MaxArgument {
 		return fmt.Errorf("is %d bytes long; the limit is 128 KiB", len(text))
 	}
-	if strings.ContainsRune(text, 0) {
+	if strings.ContainsRune(string(text), 0) {
 		return errors.New("must not hold a NUL byte")
 	}
 	return nil
 }
-
-// Unlocked is embedded by specs that need no lock.
-type Unlocked struct{}
-
-// Locks implements Spec.
-func (Unlocked) Locks() []string { return nil }

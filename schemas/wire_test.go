@@ -11,15 +11,13 @@ import (
 	"time"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/catalog"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // wireTypes has every message, spec and state, with the fields that no reader of the log may see.
-var wireTypes = map[string]struct {
-	zero any
-	// Write-only and reply fields leave no trace; digested ones leave a keyed digest.
-	digested, writeOnly, reply []string
-}{
+var wireTypes = withCatalog(map[string]wireType{
 	"job":                   {zero: schemas.Job{}},
 	"event":                 {zero: schemas.Event{}},
 	"reply":                 {zero: schemas.Reply{}},
@@ -78,6 +76,28 @@ var wireTypes = map[string]struct {
 	"download":              {zero: kinds.Download{}, digested: []string{"url", "sha256"}},
 	"authorized_keys":       {zero: kinds.AuthorizedKeys{}, digested: []string{"keys", "dropped", "relabeled", "former", "restore"}},
 	"authorized_keys.state": {zero: kinds.AuthorizedKeysState{}, digested: []string{"lines", "stray"}},
+})
+
+type wireType struct {
+	zero any
+	// Write-only and reply fields leave no trace; digested ones leave a keyed digest.
+	digested, writeOnly, reply []string
+}
+
+// withCatalog adds the registered specs and states that are not listed, which must then have no secret field.
+func withCatalog(listed map[string]wireType) map[string]wireType {
+	known := map[reflect.Type]bool{}
+	for _, wire := range listed {
+		known[reflect.TypeOf(wire.zero)] = true
+	}
+	for name, kind := range catalog.All() {
+		for name, of := range map[string]reflect.Type{name: kind.Spec, name + ".state": kind.State} {
+			if !known[of] {
+				listed[name] = wireType{zero: reflect.Zero(of).Interface()}
+			}
+		}
+	}
+	return listed
 }
 
 // filled points to a value of zero's type with every field set, so that a new field shows too.
@@ -150,8 +170,9 @@ func TestWireFormat(t *testing.T) {
 func TestEveryKindHasAWireType(t *testing.T) {
 	declaration := regexp.MustCompile(`\) Kind\(\) string \{\s*return "(\w+)"`)
 	sources, _ := filepath.Glob("*.go")
+	ofKinds, _ := filepath.Glob("kinds/*.go")
 	declared := 0
-	for _, path := range sources {
+	for _, path := range append(sources, ofKinds...) {
 		source, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)
@@ -171,9 +192,9 @@ func TestEveryKindHasAWireType(t *testing.T) {
 // To a worker, empty is not unset: it empties a file, or puts back a blank line.
 func TestEmptyContentStaysSet(t *testing.T) {
 	for _, value := range []any{
-		&kinds.File{Content: new("")},
+		&kinds.File{Content: new(field.Content(""))},
 		&kinds.File{ContentBase64: []byte{}},
-		&kinds.File{Ownership: kinds.Ownership{Mode: new(schemas.Mode(0)), UID: new(int64(0))}},
+		&kinds.File{Ownership: kinds.Ownership{Mode: new(schemas.Mode(0)), UID: new(field.ID(0))}},
 		&kinds.Line{Restore: []byte{}},
 		&kinds.LineState{Other: []byte{}},
 	} {
@@ -185,12 +206,11 @@ func TestEmptyContentStaysSet(t *testing.T) {
 	}
 }
 
-// A kind without effects would be missing from every state and replay.
-func TestEveryKindThatChangesAHostHasEffects(t *testing.T) {
+// A kind that the catalog lacks would have no undo, and be missing from every state and replay.
+func TestEveryKindThatChangesAHostIsRegistered(t *testing.T) {
 	for name, wire := range wireTypes {
-		_, converges := reflect.TypeOf(wire.zero).MethodByName("Drift")
-		if _, settles := wire.zero.(schemas.Settling); converges && !settles {
-			t.Errorf("the spec of %s must implement Settling", name)
+		if _, converges := reflect.TypeOf(wire.zero).MethodByName("Drift"); converges && catalog.Lookup(name) == nil {
+			t.Errorf("the spec of %s must be given to catalog.Register", name)
 		}
 	}
 }

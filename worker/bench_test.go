@@ -13,6 +13,7 @@ import (
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/labtest"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -26,7 +27,7 @@ func BenchmarkUpload(b *testing.B) {
 		hash := sha256.New()
 		attachment, err := r.Upload(b.Context(), io.TeeReader(io.LimitReader(rand.Reader, size), hash))
 		must(b, err)
-		request := converge(kinds.File{Path: host.Root + "/large", SHA256: hex.EncodeToString(hash.Sum(nil)), Size: size}, web)
+		request := converge(kinds.File{Path: field.FilePath(host.Root + "/large"), SHA256: hex.EncodeToString(hash.Sum(nil)), Size: size}, web)
 		request.Attachment = attachment
 		expectStatus(b, r.one(request), schemas.Changed)
 		must(b, r.Discard(b.Context(), attachment))

@@ -19,6 +19,7 @@ import (
 	"terraform.local/tfsystem/deploy/lab/labtest"
 	"terraform.local/tfsystem/deploy/lab/swarm"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -39,8 +40,8 @@ func TestOpenFilesAreBoundedHoweverManyHosts(t *testing.T) {
 	}()
 
 	before, most := openFiles(t), 0
-	first := converge(kinds.File{Path: swarm.Dir + "/a", Content: new("first")}, fleet...)
-	second := converge(kinds.File{Path: swarm.Dir + "/b", Content: new("second")}, fleet...)
+	first := converge(kinds.File{Path: swarm.Dir + "/a", Content: new(field.Content("first"))}, fleet...)
+	second := converge(kinds.File{Path: swarm.Dir + "/b", Content: new(field.Content("second"))}, fleet...)
 	for result := range r.start(t.Context(), first, second) {
 		expectStatus(t, result, schemas.Changed)
 		most = max(most, openFiles(t)-before)
@@ -102,7 +103,7 @@ func BenchmarkFleet(b *testing.B) {
 		for first := range 10 {
 			resources.Go(func() {
 				for i := first; i < 20; i += 10 {
-					spec := kinds.File{Path: fmt.Sprint("/srv/", name, "-", i), Content: new(fmt.Sprintf("%200d", version))}
+					spec := kinds.File{Path: field.FilePath(fmt.Sprint("/srv/", name, "-", i)), Content: new(field.Content(fmt.Sprintf("%200d", version)))}
 					spec.Mode = new(schemas.Mode(0o640))
 					for result := range r.start(b.Context(), broker.Request{Action: action, Spec: spec, Recipients: fleet}) {
 						if result.Status != want {

@@ -17,6 +17,7 @@ import (
 	"terraform.local/tfsystem/deploy/lab/labtest"
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -40,7 +41,7 @@ func TestFileFromQueueToHost(t *testing.T) {
 	}
 
 	content := bytes.Repeat([]byte(rand.Text()), 100_000)
-	spec := kinds.File{Path: host.Root + "/upload", SHA256: schemas.Digest(content), Size: int64(len(content))}
+	spec := kinds.File{Path: field.FilePath(host.Root + "/upload"), SHA256: schemas.Digest(content), Size: int64(len(content))}
 	if result := r.one(observe(spec, web)); fmt.Sprint(result.Drift) != "[missing]" {
 		t.Errorf("got %+v", result)
 	}
@@ -50,7 +51,7 @@ func TestFileFromQueueToHost(t *testing.T) {
 	must(t, err)
 	expectStatus(t, r.one(request), schemas.Changed)
 	expectStatus(t, r.one(request), schemas.Unchanged)
-	if got, err := os.ReadFile(spec.Path); !bytes.Equal(got, content) {
+	if got, err := os.ReadFile(string(spec.Path)); !bytes.Equal(got, content) {
 		t.Errorf("the host has %d bytes of %d (%v)", len(got), len(content), err)
 	}
 	r.expectEvents("outcome outcome claim outcome claim outcome")
@@ -61,11 +62,11 @@ func TestFileFromQueueToHost(t *testing.T) {
 
 func TestLocalNeedsNoSSH(t *testing.T) {
 	t.Parallel()
-	spec := kinds.File{Path: filepath.Join(t.TempDir(), "motd"), Content: new("hello\n")}
+	spec := kinds.File{Path: field.FilePath(filepath.Join(t.TempDir(), "motd")), Content: new(field.Content("hello\n"))}
 	r := newRig(t)
 	result := r.one(converge(spec, local))
 	expectStatus(t, result, schemas.Changed)
-	if got, err := os.ReadFile(spec.Path); string(got) != "hello\n" {
+	if got, err := os.ReadFile(string(spec.Path)); string(got) != "hello\n" {
 		t.Errorf("got %q (%v)", got, err)
 	}
 	// An undo goes where the change went, though the name now means another machine.
@@ -83,7 +84,7 @@ func TestLinesThroughTwoWorkersTwoLoginsAndALink(t *testing.T) {
 	var pending []<-chan broker.Result
 	for _, r := range []*rig{newRig(t), newRig(t)} {
 		for i := range 20 {
-			line := kinds.Line{Path: paths[i/2%2], Line: fmt.Sprint("line ", len(pending))}
+			line := kinds.Line{Path: field.FilePath(paths[i/2%2]), Line: kinds.LineText(fmt.Sprint("line ", len(pending)))}
 			pending = append(pending, r.start(t.Context(), converge(line, ways[i%2])))
 		}
 	}
@@ -107,7 +108,7 @@ func TestSlowAndDeadHostsDelayOnlyTheirOwnJobs(t *testing.T) {
 
 	stuck := []broker.Request{converge(kinds.Command{Command: "touch /started; sleep 1000"}, web)}
 	for i := range 500 {
-		stuck = append(stuck, converge(kinds.Dir{Path: fmt.Sprint("/dir", i%100)}, dead))
+		stuck = append(stuck, converge(kinds.Dir{Path: field.Path(fmt.Sprint("/dir", i%100))}, dead))
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
@@ -179,7 +180,7 @@ func TestFileIsFinishedWhenTheConnectionBreaks(t *testing.T) {
 	t.Parallel()
 	host := labtest.Host(t, lab.Options{})
 	r := newRig(t)
-	spec := kinds.File{Path: "/etc/app.conf", Content: new("new\n"), ValidateWith: "test -e /checking || { touch /checking; sleep 1000; }; test -s %s"}
+	spec := kinds.File{Path: "/etc/app.conf", Content: new(field.Content("new\n")), ValidateWith: "test -e /checking || { touch /checking; sleep 1000; }; test -s %s"}
 	results := r.start(t.Context(), converge(spec, recipient(t, host, "root")))
 	awaitFile(t, host, "/checking")
 	must(t, host.DropConnections())
@@ -194,7 +195,7 @@ func TestUnreachableHostIsNeverClaimed(t *testing.T) {
 	t.Parallel()
 	host := labtest.Host(t, lab.Options{Flavor: lab.Rootless, Stopped: true})
 	r := newRig(t)
-	result := r.one(converge(kinds.Dir{Path: host.Root + "/a"}, recipient(t, host, host.User)))
+	result := r.one(converge(kinds.Dir{Path: field.Path(host.Root + "/a")}, recipient(t, host, host.User)))
 	expectFailure(t, result, schemas.CodeUnreachable)
 	if result.Before != nil {
 		t.Errorf("no answer was read as %s", result.Before)

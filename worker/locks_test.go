@@ -29,8 +29,8 @@ func TestBlocksLinesAndKeysShareAFile(t *testing.T) {
 			var requests []broker.Request
 			for n := range 5 {
 				requests = append(requests,
-					converge(kinds.Block{Path: "/srv/link", Name: fmt.Sprint(n), Content: new("# in a block")}, root),
-					converge(kinds.Line{Path: file, Line: fmt.Sprint("# line ", n), After: "in a block"}, root),
+					converge(kinds.Block{Path: "/srv/link", Name: kinds.BlockName(fmt.Sprint(n)), Content: new(kinds.BlockContent("# in a block"))}, root),
+					converge(kinds.Line{Path: file, Line: kinds.LineText(fmt.Sprint("# line ", n)), After: "in a block"}, root),
 					converge(kinds.AuthorizedKeys{User: "plain", Keys: []string{newPublicKey(t)}}, root))
 			}
 			for result := range r.start(t.Context(), requests...) {

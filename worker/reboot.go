@@ -111,7 +111,7 @@ func (r *reboot) claimBoot(ctx context.Context) error {
 			return errOwnMachine
 		}
 		r.spec.Boot = cmp.Or(r.spec.Boot, found.Boot)
-		r.report = jobs.Report{Before: kinds.RebootState{Boot: r.spec.Boot}, Drift: []string{"not rebooted"}}
+		r.report = jobs.Report{Before: kinds.RebootState{Boot: r.spec.Boot}, Drift: []schemas.Drift{"not rebooted"}}
 		if err = r.recheck(); err == nil {
 			err = r.claim(r.report, true)
 		}

@@ -13,6 +13,7 @@ import (
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/labtest"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/worker"
 )
@@ -105,7 +106,7 @@ func limitsAccess(t *testing.T, p *pool, ours, other *lab.Host) {
 
 	asRoot := func(to broker.Recipient) broker.Result {
 		to.Target.Sudo = true
-		return r.one(converge(kinds.File{Path: "/etc/motd", Content: new("hush")}, to))
+		return r.one(converge(kinds.File{Path: "/etc/motd", Content: new(field.Content("hush"))}, to))
 	}
 	expectStatus(t, asRoot(bare(ours, "careful")), schemas.Changed)
 	expectRefusal(t, "sudo", asRoot(withSSH(bare(other, "careful"), sealed)), schemas.CodeSudo, "wants a password")
@@ -136,7 +137,7 @@ func capsJobs(t *testing.T, r *rig, host, dead *lab.Host) {
 
 func staysWarmButFresh(t *testing.T, p *pool, host *lab.Host) {
 	earlier, later := p.connect(), p.connect()
-	file := kinds.File{Path: "/etc/owned", Content: new(""), Ownership: kinds.Ownership{Owner: "games"}}
+	file := kinds.File{Path: "/etc/owned", Content: new(field.Content("")), Ownership: kinds.Ownership{Owner: "games"}}
 	web := broker.Recipient{Target: schemas.Target{Host: "web", Sudo: true}}
 	root := observe(kinds.Ping{}, bare(host, "root"))
 

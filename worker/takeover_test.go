@@ -12,6 +12,7 @@ import (
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/labtest"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/worker"
 )
@@ -20,7 +21,7 @@ import (
 func gated(name string) kinds.Command {
 	return kinds.Command{
 		Command: `echo before; echo $$ >>$name; until [ -e $name.go ]; do sleep 0.2; done; cat; echo after >&2; exit 7`,
-		Env:     map[string]string{"name": name}, Stdin: "input", Dir: "/tmp", Creates: "/tmp/" + name, OKExitCodes: []int64{7},
+		Env:     map[string]string{"name": name}, Stdin: "input", Dir: "/tmp", Creates: field.Path("/tmp/" + name), OKExitCodes: []int64{7},
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/labtest"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -22,8 +23,8 @@ func TestRoundTripsOfASmallFile(t *testing.T) {
 	r, web, link := newRig(t), recipient(t, host, "deploy"), newLink(t, host)
 	web.Target = schemas.Target{Host: "deploy@" + link.Addr().String(), Sudo: true}
 	file := func(owner, group, content string) kinds.File {
-		spec := kinds.File{Path: "/srv/" + owner, Content: new(fmt.Sprintf("%200s", content))}
-		spec.Owner, spec.Group, spec.Mode = owner, group, new(schemas.Mode(0o640))
+		spec := kinds.File{Path: field.FilePath("/srv/" + owner), Content: new(field.Content(fmt.Sprintf("%200s", content)))}
+		spec.Owner, spec.Group, spec.Mode = field.AccountName(owner), field.AccountName(group), new(schemas.Mode(0o640))
 		return spec
 	}
 	expectStatus(t, r.one(converge(file("root", "root", "connected"), web)), schemas.Changed)

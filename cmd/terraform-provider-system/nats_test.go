@@ -256,7 +256,7 @@ func (a *heldApply) tryDocs(setups ...string) {
 	}
 	var job struct{ Spec kinds.File }
 	must(a.t, json.Unmarshal([]byte(a.docs.job), &job))
-	if got, _ := os.ReadFile(filepath.Join(a.web.Root, job.Spec.Path)); string(got) != *job.Spec.Content {
+	if got, _ := os.ReadFile(filepath.Join(a.web.Root, string(job.Spec.Path))); string(got) != string(*job.Spec.Content) {
 		a.t.Errorf("the job that was published by hand left %q", got)
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/hashicorp/hcl/v2/hclwrite"
 	tfjson "github.com/hashicorp/terraform-json"
 
 	"terraform.local/tfsystem/deploy/lab"
@@ -21,8 +22,8 @@ import (
 
 // TestUnknownValues walks the schema, and makes each attribute and each element unknown in turn.
 //
-// The values come from the blocks of testdata/unknown whose name starts with "sample". Every resource
-// and data source needs one. In each copy NNN becomes a number of its own. An attribute that no sample
+// The values come from the blocks of testdata/unknown whose name starts with "sample". A resource or
+// data source that has none there takes the first block of its example. In each copy NNN becomes a number of its own. An attribute that no sample
 // sets turns out to be null. Other blocks are applied as they are.
 func TestUnknownValues(t *testing.T) {
 	// The first round creates. In the second the values are unknown again, and turn out unchanged.
@@ -92,7 +93,36 @@ func readSamples(t *testing.T) (samples map[string][]sample, support string) {
 			}
 		}
 	}
+	examples, _ := filepath.Glob("../../" + examplesDir + "/*/system_*/*source.tf")
+	for _, path := range examples {
+		if s := sampleOfExample(t, path); samples[s.kind()] == nil {
+			samples[s.kind()] = []sample{s}
+		}
+	}
 	return samples, support
+}
+
+// sampleOfExample is the first block of the type that an example shows, on the provider's host.
+func sampleOfExample(t *testing.T, path string) sample {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	must(t, err)
+	file, problems := hclwrite.ParseConfig(text, path, hcl.InitialPos)
+	if problems.HasErrors() {
+		t.Fatal(problems)
+	}
+	mode := map[string]string{"resource.tf": "resource", "data-source.tf": "data"}[filepath.Base(path)]
+	for _, block := range file.Body().Blocks() {
+		if block.Type() == mode && block.Labels()[0] == filepath.Base(filepath.Dir(path)) {
+			for name := range commonValues {
+				block.Body().RemoveAttribute(name)
+			}
+			parsed := parseSnippet(t, path, string(block.BuildTokens(nil).Bytes()))
+			return sample{parsed.body.Blocks[0], []byte(parsed.text)}
+		}
+	}
+	t.Fatalf("%s has no block of its type", path)
+	return sample{}
 }
 
 // An edit replaces the bytes of a sample from start to end, to make the value at path unknown.
@@ -139,7 +169,7 @@ func vary(t *testing.T, samples map[string][]sample, schemas tfjson.ProviderSche
 	}
 	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
 		if len(samples[kind]) == 0 {
-			t.Fatalf("testdata/unknown has no sample of %s", kind)
+			t.Fatalf("%s has no example, and no sample in testdata/unknown", kind)
 		}
 		found := walk{}
 		for _, s := range samples[kind] {

@@ -16,6 +16,7 @@ import (
 	"terraform.local/tfsystem/jobs/all"
 	"terraform.local/tfsystem/jobs/internal/file"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -114,7 +115,7 @@ func TestTheSuiteFindsFaults(t *testing.T) {
 func linkCase(name string) Case {
 	at := "/srv/" + name
 	return Case{
-		Name: name, Spec: kinds.Link{Path: at, Target: "right"}, Drift: []schemas.Drift{schemas.DriftMissing},
+		Name: name, Spec: kinds.Link{Path: field.FilePath(at), Target: "right"}, Drift: []schemas.Drift{schemas.DriftMissing},
 		Probe: "readlink " + at, Want: "right",
 		Damage: []Damage{{Script: "ln -sfn wrong " + at, Drift: []schemas.Drift{"target"}}},
 	}

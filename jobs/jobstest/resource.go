@@ -7,7 +7,7 @@ import (
 
 	"terraform.local/tfsystem/deploy/lab/rig"
 	"terraform.local/tfsystem/schemas"
-	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/catalog"
 )
 
 // maxUndos ends an undo that keeps coming due.
@@ -64,7 +64,7 @@ func (r *resource) undoNewest(due []schemas.Undo) (rig.Result, error) {
 	var merged schemas.Spec
 	var things []string
 	for _, undo := range due {
-		spec, err := kinds.DecodeUndo(undo.Step)
+		spec, err := catalog.DecodeUndo(undo.Step)
 		if err != nil {
 			return rig.Result{}, err
 		}

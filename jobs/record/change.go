@@ -9,6 +9,7 @@ import (
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -97,10 +98,6 @@ func (j *Job) locate(ctx context.Context, declarations []schemas.Declaration) ([
 
 // declare asks the spec, with the undos that the record had before this change.
 func (c *change) declare(d *draft, before, after any) []schemas.Declaration {
-	declarer, is := c.spec.(schemas.Declarer)
-	if !is {
-		return nil
-	}
 	var held []string
 	for thing, e := range d.entries() {
 		if declares(e, c.id()) {
@@ -108,7 +105,7 @@ func (c *change) declare(d *draft, before, after any) []schemas.Declaration {
 		}
 	}
 	slices.Sort(held)
-	return declarer.Declare(schemas.Change{Before: before, After: after, Held: held, Earlier: func(thing string) *schemas.UndoStep {
+	return catalog.Declare(c.spec, catalog.Change[any]{Before: before, After: after, Held: held, Undos: func(thing string) *schemas.UndoStep {
 		if e := d.entry(thing); e != nil {
 			return e.Undo
 		}

@@ -9,6 +9,7 @@ import (
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -48,7 +49,7 @@ func (j *Job) Prepare(ctx context.Context, action schemas.Action, spec schemas.S
 	if action != schemas.Converge || j.Resource.Undoes != nil {
 		return reading.Wait
 	}
-	declarations := schemas.DeclarationsOf(spec)
+	declarations := catalog.Declarations(spec)
 	if slices.ContainsFunc(declarations, func(decl schemas.Declaration) bool {
 		file, _ := pathOf(decl.Thing)
 		return file != "" && file != "/" && !j.isResolved(file)

@@ -7,7 +7,7 @@ import (
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
-	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/catalog"
 )
 
 // errSpared ends an undo between its look and its change.
@@ -96,11 +96,8 @@ func (j *Job) strike(d *draft, things []string, report jobs.Report) {
 		if e == nil || !e.pending() {
 			continue
 		}
-		spec, _ := kinds.DecodeUndo(j.undoOf(e)) // A command's has nothing to say.
-		reason := ""
-		if leaver, may := spec.(schemas.Leaver); may && final != nil {
-			reason = leaver.Leaves(final)
-		}
+		spec, _ := catalog.DecodeUndo(j.undoOf(e)) // A command's has nothing to say.
+		reason := catalog.Leaves(spec, final)
 		if kind, progress = e.Undo.Kind, progress || reason == ""; reason != "" && !slices.Contains(j.Standing.Left, reason) {
 			j.Leave(reason)
 		}

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"terraform.local/tfsystem/schemas"
-	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/catalog"
 )
 
 // release takes a resource's stake out of a thing, whose undo is then by's to run.
@@ -40,7 +40,7 @@ func (o Origin) withdraw(d *draft, leaves func(thing string, s stake) bool) (thi
 			}
 		}
 		e := d.edit(thing)
-		e.Undo, e.Wrote, e.Last, e.Retry, e.Stuck = kinds.Forced(e.Undo, asked.Removal), nil, o.Resource.ResourceName, false, false
+		e.Undo, e.Wrote, e.Last, e.Retry, e.Stuck = catalog.ForcedRemoval(e.Undo, asked.Removal), nil, o.Resource.ResourceName, false, false
 		if e.released() && e.Needs == nil {
 			e.Needs = asked.Needs
 		}

@@ -2,20 +2,13 @@ package kinds
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 )
-
-// accountsLock covers the files that the account tools rewrite together.
-func accountsLock() []string {
-	return []string{"/etc/group", "/etc/gshadow", "/etc/passwd", "/etc/shadow"}
-}
 
 // IfMissing says what becomes of a wanted account that the host lacks. The zero value creates it.
 type IfMissing string
@@ -28,80 +21,44 @@ const (
 	FailMissing IfMissing = "fail"
 )
 
+func (m IfMissing) Check() error { return field.CheckOneOf(m, SkipMissing, FailMissing) }
+
 // Account is what the specs of users and groups have in common.
 type Account struct {
-	Name      string         `json:"name,omitempty"`
-	Ensure    schemas.Ensure `json:"ensure,omitempty"`
-	IfMissing IfMissing      `json:"if_missing,omitempty"`
+	Name      field.AccountName `json:"name,omitempty" attr:"required,key"`
+	Ensure    schemas.Ensure    `json:"ensure,omitempty" attr:"importable"`
+	IfMissing IfMissing         `json:"if_missing,omitempty"`
 	// System takes the id of a new account from the range for services.
 	System bool `json:"system,omitempty"`
 	// FormerID is the id that a new account gets if none is wanted and this one is free, so that its files are its own again.
-	FormerID *int64 `json:"former_id,omitempty"`
+	FormerID *field.ID `json:"former_id,omitempty"`
 }
 
-// Locks implements Spec.
-func (Account) Locks() []string { return accountsLock() }
+const accountPlatforms = "It works on Linux: through shadow-utils where the host has them, and otherwise, as with BusyBox, " +
+	"in the account files themselves. It ran for real on Debian 12, and on Debian's BusyBox."
 
-func (a Account) key(id *int64) string {
-	if a.Name == "" && id != nil {
-		return strconv.FormatInt(*id, 10)
-	}
-	return a.Name
+// Locks covers the files that the account tools rewrite together.
+func (Account) Locks() []string {
+	return []string{"/etc/group", "/etc/gshadow", "/etc/passwd", "/etc/shadow"}
 }
 
-func (a Account) validate(id *int64) error {
-	switch {
-	case a.IfMissing != "" && a.IfMissing != SkipMissing && a.IfMissing != FailMissing:
-		return schemas.Field("if_missing", fmt.Errorf("must be %q or %q", SkipMissing, FailMissing))
+func (a Account) key(id *field.ID) string { return cmp.Or(string(a.Name), idText(id)) }
+
+func (a Account) crossCheck(id *field.ID) error {
+	switch byID := id != nil && a.IfMissing == SkipMissing && a.Ensure != schemas.Absent; {
 	case a.Name == "root" && a.Ensure == schemas.Absent:
-		return schemas.Field("name", errors.New("is root, which is never deleted"))
-	case a.Name == "" && id != nil && a.IfMissing == SkipMissing && a.Ensure != schemas.Absent:
-		return a.Ensure.Check()
-	}
-	return cmp.Or(schemas.Field("name", schemas.CheckAccountName(a.Name)), schemas.Field("ensure", a.Ensure.Check()), schemas.Field("former_id", checkID(a.FormerID)))
-}
-
-func (a Account) drift(exists bool) (drift []string, settled bool) {
-	if !exists && a.IfMissing == SkipMissing {
-		return nil, true
-	}
-	return a.Ensure.Drift(exists)
-}
-
-// CheckAccountField accepts what fits between two colons of /etc/passwd.
-func CheckAccountField(text string) error {
-	if strings.ContainsFunc(text, func(r rune) bool { return r == ':' || unicode.IsControl(r) }) {
-		return errors.New("must not hold a colon, a line break or another control character, which /etc/passwd cannot store")
-	}
-	return schemas.CheckText(text)
-}
-
-// CheckAccountPath accepts a home directory or a shell.
-func CheckAccountPath(path string) error {
-	return cmp.Or(schemas.CheckPath(path), CheckAccountField(path))
-}
-
-func checkAccountNames(attribute string, names []string) error {
-	for _, name := range names {
-		if err := schemas.CheckAccountName(name); err != nil {
-			return schemas.Field(attribute, err)
-		}
+		return schemas.Invalidf("name", "is root, which is never deleted")
+	case a.Name == "" && !byID:
+		return schemas.Invalidf("name", "is required")
 	}
 	return nil
 }
 
-// Without returns the names that are not among others, once each.
-func Without(names, others []string) (rest []string) {
-	seen := make(map[string]bool, len(others))
-	for _, name := range others {
-		seen[name] = true
+func (a Account) drift(exists bool) (drift []schemas.Drift, settled bool) {
+	if !exists && a.IfMissing == SkipMissing {
+		return nil, true
 	}
-	for _, name := range names {
-		if !seen[name] {
-			seen[name], rest = true, append(rest, name)
-		}
-	}
-	return rest
+	return a.Ensure.Drift(exists)
 }
 
 // surplus lists the memberships that have to end.
@@ -109,7 +66,7 @@ func surplus(found, wanted, dropped []string, exclusive bool) []string {
 	return slices.DeleteFunc(Without(found, wanted), func(name string) bool { return !exclusive && !slices.Contains(dropped, name) })
 }
 
-func membershipDrift(lacking, surplus []string, lacks, has string) (drift []string) {
+func membershipDrift(lacking, surplus []string, lacks, has string) (drift []schemas.Drift) {
 	const shown = 5 // A fleet keeps this text for each host.
 	list := func(names []string) string {
 		if len(names) > shown {
@@ -118,10 +75,43 @@ func membershipDrift(lacking, surplus []string, lacks, has string) (drift []stri
 		return strings.Join(names, " ")
 	}
 	if len(lacking) > 0 {
-		drift = append(drift, lacks+" "+list(lacking))
+		drift = append(drift, schemas.Driftf("%s %s", lacks, list(lacking)))
 	}
 	if len(surplus) > 0 {
-		drift = append(drift, has+" "+list(surplus))
+		drift = append(drift, schemas.Driftf("%s %s", has, list(surplus)))
 	}
 	return drift
+}
+
+func userThing[Name ~string](name Name) string { return schemas.ThingIn("", "user", name) }
+
+func groupThing[Name ~string](name Name) string { return schemas.ThingIn("", "group", name) }
+
+func membershipThing(user, group string) string {
+	return schemas.ThingIn(userThing(user), "member of", group)
+}
+
+// declareMembership is the same thing whether the user or the group lists it. leave ends it.
+func declareMembership(user, group string, added bool, leave schemas.Spec) schemas.Declaration {
+	return schemas.Declaration{
+		Thing: membershipThing(user, group), Needs: []string{groupThing(group)}, Listed: true,
+		Undo: stepIf(added, leave), Removal: schemas.StepOf(leave),
+	}
+}
+
+func removeUnusedGroup(name field.AccountName) *schemas.UndoStep {
+	return schemas.StepOf(Group{Account: Account{Name: name, Ensure: schemas.Absent}, IfUnused: true})
+}
+
+// effect keeps the id that the host chose, since other specs may have it as a number.
+func (a Account) effect(sort, name, idField string, exists bool) schemas.Effect {
+	effect := schemas.Effect{Verb: a.Ensure.Verb(), Thing: schemas.ThingIn("", sort, name)}
+	switch {
+	case a.Ensure == schemas.Absent:
+	case a.IfMissing == SkipMissing && !exists:
+		effect.Verb = schemas.Releases
+	default:
+		effect.Own, effect.Learns = schemas.Fields{"dropped": nil}, map[string]string{"former_id": idField}
+	}
+	return effect
 }

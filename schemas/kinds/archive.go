@@ -1,28 +1,28 @@
 package kinds
 
 import (
-	"cmp"
-	"errors"
-	"path"
+	"fmt"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/catalog"
+	"terraform.local/tfsystem/schemas/field"
 )
 
 // Archive is the contents of a tar or zip file, unpacked beneath a directory.
 // The submitter lists its own archive in the Tree; a worker reads a RemoteSource.
 type Archive struct {
-	Path string `json:"path"`
+	Path field.Path `json:"path" attr:"required,key"`
 	// RemoteSource is the archive's path on the host.
-	RemoteSource    string `json:"remote_source,omitempty"`
-	StripComponents int64  `json:"strip_components,omitempty"`
-	Owner           string `json:"owner,omitempty"`
-	UID             *int64 `json:"uid,omitempty"`
-	Group           string `json:"group,omitempty"`
-	GID             *int64 `json:"gid,omitempty"`
+	RemoteSource    field.FilePath    `json:"remote_source,omitempty" attr:"optional,cleaned"`
+	StripComponents PathDepth         `json:"strip_components,omitempty" attr:"optional"`
+	Owner           field.AccountName `json:"owner,omitempty"`
+	UID             *field.ID         `json:"uid,omitempty" attr:"importable,conflicts=owner"`
+	Group           field.AccountName `json:"group,omitempty"`
+	GID             *field.ID         `json:"gid,omitempty" attr:"importable,conflicts=group"`
 	// OwnsPath gives Path itself the owner and group even if it exists.
 	OwnsPath bool `json:"owns_path,omitempty"`
 	// PruneTo, in a withdrawal, also removes Path and its parents up to this one, where they are empty.
-	PruneTo string `json:"prune_to,omitempty"`
+	PruneTo field.Path `json:"prune_to,omitempty"`
 	Tree
 }
 
@@ -32,13 +32,32 @@ type ArchiveState struct {
 	TreeState
 }
 
-// Kind implements Spec.
+var _ = catalog.Register[Archive, ArchiveState](catalog.Resource{
+	Doc: "The [contents](../guides/trees.md) of a zip or tar file, unpacked into a directory. A tar file may be compressed with gzip, bzip2, xz or " +
+		"zstd. An archive that is damaged, or has an entry that would land outside `path`, is refused before anything changes. " +
+		"Another archive changes only the files that differ, and removes those that it lacks.\n\n" +
+		"Destroy deletes the files that the resource added, and the directories that it created if they are then empty. " +
+		"A change of `path` replaces the resource. It cannot be imported; applied over the same files, it leaves them as they are.",
+	Leading: []string{"path", "owner", "uid", "group", "gid"},
+	Attributes: catalog.Docs{
+		"path": "The absolute path of the directory. It is created with its parents if need be, and may hold other things.",
+		"remote_source": "The absolute path of an archive on the host, in place of `source`. It is unpacked again when it changes: in the same apply, " +
+			"if this refers to the `system_download` or `system_file` that changes it.",
+		"strip_components": "How many leading directories to drop from each name, as tar does. A leading `./` counts as one.",
+		"uid":              "The owner's id, in place of `owner`.",
+		"gid":              "The group's id, in place of `group`.",
+	},
+})
+
+var _ interface {
+	catalog.Custom[ArchiveState]
+	schemas.CrossChecker
+} = Archive{}
+
 func (Archive) Kind() string { return "archive" }
 
-// Key implements Spec.
-func (a Archive) Key() string { return path.Clean(a.Path) }
+func (a Archive) Key() string { return a.Path.Clean() }
 
-// Locks implements Spec.
 func (a Archive) Locks() []string { return a.locksAt(a.Key()) }
 
 // Ownership is that of all that is unpacked.
@@ -46,27 +65,27 @@ func (a Archive) Ownership() Ownership {
 	return Ownership{Owner: a.Owner, UID: a.UID, Group: a.Group, GID: a.GID}
 }
 
-// Validate implements Spec.
-func (a Archive) Validate() error {
+func (a Archive) CrossCheck() error {
 	switch {
 	case a.Record == "":
-		return schemas.Field("record", errors.New("must be set"))
-	case a.StripComponents < 0 || a.StripComponents > schemas.MaxPath:
-		return schemas.Field("strip_components", errors.New("must be from 0 to 4095"))
+		return schemas.Invalidf("record", "must be set")
 	case a.RemoteSource != "" && a.Manifest != nil:
-		return schemas.Field("remote_source", errors.New("conflicts with manifest"))
+		return schemas.Invalidf("remote_source", "conflicts with manifest")
 	}
-	return cmp.Or(
-		schemas.Field("path", schemas.CheckPath(a.Path)),
-		schemas.Optional("remote_source", a.RemoteSource, schemas.CheckFilePath),
-		a.Ownership().validate(),
-		schemas.Optional("prune_to", a.PruneTo, schemas.CheckPath),
-		a.validateAt(a.Key()),
-	)
+	return a.crossCheckAt(a.Key())
 }
 
-// Drift implements Wanted.
-func (a Archive) Drift(found ArchiveState) []string {
+// PathDepth counts the directories of a path.
+type PathDepth int64
+
+func (d PathDepth) Check() error {
+	if d < 0 || d > schemas.MaxPath {
+		return fmt.Errorf("must be from 0 to %d", schemas.MaxPath)
+	}
+	return nil
+}
+
+func (a Archive) Drift(found ArchiveState) []schemas.Drift {
 	if !a.IsPlaced() {
 		return found.Differences
 	}
@@ -80,8 +99,17 @@ func (a Archive) Drift(found ArchiveState) []string {
 	return append(drift, found.Differences...)
 }
 
-// Effects implements Settling.
-func (a Archive) Effects(any, func([]byte) string) []schemas.Effect {
+func (a Archive) Declare(change catalog.Change[ArchiveState]) []schemas.Declaration {
+	found, looked := change.Before, change.Looked
+	dir, more := declareNode(a.Key(), schemas.Directory, schemas.Present, Ownership{}, found.Node)
+	dir.Needs = append(dir.Needs, a.Ownership().accounts()...)
+	if dir.Removal = removeEmptyDir(dir.Thing); looked && found.Type == schemas.Missing {
+		dir.Undo = dir.Removal
+	}
+	return append([]schemas.Declaration{dir, a.declareAt(dir, func(t Tree) schemas.Spec { return Archive{Path: field.Path(dir.Thing), Tree: t} })}, more...)
+}
+
+func (a Archive) Effects(ArchiveState, catalog.Digester) []schemas.Effect {
 	effect := schemas.Effect{Verb: schemas.Sets, Thing: schemas.ThingIn(a.Path, "archive", a.Record)}
 	if !a.IsPlaced() {
 		effect.Verb = schemas.Removes

@@ -7,18 +7,20 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/catalog"
+	"terraform.local/tfsystem/schemas/field"
+	"terraform.local/tfsystem/schemas/sshkey"
 )
 
 // AuthorizedKeys is some of the keys in the files that sshd reads for a user.
 type AuthorizedKeys struct {
-	User   string         `json:"user"`
-	Ensure schemas.Ensure `json:"ensure,omitempty"`
+	User   field.AccountName `json:"user" attr:"required,key"`
+	Ensure schemas.Ensure    `json:"ensure,omitempty" attr:"importable"`
 	// Path is the one file to manage, in place of those.
-	Path string `json:"path,omitempty"`
-	// Keys are texts of one line or more; see KeysIn.
-	Keys []string `json:"keys,omitempty" secret:"always"`
+	Path field.FilePath `json:"path,omitempty" attr:"optional,replace,cleaned,setting"`
+	Keys PublicKeys     `json:"keys,omitempty" secret:"always" attr:"required,credentials"`
 	// Exclusive removes all other keys.
-	Exclusive bool `json:"exclusive,omitempty"`
+	Exclusive bool `json:"exclusive,omitempty" attr:"optional,setting"`
 	// AsFound reports every key and accepts them all, and so can only be observed.
 	AsFound bool `json:"as_found,omitempty"`
 	// Dropped are the fingerprints of keys to remove.
@@ -66,48 +68,80 @@ type AuthorizedKeysState struct {
 	Survey any `json:"-"`
 }
 
-// Keys reads the Lines.
-func (s AuthorizedKeysState) Keys() []AuthorizedKey { return parseKeyLines(s.Lines) }
+var _ = catalog.Register[AuthorizedKeys, AuthorizedKeysState](catalog.Resource{
+	Doc: "Keys that let a user in by SSH. Other keys and comments stay, so several resources can share a user.\n\n" +
+		"The files are those that `AuthorizedKeysFile` names for the user, through `Include` and `Match`; for Dropbear, `~/.ssh/authorized_keys`. " +
+		"A new key goes into that file if it is one of them, and otherwise into the first. A key is removed from them all, also from those for other " +
+		"client addresses. Without `sudo`, a part of sshd's configuration that the login cannot read does not count.\n\n" +
+		"An owner or mode of `~/.ssh` or the file that sshd would refuse is drift. A change gives both to the user, with modes 0700 and 0600, unless root " +
+		"owns them in a way that sshd accepts. A new file outside the home is root's, with mode 0644. It is an error if sshd would refuse another " +
+		"directory on the way, such as a home that others can write in, or takes no keys from the user. So is a symbolic link in another user's home. " +
+		"Rules about the account, such as `AllowUsers` and `PermitRootLogin`, are not checked.\n\n" +
+		"Destroy takes out the keys that the resource added, gives those that it found their old lines back, and deletes a file that it created if that is " +
+		"then empty. It does not bring back keys that were removed. A change of `user` or `path` replaces the resource. " +
+		"An import takes in all of the user's keys, so any that `keys` then lacks are removed.",
+	ImportKey: "USER",
+	Leading:   []string{"path", "user"},
+	Attributes: catalog.Docs{
+		"user": "Whose keys they are. Write `system_user.x.name` for a user of the same configuration.",
+		"path": "The absolute path of the one file to manage, in place of those that sshd reads: for another server, or for an `AuthorizedKeysFile` " +
+			"that is yet to be set.",
+		"keys": "Public keys, as `[OPTIONS] TYPE BASE64 [COMMENT]`. An element can be a whole file of them, such as `file(\"id.pub\")`. " +
+			"Other options on the host are drift; another comment is not, but one that you edit here is written. " +
+			"A key that is taken off the list is removed, whoever put it there, unless another resource lists it.",
+		"exclusive": "Remove every other key, also the one that Terraform logs in with if it is not listed. No other resource may then add keys for this user.",
+	},
+})
 
-func parseKeyLines(lines [][]byte) []AuthorizedKey {
-	keys := make([]AuthorizedKey, len(lines))
+var _ interface {
+	catalog.Custom[AuthorizedKeysState]
+	schemas.Sparer
+	schemas.Merger
+	schemas.Renaming
+} = AuthorizedKeys{}
+
+// Keys reads the Lines.
+func (s AuthorizedKeysState) Keys() []sshkey.Key { return parseKeyLines(s.Lines) }
+
+func parseKeyLines(lines [][]byte) []sshkey.Key {
+	keys := make([]sshkey.Key, len(lines))
 	for i, line := range lines {
-		keys[i] = ParseAuthorizedKey(string(line))
+		keys[i] = sshkey.Parse(string(line))
 	}
 	return keys
 }
 
-// Kind implements Spec.
 func (AuthorizedKeys) Kind() string { return "authorized_keys" }
 
-// Key implements Spec.
-func (a AuthorizedKeys) Key() string { return a.User }
+func (a AuthorizedKeys) Key() string { return string(a.User) }
 
-// Locks implements Spec. Only the host knows where the file is, so the job takes its lock when it has found out.
+// Locks is empty. Only the host knows where the file is, so the job takes its lock when it has found out.
 func (AuthorizedKeys) Locks() []string { return nil }
 
-// Validate implements Spec.
-func (a AuthorizedKeys) Validate() error {
-	for _, text := range a.Keys {
-		if err := CheckKeys(text); err != nil {
-			return schemas.Field("keys", err)
-		}
+// PublicKeys are texts of one key or more.
+type PublicKeys []string
+
+func (k PublicKeys) Check() (problem error) {
+	for _, text := range k {
+		problem = cmp.Or(problem, sshkey.Check(text))
 	}
-	return cmp.Or(schemas.Field("user", schemas.CheckAccountName(a.User)), schemas.Field("ensure", a.Ensure.Check()), schemas.Optional("path", a.Path, schemas.CheckFilePath))
+	return problem
 }
+
+func (k PublicKeys) CheckConfig() error { return sshkey.CheckOptions(strings.Join(k, "\n")) }
 
 // Fingerprints are those of the Keys, sorted.
 func (a AuthorizedKeys) Fingerprints() []string {
-	return slices.Sorted(maps.Keys(NewKeySet(KeysIn(a.Keys...))))
+	return slices.Sorted(maps.Keys(sshkey.NewSet(sshkey.In(a.Keys...))))
 }
 
 // Goal has the lines that each key the spec names should have: none for one that is to go.
-func (a AuthorizedKeys) Goal() KeySet {
-	goal := NewKeySet(parseKeyLines(a.Restore))
+func (a AuthorizedKeys) Goal() sshkey.Set {
+	goal := sshkey.NewSet(parseKeyLines(a.Restore))
 	for _, fingerprint := range a.Dropped {
 		goal[fingerprint] = nil
 	}
-	for fingerprint, lines := range NewKeySet(KeysIn(a.Keys...)) {
+	for fingerprint, lines := range sshkey.NewSet(sshkey.In(a.Keys...)) {
 		if goal[fingerprint] = lines; a.Ensure == schemas.Absent {
 			goal[fingerprint] = nil
 		}
@@ -127,8 +161,8 @@ func (a AuthorizedKeys) Revokes() bool {
 }
 
 // Settled returns a test of whether the held lines of a key can stay as they are.
-func (a AuthorizedKeys) Settled(held KeySet) func(fingerprint string) bool {
-	goal, restored := a.Goal(), NewKeySet(parseKeyLines(a.Restore))
+func (a AuthorizedKeys) Settled(held sshkey.Set) func(fingerprint string) bool {
+	goal, restored := a.Goal(), sshkey.NewSet(parseKeyLines(a.Restore))
 	return func(fingerprint string) bool {
 		if restored[fingerprint] != nil || slices.Contains(a.Relabeled, fingerprint) {
 			return goal.Text(fingerprint) == held.Text(fingerprint)
@@ -137,26 +171,25 @@ func (a AuthorizedKeys) Settled(held KeySet) func(fingerprint string) bool {
 	}
 }
 
-// Drift implements Wanted.
-func (a AuthorizedKeys) Drift(found AuthorizedKeysState) (drift []string) {
+func (a AuthorizedKeys) Drift(found AuthorizedKeysState) (drift []schemas.Drift) {
 	switch {
 	case found.Obstacle != "":
-		return []string{found.Obstacle}
+		return []schemas.Drift{schemas.Drift(found.Obstacle)}
 	case !found.UserExists && (a.AsFound || a.Grants()):
-		return []string{"no such user"}
+		return []schemas.Drift{"no such user"}
 	case a.AsFound:
 		return nil
 	}
-	note := func(applies bool, what string) {
+	note := func(applies bool, what schemas.Drift) {
 		if applies {
 			drift = append(drift, what)
 		}
 	}
-	goal, working := a.Goal(), NewKeySet(found.Keys())
+	goal, working := a.Goal(), sshkey.NewSet(found.Keys())
 	for fingerprint, lines := range goal {
-		note(a.Ensure != schemas.Absent && len(lines) > 0 && len(working[fingerprint]) == 0, "missing")
+		note(a.Ensure != schemas.Absent && len(lines) > 0 && len(working[fingerprint]) == 0, schemas.DriftMissing)
 	}
-	for _, held := range []KeySet{working, NewKeySet(parseKeyLines(found.Stray))} {
+	for _, held := range []sshkey.Set{working, sshkey.NewSet(parseKeyLines(found.Stray))} {
 		settled := a.Settled(held)
 		for fingerprint := range held {
 			switch lines, named := goal[fingerprint]; {
@@ -170,16 +203,16 @@ func (a AuthorizedKeys) Drift(found AuthorizedKeysState) (drift []string) {
 		}
 	}
 	note(found.Insecure && a.Grants(), "owner or mode")
-	note(found.Refusal != "", found.Refusal)
+	note(found.Refusal != "", schemas.Drift(found.Refusal))
 	note(found.Empty && a.RemoveEmpty, "empty file")
 	slices.Sort(drift)
 	return slices.Compact(drift)
 }
 
-// Effects implements Settling. A list is known by its keys, and goes with its user.
-func (a AuthorizedKeys) Effects(_ any, digest func([]byte) string) (effects []schemas.Effect) {
+// Effects names a list by its keys, beneath its user.
+func (a AuthorizedKeys) Effects(_ AuthorizedKeysState, digest catalog.Digester) (effects []schemas.Effect) {
 	thing := func(fingerprints []string) string {
-		return schemas.ThingIn(schemas.ThingIn("", "user", a.User), "keys", digest([]byte(strings.Join(slices.Sorted(slices.Values(fingerprints)), " ")+a.Path)))
+		return schemas.ThingIn(schemas.ThingIn("", "user", a.User), "keys", digest([]byte(strings.Join(slices.Sorted(slices.Values(fingerprints)), " ")+string(a.Path))))
 	}
 	own := schemas.Effect{Verb: a.Ensure.Verb(), Thing: thing(a.Fingerprints()), Own: schemas.Fields{"former": nil, "relabeled": nil}}
 	if a.Ensure == schemas.Absent && len(a.Keys) == 0 { // An undo.
@@ -195,4 +228,12 @@ func (a AuthorizedKeys) Effects(_ any, digest func([]byte) string) (effects []sc
 		effects = append(effects, schemas.Effect{Verb: schemas.Releases, Thing: thing(a.Former)})
 	}
 	return append(effects, own)
+}
+
+func (AuthorizedKeys) UnderFormerName(effects []schemas.Effect) []schemas.Effect {
+	if len(effects) != 2 || effects[0].Verb != schemas.Releases {
+		return effects
+	}
+	effects[1].Thing = effects[0].Thing
+	return effects[1:]
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 )
 
 // The bounds of the copies that a host keeps of what was overwritten.
@@ -15,7 +16,7 @@ const (
 
 // Backup lists the copies that a host keeps of a file or, in a converge, puts one back.
 type Backup struct {
-	Path string `json:"path"`
+	Path field.FilePath `json:"path"`
 	// Copy chooses among them, from 1 for the newest. That is the default.
 	Copy int `json:"copy,omitempty"`
 }
@@ -36,19 +37,17 @@ type BackupCopy struct {
 	File string `json:"file"`
 }
 
-// Kind implements Spec.
 func (Backup) Kind() string { return "backup" }
 
-// Key implements Spec.
-func (b Backup) Key() string { return b.Path }
+func (b Backup) Key() string { return string(b.Path) }
 
-// Locks implements Spec.
-func (b Backup) Locks() []string { return []string{b.Path} }
+func (b Backup) Locks() []string { return []string{string(b.Path)} }
 
-// Validate implements Spec.
-func (b Backup) Validate() error {
+var _ schemas.CrossChecker = Backup{}
+
+func (b Backup) CrossCheck() error {
 	if b.Copy < 0 {
-		return schemas.Field("copy", schemas.ErrNegative)
+		return schemas.Invalidf("copy", "must not be negative")
 	}
-	return schemas.Field("path", schemas.CheckFilePath(b.Path))
+	return nil
 }

@@ -9,22 +9,24 @@ import (
 	"unicode"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/catalog"
+	"terraform.local/tfsystem/schemas/field"
 )
 
 // Block is the lines of a text file between two markers. They compare without their endings.
 type Block struct {
-	Path   string         `json:"path"`
-	Name   string         `json:"name"`
-	Ensure schemas.Ensure `json:"ensure,omitempty"`
+	Path   field.FilePath `json:"path" attr:"required,key"`
+	Name   BlockName      `json:"name" attr:"required,key"`
+	Ensure schemas.Ensure `json:"ensure,omitempty" attr:"importable"`
 	// Content is required, unless the block is to be absent or AsFound is set.
-	Content *string `json:"content,omitempty" secret:"always"`
+	Content *BlockContent `json:"content,omitempty" secret:"always" attr:"needed,private"`
 	// Comment makes a marker a comment: it goes before it, or around it with %s. The default is "#".
-	Comment string `json:"comment,omitempty"`
+	Comment CommentStyle `json:"comment,omitempty" attr:"optional"`
 	// After and Before place a new block, as they do a Line.
-	After        string `json:"after,omitempty" secret:"always"`
-	Before       string `json:"before,omitempty" secret:"always"`
-	Create       bool   `json:"create,omitempty"`
-	ValidateWith string `json:"validate,omitempty" secret:"command"`
+	After        LinePattern     `json:"after,omitempty" secret:"always" attr:"optional,unrecoverable"`
+	Before       LinePattern     `json:"before,omitempty" secret:"always" attr:"optional,unrecoverable,conflicts=after"`
+	Create       bool            `json:"create,omitempty" attr:"optional,setting"`
+	ValidateWith ValidateCommand `json:"validate,omitempty" secret:"command" attr:"optional,setting"`
 	// AsFound accepts whatever the block holds, and so can only be observed.
 	AsFound bool `json:"as_found,omitempty"`
 	// Report asks for the content, if it is not the wanted one and fits inline.
@@ -55,45 +57,47 @@ type BlockState struct {
 	Content []byte `json:"content,omitzero" secret:"reply"`
 }
 
+var _ schemas.Fingerprinted = BlockState{}
+
+var _ = catalog.Register[Block, BlockState](catalog.Resource{
+	Doc: "Some lines of a text file of up to 64 MiB, between the markers `# BEGIN tfsystem[NAME]` and `# END tfsystem[NAME]`. " +
+		"Every other byte stays as it is; only a last line with no ending gets one when the block is added after it. " +
+		"If a marker is missing or doubled, the apply fails with its line number and leaves the file alone. " + privateNote + "\n\n" +
+		"Destroy takes out a block that the resource added. One that it found there or imported stays, with its new content. " +
+		"A change of `path` or `name` replaces the resource.",
+	ImportKey: "PATH:NAME",
+	Attributes: editDocs("block").With(catalog.Docs{
+		"name":    "Tells the block from the others in its file. One line of up to 128 bytes, without square brackets.",
+		"content": "The lines, up to 16 MiB. They get the file's line endings, and the last needs none. Required, unless `ensure` is `absent`.",
+		"comment": "What makes the markers comments: a start such as `//` or `;`, or a whole comment around `%s`, such as `<!-- %s -->`. " +
+			"The default is `#`. A change rewrites the markers in place.",
+	}),
+})
+
+var _ interface {
+	catalog.Drifter[BlockState]
+	catalog.Declarer[BlockState]
+	catalog.StateReader[BlockState]
+	catalog.Detailer
+	catalog.Confidential
+} = Block{}
+
 // DefaultComment is the Comment of a Block that has none.
 const DefaultComment = "#"
 
 const maxBlockName = 128
 
-// Kind implements Spec.
 func (Block) Kind() string { return "file_block" }
 
-// Key implements Spec.
-func (b Block) Key() string { return b.Path + ":" + b.Name }
+func (b Block) Key() string { return string(b.Path) + ":" + string(b.Name) }
 
-// Locks implements Spec.
-func (b Block) Locks() []string { return []string{b.Path} }
+func (b Block) Locks() []string { return []string{string(b.Path)} }
 
-// Validate implements Spec.
-func (b Block) Validate() error {
-	switch {
-	case b.Content == nil && b.Ensure != schemas.Absent && !b.AsFound:
-		return schemas.Field("content", errors.New(`is required, unless ensure is "absent"`))
-	case b.After != "" && b.Before != "":
-		return schemas.Field("before", errors.New("conflicts with after"))
-	}
-	return cmp.Or(
-		schemas.Field("path", schemas.CheckFilePath(b.Path)),
-		schemas.Field("name", CheckBlockName(b.Name)),
-		schemas.Field("ensure", b.Ensure.Check()),
-		schemas.Optional("content", b.content(), CheckBlockContent),
-		schemas.Optional("comment", b.Comment, CheckComment),
-		schemas.Optional("after", b.After, CheckPattern),
-		schemas.Optional("before", b.Before, CheckPattern),
-		schemas.Optional("validate", b.ValidateWith, CheckValidate),
-	)
-}
-
-func (b Block) content() string { return *cmp.Or(b.Content, new("")) }
+func (b Block) ContentFile() string { return string(b.Path) }
 
 // Body is the content with LF at the end of each line.
 func (b Block) Body() string {
-	body := strings.ReplaceAll(b.content(), "\r\n", "\n")
+	body := strings.ReplaceAll(string(*cmp.Or(b.Content, new(BlockContent))), "\r\n", "\n")
 	if body != "" && !strings.HasSuffix(body, "\n") {
 		body += "\n"
 	}
@@ -102,21 +106,20 @@ func (b Block) Body() string {
 
 // Markers are the lines around the block.
 func (b Block) Markers() (begin, end Marker) {
-	comment := shortComment(cmp.Or(b.Comment, DefaultComment))
-	return Marker{Name: b.Name, Comment: comment}, Marker{Name: b.Name, Comment: comment, End: true}
+	comment := shortComment(string(cmp.Or(b.Comment, DefaultComment)))
+	return Marker{Name: string(b.Name), Comment: comment}, Marker{Name: string(b.Name), Comment: comment, End: true}
 }
 
-// Drift implements Wanted.
-func (b Block) Drift(found BlockState) []string {
+func (b Block) Drift(found BlockState) []schemas.Drift {
 	if found.Damage != "" {
-		return []string{"damaged markers"}
+		return []schemas.Drift{"damaged markers"}
 	}
 	drift, settled := b.Ensure.Drift(found.Exists)
 	if settled || b.AsFound {
 		return drift
 	}
 	if found.SHA256 != schemas.Digest([]byte(b.Body())) {
-		drift = append(drift, "content")
+		drift = append(drift, schemas.DriftContent)
 	}
 	if begin, _ := b.Markers(); len(Without(found.Comments, []string{begin.Comment})) > 0 {
 		drift = append(drift, "comment")
@@ -124,9 +127,49 @@ func (b Block) Drift(found BlockState) []string {
 	return drift
 }
 
-// Effects implements Settling.
-func (b Block) Effects(any, func([]byte) string) []schemas.Effect {
-	return []schemas.Effect{{Verb: b.Ensure.Verb(), Thing: schemas.ThingIn(b.Path, "block", b.Name)}}
+func (b Block) WithDetails() schemas.Spec {
+	b.Report = true
+	return b
+}
+
+func (b Block) FromState(found BlockState) schemas.Spec {
+	if found.Damage != "" {
+		return b // The drift alone plans the apply, which says what is wrong.
+	}
+	b.Ensure = schemas.EnsureOf(found.Exists)
+	if found.Content != nil {
+		b.Content = new(BlockContent(found.Content))
+	}
+	if begin, _ := b.Markers(); found.Exists && found.Comments[0] != begin.Comment {
+		b.Comment = CommentStyle(found.Comments[0])
+	}
+	return b
+}
+
+func (s BlockState) Fingerprint() string { return schemas.Fingerprint(s.SHA256) }
+
+func (b Block) Declare(change catalog.Change[BlockState]) []schemas.Declaration {
+	found, looked := change.Before, change.Looked
+	block := schemas.Declaration{Thing: schemas.ThingIn(b.Path, "block", b.Name), Absent: b.Ensure == schemas.Absent, Holds: found.Fingerprint()}
+	if block.Absent {
+		return declarePart(block, b.Path, false)
+	}
+	body := schemas.FingerprintOf(b.Body())
+	begin, _ := b.Markers()
+	block.Wants = map[string]string{"lines": body, "comment": begin.Comment}
+	undo := Block{Path: b.Path, Name: b.Name, Ensure: schemas.Absent, ValidateWith: b.ValidateWith}
+	block.Removal = schemas.StepOf(undo)
+	// Only a block that went to the end of the file has ended its last line.
+	after := change.After
+	undo.Unterminate = found.Unterminated && !after.Unterminated
+	block.Amends = after.Unterminated && !found.Exists && catalog.SpecIn[Block](change.Earlier(block.Thing)).Unterminate
+	if block.Undo = stepIf(looked && !found.Exists && found.Damage == "", undo); looked && block.Holds != body {
+		block.Writes = body
+	}
+	if block.Writes != "" && found.Exists && block.Holds != emptyFile {
+		block.Overwrites = b.Path.Clean()
+	}
+	return declarePart(block, b.Path, looked && !found.FileExists && b.Create)
 }
 
 // Marker is a line that begins or ends a Block.
@@ -170,8 +213,11 @@ func shortComment(comment string) string {
 	return strings.TrimSuffix(strings.TrimSpace(comment), " %s")
 }
 
-// CheckComment accepts a style of comment.
-func CheckComment(comment string) error {
+// CommentStyle is what starts a comment, or a whole one around %s.
+type CommentStyle string
+
+func (c CommentStyle) Check() error {
+	comment := string(c)
 	marker := Marker{Name: "name", Comment: shortComment(comment)}
 	read, _ := ParseMarker(marker.String())
 	if read != marker || len(comment) > maxBlockName || strings.Count(comment, "%s") > 1 || strings.ContainsFunc(comment, isInvisible) {
@@ -182,24 +228,28 @@ func CheckComment(comment string) error {
 
 func isInvisible(r rune) bool { return !unicode.IsPrint(r) }
 
-// CheckBlockName accepts the name of a block.
-func CheckBlockName(name string) error {
-	if name == "" || len(name) > maxBlockName || strings.ContainsAny(name, "[]") || strings.ContainsFunc(name, unicode.IsControl) {
+// BlockName tells a block from the others in its file.
+type BlockName string
+
+func (n BlockName) Check() error {
+	if n == "" || len(n) > maxBlockName || strings.ContainsAny(string(n), "[]") || strings.ContainsFunc(string(n), unicode.IsControl) {
 		return fmt.Errorf("must be one line of 1 to %d bytes, without square brackets", maxBlockName)
 	}
 	return nil
 }
 
-// CheckBlockContent accepts the lines of a block.
-func CheckBlockContent(content string) error {
-	if err := CheckInlineSize(len(content)); err != nil {
+// BlockContent is the lines of a block.
+type BlockContent string
+
+func (c BlockContent) Check() error {
+	if err := field.Content(c).Check(); err != nil {
 		return err
 	}
-	if strings.HasPrefix(content, "\uFEFF") {
+	if strings.HasPrefix(string(c), "\uFEFF") {
 		return errors.New("starts with a byte order mark; save the file that it came from without one")
 	}
 	number := 0
-	for line := range strings.Lines(content) {
+	for line := range strings.Lines(string(c)) {
 		number++
 		if strings.Contains(strings.TrimSuffix(line, "\r\n"), "\r") {
 			return fmt.Errorf("has a CR without LF in line %d; end its lines with LF or CRLF", number)

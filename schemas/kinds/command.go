@@ -2,33 +2,36 @@ package kinds
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
-	"fmt"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/catalog"
+	"terraform.local/tfsystem/schemas/field"
+	"terraform.local/tfsystem/schemas/shellwords"
 )
 
 // Command is a user's command, run for its effect.
 type Command struct {
-	schemas.Unlocked
+	schemas.NoLocks
 	// Command is for /bin/sh; Argv is a program and its arguments. One is set.
-	Command string            `json:"command,omitempty" secret:"command"`
-	Argv    []string          `json:"argv,omitempty" secret:"command"`
-	Env     map[string]string `json:"env,omitempty" secret:"always"`
-	EnvWO   map[string]string `json:"env_wo,omitempty" secret:"write-only"`
-	Stdin   string            `json:"stdin,omitempty" secret:"always"`
-	Dir     string            `json:"dir,omitempty"`
-	User    string            `json:"user,omitempty"`
+	Command field.Script      `json:"command,omitempty" secret:"command" attr:"optional,invocation,one_of=argv"`
+	Argv    Argv              `json:"argv,omitempty" secret:"command" attr:"optional,invocation"`
+	Env     field.Env         `json:"env,omitempty" secret:"always" attr:"optional,invocation"`
+	EnvWO   field.Env         `json:"env_wo,omitempty" secret:"write-only" attr:"optional"`
+	Stdin   field.Content     `json:"stdin,omitempty" secret:"always" attr:"optional,invocation"`
+	Dir     field.Path        `json:"dir,omitempty" attr:"optional,invocation"`
+	User    field.AccountName `json:"user,omitempty" attr:"optional,invocation"`
 	// Creates skips the command if this path exists.
-	Creates string `json:"creates,omitempty"`
+	Creates field.Path `json:"creates,omitempty" attr:"optional"`
 	// OKExitCodes are the codes that count as success; by default, 0.
-	OKExitCodes []int64 `json:"ok_exit_codes,omitempty"`
+	OKExitCodes ExitCodes `json:"ok_exit_codes,omitempty" attr:"optional"`
 	// Sensitive is as in Job.
-	Sensitive *bool `json:"sensitive,omitempty"`
+	Sensitive *bool `json:"sensitive,omitempty" attr:"optional"`
 	// OutputLimit is how many bytes of each stream the reply may hold, if that is less than 4 MiB.
 	OutputLimit int `json:"output_limit,omitempty"`
 	// Hook marks a command that a rollout runs around a change. It is no part of the host's state.
@@ -46,18 +49,50 @@ type CommandState struct {
 // Query is a Command that is run for its output, and so is no change to the host.
 type Query struct{ Command }
 
-// Kind implements Spec.
+// InvocationDocs describes what the resource and the data source have in common.
+var InvocationDocs = catalog.Docs{
+	"command":       "A command for `/bin/sh`. Quote what you put in it with `shell_quote`.",
+	"argv":          "A program and its arguments, in place of `command`. No shell interprets them.",
+	"env":           "Variables to add to the environment. They appear on no command line.",
+	"stdin":         "The command's input, up to 16 MiB.",
+	"dir":           "The working directory.",
+	"user":          "Run as this account, through sudo.",
+	"ok_exit_codes": "The exit codes that count as success. Default: `[0]`.",
+	"sensitive": "What [the history](../guides/secrets.md#commands) keeps of the command and its output. Unset: both, sealed. " +
+		"`false`: both, in clear. `true`: neither, and errors quote no output; the output is then in `sensitive_stdout` and `sensitive_stderr`, which no " +
+		"plan prints.",
+}
+
+var _ = catalog.Register[Command, CommandState](catalog.Resource{
+	Doc: "Runs a command once on each host, and remembers that in the state. It runs again when `command`, `argv`, `env`, `stdin`, `dir`, `user` or " +
+		"`triggers` change, and on a new machine.\n\n" +
+		"Destroy runs `destroy_command`, if there is one and no other resource declares the same command. It cannot be imported.",
+	RunsOnce: true,
+	Attributes: InvocationDocs.With(catalog.Docs{
+		"env_wo": "Variables that stay out of the plan, the state and the history, and are masked in the output. " +
+			"A change does not run the command again, and `destroy_command` does not get them.",
+		"creates": "Skip the command if this path exists. It is taken literally, not as a pattern.",
+	}),
+})
+
+var _ interface {
+	catalog.Declarer[CommandState]
+	catalog.Effector[CommandState]
+	catalog.Placer
+	schemas.CrossChecker
+	schemas.Discreet
+	schemas.Sharer
+} = Command{}
+
 func (Query) Kind() string { return "query" }
 
-// Kind implements Spec.
 func (Command) Kind() string { return "cmd" }
 
-// Sensitivity implements Discreet.
 func (c Command) Sensitivity() *bool { return c.Sensitive }
 
 var programName = regexp.MustCompile(`^[\w./+-]+$`)
 
-// Title implements Discreet. It is the program's name.
+// Title is the program's name.
 func (c Command) Title() string {
 	for word := range strings.FieldsSeq(c.Script()) {
 		if len(word) <= 128 && programName.MatchString(word) {
@@ -71,7 +106,7 @@ func (c Command) Title() string {
 // Untitled is the key of a command whose text is not in clear.
 const Untitled = "command"
 
-// Key implements Spec. Any word of a command may be a value that Terraform holds sensitive.
+// Key is Untitled as a rule, since any word of a command may be a value that Terraform holds sensitive.
 func (c Command) Key() string {
 	if schemas.SecrecyOf(c.Sensitive) == schemas.KeepClear {
 		return cmp.Or(c.Title(), Untitled)
@@ -96,9 +131,9 @@ func (q Query) Among(hosts int) schemas.Spec { return Query{q.Command.Among(host
 // Script is the command for a shell.
 func (c Command) Script() string {
 	if c.Argv != nil {
-		return schemas.ShellJoin(c.Argv...)
+		return shellwords.Join(c.Argv...)
 	}
-	return c.Command
+	return string(c.Command)
 }
 
 // Accepts reports whether an exit code counts as success.
@@ -106,59 +141,48 @@ func (c Command) Accepts(exitCode int64) bool {
 	return slices.Contains(c.OKExitCodes, exitCode) || len(c.OKExitCodes) == 0 && exitCode == 0
 }
 
-// Validate implements Spec.
-func (c Command) Validate() error {
+func (c Command) CrossCheck() error {
 	switch {
 	case c.Command != "" && c.Argv != nil:
-		return schemas.Field("argv", errors.New("conflicts with command"))
+		return schemas.Invalidf("argv", "conflicts with command")
 	case c.Argv != nil && (len(c.Argv) == 0 || c.Argv[0] == "" || c.Argv[0][0] == '-'): // Some shells' exec takes options.
-		return schemas.Field("argv", errors.New("must start with a program"))
+		return schemas.Invalidf("argv", "must start with a program")
+	case c.Command == "" && c.Argv == nil:
+		return schemas.Invalidf("command", "must hold a command")
 	case c.OutputLimit < 0:
-		return schemas.Field("output_limit", schemas.ErrNegative)
-	case slices.ContainsFunc(c.OKExitCodes, func(code int64) bool { return code < 0 || code > 255 }):
-		return schemas.Field("ok_exit_codes", errors.New("must be from 0 to 255"))
-	}
-	scriptField := "command"
-	if c.Argv != nil {
-		scriptField = "argv"
-	}
-	return cmp.Or(
-		schemas.Field(scriptField, CheckScript(c.Script())),
-		schemas.Field("env", checkEnv(c.Env)),
-		schemas.Field("env_wo", checkEnv(c.EnvWO)),
-		schemas.Field("stdin", CheckInlineSize(len(c.Stdin))),
-		schemas.Optional("dir", c.Dir, schemas.CheckPath),
-		schemas.Optional("user", c.User, schemas.CheckAccountName),
-		schemas.Optional("creates", c.Creates, schemas.CheckPath),
-	)
-}
-
-// CheckScript accepts a shell command.
-func CheckScript(script string) error {
-	if strings.TrimSpace(script) == "" {
-		return errors.New("must hold a command")
-	}
-	return schemas.CheckText(script)
-}
-
-var envName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-
-// CheckEnvName accepts the name of an environment variable.
-func CheckEnvName(name string) error {
-	if !envName.MatchString(name) {
-		return fmt.Errorf("%q is not a variable name: use letters, digits and _, and no digit first", name)
+		return schemas.Invalidf("output_limit", "must not be negative")
 	}
 	return nil
 }
 
-func checkEnv(env map[string]string) error {
-	for name, value := range env {
-		if err := CheckEnvName(name); err != nil {
-			return err
-		}
-		if err := schemas.CheckText(name + "=" + value); err != nil {
-			return fmt.Errorf("%s %w", name, err)
-		}
+// Argv is a program and its arguments.
+type Argv []string
+
+func (a Argv) Check() error { return schemas.CheckText(shellwords.Join(a...)) }
+
+// ExitCodes are ways in which a command can end.
+type ExitCodes []int64
+
+func (codes ExitCodes) Check() error {
+	if slices.ContainsFunc(codes, func(code int64) bool { return code < 0 || code > 255 }) {
+		return errors.New("must be from 0 to 255")
 	}
 	return nil
 }
+
+// Declare makes equal commands one thing, so what undoes them runs when the last has gone.
+func (c Command) Declare(catalog.Change[CommandState]) []schemas.Declaration {
+	invocation, _ := json.Marshal(Command{Command: c.Command, Argv: c.Argv, Env: c.Env, Stdin: c.Stdin, Dir: c.Dir, User: c.User}) // Text always encodes.
+	return []schemas.Declaration{{Thing: schemas.ThingIn("", "cmd", schemas.FingerprintOf(string(invocation))), Listed: true}}
+}
+
+func (c Command) Effects(_ CommandState, digest catalog.Digester) []schemas.Effect {
+	if c.Hook {
+		return nil
+	}
+	invocation, _ := json.Marshal([]any{c.Command, c.Argv, c.Env, c.Stdin, c.Dir, c.User}) // Text always encodes.
+	return []schemas.Effect{{Verb: schemas.Runs, Thing: schemas.ThingIn("", "cmd", digest(invocation))}}
+}
+
+// Places is the same for all commands, whose keys do not tell them apart.
+func (Command) Places(string) []string { return []string{""} }

@@ -6,16 +6,17 @@ import (
 	"testing"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/catalog"
 )
 
 // undos plays a spec's change as a record does, and returns the undo of each thing.
-func undos(spec schemas.Declarer, before, after any) map[string]*schemas.UndoStep {
+func undos(spec schemas.Spec, before, after any) map[string]*schemas.UndoStep {
 	steps := map[string]*schemas.UndoStep{}
 	earlier := func(thing string) *schemas.UndoStep { return steps[thing] }
-	for _, decl := range spec.Declare(schemas.Change{Before: before, Earlier: earlier}) {
+	for _, decl := range catalog.Declare(spec, catalog.Change[any]{Before: before, Undos: earlier}) {
 		steps[decl.Thing] = decl.Undo
 	}
-	for _, decl := range spec.Declare(schemas.Change{Before: before, After: after, Earlier: earlier}) {
+	for _, decl := range catalog.Declare(spec, catalog.Change[any]{Before: before, After: after, Undos: earlier}) {
 		if decl.Amends {
 			steps[decl.Thing] = decl.Undo
 		}
@@ -30,7 +31,7 @@ func TestPkgUndoesOnlyItsOwnWork(t *testing.T) {
 	}}
 	steps := undos(Pkg{Names: []string{"added", "found", "virtual"}, Version: "2"}, before, after)
 	for name, want := range map[string][]string{"added": {"added"}, "found": nil, "virtual": {"real"}} {
-		undo := specIn[Pkg](steps["apk:"+name])
+		undo := catalog.SpecIn[Pkg](steps["apk:"+name])
 		if !slices.Equal(undo.Release, want) || undo.Names != nil || !slices.Contains(undo.Unpin, name) {
 			t.Errorf("%s: got %+v", name, undo)
 		}
@@ -49,11 +50,11 @@ func TestPythonUndoesOnlyItsOwnWork(t *testing.T) {
 	const venv = "/venv//virtualenv"
 	spec, after := PythonPackages{Names: []string{"Old", "New"}, Virtualenv: "/venv"}, pythonHolding("old", "new", "dependency")
 	steps := undos(spec, pythonHolding("old"), after)
-	if undo := specIn[PythonPackages](steps[venv+"//python:new"]); steps[venv] != nil || steps[venv+"//python:old"] != nil || !slices.Equal(undo.Release, []string{"new"}) {
+	if undo := catalog.SpecIn[PythonPackages](steps[venv+"//python:new"]); steps[venv] != nil || steps[venv+"//python:old"] != nil || !slices.Equal(undo.Release, []string{"new"}) {
 		t.Errorf("in a virtualenv that was there: got %+v among %v", undo, steps)
 	}
 	steps = undos(spec, PythonState{Virtualenv: VirtualenvMissing, MissingFrom: "/venv"}, after)
-	if undo := specIn[PythonPackages](steps[venv]); !undo.Dismantle || !slices.Contains(undo.Dependencies, "dependency") {
+	if undo := catalog.SpecIn[PythonPackages](steps[venv]); !undo.Dismantle || !slices.Contains(undo.Dependencies, "dependency") {
 		t.Errorf("in a new one: got %+v", undo)
 	}
 }

@@ -1,34 +1,35 @@
 package kinds
 
 import (
-	"cmp"
-	"errors"
-	"path"
-
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/catalog"
+	"terraform.local/tfsystem/schemas/field"
 )
 
 // Dir is a directory.
 type Dir struct {
-	Path   string         `json:"path"`
-	Ensure schemas.Ensure `json:"ensure,omitempty"`
+	Path   field.Path     `json:"path" attr:"required,key"`
+	Ensure schemas.Ensure `json:"ensure,omitempty" attr:"importable"`
 	Ownership
 	Parentage
 	// Recursive allows a removal to take the contents too.
-	Recursive bool `json:"recursive,omitempty"`
+	Recursive bool `json:"recursive,omitempty" attr:"optional,setting"`
 	// IfEmpty makes a removal leave a directory that holds anything, as an undo must.
 	IfEmpty bool `json:"if_empty,omitempty"`
 
 	// Tree is its contents, which get its owner and group.
 	Tree
 	// Purge removes all that is not in the Tree.
-	Purge bool `json:"purge,omitempty"`
+	Purge bool `json:"purge,omitempty" attr:"optional"`
 	// FileMode and DirMode override the modes in the Tree. Whoever may read an executable file may run it.
-	FileMode *schemas.Mode `json:"file_mode,omitempty"`
-	DirMode  *schemas.Mode `json:"dir_mode,omitempty"`
+	FileMode *schemas.Mode `json:"file_mode,omitempty" attr:"optional,requires=source"`
+	DirMode  *schemas.Mode `json:"dir_mode,omitempty" attr:"optional,requires=source"`
 
 	Report DirReport `json:"report,omitzero"`
 }
+
+// DirRecord is the Record of every directory's Tree, since a path has only one source.
+const DirRecord = "dir"
 
 // DirReport asks for more of a DirState than the comparison needs.
 type DirReport struct {
@@ -45,39 +46,56 @@ type DirState struct {
 	Occupied bool `json:"occupied,omitempty"`
 }
 
-// Kind implements Spec.
+var _ = catalog.Register[Dir, DirState](catalog.Resource{
+	Doc: "A directory, with its mode and owner. With `source`, it is also given a [tree of files](../guides/trees.md), of which only what differs is " +
+		"sent. Its other contents are not managed, unless `purge` is set.\n\n" +
+		"Destroy deletes what `source` added. It deletes a directory that the resource created, unless another resource declares something in it, or it " +
+		"has other contents and `recursive` is not set. A change of `path` replaces the resource.",
+	ImportKey: "PATH",
+	Leading:   []string{"path", "mode", "owner", "uid", "group", "gid"},
+	Attributes: nodeDocs.With(catalog.Docs{
+		"path": "The absolute path.",
+		"recursive": "Let `ensure = \"absent\"` and destroy delete the contents too. A host that is dropped keeps them. " +
+			"Links are never followed, and `/` is refused.",
+		"purge": "Delete all in `path` that `source` lacks and no other resource declares. Links are never followed, other mounts are left alone, and " +
+			"`/` is refused.",
+		"file_mode": "The mode of the files from `source`. By default it is `0644`, less the rights to read that a file lacks in `source` or on the " +
+			"host. One that is executable in `source` may be run by all who may read it.",
+		"dir_mode": "The mode of the directories from `source`. By default it is `0755`, less the rights that one lacks in `source`, and those that " +
+			"were there keep theirs.",
+	}),
+})
+
+var _ interface {
+	catalog.Custom[DirState]
+	catalog.Leaver[DirState]
+	schemas.CrossChecker
+} = Dir{}
+
 func (Dir) Kind() string { return "dir" }
 
-// Key implements Spec. A trailing slash would make the host follow a link, so it is dropped.
-func (d Dir) Key() string { return path.Clean(d.Path) }
+// Key drops a trailing slash, which would make the host follow a link.
+func (d Dir) Key() string { return d.Path.Clean() }
 
-// Locks implements Spec.
 func (d Dir) Locks() []string { return d.locksAt(d.Key()) }
 
-// Validate implements Spec.
-func (d Dir) Validate() error {
-	if d.Key() == "/" && (d.Recursive || d.Ensure == schemas.Absent) {
-		return schemas.Field("path", errors.New("is the root directory, which is never deleted"))
+func (d Dir) CrossCheck() error {
+	switch {
+	case d.Key() == "/" && (d.Recursive || d.Ensure == schemas.Absent):
+		return schemas.Invalidf("path", "is the root directory, which is never deleted")
+	case d.Purge && !d.IsPlaced():
+		return schemas.Invalidf("purge", "needs source")
+	case d.Ensure == schemas.Absent && d.IsPlaced():
+		return schemas.Invalidf("withdraw", "must be set to remove a directory with a tree")
+	case d.FileMode != nil && (*d.FileMode&0o400 == 0 || *d.FileMode > 0o777):
+		return schemas.Invalidf("file_mode", "must let the owner read, and have no setuid, setgid or sticky bit")
+	case d.DirMode != nil && *d.DirMode&0o700 != 0o700:
+		return schemas.Invalidf("dir_mode", "must let the owner read, write and search")
 	}
-	if d.Purge && !d.IsPlaced() {
-		return schemas.Field("purge", errors.New("needs source"))
-	}
-	if d.Ensure == schemas.Absent && d.IsPlaced() {
-		return schemas.Field("withdraw", errors.New("must be set to remove a directory with a tree"))
-	}
-	return cmp.Or(
-		schemas.Field("path", schemas.CheckPath(d.Path)),
-		schemas.Field("ensure", d.Ensure.Check()),
-		d.validate(),
-		schemas.Optional("prune_to", d.PruneTo, schemas.CheckPath),
-		d.validateAt(d.Key()),
-		schemas.Field("file_mode", checkFileMode(d.FileMode)),
-		schemas.Field("dir_mode", checkDirMode(d.DirMode)),
-	)
+	return d.crossCheckAt(d.Key())
 }
 
-// Drift implements Wanted.
-func (d Dir) Drift(found DirState) []string {
+func (d Dir) Drift(found DirState) []schemas.Drift {
 	drift, settled := found.drift(d.Ensure, schemas.Directory)
 	switch {
 	case d.IfEmpty && d.Leaves(found) != "":
@@ -94,3 +112,40 @@ func (d Dir) Drift(found DirState) []string {
 
 // OnlyWithdraws reports whether the spec takes its tree away, and leaves the directory as it is.
 func (d Dir) OnlyWithdraws() bool { return d.Withdraw != "" && d.Ensure != schemas.Absent }
+
+func (d Dir) Declare(change catalog.Change[DirState]) []schemas.Declaration {
+	found, looked := change.Before, change.Looked
+	dir, more := declareNode(d.Key(), schemas.Directory, d.Ensure, d.Ownership, found.Node)
+	if dir.Absent {
+		return []schemas.Declaration{dir}
+	}
+	if dir.Removal = removeEmptyDir(dir.Thing); looked && found.Type == schemas.Missing {
+		dir.Undo = dir.Removal
+	}
+	dir.Purge = stepIf(d.Recursive, Dir{Path: field.Path(dir.Thing), Ensure: schemas.Absent, Recursive: true})
+	if d.IsPlaced() {
+		more = append(more, d.declareAt(dir, func(t Tree) schemas.Spec { return Dir{Path: field.Path(dir.Thing), Tree: t} }))
+	}
+	return append([]schemas.Declaration{dir}, more...)
+}
+
+func (d Dir) Leaves(found DirState) string {
+	switch {
+	case !d.IfEmpty:
+		return ""
+	case found.LinkedTo != "" || found.Type != schemas.Missing && found.Type != schemas.Directory:
+		return "it is no longer a directory"
+	case found.Occupied:
+		return "it holds files that this resource did not put there"
+	}
+	return ""
+}
+
+func (d Dir) Effects(found DirState, _ catalog.Digester) []schemas.Effect {
+	effect := nodeEffect(d.Key(), d.Ensure, d.Ownership, d.Parentage, found.Node)
+	effect.Clears = d.Ensure == schemas.Absent && d.Recursive
+	if effect.Unkept = d.unkept(); d.OnlyWithdraws() || d.IfEmpty && d.Leaves(found) != "" {
+		effect.Verb = schemas.Reverts
+	}
+	return []schemas.Effect{effect}
+}

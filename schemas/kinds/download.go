@@ -8,66 +8,106 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/catalog"
+	"terraform.local/tfsystem/schemas/field"
 )
 
 // Download is a regular file that its host fetches. Its state is a FileState.
 type Download struct {
-	URL    string         `json:"url,omitempty" secret:"always"`
-	Path   string         `json:"path"`
-	Ensure schemas.Ensure `json:"ensure,omitempty"`
+	URL    DownloadURL    `json:"url,omitempty" secret:"always" attr:"required,credentials,unrecoverable"`
+	Path   field.FilePath `json:"path" attr:"required,key"`
+	Ensure schemas.Ensure `json:"ensure,omitempty" attr:"importable"`
 	Ownership
 	Parentage
 	// SHA256 is what the content must have, in hex. Without it, a file that is there will do.
-	SHA256 string `json:"sha256,omitempty" secret:"always"`
+	SHA256 Checksum `json:"sha256,omitempty" secret:"always" attr:"importable,private"`
 	// Refetch fetches the file even if the one that is there would do.
 	Refetch bool `json:"refetch,omitempty"`
 	// ReportNames asks for the names of the owner and the group.
 	ReportNames bool `json:"report_names,omitempty"`
 }
 
-// Kind implements Spec.
+var _ = catalog.Register[Download, FileState](catalog.Resource{
+	Doc: "A file of up to 16 GiB that the host fetches with `curl` or `wget`. It is checked, given its mode and owner, and then put in place in one " +
+		"step; any failure leaves the old file. Certificates are verified, against the host's own authorities. A plan never asks the server. " +
+		"What a server compresses with `Content-Encoding: gzip` is unpacked, unless it has the given `sha256` as it was sent or, without one, is named or typed as a gzip file.\n\n" +
+		"Destroy deletes a file that the resource created, unless somebody has changed its content. One that it found there or imported stays, with its " +
+		"new content. A change of `path` replaces the resource.",
+	ImportKey: "PATH:URL",
+	RecoverAs: "file",
+	Leading:   []string{"path", "url", "mode", "owner", "uid", "group", "gid"},
+	Attributes: nodeDocs.With(catalog.Docs{
+		"path": "The absolute path of the file.",
+		"url": "An `https://` or `http://` URL; redirects are followed. Credentials in it stay out of the host's process list, the history and errors, " +
+			"but not out of the state; to keep them out of the plan, take them from a sensitive variable. With credentials, a host needs more than BusyBox's `wget`.",
+		"sha256": "The digest that the content must have, in hex. A file that has it is not fetched again, whatever `url` says. " +
+			"Unset, the file is fetched at first, when `url` changes, and when it was edited or deleted on the host; a change on the server goes unnoticed.",
+	}),
+})
+
+var _ interface {
+	catalog.Custom[FileState]
+	catalog.Confidential
+	schemas.CrossChecker
+	schemas.Forcer
+	schemas.Prompted
+} = Download{}
+
 func (Download) Kind() string { return "download" }
 
-// Key implements Spec.
-func (d Download) Key() string { return d.Path }
+func (d Download) Key() string { return string(d.Path) }
 
-// Locks implements Spec.
-func (d Download) Locks() []string { return []string{d.Path} }
+func (d Download) Locks() []string { return []string{string(d.Path)} }
 
-// Forced is for IsForced.
 func (d Download) Forced() bool { return d.Refetch }
 
 // File is the file that the download should leave.
 func (d Download) File() File {
 	return File{
 		Path: d.Path, Ensure: d.Ensure, Ownership: d.Ownership, Parentage: d.Parentage,
-		SHA256: PlainSHA256(d.SHA256), Report: FileReport{Digest: d.Ensure != schemas.Absent, Names: d.ReportNames},
+		SHA256: d.SHA256.Hex(), Report: FileReport{Digest: d.Ensure != schemas.Absent, Names: d.ReportNames},
 	}
 }
 
-// Validate implements Spec.
-func (d Download) Validate() error {
+func (d Download) ContentFile() string { return string(d.Path) }
+
+func (d Download) CrossCheck() error {
 	if d.URL == "" && d.Ensure != schemas.Absent {
-		return schemas.Field("url", errors.New("is required"))
+		return schemas.Invalidf("url", "is required")
 	}
-	return cmp.Or(schemas.Optional("url", d.URL, CheckDownloadURL), schemas.Optional("sha256", d.SHA256, CheckSHA256), d.File().Validate())
+	return nil
 }
 
-// Drift implements Wanted.
-func (d Download) Drift(found FileState) []string { return d.File().Drift(found) }
+func (d Download) Drift(found FileState) []schemas.Drift { return d.File().Drift(found) }
 
-// Effects implements Settling.
-func (d Download) Effects(found any, _ func([]byte) string) []schemas.Effect {
-	before, _ := found.(FileState)
-	effect := nodeEffect(d.Path, d.Ensure, d.Ownership, d.Parentage, before.Node)
-	effect.Clears = d.Ensure == schemas.Absent || d.Refetch || d.File().NeedsContent(before)
+func (d Download) Declare(change catalog.Change[FileState]) []schemas.Declaration {
+	file := d.File()
+	found := change.Before
+	after := change.After
+	all := file.declare(change, d.Refetch || file.NeedsContent(found), cmp.Or(schemas.Fingerprint(file.SHA256), schemas.Fingerprint(after.SHA256), schemas.AnyContent))
+	if file.SHA256 == "" && d.Ensure != schemas.Absent {
+		all[0].Wants[WantsContent] = schemas.FingerprintOf(d.URL)
+	}
+	return all
+}
+
+func (d Download) Unprompted() schemas.Spec {
+	d.Refetch = false
+	return d
+}
+
+func (d Download) Effects(found FileState, _ catalog.Digester) []schemas.Effect {
+	effect := nodeEffect(d.Path.Clean(), d.Ensure, d.Ownership, d.Parentage, found.Node)
+	effect.Clears = d.Ensure == schemas.Absent || d.Refetch || d.File().NeedsContent(found)
 	effect.Own = schemas.Fields{"refetch": nil}
 	return []schemas.Effect{effect}
 }
 
-// CheckDownloadURL accepts the address of a file. Its error never quotes it, as it may hold a password.
-func CheckDownloadURL(address string) error {
-	address = strings.TrimSpace(address)
+// DownloadURL is the address of a file. No error quotes it, as it may hold a password.
+type DownloadURL string
+
+func (u DownloadURL) Check() error {
+	address := strings.TrimSpace(string(u))
 	parsed, err := url.Parse(address)
 	// A password with a slash or the like in it would be read as a port and a path, and sent to the wrong host.
 	if err != nil || parsed.Scheme != "https" && parsed.Scheme != "http" || parsed.Hostname() == "" ||
@@ -79,14 +119,16 @@ func CheckDownloadURL(address string) error {
 
 var hexSHA256 = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
-// PlainSHA256 is a digest in lower-case hex, from any of the ways in which it is published.
-func PlainSHA256(written string) string {
-	return strings.TrimPrefix(strings.ToLower(strings.TrimSpace(written)), "sha256:")
+// Checksum is a SHA-256, in any of the ways in which it is published.
+type Checksum string
+
+// Hex is the digest alone, in lower case.
+func (c Checksum) Hex() string {
+	return strings.TrimPrefix(strings.ToLower(strings.TrimSpace(string(c))), "sha256:")
 }
 
-// CheckSHA256 accepts a digest.
-func CheckSHA256(written string) error {
-	if !hexSHA256.MatchString(PlainSHA256(written)) {
+func (c Checksum) Check() error {
+	if !hexSHA256.MatchString(c.Hex()) {
 		return errors.New("must be 64 hex digits, as sha256sum prints them before the file's name")
 	}
 	return nil

@@ -1,37 +1,39 @@
 package kinds
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"strings"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/catalog"
+	"terraform.local/tfsystem/schemas/field"
 )
 
 // File is a regular file. With none of the content fields set, its content is not managed.
 type File struct {
-	Path   string         `json:"path"`
-	Ensure schemas.Ensure `json:"ensure,omitempty"`
+	Path   field.FilePath `json:"path" attr:"required,key"`
+	Ensure schemas.Ensure `json:"ensure,omitempty" attr:"importable"`
 	Ownership
 	Parentage
 	// MaxMode has the only permissions that a new file may get if Mode is unset.
 	MaxMode *schemas.Mode `json:"max_mode,omitempty"`
 
-	Content       *string `json:"content,omitempty" secret:"always"`
-	ContentBase64 []byte  `json:"content_base64,omitzero" secret:"always"`
-	ContentWO     *string `json:"content_wo,omitempty" secret:"write-only"`
+	Content       *field.Content `json:"content,omitempty" secret:"always" attr:"importable,private,by_host,fetched,conflicts=content_base64|source|content_wo|content_by_host"`
+	ContentBase64 field.Bytes    `json:"content_base64,omitzero" secret:"always" attr:"importable,private,same_as=content,conflicts=source|content_wo|content_by_host"`
+	ContentWO     *field.Content `json:"content_wo,omitempty" secret:"write-only" attr:"optional,unrecoverable,same_as=content,conflicts=content_by_host"`
 	// SHA256 stands for content that is not inline: the job's attachment, or
 	// in an observe, the content to compare with.
-	SHA256 string `json:"sha256,omitempty" secret:"always"`
+	SHA256 string `json:"sha256,omitempty" secret:"always" attr:"same_as=content"`
 	// Size is that of the attachment's content.
 	Size int64 `json:"size,omitempty"`
 	// ContentWOVersion tells readers of the log which write-only content is meant.
-	ContentWOVersion *int64 `json:"content_wo_version,omitempty"`
+	ContentWOVersion *int64 `json:"content_wo_version,omitempty" attr:"optional,unadopted"`
 	// KeepContent uses the content only to create a missing file.
 	KeepContent bool `json:"keep_content,omitempty"`
-	// ValidateWith is a command that must accept the new content; see CheckValidate.
-	ValidateWith string `json:"validate,omitempty" secret:"command"`
+	// ValidateWith is a command that must accept the new content.
+	ValidateWith ValidateCommand `json:"validate,omitempty" secret:"command" attr:"optional,setting"`
 
 	Report FileReport `json:"report,omitzero"`
 }
@@ -46,32 +48,6 @@ type FileReport struct {
 	Readers bool `json:"readers,omitempty"`
 }
 
-// Parentage is how a file or a directory treats the directories above it.
-type Parentage struct {
-	// Parents creates those that are missing.
-	Parents bool `json:"parents,omitempty"`
-	// PruneTo, in a removal, also removes empty parents up to and including this one.
-	PruneTo string `json:"prune_to,omitempty"`
-}
-
-// Node is what a host holds at a path.
-type Node struct {
-	Type schemas.FileType `json:"type,omitempty"`
-	// LinkedTo is where the path leads if it is a symbolic link. The other fields describe that.
-	LinkedTo string `json:"linked_to,omitempty"`
-	// MissingFrom is the topmost missing parent. It is reported only with Parents.
-	MissingFrom   string `json:"missing_from,omitempty"`
-	schemas.Owned `json:"ownership,omitzero"`
-}
-
-// drift settles the cases in which the node's existence or type alone decides.
-func (n Node) drift(ensure schemas.Ensure, wanted schemas.FileType) (drift []string, settled bool) {
-	if n.Type != schemas.Missing && n.Type != wanted && ensure != schemas.Absent {
-		return []string{"not a " + string(wanted)}, true
-	}
-	return ensure.Drift(n.Type != schemas.Missing || ensure == schemas.Absent && n.LinkedTo != "")
-}
-
 // FileState is what a host holds where a File should be.
 type FileState struct {
 	Node
@@ -83,50 +59,57 @@ type FileState struct {
 	Public bool `json:"public,omitempty"`
 }
 
-// Kind implements Spec.
+var _ schemas.Fingerprinted = FileState{}
+
+var _ = catalog.Register[File, FileState](catalog.Resource{
+	Doc: "A file, written atomically. With no content it only creates the file if need be, and sets its mode and owner. " +
+		"If `path` is a symbolic link, the file that it leads to is written.\n\n" +
+		"Without `mode`, a file that is there keeps its own. A new one follows the host's umask, but is no more open than its `source`, and is 0600 if it " +
+		"comes from `content_wo` or lies in `/etc/cron.d`. " + privateNote + "\n\n" +
+		"Destroy deletes a file that the resource created, unless somebody has changed its content. One that it found there or imported stays, with its " +
+		"new content. A change of `path` replaces the resource.",
+	ImportKey: "PATH",
+	Leading:   []string{"path", "source", "mode", "owner", "uid", "group", "gid"},
+	Attributes: nodeDocs.With(catalog.Docs{
+		"path":           "The absolute path.",
+		"content":        "The text, up to 16 MiB. Terraform normalises text to Unicode NFC; where that matters, use `content_base64` or `source`.",
+		"content_base64": "Any bytes, up to 16 MiB, in base64.",
+		"content_wo": "Text that stays out of the plan, the state and the history. It is written when the file is missing, when the file was edited on " +
+			"the host, and when `content_wo_version` changes. Writing another text under the same version is an error.",
+		"content_by_host":    "A text for each host, by its name as `hosts` or the group has it. Every member needs one.",
+		"content_wo_version": "Change this to write a new `content_wo`.",
+		"validate":           validateDoc,
+	}),
+})
+
+var _ interface {
+	catalog.Custom[FileState]
+	catalog.Confidential
+	catalog.Remover
+	schemas.CrossChecker
+} = File{}
+
 func (File) Kind() string { return "file" }
 
-// Key implements Spec.
-func (f File) Key() string { return f.Path }
+func (f File) Key() string { return string(f.Path) }
 
-// Locks implements Spec.
-func (f File) Locks() []string { return []string{f.Path} }
+func (f File) Locks() []string { return []string{string(f.Path)} }
 
-// Validate implements Spec.
-func (f File) Validate() error {
-	content, name := f.inline()
-	switch {
-	case f.Content != nil && f.ContentWO != nil:
-		return schemas.Field("content_wo", errors.New("conflicts with content"))
-	case f.ContentBase64 != nil && name != "content_base64":
-		return schemas.Field("content_base64", errors.New("conflicts with "+name))
-	case f.Size < 0 || f.Size > schemas.MaxSource:
-		return schemas.Field("size", errors.New("must be from 0 to the limit of 16 GiB"))
+func (f File) ContentFile() string { return string(f.Path) }
+
+func (f File) CrossCheck() error {
+	if f.Size < 0 || f.Size > schemas.MaxSource {
+		return schemas.Invalidf("size", "must be from 0 to the limit of 16 GiB")
 	}
-	return cmp.Or(
-		schemas.Field("path", schemas.CheckFilePath(f.Path)),
-		schemas.Field("ensure", f.Ensure.Check()),
-		f.validate(),
-		schemas.Optional("prune_to", f.PruneTo, schemas.CheckPath),
-		schemas.Field(name, CheckInlineSize(len(content))),
-		schemas.Optional("validate", f.ValidateWith, CheckValidate),
-	)
-}
-
-func (f File) inline() (content []byte, fieldName string) {
-	switch {
-	case f.Content != nil:
-		return []byte(*f.Content), "content"
-	case f.ContentWO != nil:
-		return []byte(*f.ContentWO), "content_wo"
-	}
-	return f.ContentBase64, "content_base64"
+	return nil
 }
 
 // Inline is the content that the spec itself carries, or nil.
 func (f File) Inline() []byte {
-	content, _ := f.inline()
-	return content
+	if text := cmp.Or(f.Content, f.ContentWO); text != nil {
+		return []byte(*text)
+	}
+	return f.ContentBase64
 }
 
 // Digest is the SHA-256 of the wanted content, or empty if any content will do.
@@ -146,30 +129,98 @@ func (f File) NeedsContent(found FileState) bool {
 	return !f.KeepContent && wanted != "" && wanted != found.SHA256
 }
 
-// Drift implements Wanted.
-func (f File) Drift(found FileState) []string {
+func (f File) Drift(found FileState) []schemas.Drift {
 	drift, settled := found.drift(f.Ensure, schemas.Regular)
 	if settled {
 		return drift
 	}
 	if f.NeedsContent(found) {
-		drift = append(drift, "content")
+		drift = append(drift, schemas.DriftContent)
 	}
 	return append(drift, f.drift(found.Owned)...)
 }
 
-// CheckInlineSize refuses content too large to travel in a spec.
-func CheckInlineSize(size int) error {
-	if size > schemas.MaxInlineContent {
-		return fmt.Errorf("is %d bytes long; the limit for inline content is 16 MiB, so upload it with a file's source", size)
-	}
-	return nil
-}
+// ValidateCommand is a shell command in which %s stands for the staged file.
+type ValidateCommand string
 
-// CheckValidate accepts a shell command in which %s stands for the staged file.
-func CheckValidate(command string) error {
-	if !strings.Contains(command, "%s") {
+func (c ValidateCommand) Check() error {
+	if !strings.Contains(string(c), "%s") {
 		return errors.New(`must hold %s, which stands for the staged file, as in "visudo -cf %s"`)
 	}
-	return schemas.CheckText(command)
+	return schemas.CheckText(c)
+}
+
+const validateDoc = "A command that must accept the new content before it is put in place, with `%s` for the staged file: `visudo -cf %s`."
+
+// WantsContent is the attribute of Wants that no resource may edit a part of.
+const WantsContent = "content"
+
+var emptyFile = schemas.FingerprintOf("")
+
+func (s FileState) Fingerprint() string {
+	switch {
+	case s.Type == schemas.Missing && s.LinkedTo == "":
+		return ""
+	case s.Type != schemas.Regular || s.LinkedTo != "":
+		return "no file"
+	}
+	return schemas.Fingerprint(s.SHA256)
+}
+
+func (f File) Declare(change catalog.Change[FileState]) []schemas.Declaration {
+	found := change.Before
+	f.SHA256, f.Content, f.ContentBase64, f.ContentWO = f.Digest(), nil, nil, nil // So it is hashed once.
+	return f.declare(change, f.NeedsContent(found), cmp.Or(schemas.Fingerprint(f.Digest()), emptyFile))
+}
+
+func (f File) declare(change catalog.Change[FileState], written bool, content string) []schemas.Declaration {
+	found, looked := change.Before, change.Looked
+	file, parents := declareNode(f.Path.Clean(), schemas.Regular, f.Ensure, f.Ownership, found.Node)
+	if file.Absent {
+		return []schemas.Declaration{file}
+	}
+	if digest := f.Digest(); digest != "" {
+		file.Wants[WantsContent] = schemas.Fingerprint(digest)
+	}
+	if file.Removal = removeFile(file.Thing); looked && found.Type == schemas.Missing {
+		file.Undo = file.Removal
+	}
+	if file.Holds = schemas.Fingerprint(found.SHA256); looked && written {
+		file.Writes = content
+	}
+	if written && found.Type == schemas.Regular && found.Size > 0 {
+		file.Overwrites = file.Thing
+	}
+	return append([]schemas.Declaration{file}, parents...)
+}
+
+// Admits reports whether the file's content has a line or block that another resource declares, or lacks one that is to be absent.
+// Where it cannot tell, as of content that is not inline, it says yes.
+func (f File) Admits(part string, absent bool) bool {
+	content := f.Inline()
+	if content == nil || !strings.Contains(part, "//line:") && !strings.Contains(part, "//block:") {
+		return true
+	}
+	for line := range bytes.Lines(bytes.TrimPrefix(content, []byte("\uFEFF"))) {
+		text := strings.TrimSuffix(strings.TrimSuffix(string(line), "\n"), "\r")
+		marker, marks := ParseMarker(text)
+		if strings.HasSuffix(part, "//line:"+schemas.FingerprintOf(text)) || marks && strings.HasSuffix(part, "//"+schemas.ThingIn("", "block", marker.Name)) {
+			return !absent
+		}
+	}
+	return absent
+}
+
+// WithRemoval keeps the undo, which removes the file too.
+func (f File) WithRemoval(*schemas.UndoStep) schemas.Spec { return f }
+
+func (f File) Effects(found FileState, _ catalog.Digester) []schemas.Effect {
+	effect := nodeEffect(f.Path.Clean(), f.Ensure, f.Ownership, f.Parentage, found.Node)
+	hasContent := f.Inline() != nil || f.SHA256 != ""
+	effect.Clears = f.Ensure == schemas.Absent || found.Type == schemas.Missing || hasContent && !f.KeepContent
+	effect.Leave(!effect.Clears && !hasContent, "content", "content_base64", "content_wo", "content_wo_version", "sha256", "size", "source")
+	if f.Ensure != schemas.Absent && f.SHA256 != "" && f.Inline() == nil {
+		effect.Unkept = []string{"source"}
+	}
+	return []schemas.Effect{effect}
 }

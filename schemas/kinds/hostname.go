@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/catalog"
 )
 
 // The files that hold a host's own name.
@@ -21,14 +22,14 @@ const maxHostname = 64
 // Hostname is a host's name for itself, both now and after a boot.
 type Hostname struct {
 	// Name is empty for the one that the host has.
-	Name string `json:"name,omitempty"`
+	Name DNSName `json:"name,omitempty" attr:"optional,by_host,one_of=name_by_host"`
 	// Restore makes the job an undo: it brings back these names, and takes its line out of HostsFile.
 	Restore *Hostnames `json:"restore,omitempty"`
 }
 
 // Hostnames are the kernel's name, and the one in HostnameFile, if any.
 type Hostnames struct {
-	Live string `json:"live"`
+	Live string `json:"live" attr:"reports=name"`
 	Boot string `json:"boot,omitempty"`
 }
 
@@ -41,33 +42,51 @@ type HostnameState struct {
 	Resolves bool `json:"resolves,omitempty"`
 }
 
-// Kind implements Spec.
+var _ = catalog.Register[Hostname, HostnameState](catalog.Resource{
+	Doc: "A Linux host's name for itself, both now and, through `/etc/hostname`, after a boot. A plan shows a difference in either.\n\n" +
+		"sudo and other programs need the name to have an address. If neither `/etc/hosts` nor DNS gives it one, `/etc/hosts` gets the line `127.0.1.1 " +
+		"NAME # tfsystem[hostname]`; its other lines stay. Only a name that is set both ways and has an address can be imported. " +
+		"cloud-init or a DHCP client that is told to set the name will fight over it.\n\n" +
+		"Destroy brings back the name that the resource found, if it changed that, and takes its line out.",
+	ImportKey: "hostname",
+	Attributes: catalog.Docs{
+		"name":         "A short or fully qualified name of up to 64 bytes.",
+		"name_by_host": "In place of `name`: one for each host, by what `hosts` or the group calls it. Every member needs one.",
+	},
+})
+
+var _ interface {
+	catalog.Custom[HostnameState]
+	schemas.CrossChecker
+} = Hostname{}
+
 func (Hostname) Kind() string { return "hostname" }
 
-// Key implements Spec. A host has only one.
+// Key is constant, since a host has only one.
 func (Hostname) Key() string { return "hostname" }
 
-// Locks implements Spec.
 func (Hostname) Locks() []string { return []string{HostnameFile, HostsFile} }
 
-// Validate implements Spec. Names to restore need not be ones that could be asked for.
-func (h Hostname) Validate() error {
+// CrossCheck is lenient, since names to restore need not be ones that could be asked for.
+func (h Hostname) CrossCheck() error {
 	if h.Restore != nil && strings.ContainsAny(h.Restore.Live+h.Restore.Boot, "\n\x00") {
-		return schemas.Field("restore", fmt.Errorf("must hold names of one line, not %q", *h.Restore))
+		return schemas.Invalidf("restore", "must hold names of one line, not %q", *h.Restore)
 	}
-	return schemas.Optional("name", h.Name, CheckHostname)
+	return nil
 }
 
 var hostnameLabel = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?$`)
 
-// CheckHostname accepts a short or a fully qualified name.
-func CheckHostname(name string) error {
-	if len(name) > maxHostname {
-		return fmt.Errorf("is %d bytes long; the limit is %d", len(name), maxHostname)
+// DNSName is a short or a fully qualified name.
+type DNSName string
+
+func (n DNSName) Check() error {
+	if len(n) > maxHostname {
+		return fmt.Errorf("is %d bytes long; the limit is %d", len(n), maxHostname)
 	}
-	for label := range strings.SplitSeq(name, ".") {
+	for label := range strings.SplitSeq(string(n), ".") {
 		if !hostnameLabel.MatchString(label) {
-			return fmt.Errorf(`must be letters, digits and inner hyphens, as in "web-1" or "web-1.example.com", not %q`, name)
+			return fmt.Errorf(`must be letters, digits and inner hyphens, as in "web-1" or "web-1.example.com", not %q`, n)
 		}
 	}
 	return nil
@@ -78,15 +97,14 @@ func (h Hostname) Wanted(found HostnameState) (names Hostnames, listed string) {
 	if h.Restore != nil {
 		return *h.Restore, ""
 	}
-	name := cmp.Or(h.Name, found.Live)
+	name := cmp.Or(string(h.Name), found.Live)
 	if !found.Resolves || found.Listed == name {
 		listed = name
 	}
 	return Hostnames{name, name}, listed
 }
 
-// Drift implements Wanted.
-func (h Hostname) Drift(found HostnameState) (drift []string) {
+func (h Hostname) Drift(found HostnameState) (drift []schemas.Drift) {
 	names, listed := h.Wanted(found)
 	if found.Live != names.Live {
 		drift = append(drift, "name")
@@ -100,8 +118,17 @@ func (h Hostname) Drift(found HostnameState) (drift []string) {
 	return drift
 }
 
-// Effects implements Settling. The name that one machine had before is nothing to bring to another.
-func (h Hostname) Effects(any, func([]byte) string) []schemas.Effect {
+func (h Hostname) Declare(change catalog.Change[HostnameState]) []schemas.Declaration {
+	found, looked := change.Before, change.Looked
+	name := schemas.Declaration{Thing: "hostname", Wants: wants(map[string]string{"name": string(h.Name)}), Opaque: true}
+	if looked && len(h.Drift(found)) > 0 {
+		name.Undo, name.Amends = schemas.StepOf(Hostname{Restore: &found.Hostnames}), change.Earlier(name.Thing) == nil
+	}
+	return []schemas.Declaration{name}
+}
+
+// Effects leaves out the name that one machine had before, which is nothing to bring to another.
+func (h Hostname) Effects(HostnameState, catalog.Digester) []schemas.Effect {
 	effect := schemas.Effect{Verb: schemas.Sets, Thing: schemas.ThingIn("", "hostname", "")}
 	if h.Restore != nil {
 		effect.Verb = schemas.Releases

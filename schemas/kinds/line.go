@@ -1,32 +1,29 @@
 package kinds
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
-	"regexp"
-	"regexp/syntax"
-	"slices"
 	"strings"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/catalog"
+	"terraform.local/tfsystem/schemas/field"
 )
 
 // Line is one line of a text file. Lines compare whole, without their ending.
 type Line struct {
-	Path   string         `json:"path"`
-	Ensure schemas.Ensure `json:"ensure,omitempty"`
-	Line   string         `json:"line,omitempty" secret:"always"`
+	Path   field.FilePath `json:"path" attr:"required,key"`
+	Ensure schemas.Ensure `json:"ensure,omitempty" attr:"importable"`
+	Line   LineText       `json:"line,omitempty" secret:"always" attr:"optional,private"`
 	// Match picks the line to replace, a comment only if it matches nothing else; or all the lines to remove.
-	Match string `json:"match,omitempty" secret:"always"`
+	Match LinePattern `json:"match,omitempty" secret:"always" attr:"optional,unrecoverable"`
 	// Matches chooses among several lines to replace. Without it they are an error.
-	Matches Matches `json:"matches,omitempty"`
+	Matches Matches `json:"matches,omitempty" attr:"optional,setting"`
 	// After and Before place a new line: after the last match of one, or before
 	// the first match of the other. Failing that it goes at the end.
-	After        string `json:"after,omitempty" secret:"always"`
-	Before       string `json:"before,omitempty" secret:"always"`
-	Create       bool   `json:"create,omitempty"`
-	ValidateWith string `json:"validate,omitempty" secret:"command"`
+	After        LinePattern     `json:"after,omitempty" secret:"always" attr:"optional,unrecoverable"`
+	Before       LinePattern     `json:"before,omitempty" secret:"always" attr:"optional,unrecoverable,conflicts=after"`
+	Create       bool            `json:"create,omitempty" attr:"optional,setting"`
+	ValidateWith ValidateCommand `json:"validate,omitempty" secret:"command" attr:"optional,setting"`
 	// Report asks for the line back if the file holds it, for whoever has the spec only as the log seals it.
 	Report bool `json:"report,omitempty"`
 
@@ -54,13 +51,7 @@ const (
 	AllMatches Matches = "all"
 )
 
-// CheckMatches accepts a value of Matches.
-func CheckMatches(text string) error {
-	if !slices.Contains([]Matches{FirstMatch, LastMatch, AllMatches}, Matches(text)) {
-		return fmt.Errorf("must be %q, %q or %q, not %q", FirstMatch, LastMatch, AllMatches, text)
-	}
-	return nil
-}
+func (m Matches) Check() error { return field.CheckOneOf(m, FirstMatch, LastMatch, AllMatches) }
 
 // ReplacedLine is what stood where a copy of a Line is.
 type ReplacedLine struct {
@@ -90,46 +81,56 @@ type LineState struct {
 	Line string `json:"line,omitempty" secret:"reply"`
 }
 
-// Kind implements Spec.
+var _ = catalog.Register[Line, LineState](catalog.Resource{
+	Doc: "One line of a text file of up to 64 MiB. Every other byte stays as it is, line endings included; only a last line with no ending gets one " +
+		"when a line is added after it. " + privateNote + "\n\n" +
+		"Destroy takes out a line that the resource added, or puts back those that it replaced. It leaves a line that was there already, and does not " +
+		"bring back lines that `ensure = \"absent\"` removed. A change of `path` replaces the resource, and so does a change of `line` unless `match` " +
+		"matches the old line.",
+	ImportKey: "PATH:LINE",
+	Attributes: editDocs("line").With(catalog.Docs{
+		"line": "The whole line, without its ending. Required, unless `ensure` is `absent` and `match` is set.",
+		"match": "An RE2 expression. The line that matches is replaced with `line`. Comments, which start with `#`, `;`, `//`, `-- ` or `<!--`, count " +
+			"only if nothing else matches, and then the last is replaced. With `ensure = \"absent\"`, just the lines that match are removed, whatever `line` says.",
+		"matches": "Which to replace if several lines match that are no comments: `first`, `last` or `all`. Unset, that is drift and the apply fails, " +
+			"since programs differ in which they obey: sshd takes the first.",
+	}),
+})
+
+var _ interface {
+	catalog.Custom[LineState]
+	catalog.Confidential
+	catalog.Remover
+	schemas.CrossChecker
+	schemas.Completer
+} = Line{}
+
 func (Line) Kind() string { return "file_line" }
 
-// Key implements Spec.
-func (l Line) Key() string { return l.Path }
+func (l Line) Key() string { return string(l.Path) }
 
-// Locks implements Spec.
-func (l Line) Locks() []string { return []string{l.Path} }
+func (l Line) Locks() []string { return []string{string(l.Path)} }
 
-// Validate implements Spec.
-func (l Line) Validate() error {
+func (l Line) ContentFile() string { return string(l.Path) }
+
+func (l Line) CrossCheck() error {
 	switch {
 	case l.Line == "" && (l.Ensure != schemas.Absent || l.Match == "" && l.SHA256 == ""):
-		return schemas.Field("line", errors.New(`is required, unless ensure is "absent" and match is set`))
-	case l.After != "" && l.Before != "":
-		return schemas.Field("before", errors.New("conflicts with after"))
+		return schemas.Invalidf("line", `is required, unless ensure is "absent" and match is set`)
 	case l.Matches != "" && l.Match == "":
-		return schemas.Field("matches", errors.New("needs match"))
+		return schemas.Invalidf("matches", "needs match")
 	case l.Keep < 0:
-		return schemas.Field("keep", schemas.ErrNegative)
+		return schemas.Invalidf("keep", "must not be negative")
 	}
-	return cmp.Or(
-		schemas.Field("path", schemas.CheckFilePath(l.Path)),
-		schemas.Field("ensure", l.Ensure.Check()),
-		schemas.Optional("line", l.Line, CheckLine),
-		schemas.Optional("match", l.Match, CheckPattern),
-		schemas.Optional("matches", string(l.Matches), CheckMatches),
-		schemas.Optional("after", l.After, CheckPattern),
-		schemas.Optional("before", l.Before, CheckPattern),
-		schemas.Optional("validate", l.ValidateWith, CheckValidate),
-	)
+	return nil
 }
 
-// Drift implements Wanted.
-func (l Line) Drift(found LineState) []string {
+func (l Line) Drift(found LineState) []schemas.Drift {
 	switch {
 	case found.Rivals != nil:
-		return []string{"several lines match"}
+		return []schemas.Drift{"several lines match"}
 	case l.Ensure != schemas.Absent && found.Other != nil:
-		return []string{"line differs"}
+		return []schemas.Drift{"line differs"}
 	}
 	drift, _ := l.Ensure.Drift(found.Copies > l.Keep || l.Ensure == schemas.Absent && found.Matches > 0)
 	return drift
@@ -140,7 +141,7 @@ func (l Line) Effective() Line {
 	if l.Ensure != schemas.Absent || l.Match == "" {
 		return l
 	}
-	if matches, _ := regexp.MatchString(l.Match, l.Line); !matches { // The pattern has passed Validate.
+	if !l.Match.Regexp().MatchString(string(l.Line)) {
 		l.Line = ""
 	}
 	return l
@@ -167,56 +168,18 @@ func (l Line) Originals(copies [][]byte) [][]byte {
 	return originals
 }
 
-// CheckLine accepts the text of one line.
-func CheckLine(line string) error {
+// LineText is one line, without its ending.
+type LineText string
+
+func (t LineText) Check() error {
 	switch {
-	case line == "":
+	case t == "":
 		return errors.New("must not be empty")
-	case strings.ContainsAny(line, "\r\n"):
+	case strings.ContainsAny(string(t), "\r\n"):
 		return errors.New("must be one line, with no newline in it; for several lines use system_file_block, and for a heredoc chomp()")
-	case strings.HasPrefix(line, "\uFEFF"):
+	case strings.HasPrefix(string(t), "\uFEFF"):
 		// At the top of a file it would be read as the mark of the file, and the line never found.
 		return errors.New("starts with a byte order mark; save the file that it came from without one")
 	}
-	return CheckInlineSize(len(line))
-}
-
-// CheckPattern accepts an RE2 regular expression.
-func CheckPattern(pattern string) error {
-	if pattern == "" {
-		return errors.New("must not be empty, which would match every line")
-	}
-	if err := schemas.CheckText(pattern); err != nil {
-		return err
-	}
-	if _, err := regexp.Compile(pattern); err != nil {
-		return errors.New("is not an RE2 regular expression: " + strings.TrimPrefix(err.Error(), "error parsing regexp: "))
-	}
-	return nil
-}
-
-// CheckLinePattern is CheckPattern for what a user writes. Specs are spared it, since a state that holds such a pattern must still be refreshed.
-func CheckLinePattern(pattern string) error {
-	if err := CheckPattern(pattern); err != nil {
-		return err
-	}
-	if parsed, _ := syntax.Parse(pattern, syntax.Perl); strings.HasSuffix(pattern, "\n") || needsNewline(parsed) {
-		return errors.New("holds a newline, but is tried on one line at a time; match a single line, and for a heredoc use chomp()")
-	}
-	return nil
-}
-
-// needsNewline reports whether an expression matches only text that has one.
-func needsNewline(expression *syntax.Regexp) bool {
-	switch expression.Op {
-	case syntax.OpLiteral:
-		return slices.Contains(expression.Rune, '\n')
-	case syntax.OpAlternate:
-		return !slices.ContainsFunc(expression.Sub, func(choice *syntax.Regexp) bool { return !needsNewline(choice) })
-	case syntax.OpConcat, syntax.OpCapture, syntax.OpPlus:
-		return slices.ContainsFunc(expression.Sub, needsNewline)
-	case syntax.OpRepeat:
-		return expression.Min > 0 && needsNewline(expression.Sub[0])
-	}
-	return false
+	return field.Content(t).Check()
 }

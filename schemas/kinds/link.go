@@ -1,22 +1,22 @@
 package kinds
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"path"
 	"strings"
 	"unicode/utf8"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/catalog"
+	"terraform.local/tfsystem/schemas/field"
 )
 
 // Link is a symbolic link.
 type Link struct {
-	Path   string         `json:"path"`
-	Ensure schemas.Ensure `json:"ensure,omitempty"`
+	Path   field.FilePath `json:"path" attr:"required,key"`
+	Ensure schemas.Ensure `json:"ensure,omitempty" attr:"importable"`
 	// Target is kept as it is written, and need not exist.
-	Target string `json:"target,omitempty"`
+	Target LinkTarget `json:"target,omitempty" attr:"needed"`
 	// IfLinked leaves the path alone unless a link is there, as an undo must.
 	IfLinked bool `json:"if_linked,omitempty"`
 	// AsFound accepts any target, and so can only be observed.
@@ -30,69 +30,119 @@ type LinkState struct {
 	Target string           `json:"target,omitempty"`
 }
 
-// Kind implements Spec.
+var _ schemas.Fingerprinted = LinkState{}
+
+var _ = catalog.Register[Link, LinkState](catalog.Resource{
+	Doc: "A symbolic link. A new target takes effect in one step, also between directories, so the path never leads nowhere. " +
+		"A file or directory at `path` is an error, and is never deleted.\n\n" +
+		"Destroy deletes a link that the resource created, and gives one that it found pointing elsewhere its old target back. " +
+		"Any other that it found or imported stays. A change of `path` replaces the resource.",
+	ImportKey: "PATH",
+	Leading:   []string{"path", "target"},
+	Attributes: catalog.Docs{
+		"path": "The absolute path of the link. Its directory must exist.",
+		"target": "Where the link leads, exactly as it is to be stored: absolute, or relative to the link's directory. It need not exist. " +
+			"Required, unless `ensure` is `absent`.",
+	},
+})
+
+var _ interface {
+	catalog.Custom[LinkState]
+	catalog.StateReader[LinkState]
+	schemas.CrossChecker
+	schemas.LinkLocker
+} = Link{}
+
 func (Link) Kind() string { return "link" }
 
-// Key implements Spec.
-func (l Link) Key() string { return l.Path }
+func (l Link) Key() string { return string(l.Path) }
 
-// Locks implements Spec.
-func (l Link) Locks() []string { return []string{l.Path} }
+func (l Link) Locks() []string { return []string{string(l.Path)} }
 
 // LocksLinks says that the lock is that of the link, not of what it leads to.
 func (Link) LocksLinks() {}
 
-// Validate implements Spec.
-func (l Link) Validate() error {
-	switch {
-	case l.Target == "" && l.Ensure != schemas.Absent && !l.AsFound:
-		return schemas.Field("target", errors.New(`is required, unless ensure is "absent"`))
-	case l.Ensure != schemas.Absent && (path.Clean(l.Target) == path.Clean(l.Path) || path.Clean(l.Target) == path.Base(l.Path)):
-		return schemas.Field("target", errors.New("is the link itself; a relative target starts from the link's directory"))
+func (l Link) CrossCheck() error {
+	if target := path.Clean(string(l.Target)); l.Ensure != schemas.Absent && (target == l.Path.Clean() || target == path.Base(string(l.Path))) {
+		return schemas.Invalidf("target", "is the link itself; a relative target starts from the link's directory")
 	}
-	return cmp.Or(schemas.Field("path", schemas.CheckFilePath(l.Path)), schemas.Field("ensure", l.Ensure.Check()), schemas.Optional("target", l.Target, CheckLinkTarget))
+	return nil
 }
 
-// CheckLinkTarget accepts what a link can hold.
-func CheckLinkTarget(target string) error {
-	if target == "" || len(target) > schemas.MaxPath {
+// LinkTarget is what a link can hold.
+type LinkTarget string
+
+func (t LinkTarget) Check() error {
+	if t == "" || len(t) > schemas.MaxPath {
 		return fmt.Errorf("must be a path of 1 to %d bytes", schemas.MaxPath)
 	}
-	return schemas.CheckText(target)
+	return schemas.CheckText(t)
 }
 
-// Drift implements Wanted.
-func (l Link) Drift(found LinkState) []string {
+func (l Link) Drift(found LinkState) []schemas.Drift {
 	switch {
 	case found.Type != schemas.Symlink && l.IfLinked:
 		return nil
 	case found.Type != schemas.Symlink && found.Type != schemas.Missing:
-		return []string{"not a link"}
+		return []schemas.Drift{"not a link"}
 	}
 	drift, settled := l.Ensure.Drift(found.Type == schemas.Symlink)
-	if !settled && !l.AsFound && found.Target != l.Target {
-		return []string{"target"}
+	if !settled && !l.AsFound && found.Target != string(l.Target) {
+		return []schemas.Drift{"target"}
 	}
 	return drift
 }
 
-// Effects implements Settling. The link has a name of its own, since its path also names the file that it leads to.
-func (l Link) Effects(found any, _ func([]byte) string) []schemas.Effect {
-	before, _ := found.(LinkState)
-	at := path.Clean(l.Path)
+func (l Link) FromState(found LinkState) schemas.Spec {
+	l.Ensure = schemas.EnsureOf(found.Type == schemas.Symlink)
+	if l.canTarget(found.Target) {
+		l.Target = LinkTarget(found.Target)
+	}
+	return l
+}
+
+// canTarget reports whether a target that was found at the path has come through JSON whole, and can go into a spec.
+func (l Link) canTarget(found string) bool {
+	return !strings.ContainsRune(found, utf8.RuneError) && field.Validate(Link{Path: l.Path, Target: LinkTarget(found)}) == nil
+}
+
+func (s LinkState) Fingerprint() string {
+	if s.Type == schemas.Missing {
+		return ""
+	}
+	return schemas.FingerprintOf(s.Target)
+}
+
+func (l Link) Declare(change catalog.Change[LinkState]) []schemas.Declaration {
+	found, looked := change.Before, change.Looked
+	link := schemas.Declaration{Thing: l.Path.Clean(), Absent: l.Ensure == schemas.Absent}
+	if link.Absent {
+		return []schemas.Declaration{link}
+	}
+	link.Wants = map[string]string{"type": string(schemas.Symlink), "target": schemas.FingerprintOf(l.Target)}
+	link.Removal = schemas.StepOf(Link{Path: field.FilePath(link.Thing), Ensure: schemas.Absent, IfLinked: true})
+	if link.Holds = found.Fingerprint(); !looked || found.Target == string(l.Target) {
+		return []schemas.Declaration{link}
+	}
+	if link.Writes = schemas.FingerprintOf(l.Target); found.Type == schemas.Missing {
+		link.Undo = link.Removal
+	} else {
+		link.Undo = stepIf(l.canTarget(found.Target), Link{Path: field.FilePath(link.Thing), Target: LinkTarget(found.Target), IfLinked: true})
+	}
+	return []schemas.Declaration{link}
+}
+
+// Effects gives the link a name of its own, since its path also names the file that it leads to.
+func (l Link) Effects(found LinkState, _ catalog.Digester) []schemas.Effect {
+	at := l.Path.Clean()
 	own := schemas.Effect{Verb: l.Ensure.Verb(), Thing: at + " ->"}
 	switch {
 	case l.Ensure == schemas.Absent:
 		own.Own = schemas.Fields{"if_linked": []byte("true")} // A file may take its place later.
 	case l.IfLinked:
 		own.Verb = schemas.Reverts
-	case before.Type == schemas.Missing:
+	case found.Type == schemas.Missing:
 		return []schemas.Effect{{Verb: schemas.Releases, Thing: at}, own}
 	}
 	return []schemas.Effect{own}
-}
-
-// IsLinkTarget reports whether a target that was found at a path has come through whole, and can go into a spec.
-func IsLinkTarget(path, target string) bool {
-	return utf8.ValidString(target) && !strings.ContainsRune(target, utf8.RuneError) && Link{Path: path, Target: target}.Validate() == nil
 }

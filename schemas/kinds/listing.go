@@ -1,38 +1,47 @@
 package kinds
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"path"
 	"strings"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 )
 
 // FileList asks for the files or the directories beneath a path, on its file system.
 type FileList struct {
-	schemas.Unlocked
-	Path string           `json:"path"`
+	schemas.NoLocks
+	Path field.Path       `json:"path" attr:"required"`
 	Type schemas.FileType `json:"type"`
 	// Pattern matches whole names, without their directories.
-	Pattern string `json:"pattern,omitempty"`
-	// MaxDepth is 1 for the directory's own entries, and 0 for no bound.
-	MaxDepth int64 `json:"max_depth,omitempty"`
+	Pattern  NamePattern `json:"pattern,omitempty" attr:"optional"`
+	MaxDepth Depth       `json:"max_depth,omitempty" attr:"optional"`
+}
+
+// Depth is 1 for a directory's own entries. Unset, there is no bound.
+type Depth int64
+
+func (d Depth) Check() error {
+	if d < 1 {
+		return errors.New("must be at least 1")
+	}
+	return nil
 }
 
 // PkgList asks for the installed packages.
 type PkgList struct {
-	schemas.Unlocked
-	Manager PkgManager `json:"manager,omitempty"`
+	schemas.NoLocks
+	Manager PkgManager `json:"manager,omitempty" attr:"optional"`
 	// Manual leaves out what came only as a dependency.
-	Manual bool `json:"manual,omitempty"`
+	Manual bool `json:"manual,omitempty" attr:"optional"`
 }
 
 // ServiceList asks for the services, or for the units of another type.
 type ServiceList struct {
-	schemas.Unlocked
-	Type string `json:"type,omitempty"`
+	schemas.NoLocks
+	Type UnitType `json:"type,omitempty" attr:"optional"`
 }
 
 // Listing answers a FileList, a PkgList or a ServiceList.
@@ -47,55 +56,43 @@ type Listing struct {
 	Unread string `json:"unread,omitempty" secret:"reply"`
 }
 
-// Kind implements Spec.
 func (FileList) Kind() string { return "file_list" }
 
-// Key implements Spec.
-func (l FileList) Key() string { return path.Clean(l.Path) }
+func (l FileList) Key() string { return l.Path.Clean() }
 
-// Validate implements Spec.
-func (l FileList) Validate() error {
-	switch {
-	case l.Type != schemas.Regular && l.Type != schemas.Directory:
-		return schemas.Field("type", fmt.Errorf("must be %q or %q", schemas.Regular, schemas.Directory))
-	case l.MaxDepth < 0:
-		return schemas.Field("max_depth", errors.New("must not be negative"))
-	}
-	return cmp.Or(schemas.Field("path", schemas.CheckPath(l.Path)), schemas.Optional("pattern", l.Pattern, CheckNamePattern))
-}
+var _ schemas.CrossChecker = FileList{}
 
-// Kind implements Spec.
-func (PkgList) Kind() string { return "pkg_list" }
-
-// Key implements Spec.
-func (PkgList) Key() string { return "packages" }
-
-// Validate implements Spec.
-func (l PkgList) Validate() error {
-	return schemas.Optional("manager", string(l.Manager), CheckPkgManager)
-}
-
-// Kind implements Spec.
-func (ServiceList) Kind() string { return "service_list" }
-
-// Key implements Spec.
-func (ServiceList) Key() string { return "services" }
-
-// Validate implements Spec.
-func (l ServiceList) Validate() error { return schemas.Optional("type", l.Type, CheckUnitType) }
-
-// CheckUnitType accepts the ending of a unit's name, without its dot.
-func CheckUnitType(name string) error {
-	if strings.ContainsAny(name, "./") || !hasUnitType("."+name) {
-		return fmt.Errorf(`must be a type of unit, such as "service", "timer" or "socket", not %q`, name)
+func (l FileList) CrossCheck() error {
+	if l.Type != schemas.Regular && l.Type != schemas.Directory {
+		return schemas.Invalidf("type", "must be %q or %q", schemas.Regular, schemas.Directory)
 	}
 	return nil
 }
 
-// CheckNamePattern accepts a shell pattern for one name.
-func CheckNamePattern(pattern string) error {
-	if _, err := path.Match(pattern, ""); err != nil || pattern == "" || strings.Contains(pattern, "/") {
-		return fmt.Errorf(`must be a name without "/", in which *, ? and [a-z] are wildcards, not %q`, pattern)
+func (PkgList) Kind() string { return "pkg_list" }
+
+func (PkgList) Key() string { return "packages" }
+
+func (ServiceList) Kind() string { return "service_list" }
+
+func (ServiceList) Key() string { return "services" }
+
+// UnitType is the ending of a unit's name, without its dot.
+type UnitType string
+
+func (t UnitType) Check() error {
+	if strings.ContainsAny(string(t), "./") || !hasUnitType("."+string(t)) {
+		return fmt.Errorf(`must be a type of unit, such as "service", "timer" or "socket", not %q`, t)
 	}
-	return schemas.CheckText(pattern)
+	return nil
+}
+
+// NamePattern is a shell pattern for one name.
+type NamePattern string
+
+func (p NamePattern) Check() error {
+	if _, err := path.Match(string(p), ""); err != nil || p == "" || strings.Contains(string(p), "/") {
+		return fmt.Errorf(`must be a name without "/", in which *, ? and [a-z] are wildcards, not %q`, p)
+	}
+	return schemas.CheckText(p)
 }

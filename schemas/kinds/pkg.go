@@ -8,6 +8,9 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/catalog"
+	"terraform.local/tfsystem/schemas/field"
+	"terraform.local/tfsystem/schemas/pkgversion"
 )
 
 // PkgManager is a system's package manager. In a spec, the zero value is the host's own.
@@ -25,27 +28,48 @@ const (
 // PkgManagers lists the managers in the order in which a host's own is looked for.
 var PkgManagers = []PkgManager{Apt, Apk, Dnf, Yum, Brew}
 
+func (m PkgManager) Check() error { return field.CheckOneOf(m, PkgManagers...) }
+
+// Versions is how the manager writes and orders them.
+func (m PkgManager) Versions() pkgversion.Scheme {
+	switch m {
+	case Dnf, Yum:
+		return pkgversion.RPM
+	case Apk:
+		return pkgversion.APK
+	case Brew:
+		return pkgversion.Brew
+	}
+	return pkgversion.Deb
+}
+
+// Texts that the resource shares with its data sources and its list.
+const (
+	PkgManagerDoc = "`apt`, `apk`, `dnf`, `yum` or `brew`. By default, the first of these that the host has."
+	PkgGuideNote  = "The [guide to packages](../guides/packages.md) says how the managers differ, and which ran for real."
+)
+
 // PkgLock is held by every job that changes packages. It needs no file, and a reboot frees it.
 const PkgLock = "/var/run/packages"
 
 // Pkg is some packages of one manager.
 type Pkg struct {
-	Names   []string       `json:"names,omitempty"`
-	Ensure  schemas.Ensure `json:"ensure,omitempty"`
-	Manager PkgManager     `json:"manager,omitempty"`
-	// Version is that of every name; see PkgManager.Matches.
-	Version string `json:"version,omitempty"`
+	Names   PkgNames       `json:"names,omitempty" attr:"optional"`
+	Ensure  schemas.Ensure `json:"ensure,omitempty" attr:"importable"`
+	Manager PkgManager     `json:"manager,omitempty" attr:"importable,replace"`
+	// Version is that of every name; see pkgversion.Scheme.Matches.
+	Version pkgversion.Version `json:"version,omitempty" attr:"importable,unadopted"`
 	// Constraint selects nothing: a version outside it fails the job.
-	Constraint string `json:"version_constraint,omitempty"`
+	Constraint pkgversion.Constraint `json:"version_constraint,omitempty" attr:"optional,setting"`
 	// Release are packages to remove unless another needs them.
-	Release []string `json:"release,omitempty"`
+	Release PkgNames `json:"release,omitempty"`
 	// Unpin are packages that the manager should no longer keep at an earlier Version.
-	Unpin []string `json:"unpin,omitempty"`
+	Unpin PkgNames `json:"unpin,omitempty"`
 	// AllowRemovals are the other packages that the change may take away.
-	AllowRemovals []string `json:"allow_removals,omitempty"`
+	AllowRemovals PkgNames `json:"allow_removals,omitempty" attr:"optional"`
 	// Mark has the manager count Names as wanted for their own sake. Unmark are packages to count as dependencies again.
 	Mark   bool     `json:"mark,omitempty"`
-	Unmark []string `json:"unmark,omitempty"`
+	Unmark PkgNames `json:"unmark,omitempty"`
 
 	Report PkgReport `json:"report,omitzero"`
 }
@@ -74,6 +98,37 @@ type PkgFound struct {
 	Dependency bool `json:"dependency,omitempty"`
 }
 
+var _ = catalog.Register[Pkg, PkgState](catalog.Resource{
+	Doc: "Packages of apt, apk, dnf, yum or Homebrew. It never prompts, keeps edited configuration files, refreshes the index only when needed, and " +
+		"waits for the manager's lock up to `timeout`. A package that had come as a dependency is marked as wanted, so that `autoremove` leaves it.\n\n" +
+		"Destroy removes the packages that the resource installed, but for those that another package needs. " +
+		"It leaves a package that it found, at whatever version it then has and with its former mark, and does not bring back one that it removed. " +
+		"A name that leaves `name` or `names` is undone in the same way, after the new ones are installed. A change from one `manager` to another replaces the resource.\n\n" + PkgGuideNote,
+	ImportKey: "[MANAGER:]NAME[,NAME...]",
+	Leading:   []string{"name", "names"},
+	Attributes: catalog.Docs{
+		"names":   "Packages to install or remove in one transaction, in place of `name`. An empty list asks for nothing.",
+		"manager": PkgManagerDoc,
+		"version": "Pins every package to this version, by upgrade or downgrade. The epoch and the packager's revision may be left out: `1.24.0` " +
+			"accepts `1:1.24.0-2`. Unset, any version will do, and none is upgraded. `ensure = \"absent\"` removes every version.",
+		"version_constraint": "Comparisons that the version must pass, such as `>= 1.24, < 2`, in the manager's own ordering, where an epoch counts. " +
+			"It selects nothing: with a version outside it, installed or about to be, the plan is not empty and the apply fails before it changes a package.",
+		"allow_removals": "Other packages that may be removed, because they conflict with these or need one that goes. " +
+			"A change that would remove any other, or one that another resource declares, fails and names them.",
+	},
+})
+
+var _ interface {
+	catalog.Custom[PkgState]
+	catalog.Leaver[PkgState]
+	catalog.Remover
+	catalog.Placer
+	catalog.Recoverer
+	schemas.Forcer
+	schemas.Sparer
+	schemas.Merger
+} = Pkg{}
+
 // Installed returns the version of a name that is wholly installed.
 func (s PkgState) Installed(name string) (version string, ok bool) {
 	if found, ok := s.Found[name]; ok && !found.Broken {
@@ -91,10 +146,8 @@ func (s PkgState) Removable(name string) bool {
 // Package is the installed package that a name stands for: its provider, or else itself.
 func (s PkgState) Package(name string) string { return cmp.Or(s.Found[name].Provider, name) }
 
-// Kind implements Spec.
 func (Pkg) Kind() string { return "pkg" }
 
-// Key implements Spec.
 func (p Pkg) Key() string {
 	if len(p.Names) == 0 {
 		return PkgKey(p.Mentioned())
@@ -110,29 +163,16 @@ func (p Pkg) Mentioned() []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Names, p.Release, p.Unpin, p.Unmark))))
 }
 
-// Locks implements Spec.
 func (Pkg) Locks() []string { return []string{PkgLock} }
 
 // Forced is true since a package may stay when it is released, so no observation shows that to be due.
 func (p Pkg) Forced() bool { return len(p.Release)+len(p.Unpin)+len(p.Unmark) > 0 }
 
-// Validate implements Spec.
-func (p Pkg) Validate() error {
-	return cmp.Or(
-		schemas.Field("names", checkPkgNames(p.Mentioned())),
-		schemas.Field("allow_removals", checkPkgNames(p.AllowRemovals)),
-		schemas.Field("ensure", p.Ensure.Check()),
-		schemas.Optional("manager", string(p.Manager), CheckPkgManager),
-		schemas.Optional("version", p.Version, CheckPkgVersion),
-		schemas.Optional("version_constraint", p.Constraint, CheckPkgConstraint),
-	)
-}
+// Places has one for each package.
+func (Pkg) Places(key string) []string { return strings.Split(key, ",") }
 
-func checkPkgNames(names []string) (problem error) {
-	for _, name := range names {
-		problem = cmp.Or(problem, CheckPkgName(name))
-	}
-	return problem
+func (p Pkg) ImportKeys(key string) []string {
+	return []string{strings.TrimPrefix(string(p.Manager)+":"+key, ":")}
 }
 
 // PkgChanges is how a host differs from a Pkg. Each field lists names.
@@ -158,36 +198,35 @@ func (p Pkg) Changes(found PkgState) (changes PkgChanges) {
 			}
 		case !installed:
 			changes.Install = append(changes.Install, name)
-		case p.Version != "" && !found.Manager.Matches(version, p.Version):
+		case p.Version != "" && !found.Manager.Versions().Matches(version, p.Version):
 			changes.Replace = append(changes.Replace, name)
-		case !found.Manager.Satisfies(version, p.Constraint):
+		case !found.Manager.Versions().Satisfies(version, p.Constraint):
 			changes.Outside = append(changes.Outside, name)
 		}
 	}
 	return changes
 }
 
-// Drift implements Wanted.
-func (p Pkg) Drift(found PkgState) (drift []string) {
+func (p Pkg) Drift(found PkgState) (drift []schemas.Drift) {
 	changes := p.Changes(found)
 	for _, name := range changes.Install {
 		if found.Found[name].Broken {
-			drift = append(drift, name+" half-installed")
+			drift = append(drift, schemas.Driftf("%s half-installed", name))
 		} else {
-			drift = append(drift, name+" missing")
+			drift = append(drift, schemas.Driftf("%s missing", name))
 		}
 	}
 	for _, name := range changes.Replace {
-		drift = append(drift, name+" at "+found.Found[name].Version)
+		drift = append(drift, schemas.Driftf("%s at %s", name, found.Found[name].Version))
 	}
 	for _, name := range changes.Remove {
-		drift = append(drift, name+" present")
+		drift = append(drift, schemas.Driftf("%s present", name))
 	}
 	for _, name := range changes.Outside {
-		drift = append(drift, name+" at "+found.Found[name].Version+", outside version_constraint")
+		drift = append(drift, schemas.Driftf("%s at %s, outside version_constraint", name, found.Found[name].Version))
 	}
 	for _, name := range changes.Mark {
-		drift = append(drift, name+" only a dependency")
+		drift = append(drift, schemas.Driftf("%s only a dependency", name))
 	}
 	return drift
 }
@@ -198,8 +237,11 @@ var (
 	pkgFile = regexp.MustCompile(`\.(deb|rpm|apk)$`)
 )
 
-// CheckPkgName refuses what a manager would take for an option, a pattern, a file or an order to remove.
-func CheckPkgName(name string) error {
+// PkgName is nothing that a manager would take for an option, a pattern, a file or an order to remove.
+type PkgName string
+
+func (n PkgName) Check() error {
+	name := string(n)
 	switch {
 	case pkgFile.MatchString(name):
 		return fmt.Errorf("%q is a file; packages are installed by name, from the host's repositories", name)
@@ -211,10 +253,7 @@ func CheckPkgName(name string) error {
 	return nil
 }
 
-// CheckPkgManager accepts the name of a manager.
-func CheckPkgManager(name string) error {
-	if !slices.Contains(PkgManagers, PkgManager(name)) {
-		return fmt.Errorf("must be one of %q, not %q", PkgManagers, name)
-	}
-	return nil
-}
+// PkgNames is a list of them.
+type PkgNames []string
+
+func (names PkgNames) Check() error { return field.CheckEach[PkgName](names) }

@@ -1,7 +1,6 @@
 package kinds
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 
@@ -10,9 +9,10 @@ import (
 
 // PkgSearch asks which packages a host could install.
 type PkgSearch struct {
+	schemas.NoLocks
 	// Pattern matches whole names, with * and ?.
-	Pattern string     `json:"pattern"`
-	Manager PkgManager `json:"manager,omitempty"`
+	Pattern PkgPattern `json:"pattern" attr:"required"`
+	Manager PkgManager `json:"manager,omitempty" attr:"importable"`
 }
 
 // PkgSearchState answers a PkgSearch.
@@ -38,26 +38,18 @@ type PkgOffer struct {
 	Candidate string `json:"candidate,omitempty"`
 }
 
-// Kind implements Spec.
 func (PkgSearch) Kind() string { return "pkg_search" }
 
-// Key implements Spec.
-func (s PkgSearch) Key() string { return s.Pattern }
-
-// Locks implements Spec.
-func (PkgSearch) Locks() []string { return nil }
-
-// Validate implements Spec.
-func (s PkgSearch) Validate() error {
-	return cmp.Or(schemas.Field("pattern", CheckPkgPattern(s.Pattern)), schemas.Optional("manager", string(s.Manager), CheckPkgManager))
-}
+func (s PkgSearch) Key() string { return string(s.Pattern) }
 
 var pkgPattern = regexp.MustCompile(`^[\w*?][\w*?+.@-]*$`)
 
-// CheckPkgPattern accepts a name with wildcards.
-func CheckPkgPattern(pattern string) error {
-	if !pkgPattern.MatchString(pattern) || len(pattern) > schemas.MaxFileName {
-		return fmt.Errorf(`must be a package name in which * and ? are wildcards, such as "php8.*-fpm", not %q`, pattern)
+// PkgPattern is a name with wildcards.
+type PkgPattern string
+
+func (p PkgPattern) Check() error {
+	if !pkgPattern.MatchString(string(p)) || len(p) > schemas.MaxFileName {
+		return fmt.Errorf(`must be a package name in which * and ? are wildcards, such as "php8.*-fpm", not %q`, p)
 	}
 	return nil
 }

@@ -3,8 +3,17 @@ package kinds_test
 import (
 	"testing"
 
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/pkgversion"
 )
+
+func checkAs[T interface {
+	~string
+	field.Checker
+}](text string) error {
+	return T(text).Check()
+}
 
 func TestPkgInput(t *testing.T) {
 	for _, c := range []struct {
@@ -12,13 +21,13 @@ func TestPkgInput(t *testing.T) {
 		good, bad []string
 	}{
 		{
-			kinds.CheckPkgName,
+			checkAs[kinds.PkgName],
 			[]string{"R", "g++", "libc6:i386", "glibc.i686", "perl(Foo::Bar)", "so:libc.so.1", "python@3.13", "user/tap/formula"},
 			[]string{"", "-y", "nginx-", "nginx=1.2", "a b", "a,b", "a\n", "php*", "./a", "a.deb", "nginx/stable", "@group", "$(id)"},
 		},
-		{kinds.CheckPkgVersion, []string{"1", "1:1.0~rc1+dfsg-2", "1.0^git1", "1.0_p1-r0"}, []string{"", "latest", ">= 1", "1.*", "1\n", "-1"}},
-		{kinds.CheckPkgConstraint, []string{">= 1.24, < 2", "1.0", "!=1:2~a\r\n"}, []string{"", "~> 1.2", ">= 1 < 2", ">= 1,", "=> 1"}},
-		{kinds.CheckPkgPattern, []string{"*", "php8.?-*", "g++*"}, []string{"", "-*", "[a-z]", "^a", "a b"}},
+		{checkAs[pkgversion.Version], []string{"1", "1:1.0~rc1+dfsg-2", "1.0^git1", "1.0_p1-r0"}, []string{"", "latest", ">= 1", "1.*", "1\n", "-1"}},
+		{checkAs[pkgversion.Constraint], []string{">= 1.24, < 2", "1.0", "!=1:2~a\r\n"}, []string{"", "~> 1.2", ">= 1 < 2", ">= 1,", "=> 1"}},
+		{checkAs[kinds.PkgPattern], []string{"*", "php8.?-*", "g++*"}, []string{"", "-*", "[a-z]", "^a", "a b"}},
 	} {
 		for _, text := range c.good {
 			if err := c.check(text); err != nil {
@@ -35,7 +44,12 @@ func TestPkgInput(t *testing.T) {
 
 // The orderings themselves are checked against the managers, in package jobs/internal/pkg.
 func TestPkgVersions(t *testing.T) {
-	matches, satisfies := kinds.PkgManager.Matches, kinds.PkgManager.Satisfies
+	matches := func(m kinds.PkgManager, version, wanted string) bool {
+		return m.Versions().Matches(version, pkgversion.Version(wanted))
+	}
+	satisfies := func(m kinds.PkgManager, version, wanted string) bool {
+		return m.Versions().Satisfies(version, pkgversion.Constraint(wanted))
+	}
 	for _, c := range []struct {
 		test            func(kinds.PkgManager, string, string) bool
 		manager         kinds.PkgManager

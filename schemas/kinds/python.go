@@ -1,15 +1,16 @@
 package kinds
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
 	"net/url"
 	"path"
 	"slices"
 	"strings"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/catalog"
+	"terraform.local/tfsystem/schemas/field"
+	"terraform.local/tfsystem/schemas/pypkg"
 )
 
 // PythonManager is a program that installs Python packages. The zero value is Pip.
@@ -21,31 +22,65 @@ const (
 	UV  PythonManager = "uv"
 )
 
+func (m PythonManager) Check() error { return field.CheckOneOf(m, Pip, UV) }
+
 // PythonPackages are packages in a virtualenv or, without one, in the host's python3.
 type PythonPackages struct {
 	// Names may carry extras, as in requests[socks].
-	Names      []string       `json:"names,omitempty"`
-	Version    string         `json:"version,omitempty"`
-	Ensure     schemas.Ensure `json:"ensure,omitempty"`
-	Manager    PythonManager  `json:"manager,omitempty"`
-	Virtualenv string         `json:"virtualenv,omitempty"`
-	IndexURL   string         `json:"index_url,omitempty" secret:"always"`
+	Names      PythonNames    `json:"names,omitempty" attr:"optional"`
+	Version    pypkg.Version  `json:"version,omitempty" attr:"importable"`
+	Ensure     schemas.Ensure `json:"ensure,omitempty" attr:"importable"`
+	Manager    PythonManager  `json:"manager,omitempty" attr:"importable"`
+	Virtualenv Virtualenv     `json:"virtualenv,omitempty" attr:"optional,replace"`
+	IndexURL   IndexURL       `json:"index_url,omitempty" secret:"always" attr:"optional,sensitive,unrecoverable,apply_only"`
 	// FindLinks are the only source unless IndexURL is set too.
-	FindLinks []string `json:"find_links,omitempty" secret:"url"`
+	FindLinks FindLinks `json:"find_links,omitempty" secret:"url"`
 
 	// Release has packages to uninstall unless one that stays requires them.
-	Release []string `json:"release,omitempty"`
+	Release PythonNames `json:"release,omitempty"`
 	// Dismantle removes the virtualenv if that leaves nothing in it but its own tools and Dependencies.
-	Dismantle    bool     `json:"dismantle,omitempty"`
-	Dependencies []string `json:"dependencies,omitempty"`
+	Dismantle    bool        `json:"dismantle,omitempty"`
+	Dependencies PythonNames `json:"dependencies,omitempty"`
 	// PruneTo is the topmost directory that goes with the virtualenv. Unset, even its own stays.
-	PruneTo string `json:"prune_to,omitempty"`
+	PruneTo field.Path `json:"prune_to,omitempty"`
 }
 
-// Kind implements Spec.
+var _ = catalog.Register[PythonPackages, PythonState](catalog.Resource{
+	Doc: "Python packages, installed with pip or uv into a virtualenv or the host's `python3`. A plan reads the installed packages' metadata and starts " +
+		"neither manager. It also notices a dependency that has gone, but does not compare the versions of dependencies.\n\n" +
+		"Destroy uninstalls the packages that the resource added, unless another package requires them; so does taking one out of `names`. " +
+		"A package that was there already stays, at the version that it has now. A virtualenv that the resource created is removed if it holds no other " +
+		"file and no package but the dependencies that came with these; otherwise it stays, and so do they. " +
+		"Where resources share a virtualenv, let the others depend on one, so that it is first to be created and last to be destroyed. " +
+		"A change of `virtualenv` replaces the resource.\n\n" +
+		"Tested for real on Debian 12, with pip 23 and uv 0.12.",
+	ImportKey: "[VIRTUALENV:]NAME[,NAME...]",
+	Leading:   []string{"name", "names"},
+	Attributes: catalog.Docs{
+		"names": "Several packages, in place of `name`. They are resolved together. An empty list asks for nothing.",
+		"version": "The exact version of one package; a change upgrades or downgrades it. `1.0` is `1.0.0`. Unset, any installed version will do, and " +
+			"a missing package gets the newest.",
+		"manager": "`pip` (the default) or `uv`, which must be on the host already.",
+		"virtualenv": "The absolute path of a virtualenv. It is created from the host's `python3` if need be, with its parents, and mended if it is " +
+			"half made. Unset, the packages go into `python3` itself, which fails if that is externally managed.",
+		"index_url": "The index to use in place of the manager's default. Credentials in it are stored in the state, but appear in no error, history " +
+			"or command line.",
+	},
+})
+
+var _ interface {
+	catalog.Custom[PythonState]
+	catalog.Leaver[PythonState]
+	catalog.Placer
+	catalog.Recoverer
+	schemas.CrossChecker
+	schemas.Forcer
+	schemas.Merger
+} = PythonPackages{}
+
 func (PythonPackages) Kind() string { return "python_pkg" }
 
-// Key implements Spec. It is [VIRTUALENV:]NAME,... and the same for all spellings.
+// Key is [VIRTUALENV:]NAME,... and the same for all spellings.
 func (p PythonPackages) Key() string {
 	names := p.Packages()
 	if len(names) == 0 {
@@ -58,23 +93,40 @@ func (p PythonPackages) Key() string {
 	return strings.TrimSuffix(p.Root()+":"+strings.Join(names, ","), ":")
 }
 
+// Places has one for each package.
+func (PythonPackages) Places(key string) (places []string) {
+	end := strings.LastIndex(key, ":") + 1
+	for name := range strings.SplitSeq(key[end:], ",") {
+		places = append(places, key[:end]+name)
+	}
+	return places
+}
+
+// ImportKeys has one for each package, so that it keeps its extras, which may hold commas.
+func (p PythonPackages) ImportKeys(string) (keys []string) {
+	for _, name := range p.Names {
+		keys = append(keys, strings.TrimPrefix(string(p.Virtualenv)+":"+name, ":"))
+	}
+	return keys
+}
+
 // Root is the plain path of the virtualenv, and empty if there is none.
 func (p PythonPackages) Root() string {
 	if p.Virtualenv == "" {
 		return ""
 	}
-	return path.Clean(p.Virtualenv)
+	return p.Virtualenv.Clean()
 }
 
 // Requirements reads Names.
-func (p PythonPackages) Requirements() (all []PythonRequirement) {
+func (p PythonPackages) Requirements() (all []pypkg.Requirement) {
 	for _, name := range p.Names {
-		all = append(all, SplitPythonRequirement(name))
+		all = append(all, pypkg.ParseRequirement(name))
 	}
 	return all
 }
 
-// Packages has the PythonName of each of Names.
+// Packages has the pypkg.Name of each of Names.
 func (p PythonPackages) Packages() (names []string) {
 	for _, requirement := range p.Requirements() {
 		names = append(names, requirement.Name)
@@ -82,7 +134,7 @@ func (p PythonPackages) Packages() (names []string) {
 	return names
 }
 
-// Locks implements Spec. The virtualenv's own lock holds across links to it, but
+// Locks has two for a virtualenv. Its own holds across links to it, but
 // needs a parent that exists and can be written. The one in /tmp needs neither.
 func (p PythonPackages) Locks() []string {
 	locks := []string{"/tmp/python-" + schemas.Digest([]byte(p.Root()))[:16]}
@@ -95,81 +147,87 @@ func (p PythonPackages) Locks() []string {
 // Forced is true for what no look settles: whether a virtualenv holds files
 // of others, and what an extra requires on just some platforms.
 func (p PythonPackages) Forced() bool {
-	return p.Dismantle || p.Ensure != schemas.Absent && slices.ContainsFunc(p.Requirements(), func(r PythonRequirement) bool { return len(r.Extras) > 0 })
+	return p.Dismantle || p.Ensure != schemas.Absent && slices.ContainsFunc(p.Requirements(), func(r pypkg.Requirement) bool { return len(r.Extras) > 0 })
 }
 
-// Validate implements Spec.
-func (p PythonPackages) Validate() error {
+func (p PythonPackages) CrossCheck() error {
 	switch {
 	case p.Version != "" && len(p.Names) > 1:
-		return schemas.Field("version", errors.New("is for one package; give each pinned package a resource of its own"))
-	case p.Manager != "" && p.Manager != Pip && p.Manager != UV:
-		return schemas.Field("manager", fmt.Errorf("must be %q or %q, not %q", Pip, UV, p.Manager))
+		return schemas.Invalidf("version", "is for one package; give each pinned package a resource of its own")
 	case p.Dismantle && (p.Virtualenv == "" || p.Ensure != schemas.Absent):
-		return schemas.Field("dismantle", errors.New(`needs a virtualenv and ensure = "absent"`))
-	}
-	var problem error
-	for _, name := range slices.Concat(p.Names, p.Release, p.Dependencies) {
-		problem = cmp.Or(problem, schemas.Field("names", CheckPythonRequirement(name)))
+		return schemas.Invalidf("dismantle", `needs a virtualenv and ensure = "absent"`)
 	}
 	names := p.Packages()
 	for i, name := range names {
-		if slices.Contains(names[:i], name) {
-			problem = cmp.Or(problem, schemas.Field("names", fmt.Errorf("has %s twice; letter case, -, _ and . make no difference", name)))
+		if slices.Contains(names[:i], name) && pypkg.CheckRequirement(name) == nil { // One that is invalid may hold a password.
+			return schemas.Invalidf("names", "has %s twice; letter case, -, _ and . make no difference", name)
 		}
 	}
-	for _, link := range p.FindLinks {
-		problem = cmp.Or(problem, schemas.Field("find_links", CheckFindLink(link)))
-	}
-	return cmp.Or(
-		problem,
-		schemas.Optional("version", p.Version, CheckPythonVersion),
-		schemas.Field("ensure", p.Ensure.Check()),
-		schemas.Optional("virtualenv", p.Virtualenv, CheckVirtualenv),
-		schemas.Optional("index_url", p.IndexURL, CheckIndexURL),
-		schemas.Optional("prune_to", p.PruneTo, schemas.CheckPath),
-	)
+	return nil
 }
 
-// CheckVirtualenv accepts the path of a virtualenv.
-func CheckVirtualenv(dir string) error {
+// PythonName is a package, with any extras.
+type PythonName string
+
+func (n PythonName) Check() error { return pypkg.CheckRequirement(string(n)) }
+
+// PythonNames is a list of them.
+type PythonNames []string
+
+func (names PythonNames) Check() error { return field.CheckEach[PythonName](names) }
+
+// Virtualenv is the path of one.
+type Virtualenv string
+
+func (v Virtualenv) Check() error {
 	switch {
-	case path.Clean(dir) == "/":
+	case v.Clean() == "/":
 		return errors.New("must not be the root directory")
-	case strings.ContainsAny(dir, ":\r\n"):
+	case strings.ContainsAny(string(v), ":\r\n"):
 		return errors.New("must not hold a colon or a line break, which a virtualenv's scripts cannot handle")
 	}
-	return schemas.CheckPath(dir)
+	return field.Path(v).Check()
 }
 
-// CheckIndexURL accepts the address of an index. Its error never quotes it, as it may hold a password.
-func CheckIndexURL(address string) error {
-	parsed, err := url.Parse(address)
-	if err == nil && !strings.Contains(address, " ") {
+func (v Virtualenv) Clean() string { return path.Clean(string(v)) }
+
+// IndexURL is the address of an index. No error quotes it, as it may hold a password.
+type IndexURL string
+
+func (u IndexURL) Check() error {
+	parsed, err := url.Parse(string(u))
+	if err == nil && !strings.Contains(string(u), " ") {
 		// A # or ? in a password ends the host early, and leaves the @ behind it.
 		isWeb := (parsed.Scheme == "https" || parsed.Scheme == "http") && parsed.Hostname() != "" && !strings.Contains(parsed.Fragment+parsed.RawQuery, "@")
 		if isWeb || parsed.Scheme == "file" && parsed.Path != "" {
-			return schemas.CheckText(address)
+			return schemas.CheckText(u)
 		}
 	}
 	return errors.New("must be an https://, http:// or file:// URL, with special characters percent-encoded, those of a password too")
 }
 
-// CheckFindLink accepts a folder on the host, or the address of a page of links.
-func CheckFindLink(link string) error {
+// findLink is a folder on the host, or the address of a page of links.
+type findLink string
+
+func (l findLink) Check() error {
+	link := string(l)
 	if !strings.Contains(link, "://") {
-		return schemas.CheckPath(link)
+		return field.Path(link).Check()
 	}
 	if parsed, err := url.Parse(link); err == nil && parsed.User != nil {
 		return errors.New("must hold no credentials, since a plan shows it; use index_url, or a .netrc on the host")
 	}
-	return CheckIndexURL(link)
+	return IndexURL(link).Check()
 }
 
-// Drift implements Wanted.
-func (p PythonPackages) Drift(found PythonState) (drift []string) {
+// FindLinks are places to look for packages.
+type FindLinks []string
+
+func (links FindLinks) Check() error { return field.CheckEach[findLink](links) }
+
+func (p PythonPackages) Drift(found PythonState) (drift []schemas.Drift) {
 	for _, name := range p.Unwanted(found) {
-		drift = append(drift, name+" present")
+		drift = append(drift, schemas.Driftf("%s present", name))
 	}
 	if p.Ensure == schemas.Absent || len(p.Names) == 0 {
 		return drift
@@ -179,12 +237,12 @@ func (p PythonPackages) Drift(found PythonState) (drift []string) {
 	}
 	for _, wanted := range p.Requirements() {
 		installed, ok := found.Find(wanted.Name)
-		if ok && p.Version != "" && !PythonVersionMatches(p.Version, installed.Version) {
-			drift = append(drift, wanted.Name+" version")
+		if ok && p.Version != "" && !p.Version.Matches(installed.Version) {
+			drift = append(drift, schemas.Driftf("%s version", wanted.Name))
 		}
 	}
 	for _, name := range slices.DeleteFunc(found.closure(p.Requirements(), false), found.Has) {
-		drift = append(drift, name+" missing")
+		drift = append(drift, schemas.Driftf("%s missing", name))
 	}
 	return drift
 }

@@ -1,6 +1,10 @@
 package kinds
 
-import "slices"
+import (
+	"slices"
+
+	"terraform.local/tfsystem/schemas/pypkg"
+)
 
 // VirtualenvCondition is what stands where a virtualenv should be.
 type VirtualenvCondition string
@@ -29,7 +33,7 @@ type PythonState struct {
 
 // PythonDistribution is an installed package.
 type PythonDistribution struct {
-	// Name is a PythonName.
+	// Name is a pypkg.Name.
 	Name    string `json:"name"`
 	Version string `json:"version"`
 	// Needs serves the worker's comparison, and would be most of a reply.
@@ -38,14 +42,14 @@ type PythonDistribution struct {
 
 // PythonNeed is a requirement of an installed package.
 type PythonNeed struct {
-	PythonRequirement
+	pypkg.Requirement
 	// Extra is the extra of that package which it belongs to, if any.
 	Extra string
 	// Conditional says that it holds only for some platforms or versions of Python.
 	Conditional bool
 }
 
-// Find looks a package up by its PythonName.
+// Find looks a package up by its pypkg.Name.
 func (s PythonState) Find(name string) (PythonDistribution, bool) {
 	for _, installed := range s.Environment {
 		if installed.Name == name {
@@ -55,7 +59,7 @@ func (s PythonState) Find(name string) (PythonDistribution, bool) {
 	return PythonDistribution{}, false
 }
 
-// Has reports whether the package of a PythonName is installed.
+// Has reports whether the package of a pypkg.Name is installed.
 func (s PythonState) Has(name string) bool {
 	_, found := s.Find(name)
 	return found
@@ -68,7 +72,7 @@ func (s PythonState) HoldsOnly(names []string) bool {
 }
 
 // closure lists the wanted packages and all that they require: for certain or, with conditional, perhaps.
-func (s PythonState) closure(wanted []PythonRequirement, conditional bool) (names []string) {
+func (s PythonState) closure(wanted []pypkg.Requirement, conditional bool) (names []string) {
 	seen := map[string]bool{}
 	for queue := slices.Clone(wanted); len(queue) > 0; queue = queue[1:] {
 		next := queue[0]
@@ -82,7 +86,7 @@ func (s PythonState) closure(wanted []PythonRequirement, conditional bool) (name
 		installed, _ := s.Find(next.Name)
 		for _, need := range installed.Needs {
 			if (conditional || !need.Conditional) && (need.Extra == "" || slices.Contains(next.Extras, need.Extra)) {
-				queue = append(queue, need.PythonRequirement)
+				queue = append(queue, need.Requirement)
 			}
 		}
 	}

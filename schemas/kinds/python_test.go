@@ -6,7 +6,9 @@ import (
 	"testing"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/pypkg"
 )
 
 func TestPythonVersionEquality(t *testing.T) {
@@ -28,17 +30,17 @@ func TestPythonVersionEquality(t *testing.T) {
 	}
 	for i, row := range rows {
 		for _, version := range row {
-			if err := kinds.CheckPythonVersion(version); err != nil {
+			if err := pypkg.Version(version).Check(); err != nil {
 				t.Error(err)
 			}
 			for j, other := range rows {
-				if equal := kinds.PythonVersion(version) == kinds.PythonVersion(other[0]); equal != (i == j) {
+				if equal := pypkg.Version(version).Clean() == pypkg.Version(other[0]).Clean(); equal != (i == j) {
 					t.Errorf("%s == %s is %v", version, other[0], equal)
 				}
 			}
 		}
 	}
-	if !kinds.PythonVersionMatches("1", "1.0+cpu") || kinds.PythonVersionMatches("1+cpu", "1.0") {
+	if !pypkg.Version("1").Matches("1.0+cpu") || pypkg.Version("1+cpu").Matches("1.0") {
 		t.Error("a local label counts only if it is asked for")
 	}
 }
@@ -65,7 +67,7 @@ func TestPythonPackagesRefused(t *testing.T) {
 		{"find_links", kinds.PythonPackages{Names: one, FindLinks: []string{"https://u:hunter2@h/"}}},
 		{"dismantle", kinds.PythonPackages{Ensure: schemas.Absent, Dismantle: true}},
 	} {
-		fault, ok := errors.AsType[*schemas.FieldError](c.spec.Validate())
+		fault, ok := errors.AsType[*schemas.FieldError](field.Validate(c.spec))
 		if !ok || fault.Field != c.field || strings.Contains(fault.Error(), "hunter2") {
 			t.Errorf("%+v: got %v, want a fault of %s that quotes no password", c.spec, fault, c.field)
 		}

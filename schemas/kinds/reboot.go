@@ -4,12 +4,13 @@ import (
 	"time"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/catalog"
 )
 
 // DefaultRebootTimeout bounds a Reboot whose job has no timeout.
 const DefaultRebootTimeout = 10 * time.Minute
 
-// Reboot restarts a host, and waits for it. It has no Effects, so no replay repeats it.
+// Reboot restarts a host, and waits for it.
 type Reboot struct {
 	// Boot is the boot that has to end, by default the present one. A host that is past it is only waited for.
 	Boot string `json:"boot,omitempty"`
@@ -23,14 +24,37 @@ type RebootState struct {
 	Starting bool `json:"starting,omitempty"`
 }
 
-// Kind implements Spec.
+var _ = catalog.Register[Reboot, RebootState](catalog.Resource{
+	Doc: "Reboots each host once: when the resource is created, when the host joins it, and whenever `triggers` change. Without `rollout`, all of `hosts` go down together.\n\n" +
+		"It waits until the host has a new boot, lets the same account in, and has started its services. `timeout` bounds that, by default to 10 minutes. " +
+		"If it passes in an update, the next apply does not reboot a host that has come back since. Other jobs for the host are [waited for, or wait](../guides/hosts.md#reboots).\n\n" +
+		"It refuses the machine that runs Terraform. `tfsystem replay` never repeats it. Destroy does nothing. It cannot be imported.",
+	RunsOnce: true,
+})
+
+var _ interface {
+	catalog.Declarer[RebootState]
+	catalog.Effector[RebootState]
+	schemas.CrossChecker
+} = Reboot{}
+
 func (Reboot) Kind() string { return "reboot" }
 
-// Key implements Spec.
 func (Reboot) Key() string { return "reboot" }
 
-// Locks implements Spec. No package transaction is cut short, whichever worker began it.
+// Locks keeps a package transaction from being cut short, whichever worker began it.
 func (Reboot) Locks() []string { return []string{PkgLock} }
 
-// Validate implements Spec.
-func (r Reboot) Validate() error { return schemas.Field("boot", schemas.CheckText(r.Boot)) }
+func (r Reboot) CrossCheck() error {
+	if err := schemas.CheckText(r.Boot); err != nil {
+		return schemas.Invalidf("boot", "%w", err)
+	}
+	return nil
+}
+
+func (Reboot) Declare(catalog.Change[RebootState]) []schemas.Declaration {
+	return []schemas.Declaration{{Thing: "reboot"}}
+}
+
+// Effects is empty, so that no replay repeats a reboot.
+func (Reboot) Effects(RebootState, catalog.Digester) []schemas.Effect { return nil }

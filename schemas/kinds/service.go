@@ -10,11 +10,13 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/catalog"
+	"terraform.local/tfsystem/schemas/field"
 )
 
 // Service is a service, or any other unit of the host's init system.
 type Service struct {
-	Name string `json:"name"`
+	Name ServiceName `json:"name" attr:"required,key,cleaned"`
 	ServiceSettings
 	// Restart and Reload act on a service that is running already. A restart stands for both.
 	Restart bool `json:"restart,omitempty"`
@@ -27,7 +29,7 @@ type Service struct {
 
 // ServiceSettings is how a service stands. In a spec, what is empty is not managed.
 type ServiceSettings struct {
-	State Activity `json:"state,omitempty"`
+	State Activity `json:"state,omitempty" attr:"importable"`
 	// Enabled is empty in a state if the service starts on demand and has no such switch.
 	Enabled Switch `json:"enabled,omitempty"`
 	Masked  Switch `json:"masked,omitempty"`
@@ -66,7 +68,7 @@ type ServiceState struct {
 	// Init is empty for systemd.
 	Init InitSystem `json:"init,omitempty"`
 	// Unit is the service's own full name, where the spec may have an alias.
-	Unit   string `json:"unit"`
+	Unit   string `json:"unit" attr:"never_null"`
 	Exists bool   `json:"exists"`
 	ServiceSettings
 	// Static says that the service cannot be enabled or disabled.
@@ -83,28 +85,56 @@ type ServiceState struct {
 	Stale bool  `json:"stale,omitempty"`
 	PID   int64 `json:"pid,omitempty"`
 	// These are the init system's own words.
-	ActiveState   string `json:"active_state,omitempty"`
-	SubState      string `json:"sub_state,omitempty"`
+	ActiveState   string `json:"active_state,omitempty" attr:"never_null"`
+	SubState      string `json:"sub_state,omitempty" attr:"never_null"`
 	UnitFileState string `json:"unit_file_state,omitempty"`
 }
 
-// Kind implements Spec.
+var _ = catalog.Register[Service, ServiceState](catalog.Resource{
+	Doc: "A service of systemd or OpenRC, or another unit such as a socket or a timer. What is unset is not managed. Tested on Debian 12, with systemd 252 and OpenRC 0.45.\n\n" +
+		"systemd is reloaded first if the unit's file or drop-ins are new or changed. Let the service depend on `/etc/systemd/system/UNIT`. " +
+		"Put the `revision` of any other such file, and of one that is to restart it, in `restart_on`: otherwise the apply that changes it does not visit " +
+		"the service, and the reload is left to the next.\n\n" +
+		"After a start, restart or reload the service must stay up for 2 seconds, or half a second if its `Type` tells systemd when it is ready. " +
+		"If it does not, the error has its last journal lines, and the change is planned again. A unit that was unmasked for it is masked again.\n\n" +
+		"| Unit | Particulars |\n" +
+		"|---|---|\n" +
+		"| Missing | An error, unless it is to be masked, stopped or disabled. What its file has left behind is stopped, and its links go. |\n" +
+		"| Enabled for other targets than `[Install]` names | Counts as not enabled. The repair makes the missing links, and removes those for other targets. |\n" +
+		"| Of a SysV script | Is running if systemd says so and the script's `status` does not deny it. |\n" +
+		"| `Type=oneshot` | Can be `running` only with `RemainAfterExit=yes`. |\n" +
+		"| Static, with no `[Install]` | Counts as enabled if another unit wants it, and as either if a timer or socket starts it. Asking for a change is an error. |\n" +
+		"| Indirect | Is enabled when the units in its `Also` are. |\n" +
+		"| Enabled or masked until reboot | Counts as neither true nor false, so either makes a lasting change. |\n" +
+		"| An alias | Stands for its unit, but cannot be disabled or masked. |\n" +
+		"| Of OpenRC | Is enabled if it is in any runlevel, and is added to `default`. One that has crashed counts as stopped. It cannot be masked. |\n\n" +
+		"Destroy puts back what the resource changed: it stops a service that it started, starts one that it stopped, and likewise for `enabled` and " +
+		"`masked`. It succeeds if the unit has gone. With `on_destroy = \"remove\"` it stops and disables the service, however it was found. " +
+		"A change of `name` replaces the resource.",
+	ImportKey: "NAME",
+	Attributes: catalog.Docs{
+		"name":  "The unit, such as `nginx`, `getty@tty1` or `backup.timer`. `.service` may be left out.",
+		"state": "`running` or `stopped`. A service that has failed counts as stopped.",
+	},
+})
+
+var _ interface {
+	catalog.Custom[ServiceState]
+	schemas.Forcer
+	schemas.Prompted
+	schemas.Merger
+} = Service{}
+
 func (Service) Kind() string { return "service" }
 
-// Key implements Spec. It is the same for "nginx" and "nginx.service".
-func (s Service) Key() string {
-	if short := strings.TrimSuffix(s.Name, ".service"); !hasUnitType(short) {
-		return short
-	}
-	return s.Name
-}
+func (s Service) Key() string { return s.Name.Clean() }
 
 // Unit is the name with its type, as systemd has it.
 func (s Service) Unit() string {
-	if hasUnitType(s.Name) {
-		return s.Name
+	if hasUnitType(string(s.Name)) {
+		return string(s.Name)
 	}
-	return s.Name + ".service"
+	return string(s.Name) + ".service"
 }
 
 func hasUnitType(name string) bool {
@@ -113,29 +143,21 @@ func hasUnitType(name string) bool {
 	}, path.Ext(name))
 }
 
-// Locks implements Spec. The lock is not among the unit files, where systemd would take it for a change.
+// Locks stays away from the unit files, where systemd would take a lock for a change.
 func (s Service) Locks() []string { return []string{"/run/" + s.Unit()} }
 
 // Forced reports whether there is work that no observation shows.
 func (s Service) Forced() bool { return (s.Restart || s.Reload) && s.State != ServiceStopped }
 
-// Validate implements Spec.
-func (s Service) Validate() error {
-	return cmp.Or(
-		schemas.Field("name", CheckServiceName(s.Name)),
-		schemas.Optional("state", string(s.State), CheckActivity),
-		schemas.Field("enabled", s.Enabled.check()),
-		schemas.Field("masked", s.Masked.check()),
-	)
-}
-
 var serviceName = regexp.MustCompile(`^[\w:\\][\w:\\.@-]*$`)
 
-// CheckServiceName accepts the name of one unit, with or without ".service".
-func CheckServiceName(name string) error {
-	switch unit := (Service{Name: name}).Unit(); {
-	case !serviceName.MatchString(name):
-		return fmt.Errorf(`must name one unit, such as "nginx" or "backup.timer", not %q; systemd-escape encodes other characters`, name)
+// ServiceName is the name of one unit, with or without ".service".
+type ServiceName string
+
+func (n ServiceName) Check() error {
+	switch unit := (Service{Name: n}).Unit(); {
+	case !serviceName.MatchString(string(n)):
+		return fmt.Errorf(`must name one unit, such as "nginx" or "backup.timer", not %q; systemd-escape encodes other characters`, n)
 	case len(unit) > schemas.MaxFileName:
 		return fmt.Errorf("is %d bytes long with its type; the limit is %d", len(unit), schemas.MaxFileName)
 	case strings.HasSuffix(unit, "@"+path.Ext(unit)):
@@ -144,20 +166,18 @@ func CheckServiceName(name string) error {
 	return nil
 }
 
-// CheckActivity accepts a state that a service can be held in.
-func CheckActivity(state string) error {
-	if Activity(state) != ServiceRunning && Activity(state) != ServiceStopped {
-		return fmt.Errorf("must be %q or %q, not %q", ServiceRunning, ServiceStopped, state)
+// Clean is the same for "nginx" and "nginx.service".
+func (n ServiceName) Clean() string {
+	if short := strings.TrimSuffix(string(n), ".service"); !hasUnitType(short) {
+		return short
 	}
-	return nil
+	return string(n)
 }
 
-func (s Switch) check() error {
-	if s != "" && s != SwitchOn && s != SwitchOff && s != SwitchRuntime {
-		return fmt.Errorf("must be %q, %q or %q, not %q", SwitchOn, SwitchOff, SwitchRuntime, string(s))
-	}
-	return nil
-}
+// Check accepts a state that a service can be held in.
+func (a Activity) Check() error { return field.CheckOneOf(a, ServiceRunning, ServiceStopped) }
+
+func (s Switch) Check() error { return field.CheckOneOf(s, SwitchOn, SwitchOff, SwitchRuntime) }
 
 // IsOn reports whether the switch is on, for good or not.
 func (s Switch) IsOn() bool { return s == SwitchOn || s == SwitchRuntime }
@@ -202,14 +222,13 @@ func (s Service) Misses(found ServiceState) bool {
 	return !found.Exists && !s.Restore && !s.Masked.IsOn() && !turnsOff
 }
 
-// Drift implements Wanted.
-func (s Service) Drift(found ServiceState) (drift []string) {
+func (s Service) Drift(found ServiceState) (drift []schemas.Drift) {
 	if s.Misses(found) {
-		return []string{"missing"}
+		return []schemas.Drift{schemas.DriftMissing}
 	}
 	pending := s.Pending(found)
 	if pending.State != "" {
-		drift = append(drift, string(found.State))
+		drift = append(drift, schemas.Drift(found.State))
 	}
 	if pending.Enabled == SwitchOn && found.Mislinked {
 		drift = append(drift, "not enabled as [Install] says")
@@ -225,7 +244,7 @@ func (s Service) Drift(found ServiceState) (drift []string) {
 	return drift
 }
 
-func (s Switch) describe(setting string) string {
+func (s Switch) describe(setting schemas.Drift) schemas.Drift {
 	switch s {
 	case SwitchOn:
 		return setting
@@ -233,4 +252,72 @@ func (s Switch) describe(setting string) string {
 		return setting + " until reboot"
 	}
 	return "not " + setting
+}
+
+// Declare makes each setting a thing, since resources may manage them apart.
+func (s Service) Declare(change catalog.Change[ServiceState]) []schemas.Declaration {
+	found, looked := change.Before, change.Looked
+	unit := cmp.Or(found.Unit, s.Unit())
+	restore := func(settings ServiceSettings) *schemas.UndoStep {
+		return stepIf(settings != ServiceSettings{}, Service{Name: ServiceName(unit), ServiceSettings: settings, AllowStale: true, Restore: true})
+	}
+	off := ServiceSettings{State: ServiceStopped, Enabled: SwitchOff}
+	if s.Masked.IsOn() {
+		off.Masked = SwitchOff
+	}
+	service := schemas.Declaration{Thing: schemas.ThingIn("", "service", unit), Name: schemas.ThingIn("", "service", s.Unit()), Removal: restore(off)}
+	all := []schemas.Declaration{service}
+	declare := func(attribute, wanted, was string, back ServiceSettings) {
+		if wanted == "" {
+			return
+		}
+		setting := schemas.Declaration{
+			Thing: service.Thing + "//" + attribute, Name: service.Name + "//" + attribute,
+			Wants: map[string]string{attribute: wanted}, Removal: service.Removal,
+		}
+		if looked && was != wanted {
+			setting.Undo = restore(back)
+		}
+		all = append(all, setting)
+	}
+	state := ServiceSettings{State: found.State}
+	if found.State == ServiceChanging {
+		state.State = ""
+	}
+	declare("state", string(s.State), string(found.State), state)
+	declare("enabled", string(s.Enabled), string(found.Enabled), ServiceSettings{Enabled: found.Enabled})
+	declare("masked", string(s.Masked), string(found.Masked), ServiceSettings{Masked: found.Masked})
+	return all
+}
+
+func (s Service) Merge(other schemas.Spec) (schemas.Spec, bool) {
+	more, alike := other.(Service)
+	if !alike || more.Unit() != s.Unit() {
+		return nil, false
+	}
+	s.State, s.Enabled, s.Masked = cmp.Or(s.State, more.State), cmp.Or(s.Enabled, more.Enabled), cmp.Or(s.Masked, more.Masked)
+	return s, true
+}
+
+func (s Service) Unprompted() schemas.Spec {
+	s.Restart, s.Reload = false, false
+	return s
+}
+
+func (s Service) Effects(found ServiceState, _ catalog.Digester) []schemas.Effect {
+	effect := schemas.Effect{Verb: schemas.Sets, Thing: schemas.ThingIn("", "service", cmp.Or(found.Unit, s.Unit()))}
+	if s.Restore {
+		effect.Verb = schemas.Reverts
+		return []schemas.Effect{effect}
+	}
+	effect.Leave(s.State == "" && !s.Masked.IsOn(), "state")
+	effect.Leave(s.Enabled == "" && !s.Masked.IsOn(), "enabled")
+	effect.Leave(s.Masked == "", "masked")
+	if s.Restart {
+		effect.Prods = append(effect.Prods, "restart")
+	}
+	if s.Reload {
+		effect.Prods = append(effect.Prods, "reload")
+	}
+	return []schemas.Effect{effect}
 }

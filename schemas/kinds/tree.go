@@ -1,12 +1,10 @@
 package kinds
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
 	"path"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 )
 
 // Tree is the files, directories and links that a spec puts beneath its path. Package tree has its formats.
@@ -19,9 +17,9 @@ type Tree struct {
 	// SHA256 identifies the source of the tree.
 	SHA256 string `json:"sha256,omitempty" secret:"always"`
 	// Manifest lists the tree. It may be left out if the host has a record of the same source.
-	Manifest []byte `json:"manifest,omitzero" secret:"always"`
+	Manifest field.Bytes `json:"manifest,omitzero" secret:"always"`
 	// Pack has the content of all its files. Without it, the job's attachment has what the host lacks.
-	Pack []byte `json:"pack,omitzero" secret:"always"`
+	Pack field.Bytes `json:"pack,omitzero" secret:"always"`
 	// KeptModes are those of a TreeState. No entry gets more than it has there.
 	KeptModes KeptModes `json:"kept_modes,omitempty"`
 	// Withdraw takes the recorded tree off the host.
@@ -54,11 +52,13 @@ const (
 	WithdrawAll     Withdrawal = "all"
 )
 
+func (w Withdrawal) Check() error { return field.CheckOneOf(w, WithdrawCreated, WithdrawAll) }
+
 // TreeState is how a host's files compare with a Tree.
 type TreeState struct {
 	// SHA256 is that of the recorded source, unless the files have drifted from it.
-	SHA256      string   `json:"sha256,omitempty" secret:"always"`
-	Differences []string `json:"differences,omitempty"`
+	SHA256      string          `json:"sha256,omitempty" secret:"always"`
+	Differences []schemas.Drift `json:"differences,omitempty"`
 	// Spared says why files that were to go have to stay.
 	Spared string `json:"spared,omitempty"`
 	// KeptModes lets a replay make the tree no more open than it is.
@@ -83,18 +83,16 @@ func (t Tree) locksAt(dir string) []string {
 	return []string{dir}
 }
 
-func (t Tree) validateAt(dir string) error {
+func (t Tree) crossCheckAt(dir string) error {
 	switch {
 	case t.Record == "" && (t.SHA256 != "" || t.Manifest != nil || t.Pack != nil || t.Withdraw != ""):
-		return schemas.Field("record", errors.New("must be set for a tree"))
+		return schemas.Invalidf("record", "must be set for a tree")
 	case t.Record != "" && dir == "/":
-		return schemas.Field("path", errors.New("is the root directory, whose contents are never managed; name a directory beneath it"))
+		return schemas.Invalidf("path", "is the root directory, whose contents are never managed; name a directory beneath it")
 	case t.IsPlaced() && len(dir) > MaxTreePath:
-		return schemas.Field("path", fmt.Errorf("is %d bytes long; the limit for a path in a tree is %d", len(dir), MaxTreePath))
-	case t.Withdraw != "" && t.Withdraw != WithdrawCreated && t.Withdraw != WithdrawAll:
-		return schemas.Field("withdraw", fmt.Errorf("must be %q or %q", WithdrawCreated, WithdrawAll))
+		return schemas.Invalidf("path", "is %d bytes long; the limit for a path in a tree is %d", len(dir), MaxTreePath)
 	}
-	return cmp.Or(schemas.Field("manifest", CheckInlineSize(len(t.Manifest))), schemas.Field("pack", CheckInlineSize(len(t.Pack))))
+	return nil
 }
 
 // unkept is what the log lacks of a tree that came from the submitter.
@@ -105,18 +103,15 @@ func (t Tree) unkept() []string {
 	return nil
 }
 
-// checkFileMode accepts a mode for the files of a tree.
-func checkFileMode(mode *schemas.Mode) error {
-	if mode != nil && (*mode&0o400 == 0 || *mode > 0o777) {
-		return errors.New("must let the owner read, and have no setuid, setgid or sticky bit")
+// declareAt leaves it to the tree's own record to tell which files are ours.
+func (t Tree) declareAt(dir schemas.Declaration, specOf func(Tree) schemas.Spec) schemas.Declaration {
+	return schemas.Declaration{
+		Thing: schemas.ThingIn(dir.Thing, "tree", t.Record), Name: schemas.ThingIn(dir.PlannedName(), "tree", t.Record),
+		Needs: dir.Needs, Wants: wants(map[string]string{"source": schemas.Fingerprint(t.SHA256)}), Opaque: true,
+		Undo:    schemas.StepOf(specOf(Tree{Record: t.Record, Withdraw: WithdrawCreated})),
+		Removal: schemas.StepOf(specOf(Tree{Record: t.Record, Withdraw: WithdrawAll})),
 	}
-	return nil
 }
 
-// checkDirMode accepts a mode for the directories of a tree.
-func checkDirMode(mode *schemas.Mode) error {
-	if mode != nil && *mode&0o700 != 0o700 {
-		return errors.New("must let the owner read, write and search")
-	}
-	return nil
-}
+// TreeIn reads the name of a tree's thing.
+func TreeIn(thing string) (dir, record string, isTree bool) { return schemas.CutThing(thing, "tree") }

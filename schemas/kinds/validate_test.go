@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -15,20 +16,20 @@ func pathOfLength(length int) string { return strings.Repeat("/aaaaaaaaa", lengt
 
 func TestValidSpecs(t *testing.T) {
 	for i, spec := range []schemas.Spec{
-		kinds.File{Path: pathOfLength(schemas.MaxPath), Content: new(filler[:schemas.MaxInlineContent])},
-		kinds.File{Path: "/" + filler[:schemas.MaxFileName], Size: schemas.MaxSource, ValidateWith: "visudo -cf %s"},
-		kinds.File{Path: "//a/./..b/ $(x)\n'é", Ownership: kinds.Ownership{UID: new(int64(schemas.MaxID)), Group: "domain users"}},
+		kinds.File{Path: field.FilePath(pathOfLength(schemas.MaxPath)), Content: new(field.Content(filler[:schemas.MaxInlineContent]))},
+		kinds.File{Path: field.FilePath("/" + filler[:schemas.MaxFileName]), Size: schemas.MaxSource, ValidateWith: "visudo -cf %s"},
+		kinds.File{Path: "//a/./..b/ $(x)\n'é", Ownership: kinds.Ownership{UID: new(field.ID(schemas.MaxID)), Group: "domain users"}},
 		kinds.Dir{Path: "/"},
 		kinds.Dir{Path: "/srv/", Ensure: schemas.Absent, Recursive: true},
 		kinds.Line{Path: "/a", Line: " ", Match: "^a", After: "b"},
 		kinds.Line{Path: "/a", Ensure: schemas.Absent, Match: "^a"},
-		kinds.Command{Command: filler[:schemas.MaxArgument], Stdin: "\x00", OKExitCodes: []int64{0, 255}},
+		kinds.Command{Command: field.Script(filler[:schemas.MaxArgument]), Stdin: "\x00", OKExitCodes: []int64{0, 255}},
 		kinds.Command{Argv: []string{"ls", "", "-l"}, Env: map[string]string{"_A": filler[:schemas.MaxArgument-len("_A=")]}},
 		schemas.Record{Op: schemas.Forget, ID: "A"},
 		kinds.Backup{Path: "/a", Copy: 2},
 		kinds.Ping{},
 	} {
-		if err := spec.Validate(); err != nil {
+		if err := field.Validate(spec); err != nil {
 			t.Errorf("case %d, a %s: %v", i, spec.Kind(), err)
 		}
 	}
@@ -46,22 +47,22 @@ func TestInvalidSpecsBlameTheField(t *testing.T) {
 		{kinds.File{Path: "/a/."}, "path: must end in a file name"},
 		{kinds.File{Path: "/a/../b"}, `path: must not go through ".."`},
 		{kinds.File{Path: "/a\x00b"}, "path: must not hold a NUL"},
-		{kinds.File{Path: pathOfLength(schemas.MaxPath + 1)}, "path: is 4096 bytes long"},
-		{kinds.File{Path: "/" + filler[:schemas.MaxFileName+1]}, "path: holds a name longer"},
+		{kinds.File{Path: field.FilePath(pathOfLength(schemas.MaxPath + 1))}, "path: is 4096 bytes long"},
+		{kinds.File{Path: field.FilePath("/" + filler[:schemas.MaxFileName+1])}, "path: holds a name longer"},
 		{kinds.File{Path: "/a", Ensure: "Present"}, "ensure: must be"},
-		{kinds.File{Path: "/a", Content: &filler}, "content: is 16777217 bytes"},
-		{kinds.File{Path: "/a", ContentWO: &filler}, "content_wo: is 16777217 bytes"},
+		{kinds.File{Path: "/a", Content: new(field.Content(filler))}, "content: is 16777217 bytes"},
+		{kinds.File{Path: "/a", ContentWO: new(field.Content(filler))}, "content_wo: is 16777217 bytes"},
 		{kinds.File{Path: "/a", ContentBase64: []byte(filler)}, "content_base64: is 16777217 bytes"},
-		{kinds.File{Path: "/a", Content: new(""), ContentWO: new("")}, "content_wo: conflicts with content"},
-		{kinds.File{Path: "/a", ContentWO: new(""), ContentBase64: []byte{}}, "content_base64: conflicts with content_wo"},
+		{kinds.File{Path: "/a", Content: new(field.Content("")), ContentWO: new(field.Content(""))}, "content: conflicts with content_wo"},
+		{kinds.File{Path: "/a", ContentWO: new(field.Content("")), ContentBase64: []byte{}}, "content_base64: conflicts with content_wo"},
 		{kinds.File{Path: "/a", Size: schemas.MaxSource + 1}, "size: must be from 0"},
 		{kinds.File{Path: "/a", Size: -1}, "size: must be from 0"},
 		{kinds.File{Path: "/a", ValidateWith: "nginx -t"}, "validate: must hold %s"},
 		{kinds.File{Path: "/a", Parentage: kinds.Parentage{PruneTo: "a"}}, "prune_to: must be an absolute path"},
-		{owned(kinds.Ownership{Owner: "a", UID: new(int64(0))}), "uid: conflicts with owner"},
-		{owned(kinds.Ownership{Group: "a", GID: new(int64(0))}), "gid: conflicts with group"},
-		{owned(kinds.Ownership{UID: new(int64(-1))}), "uid: must be from 0"},
-		{owned(kinds.Ownership{GID: new(int64(schemas.MaxID + 1))}), "gid: must be from 0"},
+		{owned(kinds.Ownership{Owner: "a", UID: new(field.ID(0))}), "uid: conflicts with owner"},
+		{owned(kinds.Ownership{Group: "a", GID: new(field.ID(0))}), "gid: conflicts with group"},
+		{owned(kinds.Ownership{UID: new(field.ID(-1))}), "uid: must be from 0"},
+		{owned(kinds.Ownership{GID: new(field.ID(schemas.MaxID + 1))}), "gid: must be from 0"},
 		{owned(kinds.Ownership{Owner: "1000"}), "owner: must be a name"},
 		{owned(kinds.Ownership{Owner: "a:b"}), `owner: "a:b" is not`},
 		{owned(kinds.Ownership{Group: "-R"}), `group: "-R" is not`},
@@ -77,7 +78,7 @@ func TestInvalidSpecsBlameTheField(t *testing.T) {
 		{kinds.Line{Path: "/a", Line: "a\n"}, "line: must be one line"},
 		{kinds.Line{Path: "/a", Line: "a\r"}, "line: must be one line"},
 		{kinds.Line{Path: "/a", Line: "\uFEFFa"}, "line: starts with a byte order mark"},
-		{kinds.Line{Path: "/a", Line: filler}, "line: is 16777217 bytes"},
+		{kinds.Line{Path: "/a", Line: kinds.LineText(filler)}, "line: is 16777217 bytes"},
 		{kinds.Line{Path: "/a", Line: "a", Match: "(?=a)"}, "match: is not an RE2"},
 		{kinds.Line{Path: "/a", Line: "a", After: "("}, "after: is not an RE2"},
 		{kinds.Line{Path: "/a", Line: "a", Before: "["}, "before: is not an RE2"},
@@ -86,7 +87,7 @@ func TestInvalidSpecsBlameTheField(t *testing.T) {
 
 		{kinds.Command{Command: " \n"}, "command: must hold a command"},
 		{kinds.Query{}, "command: must hold a command"},
-		{kinds.Command{Command: filler[:schemas.MaxArgument+1]}, "command: is 131072 bytes"},
+		{kinds.Command{Command: field.Script(filler[:schemas.MaxArgument+1])}, "command: is 131072 bytes"},
 		{kinds.Command{Command: "a", Argv: []string{"a"}}, "argv: conflicts with command"},
 		{kinds.Command{Argv: []string{}}, "argv: must start with a program"},
 		{kinds.Command{Argv: []string{"", "a"}}, "argv: must start with a program"},
@@ -95,7 +96,7 @@ func TestInvalidSpecsBlameTheField(t *testing.T) {
 		{kinds.Command{Command: "a", OKExitCodes: []int64{256}}, "ok_exit_codes: must be from 0"},
 		{kinds.Command{Command: "a", Env: map[string]string{"A\n": ""}}, `env: "A\n" is not a variable name`},
 		{kinds.Command{Command: "a", EnvWO: map[string]string{"A": filler[:schemas.MaxArgument-1]}}, "env_wo: A is 131072 bytes"},
-		{kinds.Command{Command: "a", Stdin: filler}, "stdin: is 16777217 bytes"},
+		{kinds.Command{Command: "a", Stdin: field.Content(filler)}, "stdin: is 16777217 bytes"},
 		{kinds.Command{Command: "a", Dir: "a"}, "dir: must be an absolute path"},
 		{kinds.Command{Command: "a", Creates: "a"}, "creates: must be an absolute path"},
 		{kinds.Command{Command: "a", User: "-s"}, `user: "-s" is not`},
@@ -104,7 +105,7 @@ func TestInvalidSpecsBlameTheField(t *testing.T) {
 		{schemas.Record{Op: "purge"}, "op: cannot be"},
 		{kinds.Backup{Path: "/a", Copy: -1}, "copy: must not be negative"},
 	} {
-		err := c.spec.Validate()
+		err := field.Validate(c.spec)
 		if _, ok := errors.AsType[*schemas.FieldError](err); !ok || !strings.HasPrefix(err.Error(), c.want) {
 			t.Errorf("case %d: got %.200v, want %s", i, err, c.want)
 		}

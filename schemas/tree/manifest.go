@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 )
 
 // The modes of entries whose source has none to trust.
@@ -76,7 +77,7 @@ func (e Entry) check() error {
 	case e.Mode > 0o777 && (e.Type != schemas.Directory || e.Mode&^dirBits > 0o777):
 		return errors.New("has a setuid, setgid or sticky bit")
 	}
-	return schemas.CheckPath("/" + e.Name)
+	return field.Path("/" + e.Name).Check()
 }
 
 func blame(name string, problem error) error { return fmt.Errorf("the entry %.200q %w", name, problem) }

@@ -12,6 +12,8 @@ import (
 	"pgregory.net/rapid"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/catalog"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -30,9 +32,7 @@ func (h *history) claim(spec schemas.Spec, found any) *schemas.Event {
 	claim := &schemas.Claim{WriteOnly: schemas.UnkeptFields(spec, schemas.KeepSealed), SealedSpec: &schemas.Sealed{}}
 	claim.Spec, _ = schemas.Redact(spec, false, digest)
 	claim.SealedSpec.Data, _ = schemas.Lasting(spec, schemas.KeepSealed)
-	if settling, ok := spec.(schemas.Settling); ok {
-		claim.Effects = settling.Effects(found, digest)
-	}
+	claim.Effects = catalog.Effects(spec, found, digest)
 	event := &schemas.Event{
 		Time: h.now(), Job: fmt.Sprint("job", len(h.events)), Host: host,
 		Action: schemas.Converge, Kind: spec.Kind(), Key: spec.Key(), Claim: claim,
@@ -85,18 +85,18 @@ func (m *machine) touch(path string) *file {
 }
 
 func lineName(spec kinds.Line) string {
-	return cmp.Or(spec.Line, strings.TrimPrefix(spec.Match, "^"))[:1]
+	return string(cmp.Or(spec.Line, kinds.LineText(strings.TrimPrefix(string(spec.Match), "^")))[:1])
 }
 
 func (m *machine) observe(spec schemas.Spec) any {
 	switch spec := spec.(type) {
 	case kinds.File:
-		if m.Files[spec.Path] != nil {
+		if m.Files[string(spec.Path)] != nil {
 			return kinds.FileState{Node: kinds.Node{Type: schemas.Regular}}
 		}
 	case kinds.Line:
-		if f := m.Files[spec.Path]; f != nil {
-			if held := f.Lines[lineName(spec)]; held != "" && held == spec.Line {
+		if f := m.Files[string(spec.Path)]; f != nil {
+			if held := f.Lines[lineName(spec)]; held != "" && held == string(spec.Line) {
 				return kinds.LineState{Copies: 1}
 			} else if held != "" && spec.Match != "" {
 				return kinds.LineState{Other: []byte(held), Matches: 1}
@@ -109,15 +109,17 @@ func (m *machine) observe(spec schemas.Spec) any {
 func (m *machine) converge(spec schemas.Spec) {
 	switch spec := spec.(type) {
 	case kinds.Dir:
-		maps.DeleteFunc(m.Files, func(path string, _ *file) bool { return spec.Recursive && strings.HasPrefix(path, spec.Path+"/") })
+		maps.DeleteFunc(m.Files, func(path string, _ *file) bool {
+			return spec.Recursive && strings.HasPrefix(path, string(spec.Path+"/"))
+		})
 	case kinds.File:
-		f := m.touch(spec.Path)
-		f.Owner, f.Mode = cmp.Or(spec.Owner, f.Owner), *cmp.Or(spec.Mode, &f.Mode)
+		f := m.touch(string(spec.Path))
+		f.Owner, f.Mode = string(cmp.Or(spec.Owner, field.AccountName(f.Owner))), *cmp.Or(spec.Mode, &f.Mode)
 		if spec.Content != nil {
-			f.Content, f.Lines, f.replaced = *spec.Content, map[string]string{}, map[string]string{}
+			f.Content, f.Lines, f.replaced = string(*spec.Content), map[string]string{}, map[string]string{}
 		}
 		if spec.Ensure == schemas.Absent {
-			delete(m.Files, spec.Path)
+			delete(m.Files, string(spec.Path))
 		}
 	case kinds.Line:
 		m.edit(spec)
@@ -135,9 +137,9 @@ func (m *machine) edit(spec kinds.Line) {
 	if len(spec.Drift(found)) == 0 {
 		return
 	}
-	f, name := m.touch(spec.Path), lineName(spec)
+	f, name := m.touch(string(spec.Path)), lineName(spec)
 	if spec.Ensure != schemas.Absent {
-		f.Lines[name], f.replaced[name] = spec.Line, cmp.Or(f.replaced[name], f.Lines[name])
+		f.Lines[name], f.replaced[name] = string(spec.Line), cmp.Or(f.replaced[name], f.Lines[name])
 		return
 	}
 	delete(f.replaced, name)
@@ -152,13 +154,13 @@ func (m *machine) drawSpec(t *rapid.T) schemas.Spec {
 	path, ensure := pick(t, "/d/a", "/d/e/b", "/da"), pick(t, "", "", "", schemas.Absent)
 	switch pick(t, "file", "file", "line", "line", "line", "line", "dir", "pkg", "service", "cmd") {
 	case "file":
-		ownership := kinds.Ownership{Mode: pick(t, nil, new(schemas.Mode(0o600)), new(schemas.Mode(0o640))), Owner: pick(t, "", "ann", "bob")}
-		return kinds.File{Path: path, Ensure: ensure, Ownership: ownership, Content: pick(t, nil, nil, new("one"), new("two"))}
+		ownership := kinds.Ownership{Mode: pick(t, nil, new(schemas.Mode(0o600)), new(schemas.Mode(0o640))), Owner: field.AccountName(pick(t, "", "ann", "bob"))}
+		return kinds.File{Path: field.FilePath(path), Ensure: ensure, Ownership: ownership, Content: (*field.Content)(pick(t, nil, nil, new("one"), new("two")))}
 	case "line":
 		return m.drawLine(t, path, ensure)
 	case "dir":
 		ensure = pick(t, "", schemas.Absent)
-		return kinds.Dir{Path: pick(t, "/d", "/d/e"), Ensure: ensure, Recursive: ensure == schemas.Absent}
+		return kinds.Dir{Path: field.Path(pick(t, "/d", "/d/e")), Ensure: ensure, Recursive: ensure == schemas.Absent}
 	case "pkg":
 		names := rapid.Permutation([]string{"p", "q", "r/s/t", "r"}).Draw(t, "names")
 		return kinds.Pkg{Ensure: ensure, Names: names[:pick(t, 1, 2, 3)], Release: names[pick(t, 3, 4):]}
@@ -166,19 +168,19 @@ func (m *machine) drawSpec(t *rapid.T) schemas.Spec {
 		settings := kinds.ServiceSettings{State: pick(t, "", kinds.ServiceRunning), Enabled: pick(t, "", kinds.SwitchOn)}
 		return kinds.Service{Name: "s", ServiceSettings: settings, Restart: pick(t, true, false), Restore: ensure == schemas.Absent}
 	}
-	return kinds.Command{Command: pick(t, "up", "down")}
+	return kinds.Command{Command: field.Script(pick(t, "up", "down"))}
 }
 
 func (m *machine) drawLine(t *rapid.T, path string, ensure schemas.Ensure) kinds.Line {
 	name := pick(t, "x", "x", "y")
-	spec := kinds.Line{Path: path, Ensure: ensure, Line: name + "=" + pick(t, "1", "2", "3"), Match: "^" + name + pick(t, "", "="), Create: true}
+	spec := kinds.Line{Path: field.FilePath(path), Ensure: ensure, Line: kinds.LineText(name + "=" + pick(t, "1", "2", "3")), Match: kinds.LinePattern("^" + name + pick(t, "", "=")), Create: true}
 	var held, replaced string
 	if f := m.Files[path]; f != nil {
 		held, replaced = f.Lines[name], f.replaced[name]
 	}
 	switch {
 	case held != "" && pick(t, true, false, false):
-		spec = kinds.Line{Path: path, Ensure: schemas.Absent, Line: held}
+		spec = kinds.Line{Path: field.FilePath(path), Ensure: schemas.Absent, Line: kinds.LineText(held)}
 		if replaced != "" && replaced != held {
 			spec.Restore = []byte(replaced)
 		}

@@ -13,6 +13,7 @@ import (
 
 	"terraform.local/tfsystem/broker/history/state"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -90,8 +91,8 @@ func TestPruningChangesNoLaterState(t *testing.T) {
 func TestPruningDropsWhatIsSuperseded(t *testing.T) {
 	h := &history{}
 	for n := range 100 {
-		h.did(kinds.File{Path: "/a", Content: new(fmt.Sprint(n))}, existing)
-		h.did(kinds.Line{Path: "/b", Line: fmt.Sprint("x=", n), Match: "^x="}, kinds.LineState{})
+		h.did(kinds.File{Path: "/a", Content: new(field.Content(fmt.Sprint(n)))}, existing)
+		h.did(kinds.Line{Path: "/b", Line: kinds.LineText(fmt.Sprint("x=", n)), Match: "^x="}, kinds.LineState{})
 	}
 	if needed := fold(h.events).Needed(time.Time{}); len(needed) != 3 {
 		t.Errorf("want the file's first and last job and the line's last, got %v", needed)
@@ -126,7 +127,7 @@ func TestSteps(t *testing.T) {
 		}, []string{`{"names":["a","c"]}`, `{"ensure":"absent","names":["b"]}`, `{"index_url":"https://i","names":["X_y[z]"],"virtualenv":"/v"}`}},
 
 		"content that was not kept stays missing through a chmod, and holds back its lines": {func(h *history) {
-			h.did(kinds.File{Path: "/key", ContentWO: new("secret")}, nil)
+			h.did(kinds.File{Path: "/key", ContentWO: new(field.Content("secret"))}, nil)
 			h.did(kinds.File{Path: "/big", SHA256: "00", Size: 9}, nil)
 			h.did(kinds.File{Path: "/key", Ownership: private}, existing)
 			h.did(kinds.File{Path: "/big", Ownership: private}, existing)
@@ -141,7 +142,7 @@ func TestSteps(t *testing.T) {
 
 		"commands go where they last ran; hooks, notes and failures nowhere": {func(h *history) {
 			for _, command := range []string{"up", "down", "up"} {
-				h.did(kinds.Command{Command: command}, nil)
+				h.did(kinds.Command{Command: field.Script(command)}, nil)
 			}
 			h.did(kinds.Command{Command: "drain", Hook: true}, nil)
 			h.did(schemas.Record{Op: schemas.Withdraw}, nil)
@@ -176,9 +177,9 @@ func TestSteps(t *testing.T) {
 
 func TestDoubtLastsUntilASuccess(t *testing.T) {
 	h := &history{}
-	h.did(kinds.File{Path: "/d/f", Content: new("good")}, nil)
+	h.did(kinds.File{Path: "/d/f", Content: new(field.Content("good"))}, nil)
 	h.end(h.claim(kinds.Dir{Path: "/d", Ensure: schemas.Absent, Recursive: true}, nil), failure)
-	h.did(kinds.File{Path: "/d/f", Content: new("better")}, existing)
+	h.did(kinds.File{Path: "/d/f", Content: new(field.Content("better"))}, existing)
 	folded := fold(h.events)
 	for second, want := range []string{"job0 doubted", "job0", "job0 doubted", "job0 doubted", "job0 doubted", "job4"} {
 		things := folded.At(host, h.events[second].Time).Things
@@ -200,7 +201,7 @@ func TestStepsKnowWhoseContentAFileHas(t *testing.T) {
 	h := &history{}
 	filled := schemas.Outcome{Before: []byte(`{"type":"file","size":9}`)}
 	h.end(h.claim(kinds.File{Path: "/found"}, existing), filled)
-	h.end(h.claim(kinds.File{Path: "/ours", Content: new("a\nb\n")}, existing), filled)
+	h.end(h.claim(kinds.File{Path: "/ours", Content: new(field.Content("a\nb\n"))}, existing), filled)
 	h.did(kinds.Line{Path: "/found", Line: "a", Ensure: schemas.Absent}, nil)
 	h.did(kinds.Line{Path: "/ours", Line: "a", Ensure: schemas.Absent}, nil)
 	var got []string
@@ -235,16 +236,16 @@ func stepsOf(held state.Host) string {
 func TestAProjectHasItsOwnThingsOnItsOwnMachine(t *testing.T) {
 	h := &history{}
 	h.by("a", "shared", func() {
-		h.did(kinds.File{Path: "/both", Content: new("first")}, nil)
+		h.did(kinds.File{Path: "/both", Content: new(field.Content("first"))}, nil)
 		h.did(kinds.Dir{Path: "/gone", Ensure: schemas.Absent, Recursive: true}, nil)
 		h.did(kinds.Command{Command: "twin"}, nil)
 	})
 	h.by("b", "shared", func() {
-		h.did(kinds.File{Path: "/both", Content: new("second")}, existing)
+		h.did(kinds.File{Path: "/both", Content: new(field.Content("second"))}, existing)
 		h.did(kinds.Dir{Path: "/gone/back"}, nil)
 		h.did(kinds.Command{Command: "twin"}, nil)
 	})
-	h.by("c", "namesake", func() { h.did(kinds.File{Path: "/both", Content: new("elsewhere")}, nil) })
+	h.by("c", "namesake", func() { h.did(kinds.File{Path: "/both", Content: new(field.Content("elsewhere"))}, nil) })
 	needed := fold(h.events).Needed(time.Time{})
 	pruned := slices.DeleteFunc(slices.Clone(h.events), func(event *schemas.Event) bool { return !needed[event.Job] })
 	for _, events := range [][]*schemas.Event{h.events, pruned} {

@@ -19,7 +19,7 @@ func TestJobsAndRuns(t *testing.T) {
 	claim, lock := schemas.Event{Claim: &schemas.Claim{}}, schemas.Event{Wait: &schemas.Wait{For: schemas.Locking}}
 	changed := schemas.Event{Outcome: &schemas.Outcome{Status: schemas.Changed, Duration: schemas.Duration(5 * time.Second)}}
 	canceled := schemas.Event{Outcome: &schemas.Outcome{Status: schemas.Failed, Failure: &schemas.Failure{Code: schemas.CodeCanceled}}}
-	differs := schemas.Event{Action: schemas.Observe, Outcome: &schemas.Outcome{Status: schemas.Unchanged, Drift: []string{"mode"}}}
+	differs := schemas.Event{Action: schemas.Observe, Outcome: &schemas.Outcome{Status: schemas.Unchanged, Drift: []schemas.Drift{"mode"}}}
 
 	jobs, counted := NewJobs(), Run{}
 	for _, id := range []string{"waits", "locked", "done"} {

@@ -13,6 +13,7 @@ import (
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/jobs/all"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/worker"
 )
@@ -44,7 +45,7 @@ func (l slowLink) runJobs(ctx context.Context, r *rig, client *broker.Client, ho
 	}
 	// do fails unless the file then holds the text.
 	do := func(action schemas.Action, path, text string, want schemas.Status) (trips float64, err error) {
-		spec := kinds.File{Path: path, Content: new(fmt.Sprintf("%*s", fileSize, text))}
+		spec := kinds.File{Path: field.FilePath(path), Content: new(field.Content(fmt.Sprintf("%*s", fileSize, text)))}
 		spec.Mode = new(schemas.Mode(fileMode))
 		var result broker.Result
 		started := time.Now()
@@ -58,7 +59,7 @@ func (l slowLink) runJobs(ctx context.Context, r *rig, client *broker.Client, ho
 		case result.Status != want:
 			return 0, fmt.Errorf("%s %s: %s, not %s", action, path, result.Status, want)
 		}
-		return trips, hosts.expect("cat "+path, func(int) string { return *spec.Content })
+		return trips, hosts.expect("cat "+path, func(int) string { return string(*spec.Content) })
 	}
 	if _, err := do(schemas.Converge, "/srv/connected", "", schemas.Changed); err != nil {
 		return err

@@ -79,10 +79,18 @@ func newReflector() (*jsonschema.Reflector, error) {
 	if err != nil {
 		return nil, err
 	}
+	delete(values, "Drift") // Its constants are only those that code acts on.
+	values["RepoManager"] = values["PkgManager"]
 	ours := reflect.TypeFor[schemas.Job]().PkgPath()
 	reflector := &jsonschema.Reflector{Anonymous: true, ExpandedStruct: true, Mapper: func(t reflect.Type) *jsonschema.Schema {
-		if strings.HasPrefix(t.PkgPath(), ours) && (textPatterns[t] != "" || t.Kind() == reflect.String) {
+		switch {
+		case !strings.HasPrefix(t.PkgPath(), ours):
+		case textPatterns[t] != "" || t.Kind() == reflect.String:
 			return &jsonschema.Schema{Type: "string", Pattern: textPatterns[t], Enum: values[t.Name()]}
+		case (t.Kind() == reflect.Slice || t.Kind() == reflect.Map) && t.Elem().PkgPath() == "": // It has a name only to validate itself.
+			inline := (&jsonschema.Reflector{Anonymous: true, DoNotReference: true}).ReflectFromType(t)
+			inline.Version = ""
+			return inline
 		}
 		return nil
 	}}

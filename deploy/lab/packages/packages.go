@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/deploy/lab"
-	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/shellwords"
 )
 
 // Format is a kind of package.
@@ -71,12 +71,12 @@ func Publish(host *lab.Host, format Format, all ...Package) error {
 	return nil
 }
 
-func assign(variable, value string) string { return variable + "=" + schemas.ShellQuote(value) + "\n" }
+func assign(variable, value string) string { return variable + "=" + shellwords.Quote(value) + "\n" }
 
 // write is a script that writes a file.
 func write(file, content string) string {
-	quoted := schemas.ShellQuote(file)
-	script := fmt.Sprintf("mkdir -p %s; printf %%s %s >%s\n", schemas.ShellQuote(path.Dir(file)), schemas.ShellQuote(content), quoted)
+	quoted := shellwords.Quote(file)
+	script := fmt.Sprintf("mkdir -p %s; printf %%s %s >%s\n", shellwords.Quote(path.Dir(file)), shellwords.Quote(content), quoted)
 	if strings.HasPrefix(content, "#!") {
 		script += "chmod 755 " + quoted + "\n"
 	}

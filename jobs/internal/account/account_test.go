@@ -32,7 +32,7 @@ func TestNextPassword(t *testing.T) {
 		{"!" + old, fresh, unlock, fresh},
 		{old, fresh, lock, "!" + fresh},
 	} {
-		if got := nextPassword(kinds.User{PasswordHash: c.hash, Locked: c.locked}, c.current); got != c.want {
+		if got := nextPassword(kinds.User{PasswordHash: kinds.PasswordHash(c.hash), Locked: c.locked}, c.current); got != c.want {
 			t.Errorf("%q with the hash %q became %q, want %q", c.current, c.hash, got, c.want)
 		}
 	}

@@ -64,7 +64,7 @@ func begin(ctx context.Context, host jobs.Host, table, name string) (change, err
 // checkCreation refuses an account that must not be made here.
 func checkCreation(spec kinds.Account) error {
 	const maxName = 32
-	switch name := spec.Name; {
+	switch name := string(spec.Name); {
 	case spec.IfMissing == kinds.FailMissing:
 		return schemas.Failf(schemas.CodeNotFound,
 			"came from a name service that no longer lists it; check that service, or use -replace to make a local account")

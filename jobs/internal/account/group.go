@@ -8,13 +8,13 @@ import (
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
-// Group is the kind of schemas.Group.
+// Group runs a kinds.Group.
 var Group = jobs.Convergent(observeGroup, convergeGroup)
 
 func observeGroup(ctx context.Context, job jobs.Job, spec kinds.Group) (state kinds.GroupState, err error) {
-	name := spec.Name
+	name := string(spec.Name)
 	if name == "" {
-		if name, err = jobs.Groups.Holder(ctx, job, *spec.GID); err != nil || name == "" {
+		if name, err = jobs.Groups.Holder(ctx, job, int64(*spec.GID)); err != nil || name == "" {
 			return state, err
 		}
 	}
@@ -38,7 +38,7 @@ func convergeGroup(ctx context.Context, job jobs.Job, spec kinds.Group, found ki
 	if found.External {
 		return errExternal("the group")
 	}
-	name := spec.Name
+	name := string(spec.Name)
 	if found.Exists {
 		name = found.Name
 	}
@@ -75,10 +75,10 @@ func convergeGroup(ctx context.Context, job jobs.Job, spec kinds.Group, found ki
 
 // numberGroup creates the group, or corrects its id.
 func (c change) numberGroup(ctx context.Context, spec kinds.Group, found kinds.GroupState) error {
-	if found.Exists && (spec.GID == nil || *spec.GID == found.GID) {
+	if found.Exists && (spec.GID == nil || int64(*spec.GID) == found.GID) {
 		return nil
 	}
-	gid, err := chooseID(ctx, c.host, jobs.Groups, "gid", spec.GID, spec.FormerID)
+	gid, err := chooseID(ctx, c.host, jobs.Groups, "gid", (*int64)(spec.GID), (*int64)(spec.FormerID))
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func (c change) numberGroup(ctx context.Context, spec kinds.Group, found kinds.G
 	if err := checkCreation(spec.Account); err != nil {
 		return err
 	}
-	return c.addGroup(ctx, spec.Name, gid, spec.System)
+	return c.addGroup(ctx, string(spec.Name), gid, spec.System)
 }
 
 func (r records) hasAlias(name string, gid int64) bool {

@@ -5,13 +5,14 @@ import (
 
 	"terraform.local/tfsystem/jobs/jobstest"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
 func TestGroupConforms(t *testing.T) {
 	jobstest.Run(t, "group", []jobstest.Case{{
 		Name:  "new",
-		Spec:  kinds.Group{Account: kinds.Account{Name: "app"}, GID: new(int64(4000)), Members: []string{"plain"}, ExclusiveMembers: true},
+		Spec:  kinds.Group{Account: kinds.Account{Name: "app"}, GID: new(field.ID(4000)), Members: []string{"plain"}, ExclusiveMembers: true},
 		Drift: []schemas.Drift{schemas.DriftMissing},
 		Probe: "grep ^app: /etc/group", Want: "app:x:4000:plain",
 		Damage: []jobstest.Damage{

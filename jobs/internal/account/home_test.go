@@ -5,6 +5,7 @@ import (
 
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/rig"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -36,7 +37,7 @@ func TestHomeThatStaysIsKeptForItsUser(t *testing.T) {
 		r.Prints("cd /home/ada; stat -c '%a %U:%G' . secret roots; stat -c %U link /etc/shadow "+table+"; find . -user bob -o -name '.tfsystem*'",
 			"751 ada:ada\n600 ada:ada\n644 root:root\nada\nroot\nada\n")
 
-		ada.UID = new(int64(4000))
+		ada.UID = new(field.ID(4000))
 		r.Changes(ada)
 		r.Prints("stat -c %u /var/mail/ada "+table, "4000\n4000\n")
 	})

@@ -24,7 +24,7 @@ func nextPassword(spec kinds.User, current string) string {
 	if spec.PasswordHash != "" && !spec.KeepPassword {
 		// Where there was no password, the mark is only how the account was made. On a password, somebody meant it.
 		locked = locked && hash != "" && hash != noPassword
-		hash = spec.PasswordHash
+		hash = string(spec.PasswordHash)
 	}
 	if spec.Locked != nil {
 		locked = *spec.Locked

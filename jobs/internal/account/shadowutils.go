@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/jobs"
-	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/shellwords"
 )
 
 // shadowUtils edits accounts with useradd and its kin, so the host's own defaults, locks and audit log apply.
@@ -32,7 +32,7 @@ func (o *options) addID(option string, id *int64) {
 }
 
 func (o *options) on(name string) string {
-	return schemas.ShellJoin(slices.Concat(*o, []string{"--", name})...)
+	return shellwords.Join(slices.Concat(*o, []string{"--", name})...)
 }
 
 func (s shadowUtils) addUser(ctx context.Context, u newUser) error {

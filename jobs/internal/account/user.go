@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
@@ -13,11 +12,11 @@ import (
 
 func convergeUser(ctx context.Context, job jobs.Job, spec kinds.User, found kinds.UserState) error {
 	if drift := spec.EntryDrift(found); found.External && spec.Ensure != schemas.Absent && len(drift) > 0 {
-		return errExternal("the user (" + strings.Join(drift, ", ") + ")")
+		return errExternal("the user (" + schemas.JoinDrift(drift, ", ") + ")")
 	} else if found.External && spec.Ensure == schemas.Absent {
 		return errExternal("the user")
 	}
-	name := cmp.Or(found.Name, spec.Name)
+	name := cmp.Or(found.Name, string(spec.Name))
 	c, err := begin(ctx, job, "passwd", name)
 	if err != nil {
 		return err
@@ -59,7 +58,7 @@ func convergeUser(ctx context.Context, job jobs.Job, spec kinds.User, found kind
 // checkJoin refuses, before anything is changed, a group that cannot be joined.
 func (c change) checkJoin(ctx context.Context, spec kinds.User, groups []string, exists bool) error {
 	for _, name := range groups {
-		comesWithUser := !exists && name == spec.Name && spec.Group == "" && spec.GID == nil
+		comesWithUser := !exists && name == string(spec.Name) && spec.Group == "" && spec.GID == nil
 		if _, local := c.localGroup(name); local || comesWithUser {
 			continue
 		}
@@ -75,19 +74,19 @@ func (c change) primaryGroup(ctx context.Context, spec kinds.User) (*int64, erro
 		if spec.GID == nil {
 			return nil, nil
 		}
-		name, err := jobs.Groups.Holder(ctx, c.host, *spec.GID)
+		name, err := jobs.Groups.Holder(ctx, c.host, int64(*spec.GID))
 		if err == nil && name == "" {
 			err = schemas.Failf(schemas.CodeNotFound, "the host has no group with gid %d; create it first, or correct gid", *spec.GID)
 		}
-		return spec.GID, err
+		return (*int64)(spec.GID), err
 	}
-	gid, found, err := c.groupID(ctx, spec.Group)
+	gid, found, err := c.groupID(ctx, string(spec.Group))
 	switch {
 	case err != nil:
 		return nil, err
 	case !found:
-		return nil, jobs.Groups.Lacks(spec.Group)
-	case spec.GID != nil && *spec.GID != gid:
+		return nil, jobs.Groups.Lacks(string(spec.Group))
+	case spec.GID != nil && int64(*spec.GID) != gid:
 		return nil, schemas.Failf(schemas.CodeInvalid, "the group %s has gid %d, not %d; set only one of group and gid", spec.Group, gid, *spec.GID)
 	}
 	return &gid, nil
@@ -106,13 +105,13 @@ func (c change) createUser(ctx context.Context, spec kinds.User) (err error) {
 	}
 	spec.KeepPassword = false
 	u := newUser{
-		name: spec.Name, comment: *cmp.Or(spec.Comment, new("")), home: cmp.Or(spec.Home, spec.FormerHome), shell: spec.Shell,
+		name: string(spec.Name), comment: string(*cmp.Or(spec.Comment, new(kinds.PasswdField))), home: string(cmp.Or(spec.Home, spec.FormerHome)), shell: string(spec.Shell),
 		password: nextPassword(spec, noPassword), system: spec.System, createHome: *cmp.Or(spec.CreateHome, new(!spec.System)),
 	}
 	if err := checkHome(ctx, c.host, u.name, u.home, u.createHome); err != nil {
 		return err
 	}
-	if u.uid, err = chooseID(ctx, c.host, jobs.Users, "uid", spec.UID, spec.FormerID); err != nil {
+	if u.uid, err = chooseID(ctx, c.host, jobs.Users, "uid", (*int64)(spec.UID), (*int64)(spec.FormerID)); err != nil {
 		return err
 	}
 	if u.gid, err = c.primaryGroup(ctx, spec); err != nil {
@@ -128,26 +127,29 @@ func (c change) createUser(ctx context.Context, spec kinds.User) (err error) {
 
 // namesakeGroup returns the id of the group of a new user's name, or nil if that is to be made with the user.
 func (c change) namesakeGroup(ctx context.Context, spec kinds.User) (*int64, error) {
-	if gid, found, err := c.groupID(ctx, spec.Name); err != nil || found {
+	if gid, found, err := c.groupID(ctx, string(spec.Name)); err != nil || found {
 		return &gid, err
 	}
-	gid, err := chooseID(ctx, c.host, jobs.Groups, "gid", nil, spec.FormerGID)
+	gid, err := chooseID(ctx, c.host, jobs.Groups, "gid", nil, (*int64)(spec.FormerGID))
 	if err != nil || gid == nil {
 		return nil, err
 	}
-	return gid, c.addGroup(ctx, spec.Name, gid, spec.System)
+	return gid, c.addGroup(ctx, string(spec.Name), gid, spec.System)
 }
 
 func (c change) updateUser(ctx context.Context, spec kinds.User, current user, found kinds.UserState) (err error) {
 	next := current
-	next.home, next.shell, next.comment = cmp.Or(spec.Home, current.home), cmp.Or(spec.Shell, current.shell), *cmp.Or(spec.Comment, &current.comment)
-	if spec.UID != nil && *spec.UID != current.uid {
-		if _, err := chooseID(ctx, c.host, jobs.Users, "uid", spec.UID, nil); err != nil {
+	next.home, next.shell = cmp.Or(string(spec.Home), current.home), cmp.Or(string(spec.Shell), current.shell)
+	if spec.Comment != nil {
+		next.comment = string(*spec.Comment)
+	}
+	if spec.UID != nil && int64(*spec.UID) != current.uid {
+		if _, err := chooseID(ctx, c.host, jobs.Users, "uid", (*int64)(spec.UID), nil); err != nil {
 			return err
 		}
-		next.uid = *spec.UID
+		next.uid = int64(*spec.UID)
 	}
-	if spec.GID != nil && *spec.GID != current.gid || spec.Group != "" && !slices.Contains(found.GroupNames, spec.Group) {
+	if spec.GID != nil && int64(*spec.GID) != current.gid || spec.Group != "" && !slices.Contains(found.GroupNames, string(spec.Group)) {
 		gid, err := c.primaryGroup(ctx, spec)
 		if err != nil {
 			return err

@@ -5,13 +5,14 @@ import (
 
 	"terraform.local/tfsystem/jobs/jobstest"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
 func TestUserConforms(t *testing.T) {
 	jobstest.Run(t, "user", []jobstest.Case{{
 		Name:  "new",
-		Spec:  kinds.User{Account: kinds.Account{Name: "ada"}, UID: new(int64(4000)), Shell: "/bin/sh", Groups: []string{"adm"}},
+		Spec:  kinds.User{Account: kinds.Account{Name: "ada"}, UID: new(field.ID(4000)), Shell: "/bin/sh", Groups: []string{"adm"}},
 		Drift: []schemas.Drift{schemas.DriftMissing},
 		Probe: "id -Gn ada && grep ^ada: /etc/passwd | cut -d: -f3,6,7 && stat -c %U /home/ada", Want: "ada adm 4000:/home/ada:/bin/sh ada",
 		Damage: []jobstest.Damage{
@@ -21,7 +22,7 @@ func TestUserConforms(t *testing.T) {
 		Leaves: []string{"/home/ada"},
 	}, {
 		Name:  "found",
-		Spec:  kinds.User{Account: kinds.Account{Name: "plain"}, Comment: new("Plain"), Groups: []string{"staff"}},
+		Spec:  kinds.User{Account: kinds.Account{Name: "plain"}, Comment: new(kinds.PasswdField("Plain")), Groups: []string{"staff"}},
 		Drift: []schemas.Drift{"comment", "not in staff"},
 		Probe: "id -Gn plain; grep ^plain: /etc/passwd | cut -d: -f5", Want: "plain staff Plain",
 		Damage: []jobstest.Damage{{Script: "sed -i s/:Plain:/:Other:/ /etc/passwd", Drift: []schemas.Drift{"comment"}}},

@@ -10,7 +10,7 @@ import (
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
-// User is the kind of schemas.User.
+// User runs a kinds.User.
 var User = jobs.Convergent(observeUser, convergeUser)
 
 // externalGroupsScript prints every group that the name service puts a user in.
@@ -19,9 +19,9 @@ ids=$(id -G -- %s 2>/dev/null) || [ "$ids" ] || exit 0
 getent group $ids | sed 's/^/group:/'`
 
 func observeUser(ctx context.Context, job jobs.Job, spec kinds.User) (state kinds.UserState, err error) {
-	name := spec.Name
+	name := string(spec.Name)
 	if name == "" {
-		if name, err = jobs.Users.Holder(ctx, job, *spec.UID); err != nil || name == "" {
+		if name, err = jobs.Users.Holder(ctx, job, int64(*spec.UID)); err != nil || name == "" {
 			return state, err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/rig"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -20,9 +21,9 @@ func printsWords(r rig.Rig, script, want string) {
 	}
 }
 
-func accountNamed(name string) kinds.Account { return kinds.Account{Name: name} }
+func accountNamed(name string) kinds.Account { return kinds.Account{Name: field.AccountName(name)} }
 func accountGone(name string) kinds.Account {
-	return kinds.Account{Name: name, Ensure: schemas.Absent}
+	return kinds.Account{Name: field.AccountName(name), Ensure: schemas.Absent}
 }
 
 func TestAccounts(t *testing.T) {
@@ -50,17 +51,17 @@ func TestAccounts(t *testing.T) {
 
 func changesInPlace(r rig.Rig) {
 	const comment = `-x 'Zoë' $(touch /srv/ran) "%s" \n`
-	r.Changes(kinds.Group{Account: accountNamed("wide"), GID: new(int64(4294967294))})
-	u := kinds.User{Account: accountNamed("mover"), Home: "/srv/a b/home", Comment: new(comment), Groups: []string{"users", "mover"}}
+	r.Changes(kinds.Group{Account: accountNamed("wide"), GID: new(field.ID(4294967294))})
+	u := kinds.User{Account: accountNamed("mover"), Home: "/srv/a b/home", Comment: new(kinds.PasswdField(comment)), Groups: []string{"users", "mover"}}
 	r.Changes(u)
 	printsWords(r, `cd "/srv/a b/home"; touch own root; chown mover:mover own; grep ^mover: /etc/passwd | cut -d: -f5; test ! -e /srv/ran`, comment)
 
-	u.UID, u.Group, u.Home, u.Comment = new(int64(4294967293)), "wide", "/srv/new/home", new("")
+	u.UID, u.Group, u.Home, u.Comment = new(field.ID(4294967293)), "wide", "/srv/new/home", new(kinds.PasswdField(""))
 	u.Groups, u.ExclusiveGroups = []string{"adm"}, true
 	r.Changes(u)
 	printsWords(r, `test ! -e "/srv/a b/home"; cd /srv/new/home; stat -c %u:%g . own root; id -Gn mover`,
 		"4294967293:4294967294 4294967293:4294967294 0:0 wide adm")
-	r.Changes(kinds.Group{Account: accountNamed("wide"), GID: new(int64(7000))})
+	r.Changes(kinds.Group{Account: accountNamed("wide"), GID: new(field.ID(7000))})
 	printsWords(r, "id -g mover; rm -r /srv/new", "7000")
 	u.CreateHome = new(true)
 	r.Changes(u)
@@ -73,7 +74,7 @@ func changesInPlace(r rig.Rig) {
 	// A group that was there first is used, and stays. A home that is not the user's is neither moved nor deleted.
 	r.Changes(kinds.User{Account: accountNamed("wide"), Home: "/opt"})
 	r.Changes(kinds.User{Account: accountNamed("wide"), Home: "/srv/elsewhere"})
-	r.Changes(kinds.User{Account: accountNamed("wide"), Home: "/opt", GID: new(int64(7000))})
+	r.Changes(kinds.User{Account: accountNamed("wide"), Home: "/opt", GID: new(field.ID(7000))})
 	r.Changes(kinds.User{Account: accountGone("wide"), RemoveHome: true, RemoveGroup: new(false)})
 	printsWords(r, "stat -c %u /opt; test ! -e /srv/elsewhere; grep ^wide: /etc/group", "0 wide:x:7000:")
 }
@@ -111,10 +112,10 @@ func refusals(r rig.Rig) {
 	r.Refuses(kinds.User{Account: fresh, Groups: []string{"adm", "ghost"}}, noGroup)
 	r.Refuses(kinds.Dir{Path: "/srv/dir", Ownership: kinds.Ownership{Group: "ghost"}}, noGroup)
 	r.Refuses(kinds.Group{Account: fresh, Members: []string{"ghost"}}, noUser)
-	r.Refuses(kinds.User{Account: fresh, GID: new(int64(4242))}, "no group with gid 4242")
-	r.Refuses(kinds.User{Account: fresh, Group: "adm", GID: new(int64(0))}, "set only one of group and gid")
-	r.Refuses(kinds.User{Account: fresh, UID: new(int64(1))}, "uid 1 belongs to daemon")
-	r.Refuses(kinds.Group{Account: fresh, GID: new(int64(0))}, "gid 0 belongs to root")
+	r.Refuses(kinds.User{Account: fresh, GID: new(field.ID(4242))}, "no group with gid 4242")
+	r.Refuses(kinds.User{Account: fresh, Group: "adm", GID: new(field.ID(0))}, "set only one of group and gid")
+	r.Refuses(kinds.User{Account: fresh, UID: new(field.ID(1))}, "uid 1 belongs to daemon")
+	r.Refuses(kinds.Group{Account: fresh, GID: new(field.ID(0))}, "gid 0 belongs to root")
 	r.Refuses(kinds.User{Account: accountNamed("+fresh")}, "no name for a local account")
 	r.Refuses(kinds.User{Account: kinds.Account{Name: "fresh", IfMissing: kinds.FailMissing}}, "no longer lists it")
 	r.Refuses(kinds.User{Account: accountGone("deploy")}, "while logged in as that user")
@@ -188,7 +189,7 @@ func nameService(r rig.Rig) {
 
 func negativeIDs(r rig.Rig) {
 	printsWords(r, "echo minus:x:-2:-2::/:/bin/false >>/etc/passwd; echo minus:x:-2: >>/etc/group", "")
-	question := kinds.User{Account: kinds.Account{IfMissing: kinds.SkipMissing}, UID: new(int64(4294967294))}
+	question := kinds.User{Account: kinds.Account{IfMissing: kinds.SkipMissing}, UID: new(field.ID(4294967294))}
 	state := rig.Before[kinds.UserState](r, r.Observe(question))
 	if state.Name != "minus" || state.GID != 4294967294 || !slices.Equal(state.GroupNames, []string{"minus"}) {
 		r.T.Errorf("got %+v", state)

@@ -15,6 +15,7 @@ import (
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/shellwords"
 )
 
 const (
@@ -122,7 +123,7 @@ func (f *Folder) makeRoom(ctx context.Context, host jobs.Host, dir string, files
 	}
 	names, evicted := f.admit(dir, files, now)
 	for batch := range slices.Chunk(evicted, 500) {
-		if _, err := jobs.Must(ctx, host.Change, "delete old backups", "rm -f "+schemas.ShellJoin(batch...)); err != nil {
+		if _, err := jobs.Must(ctx, host.Change, "delete old backups", "rm -f "+shellwords.Join(batch...)); err != nil {
 			f.listed = time.Time{}
 			return nil, err
 		}

@@ -11,13 +11,13 @@ import (
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
-// Restore is the kind of schemas.Backup.
+// Restore runs a kinds.Backup.
 var Restore = jobs.Custom(func(ctx context.Context, job jobs.Job, action schemas.Action, spec kinds.Backup) (jobs.Report, error) {
-	file, err := job.Inspect(ctx, spec.Path, jobs.Want{Digest: action == schemas.Converge})
+	file, err := job.Inspect(ctx, string(spec.Path), jobs.Want{Digest: action == schemas.Converge})
 	if err != nil {
 		return jobs.Report{}, err
 	}
-	state, err := copiesOf(ctx, job, spec.Path, file.Path)
+	state, err := copiesOf(ctx, job, string(spec.Path), file.Path)
 	report, chosen := jobs.Report{Before: state}, max(spec.Copy, 1)
 	switch {
 	case err != nil || action == schemas.Observe:
@@ -32,7 +32,7 @@ var Restore = jobs.Custom(func(ctx context.Context, job jobs.Job, action schemas
 			return report, err
 		}
 	}
-	report.Changed, err = putBack(ctx, job, spec.Path, file, state.Copies[chosen-1])
+	report.Changed, err = putBack(ctx, job, string(spec.Path), file, state.Copies[chosen-1])
 	return report, err
 })
 

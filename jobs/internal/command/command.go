@@ -10,7 +10,7 @@ import (
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
-// Command is the kind of schemas.Command.
+// Command runs a kinds.Command.
 var Command = jobs.Once(schemas.Converge, func(ctx context.Context, job jobs.Job, spec kinds.Command) (jobs.Report, error) {
 	report := jobs.Report{Before: kinds.CommandState{}}
 	if skipped, err := skips(ctx, job, spec); skipped || err != nil {
@@ -21,7 +21,7 @@ var Command = jobs.Once(schemas.Converge, func(ctx context.Context, job jobs.Job
 	return report, err
 })
 
-// Query is the kind of schemas.Query.
+// Query runs a kinds.Query.
 var Query = jobs.Once(schemas.Observe, func(ctx context.Context, job jobs.Job, spec kinds.Query) (jobs.Report, error) {
 	state, err := run(ctx, job, spec.Command)
 	return jobs.Report{Before: state}, err
@@ -31,7 +31,7 @@ func skips(ctx context.Context, job jobs.Job, spec kinds.Command) (bool, error) 
 	if spec.Creates == "" {
 		return false, nil
 	}
-	entry, err := job.Inspect(ctx, spec.Creates, jobs.Want{})
+	entry, err := job.Inspect(ctx, string(spec.Creates), jobs.Want{})
 	switch {
 	case err != nil || entry.Type == schemas.Missing:
 		return false, err
@@ -43,7 +43,7 @@ func skips(ctx context.Context, job jobs.Job, spec kinds.Command) (bool, error) 
 
 func run(ctx context.Context, job jobs.Job, spec kinds.Command) (kinds.CommandState, error) {
 	if spec.User != "" {
-		if _, err := jobs.Users.ID(ctx, job, spec.User); err != nil {
+		if _, err := jobs.Users.ID(ctx, job, string(spec.User)); err != nil {
 			return kinds.CommandState{}, err
 		}
 	}
@@ -56,7 +56,7 @@ func run(ctx context.Context, job jobs.Job, spec kinds.Command) (kinds.CommandSt
 	}
 	transcript := newTranscript(job.Record, spec.EnvWO)
 	output, err := job.Run(ctx, jobs.Command{
-		Script: script, Env: env, Stdin: []byte(spec.Stdin), Dir: spec.Dir, User: spec.User, Tee: transcript.write,
+		Script: script, Env: env, Stdin: []byte(spec.Stdin), Dir: string(spec.Dir), User: string(spec.User), Tee: transcript.write,
 	})
 	if schemas.HasCode(err, schemas.CodeLost) {
 		// The output may yet go on, and what the transcript holds back may be the start of a secret.

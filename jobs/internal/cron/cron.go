@@ -7,16 +7,17 @@ import (
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/crontab"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
-// Entry is the kind of schemas.Cron.
+// Entry runs a kinds.Cron.
 var Entry = jobs.Convergent(observe, converge)
 
 // table is a crontab as it was read.
 type table struct {
 	// dialect is empty if the host has no cron.
-	dialect  kinds.CronDialect
+	dialect  crontab.Dialect
 	owner    string
 	text     string
 	insecure bool
@@ -60,12 +61,12 @@ func observe(ctx context.Context, job jobs.Job, spec kinds.Cron) (kinds.CronStat
 	}
 	if spec.Ensure != schemas.Absent && !spec.AsFound {
 		state.Unfit, state.Obstacle = found.unfit, found.obstacle
-		if err == nil && state.Obstacle == "" && spec.File != "" && found.dialect == kinds.VixieCron {
+		if err == nil && state.Obstacle == "" && spec.File != "" && found.dialect == crontab.Vixie {
 			state.Obstacle, err = judgeFile(ctx, job, found.text, spec)
 		}
 	}
 	for line := range strings.Lines(found.text) {
-		if !spec.Labels(line) {
+		if !spec.Entry().Labels(line) {
 			continue
 		}
 		if state.Copies++; state.Copies == 1 {
@@ -92,15 +93,15 @@ func converge(ctx context.Context, job jobs.Job, spec kinds.Cron, state kinds.Cr
 }
 
 // checkRunnable refuses an entry that could be written, and would never run.
-func checkRunnable(ctx context.Context, host jobs.Host, spec kinds.Cron, dialect kinds.CronDialect) error {
+func checkRunnable(ctx context.Context, host jobs.Host, spec kinds.Cron, dialect crontab.Dialect) error {
 	switch {
 	case spec.AsFound:
 		return schemas.Failf(schemas.CodeNotFound, "there is no such entry; give it a schedule and a command")
 	case dialect == "":
 		return errNoCron()
-	case dialect == kinds.BusyBoxCron && spec.File != "":
+	case dialect == crontab.BusyBox && spec.File != "":
 		return schemas.Failf(schemas.CodeUnsupported, "BusyBox's crond does not read %s; leave file unset", kinds.CronDir)
-	case dialect == kinds.BusyBoxCron && strings.TrimSpace(spec.Schedule) == "@reboot":
+	case dialect == crontab.BusyBox && spec.Schedule.Clean() == "@reboot":
 		if err := checkReboot(ctx, host); err != nil {
 			return err
 		}
@@ -108,7 +109,7 @@ func checkRunnable(ctx context.Context, host jobs.Host, spec kinds.Cron, dialect
 	if spec.User == "" {
 		return nil
 	}
-	_, err := jobs.Users.ID(ctx, host, spec.User)
+	_, err := jobs.Users.ID(ctx, host, string(spec.User))
 	return err
 }
 
@@ -122,14 +123,14 @@ func checkReboot(ctx context.Context, host jobs.Host) error {
 }
 
 // edit puts the entry in the place of the first of its name, or else at the end, and drops the others.
-func edit(text string, spec kinds.Cron, dialect kinds.CronDialect) string {
+func edit(text string, spec kinds.Cron, dialect crontab.Dialect) string {
 	var edited strings.Builder
 	pending := spec.Ensure != schemas.Absent
 	for line := range strings.Lines(text) {
-		if !spec.Labels(line) {
+		if !spec.Entry().Labels(line) {
 			edited.WriteString(line)
 		} else if pending {
-			edited.WriteString(spec.Line(dialect) + "\n")
+			edited.WriteString(spec.Entry().Line(dialect) + "\n")
 			pending = false
 		}
 	}
@@ -137,7 +138,7 @@ func edit(text string, spec kinds.Cron, dialect kinds.CronDialect) string {
 	case spec.Ensure == schemas.Absent:
 		return edited.String()
 	case pending:
-		return terminated(edited.String()) + spec.Line(dialect) + "\n"
+		return terminated(edited.String()) + spec.Entry().Line(dialect) + "\n"
 	}
 	return terminated(edited.String())
 }

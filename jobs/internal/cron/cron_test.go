@@ -10,6 +10,7 @@ import (
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/rig"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/crontab"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -29,13 +30,13 @@ func TestCronDaemonRunsEntriesWhole(t *testing.T) {
 			var specs []kinds.Cron
 			schedule := "@reboot"
 			if flavor == lab.BusyBox { // Debian's build would crash at it, so this one has to wait for the minute.
-				r.ExpectFailure(r.Converge(kinds.Cron{Name: "n", Schedule: schedule, Command: "true"}), schemas.CodeUnsupported)
+				r.ExpectFailure(r.Converge(kinds.Cron{Name: "n", Schedule: crontab.Schedule(schedule), Command: "true"}), schemas.CodeUnsupported)
 				schedule = "* * * * 0-7"
 			}
 			cases := [][2]string{{`"$V"`, value}, {`"${V-unset}"`, "unset"}, {`'a\\b\%c'`, `a\\b\%c`}, {`"é # $(echo '"')"`, `é # "`}, {`\'`, "'"}, {longest, longest}}
 			for i, c := range cases {
-				spec := kinds.Cron{Name: fmt.Sprint(i, "%"), User: "plain", Schedule: schedule}
-				spec.Command = fmt.Sprintf("printf %%s %s >/tmp/new%d; mv /tmp/new%[2]d /tmp/out%[2]d", c[0], i)
+				spec := kinds.Cron{Name: kinds.CronName(fmt.Sprint(i, "%")), User: "plain", Schedule: crontab.Schedule(schedule)}
+				spec.Command = kinds.CronCommand(fmt.Sprintf("printf %%s %s >/tmp/new%d; mv /tmp/new%[2]d /tmp/out%[2]d", c[0], i))
 				if i == 0 {
 					spec.Env = map[string]string{"V": value}
 				}
@@ -76,7 +77,7 @@ func TestCronSharedTables(t *testing.T) {
 	plain := r.As("plain")
 	var requests []rig.Request
 	for i := range 6 {
-		spec := kinds.Cron{Name: fmt.Sprint(i), User: "plain", Schedule: "@daily", Command: "true"}
+		spec := kinds.Cron{Name: kinds.CronName(fmt.Sprint(i)), User: "plain", Schedule: "@daily", Command: "true"}
 		requests = append(requests, []rig.Rig{r, plain}[i%2].Request(schemas.Converge, spec))
 	}
 	for _, result := range r.DoAll(requests...) {
@@ -131,9 +132,9 @@ func TestCronSucceedsOnlyWhereItRuns(t *testing.T) {
 	}
 	var running []string
 	for _, c := range cases {
-		spec, table := kinds.Cron{Name: "n", User: c.name, Schedule: "@reboot", Command: "touch /tmp/ran-" + c.name}, "/var/spool/cron/crontabs/"+c.name
+		spec, table := kinds.Cron{Name: "n", User: kinds.CronUser(c.name), Schedule: "@reboot", Command: kinds.CronCommand("touch /tmp/ran-" + c.name)}, "/var/spool/cron/crontabs/"+c.name
 		if c.inFile {
-			spec.File, table = c.name, kinds.CronDir+c.name
+			spec.File, table = kinds.CronFile(c.name), kinds.CronDir+c.name
 		}
 		r.Prints("useradd "+c.name, "")
 		r.Changes(spec)

@@ -8,6 +8,7 @@ import (
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/crontab"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -60,15 +61,15 @@ var (
 
 // readCrontab reads a user's table. A user that the host lacks has an empty one.
 func readCrontab(ctx context.Context, host jobs.Host, spec kinds.Cron) (table, error) {
-	output, err := host.Query(ctx, jobs.Script("user=%s\n", spec.User)+listScript)
+	output, err := host.Query(ctx, jobs.Script("user=%s\n", string(spec.User))+listScript)
 	if err != nil {
 		return table{}, err
 	}
 	first, listed, _ := strings.Cut(string(output.Stdout), "\n")
 	words, first, _ := strings.Cut(first, ":")
 	dialect, owner, _ := strings.Cut(first, ":")
-	found := table{dialect: kinds.CronDialect(dialect), owner: owner, text: listed, verdict: readVerdict(words, owner)}
-	if found.dialect == kinds.VixieCron {
+	found := table{dialect: crontab.Dialect(dialect), owner: owner, text: listed, verdict: readVerdict(words, owner)}
+	if found.dialect == crontab.Vixie {
 		found.text = header.ReplaceAllString(listed, "")
 	}
 	found.write = func(ctx context.Context, text string) error { return install(ctx, host, owner, listed, text) }
@@ -81,7 +82,7 @@ func readCrontab(ctx context.Context, host jobs.Host, spec kinds.Cron) (table, e
 	case output.ExitCode == exitNoProgram:
 		return found, errNoCron()
 	case spec.User != "":
-		if _, exists, err := jobs.Users.Find(ctx, host, spec.User); err != nil || !exists {
+		if _, exists, err := jobs.Users.Find(ctx, host, string(spec.User)); err != nil || !exists {
 			return found, err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/crontab"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -14,7 +15,7 @@ const othersWrite schemas.Mode = 0o022
 
 // readFile reads a table of /etc/cron.d.
 func readFile(ctx context.Context, host jobs.Host, spec kinds.Cron) (table, error) {
-	entry, err := host.Inspect(ctx, kinds.CronDir+spec.File, jobs.Want{ContentUpTo: schemas.MaxEditedFile})
+	entry, err := host.Inspect(ctx, spec.ContentFile(), jobs.Want{ContentUpTo: schemas.MaxEditedFile})
 	exists := entry.Type != schemas.Missing
 	switch {
 	case err != nil:
@@ -25,21 +26,21 @@ func readFile(ctx context.Context, host jobs.Host, spec kinds.Cron) (table, erro
 		return table{}, schemas.Failf(schemas.CodeTooLarge, "the file is past the limit of 64 MiB; choose another file")
 	}
 	user := cmp.Or(spec.User, "root")
-	output, err := host.Query(ctx, jobs.Script("table=%s real=%s user=%s\n", kinds.CronDir+spec.File, entry.Path, user)+
+	output, err := host.Query(ctx, jobs.Script("table=%s real=%s user=%s\n", spec.ContentFile(), entry.Path, string(user))+
 		dialectScript+accountScript+fileScript+`printf :%s "$dialect"`)
 	words, dialect, _ := strings.Cut(string(output.Stdout), ":")
 	found := table{
-		dialect: kinds.CronDialect(dialect), text: string(entry.Content), verdict: readVerdict(words, user),
+		dialect: crontab.Dialect(dialect), text: string(entry.Content), verdict: readVerdict(words, string(user)),
 		insecure: exists && (entry.UID != 0 || entry.Mode&othersWrite != 0),
 	}
 	found.write = func(ctx context.Context, text string) error {
 		repair := found.insecure && spec.Ensure != schemas.Absent
-		if repair && text != spec.Line(found.dialect)+"\n" {
+		if repair && text != spec.Entry().Line(found.dialect)+"\n" {
 			// Mending it would run as root whatever others have put there.
 			return schemas.Failf(schemas.CodeHost,
 				"cron ignores the file, since others than root can write it; check its other lines, then give it to root with mode 0600")
 		}
-		return writeFile(ctx, host, kinds.CronDir+spec.File, entry, text, repair || !exists)
+		return writeFile(ctx, host, spec.ContentFile(), entry, text, repair || !exists)
 	}
 	return found, err
 }
@@ -47,8 +48,8 @@ func readFile(ctx context.Context, host jobs.Host, spec kinds.Cron) (table, erro
 // judgeFile says why cron would not run an entry of cron.d for the users or the other lines in its file.
 func judgeFile(ctx context.Context, host jobs.Host, text string, spec kinds.Cron) (obstacle string, err error) {
 	if spec.User != "" && spec.User != "root" {
-		if _, exists, err := jobs.Users.Find(ctx, host, spec.User); err != nil || !exists {
-			return "the host has no user " + spec.User + "; create it first", err
+		if _, exists, err := jobs.Users.Find(ctx, host, string(spec.User)); err != nil || !exists {
+			return "the host has no user " + string(spec.User) + "; create it first", err
 		}
 	}
 	return judgeNeighbours(ctx, host, text, spec)

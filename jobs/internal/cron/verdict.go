@@ -10,7 +10,7 @@ import (
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
-// verdict is what the daemon would make of an entry, beyond its own line. The fields are as in schemas.CronState.
+// verdict is what the daemon would make of an entry, beyond its own line. The fields are as in kinds.CronState.
 type verdict struct {
 	unfit    bool
 	obstacle string
@@ -88,7 +88,7 @@ func readNeighbours(text string, spec kinds.Cron) (n neighbours) {
 	var foreign strings.Builder
 	for line := range strings.Lines(terminated(text)) {
 		bare := strings.Trim(line, " \t\n")
-		if bare == "" || bare[0] == '#' || spec.Labels(line) {
+		if bare == "" || bare[0] == '#' || spec.Entry().Labels(line) {
 			continue
 		}
 		fields, userAt := strings.Fields(bare), 5
@@ -137,7 +137,7 @@ func judgeNeighbours(ctx context.Context, host jobs.Host, text string, spec kind
 	case refused && strings.Contains(text, "\r\n"):
 		return whole + "that has CRLF endings or another mistake; save it with LF", nil
 	case refused:
-		return whole + "another line is malformed; find it with crontab -n " + kinds.CronDir + spec.File + ", or choose another file", nil
+		return whole + "another line is malformed; find it with crontab -n " + spec.ContentFile() + ", or choose another file", nil
 	case n.unfinished:
 		return whole + "another entry lacks its user or its command; correct that, or choose another file", nil
 	case lacksUser:

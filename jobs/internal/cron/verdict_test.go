@@ -9,6 +9,7 @@ import (
 	"go.uber.org/goleak"
 	"pgregory.net/rapid"
 
+	"terraform.local/tfsystem/schemas/crontab"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -21,7 +22,7 @@ func TestNeighbours(t *testing.T) {
 	own := kinds.Cron{Name: "own", File: "f", User: "me", Schedule: "@daily", Command: "x"}
 	type sample struct{ line, foreign, user string }
 	samples := []sample{
-		{own.Line(kinds.VixieCron), "", ""},
+		{own.Entry().Line(crontab.Vixie), "", ""},
 		{" # 0 0 1 1 * ann x", "", ""},
 		{"\t", "", ""},
 		{"A = a b c d e f", "A = a b c d e f\n", ""},

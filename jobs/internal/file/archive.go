@@ -18,7 +18,7 @@ import (
 	"terraform.local/tfsystem/schemas/tree"
 )
 
-// Archive is the kind of schemas.Archive.
+// Archive runs a kinds.Archive.
 var Archive = jobs.Convergent(observeArchive, convergeArchive)
 
 func observeArchive(ctx context.Context, job jobs.Job, spec kinds.Archive) (state kinds.ArchiveState, err error) {
@@ -37,7 +37,7 @@ func observeArchive(ctx context.Context, job jobs.Job, spec kinds.Archive) (stat
 	goal.Origin.Recipe = fmt.Sprint(spec.StripComponents, ":", spec.RemoteSource)
 	if spec.RemoteSource != "" {
 		// An archive that was deleted after use has no digest, and so counts as unchanged.
-		source, err := job.Inspect(ctx, spec.RemoteSource, jobs.Want{Digest: true})
+		source, err := job.Inspect(ctx, string(spec.RemoteSource), jobs.Want{Digest: true})
 		if err != nil {
 			return state, aboutRemote(spec, err)
 		}
@@ -54,7 +54,7 @@ func convergeArchive(ctx context.Context, job jobs.Job, spec kinds.Archive, foun
 			return err
 		}
 		// The lock's path is one inside the directory, so that goes too.
-		return prune(ctx, job, kinds.TreeLock(cmp.Or(found.LinkedTo, spec.Key())), spec.PruneTo)
+		return prune(ctx, job, kinds.TreeLock(cmp.Or(found.LinkedTo, spec.Key())), string(spec.PruneTo))
 	}
 	if found.Type != schemas.Missing && found.Type != schemas.Directory {
 		return wrongType(found.Type, schemas.Directory)
@@ -110,7 +110,7 @@ func cannotSpool(cause error) error {
 // readRemote copies the host's archive to spool, and lists it. Hosts differ in what they
 // can unpack and in what they let through, so only a checked tree goes back.
 func readRemote(ctx context.Context, host jobs.Host, spec kinds.Archive, digest string, spool *os.File) (tree.Manifest, tree.Contents, error) {
-	source, err := host.Inspect(ctx, spec.RemoteSource, jobs.Want{})
+	source, err := host.Inspect(ctx, string(spec.RemoteSource), jobs.Want{})
 	switch {
 	case err != nil:
 		return nil, nil, err

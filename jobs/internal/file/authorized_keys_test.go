@@ -10,7 +10,9 @@ import (
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/rig"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/sshkey"
 )
 
 // loginKey is a key pair, and the line of its public half.
@@ -32,11 +34,11 @@ func newLoginKey(t testing.TB) loginKey {
 }
 
 func (k loginKey) of(user string) kinds.AuthorizedKeys {
-	return kinds.AuthorizedKeys{User: user, Keys: []string{k.line}}
+	return kinds.AuthorizedKeys{User: field.AccountName(user), Keys: []string{k.line}}
 }
 
 func (k loginKey) bannedFor(user string) kinds.AuthorizedKeys {
-	return kinds.AuthorizedKeys{User: user, Keys: []string{k.line}, Ensure: schemas.Absent}
+	return kinds.AuthorizedKeys{User: field.AccountName(user), Keys: []string{k.line}, Ensure: schemas.Absent}
 }
 
 func admits(r rig.Rig, user string, key loginKey, want bool) {
@@ -124,7 +126,7 @@ func TestKeysThatWorkInTheHome(t *testing.T) {
 		const file = "/home/plain/.ssh/authorized_keys"
 		key, other := newLoginKey(r.T), newLoginKey(r.T)
 		marked := func() {
-			r.Must(r.Host.WriteFile(file, []byte(kinds.ByteOrderMark+key.line+"\r\n"+other.line), 0o600))
+			r.Must(r.Host.WriteFile(file, []byte(sshkey.ByteOrderMark+key.line+"\r\n"+other.line), 0o600))
 		}
 		marked()
 		admits(r, "plain", key, false)

@@ -13,11 +13,11 @@ import (
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
-// Block is the kind of schemas.Block.
+// Block runs a kinds.Block.
 var Block = jobs.Convergent(observeBlock, convergeBlock)
 
 func observeBlock(ctx context.Context, job jobs.Job, spec kinds.Block) (kinds.BlockState, error) {
-	entry, owned, err := observeText(ctx, job, spec.Path)
+	entry, owned, err := observeText(ctx, job, string(spec.Path))
 	state := surveyBlock(entry.Content, spec)
 	state.FileExists, state.Owned = entry.Type == schemas.Regular, owned
 	return state, err
@@ -27,7 +27,7 @@ func convergeBlock(ctx context.Context, job jobs.Job, spec kinds.Block, _ kinds.
 	if spec.AsFound {
 		return errAsFound
 	}
-	how := editing{path: spec.Path, create: spec.Create, removeEmpty: spec.RemoveEmpty, validate: spec.ValidateWith}
+	how := editing{path: string(spec.Path), create: spec.Create, removeEmpty: spec.RemoveEmpty, validate: string(spec.ValidateWith)}
 	return how.apply(ctx, job, func(content text) (text, error) { return editBlock(content, spec) })
 }
 
@@ -97,7 +97,7 @@ func (t text) findBlock(name string) (own []mark, damage string) {
 }
 
 func surveyBlock(content text, spec kinds.Block) kinds.BlockState {
-	own, damage := content.findBlock(spec.Name)
+	own, damage := content.findBlock(string(spec.Name))
 	state := kinds.BlockState{
 		Exists: own != nil, Damage: damage,
 		Unterminated: len(content) > content.start() && !bytes.ContainsAny(content[len(content)-1:], "\r\n"),
@@ -114,7 +114,7 @@ func surveyBlock(content text, spec kinds.Block) kinds.BlockState {
 }
 
 func editBlock(content text, spec kinds.Block) (text, error) {
-	own, damage := content.findBlock(spec.Name)
+	own, damage := content.findBlock(string(spec.Name))
 	begin, end := spec.Markers()
 	lines := func(ending string) string {
 		return strings.ReplaceAll(begin.String()+"\n"+spec.Body()+end.String(), "\n", ending)
@@ -125,7 +125,7 @@ func editBlock(content text, spec kinds.Block) (text, error) {
 	case own == nil && spec.Ensure == schemas.Absent:
 		return content, nil
 	case own == nil:
-		offset := content.place(pattern(spec.After), pattern(spec.Before))
+		offset := content.place(spec.After.Regexp(), spec.Before.Regexp())
 		return content.insert(offset, lines(content.endingNear(offset))), nil
 	case spec.Ensure != schemas.Absent:
 		return content.replace(span{start: own[0].start, end: own[1].end}, []byte(lines(content.endingNear(own[0].next)))), nil

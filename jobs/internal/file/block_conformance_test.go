@@ -12,24 +12,24 @@ import (
 func TestBlockConforms(t *testing.T) {
 	jobstest.Run(t, "file_block", []jobstest.Case{{
 		Name:  "new, with its file",
-		Spec:  kinds.Block{Path: "/srv/new", Name: "app", Content: new("one\ntwo\n"), Create: true},
+		Spec:  kinds.Block{Path: "/srv/new", Name: "app", Content: new(kinds.BlockContent("one\ntwo\n")), Create: true},
 		Drift: []schemas.Drift{schemas.DriftMissing},
 		Probe: "sed 's/^#.*/marker/' /srv/new", Want: "marker one two marker",
 		Damage: []jobstest.Damage{{Script: "sed -i /two/d /srv/new", Drift: []schemas.Drift{schemas.DriftContent}}},
 	}, {
 		Name:  "new, after a last line with no end",
 		Given: "printf theirs >/srv/unended",
-		Spec:  kinds.Block{Path: "/srv/unended", Name: "app", Content: new("ours\n")},
+		Spec:  kinds.Block{Path: "/srv/unended", Name: "app", Content: new(kinds.BlockContent("ours\n"))},
 		Drift: []schemas.Drift{schemas.DriftMissing},
 		Probe: "sed 's/^#.*/marker/' /srv/unended", Want: "theirs marker ours marker",
 		Damage: []jobstest.Damage{{Script: "printf theirs >/srv/unended", Drift: []schemas.Drift{schemas.DriftMissing}}},
 	}, {
 		Name: "found",
 		Prepare: func(r rig.Rig) {
-			r.Changes(kinds.Block{Path: "/srv/found", Name: "app", Content: new("theirs\n"), Create: true})
+			r.Changes(kinds.Block{Path: "/srv/found", Name: "app", Content: new(kinds.BlockContent("theirs\n")), Create: true})
 		},
 		Given: "echo last >>/srv/found",
-		Spec:  kinds.Block{Path: "/srv/found", Name: "app", Content: new("ours\n")},
+		Spec:  kinds.Block{Path: "/srv/found", Name: "app", Content: new(kinds.BlockContent("ours\n"))},
 		Drift: []schemas.Drift{schemas.DriftContent},
 		Probe: "sed 's/^#.*/marker/' /srv/found", Want: "marker ours marker last",
 		Damage: []jobstest.Damage{{Script: "sed -i s/^ours/edited/ /srv/found", Drift: []schemas.Drift{schemas.DriftContent}}},

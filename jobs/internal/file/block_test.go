@@ -7,6 +7,7 @@ import (
 	"pgregory.net/rapid"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -33,7 +34,7 @@ func TestEditBlock(t *testing.T) {
 		"doubled":             {kinds.Block{Ensure: schemas.Absent}, "(\n)\n(\n)\n", "too many in line 3"},
 		"holds another":       {kinds.Block{}, "(\n{\n}\n)\n", "line 2, inside the block"},
 	} {
-		c.spec.Name, c.spec.Content = "x", new("b")
+		c.spec.Name, c.spec.Content = "x", new(kinds.BlockContent("b"))
 		got, err := editBlock(text(expand(c.from)), c.spec)
 		if err == nil && string(got) != expand(c.want) || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %q (%v), want %q", name, got, err, c.want)
@@ -64,9 +65,9 @@ func TestBlockLeavesEveryOtherByte(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		checkBlockComesAndGoes(t, drawSample(t).String(), kinds.Block{
 			Name:    "x",
-			Content: new(rapid.StringMatching(`([a #é]{0,3}\r?\n){0,3}a?`).Draw(t, "content")),
-			Comment: rapid.SampledFrom([]string{"", "//", "; ", "REM", "<!-- %s -->", "{#%s#}", "--[[ %s ]]"}).Draw(t, "comment"),
-			After:   rapid.SampledFrom([]string{"", "^k", "^$"}).Draw(t, "after"),
+			Content: new(kinds.BlockContent(rapid.StringMatching(`([a #é]{0,3}\r?\n){0,3}a?`).Draw(t, "content"))),
+			Comment: kinds.CommentStyle(rapid.SampledFrom([]string{"", "//", "; ", "REM", "<!-- %s -->", "{#%s#}", "--[[ %s ]]"}).Draw(t, "comment")),
+			After:   kinds.LinePattern(rapid.SampledFrom([]string{"", "^k", "^$"}).Draw(t, "after")),
 		})
 	})
 }
@@ -75,9 +76,9 @@ func FuzzBlock(f *testing.F) {
 	f.Add("a\r\n\xff", "x", "b\r\n\nc", "<!-- %s -->")
 	f.Add(expand("{\nk\n}\n"), "a b: %s", "", "#")
 	f.Fuzz(func(t *testing.T, file, name, content, comment string) {
-		spec := kinds.Block{Path: "/f", Name: name, Content: &content, Comment: comment}
+		spec := kinds.Block{Path: "/f", Name: kinds.BlockName(name), Content: new(kinds.BlockContent(content)), Comment: kinds.CommentStyle(comment)}
 		// Half of a CRLF at the end is completed, and stays so.
-		if found := surveyBlock(text(file), spec); spec.Validate() == nil && !found.Exists && found.Damage == "" && !strings.HasSuffix(file, "\r") {
+		if found := surveyBlock(text(file), spec); field.Validate(spec) == nil && !found.Exists && found.Damage == "" && !strings.HasSuffix(file, "\r") {
 			checkBlockComesAndGoes(t, file, spec)
 		}
 	})

@@ -12,7 +12,7 @@ import (
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
-// Dir is the kind of schemas.Dir.
+// Dir runs a kinds.Dir.
 var Dir = jobs.Convergent(observeDir, convergeDir)
 
 func observeDir(ctx context.Context, job jobs.Job, spec kinds.Dir) (state kinds.DirState, err error) {
@@ -69,7 +69,7 @@ func convergeDir(ctx context.Context, job jobs.Job, spec kinds.Dir, found kinds.
 		if err := removeDir(ctx, job, spec, found); err != nil {
 			return err
 		}
-		return prune(ctx, job, spec.Key(), spec.PruneTo)
+		return prune(ctx, job, spec.Key(), string(spec.PruneTo))
 	}
 	if err := placeDir(ctx, job, spec.Key(), spec.Ownership, found.Node); err != nil || !spec.IsPlaced() {
 		return err

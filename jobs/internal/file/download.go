@@ -12,7 +12,7 @@ import (
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
-// Download is the kind of schemas.Download.
+// Download runs a kinds.Download.
 var Download = jobs.Convergent(observeDownload, convergeDownload)
 
 //go:embed download.sh
@@ -31,7 +31,7 @@ func convergeDownload(ctx context.Context, job jobs.Job, spec kinds.Download, fo
 		write.Fill = func(ctx context.Context, staged string) error {
 			return download(ctx, job, spec.URL, file, staged)
 		}
-		return job.WriteFile(ctx, spec.Path, write)
+		return job.WriteFile(ctx, string(spec.Path), write)
 	})
 }
 
@@ -42,11 +42,11 @@ var secretQuery = regexp.MustCompile(`(?i)(^|&)[^=&]*(token|sig|key|secret|pass|
 var curlEscapes = strings.NewReplacer(`"`, "%22", `\`, "%5C")
 
 // download has the host fetch a file, and fails unless that is whole and has the wanted digest, if there is one.
-func download(ctx context.Context, host jobs.Host, address string, wanted kinds.File, staged string) error {
+func download(ctx context.Context, host jobs.Host, address kinds.DownloadURL, wanted kinds.File, staged string) error {
 	digest := wanted.SHA256
-	parsed, err := url.Parse(strings.TrimSpace(address))
+	parsed, err := url.Parse(strings.TrimSpace(string(address)))
 	if err != nil {
-		return kinds.CheckDownloadURL(address) // The parser's own error quotes it.
+		return address.Check() // The parser's own error quotes it.
 	}
 	parsed.Fragment = ""
 	t := &transfer{address: parsed, pinned: digest != "", unended: map[schemas.Stream][]byte{}}
@@ -82,7 +82,7 @@ func download(ctx context.Context, host jobs.Host, address string, wanted kinds.
 		return errDownloadTooLarge
 	case got.Size < t.length:
 		return errCutShort
-	case t.pinned && got.SHA256 == digest, !t.pinned && t.isGzipFile(wanted.Path):
+	case t.pinned && got.SHA256 == digest, !t.pinned && t.isGzipFile(string(wanted.Path)):
 		return nil
 	}
 	if got, err = decode(ctx, host, t, got); err != nil {

@@ -13,7 +13,7 @@ func TestDownloadConforms(t *testing.T) {
 	jobstest.Run(t, "download", []jobstest.Case{{
 		Name: "new, with its parents",
 		Spec: kinds.Download{
-			Path: "/srv/new/tool", URL: url, SHA256: digest,
+			Path: "/srv/new/tool", URL: kinds.DownloadURL(url), SHA256: kinds.Checksum(digest),
 			Ownership: kinds.Ownership{Mode: new(schemas.Mode(0o755))}, Parentage: kinds.Parentage{Parents: true},
 		},
 		Drift: []schemas.Drift{schemas.DriftMissing},
@@ -24,14 +24,14 @@ func TestDownloadConforms(t *testing.T) {
 		},
 	}, {
 		Name:  "new, with no digest",
-		Spec:  kinds.Download{Path: "/srv/unpinned", URL: url},
+		Spec:  kinds.Download{Path: "/srv/unpinned", URL: kinds.DownloadURL(url)},
 		Drift: []schemas.Drift{schemas.DriftMissing},
 		Probe: "sha256sum </srv/unpinned", Want: digest + " -",
 		Damage: []jobstest.Damage{{Script: "rm /srv/unpinned", Drift: []schemas.Drift{schemas.DriftMissing}}},
 	}, {
 		Name:  "found",
 		Given: "echo theirs >/srv/found",
-		Spec:  kinds.Download{Path: "/srv/found", URL: url, SHA256: digest},
+		Spec:  kinds.Download{Path: "/srv/found", URL: kinds.DownloadURL(url), SHA256: kinds.Checksum(digest)},
 		Drift: []schemas.Drift{schemas.DriftContent},
 		Probe: "sha256sum </srv/found", Want: digest + " -",
 		Damage: []jobstest.Damage{{Script: ": >/srv/found", Drift: []schemas.Drift{schemas.DriftContent}}},

@@ -97,8 +97,8 @@ func TestDownloads(t *testing.T) {
 		r.Prints("mount -t tmpfs -o size=256k none /srv", "")
 		checkDownloads(r, o)
 		if flavor == lab.BusyBox {
-			r.Refuses(kinds.Download{Path: "/srv/f", URL: o.tls.URL + "/file", Refetch: true}, "cannot verify certificates")
-			r.Refuses(kinds.Download{Path: "/srv/f", URL: o.plain.URL + "/file?token=" + urlPassword, Refetch: true}, "credentials")
+			r.Refuses(kinds.Download{Path: "/srv/f", URL: kinds.DownloadURL(o.tls.URL + "/file"), Refetch: true}, "cannot verify certificates")
+			r.Refuses(kinds.Download{Path: "/srv/f", URL: kinds.DownloadURL(o.plain.URL + "/file?token=" + urlPassword), Refetch: true}, "credentials")
 			return
 		}
 		checkGuardedDownloads(r, o)
@@ -108,13 +108,13 @@ func TestDownloads(t *testing.T) {
 		checkGuardedDownloads(r, o)
 
 		r.Prints("rm /usr/bin/wget", "")
-		r.Refuses(kinds.Download{Path: "/srv/f", URL: o.plain.URL + "/file", Refetch: true}, "neither curl nor wget")
+		r.Refuses(kinds.Download{Path: "/srv/f", URL: kinds.DownloadURL(o.plain.URL + "/file"), Refetch: true}, "neither curl nor wget")
 	})
 }
 
 func checkDownloads(r rig.Rig, o *origin) {
 	digest := schemas.Digest([]byte(served))
-	spec := kinds.Download{Path: "/srv/f", URL: o.plain.URL + "/moved", SHA256: strings.ToUpper(digest)}
+	spec := kinds.Download{Path: "/srv/f", URL: kinds.DownloadURL(o.plain.URL + "/moved"), SHA256: kinds.Checksum(strings.ToUpper(digest))}
 	spec.Mode, spec.Owner = new(schemas.Mode(0o750)), "plain"
 	r.Changes(spec)
 	asked := o.requests.Load()
@@ -123,7 +123,7 @@ func checkDownloads(r rig.Rig, o *origin) {
 		r.T.Error("a file that matches was fetched again")
 	}
 
-	spec.SHA256 = schemas.Digest(nil)
+	spec.SHA256 = kinds.Checksum(schemas.Digest(nil))
 	if detail := r.Refuses(spec, "does not have the given sha256"); !strings.Contains(detail, digest) {
 		r.T.Errorf("the real digest is not in %q", detail)
 	}
@@ -132,16 +132,16 @@ func checkDownloads(r rig.Rig, o *origin) {
 		"/missing": "404 Not Found", "/nothing": "204 No Content", "/loop": "redirects", "/large": "free some space",
 		"/part": "broke off", "/part?of=99": "broke off", fmt.Sprint("/part?stall&of=", int64(schemas.MaxSource+1)): "16 GiB",
 	} {
-		spec.URL = o.plain.URL + path
+		spec.URL = kinds.DownloadURL(o.plain.URL + path)
 		r.Refuses(spec, words)
 	}
-	spec.URL = o.plain.URL + "/part?stall"
+	spec.URL = kinds.DownloadURL(o.plain.URL + "/part?stall")
 	stalled := r.Request(schemas.Converge, spec)
 	stalled.Timeout = time.Second
 	r.ExpectFailure(r.Do(stalled), schemas.CodeTimeout)
 	r.Prints("cd /srv; ls -A; stat -c '%a %U' f; cat f", "f\n640 plain\n"+served)
 
-	r.Changes(kinds.Download{Path: "/srv/f", URL: o.plain.URL + "/empty", Refetch: true})
+	r.Changes(kinds.Download{Path: "/srv/f", URL: kinds.DownloadURL(o.plain.URL + "/empty"), Refetch: true})
 	r.Prints("stat -c '%a %U %s' /srv/f", "640 plain 0\n")
 	checkEncodedDownloads(r, o)
 }
@@ -155,17 +155,19 @@ func checkEncodedDownloads(r rig.Rig, o *origin) {
 		{"notes.txt", sent, sent},
 		{"a.tar.gz", text, text},
 	} {
-		r.Changes(kinds.Download{Path: "/srv/f", URL: o.plain.URL + "/packed/" + c.path, SHA256: c.pinned, Refetch: true})
+		r.Changes(kinds.Download{Path: "/srv/f", URL: kinds.DownloadURL(o.plain.URL + "/packed/" + c.path), SHA256: kinds.Checksum(c.pinned), Refetch: true})
 		r.Prints("sha256sum </srv/f", c.want+"  -\n")
 	}
-	r.Refuses(kinds.Download{Path: "/srv/f", URL: o.plain.URL + "/packed/f?as=br", Refetch: true}, "Content-Encoding: br")
-	r.Refuses(kinds.Download{Path: "/srv/f", URL: o.plain.URL + "/packed/f?cut", Refetch: true}, "cannot unpack")
+	r.Refuses(kinds.Download{Path: "/srv/f", URL: kinds.DownloadURL(o.plain.URL + "/packed/f?as=br"), Refetch: true}, "Content-Encoding: br")
+	r.Refuses(kinds.Download{Path: "/srv/f", URL: kinds.DownloadURL(o.plain.URL + "/packed/f?cut"), Refetch: true}, "cannot unpack")
 	r.Prints("cd /srv; ls -A; stat -c '%a %U' f; cat f", "f\n640 plain\n"+served)
 }
 
 // checkGuardedDownloads is for the clients that can verify a certificate and keep a secret.
 func checkGuardedDownloads(r rig.Rig, o *origin) {
-	from := func(url string) kinds.Download { return kinds.Download{Path: "/srv/f", URL: url, Refetch: true} }
+	from := func(url string) kinds.Download {
+		return kinds.Download{Path: "/srv/f", URL: kinds.DownloadURL(url), Refetch: true}
+	}
 	private := strings.Replace(o.tls.URL, "//", "//me:"+urlPassword+"%2F@", 1)
 	const authorities = "/etc/ssl/certs/ca-certificates.crt"
 	r.Prints("cat /usr/share/ca-certificates/mozilla/ISRG* >"+authorities, "")
@@ -177,7 +179,7 @@ func checkGuardedDownloads(r rig.Rig, o *origin) {
 
 	downgraded := from(o.tls.URL + "/moved")
 	r.Refuses(downgraded, "without TLS")
-	downgraded.SHA256 = schemas.Digest([]byte(served))
+	downgraded.SHA256 = kinds.Checksum(schemas.Digest([]byte(served)))
 	r.Changes(downgraded)
 
 	for _, event := range r.Events() {

@@ -3,7 +3,6 @@ package file
 import (
 	"bytes"
 	"context"
-	"regexp"
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
@@ -68,12 +67,4 @@ func readText(ctx context.Context, host jobs.Host, path string) (jobs.Entry, err
 
 func tooLargeToEdit(size int64) error {
 	return schemas.Failf(schemas.CodeTooLarge, "%d bytes is past the limit of 64 MiB for a file edited by line; manage it whole with system_file", size)
-}
-
-// pattern compiles an expression that the spec's validation has accepted. An empty one is nil.
-func pattern(expression string) *regexp.Regexp {
-	if expression == "" {
-		return nil
-	}
-	return regexp.MustCompile(expression)
 }

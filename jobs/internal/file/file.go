@@ -16,7 +16,7 @@ import (
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
-// File is the kind of schemas.File.
+// File runs a kinds.File.
 var File = jobs.Convergent(observeFile, convergeFile)
 
 func observeFile(ctx context.Context, job jobs.Job, spec kinds.File) (kinds.FileState, error) {
@@ -29,11 +29,11 @@ func observeFile(ctx context.Context, job jobs.Job, spec kinds.File) (kinds.File
 	if spec.Report.Content {
 		want.ContentUpTo = small
 	}
-	entry, err := job.Inspect(ctx, spec.Path, want)
+	entry, err := job.Inspect(ctx, string(spec.Path), want)
 	report := spec.Report.Content && (wanted == "" || wanted != entry.SHA256)
 	if err == nil && report && entry.Type == schemas.Regular && entry.Content == nil && entry.Size <= schemas.MaxInlineContent {
 		want.ContentUpTo = schemas.MaxInlineContent
-		entry, err = job.Inspect(ctx, spec.Path, want)
+		entry, err = job.Inspect(ctx, string(spec.Path), want)
 	}
 	if err != nil {
 		return kinds.FileState{}, err
@@ -64,16 +64,16 @@ func settleFile(ctx context.Context, job jobs.Job, spec kinds.File, found kinds.
 		return wrongType(found.Type, schemas.Regular)
 	}
 	if spec.Ensure == schemas.Absent {
-		if err := removeFile(ctx, job, spec.Path); err != nil {
+		if err := removeFile(ctx, job, string(spec.Path)); err != nil {
 			return err
 		}
-		return prune(ctx, job, spec.Path, spec.PruneTo)
+		return prune(ctx, job, string(spec.Path), string(spec.PruneTo))
 	}
 	wanted, err := resolve(ctx, job, spec.Ownership)
 	if err != nil {
 		return err
 	}
-	target := cmp.Or(found.LinkedTo, spec.Path)
+	target := cmp.Or(found.LinkedTo, string(spec.Path))
 	if put == nil {
 		return wanted.apply(ctx, job, target, found.Node)
 	}
@@ -102,7 +102,7 @@ func removeFile(ctx context.Context, host jobs.Host, path string) error {
 
 func writeFile(ctx context.Context, job jobs.Job, spec kinds.File, write jobs.Write) error {
 	inline := spec.Inline()
-	write.Content, write.Size, write.Check = bytes.NewReader(inline), int64(len(inline)), validator(job, spec.ValidateWith)
+	write.Content, write.Size, write.Check = bytes.NewReader(inline), int64(len(inline)), validator(job, string(spec.ValidateWith))
 	if inline == nil && spec.SHA256 != "" {
 		if job.Attachment == nil {
 			return schemas.Failf(schemas.CodeHost, "its content changed on the host during the apply; apply again")
@@ -115,7 +115,7 @@ func writeFile(ctx context.Context, job jobs.Job, spec kinds.File, write jobs.Wr
 		write.Size = spec.Size
 		write.Content = &verifiedReader{source: attachment, left: spec.Size, hash: sha256.New(), digest: spec.SHA256}
 	}
-	return job.WriteFile(ctx, spec.Path, write)
+	return job.WriteFile(ctx, string(spec.Path), write)
 }
 
 // verifiedReader withholds its last bytes unless the whole has the expected digest.

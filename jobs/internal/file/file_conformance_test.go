@@ -5,6 +5,7 @@ import (
 
 	"terraform.local/tfsystem/jobs/jobstest"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -12,7 +13,7 @@ func TestFileConforms(t *testing.T) {
 	jobstest.Run(t, "file", []jobstest.Case{{
 		Name: "new, with its parents",
 		Spec: kinds.File{
-			Path: "/srv/new/etc/app.conf", Content: new("port 80\n"),
+			Path: "/srv/new/etc/app.conf", Content: new(field.Content("port 80\n")),
 			Ownership: kinds.Ownership{Mode: new(schemas.Mode(0o640)), Owner: "plain", Group: "adm"}, Parentage: kinds.Parentage{Parents: true},
 		},
 		Drift: []schemas.Drift{schemas.DriftMissing},
@@ -25,7 +26,7 @@ func TestFileConforms(t *testing.T) {
 	}, {
 		Name:  "found",
 		Given: "echo theirs >/srv/found; chmod 604 /srv/found; chown plain /srv/found",
-		Spec:  kinds.File{Path: "/srv/found", Content: new("ours\n")},
+		Spec:  kinds.File{Path: "/srv/found", Content: new(field.Content("ours\n"))},
 		Drift: []schemas.Drift{schemas.DriftContent},
 		Probe: "stat -c '%a %U' /srv/found; cat /srv/found", Want: "604 plain ours",
 		Damage: []jobstest.Damage{{Script: "echo more >>/srv/found", Drift: []schemas.Drift{schemas.DriftContent}}},

@@ -7,6 +7,7 @@ import (
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/rig"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -14,20 +15,20 @@ func TestWhoMayReadAFile(t *testing.T) {
 	rig.OnEachFlavor(t, func(r rig.Rig, _ lab.Flavor) {
 		r.Prints("mkdir -p /etc/cron.d; cd /srv; mkdir -m 750 closed; mkdir closed/open; ln -s closed/open/file link; echo old >kept", "")
 		r.Changes(
-			kinds.File{Path: "/srv/usual", Content: new("x")},
-			kinds.File{Path: "/srv/link", Content: new("x")},
-			kinds.File{Path: "/srv/secret", ContentWO: new("x")},
-			kinds.File{Path: "/srv/large", ContentWO: new(strings.Repeat("x", 100<<10))},
-			kinds.File{Path: "/srv/given", ContentWO: new("x"), Ownership: kinds.Ownership{Mode: new(schemas.Mode(0o604))}},
-			kinds.File{Path: "/srv/kept", ContentWO: new("x")},
-			kinds.File{Path: "/srv/copy", Content: new("x"), MaxMode: new(schemas.Mode(0o660))},
-			kinds.File{Path: "/etc/cron.d/file", Content: new("#\n")},
+			kinds.File{Path: "/srv/usual", Content: new(field.Content("x"))},
+			kinds.File{Path: "/srv/link", Content: new(field.Content("x"))},
+			kinds.File{Path: "/srv/secret", ContentWO: new(field.Content("x"))},
+			kinds.File{Path: "/srv/large", ContentWO: new(field.Content(strings.Repeat("x", 100<<10)))},
+			kinds.File{Path: "/srv/given", ContentWO: new(field.Content("x")), Ownership: kinds.Ownership{Mode: new(schemas.Mode(0o604))}},
+			kinds.File{Path: "/srv/kept", ContentWO: new(field.Content("x"))},
+			kinds.File{Path: "/srv/copy", Content: new(field.Content("x")), MaxMode: new(schemas.Mode(0o660))},
+			kinds.File{Path: "/etc/cron.d/file", Content: new(field.Content("#\n"))},
 			kinds.Line{Path: "/etc/cron.d/line", Line: "#", Create: true},
 		)
 		r.Prints("cd /srv; echo $(stat -Lc %a usual link secret large given kept copy /etc/cron.d/file /etc/cron.d/line)", "644 644 600 600 604 644 640 600 600\n")
 
 		for name, public := range map[string]bool{"usual": true, "link": false, "secret": false, "given": false, "missing": false} {
-			result := r.Observe(kinds.File{Path: "/srv/" + name, Report: kinds.FileReport{Readers: true}})
+			result := r.Observe(kinds.File{Path: field.FilePath("/srv/" + name), Report: kinds.FileReport{Readers: true}})
 			if got := rig.Before[kinds.FileState](r, result).Public; got != public {
 				r.T.Errorf("%s: public is %v", name, got)
 			}
@@ -56,9 +57,9 @@ func TestAReplacedFileGainsNoACL(t *testing.T) {
 	} {
 		r.Prints(change, "")
 		r.Changes(
-			kinds.File{Path: "/srv/bare", Content: &change},
-			kinds.File{Path: "/srv/granted", Content: &change},
-			kinds.Line{Path: "/srv/setuid", Line: change},
+			kinds.File{Path: "/srv/bare", Content: new(field.Content(change))},
+			kinds.File{Path: "/srv/granted", Content: new(field.Content(change))},
+			kinds.Line{Path: "/srv/setuid", Line: kinds.LineText(change)},
 		)
 		r.Prints("cd /srv; list-acls * | diff /tmp/before -", "")
 	}
@@ -70,23 +71,23 @@ func TestLongPaths(t *testing.T) {
 		r.Prints("mkdir -p "+dir, "")
 		pathOf := func(length int) string { return dir + "/" + strings.Repeat("e", length-len(dir+"//file")) + "/file" }
 		const limit = 4043
-		longest := kinds.File{Path: pathOf(limit), Content: new("old"), Parentage: kinds.Parentage{Parents: true}}
+		longest := kinds.File{Path: field.FilePath(pathOf(limit)), Content: new(field.Content("old")), Parentage: kinds.Parentage{Parents: true}}
 		r.Changes(longest)
-		longest.Content, longest.ValidateWith = new("new"), "test -s %s"
+		longest.Content, longest.ValidateWith = new(field.Content("new")), "test -s %s"
 		r.Changes(longest)
 
 		for _, length := range []int{limit + 1, schemas.MaxPath} {
 			tooLong := pathOf(length)
 			r.Prints("mkdir "+strings.TrimSuffix(tooLong, "/file"), "")
 			for _, spec := range []schemas.Spec{
-				kinds.File{Path: tooLong, Content: new("x")},
-				kinds.Line{Path: tooLong, Line: "x", Create: true},
-				kinds.Link{Path: tooLong, Target: "x"},
+				kinds.File{Path: field.FilePath(tooLong), Content: new(field.Content("x"))},
+				kinds.Line{Path: field.FilePath(tooLong), Line: "x", Create: true},
+				kinds.Link{Path: field.FilePath(tooLong), Target: "x"},
 			} {
 				r.Refuses(spec, "the limit for writing a file of this name is 4043")
 			}
-			r.Changes(kinds.Dir{Path: tooLong})
-			r.Changes(kinds.Dir{Path: tooLong, Ensure: schemas.Absent})
+			r.Changes(kinds.Dir{Path: field.Path(tooLong)})
+			r.Changes(kinds.Dir{Path: field.Path(tooLong), Ensure: schemas.Absent})
 		}
 	})
 }

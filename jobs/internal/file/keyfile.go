@@ -12,6 +12,7 @@ import (
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/shellwords"
 )
 
 //go:embed keyfile.sh
@@ -82,7 +83,7 @@ func (f *keyFile) lookCall() string {
 	if f.inHome {
 		start = f.Home
 	}
-	return schemas.ShellJoin(append([]string{"look", strconv.Itoa(schemas.MaxEditedFile), start}, f.names...)...)
+	return shellwords.Join(append([]string{"look", strconv.Itoa(schemas.MaxEditedFile), start}, f.names...)...)
 }
 
 func (f *keyFile) look(ctx context.Context) error {
@@ -213,7 +214,7 @@ func (f *keyFile) prepare(ctx context.Context) error {
 	}
 	var steps []string
 	from := func(dir *inode, names ...string) {
-		steps = append(steps, schemas.ShellJoin(append([]string{"prepare", dir.path, mode, owner}, names...)...))
+		steps = append(steps, shellwords.Join(append([]string{"prepare", dir.path, mode, owner}, names...)...))
 	}
 	if ssh := f.sshDir(); ssh != nil && !f.keptByRoot(ssh, searchable) && (ssh.uid != f.UID || ssh.mode&0o777 != 0o700) {
 		from(f.way[0], ".ssh")
@@ -251,7 +252,7 @@ func (f *keyFile) lock(ctx context.Context) (err error) {
 
 // inStage calls a function of keyfile.sh that works from the stage.
 func (f *keyFile) inStage(function string, more ...string) string {
-	return f.script(schemas.ShellJoin(append([]string{function, f.stage, path.Base(f.path), cmp.Or(f.file(), &inode{}).line}, more...)...))
+	return f.script(shellwords.Join(append([]string{function, f.stage, path.Base(f.path), cmp.Or(f.file(), &inode{}).line}, more...)...))
 }
 
 func (f *keyFile) remove(ctx context.Context) error {

@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/sshkey"
 )
 
 // keyLines yields each line with its ending, and without. As for sshd, a byte order mark is a part of the first.
@@ -22,16 +23,16 @@ func keyLines(content []byte) iter.Seq2[[]byte, string] {
 func surveyKeys(content []byte, spec kinds.AuthorizedKeys) (lines [][]byte) {
 	goal := spec.Goal()
 	for _, line := range keyLines(content) {
-		_, named := goal[kinds.ParseAuthorizedKey(line).Fingerprint]
-		if kinds.IsKeyLine(line) && (named || spec.AsFound || spec.ClaimsAll()) {
+		_, named := goal[sshkey.Parse(line).Fingerprint]
+		if sshkey.IsKeyLine(line) && (named || spec.AsFound || spec.ClaimsAll()) {
 			lines = append(lines, []byte(line))
 		}
 	}
 	return lines
 }
 
-func keySetOf(lines [][]byte) kinds.KeySet {
-	return kinds.NewKeySet(kinds.AuthorizedKeysState{Lines: lines}.Keys())
+func keySetOf(lines [][]byte) sshkey.Set {
+	return sshkey.NewSet(kinds.AuthorizedKeysState{Lines: lines}.Keys())
 }
 
 // editKeys removes the keys that are to go, and changes a key where its first line stands. It adds none.
@@ -39,8 +40,8 @@ func editKeys(content []byte, spec kinds.AuthorizedKeys) []byte {
 	goal, settled := spec.Goal(), spec.Settled(keySetOf(surveyKeys(content, spec)))
 	ending, edited := text(content).endingNear(len(content)), []byte{}
 	for whole, line := range keyLines(content) {
-		fingerprint := kinds.ParseAuthorizedKey(line).Fingerprint
-		if !kinds.IsKeyLine(line) || settled(fingerprint) {
+		fingerprint := sshkey.Parse(line).Fingerprint
+		if !sshkey.IsKeyLine(line) || settled(fingerprint) {
 			edited = append(edited, whole...)
 			continue
 		}
@@ -56,7 +57,7 @@ func editKeys(content []byte, spec kinds.AuthorizedKeys) []byte {
 func addKeys(content []byte, spec kinds.AuthorizedKeys, elsewhere [][]byte) []byte {
 	goal, held := spec.Goal(), keySetOf(append(surveyKeys(content, spec), elsewhere...))
 	ending, added := text(content).endingNear(len(content)), ""
-	for _, key := range kinds.KeysIn(spec.Keys...) {
+	for _, key := range sshkey.In(spec.Keys...) {
 		if held[key.Fingerprint] != nil {
 			continue
 		}

@@ -10,9 +10,10 @@ import (
 	"terraform.local/tfsystem/jobs/internal/file/internal/sshd"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/sshkey"
 )
 
-// AuthorizedKeys is the kind of schemas.AuthorizedKeys.
+// AuthorizedKeys runs a kinds.AuthorizedKeys.
 var AuthorizedKeys = jobs.Convergent(observeKeys, convergeKeys)
 
 // keyFiles are those that a spec is about.
@@ -31,7 +32,7 @@ func (h *keyHolder) chooseFiles(spec kinds.AuthorizedKeys) (chief string, rest [
 	usual := sshd.Locate(kinds.DefaultKeyFile, h.Resident)
 	switch {
 	case spec.Path != "" || spec.RemoveEmpty:
-		return cmp.Or(spec.Path, usual), nil
+		return cmp.Or(string(spec.Path), usual), nil
 	case slices.Contains(h.rules.Files, usual):
 		chief = usual
 	case len(h.rules.Files) > 0:
@@ -81,7 +82,7 @@ func (h *keyHolder) visitKeyFiles(ctx context.Context, spec kinds.AuthorizedKeys
 func (f *keyFile) isRead() bool { return slices.Contains(f.rules.Files, f.path) }
 
 func observeKeys(ctx context.Context, job jobs.Job, spec kinds.AuthorizedKeys) (state kinds.AuthorizedKeysState, err error) {
-	holder, exists, err := findKeyHolder(ctx, job, spec.User)
+	holder, exists, err := findKeyHolder(ctx, job, string(spec.User))
 	if err != nil || !exists && spec.Ensure != schemas.Absent {
 		return state, err
 	}
@@ -129,7 +130,7 @@ func (f *keyFiles) refusal(spec kinds.AuthorizedKeys) string {
 	case f.rules.RefusesKeys && spec.Path == "":
 		return "sshd takes no keys from this user; set PubkeyAuthentication yes first, or set path"
 	}
-	for _, key := range kinds.KeysIn(spec.Keys...) {
+	for _, key := range sshkey.In(spec.Keys...) {
 		if option := key.OptionOutside(dropbearOptions); option != "" && f.rules.Dropbear {
 			return "Dropbear passes over a key with the option " + option + "; leave that out"
 		}
@@ -145,7 +146,7 @@ func convergeKeys(ctx context.Context, _ jobs.Job, spec kinds.AuthorizedKeys, fo
 	case found.Obstacle != "":
 		return errObstacle(found.Obstacle)
 	case !found.UserExists && spec.Ensure != schemas.Absent:
-		return jobs.Users.Lacks(spec.User)
+		return jobs.Users.Lacks(string(spec.User))
 	}
 	files := found.Survey.(*keyFiles)
 	rest := files.others

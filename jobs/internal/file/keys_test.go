@@ -10,6 +10,7 @@ import (
 
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/sshkey"
 )
 
 func drawKeyLine(t *rapid.T) string {
@@ -22,7 +23,7 @@ func TestKeysConvergeAndLeaveOtherLines(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		line := rapid.OneOf(rapid.Custom(drawKeyLine), rapid.SampledFrom([]string{"# caf\xe9", " ", "junk"}))
 		ending := rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(t, "ending")
-		mark := rapid.SampledFrom([]string{"", kinds.ByteOrderMark}).Draw(t, "mark")
+		mark := rapid.SampledFrom([]string{"", sshkey.ByteOrderMark}).Draw(t, "mark")
 		file := []byte(mark + strings.Join(rapid.SliceOfN(line, 0, 6).Draw(t, "file"), ending) + rapid.SampledFrom([]string{"", ending}).Draw(t, "end"))
 		spec := kinds.AuthorizedKeys{
 			Keys:      rapid.SliceOfN(rapid.Custom(drawKeyLine), 0, 3).Draw(t, "keys"),
@@ -33,7 +34,7 @@ func TestKeysConvergeAndLeaveOtherLines(t *testing.T) {
 		if rapid.Bool().Draw(t, "relabeled") {
 			spec.Relabeled = spec.Fingerprints()
 		}
-		drift := func(content []byte) []string {
+		drift := func(content []byte) []schemas.Drift {
 			return spec.Drift(kinds.AuthorizedKeysState{UserExists: true, Lines: surveyKeys(content, spec)})
 		}
 		others := func(content []byte) (lines []string) {

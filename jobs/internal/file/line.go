@@ -13,25 +13,25 @@ import (
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
-// Line is the kind of schemas.Line.
+// Line runs a kinds.Line.
 var Line = jobs.Convergent(observeLine, convergeLine)
 
 func observeLine(ctx context.Context, job jobs.Job, spec kinds.Line) (kinds.LineState, error) {
-	entry, owned, err := observeText(ctx, job, spec.Path)
+	entry, owned, err := observeText(ctx, job, string(spec.Path))
 	found := spelled(entry.Content, spec)
 	state, _ := survey(entry.Content, found)
 	state.FileExists, state.Owned = entry.Type == schemas.Regular, owned
 	if (spec.Report || spec.SHA256 != "") && state.Copies > 0 {
-		state.Line = found.Line
+		state.Line = string(found.Line)
 	}
 	return state, err
 }
 
 func convergeLine(ctx context.Context, job jobs.Job, spec kinds.Line, found kinds.LineState) error {
 	if found.Rivals != nil {
-		return explainRivals(ctx, job, spec.Path, found.Rivals)
+		return explainRivals(ctx, job, string(spec.Path), found.Rivals)
 	}
-	how := editing{path: spec.Path, create: spec.Create, removeEmpty: spec.RemoveEmpty, validate: spec.ValidateWith}
+	how := editing{path: string(spec.Path), create: spec.Create, removeEmpty: spec.RemoveEmpty, validate: string(spec.ValidateWith)}
 	return how.apply(ctx, job, func(content text) (text, error) { return edit(content, spelled(content, spec)), nil })
 }
 
@@ -64,7 +64,7 @@ func spelled(content text, spec kinds.Line) kinds.Line {
 	}
 	for _, line := range content.lines() {
 		if schemas.Digest(line) == spec.SHA256 {
-			spec.Line = string(line)
+			spec.Line = kinds.LineText(line)
 			break
 		}
 	}
@@ -81,11 +81,11 @@ type candidate struct {
 // survey also locates the lines to replace.
 func survey(content text, spec kinds.Line) (state kinds.LineState, replace []span) {
 	spec = spec.Effective()
-	match, number := pattern(spec.Match), 0
+	match, number := spec.Match.Regexp(), 0
 	var settings, comments []candidate
 	for at, line := range content.lines() {
 		number++
-		own := spec.Line != "" && string(line) == spec.Line
+		own := spec.Line != "" && string(line) == string(spec.Line)
 		switch {
 		case own:
 			state.Copies++
@@ -168,7 +168,7 @@ func edit(content text, spec kinds.Line) text {
 	case spec.Ensure == schemas.Absent:
 		return withoutLine(content, spec.Effective(), state.Copies)
 	case replace == nil:
-		return content.insert(content.place(pattern(spec.After), pattern(spec.Before)), spec.Line)
+		return content.insert(content.place(spec.After.Regexp(), spec.Before.Regexp()), string(spec.Line))
 	}
 	return content.rewrite(func(at span, line []byte) []byte {
 		if len(replace) == 0 || at != replace[0] {
@@ -180,10 +180,10 @@ func edit(content text, spec kinds.Line) text {
 }
 
 func withoutLine(content text, spec kinds.Line, copies int) text {
-	match, originals := pattern(spec.Match), spec.Originals(slices.Repeat([][]byte{[]byte(spec.Line)}, copies))
+	match, originals := spec.Match.Regexp(), spec.Originals(slices.Repeat([][]byte{[]byte(spec.Line)}, copies))
 	return content.rewrite(func(_ span, line []byte) []byte {
 		switch {
-		case spec.Line != "" && string(line) == spec.Line:
+		case spec.Line != "" && string(line) == string(spec.Line):
 			line, originals = originals[0], originals[1:]
 		case match != nil && match.Match(line):
 			return nil

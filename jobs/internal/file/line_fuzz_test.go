@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -13,14 +14,14 @@ func FuzzLineEdit(f *testing.F) {
 	f.Add([]byte(byteOrderMark+"a\n\xff\r"), "b", "", "^a", false)
 	f.Add([]byte("a\na\nb"), "a", "b", "", true)
 	f.Fuzz(func(t *testing.T, content []byte, line, match, after string, absent bool) {
-		spec := kinds.Line{Path: "/f", Line: line, Match: match, After: after}
+		spec := kinds.Line{Path: "/f", Line: kinds.LineText(line), Match: kinds.LinePattern(match), After: kinds.LinePattern(after)}
 		if match != "" {
 			spec.Matches = []kinds.Matches{"", kinds.FirstMatch, kinds.LastMatch, kinds.AllMatches}[len(content)%4]
 		}
 		if absent {
 			spec.Ensure = schemas.Absent
 		}
-		if spec.Validate() != nil {
+		if field.Validate(spec) != nil {
 			return
 		}
 		edited := edit(bytes.Clone(content), spec)
@@ -29,7 +30,7 @@ func FuzzLineEdit(f *testing.F) {
 		}
 		others := func(content text) (all [][]byte) {
 			for _, other := range content.lines() {
-				if string(other) != line && (match == "" || !pattern(match).Match(other)) {
+				if string(other) != line && (match == "" || !kinds.LinePattern(match).Regexp().Match(other)) {
 					all = append(all, other)
 				}
 			}

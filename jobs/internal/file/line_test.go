@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -79,14 +81,14 @@ func bare(line string) string { return strings.TrimRight(line, "\r\n") }
 
 // drawSpec also returns a function that tells, without a regexp, which lines the spec is about.
 func drawSpec(t *rapid.T) (kinds.Line, func(line string) bool) {
-	spec := kinds.Line{Line: "k=1", Match: rapid.SampledFrom([]string{"", "^k=", "^$"}).Draw(t, "match")}
+	spec := kinds.Line{Line: "k=1", Match: kinds.LinePattern(rapid.SampledFrom([]string{"", "^k=", "^$"}).Draw(t, "match"))}
 	if spec.Match != "" {
 		spec.Matches = rapid.SampledFrom([]kinds.Matches{kinds.FirstMatch, kinds.LastMatch, kinds.AllMatches}).Draw(t, "matches")
 	}
-	anchor := rapid.SampledFrom([]*string{&spec.After, &spec.Before}).Draw(t, "side")
-	*anchor = rapid.SampledFrom([]string{"", `^\[a\]$`, "^"}).Draw(t, "anchor")
+	anchor := rapid.SampledFrom([]*kinds.LinePattern{&spec.After, &spec.Before}).Draw(t, "side")
+	*anchor = rapid.SampledFrom([]kinds.LinePattern{"", `^\[a\]$`, "^"}).Draw(t, "anchor")
 	return spec, func(line string) bool {
-		return bare(line) == spec.Line || spec.Match == "^k=" && strings.HasPrefix(line, "k=") || spec.Match == "^$" && bare(line) == ""
+		return bare(line) == string(spec.Line) || spec.Match == "^k=" && strings.HasPrefix(line, "k=") || spec.Match == "^$" && bare(line) == ""
 	}
 }
 
@@ -122,7 +124,7 @@ func TestPresentTouchesOnlyWhatIsChosen(t *testing.T) {
 				if !concerns(line) {
 					continue
 				}
-				if file.lines[i] = spec.Line + line[len(bare(line)):]; spec.Matches != kinds.AllMatches {
+				if file.lines[i] = string(spec.Line) + line[len(bare(line)):]; spec.Matches != kinds.AllMatches {
 					break
 				}
 			}
@@ -163,7 +165,7 @@ func TestUndoRestoresTheOriginal(t *testing.T) {
 		}
 		before, _ := survey(text(original), spec)
 		var undo kinds.Line
-		declared := spec.Declare(schemas.Change{Before: before, Earlier: func(string) *schemas.UndoStep { return nil }})
+		declared := spec.Declare(catalog.Change[kinds.LineState]{Before: before, Looked: true})
 		if err := json.Unmarshal(declared[0].Undo.Spec, &undo); err != nil {
 			t.Fatal(err)
 		}
@@ -205,7 +207,7 @@ func TestPatternsThatNeedANewline(t *testing.T) {
 		"a\nb": true, `^a\nb`: true, "a|b\n": true, `(a\n)+`: true, "a\r\n": true,
 		"[^\n]*": false, `a(\n|$)`: false, `a\n?`: false, `a\s+b`: false, `a\\n`: false,
 	} {
-		if err := kinds.CheckLinePattern(pattern); (err != nil) != refused {
+		if err := cmp.Or(kinds.LinePattern(pattern).Check(), kinds.LinePattern(pattern).CheckConfig()); (err != nil) != refused {
 			t.Errorf("%q: %v", pattern, err)
 		}
 	}

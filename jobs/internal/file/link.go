@@ -9,11 +9,11 @@ import (
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
-// Link is the kind of schemas.Link.
+// Link runs a kinds.Link.
 var Link = jobs.Convergent(observeLink, convergeLink)
 
 func observeLink(ctx context.Context, job jobs.Job, spec kinds.Link) (kinds.LinkState, error) {
-	at := path.Clean(spec.Path)
+	at := spec.Path.Clean()
 	target, err := jobs.Must(ctx, job.Query, "read it", jobs.Script(`link=%s; [ ! -L "$link" ] || readlink -n "$link"`, at))
 	if err != nil || target != "" {
 		return kinds.LinkState{Type: schemas.Symlink, Target: target}, err
@@ -53,7 +53,7 @@ mv -f "$staged" "${link%%/*}/" ||
 sync "${link%%/*}/" 2>/dev/null || :`
 
 func convergeLink(ctx context.Context, job jobs.Job, spec kinds.Link, found kinds.LinkState) error {
-	at := path.Clean(spec.Path)
+	at := spec.Path.Clean()
 	onlyLink := jobs.Script(onlyLinkScript, at)
 	switch {
 	case spec.AsFound:
@@ -67,5 +67,5 @@ func convergeLink(ctx context.Context, job jobs.Job, spec kinds.Link, found kind
 	if err != nil {
 		return explainCreation(ctx, job, at, "create it first", err)
 	}
-	return change(ctx, job, "create it", onlyLink+jobs.Script(swapLinkScript, path.Join(stage, path.Base(at)), spec.Target))
+	return change(ctx, job, "create it", onlyLink+jobs.Script(swapLinkScript, path.Join(stage, path.Base(at)), string(spec.Target)))
 }

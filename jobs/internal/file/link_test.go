@@ -15,7 +15,7 @@ func TestLinks(t *testing.T) {
 		// The reader ends when it misses the file, or is told to.
 		r.Prints("cd /srv; set +e; (while [ -e current/f ] && [ ! -e /tmp/stop ]; do :; done; [ -e /tmp/stop ]; echo $? >/tmp/new; mv /tmp/new /tmp/read) >/dev/null 2>&1 &", "")
 		for n := range 6 {
-			r.Changes(kinds.Link{Path: "/srv/current", Target: []string{"b", "/srv/a/"}[n%2]})
+			r.Changes(kinds.Link{Path: "/srv/current", Target: kinds.LinkTarget([]string{"b", "/srv/a/"}[n%2])})
 		}
 		r.Prints("touch /tmp/stop", "")
 		r.AwaitFile("/tmp/read")

@@ -14,7 +14,7 @@ import (
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
-// List is the kind of schemas.FileList.
+// List runs a kinds.FileList.
 var List = jobs.ReadOnly(listTree)
 
 var findTypes = map[schemas.FileType]string{schemas.Regular: "f", schemas.Directory: "d"}
@@ -25,7 +25,7 @@ func findScript(spec kinds.FileList) string {
 	if spec.MaxDepth > 0 {
 		script += fmt.Sprint(" -maxdepth ", min(spec.MaxDepth, schemas.MaxPath))
 	}
-	script += jobs.Script(" -name %s -prune -o -type %s -name %s -print0", "*"+jobs.LockSuffix, findTypes[spec.Type], cmp.Or(spec.Pattern, "*"))
+	script += jobs.Script(" -name %s -prune -o -type %s -name %s -print0", "*"+jobs.LockSuffix, findTypes[spec.Type], string(cmp.Or(spec.Pattern, "*")))
 	return script + fmt.Sprint(" | head -c ", schemas.MaxOutput)
 }
 

@@ -11,6 +11,7 @@ import (
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/shellwords"
 )
 
 // describe turns an entry into a Node. It looks up all names, or only those that the spec uses and those that
@@ -28,13 +29,13 @@ func describe(ctx context.Context, host jobs.Host, entry jobs.Entry, want kinds.
 		return node, err
 	}
 	node.Owned = schemas.Owned{Mode: entry.Mode, UID: entry.UID, GID: entry.GID}
-	uid, gid, err := jobs.FindOwners(ctx, host, want.Owner, want.Group)
+	uid, gid, err := jobs.FindOwners(ctx, host, string(want.Owner), string(want.Group))
 	private := entry.Mode&0o004 == 0
 	if err == nil && (want.Owner != "" || allNames || private && entry.UID != 0) {
-		node.Owner, err = nameOf(ctx, host, jobs.Users, entry.UID, want.Owner, uid)
+		node.Owner, err = nameOf(ctx, host, jobs.Users, entry.UID, string(want.Owner), uid)
 	}
 	if err == nil && (want.Group != "" || allNames || private && entry.GID != 0 && entry.Mode&0o070 != 0) {
-		node.Group, err = nameOf(ctx, host, jobs.Groups, entry.GID, want.Group, gid)
+		node.Group, err = nameOf(ctx, host, jobs.Groups, entry.GID, string(want.Group), gid)
 	}
 	return node, err
 }
@@ -52,7 +53,7 @@ func nameOf(ctx context.Context, host jobs.Host, database jobs.Database, id int6
 func lookAhead(ctx context.Context, host jobs.Host, want kinds.Ownership) (wait func()) {
 	var asking sync.WaitGroup
 	if want.Owner != "" || want.Group != "" {
-		asking.Go(func() { _, _, _ = jobs.FindOwners(ctx, host, want.Owner, want.Group) })
+		asking.Go(func() { _, _, _ = jobs.FindOwners(ctx, host, string(want.Owner), string(want.Group)) })
 	}
 	return asking.Wait
 }
@@ -76,15 +77,15 @@ type permissions struct {
 }
 
 func resolve(ctx context.Context, host jobs.Host, want kinds.Ownership) (permissions, error) {
-	uid, gid, err := jobs.FindOwners(ctx, host, want.Owner, want.Group)
+	uid, gid, err := jobs.FindOwners(ctx, host, string(want.Owner), string(want.Group))
 	switch {
 	case err != nil:
 	case want.Owner != "" && uid == nil:
-		err = jobs.Users.Lacks(want.Owner)
+		err = jobs.Users.Lacks(string(want.Owner))
 	case want.Group != "" && gid == nil:
-		err = jobs.Groups.Lacks(want.Group)
+		err = jobs.Groups.Lacks(string(want.Group))
 	}
-	return permissions{mode: want.Mode, uid: cmp.Or(uid, want.UID), gid: cmp.Or(gid, want.GID)}, err
+	return permissions{mode: want.Mode, uid: cmp.Or(uid, (*int64)(want.UID)), gid: cmp.Or(gid, (*int64)(want.GID))}, err
 }
 
 // script sets the permissions of target, which has the mode old if it is not new.
@@ -153,6 +154,6 @@ func prune(ctx context.Context, host jobs.Host, target, top string) error {
 		return nil
 	}
 	host.Unlock()
-	_, err := host.Change(ctx, "rmdir "+schemas.ShellJoin(parents...))
+	_, err := host.Change(ctx, "rmdir "+shellwords.Join(parents...))
 	return err
 }

@@ -9,11 +9,11 @@ import (
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
-// Part is the kind of schemas.FilePart.
+// Part runs a kinds.FilePart.
 var Part = jobs.ReadOnly(readPart)
 
 func readPart(ctx context.Context, job jobs.Job, spec kinds.FilePart) (state kinds.FilePartState, err error) {
-	entry, err := job.Inspect(ctx, spec.Path, jobs.Want{ContentUpTo: kinds.PartSize})
+	entry, err := job.Inspect(ctx, string(spec.Path), jobs.Want{ContentUpTo: kinds.PartSize})
 	switch {
 	case err != nil:
 		return state, err
@@ -26,7 +26,7 @@ func readPart(ctx context.Context, job jobs.Job, spec kinds.FilePart) (state kin
 	case entry.Content != nil && spec.Index == 0:
 		return kinds.FilePartState{Content: entry.Content}, nil
 	}
-	script := jobs.Script("dd bs=%s skip=%s count=1 <%s", strconv.Itoa(kinds.PartSize), strconv.FormatInt(spec.Index, 10), spec.Path)
+	script := jobs.Script("dd bs=%s skip=%s count=1 <%s", strconv.Itoa(kinds.PartSize), strconv.FormatInt(spec.Index, 10), string(spec.Path))
 	output, err := job.Query(ctx, script)
 	if err != nil {
 		return state, err

@@ -39,7 +39,7 @@ func newFileMode(ctx context.Context, host jobs.Host, spec kinds.File) (*schemas
 	if spec.ContentWO != nil {
 		return new(jobs.PrivateMode), nil
 	}
-	if mode := modeByPlace(spec.Path); mode != nil || spec.MaxMode == nil {
+	if mode := modeByPlace(string(spec.Path)); mode != nil || spec.MaxMode == nil {
 		return mode, nil
 	}
 	login, err := host.Login(ctx)

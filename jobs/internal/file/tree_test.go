@@ -9,6 +9,7 @@ import (
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/rig"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/schemas/tree"
 )
@@ -74,7 +75,7 @@ func TestRemoteArchives(t *testing.T) {
 	r.Prints(`cd /srv; mkdir top; echo text >top/f; tar -cf good.tar top; tar -cPf bad.tar top/f ../etc/issue
 python3 -c 'import shutil; [shutil.make_archive("good", format, ".", "top") for format in ("zip", "gztar", "bztar", "xztar")]'`, "")
 	for _, format := range []string{"tar", "zip", "tar.gz", "tar.bz2", "tar.xz"} {
-		r.Changes(kinds.Archive{Path: "/opt/" + format, RemoteSource: "/srv/good." + format, StripComponents: 1, Tree: kinds.Tree{Record: "test"}})
+		r.Changes(kinds.Archive{Path: field.Path("/opt/" + format), RemoteSource: field.FilePath("/srv/good." + format), StripComponents: 1, Tree: kinds.Tree{Record: "test"}})
 		r.Prints("cat /opt/"+format+"/*", "text\n")
 	}
 	r.Refuses(kinds.Archive{Path: "/opt/bad", RemoteSource: "/srv/bad.tar", Tree: kinds.Tree{Record: "test"}}, "would land outside")
@@ -119,7 +120,7 @@ func TestArchiveUnpacksAsWithTar(t *testing.T) {
 		r.Prints(`set -e; export TZ=UTC0; mkdir -p /usr/local/share/man /srv/top/man/man1 /srv/top/spool /srv/top/share; ln -sfn share/man /usr/local/man
 			cd /srv/top; echo 1 | tee source generated run >man/man1/page; yes | head -c 300000 | tee large >twin; chmod 2775 spool; chmod 4777 run
 			touch -t 202001010000 *; tar -cf ../app.tar *`, "")
-		spec := kinds.Archive{Path: "/usr/local", RemoteSource: "/srv/app.tar", UID: new(int64(4242)), Tree: kinds.Tree{Record: "test"}}
+		spec := kinds.Archive{Path: "/usr/local", RemoteSource: "/srv/app.tar", UID: new(field.ID(4242)), Tree: kinds.Tree{Record: "test"}}
 		r.Changes(spec)
 		r.Prints("cd /usr/local; readlink man; cat share/man/man1/page; stat -c '%a %u' spool run share share/man; stat -c %Y source large twin | uniq",
 			"share/man\n1\n2775 4242\n775 4242\n755 0\n755 0\n1577836800\n")

@@ -12,7 +12,7 @@ import (
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
-// Facts is the kind of schemas.Info.
+// Facts runs a kinds.Info.
 var Facts = jobs.ReadOnly(observe)
 
 //go:embed info.sh

@@ -9,6 +9,7 @@ import (
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/pkgversion"
 )
 
 var (
@@ -82,7 +83,7 @@ func (b versionBounds) choose(offers map[string]kinds.PkgOffer) (needed []target
 	for _, name := range slices.Sorted(maps.Keys(b)) {
 		constraint := strings.Join(kinds.Without(b[name], []string{""}), ",")
 		for _, version := range append([]string{offers[name].Candidate}, offers[name].Versions...) {
-			if version != "" && kinds.Apt.Satisfies(version, constraint) {
+			if version != "" && kinds.Apt.Versions().Satisfies(version, pkgversion.Constraint(constraint)) {
 				needed = append(needed, target{name: name, version: version})
 				break
 			}

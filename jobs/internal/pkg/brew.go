@@ -128,7 +128,7 @@ func (brew) offers(ctx context.Context, s *session, patterns []string) (map[stri
 func (brew) add(ctx context.Context, s *session, targets []target, _ permit) (jobs.Output, error) {
 	var all, inTheWay []string
 	for _, t := range targets {
-		if all = append(all, t.name); t.from.Broken || t.replaces() && kinds.Brew.Compare(t.version, t.from.Version) < 0 {
+		if all = append(all, t.name); t.from.Broken || t.replaces() && kinds.Brew.Versions().Compare(t.version, t.from.Version) < 0 {
 			inTheWay = append(inTheWay, t.name)
 		}
 	}

@@ -73,7 +73,7 @@ func (s *session) available(ctx context.Context, patterns []string) (map[string]
 		return len(offer.Versions) == 0 || !slices.ContainsFunc(patterns, func(pattern string) bool { return fits(pattern, name) })
 	})
 	for name, offer := range offers {
-		slices.SortFunc(offer.Versions, func(a, b string) int { return s.name.Compare(b, a) })
+		slices.SortFunc(offer.Versions, func(a, b string) int { return s.name.Versions().Compare(b, a) })
 		if s.name != kinds.Apt { // Only apt says which it prefers.
 			offer.Candidate = offer.Versions[0]
 			offers[name] = offer

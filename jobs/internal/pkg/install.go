@@ -62,7 +62,7 @@ func (s *session) tryInstall(ctx context.Context, spec kinds.Pkg, found kinds.Pk
 	}
 	targets := make([]target, len(names))
 	for i, name := range names {
-		targets[i] = target{name: name, version: spec.Version, from: found.Found[name]}
+		targets[i] = target{name: name, version: string(spec.Version), from: found.Found[name]}
 		// Of a name that the index lacks, the manager will speak in its own words.
 		if offer, listed := offers[name]; listed {
 			if targets[i].version, err = s.choose(spec, name, offer); err != nil {
@@ -85,7 +85,7 @@ func (s *session) tryInstall(ctx context.Context, spec kinds.Pkg, found kinds.Pk
 func (s *session) choose(spec kinds.Pkg, name string, offer kinds.PkgOffer) (version string, err error) {
 	coming := offer.Candidate
 	if spec.Version != "" {
-		at := slices.IndexFunc(offer.Versions, func(version string) bool { return s.name.Matches(version, spec.Version) })
+		at := slices.IndexFunc(offer.Versions, func(version string) bool { return s.name.Versions().Matches(version, spec.Version) })
 		if at < 0 {
 			const shown = 10
 			return "", schemas.Failf(schemas.CodeNotFound, "%s has no version %s of %s; choose one that it has (%s), or add a repository",
@@ -93,7 +93,7 @@ func (s *session) choose(spec kinds.Pkg, name string, offer kinds.PkgOffer) (ver
 		}
 		version, coming = offer.Versions[at], offer.Versions[at]
 	}
-	if coming != "" && !s.name.Satisfies(coming, spec.Constraint) {
+	if coming != "" && !s.name.Versions().Satisfies(coming, spec.Constraint) {
 		return "", outside(spec, string(s.name)+" would install "+name+" "+coming)
 	}
 	return version, nil

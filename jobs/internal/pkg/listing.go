@@ -10,7 +10,7 @@ import (
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
-// List is the kind of schemas.PkgList.
+// List runs a kinds.PkgList.
 var List = jobs.ReadOnly(listInstalled)
 
 // gpg-pubkey is how rpm keeps the keys that it trusts.

@@ -8,6 +8,7 @@ import (
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/pkgversion"
 )
 
 // manager is what differs between package managers. Its scripts call the manager's program as "$program".
@@ -59,13 +60,14 @@ type entry struct {
 }
 
 // find prefers a package of that name to a provider. Of several, as of kernels, it takes the wanted version or the newest.
-func (s *session) find(entries []entry, name, wanted string) (found kinds.PkgFound, ok bool) {
+func (s *session) find(entries []entry, name string, wanted pkgversion.Version) (found kinds.PkgFound, ok bool) {
 	name = unqualified(name)
+	versions := s.name.Versions()
 	for _, e := range entries {
 		if !slices.Contains(e.names, name) {
 			continue
 		}
-		if !ok || s.name.Matches(e.version, wanted) || !s.name.Matches(found.Version, wanted) && s.name.Compare(e.version, found.Version) > 0 {
+		if !ok || versions.Matches(e.version, wanted) || !versions.Matches(found.Version, wanted) && versions.Compare(e.version, found.Version) > 0 {
 			found, ok = kinds.PkgFound{Version: e.version, Broken: e.broken, Dependency: e.dependency}, true
 		}
 	}

@@ -57,7 +57,7 @@ func (s *stage) ordersVersionsAsTheManagerDoes() {
 			if s.manager == kinds.Brew && verdict != "0" && verdict == verdicts[j*count+i] {
 				continue // Homebrew holds each of 1.0_1 and 1.alpha_2 to be the older.
 			}
-			if got := s.manager.Compare(a, b); strconv.Itoa(got) != verdict {
+			if got := s.manager.Versions().Compare(a, b); strconv.Itoa(got) != verdict {
 				s.t.Errorf("%s against %s: got %d; the manager says %s", a, b, got, verdict)
 			}
 		}

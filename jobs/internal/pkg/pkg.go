@@ -12,7 +12,7 @@ import (
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
-// The kinds of schemas.Pkg and schemas.PkgSearch.
+// These run a kinds.Pkg and a kinds.PkgSearch.
 var (
 	Pkg    = jobs.Annotating(observe, converge)
 	Search = jobs.ReadOnly(search)
@@ -55,7 +55,7 @@ func search(ctx context.Context, job jobs.Job, spec kinds.PkgSearch) (kinds.PkgS
 	if err != nil {
 		return kinds.PkgSearchState{}, err
 	}
-	offers, err := s.browse(ctx, []string{spec.Pattern})
+	offers, err := s.browse(ctx, []string{string(spec.Pattern)})
 	return kinds.PkgSearchState{Manager: s.name, PkgOffers: offers}, err
 }
 

@@ -11,7 +11,9 @@ import (
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/jobs/internal/pkg"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/pkgversion"
 )
 
 // TestManagers tells one story to every manager. Each chapter goes on from the last.
@@ -49,7 +51,7 @@ func TestManagers(t *testing.T) {
 
 func (s *stage) do(ctx context.Context, action schemas.Action, spec kinds.Pkg) (jobs.Report, error) {
 	spec.Manager = s.manager
-	must(s.t, spec.Validate())
+	must(s.t, field.Validate(spec))
 	return pkg.Pkg.Do(ctx, jobs.Job{Host: s}, action, spec)
 }
 
@@ -68,7 +70,7 @@ func (s *stage) fails(spec kinds.Pkg, code schemas.Code, words string) {
 	}
 }
 
-func (s *stage) drifts(spec kinds.Pkg, want ...string) kinds.PkgState {
+func (s *stage) drifts(spec kinds.Pkg, want ...schemas.Drift) kinds.PkgState {
 	s.t.Helper()
 	report, err := s.do(s.t.Context(), schemas.Observe, spec)
 	if err != nil || !slices.Equal(report.Drift, want) {
@@ -82,7 +84,7 @@ func named(names ...string) kinds.Pkg { return kinds.Pkg{Names: names} }
 func absent(names ...string) kinds.Pkg { return kinds.Pkg{Names: names, Ensure: schemas.Absent} }
 
 func at(name, version string) kinds.Pkg {
-	return kinds.Pkg{Names: []string{name}, Version: version}
+	return kinds.Pkg{Names: []string{name}, Version: pkgversion.Version(version)}
 }
 
 // whole adds the packager's revision, and an epoch where there are any.
@@ -122,7 +124,7 @@ func (s *stage) upgradesAndDowngrades() {
 	// The index does not have the new version yet.
 	s.publish(s.sample("lab-a", "1.10"))
 	s.drifts(named("lab-a"))
-	s.drifts(at("lab-a", "1.10"), "lab-a at "+s.whole("1.9"))
+	s.drifts(at("lab-a", "1.10"), schemas.Drift("lab-a at "+s.whole("1.9")))
 	s.converge(at("lab-a", "1.10"))
 	s.has("lab-a", "1.10")
 
@@ -151,7 +153,7 @@ func (s *stage) refusesWhatCannotBe() {
 		kinds.Dnf: "Unable to find a match: lab.b", kinds.Yum: "Unable to find a match: lab.b", kinds.Brew: "No available formula",
 	}
 	s.fails(named("lab-b", "lab.b"), schemas.CodeNotFound, ownWords[s.manager])
-	s.fails(kinds.Pkg{Names: []string{"lab-a"}, Constraint: ">= " + s.whole("1.10")}, schemas.CodeRejected, s.whole("1.9")+" is installed")
+	s.fails(kinds.Pkg{Names: []string{"lab-a"}, Constraint: pkgversion.Constraint(">= " + s.whole("1.10"))}, schemas.CodeRejected, s.whole("1.9")+" is installed")
 	if s.manager != kinds.Yum {
 		s.fails(at("lab-b", "7"), schemas.CodeNotFound, "has no version 7 of lab-b; choose one that it has ("+s.whole("2.0")+")")
 		s.fails(kinds.Pkg{Names: []string{"lab-b"}, Constraint: "< 2"}, schemas.CodeRejected, "would install lab-b "+s.whole("2.0"))
@@ -169,7 +171,7 @@ func (s *stage) answersQuestions() {
 		s.t.Fatalf("got %+v, want the versions %q", state, want)
 	}
 	for _, c := range []struct{ pattern, want string }{{"l*-?", "lab-a lab-b lab-c"}, {"lab.a", ""}} {
-		report, err := pkg.Search.Do(s.t.Context(), jobs.Job{Host: s}, schemas.Observe, kinds.PkgSearch{Pattern: c.pattern, Manager: s.manager})
+		report, err := pkg.Search.Do(s.t.Context(), jobs.Job{Host: s}, schemas.Observe, kinds.PkgSearch{Pattern: kinds.PkgPattern(c.pattern), Manager: s.manager})
 		if err != nil {
 			s.t.Fatalf("%s: %#v", c.pattern, err)
 		}

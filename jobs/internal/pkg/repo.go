@@ -11,7 +11,7 @@ import (
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
-// Repo is the kind of schemas.PkgRepo.
+// Repo runs a kinds.PkgRepo.
 var Repo = jobs.Convergent(observeRepo, convergeRepo)
 
 // repoKeeper is a manager that keeps its repositories in files.
@@ -49,19 +49,19 @@ type repository struct {
 }
 
 func readRepository(ctx context.Context, job jobs.Job, spec kinds.PkgRepo) (r repository, err error) {
-	if r.session, _, err = survey(ctx, job, spec.Manager, nil); err != nil {
+	if r.session, _, err = survey(ctx, job, kinds.PkgManager(spec.Manager), nil); err != nil {
 		return r, err
 	}
 	var keeps bool
 	if r.keeper, keeps = r.manager.(repoKeeper); !keeps {
 		return r, schemas.Failf(schemas.CodeUnsupported, "Homebrew has taps in place of repositories; name a formula as user/tap/formula")
 	}
-	for _, name := range r.keeper.repoFiles(spec.Name) {
+	for _, name := range r.keeper.repoFiles(string(spec.Name)) {
 		file, err := jobs.ReadConfig(ctx, job, name)
 		if err != nil {
 			return r, err
 		}
-		entry, err := r.keeper.readRepo(file, spec.Name)
+		entry, err := r.keeper.readRepo(file, string(spec.Name))
 		switch r.files = append(r.files, file); {
 		case err != nil:
 			return r, err
@@ -104,13 +104,13 @@ func convergeRepo(ctx context.Context, job jobs.Job, spec kinds.PkgRepo, found k
 		err = r.placeKey(ctx, change, spec, entry, found)
 	}
 	if err == nil {
-		err = r.write(ctx, change, spec.Name, entry)
+		err = r.write(ctx, change, string(spec.Name), entry)
 	}
 	if err == nil && entry != nil {
-		err = r.checkClashes(ctx, spec.Name)
+		err = r.checkClashes(ctx, string(spec.Name))
 	}
 	if err == nil && entry != nil && !spec.Unverified {
-		err = r.try(ctx, spec.Name)
+		err = r.try(ctx, string(spec.Name))
 	}
 	if err != nil {
 		change.takeBack(context.WithoutCancel(ctx))

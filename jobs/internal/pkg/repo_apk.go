@@ -15,11 +15,11 @@ func (apk) repoFiles(string) []string { return []string{"/etc/apk/repositories"}
 
 // keyFile keeps the name in a URL, since apk 2 finds a key by the name that a signature gives.
 func (apk) keyFile(spec kinds.PkgRepo) string {
-	name, _, _ := strings.Cut(kinds.PlainKey(spec.SigningKey), "?")
-	if name = path.Base(name); kinds.FormOfKey(spec.SigningKey) == kinds.KeyURL && strings.HasSuffix(name, ".pub") {
+	name, _, _ := strings.Cut(string(spec.SigningKey.Plain()), "?")
+	if name = path.Base(name); spec.SigningKey.Form() == kinds.KeyURL && strings.HasSuffix(name, ".pub") {
 		return apkKeys + name
 	}
-	return apkKeys + spec.Name + ".rsa.pub"
+	return apkKeys + string(spec.Name) + ".rsa.pub"
 }
 
 func (apk) clashScript(string) string { return "" }
@@ -52,9 +52,9 @@ func (apk) readRepo(file jobs.Config, name string) (*repoEntry, error) {
 	if note == nil {
 		return nil, nil
 	}
-	entry := &repoEntry{kinds.PkgSource{URL: strings.TrimSpace(line), SigningKey: note.file}, *note}
+	entry := &repoEntry{kinds.PkgSource{URL: kinds.RepoURL(strings.TrimSpace(line)), SigningKey: kinds.RepoKey(note.file)}, *note}
 	if fields := strings.Fields(line); len(fields) == 2 && fields[0][0] == '@' {
-		entry.URL, entry.Options = fields[1], map[string]string{"tag": fields[0][1:]}
+		entry.URL, entry.Options = kinds.RepoURL(fields[1]), map[string]string{"tag": fields[0][1:]}
 	}
 	return entry, nil
 }
@@ -64,8 +64,8 @@ func (apk) writeRepo(text, name string, entry *repoEntry) string {
 	if entry == nil {
 		return before + after
 	}
-	note, line := entry.note, entry.URL+"\n"
-	if note.file = entry.SigningKey; entry.Options["tag"] != "" {
+	note, line := entry.note, string(entry.URL)+"\n"
+	if note.file = string(entry.SigningKey); entry.Options["tag"] != "" {
 		line = "@" + entry.Options["tag"] + " " + line
 	}
 	return terminated(before) + note.line(name) + line + after

@@ -12,6 +12,7 @@ import (
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/jobs/internal/pkg"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -38,8 +39,8 @@ func (s *stage) addsASignedRepository() {
 	index := packages.Dir(packages.APK, "vendor") + "/index.adb"
 	s.arrange("apk adbsign --sign-key /srv/vendor.rsa " + index + "; : >/etc/apk/config; echo '# mine' >/etc/apk/repositories")
 	do := func(action schemas.Action, key string, ensure schemas.Ensure) (jobs.Report, error) {
-		spec := kinds.PkgRepo{Name: "vendor", Manager: s.manager, Ensure: ensure, PkgSource: kinds.PkgSource{URL: index, SigningKey: key}}
-		must(s.t, spec.Validate())
+		spec := kinds.PkgRepo{Name: "vendor", Manager: kinds.RepoManager(s.manager), Ensure: ensure, PkgSource: kinds.PkgSource{URL: kinds.RepoURL(index), SigningKey: kinds.RepoKey(key)}}
+		must(s.t, field.Validate(spec))
 		return pkg.Repo.Do(s.t.Context(), jobs.Job{Host: s}, action, spec)
 	}
 	const sources = "cat /etc/apk/repositories; ls /etc/apk/keys"
@@ -56,7 +57,7 @@ func (s *stage) addsASignedRepository() {
 	s.has("lab-signed", "1.0")
 
 	s.arrange("rm /etc/apk/keys/vendor.rsa.pub")
-	if report, err := do(schemas.Converge, vendorKey, schemas.Present); err != nil || !slices.Equal(report.Drift, []string{"key"}) {
+	if report, err := do(schemas.Converge, vendorKey, schemas.Present); err != nil || !slices.Equal(report.Drift, []schemas.Drift{"key"}) {
 		s.t.Fatalf("after the loss of the key, got the drift %q and %#v", report.Drift, err)
 	}
 

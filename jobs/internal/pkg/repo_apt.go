@@ -18,7 +18,7 @@ func (apt) repoFiles(name string) []string {
 }
 
 func (apt) keyFile(spec kinds.PkgRepo) string {
-	return "/etc/apt/keyrings/tfsystem-" + spec.Name + ".asc"
+	return "/etc/apt/keyrings/tfsystem-" + string(spec.Name) + ".asc"
 }
 
 // clashScript tries the files in pairs, since apt says which settings disagree but not where they are.
@@ -63,7 +63,8 @@ func (apt) readRepo(file jobs.Config, name string) (*repoEntry, error) {
 		return one[field]
 	}
 	entry := &repoEntry{PkgSource: kinds.PkgSource{
-		URL: take("uris"), SigningKey: take("signed-by"), Suites: strings.Fields(take("suites")), Components: strings.Fields(take("components")), Options: one,
+		URL: kinds.RepoURL(take("uris")), SigningKey: kinds.RepoKey(take("signed-by")),
+		Suites: strings.Fields(take("suites")), Components: strings.Fields(take("components")), Options: kinds.RepoOptions(one),
 	}}
 	for line := range strings.Lines(file.Text()) {
 		if note, is := readNote(line, name); is {
@@ -165,10 +166,10 @@ func (apt) writeRepo(_, name string, entry *repoEntry) string {
 		}
 	}
 	add("Types", cmp.Or(entry.Options["types"], "deb"))
-	add("URIs", entry.URL)
+	add("URIs", string(entry.URL))
 	add("Suites", strings.Join(entry.Suites, " "))
 	add("Components", strings.Join(entry.Components, " "))
-	add("Signed-By", entry.SigningKey)
+	add("Signed-By", string(entry.SigningKey))
 	for _, option := range slices.Sorted(maps.Keys(entry.Options)) {
 		if option != "types" {
 			text += strings.TrimSpace(textproto.CanonicalMIMEHeaderKey(option)+": "+entry.Options[option]) + "\n"

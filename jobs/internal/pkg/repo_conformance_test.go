@@ -13,12 +13,12 @@ import (
 func TestRepoConforms(t *testing.T) {
 	const aptSites = "apt-get indextargets --no-release-info --format '$(SITE)' | sort -u"
 	aptSource := func(repository string) kinds.PkgSource {
-		return kinds.PkgSource{URL: "copy:" + packages.Dir(packages.Deb, repository), Suites: []string{"./"}, Options: map[string]string{"trusted": "yes"}}
+		return kinds.PkgSource{URL: kinds.RepoURL("copy:" + packages.Dir(packages.Deb, repository)), Suites: []string{"./"}, Options: map[string]string{"trusted": "yes"}}
 	}
 	jobstest.Run(t, "pkg_repo", []jobstest.Case{{
 		Name: "new, with apt", Needs: jobstest.Apt,
 		Prepare: publishUnlisted(packages.Deb, "new"),
-		Spec:    kinds.PkgRepo{Name: "new", Manager: kinds.Apt, PkgSource: aptSource("new")},
+		Spec:    kinds.PkgRepo{Name: "new", Manager: kinds.RepoManager(kinds.Apt), PkgSource: aptSource("new")},
 		Drift:   []schemas.Drift{schemas.DriftMissing},
 		Probe:   aptSites + " | grep /new", Want: "copy:/srv/packages/deb/new",
 		Damage: []jobstest.Damage{
@@ -29,7 +29,7 @@ func TestRepoConforms(t *testing.T) {
 		Name: "found, with apt", Needs: jobstest.Apt,
 		Prepare: publishUnlisted(packages.Deb, "found"),
 		Given:   `printf '%s\n' 'Types: deb' 'URIs: copy:/old/found' 'Suites: ./' 'Trusted: yes' >/etc/apt/sources.list.d/found.sources`,
-		Spec:    kinds.PkgRepo{Name: "found", Manager: kinds.Apt, PkgSource: aptSource("found")},
+		Spec:    kinds.PkgRepo{Name: "found", Manager: kinds.RepoManager(kinds.Apt), PkgSource: aptSource("found")},
 		Drift:   []schemas.Drift{"url"},
 		Probe:   aptSites + " | grep /found", Want: "copy:/srv/packages/deb/found",
 		Damage: []jobstest.Damage{{Script: "echo Enabled: no >>/etc/apt/sources.list.d/found.sources", Drift: []schemas.Drift{"options"}}},
@@ -37,7 +37,7 @@ func TestRepoConforms(t *testing.T) {
 	}, {
 		Name: "new, with dnf", Needs: jobstest.DNF,
 		Prepare: publishUnlisted(packages.RPM, "new"),
-		Spec:    kinds.PkgRepo{Name: "new", Manager: kinds.Dnf, PkgSource: kinds.PkgSource{URL: "file:///srv/packages/rpm/new", Options: map[string]string{"gpgcheck": "0"}}},
+		Spec:    kinds.PkgRepo{Name: "new", Manager: kinds.RepoManager(kinds.Dnf), PkgSource: kinds.PkgSource{URL: "file:///srv/packages/rpm/new", Options: map[string]string{"gpgcheck": "0"}}},
 		Drift:   []schemas.Drift{schemas.DriftMissing},
 		Probe:   "grep -h -e '^\\[' -e ^baseurl /etc/yum.repos.d/new.repo", Want: "[new] baseurl=file:///srv/packages/rpm/new",
 		Damage: []jobstest.Damage{{Script: "sed -i s/rpm.new/elsewhere/ /etc/yum.repos.d/new.repo", Drift: []schemas.Drift{"url"}}},

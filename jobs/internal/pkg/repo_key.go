@@ -33,26 +33,26 @@ func readNote(line, name string) (keyNote, bool) {
 }
 
 // key is the signing key in the form in which a spec gave it.
-func (e *repoEntry) key(ctx context.Context, host jobs.Host) (string, error) {
-	if !e.note.isOurs() || e.note.file != e.SigningKey {
+func (e *repoEntry) key(ctx context.Context, host jobs.Host) (kinds.RepoKey, error) {
+	if !e.note.isOurs() || e.note.file != string(e.SigningKey) {
 		return e.SigningKey, nil
 	}
 	kept, err := jobs.ReadConfig(ctx, host, e.note.file)
 	intact := e.note.origin != "" && kept.SHA256 == e.note.digest
-	if err == nil && intact && kinds.FormOfKey(e.note.origin) == kinds.KeyPath {
+	if err == nil && intact && kinds.RepoKey(e.note.origin).Form() == kinds.KeyPath {
 		var original jobs.Config
 		original, err = jobs.ReadConfig(ctx, host, e.note.origin)
 		intact = keyText(original.Content) == kept.Text()
 	}
 	if intact {
-		return e.note.origin, err
+		return kinds.RepoKey(e.note.origin), err
 	}
-	return strings.ToValidUTF8(kept.Text(), "?"), err
+	return kinds.RepoKey(strings.ToValidUTF8(kept.Text(), "?")), err
 }
 
 // placeKey puts the key in a file, and makes the entry name that.
 func (r repository) placeKey(ctx context.Context, change *fileChange, spec kinds.PkgRepo, entry *repoEntry, found kinds.PkgRepoState) (err error) {
-	key, form := entry.SigningKey, kinds.FormOfKey(entry.SigningKey)
+	key, form := string(entry.SigningKey), entry.SigningKey.Form()
 	note := keyNote{file: r.keeper.keyFile(spec)}
 	if form == kinds.KeyPath {
 		note.origin = key
@@ -63,8 +63,8 @@ func (r repository) placeKey(ctx context.Context, change *fileChange, spec kinds
 	if form == kinds.NoKey || note.file == "" {
 		return nil
 	}
-	if form != kinds.KeyPath && key == found.SigningKey && r.entry.note.isOurs() && r.entry.note.file == note.file {
-		entry.SigningKey, entry.note = note.file, r.entry.note // A key is fetched once.
+	if form != kinds.KeyPath && entry.SigningKey == found.SigningKey && r.entry.note.isOurs() && r.entry.note.file == note.file {
+		entry.SigningKey, entry.note = kinds.RepoKey(note.file), r.entry.note // A key is fetched once.
 		return nil
 	}
 	if form == kinds.KeyURL {
@@ -80,7 +80,7 @@ func (r repository) placeKey(ctx context.Context, change *fileChange, spec kinds
 		return schemas.Failf(schemas.CodeHost, "%s exists already; set key to that path, or remove it", note.file)
 	}
 	note.digest = schemas.Digest([]byte(key))
-	entry.SigningKey, entry.note = note.file, note
+	entry.SigningKey, entry.note = kinds.RepoKey(note.file), note
 	return change.put(ctx, note.file, key, 0o644)
 }
 
@@ -110,14 +110,14 @@ func aptReadsKey(key jobs.Config) bool {
 
 // fetchKey has the host download a key, and returns it as text.
 func fetchKey(ctx context.Context, job jobs.Job, url string) (string, error) {
-	download := kinds.Download{URL: url, Path: kinds.PkgKeyScratch, Refetch: true}
+	download := kinds.Download{URL: kinds.DownloadURL(url), Path: kinds.PkgKeyScratch, Refetch: true}
 	if _, err := file.Download.Do(ctx, jobs.Job{Host: job.Host}, schemas.Converge, download); err != nil {
 		failure := *schemas.AsFailure(err)
 		failure.Message = "its key: " + failure.Message
 		return "", cmp.Or(ctx.Err(), error(&failure))
 	}
-	fetched, err := job.Inspect(ctx, download.Path, jobs.Want{ContentUpTo: kinds.MaxPkgKey})
-	_, removeErr := jobs.Must(ctx, job.Change, "delete "+download.Path, jobs.Script("rm -f %s", download.Path))
+	fetched, err := job.Inspect(ctx, kinds.PkgKeyScratch, jobs.Want{ContentUpTo: kinds.MaxPkgKey})
+	_, removeErr := jobs.Must(ctx, job.Change, "delete "+kinds.PkgKeyScratch, jobs.Script("rm -f %s", kinds.PkgKeyScratch))
 	if err := cmp.Or(err, removeErr); err != nil {
 		return "", err
 	}
@@ -130,11 +130,11 @@ func fetchKey(ctx context.Context, job jobs.Job, url string) (string, error) {
 
 // keyText is the public key in a file, as text that every manager reads. It is empty if there is none.
 func keyText(content []byte) string {
-	key := kinds.PlainKey(armored(content))
-	if kinds.FormOfKey(key) != kinds.KeyText || kinds.CheckRepoKey(key) != nil {
+	key := kinds.RepoKey(armored(content)).Plain()
+	if key.Form() != kinds.KeyText || key.Check() != nil {
 		return ""
 	}
-	return key
+	return string(key)
 }
 
 func isBinaryKey(key []byte) bool {

@@ -13,10 +13,10 @@ import (
 func (rpm) repoFiles(name string) []string { return []string{"/etc/yum.repos.d/" + name + ".repo"} }
 
 func (rpm) keyFile(spec kinds.PkgRepo) string {
-	if kinds.FormOfKey(spec.SigningKey) == kinds.KeyURL {
+	if spec.SigningKey.Form() == kinds.KeyURL {
 		return ""
 	}
-	return "/etc/pki/rpm-gpg/tfsystem-" + spec.Name + ".asc"
+	return "/etc/pki/rpm-gpg/tfsystem-" + string(spec.Name) + ".asc"
 }
 
 // clashScript looks for another section of the name, since only the first counts.
@@ -73,9 +73,9 @@ func (rpm) readRepo(file jobs.Config, name string) (*repoEntry, error) {
 			options[last] = strings.TrimSpace(value)
 		}
 	}
-	entry.URL, entry.Options = options["baseurl"], options
+	entry.URL, entry.Options = kinds.RepoURL(options["baseurl"]), options
 	delete(options, "baseurl")
-	if key := strings.TrimPrefix(options["gpgkey"], "file://"); kinds.CheckRepoKey(key) == nil { // Several stay an option.
+	if key := kinds.RepoKey(strings.TrimPrefix(options["gpgkey"], "file://")); key.Check() == nil { // Several stay an option.
 		entry.SigningKey = key
 		delete(options, "gpgkey")
 	}
@@ -90,12 +90,12 @@ func (rpm) writeRepo(text, name string, entry *repoEntry) string {
 		}
 		return before + after
 	}
-	options := map[string]string{"name": name, "baseurl": entry.URL, "enabled": "1"}
-	switch kinds.FormOfKey(entry.SigningKey) {
+	options := map[string]string{"name": name, "baseurl": string(entry.URL), "enabled": "1"}
+	switch entry.SigningKey.Form() {
 	case kinds.KeyPath:
-		options["gpgcheck"], options["gpgkey"] = "1", "file://"+entry.SigningKey
+		options["gpgcheck"], options["gpgkey"] = "1", "file://"+string(entry.SigningKey)
 	case kinds.KeyURL:
-		options["gpgcheck"], options["gpgkey"] = "1", entry.SigningKey
+		options["gpgcheck"], options["gpgkey"] = "1", string(entry.SigningKey)
 	}
 	maps.Copy(options, entry.Options)
 	section := "[" + name + "]\n" + entry.note.line(name)

@@ -20,7 +20,7 @@ func (e *repoEntry) holdsCredentials() bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc([]string{e.URL, e.SigningKey, e.note.origin}, mayHoldToken)
+	return slices.ContainsFunc([]string{string(e.URL), string(e.SigningKey), e.note.origin}, mayHoldToken)
 }
 
 // mayHoldToken reports whether text is a URL with a login, a query, or a part that is not made of plain words.

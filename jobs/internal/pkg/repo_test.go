@@ -71,7 +71,7 @@ func TestAWrittenRepositoryReadsBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		manager := rapid.SampledFrom([]kinds.PkgManager{kinds.Apt, kinds.Dnf, kinds.Apk}).Draw(t, "manager")
 		spec := kinds.PkgRepo{Name: "v", PkgSource: kinds.PkgSource{
-			URL: "https://" + word.Draw(t, "url"), SigningKey: rapid.SampledFrom([]string{"", "/k"}).Draw(t, "key"),
+			URL: kinds.RepoURL("https://" + word.Draw(t, "url")), SigningKey: kinds.RepoKey(rapid.SampledFrom([]string{"", "/k"}).Draw(t, "key")),
 			Suites: rapid.SliceOfNDistinct(word, 1, 3, rapid.ID).Draw(t, "suites"), Components: rapid.SliceOfN(word, 1, 3).Draw(t, "components"),
 			Options: map[string]string{"Tag": word.Draw(t, "tag")},
 		}}
@@ -114,7 +114,7 @@ func TestWhichRepositoriesAreForRootAlone(t *testing.T) {
 		"https://ci:pw@h/apt": true, "https://h/apt?token=a": true, "https://dl.h/aB3dE6gH9jK2mN5p/acme/deb": true,
 		"https://a-long-host-name-01/pub/repos/apt": false, "https://h/results/@caddy/fedora-$releasever": false, "https://h/kubernetes-stable-main": false,
 	} {
-		if got := (&repoEntry{PkgSource: kinds.PkgSource{URL: url}}).holdsCredentials(); got != want {
+		if got := (&repoEntry{PkgSource: kinds.PkgSource{URL: kinds.RepoURL(url)}}).holdsCredentials(); got != want {
 			t.Errorf("%s: got %v", url, got)
 		}
 	}

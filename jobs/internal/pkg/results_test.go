@@ -8,6 +8,7 @@ import (
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/jobs/internal/pkg"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -110,8 +111,8 @@ func TestAptInstallsNothingInPlaceOfWhatGoes(t *testing.T) {
 }
 
 func (s *stage) doRepo(action schemas.Action, spec kinds.PkgRepo) (jobs.Report, error) {
-	spec.Manager = s.manager
-	must(s.t, spec.Validate())
+	spec.Manager = kinds.RepoManager(s.manager)
+	must(s.t, field.Validate(spec))
 	return pkg.Repo.Do(s.t.Context(), jobs.Job{Host: s}, action, spec)
 }
 

@@ -131,7 +131,7 @@ func (r rpm) installScript(targets []target, options string) string {
 		if bare, dotArch := cutArch(t.name); t.version != "" {
 			spelt = bare + "-" + t.version + dotArch
 		}
-		if r.name == kinds.Yum && t.replaces() && r.name.Compare(t.version, t.from.Version) < 0 {
+		if r.name == kinds.Yum && t.replaces() && r.name.Versions().Compare(t.version, t.from.Version) < 0 {
 			down = append(down, spelt)
 		} else {
 			up = append(up, spelt)

@@ -70,5 +70,5 @@ func (e *environment) remove(ctx context.Context) error {
 	if !dismantle {
 		return nil
 	}
-	return e.dismantle(ctx, e.spec.PruneTo)
+	return e.dismantle(ctx, string(e.spec.PruneTo))
 }

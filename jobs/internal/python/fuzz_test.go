@@ -3,7 +3,7 @@ package python
 import (
 	"testing"
 
-	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/pypkg"
 )
 
 func FuzzMetadata(f *testing.F) {
@@ -12,7 +12,7 @@ func FuzzMetadata(f *testing.F) {
 		state, seen := parseState(printed), map[string]bool{}
 		for _, installed := range state.Environment {
 			// These names go on to pip's command line.
-			if seen[installed.Name] || kinds.CheckPythonRequirement(installed.Name) != nil {
+			if seen[installed.Name] || pypkg.CheckRequirement(installed.Name) != nil {
 				t.Fatalf("%q is listed twice, or is no name", installed.Name)
 			}
 			seen[installed.Name] = true

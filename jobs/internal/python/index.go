@@ -27,11 +27,11 @@ func (e *environment) sourceVariables() map[string]string {
 		}
 	}
 	if e.usesUV() {
-		set("UV_DEFAULT_INDEX", e.spec.IndexURL)
-		set("UV_INDEX_URL", e.spec.IndexURL) // For old releases.
+		set("UV_DEFAULT_INDEX", string(e.spec.IndexURL))
+		set("UV_INDEX_URL", string(e.spec.IndexURL)) // For old releases.
 		set("UV_FIND_LINKS", strings.Join(links, ","))
 	} else if e.hasSources() {
-		set("PIP_INDEX_URL", e.spec.IndexURL)
+		set("PIP_INDEX_URL", string(e.spec.IndexURL))
 		set("PIP_FIND_LINKS", strings.Join(links, " "))
 		set("TFSYSTEM_PIP", pipWrapper)
 	}

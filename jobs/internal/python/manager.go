@@ -8,6 +8,7 @@ import (
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/shellwords"
 )
 
 const (
@@ -45,10 +46,10 @@ func (e *environment) install(ctx context.Context) error {
 	}
 	for _, requirement := range e.spec.Requirements() {
 		if args = append(args, requirement.String()); e.spec.Version != "" {
-			args[len(args)-1] += "==" + e.spec.Version
+			args[len(args)-1] += "==" + string(e.spec.Version)
 		}
 	}
-	return e.run(ctx, "install", e.manager("install")+" "+schemas.ShellJoin(args...), e.sourceVariables())
+	return e.run(ctx, "install", e.manager("install")+" "+shellwords.Join(args...), e.sourceVariables())
 }
 
 func (e *environment) uninstall(ctx context.Context, names []string) error {
@@ -59,7 +60,7 @@ func (e *environment) uninstall(ctx context.Context, names []string) error {
 	if !e.usesUV() {
 		script += " --yes"
 	}
-	return e.run(ctx, "uninstall", script+" "+schemas.ShellJoin(names...), nil)
+	return e.run(ctx, "uninstall", script+" "+shellwords.Join(names...), nil)
 }
 
 // run works in /, so that no project in the login's home has a say.

@@ -10,9 +10,10 @@ import (
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/pypkg"
 )
 
-// Packages is the kind of schemas.PythonPackages.
+// Packages runs a kinds.PythonPackages.
 var Packages = jobs.Convergent(observe, converge)
 
 //go:embed observe.sh
@@ -53,7 +54,7 @@ func parseState(printed string) (state kinds.PythonState) {
 			all = append(all, kinds.PythonDistribution{})
 			current = &all[len(all)-1]
 		case "name:":
-			current.Name = kinds.PythonName(value)
+			current.Name = pypkg.Name(value)
 		case "version:":
 			current.Version = strings.TrimSpace(value)
 		case "requires-dist:":
@@ -64,7 +65,7 @@ func parseState(printed string) (state kinds.PythonState) {
 	}
 	for _, installed := range all {
 		// Of two copies, Python imports the first.
-		if kinds.CheckPythonRequirement(installed.Name) == nil && !state.Has(installed.Name) {
+		if pypkg.CheckRequirement(installed.Name) == nil && !state.Has(installed.Name) {
 			state.Environment = append(state.Environment, installed)
 		}
 	}
@@ -79,10 +80,10 @@ var (
 // parseNeed reads a requirement of PEP 508, leaving out its versions.
 func parseNeed(text string) (need kinds.PythonNeed, ok bool) {
 	name := needName.FindString(text)
-	need.PythonRequirement = kinds.SplitPythonRequirement(name)
+	need.Requirement = pypkg.ParseRequirement(name)
 	_, marker, _ := strings.Cut(text, ";")
 	if extra := extraMarker.FindStringSubmatch(marker); extra != nil {
-		need.Extra, marker = kinds.PythonName(extra[1]), strings.Replace(marker, extra[0], "", 1)
+		need.Extra, marker = pypkg.Name(extra[1]), strings.Replace(marker, extra[0], "", 1)
 	}
 	need.Conditional = strings.Trim(marker, " \t()") != ""
 	return need, name != ""

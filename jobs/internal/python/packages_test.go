@@ -20,6 +20,7 @@ import (
 	"terraform.local/tfsystem/deploy/lab/wheels"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/pypkg"
 )
 
 const (
@@ -64,7 +65,7 @@ func newPythonHost(t *testing.T, manager kinds.PythonManager) *pythonHost {
 }
 
 func (s *pythonHost) spec(version string, names ...string) kinds.PythonPackages {
-	return kinds.PythonPackages{Names: names, Version: version, Manager: s.manager, Virtualenv: pythonVenv, FindLinks: []string{pythonLinks}}
+	return kinds.PythonPackages{Names: names, Version: pypkg.Version(version), Manager: s.manager, Virtualenv: pythonVenv, FindLinks: []string{pythonLinks}}
 }
 
 func (s *pythonHost) expectDrift(spec kinds.PythonPackages, want ...schemas.Drift) {
@@ -179,7 +180,7 @@ func (s *pythonHost) installFromPrivateIndex() {
 
 	spec := s.spec("9", "private")
 	spec.FindLinks = []string{index.URL + "/t0ken/links"}
-	spec.IndexURL = (&url.URL{Scheme: "http", User: url.UserPassword("ci", password), Host: index.Listener.Addr().String(), Path: "/t0ken/simple"}).String()
+	spec.IndexURL = kinds.IndexURL((&url.URL{Scheme: "http", User: url.UserPassword("ci", password), Host: index.Listener.Addr().String(), Path: "/t0ken/simple"}).String())
 	failure := s.expectRefusal(spec, schemas.CodeNotFound, "index_url", "private")
 	spec.Version = "1"
 	s.Changes(spec)

@@ -7,16 +7,17 @@ import (
 	"pgregory.net/rapid"
 
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/pypkg"
 )
 
 func TestParseNeed(t *testing.T) {
-	plain := kinds.PythonRequirement{Name: "a-b"}
+	plain := pypkg.Requirement{Name: "a-b"}
 	for text, want := range map[string]kinds.PythonNeed{
-		"A_b (>=1,<2)":                            {PythonRequirement: plain},
-		"a.b [X, y]>=1":                           {PythonRequirement: kinds.PythonRequirement{Name: "a-b", Extras: []string{"x", "y"}}},
-		"a-b ; (extra == 'My_Extra')":             {PythonRequirement: plain, Extra: "my-extra"},
-		`a-b; os_name == "nt"`:                    {PythonRequirement: plain, Conditional: true},
-		`a-b; (os_name == "nt") and extra == "x"`: {PythonRequirement: plain, Extra: "x", Conditional: true},
+		"A_b (>=1,<2)":                            {Requirement: plain},
+		"a.b [X, y]>=1":                           {Requirement: pypkg.Requirement{Name: "a-b", Extras: []string{"x", "y"}}},
+		"a-b ; (extra == 'My_Extra')":             {Requirement: plain, Extra: "my-extra"},
+		`a-b; os_name == "nt"`:                    {Requirement: plain, Conditional: true},
+		`a-b; (os_name == "nt") and extra == "x"`: {Requirement: plain, Extra: "x", Conditional: true},
 	} {
 		if got, ok := parseNeed(text); !ok || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v", text, got)

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/jobs"
-	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/shellwords"
 )
 
 const (
@@ -29,7 +29,7 @@ func (e *environment) prepare(ctx context.Context) error {
 	}
 	if len(e.found.Unfinished) > 0 {
 		// Managers take such a package for installed, and cannot uninstall it.
-		if _, err := jobs.Must(ctx, e.job.Change, "clear an unfinished installation", "rm -rf "+schemas.ShellJoin(e.found.Unfinished...)); err != nil {
+		if _, err := jobs.Must(ctx, e.job.Change, "clear an unfinished installation", "rm -rf "+shellwords.Join(e.found.Unfinished...)); err != nil {
 			return err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/shellwords"
 )
 
 const (
@@ -86,7 +87,7 @@ func (s systemd) watch(ctx context.Context, unit string, after action, baseline 
 
 // askScript fails if the daemon of a SysV script is not running.
 func (s systemd) askScript(ctx context.Context, unit string, after action) error {
-	now, err := s.look(ctx, kinds.Service{Name: unit})
+	now, err := s.look(ctx, kinds.Service{Name: kinds.ServiceName(unit)})
 	if err == nil && now.State != kinds.ServiceRunning {
 		err = didNotStay(after, "its script's status says so")
 	}
@@ -141,7 +142,7 @@ const journalLines = 20
 func (s systemd) journal(ctx context.Context, unit string) string {
 	// journalctl reads a name as a pattern only if it has a wildcard, which no unit's name can.
 	output, err := s.host.Query(ctx, fmt.Sprintf(
-		"journalctl --sync 2>/dev/null; journalctl --no-pager --quiet --boot --lines=%d --unit=%s", journalLines, schemas.ShellQuote(unit)))
+		"journalctl --sync 2>/dev/null; journalctl --no-pager --quiet --boot --lines=%d --unit=%s", journalLines, shellwords.Quote(unit)))
 	if err != nil {
 		return "Its journal cannot be read: " + err.Error()
 	}

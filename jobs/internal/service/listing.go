@@ -10,7 +10,7 @@ import (
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
-// List is the kind of schemas.ServiceList.
+// List runs a kinds.ServiceList.
 var List = jobs.ReadOnly(listServices)
 
 // listScript prints a name and a state on each line. Only list-units has the instances of templates.
@@ -27,7 +27,7 @@ fi`
 const noInitSystem = 100
 
 func listServices(ctx context.Context, job jobs.Job, spec kinds.ServiceList) (listing kinds.Listing, err error) {
-	output, err := job.Query(ctx, jobs.Script(listScript, cmp.Or(spec.Type, "service")))
+	output, err := job.Query(ctx, jobs.Script(listScript, string(cmp.Or(spec.Type, "service"))))
 	if output.ExitCode == noInitSystem {
 		return listing, errNoInitSystem
 	}
@@ -39,7 +39,7 @@ func listServices(ctx context.Context, job jobs.Job, spec kinds.ServiceList) (li
 		if len(fields) == 0 || strings.Contains(fields[0], "@.") || len(fields) > 1 && (fields[1] == "not-found" || fields[1] == "alias") {
 			continue
 		}
-		listing.Names = append(listing.Names, kinds.Service{Name: fields[0]}.Key())
+		listing.Names = append(listing.Names, kinds.ServiceName(fields[0]).Clean())
 	}
 	slices.Sort(listing.Names)
 	listing.Names = slices.Compact(listing.Names)

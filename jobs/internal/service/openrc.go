@@ -103,7 +103,7 @@ func (o openRC) run(ctx context.Context, name, script string) (jobs.Output, erro
 func (o openRC) watch(ctx context.Context, name string, after action) error {
 	var pid int64
 	return keepWatch(ctx, func(watched time.Duration) (bool, error) {
-		now, err := o.look(ctx, kinds.Service{Name: name})
+		now, err := o.look(ctx, kinds.Service{Name: kinds.ServiceName(name)})
 		fate := "it has " + now.ActiveState
 		switch {
 		case err != nil:

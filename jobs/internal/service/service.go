@@ -10,7 +10,7 @@ import (
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
-// Service is the kind of schemas.Service.
+// Service runs a kinds.Service.
 var Service = jobs.Convergent(observe, converge)
 
 // initSystem is one host's manager of services. Its changes take the state that look last found.

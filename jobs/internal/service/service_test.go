@@ -103,7 +103,7 @@ func TestServiceUnits(t *testing.T) {
 				}
 			}
 			run(c.given)
-			result := r.Converge(kinds.Service{Name: c.name, ServiceSettings: c.want, Restart: c.restart, Restore: c.restore})
+			result := r.Converge(kinds.Service{Name: kinds.ServiceName(c.name), ServiceSettings: c.want, Restart: c.restart, Restore: c.restore})
 			if failure := result.Failure; (failure != nil) != (c.fails != "") || failure != nil && !strings.Contains(failure.Message+failure.Detail, c.fails) {
 				t.Fatalf("got %#v, want the error %q", failure, c.fails)
 			}

@@ -8,6 +8,7 @@ import (
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/shellwords"
 )
 
 // systemd is the initSystem of a host that was booted with it.
@@ -95,7 +96,7 @@ ctl daemon-reload`
 func (s systemd) setEnabled(ctx context.Context, service kinds.ServiceState, to kinds.Switch) error {
 	switch {
 	case to == kinds.SwitchOn && len(service.OldLinks) > 0:
-		return s.change(ctx, "enable it", service.Unit, `ctl enable --no-reload -- "$unit" && rm -f `+schemas.ShellJoin(service.OldLinks...)+" && ctl daemon-reload")
+		return s.change(ctx, "enable it", service.Unit, `ctl enable --no-reload -- "$unit" && rm -f `+shellwords.Join(service.OldLinks...)+" && ctl daemon-reload")
 	case to == kinds.SwitchOn:
 		return s.change(ctx, "enable it", service.Unit, `ctl enable -- "$unit"`)
 	case to == kinds.SwitchRuntime:

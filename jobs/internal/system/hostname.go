@@ -32,7 +32,7 @@ func observeHostname(ctx context.Context, job jobs.Job, spec kinds.Hostname) (st
 	if err != nil {
 		return state, err
 	}
-	name := cmp.Or(spec.Name, live)
+	name := cmp.Or(string(spec.Name), live)
 	state.Live, state.Boot = live, bootName(file.Text())
 	state.Listed, state.Resolves = readHosts(hosts.Text(), name)
 	if state.Resolves || state.Listed == name || spec.Restore != nil {

@@ -27,7 +27,7 @@ type setting struct {
 }
 
 func readSetting(ctx context.Context, host jobs.Host, spec kinds.Sysctl) (setting, error) {
-	printed, err := jobs.Must(ctx, host.Query, "read the kernel's settings", jobs.Script("key=/proc/sys/%s\n", spec.Path())+sysctlScript)
+	printed, err := jobs.Must(ctx, host.Query, "read the kernel's settings", jobs.Script("key=/proc/sys/%s\n", spec.Name.Path())+sysctlScript)
 	if err != nil {
 		return setting{}, err
 	}
@@ -41,7 +41,7 @@ func readSetting(ctx context.Context, host jobs.Host, spec kinds.Sysctl) (settin
 	case "action":
 		err = schemas.Failf(schemas.CodeUnsupported, "cannot be read, since it is an action and holds no value; write to it with system_cmd")
 	case "value", "secret":
-		found.live, found.private = new(kinds.SysctlValue(value)), verdict == "secret"
+		found.live, found.private = new(kinds.SysctlValue(value).Clean()), verdict == "secret"
 	}
 	return found, err
 }
@@ -74,7 +74,7 @@ func convergeSysctl(ctx context.Context, job jobs.Job, spec kinds.Sysctl, _ kind
 		return found.release(ctx, job)
 	case found.live == nil:
 		return schemas.Failf(schemas.CodeNotFound, "the kernel has no setting /proc/sys/%s; check the name, or first load the module "+
-			"or make the interface that brings it. If a part of the name has a dot, separate the parts by slashes", spec.Path())
+			"or make the interface that brings it. If a part of the name has a dot, separate the parts by slashes", spec.Name.Path())
 	}
 	wanted := spec.Wanted(*found.live)
 	rivals, err := found.rivals(wanted)
@@ -110,8 +110,8 @@ func (s setting) rivals(wanted string) (names []string, err error) {
 
 func (s setting) setLive(ctx context.Context, host jobs.Host, value string) error {
 	// When the shell's own printf fails, it does not say why.
-	output, err := host.Change(ctx, jobs.Script(`key=/proc/sys/%s; printf '%%s\n' %s | cat >"$key" && cat "$key"`, s.spec.Path(), value))
-	said, now := string(output.Stderr), kinds.SysctlValue(string(output.Stdout))
+	output, err := host.Change(ctx, jobs.Script(`key=/proc/sys/%s; printf '%%s\n' %s | cat >"$key" && cat "$key"`, s.spec.Name.Path(), value))
+	said, now := string(output.Stderr), kinds.SysctlValue(output.Stdout).Clean()
 	switch {
 	case err != nil:
 		return err
@@ -152,11 +152,11 @@ func (s setting) release(ctx context.Context, host jobs.Host) error {
 	if err := jobs.PutConfig(ctx, host, s.spec.File(), "", 0); err != nil {
 		return err
 	}
-	if s.spec.Restore == nil || s.live == nil || *s.live == *s.spec.Restore {
+	if s.spec.Restore == nil || s.live == nil || *s.live == string(*s.spec.Restore) {
 		return nil
 	}
 	// Some settings can go only one way until the next boot.
-	err := s.setLive(ctx, host, *s.spec.Restore)
+	err := s.setLive(ctx, host, string(*s.spec.Restore))
 	if schemas.HasCode(err, schemas.CodeRejected) || schemas.HasCode(err, schemas.CodeUnsupported) {
 		return nil
 	}

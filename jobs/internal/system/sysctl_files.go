@@ -42,7 +42,7 @@ func inBootOrder(listing []string) (files []sysctlFile) {
 func assignment(spec kinds.Sysctl, value string) string {
 	name := spec.Key()
 	if strings.Contains(name, "/") {
-		name = spec.Path()
+		name = spec.Name.Path()
 	}
 	return strings.TrimSpace(name+" = "+value) + "\n"
 }
@@ -51,7 +51,7 @@ func assignment(spec kinds.Sysctl, value string) string {
 func valueIn(line string, spec kinds.Sysctl) (value string, sets bool) {
 	name, value, sets := strings.Cut(line, "=")
 	name = strings.TrimLeft(strings.TrimSpace(name), "-/")
-	return kinds.SysctlValue(value), sets && kinds.Sysctl{Name: name}.Path() == spec.Path()
+	return kinds.SysctlValue(value).Clean(), sets && kinds.SysctlName(name).Path() == spec.Name.Path()
 }
 
 func lastValue(text string, spec kinds.Sysctl) (value string, sets bool) {

@@ -3,7 +3,7 @@ package system
 
 import "terraform.local/tfsystem/jobs"
 
-// The kinds of schemas.Sysctl, schemas.Hostname and schemas.Reboot.
+// These run the specs of the same names.
 var (
 	Sysctl   = jobs.Convergent(observeSysctl, convergeSysctl)
 	Hostname = jobs.Convergent(observeHostname, convergeHostname)

@@ -52,21 +52,6 @@ func (accept stringCheck) ValidateString(_ context.Context, req validator.String
 	}
 }
 
-// Discreetly is String for a value that may be a secret. Its error has no path, since Terraform would quote the source there.
-func Discreetly(accept func(string) error) validator.String {
-	return discreetCheck{stringCheck(accept)}
-}
-
-type discreetCheck struct{ stringCheck }
-
-func (c discreetCheck) ValidateString(ctx context.Context, req validator.StringRequest, resp *validator.StringResponse) {
-	var found validator.StringResponse
-	c.stringCheck.ValidateString(ctx, req, &found)
-	for _, problem := range found.Diagnostics {
-		resp.Diagnostics.AddError(problem.Summary(), problem.Detail())
-	}
-}
-
 // Duration accepts a positive length of time.
 func Duration(text string) error {
 	if duration, err := time.ParseDuration(text); err != nil || duration <= 0 {

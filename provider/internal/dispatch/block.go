@@ -71,14 +71,14 @@ func (b Block) UseDefaultHost() diag.Diagnostics {
 }
 
 // SetID sets the attribute id.
-func (b Block) SetID(key types.String) {
+func (b Block) SetID(key string, known bool) {
 	switch {
-	case key.IsUnknown() || !b.Values["host"].IsKnown():
+	case !known || !b.Values["host"].IsKnown():
 		b.Values.SetUnknown("id")
 	case b.IsFleet():
-		b.Values.SetText("id", key.ValueString())
+		b.Values.SetText("id", key)
 	default:
-		b.Values.SetText("id", b.SingleHost()+":"+key.ValueString())
+		b.Values.SetText("id", b.SingleHost()+":"+key)
 	}
 }
 

@@ -88,9 +88,6 @@ func Decode[T any](encoded json.RawMessage) (value T, err error) {
 	return value, nil
 }
 
-// boundedSpec can have a large reply, which it cuts down when many hosts will answer.
-type boundedSpec interface{ Among(hosts int) schemas.Spec }
-
 // Do runs the requests. If the queue fails, that is the failure of each host that has no outcome.
 func (s *Session) Do(ctx context.Context, requests ...broker.Request) Results {
 	all, count := Results{}, 0
@@ -105,7 +102,7 @@ func (s *Session) Do(ctx context.Context, requests ...broker.Request) Results {
 		return all
 	}
 	for n, request := range requests {
-		if bounded, is := request.Spec.(boundedSpec); is {
+		if bounded, is := request.Spec.(schemas.Sharer); is {
 			requests[n].Spec = bounded.Among(count)
 		}
 	}

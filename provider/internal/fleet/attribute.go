@@ -15,6 +15,7 @@ import (
 	"terraform.local/tfsystem/provider/internal/revision"
 	"terraform.local/tfsystem/provider/internal/settings"
 	"terraform.local/tfsystem/provider/internal/tfvalue"
+	"terraform.local/tfsystem/schemas"
 )
 
 // Past this many hosts, those that differ alike share an entry of fleet.drift.
@@ -108,7 +109,7 @@ func (f *Fleet) complete(fleet tfvalue.Values) {
 		switch {
 		case host.Phase == hoststate.Delegated:
 		case len(host.Observed.Drift) > 0:
-			drift[name] = strings.Join(host.Observed.Drift, ", ")
+			drift[name] = schemas.JoinDrift(host.Observed.Drift, ", ")
 		case host.Phase != hoststate.Applied:
 			drift[name] = string(host.Phase)
 		}

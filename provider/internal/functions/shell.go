@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/shellwords"
 )
 
 // All returns every function.
@@ -20,7 +21,7 @@ var shellQuote = textFunction[string]{
 	name:      "shell_quote",
 	summary:   "Quotes text as one literal word for a POSIX shell",
 	parameter: function.StringParameter{Name: "text", MarkdownDescription: "Any text without a NUL byte."},
-	run:       func(text string) (string, error) { return quotable(schemas.ShellQuote(text)) },
+	run:       func(text string) (string, error) { return quotable(shellwords.Quote(text)) },
 }
 
 var shellJoin = textFunction[[]*string]{
@@ -35,7 +36,7 @@ var shellJoin = textFunction[[]*string]{
 			}
 			words[i] = *word
 		}
-		return quotable(schemas.ShellJoin(words...))
+		return quotable(shellwords.Join(words...))
 	},
 }
 

@@ -79,10 +79,8 @@ func (m *managed) adopt(ctx context.Context, req resource.ModifyPlanRequest, pla
 		return host != nil && !host.HasLeft() && host.Observed.Problem == nil && i.Settings.Host(name).Certainty == settings.Known
 	})
 	problems := report.Failures{}
-	if uploader, uploads := i.adapter.model().(Uploader); uploads {
-		if _, err := uploader.Load(i.Settings.DataDir); err != nil {
-			problems.SetAll(hosts, schemas.AsFailure(err))
-		}
+	if _, err := i.model.LoadSource(i.Settings.DataDir); err != nil {
+		problems.SetAll(hosts, schemas.AsFailure(err))
 	}
 	maps.Copy(problems, i.Do(ctx, i.adoptRequests(problems.Passed(hosts))...).Failures())
 	return problems.Warnings(i.key(), "The history does not have it as it is now, so a replay would not bring that back. The next plan tries again.")

@@ -48,7 +48,7 @@ func (i *instance) announceChange(ctx context.Context, prior *instance, replaces
 		return nil
 	}
 	var next successor
-	if err == nil && !i.adapter.key().IsUnknown() && (!i.RunsOnce || i.configKnown()) {
+	if _, known := i.model.Key(); err == nil && known && (!i.RunsOnce || i.configKnown()) {
 		next = successor{Selectors: i.Selectors(), Things: r.Declares}
 	}
 	return append(privatestate.Set(ctx, store, successorKey, next), i.session.renames.check(i, members, false)...)
@@ -64,7 +64,7 @@ func (i *instance) announceDestroy(ctx context.Context, store privatestate.Store
 	r := planned.Resource{ID: i.Private.ID, Intent: schemas.Leaves}
 	r.Concerns = planned.ThingsOf(i.Declarations()).Concerns
 	i.Plans.Add(r)
-	if irreversible, may := i.adapter.model().(Irreversible); may && irreversible.IsIrreversible() && i.OnDestroy() != fleet.Keep {
+	if irreversible, _ := i.model.IsIrreversible(); irreversible && i.OnDestroy() != fleet.Keep {
 		undone := names.Filter(names.Sorted(i.Private.Hosts), func(name string) bool {
 			host := i.Host(name)
 			return !host.HasLeft() && host.Record != hoststate.Untouched &&
@@ -95,7 +95,7 @@ type renameHalf struct {
 func (r *renameGuard) check(i *instance, hosts []string, destroys bool) diag.Diagnostics {
 	declarations := i.Declarations()
 	// An apply plans each half of a replacement again, as if it stood alone.
-	if _, may := i.adapter.model().(Irreversible); !may || len(declarations) == 0 || declarations[0].Absent || i.Plans.IsApplying() {
+	if _, may := i.model.IsIrreversible(); !may || len(declarations) == 0 || declarations[0].Absent || i.Plans.IsApplying() {
 		return nil
 	}
 	if _, retries := r.unfinished.Load(i.Name + " " + i.key()); retries && !destroys {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"time"
@@ -41,7 +40,7 @@ type apply struct {
 	rollout *rollout.Rollout
 	undos   *undo.Runner
 	// openContent is set if there is content to upload, and attachment once it has been.
-	openContent func() (io.ReadCloser, error)
+	openContent Opener
 	attachment  *schemas.Attachment
 
 	// self is what all hosts' records are told. released are the things that the resource no longer lists.
@@ -69,7 +68,7 @@ type visit struct {
 // Create stores the state of one that fails if it has begun anything, so that a destroy can take that back.
 // Terraform taints it; see Delete for how its retry spares the good hosts.
 func (m *managed) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
-	a := m.begin(ctx, req.Plan.Raw, req.Config.Raw, nil, &resp.Diagnostics)
+	a := m.begin(req.Plan.Raw, req.Config.Raw, nil, &resp.Diagnostics)
 	if a == nil {
 		return
 	}
@@ -79,7 +78,7 @@ func (m *managed) Create(ctx context.Context, req resource.CreateRequest, resp *
 		return
 	}
 	a.continueLineage()
-	a.finish(ctx)
+	a.finish()
 	resp.Diagnostics.Append(a.save(ctx, &resp.State, resp.Private)...)
 }
 
@@ -113,13 +112,13 @@ func (m *managed) Update(ctx context.Context, req resource.UpdateRequest, resp *
 		m.recoverState(ctx, prior, req, resp)
 		return
 	}
-	a := m.begin(ctx, req.Plan.Raw, req.Config.Raw, prior, &resp.Diagnostics)
+	a := m.begin(req.Plan.Raw, req.Config.Raw, prior, &resp.Diagnostics)
 	if a == nil {
 		return
 	}
 	a.run(ctx)
 	a.Private.Unfinished = false
-	a.finish(ctx)
+	a.finish()
 	// A fleet has its hosts' phases to show what is left. So has a resource that has moved to another host.
 	if resp.Diagnostics.HasError() && !a.IsFleet() && !prior.IsFleet() && a.Host(prior.SingleHost()) != nil {
 		prior.Values["revision"] = a.Values["revision"]
@@ -131,11 +130,8 @@ func (m *managed) Update(ctx context.Context, req resource.UpdateRequest, resp *
 }
 
 // begin returns nil if the apply fails before it touches a host.
-func (m *managed) begin(ctx context.Context, plan, config tftypes.Value, prior *instance, diagnostics *diag.Diagnostics) *apply {
-	i, problems := m.decodeChange(ctx, tfvalue.Of(plan), tfvalue.Of(config), prior)
-	if diagnostics.Append(problems...); problems.HasError() {
-		return nil
-	}
+func (m *managed) begin(plan, config tftypes.Value, prior *instance, diagnostics *diag.Diagnostics) *apply {
+	i := m.decodeChange(tfvalue.Of(plan), tfvalue.Of(config), prior)
 	members, err := i.Members()
 	change := planned.Resource{Kind: m.Name, Members: members}
 	if prior != nil {
@@ -165,12 +161,12 @@ func (m *managed) begin(ctx context.Context, plan, config tftypes.Value, prior *
 		return nil
 	}
 	a.markDue()
-	a.describeSelf(ctx)
+	a.describeSelf()
 	return a
 }
 
 // decodeChange gives a plan its write-only values, and the outputs that it had before.
-func (m *managed) decodeChange(ctx context.Context, plan, config tfvalue.Values, prior *instance) (*instance, diag.Diagnostics) {
+func (m *managed) decodeChange(plan, config tfvalue.Values, prior *instance) *instance {
 	for name, attribute := range m.Attributes {
 		if attribute.IsWriteOnly() {
 			plan[name] = config[name]
@@ -184,9 +180,9 @@ func (m *managed) decodeChange(ctx context.Context, plan, config tfvalue.Values,
 		private = prior.Private
 		m.copyOutputs(plan, prior.Values)
 	}
-	i, diagnostics := m.decode(ctx, plan, private)
+	i := m.decode(plan, private)
 	i.unset = config.NullNames()
-	return i, diagnostics
+	return i
 }
 
 func (k *kind) copyOutputs(to, from tfvalue.Values) {
@@ -198,8 +194,8 @@ func (k *kind) copyOutputs(to, from tfvalue.Values) {
 // loadContent reads and checks what the plan does not hold: write-only values, and what the kind keeps on this machine.
 func (a *apply) loadContent() error {
 	err := a.checkVersion(a.due)
-	if uploader, is := a.adapter.model().(Uploader); is && err == nil && len(a.due) > 0 {
-		a.openContent, err = uploader.Load(a.Settings.DataDir)
+	if err == nil && len(a.due) > 0 {
+		a.openContent, err = a.model.LoadSource(a.Settings.DataDir)
 	}
 	return err
 }
@@ -229,7 +225,7 @@ func (a *apply) markDue() {
 }
 
 // describeSelf settles what the hosts' records are told of the resource.
-func (a *apply) describeSelf(ctx context.Context) {
+func (a *apply) describeSelf() {
 	a.undos = undo.NewRunner(a.forUndo(), a.ToMember)
 	a.self = a.undos.Self()
 	a.self.Generation, a.self.Cause = a.Private.Generation+1, a.cause()
@@ -239,7 +235,7 @@ func (a *apply) describeSelf(ctx context.Context) {
 	if a.prior == nil {
 		return
 	}
-	a.priorApplied = a.prior.asApplied(ctx)
+	a.priorApplied = a.prior.asApplied()
 	if !a.RunsOnce {
 		stays := map[string]bool{}
 		for _, decl := range a.Declarations() {
@@ -288,7 +284,7 @@ func (a *apply) run(ctx context.Context) {
 }
 
 // finish settles the attributes that the plan left unknown.
-func (a *apply) finish(ctx context.Context) {
+func (a *apply) finish() {
 	warnings := report.Failures{}
 	outcome := Report[json.RawMessage]{Fleet: a.IsFleet(), Members: slices.Clip(a.diff.Members), Renamed: a.renamed, States: a.states, Warn: warnings.Note}
 	if a.prior != nil {
@@ -299,17 +295,24 @@ func (a *apply) finish(ctx context.Context) {
 			outcome.Members = append(outcome.Members, name) // It may be back.
 		}
 	}
-	a.recallOutputs(ctx, &outcome)
-	a.diagnostics.Append(report.Error(a.adapter.report(outcome, a.diagnostics))...)
+	a.recallOutputs(&outcome)
+	if len(a.Outputs) > 0 || a.FilledByHost && !a.IsFleet() {
+		a.diagnostics.Append(report.Error(a.model.report(outcome))...)
+	}
 	a.diagnostics.Append(warnings.Warnings(a.key(), "")...)
-	a.diagnostics.Append(a.modelToValues(ctx)...)
+	a.model.Store()
+	for name := range a.Attributes {
+		if !a.Values[name].IsKnown() {
+			a.Values.SetNull(name) // No host has supplied it.
+		}
+	}
 	a.forgetWriteOnly()
 	a.SetRevision()
 	a.SetAttribute(a.diff, a.prior == nil)
 }
 
 // recallOutputs gives the hosts on which a command was skipped what it printed for the resource that ran it.
-func (a *apply) recallOutputs(ctx context.Context, outcome *Report[json.RawMessage]) {
+func (a *apply) recallOutputs(outcome *Report[json.RawMessage]) {
 	if len(a.skipped) == 0 || len(a.Outputs) == 0 {
 		return
 	}
@@ -317,9 +320,8 @@ func (a *apply) recallOutputs(ctx context.Context, outcome *Report[json.RawMessa
 		former := stored.(tfvalue.Values)
 		a.copyOutputs(a.Values, former)
 		outcome.Former = former.Text("host")
-		if a.refillModel(ctx) == nil {
-			return
-		}
+		a.model.Load(a.Values)
+		return
 	}
 	// The plan refuses a new name for a command that has printed anything.
 	renamed := a.plan.Destroys(a.Declarations()[0].Thing)

@@ -54,7 +54,7 @@ func (a *apply) needsUpload(ctx context.Context, hosts []string) (needed bool) {
 	}
 	all := a.send(ctx, hosts, schemas.Observe, func(g *specGroup) schemas.Spec { return g.spec })
 	for _, result := range all {
-		needed = a.adapter.model().(Uploader).NeedsUpload(result.Drift, result.Before) || needed
+		needed = a.model.NeedsUpload(result.Drift, result.Before) || needed
 	}
 	maps.Copy(a.failures, all.Failures().TakeCode(schemas.CodeUnreachable)) // Nobody waits for those twice.
 	return needed
@@ -84,7 +84,7 @@ func (a *apply) send(ctx context.Context, hosts []string, action schemas.Action,
 // selfOn is what a host's record is told with a job.
 func (a *apply) selfOn(name string, spec schemas.Spec) *schemas.Resource {
 	host, v, self := a.Host(name), a.visits[name], a.self
-	self.Arriving, self.Occasion, self.Inherits = v.isNew, a.adapter.occasion(v.group.on), a.carried[name]
+	self.Arriving, self.Occasion, self.Inherits = v.isNew, a.model.occasion(v.group.on), a.carried[name]
 	if host.LegacyMemo != nil && a.prior != nil {
 		self.Inherits = a.priorApplied.LegacyDeclarations(host)
 		// Release 0.1.0 kept no digest. The refresh has compared the content with the state.
@@ -195,7 +195,7 @@ func (a *apply) noteResult(name string, result broker.Result) *schemas.Failure {
 	a.noteRecord(name, result, mayHaveChanged(result))
 	host, g, failure, standing := a.Host(name), a.visits[name].group, result.Failure, result.Standing
 	if result.Before != nil && g.need != Nothing {
-		memo, err := a.adapter.remember(g.on, g.spec, result)
+		memo, err := a.model.remember(g.on, g.spec, result)
 		if err == nil {
 			host.Memo = memo
 		} else if failure == nil {

@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -24,14 +23,14 @@ func (m *managed) Delete(ctx context.Context, req resource.DeleteRequest, resp *
 	var retry undo.Retry
 	if i.Private.Guessed && i.Private.Unfinished {
 		retry = i.wantedBy(privatestate.Get[successor](ctx, req.Private, successorKey))
-		if kept, _ := privatestate.Decode(i.plan.Unfinished(i.Private.ID), i.adapter.checkMemo); kept != nil {
+		if kept, _ := privatestate.Decode(i.plan.Unfinished(i.Private.ID), i.model.checkMemo); kept != nil {
 			i.Private = kept
 		}
 	}
 	if i.RunsOnce {
 		m.session.outputs.Store(i.signature(), i.Values)
 	}
-	if resp.Diagnostics.Append(undo.Destroy(ctx, i.asApplied(ctx).forUndo(), retry)...); resp.Diagnostics.HasError() {
+	if resp.Diagnostics.Append(undo.Destroy(ctx, i.asApplied().forUndo(), retry)...); resp.Diagnostics.HasError() {
 		resp.Diagnostics.Append(i.Private.Save(ctx, resp.Private)...)
 	}
 }
@@ -58,8 +57,8 @@ func (a *apply) drop(ctx context.Context) {
 		}
 	}
 	merged["hosts"], merged["host"] = a.prior.Values["hosts"], a.prior.Values["host"]
-	former := cmp.Or(a.with(ctx, merged), a.instance)
-	a.diagnostics.Append(undo.Drop(ctx, former.asApplied(ctx).forUndo(), undo.Update{
+	former := a.with(merged)
+	a.diagnostics.Append(undo.Drop(ctx, former.asApplied().forUndo(), undo.Update{
 		Key: a.key(), Diff: a.diff, Rollout: a.rollout, SameSelectors: a.SelectorsTag() == a.prior.SelectorsTag(),
 		Renamed: slices.Collect(maps.Values(a.renamed)), Unidentified: a.unidentified,
 	})...)

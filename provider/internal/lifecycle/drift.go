@@ -4,10 +4,10 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"terraform.local/tfsystem/provider/internal/tfvalue"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 )
 
 // showDrift follows a refresh. If every member has drifted in the same way, and the attributes can
@@ -51,20 +51,17 @@ func (i *instance) sample(ctx context.Context, name string, drift []schemas.Drif
 	alone := maps.Clone(i.Values)
 	alone.SetNull("hosts")
 	alone.SetText("host", name)
-	one := i.with(ctx, alone)
-	if one == nil {
-		return nil
-	}
+	one := i.with(alone)
 	g, result := one.observeOne(ctx, Refresh, name, one.ToRefresh)
 	if result.Failure != nil {
 		return nil
 	}
-	if _, err := one.adapter.observed(g.on, result.Before); err != nil || one.modelToValues(ctx).HasError() {
+	if _, err := one.model.observed(g.on, result.Before); err != nil {
 		return nil
 	}
 	shown := maps.Clone(i.Values)
 	for name, attribute := range i.Attributes {
-		drifted := slices.ContainsFunc(drift, func(what schemas.Drift) bool { return strings.HasPrefix(name, what) })
+		drifted := slices.ContainsFunc(drift, func(what schemas.Drift) bool { return what.Concerns(name) })
 		switch was, is := i.Values[name], one.Values[name]; {
 		case slices.Contains(i.Outputs, name), attribute.IsComputed() && was.IsNull() && !drifted:
 			// Only a single host has these filled in, such as the uid that a user happened to get.
@@ -79,12 +76,9 @@ func (i *instance) sample(ctx context.Context, name string, drift []schemas.Drif
 
 // allMatch reports whether a refresh from these values finds no drift on any member.
 func (i *instance) allMatch(ctx context.Context, shown tfvalue.Values, members []string) bool {
-	next := i.with(ctx, shown)
-	if next == nil {
-		return false
-	}
+	next := i.with(shown)
 	groups := next.specGroups(Refresh, members, nil)
-	if slices.ContainsFunc(groups, func(g *specGroup) bool { return g.need == Nothing || g.spec.Validate() != nil }) {
+	if slices.ContainsFunc(groups, func(g *specGroup) bool { return g.need == Nothing || field.Validate(g.spec) != nil }) {
 		return false
 	}
 	all := i.Do(ctx, next.observeRequests(groups, next.ToRefresh)...)
@@ -93,7 +87,7 @@ func (i *instance) allMatch(ctx context.Context, shown tfvalue.Values, members [
 			if all[name].Failure != nil || len(all[name].Drift) > 0 {
 				return false
 			}
-			if more, err := next.adapter.observed(g.on, all[name].Before); err != nil || len(more) > 0 {
+			if more, err := next.model.observed(g.on, all[name].Before); err != nil || len(more) > 0 {
 				return false
 			}
 		}

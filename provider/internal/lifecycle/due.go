@@ -29,7 +29,7 @@ func (i *instance) dueHosts(diff *fleet.Diff, prior *instance, stamps func(host 
 			if _, compared := newSpec[variant]; !compared {
 				on := g.on
 				on.Variant = priorVariants.of(name)
-				before, _ := prior.adapter.want(on)
+				before, _ := prior.model.toSpec(on)
 				newSpec[variant] = g.need != Nothing && !sameSpec(before, g.spec)
 			}
 			if newSpec[variant] || sourceMayChange(name) || i.isDue(name, g.need) {
@@ -61,7 +61,7 @@ func sameSpec(a, b schemas.Spec) bool {
 	return errFirst == nil && errSecond == nil && bytes.Equal(first, second)
 }
 
-// rewrites has the paths that a run may change, for the Followers. Terraform plans
+// rewrites has the paths that a run may change, for the resources that follow them. Terraform plans
 // a resource after those that it refers to, and does so again during the apply.
 type rewrites struct {
 	sync.Mutex
@@ -81,14 +81,14 @@ func (i *instance) noteRewrite() {
 	r.hosts[i.key()] = append(r.hosts[i.key()], members)
 }
 
-// sourceMayChange tells the hosts on which this run may change the file that a Follower is made from.
+// sourceMayChange tells the hosts on which this run may change the file that the thing is made from.
 func (i *instance) sourceMayChange() func(host string) bool {
 	var lists [][]string
-	if follower, follows := i.adapter.model().(Follower); follows {
+	if source := i.model.Follows(); source != "" {
 		r := &i.session.rewrites
 		r.Lock()
 		defer r.Unlock()
-		lists = r.hosts[follower.Follows()]
+		lists = r.hosts[source]
 	}
 	anywhere := slices.ContainsFunc(lists, func(hosts []string) bool { return hosts == nil })
 	named := names.Set(slices.Concat(lists...))

@@ -22,6 +22,7 @@ import (
 	"terraform.local/tfsystem/provider/internal/settings"
 	"terraform.local/tfsystem/provider/internal/tfvalue"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 )
 
 var (
@@ -37,18 +38,18 @@ func (m *managed) ImportState(ctx context.Context, req resource.ImportStateReque
 		m.importApplied(ctx, word, hosts, resp)
 		return
 	}
-	what, name := req.ID, func(i *instance) error { return i.readImportID(ctx, req.ID) }
+	what, name := req.ID, func(i *instance) error { return i.readImportID(req.ID) }
 	if req.Identity != nil && !req.Identity.Raw.IsNull() {
-		what, name = "system_"+m.Name, func(i *instance) error { return i.readIdentity(ctx, tfvalue.Of(req.Identity.Raw)) }
+		what, name = "system_"+m.Name, func(i *instance) error { return i.readIdentity(tfvalue.Of(req.Identity.Raw)) }
 	}
-	i, diagnostics := m.beginImport(ctx, what, name)
+	i, diagnostics := m.beginImport(what, name)
 	if resp.Diagnostics.Append(diagnostics...); !diagnostics.HasError() {
 		resp.Diagnostics.Append(i.save(ctx, &resp.State, resp.Private)...)
 	}
 }
 
 func (r importable) ImportKeyed(ctx context.Context, host, key string, read bool, timeout tftypes.Value) query.Imported {
-	i, diagnostics := r.beginImport(ctx, host+":"+key, func(i *instance) error { return i.readImportKey(host, key) })
+	i, diagnostics := r.beginImport(host+":"+key, func(i *instance) error { return i.readImportKey(host, key) })
 	if diagnostics.HasError() {
 		return query.Imported{Diagnostics: diagnostics}
 	}
@@ -56,7 +57,7 @@ func (r importable) ImportKeyed(ctx context.Context, host, key string, read bool
 		i.Values["timeout"] = timeout
 		diagnostics = i.finishImport(ctx)
 		i.Values.SetNull("timeout")
-		if diagnostics.Append(i.modelToValues(ctx)...); diagnostics.HasError() {
+		if diagnostics.HasError() {
 			return query.Imported{Diagnostics: diagnostics, Failure: i.Host(host).Observed.Problem}
 		}
 		i.concealPrivate(ctx, nil)
@@ -66,27 +67,25 @@ func (r importable) ImportKeyed(ctx context.Context, host, key string, read bool
 }
 
 // beginImport returns an instance that has only what name gives it: a host, and the attributes that tell which thing is meant.
-func (m *managed) beginImport(ctx context.Context, what string, name func(*instance) error) (*instance, diag.Diagnostics) {
-	i, diagnostics := m.decode(ctx, tfvalue.Nulls(m.wholeType), privatestate.New())
-	if diagnostics.HasError() {
-		return nil, diagnostics
-	}
+func (m *managed) beginImport(what string, name func(*instance) error) (*instance, diag.Diagnostics) {
+	i := m.decode(tfvalue.Nulls(m.wholeType), privatestate.New())
 	err := name(i)
 	if err == nil {
-		spec, _ := i.adapter.want(rawOn{Purpose: Import})
-		err = spec.Validate()
+		i.model.Store()
+		spec, _ := i.model.toSpec(rawOn{Purpose: Import})
+		err = field.Validate(spec)
 	}
 	if err != nil {
 		return nil, report.Errorf("cannot import %q: %v", what, err)
 	}
 	i.Private.Importing = true
 	i.Add(i.SingleHost())
-	i.SetID(i.adapter.key())
-	return i, i.modelToValues(ctx)
+	i.SetID(i.model.Key())
+	return i, nil
 }
 
-func (i *instance) readImportID(ctx context.Context, id string) error {
-	if _, imports := i.adapter.model().(Importer); !imports {
+func (i *instance) readImportID(id string) error {
+	if i.ImportKey == "" {
 		return fmt.Errorf("a system_%s leaves nothing on a host to read", i.Name)
 	}
 	for parts := importSetting.FindStringSubmatch(id); parts != nil; parts = importSetting.FindStringSubmatch(id) {
@@ -95,9 +94,7 @@ func (i *instance) readImportID(ctx context.Context, id string) error {
 		}
 		id = id[len(parts[0]):]
 	}
-	if err := i.refillModel(ctx); err != nil {
-		return err
-	}
+	i.model.Load(i.Values)
 	parts := importID.FindStringSubmatch(id)
 	if parts == nil {
 		return fmt.Errorf("the id must have the form HOST:%s", i.ImportKey)
@@ -126,29 +123,25 @@ func (i *instance) readImportSetting(name, text string) (err error) {
 }
 
 func settingValue(of tftypes.Type, text string) (_ tftypes.Value, err error) {
-	var value any = text
-	switch {
-	case of.Is(tftypes.Bool):
-		value, err = strconv.ParseBool(text)
-	case of.Is(tftypes.Number):
-		value, err = strconv.ParseInt(text, 10, 64)
-	case text[0] == '"':
-		value, err = strconv.Unquote(text)
+	if of.Is(tftypes.String) && text[0] == '"' {
+		text, err = strconv.Unquote(text)
+		return tftypes.NewValue(of, text), err
 	}
-	return tftypes.NewValue(of, value), err
+	return tfvalue.Parse(of, text)
 }
 
 func (i *instance) readImportKey(host, key string) error {
 	i.Values.SetText("host", host)
-	return cmp.Or(check.Host(host), i.adapter.model().(Importer).Import(key))
+	return cmp.Or(check.Host(host), i.model.Import(key))
 }
 
-func (i *instance) readIdentity(ctx context.Context, identity tfvalue.Values) error {
+func (i *instance) readIdentity(identity tfvalue.Values) error {
 	maps.Copy(i.Values, identity)
 	if i.UseDefaultHost().HasError() || !i.Values["host"].IsKnown() {
 		return errors.New("set host in the identity, or as the provider's host")
 	}
-	return cmp.Or(i.refillModel(ctx), check.Host(i.SingleHost()), i.identity.check(identity))
+	i.model.Load(i.Values)
+	return cmp.Or(check.Host(i.SingleHost()), i.identity.check(identity))
 }
 
 // finishImport reads the thing from its host.
@@ -159,13 +152,13 @@ func (i *instance) finishImport(ctx context.Context) diag.Diagnostics {
 	}
 	g, result := i.observeOne(ctx, Import, name, i.ToMember)
 	if len(result.Drift) > 0 {
-		result.Failure = schemas.Failf(schemas.CodeNotFound, "cannot be imported: %s", strings.Join(result.Drift, ", "))
+		result.Failure = schemas.Failf(schemas.CodeNotFound, "cannot be imported: %s", schemas.JoinDrift(result.Drift, ", "))
 	}
 	if failure := i.noteObservation(g, result); failure != nil {
 		return report.Failures{name: failure}.Errors(i.key(), "")
 	}
 	var err error
-	if i.Host(name).Memo, err = i.adapter.remember(g.on, g.spec, result); err != nil {
+	if i.Host(name).Memo, err = i.model.remember(g.on, g.spec, result); err != nil {
 		return report.Error(err)
 	}
 	i.Host(name).Adopt()

@@ -1,9 +1,7 @@
 package lifecycle
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -16,6 +14,7 @@ import (
 	"terraform.local/tfsystem/provider/internal/dispatch"
 	"terraform.local/tfsystem/provider/internal/fleet"
 	"terraform.local/tfsystem/provider/internal/hoststate"
+	"terraform.local/tfsystem/provider/internal/legacy"
 	"terraform.local/tfsystem/provider/internal/planned"
 	"terraform.local/tfsystem/provider/internal/privatestate"
 	"terraform.local/tfsystem/provider/internal/report"
@@ -23,6 +22,7 @@ import (
 	"terraform.local/tfsystem/provider/internal/tfvalue"
 	"terraform.local/tfsystem/provider/internal/undo"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/catalog"
 )
 
 // instance is one resource during one call from Terraform: its plan or its state, the Model decoded from that, and its private state.
@@ -30,7 +30,7 @@ type instance struct {
 	*kind
 	fleet.Fleet
 	session *Session
-	adapter adapter
+	model   adapter
 	// restored says that the private state did not come from Terraform.
 	restored bool
 	// unset is On.Unset. A state has none.
@@ -41,54 +41,29 @@ type instance struct {
 
 var _ undo.Model = (*instance)(nil)
 
-func (m *managed) decode(ctx context.Context, v tfvalue.Values, private *privatestate.State) (*instance, diag.Diagnostics) {
-	i := &instance{kind: m.kind, Fleet: fleet.Fleet{Block: m.session.Block(v), Private: private}, session: m.session, adapter: m.newAdapter()}
-	return i, i.valuesToModel(ctx)
+func (m *managed) decode(v tfvalue.Values, private *privatestate.State) *instance {
+	i := &instance{kind: m.kind, Fleet: fleet.Fleet{Block: m.session.Block(v), Private: private}, session: m.session, model: m.newModel()}
+	i.model.Load(v)
+	return i
 }
 
-// with is the same resource with other values, or nil if they do not decode.
-func (i *instance) with(ctx context.Context, v tfvalue.Values) *instance {
-	other, diagnostics := (&managed{i.kind, i.session}).decode(ctx, maps.Clone(v), i.Private)
-	if diagnostics.HasError() {
-		return nil
-	}
+// with is the same resource with other values.
+func (i *instance) with(v tfvalue.Values) *instance {
+	other := (&managed{i.kind, i.session}).decode(maps.Clone(v), i.Private)
 	other.plan = i.plan
 	return other
-}
-
-func (i *instance) valuesToModel(ctx context.Context) diag.Diagnostics {
-	return tfsdk.State{Schema: i.own, Raw: i.Values.Object(i.ownType)}.Get(ctx, i.adapter.model())
-}
-
-// refillModel is valuesToModel after a change of the values.
-func (i *instance) refillModel(ctx context.Context) error {
-	if diagnostics := i.valuesToModel(ctx); diagnostics.HasError() {
-		return errors.New(diagnostics[0].Detail())
-	}
-	return nil
-}
-
-func (i *instance) modelToValues(ctx context.Context) diag.Diagnostics {
-	own := tfsdk.State{Schema: i.own, Raw: tftypes.NewValue(i.ownType, nil)}
-	diagnostics := own.Set(ctx, i.adapter.model())
-	maps.Copy(i.Values, tfvalue.Of(own.Raw))
-	return diagnostics
 }
 
 func (i *instance) object() tftypes.Value { return i.Values.Object(i.wholeType) }
 
 // load decodes a resource that exists. It returns nil if that fails.
 func (m *managed) load(ctx context.Context, state tftypes.Value, store privatestate.Store, diagnostics *diag.Diagnostics) *instance {
-	i, problems := m.decode(ctx, tfvalue.Of(state), nil)
-	if upgrader, is := i.adapter.model().(Upgrader); is && !problems.HasError() && upgrader.Upgrade() {
-		problems = i.modelToValues(ctx)
-	}
-	if problems.HasError() {
-		diagnostics.Append(problems...)
-		return nil
+	i := m.decode(tfvalue.Of(state), nil)
+	if i.model.Upgrade() {
+		i.model.Store()
 	}
 	var err error
-	if i.Private, err = privatestate.Load(ctx, store, i.adapter.checkMemo); err == nil && i.Private == nil {
+	if i.Private, err = privatestate.Load(ctx, store, i.model.checkMemo); err == nil && i.Private == nil {
 		err = i.restorePrivate()
 	}
 	if err != nil {
@@ -114,7 +89,7 @@ func (i *instance) backupName() (resource, version string) {
 // or has lost when the provider died. Without a backup, it is guessed from the attributes.
 func (i *instance) restorePrivate() error {
 	i.restored = true
-	if i.Private, _ = privatestate.Decode(i.Plans.PrivateBackup(i.backupName()), i.adapter.checkMemo); i.Private != nil {
+	if i.Private, _ = privatestate.Decode(i.Plans.PrivateBackup(i.backupName()), i.model.checkMemo); i.Private != nil {
 		return nil
 	}
 	members, err := i.Members()
@@ -132,8 +107,13 @@ func (i *instance) restorePrivate() error {
 	return nil
 }
 
-// key names the resource in messages.
-func (i *instance) key() string { return i.adapter.key().ValueString() }
+// key names the resource in messages. It is empty while it is unknown.
+func (i *instance) key() string {
+	if key, known := i.model.Key(); known {
+		return key
+	}
+	return ""
+}
 
 // specGroup is one spec, and the hosts that want it.
 type specGroup struct {
@@ -157,9 +137,9 @@ func (i *instance) specGroups(purpose Purpose, hosts []string, stamps func(host 
 		if stamps != nil {
 			on.Stamps = stamps(name)
 		}
-		key := groupKey{variants[name], string(on.Memo), strings.Join(on.Stamps, "\n"), strings.Join(on.Drift, "\n")}
+		key := groupKey{variants[name], string(on.Memo), strings.Join(on.Stamps, "\n"), schemas.JoinDrift(on.Drift, "\n")}
 		if byKey[key] == nil {
-			spec, need := i.adapter.want(on)
+			spec, need := i.model.toSpec(on)
 			byKey[key] = &specGroup{on: on, spec: spec, need: need}
 			all = append(all, byKey[key])
 		}
@@ -182,49 +162,41 @@ func (i *instance) observeOne(ctx context.Context, purpose Purpose, name string,
 }
 
 func (i *instance) Spec() schemas.Spec {
-	spec, _ := i.adapter.want(rawOn{})
+	spec, _ := i.model.toSpec(rawOn{})
 	return spec
 }
 
 // Declarations is what a plan can know of the resource's things. It is empty while their key is unknown.
 func (i *instance) Declarations() []schemas.Declaration {
-	if i.adapter.key().IsUnknown() {
+	if _, known := i.model.Key(); !known {
 		return nil
 	}
-	spec, _ := i.adapter.want(rawOn{Unset: i.unset})
-	return schemas.DeclarationsOf(spec)
+	spec, _ := i.model.toSpec(rawOn{Unset: i.unset})
+	return catalog.Declarations(spec)
 }
 
 func (i *instance) AppliedSpec(host *hoststate.Host) schemas.Spec {
-	spec, _ := i.adapter.want(rawOn{Purpose: Leave, Memo: host.Memo})
+	spec, _ := i.model.toSpec(rawOn{Purpose: Leave, Memo: host.Memo})
 	return spec
 }
 
 func (i *instance) LegacyDeclarations(host *hoststate.Host) []schemas.Declaration {
-	if inheritor, is := i.adapter.model().(Inheritor); is && host.LegacyMemo != nil {
-		return inheritor.Inherit(host.LegacyMemo)
+	if host.LegacyMemo == nil {
+		return nil
 	}
-	return nil
+	return legacy.Declarations(i.Spec(), i.Values, host.LegacyMemo)
 }
 
 func (i *instance) UndoCommand(host *hoststate.Host) (schemas.Spec, bool) {
-	return i.adapter.undo(host.Memo)
-}
-
-func (i *instance) triggers() (lists [][]string, has bool) {
-	if triggered, is := i.adapter.model().(Triggered); is {
-		return triggered.Triggers(), true
-	}
-	return nil, false
+	return i.model.undo(host.Memo)
 }
 
 // stamper returns the function that gives a host its On.Stamps.
 func (i *instance) stamper(members []string) func(host string) []string {
-	lists, _ := i.triggers()
-	return revision.Stamper(lists, members, i.Settings)
+	return revision.Stamper(i.model.Triggers(), members, i.Settings)
 }
 
-// variants are the texts of an Individual model, by host.
+// variants are the texts of Model.Variants, by host.
 type variants map[string]string
 
 func (v variants) of(host string) *string {
@@ -237,27 +209,19 @@ func (v variants) of(host string) *string {
 // lacks reports whether a host has no text of its own, and needs one.
 func (v variants) lacks(host string) bool { return v != nil && v.of(host) == nil }
 
-func (i *instance) variants() (attribute string, byHost variants) {
-	if individual, is := i.adapter.model().(Individual); is {
-		return individual.Variants()
-	}
-	return "", nil
-}
+func (i *instance) variants() (attribute string, byHost variants) { return i.model.Variants() }
 
 // fullKey tells apart the things that share a key.
 func (i *instance) fullKey() string {
-	if identified, is := i.adapter.model().(Identified); is {
-		return i.key() + "\x00" + identified.Identity()
-	}
-	return i.key()
+	return strings.Join(append([]string{i.key()}, i.model.Identity()...), "\x00")
 }
 
 // signature is the same for a resource and its successor. Release 0.1.0 gave its notes this name.
 func (i *instance) signature() string {
 	text := i.Name + "\x00" + i.fullKey()
-	if lists, _ := i.triggers(); i.RunsOnce {
+	if i.RunsOnce {
 		// Two resources may run one command for different reasons.
-		for _, value := range slices.Concat(lists...) {
+		for _, value := range slices.Concat(i.model.Triggers()...) {
 			text += "\x00" + revision.Origin(value)
 		}
 	}
@@ -275,11 +239,11 @@ func (i *instance) forUndo() undo.Resource {
 }
 
 // asApplied is a state without the "absent" that a refresh shows for what has gone missing.
-func (i *instance) asApplied(ctx context.Context) *instance {
+func (i *instance) asApplied() *instance {
 	if _, has := i.Values["ensure"]; !has {
 		return i
 	}
 	present := maps.Clone(i.Values)
 	present.SetText("ensure", string(schemas.Present))
-	return cmp.Or(i.with(ctx, present), i)
+	return i.with(present)
 }

@@ -1,6 +1,6 @@
 // Package lifecycle is Terraform's plan, apply, refresh, destroy and import,
 // written once for every kind and for any number of hosts. A kind supplies a
-// Model, which translates between its attributes and its spec.
+// Model, which translates between its attributes and its spec. Package declare derives that.
 //
 // model.go is that contract. adapter.go erases its types, and instance.go decodes
 // and asks it. Each other file is one step of a resource's life.
@@ -10,12 +10,12 @@ import (
 	"encoding/json"
 	"io"
 
-	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"terraform.local/tfsystem/provider/internal/report"
+	"terraform.local/tfsystem/provider/internal/tfvalue"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -24,35 +24,79 @@ type Definition struct {
 	// Name follows "system_".
 	Name        string
 	Description string
-	// Attributes are the kind's own, and match the fields of its Model.
+	// Attributes are the kind's own.
 	Attributes map[string]schema.Attribute
-	// ImportKey is the form of the KEY in an import id, such as "PATH". The attributes that it spells
-	// in capitals make up the resource's identity; one in brackets is optional there too.
+	// ImportKey is the form of the KEY in an import id, such as "PATH", and empty if there is no import.
+	// The attributes that it spells in capitals make up the resource's identity; one in brackets is optional there too.
 	ImportKey string
-	// Outputs names the computed attributes that only a host can supply; see Reporter.
+	// Outputs names the computed attributes that only a host can supply; see Model.Report.
 	Outputs []string
+	// Contents names the attributes that hold a file's content; see ContentFile.
+	Contents []string
 	// FilledByHost marks a kind whose plan keeps values that its host filled in, and so has to know Planning.Moves.
 	FilledByHost bool
 	// RunsOnce marks a kind whose work cannot be seen on a host, and must not be repeated.
 	RunsOnce bool
 }
 
-// Model is a pointer to the struct of a kind's attributes. Memo is what the
+// Model is one resource's own attributes, with all that its kind does otherwise than the others. Memo is what the
 // kind keeps about each host, as JSON in private state. What to undo is in the host's record.
-// Only Plan and Key see unknown values, but for the Outputs.
-type Model[Self any, Spec schemas.Spec, State, Memo any] interface {
-	*Self
-	// Plan fills in what follows from the configuration. prior is nil on create.
-	Plan(plan *Planning, prior *Self)
-	// Key names the thing in ids and errors.
-	Key() types.String
-	// Want is the spec for a host.
-	Want(on On[Memo]) (Spec, Need)
+type Model[Spec schemas.Spec, State, Memo any] interface {
+	Untyped
+	// ToSpec is the spec for a host.
+	ToSpec(on On[Memo]) (Spec, Need)
+	DecodeState(encoded json.RawMessage) (State, error)
+	// FromState writes what a single host holds into the attributes, so that the plan shows the repair.
+	FromState(on On[Memo], found State)
+	// Inspector returns a test for drift that the spec of a refresh cannot express, or nil if there can be none.
+	Inspector(on On[Memo]) func(found State) []schemas.Drift
 	// Remember returns the memo after a converge or an import that got as far as looking.
 	Remember(on On[Memo], done Done[Spec, State]) Memo
-	// Show writes what a single host holds into the attributes, so that the plan shows the repair.
-	Show(on On[Memo], found State)
+	// Report follows an apply. It sets the Outputs, which hold their previous values, and what the host fills in.
+	Report(report Report[State])
+	// Occasion names the cause of an act, such as a command or a restart, that a host must not repeat for the same cause.
+	Occasion(on On[Memo]) string
+	// Undo is a command that undoes the resource, which the host's record may not keep.
+	Undo(memo Memo) (command schemas.Spec, has bool)
+	// Secret is a write-only attribute whose value may change only with the attribute NAME_version.
+	Secret(memo Memo) Secret
 }
+
+// Untyped is the part of a Model that is the same for every spec, state and memo.
+type Untyped interface {
+	// Load reads the attributes. Store writes back to the same map what other methods have changed.
+	Load(values tfvalue.Values)
+	Store()
+	// Upgrade changes attributes that an earlier release filled in otherwise.
+	Upgrade() (changed bool)
+	// Plan fills in what follows from the configuration.
+	Plan(plan *Planning)
+	// Key names the thing in ids and errors.
+	Key() (key string, known bool)
+	// Identity tells apart things that share a Key, such as the lines of one file.
+	Identity() []string
+	// Import sets the attributes that the KEY of an import id stands for. It does nothing else, for an import by identity sets them without it.
+	Import(key string) error
+	// Triggers are lists of values, revisions among them, whose changes the resource acts on.
+	Triggers() [][]string
+	// Follows is a file on the host that the thing is made from. The resource is due wherever the same run may change that.
+	Follows() (path string)
+	// Variants is the attribute that gives each host a text of its own. It is nil unless that is set and known.
+	Variants() (attribute string, byHost map[string]string)
+	// ContentFile holds the Contents. Unless everyone on the host may read it, the state gets digests. An empty path is always private.
+	ContentFile() string
+	// IsIrreversible reports whether a destroy can lose what no create brings back, and whether that of any resource of the kind can.
+	// A rename must then be declared.
+	IsIrreversible() (is, canBe bool)
+	// LoadSource reads content on the Terraform machine, before any host is touched. It returns nil if that fits in the spec.
+	LoadSource(dataDir string) (Opener, error)
+	// NeedsUpload reports whether a host with this drift and state lacks any of that content.
+	// It hears of every host before the Opener is called, which may leave out what none lacks.
+	NeedsUpload(drift []schemas.Drift, found json.RawMessage) bool
+}
+
+// Opener opens content to upload.
+type Opener = func() (io.ReadCloser, error)
 
 // Purpose is why a Model is asked.
 type Purpose int
@@ -69,12 +113,12 @@ const (
 // On is one host as a Model sees it. Hosts that look alike share a spec.
 type On[Memo any] struct {
 	Purpose Purpose
-	// Fleet says that the resource uses hosts, so Show will not be called.
+	// Fleet says that the resource uses hosts, so FromState will not be called.
 	Fleet bool
-	// Variant is the host's own, for an Individual model.
+	// Variant is the host's own of the Variants.
 	Variant *string
 	Memo    Memo
-	// Stamps has one entry for each list of a Triggered model. It changes when
+	// Stamps has one entry for each list of Triggers. It changes when
 	// the list fires on this host, and is empty for an empty list.
 	Stamps []string
 	// Drift is what the last refresh found.
@@ -109,6 +153,8 @@ type Done[Spec, State any] struct {
 
 // Planning is what Model.Plan may use.
 type Planning struct {
+	// Prior has the attributes of the state. It is nil on create.
+	Prior       tfvalue.Values
 	Diagnostics *diag.Diagnostics
 	DataDir     string
 	// Fleet says that the resource uses hosts.
@@ -118,85 +164,15 @@ type Planning struct {
 	replace path.Paths
 }
 
-// ReplaceIfChanged replaces the resource unless an attribute certainly keeps its value.
-func (p *Planning) ReplaceIfChanged(name string, planned, prior attr.Value) {
-	if !planned.Equal(prior) {
-		p.replace = append(p.replace, path.Root(name))
-	}
+// Replace replaces the resource, for the change of an attribute.
+func (p *Planning) Replace(attribute string) { p.replace = append(p.replace, path.Root(attribute)) }
+
+// Refuse fails the plan, for the value of an attribute.
+func (p *Planning) Refuse(attribute string, problem error) {
+	p.Diagnostics.Append(report.Invalid(attribute, problem)...)
 }
 
-// A Model can also implement any of the following.
-type (
-	// Importer sets the attributes that the KEY of an import id stands for.
-	// It does nothing else, for an import by identity sets them without it.
-	Importer interface{ Import(key string) error }
-
-	// Identified tells apart things that share a Key, such as the lines of one file.
-	Identified interface{ Identity() string }
-
-	// Triggered has lists of values, revisions among them, whose changes it acts on.
-	Triggered interface{ Triggers() [][]string }
-
-	// Occasioned asks for an act, such as a command or a restart, that a host must not repeat for the same occasion.
-	Occasioned[Memo any] interface {
-		Occasion(on On[Memo]) string
-	}
-
-	// Undoer is undone by a command, which the host's record may not keep.
-	Undoer[Memo any] interface {
-		Undo(memo Memo) (command schemas.Spec, has bool)
-	}
-
-	// Irreversible can lose in a destroy what no create brings back. A rename must then be declared.
-	Irreversible interface{ IsIrreversible() bool }
-
-	// Inheritor says what a memo of release 0.1.0 had to undo.
-	Inheritor interface {
-		Inherit(memo json.RawMessage) []schemas.Declaration
-	}
-
-	// Individual can have an attribute that gives each host a text of its own.
-	Individual interface {
-		// Variants names that attribute. It is nil unless the attribute is set and known.
-		Variants() (attribute string, byHost map[string]string)
-	}
-
-	// Inspector finds drift that the spec of a refresh cannot express.
-	Inspector[State, Memo any] interface {
-		Inspect(on On[Memo], found State) (drift []schemas.Drift)
-	}
-
-	// Reporter sets the Outputs, which hold their previous values, after an apply.
-	Reporter[State any] interface {
-		Report(report Report[State], diagnostics *diag.Diagnostics)
-	}
-
-	// Uploader has content on the Terraform machine.
-	Uploader interface {
-		// Load comes before any host is touched. It returns nil if the content now fits in the spec.
-		Load(dataDir string) (open func() (io.ReadCloser, error), err error)
-		// NeedsUpload reports whether a host with this drift and state lacks any of the content.
-		// It hears of every host before open is called, which may leave out what none lacks.
-		NeedsUpload(drift []schemas.Drift, found json.RawMessage) bool
-	}
-
-	// Confidential has attributes into which Show puts what a file holds. Unless everyone on the host
-	// may read that file, the state gets digests. An empty path is always private.
-	Confidential interface {
-		Contents() (path string, attributes []string)
-	}
-
-	// Versioned has a write-only attribute, whose value may change only with the attribute NAME_version.
-	Versioned[Memo any] interface{ Secret(memo Memo) Secret }
-
-	// Upgrader has attributes that an earlier release filled in otherwise.
-	Upgrader interface{ Upgrade() (changed bool) }
-
-	// Follower is made from a file on its host, and so is due wherever the same run may change that.
-	Follower interface{ Follows() (path string) }
-)
-
-// Secret is the write-only value of a Versioned model, and what one host has of it. It is zero if the value is not set or not known.
+// Secret is the write-only value of a Model, and what one host has of it. It is zero if the value is not set or not known.
 type Secret struct {
 	Attribute, Digest string
 	// Witness is the Verifier of the value that the host was given. It is empty unless that had the configured version.
@@ -216,4 +192,12 @@ type Report[State any] struct {
 	// States covers the members on which this apply succeeded.
 	States map[string]State
 	Warn   func(host, message string)
+}
+
+// Single is what the host of a resource without hosts now holds, if the apply has succeeded there.
+func (r Report[State]) Single() (state State, has bool) {
+	if !r.Fleet && len(r.Members) == 1 {
+		state, has = r.States[r.Members[0]]
+	}
+	return state, has
 }

@@ -66,7 +66,7 @@ func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 		replaces, prior, next.Private = prior.Private.ID, nil, privatestate.New()
 	} else if req.State.Raw.IsNull() {
 		// Terraform plans a replacement again, as a create with the old private state.
-		if former, _ := privatestate.Load(ctx, req.Private, next.adapter.checkMemo); former != nil {
+		if former, _ := privatestate.Load(ctx, req.Private, next.model.checkMemo); former != nil {
 			replaces = former.ID
 		}
 	}
@@ -97,26 +97,22 @@ func (i *instance) backUpPrivate() {
 
 // planAttributes settles all that follows from the configuration alone.
 func (m *managed) planAttributes(ctx context.Context, config tfvalue.Values, prior *instance, planning *Planning) *instance {
-	next, diagnostics := m.decode(ctx, config, privatestate.New())
-	if planning.Diagnostics.Append(diagnostics...); diagnostics.HasError() {
-		return nil
-	}
-	next.unset, planning.Fleet = config.NullNames(), next.IsFleet()
-	if prior == nil {
-		next.adapter.plan(planning, nil)
-	} else {
-		next.Private = prior.Private
-		planning.Moves = m.FilledByHost && !next.StaysOnMachine(ctx, &prior.Fleet)
-		planning.Diagnostics.Append(prior.resolveDigests(ctx, next.Values)...)
-		next.adapter.plan(planning, prior.adapter)
-	}
-	planning.Diagnostics.Append(next.modelToValues(ctx)...)
+	unset := config.NullNames()
+	next := m.decode(config, privatestate.New())
+	next.unset, planning.Fleet = unset, next.IsFleet()
 	if prior != nil {
-		planning.Diagnostics.Append(prior.resolveDigests(ctx, next.Values)...) // Now for what the model has computed.
+		next.Private = prior.Private
+		planning.Prior, planning.Moves = prior.Values, m.FilledByHost && !next.StaysOnMachine(ctx, &prior.Fleet)
+		prior.resolveDigests(next.Values)
 	}
-	next.SetID(next.adapter.key())
+	next.model.Plan(planning)
+	next.model.Store()
+	if prior != nil {
+		prior.resolveDigests(next.Values) // Now for what the model has computed.
+	}
+	next.SetID(next.model.Key())
 	if next.Values.Object(m.ownType).IsFullyKnown() {
-		spec, _ := next.adapter.want(rawOn{Unset: next.unset})
+		spec, _ := next.model.toSpec(rawOn{Unset: next.unset})
 		planning.Diagnostics.Append(report.Validate(spec)...)
 	}
 	return next

@@ -54,7 +54,7 @@ func (m *managed) recoverState(ctx context.Context, blank *instance, req resourc
 		resp.Diagnostics.Append(report.Errorf("the hosts of the import id: %v", err)...)
 		return
 	}
-	a := m.begin(ctx, req.Plan.Raw, req.Config.Raw, nil, &resp.Diagnostics)
+	a := m.begin(req.Plan.Raw, req.Config.Raw, nil, &resp.Diagnostics)
 	if a == nil {
 		return
 	}
@@ -72,7 +72,7 @@ func (m *managed) recoverState(ctx context.Context, blank *instance, req resourc
 	if resp.Diagnostics.HasError() && !a.IsFleet() {
 		return // The blank state stays, and the next apply tries again.
 	}
-	a.finish(ctx)
+	a.finish()
 	resp.Diagnostics.Append(a.save(ctx, &resp.State, resp.Private)...)
 }
 
@@ -84,8 +84,8 @@ func (a *apply) assumeApplied(hosts []string, past pastCauses) error {
 	for _, name := range hosts {
 		a.Host(name).Adopt()
 	}
-	lists, hasTriggers := a.triggers()
-	if !hasTriggers && !a.RunsOnce {
+	lists := a.model.Triggers()
+	if lists == nil && !a.RunsOnce {
 		return nil
 	}
 	changed := make([]map[string]bool, len(lists))
@@ -102,7 +102,7 @@ func (a *apply) assumeApplied(hosts []string, past pastCauses) error {
 		return stamps
 	}
 	for _, g := range a.specGroups(Apply, hosts, seen) {
-		memo, err := a.adapter.remember(g.on, g.spec, broker.Result{})
+		memo, err := a.model.remember(g.on, g.spec, broker.Result{})
 		if err != nil {
 			return err
 		}
@@ -116,8 +116,8 @@ func (a *apply) assumeApplied(hosts []string, past pastCauses) error {
 // cause is what the host's record keeps of the triggers, or nil for a kind that has none.
 // It leaves out revisions, which do not outlast their state.
 func (i *instance) cause() *schemas.Cause {
-	lists, hasTriggers := i.triggers()
-	if !hasTriggers {
+	lists := i.model.Triggers()
+	if lists == nil {
 		return nil
 	}
 	cause := &schemas.Cause{Act: revision.Digest(i.fullKey())}

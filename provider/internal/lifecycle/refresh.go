@@ -58,9 +58,7 @@ func (m *managed) Read(ctx context.Context, req resource.ReadRequest, resp *reso
 	if resp.Diagnostics.HasError() {
 		return
 	}
-	if !i.IsFleet() {
-		resp.Diagnostics.Append(i.modelToValues(ctx)...)
-	} else if membersChanged := i.RefreshAttribute(); membersChanged && i.Private.Guessed {
+	if membersChanged := i.IsFleet() && i.RefreshAttribute(); membersChanged && i.Private.Guessed {
 		resp.Diagnostics.AddWarning(report.Printable(i.key()+": the state has lost this resource's list of hosts, and the members have changed"), lostHostsAdvice)
 	}
 	stored := tfvalue.Of(req.State.Raw)
@@ -145,7 +143,7 @@ func (i *instance) noteObservation(g *specGroup, result broker.Result) *schemas.
 	if g.need == Nothing {
 		return nil
 	}
-	if more, err := i.adapter.observed(g.on, result.Before); err != nil {
+	if more, err := i.model.observed(g.on, result.Before); err != nil {
 		host.SetProblem(schemas.AsFailure(err))
 	} else {
 		host.SetDrift(slices.Concat(more, result.Drift))

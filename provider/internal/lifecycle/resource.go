@@ -44,9 +44,9 @@ func NewSession(s *settings.Settings, connect func() (*broker.Client, error)) *S
 // kind is a Definition with what follows from it.
 type kind struct {
 	Definition
-	newAdapter func() adapter
-	// own has the kind's attributes, and whole the common ones too.
-	own, whole         schema.Schema
+	newModel func() adapter
+	// whole has the common attributes too. ownType has only the kind's.
+	whole              schema.Schema
 	ownType, wholeType tftypes.Type
 	identity           identitySchema
 }
@@ -68,18 +68,17 @@ var _ interface {
 	resource.ResourceWithImportState
 } = (*managed)(nil)
 
-// Resource makes the resource whose Model is *Self.
-func Resource[Self any, Spec schemas.Spec, State, Memo any, M Model[Self, Spec, State, Memo]](definition Definition) func() resource.Resource {
+// Resource makes the resource of a kind.
+func Resource[Spec schemas.Spec, State, Memo any](definition Definition, newModel func() Model[Spec, State, Memo]) func() resource.Resource {
 	k := &kind{
 		Definition: definition,
-		newAdapter: func() adapter { return typed[Self, M, Spec, State, Memo]{new(Self)} },
-		own:        schema.Schema{Attributes: definition.Attributes},
+		newModel:   func() adapter { return typed[Spec, State, Memo]{newModel()} },
 		whole:      schema.Schema{MarkdownDescription: definition.Description, Attributes: commonAttributes()},
 	}
 	maps.Copy(k.whole.Attributes, definition.Attributes)
-	k.ownType = k.own.Type().TerraformType(context.Background())
+	k.ownType = schema.Schema{Attributes: definition.Attributes}.Type().TerraformType(context.Background())
 	k.wholeType = k.whole.Type().TerraformType(context.Background())
-	if _, imports := k.newAdapter().model().(Importer); imports {
+	if definition.ImportKey != "" {
 		k.identity = identityOf(definition)
 		return func() resource.Resource { return importable{&managed{kind: k}} }
 	}

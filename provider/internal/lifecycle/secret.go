@@ -19,6 +19,7 @@ import (
 	"terraform.local/tfsystem/provider/internal/report"
 	"terraform.local/tfsystem/provider/internal/tfvalue"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -40,12 +41,12 @@ func Verifier(salt, digest string) string {
 // checkVersion refuses to give a host another write-only value than was written under the same version.
 // Where nothing is to be written the value may differ, as an ephemeral one does in every run.
 func (i *instance) checkVersion(hosts []string) error {
-	wanted := i.adapter.secret(nil)
+	wanted := i.model.secret(nil)
 	if wanted.Attribute == "" || !slices.ContainsFunc(hosts, i.needsSecret) {
 		return nil
 	}
 	for _, host := range i.Private.Hosts {
-		if written := i.adapter.secret(host.Memo).Witness; !host.HasLeft() && written != "" && written != Verifier(i.Private.ID, wanted.Digest) {
+		if written := i.model.secret(host.Memo).Witness; !host.HasLeft() && written != "" && written != Verifier(i.Private.ID, wanted.Digest) {
 			return fmt.Errorf("%[1]s has changed, but %[1]s_version has not, so one version would stand for two secrets; "+
 				"raise %[1]s_version to write the new value to every host, or bring back the old value", wanted.Attribute)
 		}
@@ -58,15 +59,8 @@ func (i *instance) needsSecret(name string) bool {
 	if host == nil || host.HasLeft() || i.Replaced(name) {
 		return true
 	}
-	secret, drift := i.adapter.secret(host.Memo), host.Observed.Drift
+	secret, drift := i.model.secret(host.Memo), host.Observed.Drift
 	return secret.Witness == "" || slices.Contains(drift, secret.Drift) || slices.Contains(drift, schemas.DriftMissing)
-}
-
-func (i *instance) contents() (file string, attributes []string) {
-	if confidential, is := i.adapter.model().(Confidential); is {
-		return confidential.Contents()
-	}
-	return "", nil
 }
 
 // digestOf is salted with the resource's key, so that two imports of it agree.
@@ -77,9 +71,8 @@ func (i *instance) digestOf(text string) string {
 // concealPrivate puts digests in place of the private content that a refresh or an import has brought into the values.
 // stored are the values before that, and may be nil.
 func (i *instance) concealPrivate(ctx context.Context, stored tfvalue.Values) {
-	file, attributes := i.contents()
-	found := names.Filter(attributes, func(name string) bool { return !i.Values[name].IsNull() && !i.Values[name].Equal(stored[name]) })
-	if len(found) == 0 || os.Getenv(schemas.ShowPrivateVariable) == "1" || i.isPublic(ctx, file) {
+	found := names.Filter(i.Contents, func(name string) bool { return !i.Values[name].IsNull() && !i.Values[name].Equal(stored[name]) })
+	if len(found) == 0 || os.Getenv(schemas.ShowPrivateVariable) == "1" || i.isPublic(ctx, i.model.ContentFile()) {
 		return
 	}
 	for _, name := range found {
@@ -98,7 +91,7 @@ func (i *instance) isPublic(ctx context.Context, file string) bool {
 		return false
 	}
 	members := names.Filter(names.Sorted(i.Private.Hosts), func(name string) bool { return i.Host(name).Observed.Fresh })
-	for _, result := range i.Observe(ctx, kinds.File{Path: file, Report: kinds.FileReport{Readers: true}}, members, i.ToRefresh) {
+	for _, result := range i.Observe(ctx, kinds.File{Path: field.FilePath(file), Report: kinds.FileReport{Readers: true}}, members, i.ToRefresh) {
 		if found, err := dispatch.Decode[kinds.FileState](result.Before); err != nil || !found.Public {
 			return false
 		}
@@ -124,11 +117,10 @@ func (i *instance) forgetKnownDrift(stored tfvalue.Values) {
 }
 
 // resolveDigests puts the texts of a plan in place of the state's digests of them, so that they compare as equal.
-func (i *instance) resolveDigests(ctx context.Context, plan tfvalue.Values) diag.Diagnostics {
-	_, attributes := i.contents()
-	concealed := names.Filter(attributes, func(name string) bool { return hasDigest(i.Values[name]) })
+func (i *instance) resolveDigests(plan tfvalue.Values) {
+	concealed := names.Filter(i.Contents, func(name string) bool { return hasDigest(i.Values[name]) })
 	if len(concealed) == 0 {
-		return nil
+		return
 	}
 	for _, name := range concealed {
 		i.Values[name] = mapTexts(i.Values[name], plan[name], func(text string, wanted *string) string {
@@ -138,13 +130,12 @@ func (i *instance) resolveDigests(ctx context.Context, plan tfvalue.Values) diag
 			return text
 		})
 	}
-	return report.Error(i.refillModel(ctx))
+	i.model.Load(i.Values)
 }
 
 // refuseDigests keeps a digest that has found its way into the configuration, as by -generate-config-out, from being taken for content.
 func (i *instance) refuseDigests(config tfvalue.Values) (diagnostics diag.Diagnostics) {
-	_, attributes := i.contents()
-	for _, name := range attributes {
+	for _, name := range i.Contents {
 		if hasDigest(config[name]) {
 			diagnostics.Append(report.Invalid(name,
 				errors.New("is only the digest of private content, and cannot be applied; write the content here, or fetch it with tfsystem adopt --show-private"))...)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -18,27 +19,22 @@ import (
 	"terraform.local/tfsystem/provider/internal/dispatch"
 	"terraform.local/tfsystem/provider/internal/names"
 	"terraform.local/tfsystem/provider/internal/report"
+	"terraform.local/tfsystem/provider/internal/tfstruct"
 	"terraform.local/tfsystem/provider/internal/tfvalue"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/catalog"
+	"terraform.local/tfsystem/schemas/field"
 )
 
-// ListDefinition is the part of a list resource that is not code.
-type ListDefinition struct {
-	// Of is the resource whose things are listed. It must be Listable.
-	Of          func() resource.Resource
-	Description string
-	// Inputs match the fields of the Search.
-	Inputs map[string]schema.Attribute
-	// Filters are named as attributes of the resource. One that is set must equal what an import finds.
-	Filters map[string]schema.Attribute
-}
-
-// Search is a pointer to the struct of a list resource's inputs.
-type Search[Self any, Spec schemas.Spec, State any] interface {
-	*Self
-	Ask() Spec
+// List is a list resource. Its inputs are the fields of the tagged struct Search.
+type List[Search any, Spec schemas.Spec, State any] struct {
+	Doc    string
+	Inputs catalog.Docs
+	// Filters are the inputs that are named as attributes of the resource. One that is set must equal what an import finds.
+	Filters []string
+	Ask     func(Search) Spec
 	// Keys are the import keys of what a host has, in order. It can warn of what they lack.
-	Keys(found State, warn func(message string)) []string
+	Keys func(search Search, found State, warn func(message string)) []string
 }
 
 // Listable is a resource that can import what a Search has found.
@@ -55,60 +51,63 @@ type Imported struct {
 	Diagnostics     diag.Diagnostics
 }
 
-// List makes the list resource whose Search is *Self.
-func List[Self any, Spec schemas.Spec, State any, S Search[Self, Spec, State]](definition ListDefinition) func() list.ListResource {
+// Build makes the list resource of a resource, which must be Listable.
+func (l List[Search, Spec, State]) Build(of func() resource.Resource) func() list.ListResource {
 	common := dispatch.Attributes("", " Each result is on one host.")
 	host := common["host"].(schema.StringAttribute)
 	host.Computed = false
 	whole := listschema.Schema{
-		MarkdownDescription: definition.Description + "\n\nLike an import, it logs in with the provider's `sudo`. " +
+		MarkdownDescription: l.Doc + "\n\nLike an import, it logs in with the provider's `sudo`. " +
 			"See the [guide to importing](../guides/import.md).",
 		Attributes: map[string]listschema.Attribute{"host": host, "hosts": common["hosts"], "timeout": common["timeout"]},
 	}
-	for _, attributes := range []map[string]schema.Attribute{definition.Inputs, definition.Filters} {
-		for name, attribute := range attributes {
-			whole.Attributes[name] = attribute
-		}
+	inputs := tfstruct.Described(reflect.TypeFor[Search](), l.Inputs)
+	for name, attribute := range tfstruct.Attributes(inputs, l.Inputs) {
+		whole.Attributes[name] = attribute
 	}
 	return func() list.ListResource {
-		return &lister[Self, Spec, State, S]{ListDefinition: definition, whole: whole, resource: definition.Of().(Listable)}
+		return &lister[Search, Spec, State]{definition: l, inputs: inputs, whole: whole, resource: of().(Listable)}
 	}
 }
 
-type lister[Self any, Spec schemas.Spec, State any, S Search[Self, Spec, State]] struct {
-	ListDefinition
-	whole    listschema.Schema
-	resource Listable
-	session  session
+type lister[Search any, Spec schemas.Spec, State any] struct {
+	definition List[Search, Spec, State]
+	inputs     field.Fields
+	whole      listschema.Schema
+	resource   Listable
+	session    session
 }
 
-func (l *lister[_, _, _, _]) Metadata(ctx context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
+func (l *lister[_, _, _]) Metadata(ctx context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
 	l.resource.Metadata(ctx, req, resp)
 }
 
-func (l *lister[_, _, _, _]) Configure(ctx context.Context, req resource.ConfigureRequest, resp *resource.ConfigureResponse) {
+func (l *lister[_, _, _]) Configure(ctx context.Context, req resource.ConfigureRequest, resp *resource.ConfigureResponse) {
 	l.session, _ = req.ProviderData.(session) // There is none during validation.
 	l.resource.Configure(ctx, req, resp)
 }
 
-func (l *lister[_, _, _, _]) ListResourceConfigSchema(_ context.Context, _ list.ListResourceSchemaRequest, resp *list.ListResourceSchemaResponse) {
+func (l *lister[_, _, _]) ListResourceConfigSchema(_ context.Context, _ list.ListResourceSchemaRequest, resp *list.ListResourceSchemaResponse) {
 	resp.Schema = l.whole
 }
 
-func (l *lister[Self, Spec, State, S]) List(ctx context.Context, req list.ListRequest, stream *list.ListResultsStream) {
+func (l *lister[Search, _, State]) List(ctx context.Context, req list.ListRequest, stream *list.ListResultsStream) {
 	config := tfvalue.Of(req.Config.Raw)
 	if config == nil { // The block has no config.
 		config = tfvalue.Nulls(l.whole.Type().TerraformType(ctx))
 	}
 	filters := maps.Clone(config)
-	maps.DeleteFunc(filters, func(name string, value tftypes.Value) bool { return l.Filters[name] == nil || value.IsNull() })
+	maps.DeleteFunc(filters, func(name string, value tftypes.Value) bool {
+		return !slices.Contains(l.definition.Filters, name) || value.IsNull()
+	})
 
 	var candidates []candidate
-	search := S(new(Self))
-	o, diagnostics := prepare[Spec](ctx, l.session.Block(config), l.Inputs, search)
+	var search Search
+	tfstruct.Load(reflect.ValueOf(&search).Elem(), l.inputs, config)
+	o, diagnostics := prepare(l.session.Block(config), l.definition.Ask(search))
 	if !diagnostics.HasError() {
-		observe(ctx, o, func(host string, found State, warn func(string)) error {
-			for _, key := range search.Keys(found, warn) {
+		observe(ctx, o, dispatch.Decode[State], func(host string, found State, warn func(string)) error {
+			for _, key := range l.definition.Keys(search, found, warn) {
 				candidates = append(candidates, candidate{host, key})
 			}
 			return nil

@@ -3,12 +3,11 @@ package query
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
-	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/provider/internal/dispatch"
@@ -31,15 +30,10 @@ type observation struct {
 	problems, warnings report.Failures
 }
 
-// prepare decodes a block's inputs into asker, and finds its spec and its hosts.
-func prepare[Spec schemas.Spec](ctx context.Context, b dispatch.Block, inputs map[string]schema.Attribute, asker interface{ Ask() Spec }) (*observation, diag.Diagnostics) {
-	own := schema.Schema{Attributes: inputs}
-	diagnostics := tfsdk.Config{Schema: own, Raw: b.Values.Object(own.Type().TerraformType(ctx))}.Get(ctx, asker)
-	if diagnostics.HasError() {
-		return nil, diagnostics
-	}
-	o := &observation{Block: b, spec: asker.Ask(), warnings: report.Failures{}}
-	return o, slices.Concat(diagnostics, o.findMembers(), report.Validate(o.spec))
+// prepare checks a block's spec, and finds its hosts.
+func prepare(b dispatch.Block, spec schemas.Spec) (*observation, diag.Diagnostics) {
+	o := &observation{Block: b, spec: spec, warnings: report.Failures{}}
+	return o, slices.Concat(o.findMembers(), report.Validate(spec))
 }
 
 // findMembers refuses what is not known yet, since a data source cannot put off its own read.
@@ -70,11 +64,11 @@ func (o *observation) route(name string) broker.Recipient {
 }
 
 // observe passes what each host has to use, in the order of the members.
-func observe[State any](ctx context.Context, o *observation, use func(host string, found State, warn func(message string)) error) {
+func observe[State any](ctx context.Context, o *observation, decode func(json.RawMessage) (State, error), use func(host string, found State, warn func(message string)) error) {
 	all := o.Observe(ctx, o.spec, o.members, o.route)
 	o.problems = all.Failures()
 	for _, name := range o.problems.Passed(o.members) {
-		found, err := dispatch.Decode[State](all[name].Before)
+		found, err := decode(all[name].Before)
 		if err == nil {
 			err = use(name, found, func(message string) { o.warnings.Note(name, message) })
 		}

@@ -17,6 +17,7 @@ import (
 	"terraform.local/tfsystem/provider/internal/check"
 	"terraform.local/tfsystem/provider/internal/names"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 )
 
 const (
@@ -44,7 +45,7 @@ func Invalid(attribute string, problem error) diag.Diagnostics {
 
 // Validate finds the faults that span attributes, which no one attribute's validator can see.
 func Validate(spec schemas.Spec) diag.Diagnostics {
-	err := spec.Validate()
+	err := field.Validate(spec)
 	if fault, ok := errors.AsType[*schemas.FieldError](err); ok {
 		return Invalid(fault.Field, fault.Problem)
 	}

@@ -2,6 +2,7 @@ package resources
 
 import (
 	"maps"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -17,10 +18,10 @@ func TestOnlyTheLongestOutputsAreCut(t *testing.T) {
 		"loud":   printing(strings.Repeat("a", 100), "hm"),
 		"hidden": printing("", strings.Repeat("é", 50)).placed(true),
 	}
-	want := map[string]output{"quiet": outputs["quiet"], "loud": printing("aaaaa", "hm"), "hidden": printing("", "éé").placed(true)}
+	want := map[string]output{"quiet": printing("ok", ""), "loud": printing("aaaaa", "hm"), "hidden": printing("", "éé").placed(true)}
 	cut := map[string]bool{}
 	fitOutputs(outputs, 14, func(host string) { cut[host] = true })
-	if !maps.Equal(outputs, want) || !maps.Equal(cut, map[string]bool{"loud": true, "hidden": true}) {
+	if !reflect.DeepEqual(outputs, want) || !maps.Equal(cut, map[string]bool{"loud": true, "hidden": true}) {
 		t.Errorf("got %v, having cut %v", outputs, cut)
 	}
 	fitOutputs(outputs, 14, func(host string) { t.Errorf("%s is cut again", host) })

@@ -1,50 +1,28 @@
 package resources
 
 import (
+	"encoding/json"
 	"fmt"
-	"io"
 
-	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
-	"github.com/hashicorp/terraform-plugin-framework/types"
-
-	"terraform.local/tfsystem/provider/internal/check"
+	"terraform.local/tfsystem/provider/internal/declare"
 	"terraform.local/tfsystem/provider/internal/lifecycle"
+	"terraform.local/tfsystem/provider/internal/query"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
-var dirResource = lifecycle.Resource[dir, kinds.Dir, kinds.DirState, dirMemo](lifecycle.Definition{
-	Name: "dir",
-	Description: "A directory, with its mode and owner. With `source`, it is also given a [tree of files](../guides/trees.md), " +
-		"of which only what differs is sent. Its other contents are not managed, unless `purge` is set.\n\n" +
-		"Destroy deletes what `source` added. It deletes a directory that the resource created, " +
-		"unless another resource declares something in it, or it has other contents and `recursive` is not set. A change of `path` replaces the resource.",
-	ImportKey: "PATH",
-	Attributes: merged(nodeAttributes, attributes{
-		"path": required("The absolute path.", schemas.CheckPath),
-		"recursive": flag("Let `ensure = \"absent\"` and destroy delete the contents too. A host that is dropped keeps them. " +
-			"Links are never followed, and `/` is refused."),
-		"source": optional("A directory on the machine that runs Terraform, of up to 100,000 entries and 16 GiB. Its contents go into `path`, "+
-			"with the owner and group of that. They stay out of the state, and are refused if they change between plan and apply. "+
-			"If it is unset again, they stay until the destroy.", checkLocalPath),
-		"purge": flag("Delete all in `path` that `source` lacks and no other resource declares. Links are never followed, other mounts are left alone, and `/` is refused."),
-		"file_mode": optional("The mode of the files from `source`. By default it is `0644`, less the rights to read that a file lacks in `source` "+
-			"or on the host. One that is executable in `source` may be run by all who may read it.", checkMode, needsSource),
-		"dir_mode": optional("The mode of the directories from `source`. By default it is `0755`, less the rights that one lacks in `source`, "+
-			"and those that were there keep theirs.", checkMode, needsSource),
-		"sha256": computedText("A digest of the names, contents and modes in `source`, in hex. Null without one."),
-	}),
-})
-
-var needsSource = stringvalidator.AlsoRequires(check.Siblings("source")...)
+var dirDocs = catalog.Docs{
+	"source": "A directory on the machine that runs Terraform, of up to 100,000 entries and 16 GiB. Its contents go into `path`, " +
+		"with the owner and group of that. They stay out of the state, and are refused if they change between plan and apply. " +
+		"If it is unset again, they stay until the destroy.",
+	"sha256": "A digest of the names, contents and modes in `source`, in hex. Null without one.",
+}
 
 type dir struct {
-	node
-	treeSource
-	Recursive types.Bool   `tfsdk:"recursive"`
-	Purge     types.Bool   `tfsdk:"purge"`
-	FileMode  types.String `tfsdk:"file_mode"`
-	DirMode   types.String `tfsdk:"dir_mode"`
+	declare.Base[kinds.Dir, kinds.DirState, dirMemo]
+	Source localPath `json:"source" attr:"optional,unrecoverable"`
+	treeUpload
 }
 
 type dirMemo struct {
@@ -52,59 +30,49 @@ type dirMemo struct {
 	Filled bool `json:"filled,omitempty"`
 }
 
-// dirRecord serves every directory, since a path has only one source.
-const dirRecord = "dir"
+func (d *dir) hasTree() bool { return !d.IsNull("source") && !d.IsAbsent() }
 
-func (d *dir) hasTree() bool { return !d.Source.IsNull() && ensureOf(d.Ensure) != schemas.Absent }
-
-func (d *dir) sourceModes() sourceModes {
-	return sourceModes{ofFiles: d.FileMode.IsNull(), ofDirs: d.DirMode.IsNull()}
+func (d *dir) read(source localPath) (localTree, error) {
+	return readLocalTree(source, sourceModes{ofFiles: d.Spec.FileMode == nil, ofDirs: d.Spec.DirMode == nil})
 }
 
-func (d *dir) Plan(plan *lifecycle.Planning, prior *dir) {
-	var applied types.String
-	if prior != nil {
-		d.plan(plan, prior.node)
-		applied = prior.SHA256
+func (d *dir) Plan(plan *lifecycle.Planning) {
+	if d.Base.Plan(plan); !d.hasTree() {
+		return
 	}
-	switch {
-	case !d.hasTree():
-		d.SHA256 = types.StringNull()
-	case d.Ensure.IsUnknown() || d.Source.IsUnknown() || d.FileMode.IsUnknown() || d.DirMode.IsUnknown():
-		d.SHA256 = types.StringUnknown()
-	default:
-		d.SHA256 = planSource(plan, d.Source, applied, func(written string) (string, error) {
-			source, err := readLocalTree(written, d.sourceModes())
+	if d.SetUnknown("sha256"); d.IsKnown("ensure", "source", "file_mode", "dir_mode") {
+		d.SHA256 = planSource(plan, d.Source, func(written localPath) (string, error) {
+			source, err := d.read(written)
 			return source.digest, err
 		})
 	}
 }
 
-func (d *dir) Load(dataDir string) (func() (io.ReadCloser, error), error) {
+func (d *dir) LoadSource(dataDir string) (lifecycle.Opener, error) {
 	if !d.hasTree() {
 		return nil, nil
 	}
-	source, err := readLocalTree(d.Source.ValueString(), d.sourceModes())
+	source, err := d.read(d.Source)
 	if err != nil {
 		return nil, fmt.Errorf("source: %w", err)
 	}
-	return d.load(dataDir, source)
+	return d.load(dataDir, d.Source, source)
 }
 
-func (d *dir) Want(on lifecycle.On[dirMemo]) (kinds.Dir, lifecycle.Need) {
-	spec := kinds.Dir{
-		Path: d.Path.ValueString(), Ensure: ensureOf(d.Ensure), Ownership: d.ownership(), Parentage: d.parentage(on.Purpose),
-		Recursive: d.Recursive.ValueBool(), Report: kinds.DirReport{Names: on.Purpose == lifecycle.Import},
-	}
-	if spec.Ensure != schemas.Absent {
-		spec.Purge, spec.FileMode, spec.DirMode = d.Purge.ValueBool(), modeOf(d.FileMode), modeOf(d.DirMode)
-	} else if on.Memo.Filled {
-		spec.Tree = kinds.Tree{Record: dirRecord, Withdraw: kinds.WithdrawAll}
+func (d *dir) NeedsUpload(_ []schemas.Drift, found json.RawMessage) bool { return d.lacks(found) }
+
+func (d *dir) ToSpec(on lifecycle.On[dirMemo]) (kinds.Dir, lifecycle.Need) {
+	spec, need := d.Base.ToSpec(on)
+	spec.Report.Names = on.Purpose == lifecycle.Import
+	if d.IsAbsent() {
+		spec.Purge, spec.FileMode, spec.DirMode = false, nil, nil
 	}
 	if d.hasTree() {
-		spec.Tree = d.tree(dirRecord)
+		spec.Tree = d.tree(kinds.DirRecord)
+	} else if d.IsAbsent() && on.Memo.Filled {
+		spec.Tree = kinds.Tree{Record: kinds.DirRecord, Withdraw: kinds.WithdrawAll}
 	}
-	return spec, lifecycle.IfDifferent
+	return spec, need
 }
 
 func (*dir) Remember(on lifecycle.On[dirMemo], done lifecycle.Done[kinds.Dir, kinds.DirState]) dirMemo {
@@ -112,10 +80,31 @@ func (*dir) Remember(on lifecycle.On[dirMemo], done lifecycle.Done[kinds.Dir, ki
 	return dirMemo{done.Spec.IsPlaced() || on.Memo.Filled && !withdrawn}
 }
 
-func (d *dir) IsIrreversible() bool { return d.Recursive.ValueBool() }
+func (d *dir) IsIrreversible() (is, canBe bool) { return d.Spec.Recursive, true }
 
-func (d *dir) Show(on lifecycle.On[dirMemo], found kinds.DirState) {
-	if hadTree := d.hasTree(); d.show(on.Purpose, found.Node, schemas.Directory) && hadTree {
-		d.showTree(found.TreeState)
+func (d *dir) FromState(on lifecycle.On[dirMemo], found kinds.DirState) {
+	if showNode(on.Purpose, &d.Spec.Ensure, &d.Spec.Ownership, found.Node, schemas.Directory) && d.Source != "" {
+		d.SHA256 = found.SHA256
 	}
+}
+
+type dirAnswer struct {
+	nodeAnswer
+	Entries []string `json:"entries"`
+}
+
+var dirData = query.Data[kinds.Dir, kinds.Dir, kinds.DirState, *dirAnswer]{
+	Name: "dir",
+	DataSource: catalog.DataSource{
+		Doc: "Lists a directory.", Inputs: nodeInputs, Outputs: nodeOutputs.With(catalog.Docs{"entries": "The names in it, sorted, hidden ones included."}),
+	},
+	Ask: func(q kinds.Dir) kinds.Dir {
+		return kinds.Dir{Path: q.Path, Report: kinds.DirReport{Entries: true, Names: true}}
+	},
+	Answer: func(_ kinds.Dir, found kinds.DirState, _ func(string)) (*dirAnswer, error) {
+		if found.Type != schemas.Directory {
+			return nil, checkType(found.Node, schemas.Directory)
+		}
+		return &dirAnswer{nodeAnswer{true, found.Owned}, found.Entries}, nil
+	},
 }

@@ -14,10 +14,8 @@ import (
 	"sync"
 
 	"github.com/hashicorp/terraform-plugin-framework/path"
-	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform.local/tfsystem/broker"
-	"terraform.local/tfsystem/provider/internal/check"
 	"terraform.local/tfsystem/provider/internal/lifecycle"
 	"terraform.local/tfsystem/provider/internal/settings"
 	"terraform.local/tfsystem/schemas"
@@ -29,14 +27,24 @@ const inlineSource = 256 << 10
 
 var errSourceChanged = errors.New("source has changed since the plan; plan again")
 
+// localPath is a path on the machine that runs Terraform, as it is written.
+type localPath string
+
+func (p localPath) Check() error {
+	if p == "" {
+		return errors.New("must not be empty")
+	}
+	return schemas.CheckText(p)
+}
+
 // localFile is one version of a file on the machine that runs Terraform.
 type localFile struct {
 	path           string
 	size, modified int64
 }
 
-func findSource(written string) (localFile, error) {
-	absolute, err := settings.LocalPath(written)
+func findSource(written localPath) (localFile, error) {
+	absolute, err := settings.LocalPath(string(written))
 	if err != nil {
 		return localFile{}, err
 	}
@@ -69,10 +77,7 @@ func (l localFile) digest() (string, error) {
 	return compute.(func() (string, error))()
 }
 
-// A digester finds a source and returns its digest.
-type digester func(written string) (string, error)
-
-func digestFile(written string) (string, error) {
+func digestFile(written localPath) (string, error) {
 	source, err := findSource(written)
 	if err != nil {
 		return "", err
@@ -80,38 +85,38 @@ func digestFile(written string) (string, error) {
 	return source.digest()
 }
 
-// planSource returns the planned digest of a source. applied is the one in the state.
-func planSource(plan *lifecycle.Planning, source, applied types.String, digestOf digester) types.String {
+// planSource returns the planned digest of a source, which is empty if only the apply can tell.
+func planSource(plan *lifecycle.Planning, source localPath, digestOf func(localPath) (string, error)) string {
 	at := path.Root("source")
-	digest, err := digestOf(source.ValueString())
+	digest, err := digestOf(source)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		plan.Diagnostics.AddAttributeWarning(at, "The source does not exist yet",
-			fmt.Sprintf("The apply will fail unless one of its other resources creates %s first.", source))
-		return types.StringUnknown()
+			fmt.Sprintf("The apply will fail unless one of its other resources creates %q first.", source))
+		return ""
 	case err != nil:
-		plan.Diagnostics.Append(check.Invalid(at, err))
-		return types.StringUnknown()
-	case plan.DataDir != "" && replanned(plannedMark(plan.DataDir, source), digest, applied.ValueString() == digest):
+		plan.Refuse("source", err)
+		return ""
+	case plan.DataDir != "" && replanned(plannedMark(plan.DataDir, source), digest, plan.Prior.Text("sha256") == digest):
 		plan.Diagnostics.AddAttributeWarning(at, "The source has changed since it was last planned",
 			"A new plan takes the new content. An apply of the earlier plan is refused before it touches a host, "+
 				`with what Terraform calls an "inconsistent final plan"; plan again.`)
 	}
-	return types.StringValue(digest)
+	return digest
 }
 
 // confirmSource settles a planned digest, now that the apply has read the source.
-func confirmSource(dataDir string, source types.String, planned *types.String, digest string) error {
-	if isKnown(*planned) && planned.ValueString() != digest {
+func confirmSource(dataDir string, source localPath, planned *string, digest string) error {
+	if *planned != "" && *planned != digest {
 		return errSourceChanged
 	}
-	*planned = types.StringValue(digest)
+	*planned = digest
 	_ = os.Remove(plannedMark(dataDir, source))
 	return nil
 }
 
-func plannedMark(dataDir string, source types.String) string {
-	absolute, _ := settings.LocalPath(source.ValueString()) // The source has been found.
+func plannedMark(dataDir string, source localPath) string {
+	absolute, _ := settings.LocalPath(string(source)) // The source has been found.
 	return filepath.Join(dataDir, broker.ScratchDir, "planned-"+schemas.Digest([]byte(absolute))[:32])
 }
 
@@ -153,11 +158,11 @@ func maxModeOf(source string) (*schemas.Mode, error) {
 	return new(0o600 | schemas.Mode(info.Mode()&0o066)), nil
 }
 
-func (f *file) Load(dataDir string) (func() (io.ReadCloser, error), error) {
-	if f.Source.IsNull() || ensureOf(f.Ensure) == schemas.Absent {
+func (f *file) LoadSource(dataDir string) (lifecycle.Opener, error) {
+	if f.Source == "" || f.IsAbsent() {
 		return nil, nil
 	}
-	source, err := findSource(f.Source.ValueString())
+	source, err := findSource(f.Source)
 	if err != nil {
 		return nil, fmt.Errorf("source: %w", err)
 	}
@@ -165,7 +170,7 @@ func (f *file) Load(dataDir string) (func() (io.ReadCloser, error), error) {
 		return nil, fmt.Errorf("source: %w", err)
 	}
 	var digest string
-	var open func() (io.ReadCloser, error)
+	var open lifecycle.Opener
 	if source.size <= inlineSource {
 		f.loaded.content, err = os.ReadFile(source.path)
 		digest = schemas.Digest(f.loaded.content)
@@ -179,6 +184,6 @@ func (f *file) Load(dataDir string) (func() (io.ReadCloser, error), error) {
 	return open, confirmSource(dataDir, f.Source, &f.SHA256, digest)
 }
 
-func (*file) NeedsUpload(drift []string, _ json.RawMessage) bool {
-	return slices.Contains(drift, "missing") || slices.Contains(drift, "content")
+func (*file) NeedsUpload(drift []schemas.Drift, _ json.RawMessage) bool {
+	return slices.Contains(drift, schemas.DriftMissing) || slices.Contains(drift, schemas.DriftContent)
 }

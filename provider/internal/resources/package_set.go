@@ -1,61 +1,43 @@
 package resources
 
 import (
-	"slices"
 	"strings"
-
-	"github.com/hashicorp/terraform-plugin-framework/attr"
-	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform.local/tfsystem/provider/internal/lifecycle"
 )
 
-// packageSet is what resources of packages have in common, whatever their manager.
-type packageSet struct {
-	Name      types.String `tfsdk:"name"`
-	Names     types.List   `tfsdk:"names"`
-	Installed types.Map    `tfsdk:"installed"`
+// packageSet is what resources of packages have in common, whatever their manager. The spec has the attribute names.
+type packageSet[Name ~string] struct {
+	Name      *Name             `json:"name" attr:"optional,one_of=names"`
+	Installed map[string]string `json:"installed" attr:"output"`
 }
 
-func (s *packageSet) written() []string {
-	if s.Name.IsNull() {
-		return texts(s.Names)
+// or returns the one name, if that is set.
+func (s *packageSet[_]) or(names []string) []string {
+	if s.Name == nil {
+		return names
 	}
-	return []string{s.Name.ValueString()}
+	return []string{string(*s.Name)}
 }
 
-func (s *packageSet) namesUnknown() bool {
-	return s.Name.IsUnknown() || s.Names.IsUnknown() || slices.ContainsFunc(s.Names.Elements(), attr.Value.IsUnknown)
-}
-
-// importNames reads NAME[,NAME...].
-func (s *packageSet) importNames(list string) {
+// importNames reads NAME[,NAME...]. It returns the names if there are several.
+func (s *packageSet[Name]) importNames(list string) (names []string) {
 	if !strings.Contains(list, ",") {
-		s.Name = types.StringValue(list)
-		return
+		s.Name = new(Name(list))
+		return nil
 	}
-	var names []attr.Value
 	for name := range strings.SplitSeq(list, ",") {
-		names = append(names, types.StringValue(strings.TrimSpace(name)))
+		names = append(names, strings.TrimSpace(name))
 	}
-	s.Names = types.ListValueMust(types.StringType, names)
+	return names
 }
 
-func (s *packageSet) setInstalled(versions map[string]string) {
-	elements := map[string]attr.Value{}
-	for name, version := range versions {
-		elements[name] = types.StringValue(version)
+// installedAfter is null for a fleet, whose hosts need not agree.
+func installedAfter[State any](report lifecycle.Report[State], before map[string]string, versions func(State) map[string]string) map[string]string {
+	if found, has := report.Single(); has {
+		return versions(found)
+	} else if report.Fleet {
+		return nil
 	}
-	s.Installed = types.MapValueMust(types.StringType, elements)
-}
-
-// reportInstalled leaves installed null for a fleet, whose hosts need not agree.
-func reportInstalled[State any](s *packageSet, report lifecycle.Report[State], versions func(State) map[string]string) {
-	if report.Fleet {
-		s.Installed = types.MapNull(types.StringType)
-		return
-	}
-	for _, found := range report.States {
-		s.setInstalled(versions(found))
-	}
+	return before
 }

@@ -27,7 +27,7 @@ func (systemdUnit) Schema(_ context.Context, _ datasource.SchemaRequest, resp *d
 			"The function `systemd_unit` does the same, and keeps a sensitive value's mark on the result.\n\n" + unitfile.Rules,
 		Attributes: map[string]dataschema.Attribute{
 			"sections": dataschema.DynamicAttribute{Required: true, MarkdownDescription: unitfile.Sections},
-			"content":  computedText("The text of the file."),
+			"content":  dataschema.StringAttribute{Computed: true, MarkdownDescription: "The text of the file."},
 		},
 	}
 }

@@ -11,8 +11,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/hashicorp/terraform-plugin-framework/types"
-
+	"terraform.local/tfsystem/provider/internal/lifecycle"
 	"terraform.local/tfsystem/provider/internal/settings"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
@@ -24,13 +23,6 @@ type localTree struct {
 	digest   string
 	manifest tree.Manifest
 	contents tree.Contents
-}
-
-func checkLocalPath(written string) error {
-	if written == "" {
-		return errors.New("must not be empty")
-	}
-	return schemas.CheckText(written)
 }
 
 // sourceModes says whose modes count. One that an attribute overrides must not reach the digest, which would then differ between checkouts.
@@ -52,8 +44,8 @@ func (m sourceModes) of(info fs.FileInfo) schemas.Mode {
 	return mode
 }
 
-func readLocalTree(written string, modes sourceModes) (localTree, error) {
-	root, err := settings.LocalPath(written)
+func readLocalTree(written localPath, modes sourceModes) (localTree, error) {
+	root, err := settings.LocalPath(string(written))
 	if err == nil {
 		root, err = filepath.EvalSymlinks(root)
 	}
@@ -63,7 +55,7 @@ func readLocalTree(written string, modes sourceModes) (localTree, error) {
 	manifest, versions, err := listLocalTree(root, modes)
 	if err != nil {
 		// What vanishes during the walk must not pass for a source that has yet to be made.
-		return localTree{}, errors.New(written + ": " + err.Error())
+		return localTree{}, errors.New(string(written) + ": " + err.Error())
 	}
 	for i, entry := range manifest {
 		if entry.Type != schemas.Regular {
@@ -110,23 +102,22 @@ func listLocalTree(root string, modes sourceModes) (tree.Manifest, map[string]lo
 	return builder.Manifest(), versions, err
 }
 
-// treeSource is what the models that send a local tree have in common.
-type treeSource struct {
-	Source types.String `tfsdk:"source"`
-	SHA256 types.String `tfsdk:"sha256"`
+// treeUpload is what the models that send a local tree have in common.
+type treeUpload struct {
+	SHA256 string `json:"sha256" attr:"computed"`
 
 	// The rest is set during an apply. lacking is what any host has asked for.
 	manifest, pack []byte
 	lacking        tree.Selection
 }
 
-func (t *treeSource) tree(record string) kinds.Tree {
-	return kinds.Tree{Record: record, SHA256: t.SHA256.ValueString(), Manifest: t.manifest, Pack: t.pack}
+func (t *treeUpload) tree(record string) kinds.Tree {
+	return kinds.Tree{Record: record, SHA256: t.SHA256, Manifest: t.manifest, Pack: t.pack}
 }
 
-// load is the second half of Uploader's Load.
-func (t *treeSource) load(dataDir string, source localTree) (func() (io.ReadCloser, error), error) {
-	if err := confirmSource(dataDir, t.Source, &t.SHA256, source.digest); err != nil {
+// load is the second half of LoadSource.
+func (t *treeUpload) load(dataDir string, written localPath, source localTree) (lifecycle.Opener, error) {
+	if err := confirmSource(dataDir, written, &t.SHA256, source.digest); err != nil {
 		return nil, err
 	}
 	t.manifest = source.manifest.Encode()
@@ -153,11 +144,10 @@ func (t *treeSource) load(dataDir string, source localTree) (func() (io.ReadClos
 	}, nil
 }
 
-func (t *treeSource) NeedsUpload(_ []string, found json.RawMessage) bool {
+// lacks notes what a host asks for, and reports whether that is anything.
+func (t *treeUpload) lacks(found json.RawMessage) bool {
 	var state kinds.TreeState
 	_ = json.Unmarshal(found, &state) // A host that could not be looked at asks for nothing.
 	t.lacking.Join(state.Lacks)
 	return len(state.Lacks) > 0
 }
-
-func (t *treeSource) showTree(found kinds.TreeState) { t.SHA256 = textOrNull(found.SHA256) }

@@ -1,150 +1,66 @@
 package resources
 
 import (
+	"cmp"
 	"slices"
 
-	"github.com/hashicorp/terraform-plugin-framework/diag"
-	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/types"
-
-	"terraform.local/tfsystem/provider/internal/check"
+	"terraform.local/tfsystem/provider/internal/declare"
 	"terraform.local/tfsystem/provider/internal/lifecycle"
+	"terraform.local/tfsystem/provider/internal/query"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/catalog"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
-var userResource = lifecycle.Resource[user, kinds.User, kinds.UserState, userMemo](lifecycle.Definition{
-	Name: "user",
-	Description: "A user account. What is unset is left to the system and is not managed. With `host`, the attributes " +
-		"`uid`, `group`, `gid` and `home` always tell what the host has, so that other resources can use them. " +
-		"Of a user from a name service such as LDAP, only the local groups can be changed.\n\n" +
-		"Destroy deletes a user that the resource created, and the group that was made with it. The home stays unless `remove_home` is set. " +
-		"So that the next account with the uid cannot read them, root gets the mailbox and the home directory, the latter with mode 0700; " +
-		"a user of the same name gets them back with its crontab, whatever its ids are. That leaves out a home that other accounts or hosts share. " +
-		"A user that it found or imported stays as it is now, but leaves the groups that the resource added. " +
-		"A change of `name` replaces the resource. A user who runs processes is not deleted and gets no new `uid` or `home`: " +
-		"that is an error, and no process is ended.\n\n" + accountPlatforms,
-	ImportKey: "NAME", FilledByHost: true,
-	Attributes: merged(accountAttributes, attributes{
-		"uid": accountID("The id. A change takes along the user's files in its home, its mailbox and its crontab, and no others."),
-		"group": importable("The primary group, which must exist. Unset, a new user gets the group of its own name, which is created if need be.",
-			schemas.CheckAccountName),
-		"gid": accountID("The primary group's id, in place of `group`. If both are set, they must agree. " +
-			"Where a `system_group` changes its id, use that resource's `gid`: an unset one follows only at the next refresh."),
-		"groups": accountNames("More groups that the user is in, which must exist. It leaves one that is taken off the list, and stays in all others. " +
-			"If this is the login user, the next job over SSH has the new groups; on `local` that takes a new login."),
-		"exclusive_groups": flag("Leave every local group that is not in `groups`. No `system_group` may then add the user to another."),
-		"home": importable("The home directory. A change moves it, if the old one is the user's own and the new one does not exist.",
-			kinds.CheckAccountPath),
-		"create_home": flag("`true` creates the home from `/etc/skel` whenever it is missing, and `false` never creates or moves it. " +
-			"Unset, it is created with a new user that is not `system`. A file in its place is an error."),
-		"remove_home": flag("Delete the home with the user, if it is a directory that the user owns and that holds nobody else's home. " +
-			"A host that is dropped keeps it."),
-		"shell":   importable("The login shell.", kinds.CheckAccountPath),
-		"comment": importable("The full name or description, also known as GECOS.", kinds.CheckAccountField),
-		"password_hash_wo": schema.StringAttribute{
-			Optional: true, Sensitive: true, WriteOnly: true, Validators: check.String(kinds.CheckPasswordHash),
-			MarkdownDescription: "A hash such as `openssl passwd -6` prints, or `*` for no password, which is what a new user has. " +
-				"It stays out of the plan, the state, the history and every command line. It is written when the user is missing, " +
-				"when the password was changed on the host, and when `password_hash_wo_version` changes. " +
-				"Writing another value under the same version is an error.",
-		},
-		"password_hash_wo_version": schema.Int64Attribute{Optional: true, MarkdownDescription: "Change this to write a new `password_hash_wo`."},
-		"locked": schema.BoolAttribute{
-			Optional: true, Computed: true,
-			MarkdownDescription: "Lock the password, as `usermod -L` does. SSH keys still work where sshd uses PAM. " +
-				"Unlocking a user who has no password leaves `*`, never an empty password.",
-		},
-	}),
-})
-
 type user struct {
-	account
-	UID                 types.Int64  `tfsdk:"uid"`
-	Group               types.String `tfsdk:"group"`
-	GID                 types.Int64  `tfsdk:"gid"`
-	Groups              types.List   `tfsdk:"groups"`
-	ExclusiveGroups     types.Bool   `tfsdk:"exclusive_groups"`
-	Home                types.String `tfsdk:"home"`
-	CreateHome          types.Bool   `tfsdk:"create_home"`
-	RemoveHome          types.Bool   `tfsdk:"remove_home"`
-	Shell               types.String `tfsdk:"shell"`
-	Comment             types.String `tfsdk:"comment"`
-	PasswordHash        types.String `tfsdk:"password_hash_wo"`
-	PasswordHashVersion types.Int64  `tfsdk:"password_hash_wo_version"`
-	Locked              types.Bool   `tfsdk:"locked"`
+	account[kinds.User, kinds.UserState, userMemo]
 }
 
 type userMemo struct {
 	accountMemo
 	// OwnGroup is set for a user that we created, and says whether the group of its name came with it.
 	OwnGroup *bool `json:"own_group,omitempty"`
-	// Witness recognises the password that was written as Version.
-	Witness string `json:"witness,omitempty"`
-	Version *int64 `json:"version,omitempty"`
+	secretMemo
 }
 
-func (u *user) Plan(plan *lifecycle.Planning, prior *user) {
-	if prior == nil {
-		prior = &user{}
-	} else {
-		plan.ReplaceIfChanged("name", u.Name, prior.Name)
-	}
-	if !u.fills(plan) {
+func (u *user) Plan(plan *lifecycle.Planning) {
+	if u.Base.Plan(plan); !u.fills(plan) {
 		return
 	}
-	same := u.continues(plan, prior.account)
-	sameGroup := same && !prior.GID.IsNull() && (u.Group.IsNull() || u.Group.Equal(prior.Group)) && (u.GID.IsNull() || u.GID.Equal(prior.GID))
-	planFilled(&u.UID, prior.UID, same && !prior.UID.IsNull(), types.Int64Unknown())
-	planFilled(&u.Group, prior.Group, sameGroup, types.StringUnknown())
-	planFilled(&u.GID, prior.GID, sameGroup, types.Int64Unknown())
+	sameGroup := u.continues(plan, "gid") && (u.IsNull("group") || u.Stays(plan, "group")) && (u.IsNull("gid") || u.Stays(plan, "gid"))
+	u.planFilled(plan, "uid", u.continues(plan, "uid"))
+	u.planFilled(plan, "group", sameGroup)
+	u.planFilled(plan, "gid", sameGroup)
 	// A user that has gone missing comes back to the same home.
-	planFilled(&u.Home, prior.Home, !plan.Moves && u.Name.Equal(prior.Name) && !u.Ensure.IsUnknown() && !prior.Home.IsNull(), types.StringUnknown())
+	u.planFilled(plan, "home", u.keepsName(plan) && !plan.Prior["home"].IsNull())
 }
 
-func (u *user) Want(on lifecycle.On[userMemo]) (kinds.User, lifecycle.Need) {
-	if u.isAbsent() {
-		gone := kinds.Account{Name: u.Name.ValueString(), Ensure: schemas.Absent}
-		return kinds.User{Account: gone, RemoveHome: u.RemoveHome.ValueBool(), RemoveGroup: on.Memo.OwnGroup}, lifecycle.IfDifferent
+func (u *user) ToSpec(on lifecycle.On[userMemo]) (kinds.User, lifecycle.Need) {
+	if u.IsAbsent() {
+		return kinds.User{Account: u.Spec.Account, RemoveHome: u.Spec.RemoveHome, RemoveGroup: on.Memo.OwnGroup}, lifecycle.IfDifferent
 	}
-	spec := kinds.User{
-		Account: u.want(on.Purpose, on.Memo.accountMemo, u.UID),
-		Groups:  texts(u.Groups), ExclusiveGroups: u.ExclusiveGroups.ValueBool(), Dropped: on.Memo.dropped(on.Purpose, u.Groups),
-		CreateHome: u.CreateHome.ValueBoolPointer(), Shell: u.Shell.ValueString(), Comment: u.Comment.ValueStringPointer(),
-		Locked: u.Locked.ValueBoolPointer(),
-	}
-	if isConfigured(on, "uid") {
-		spec.UID = knownID(u.UID)
-	}
-	if isConfigured(on, "group") {
-		spec.Group = u.Group.ValueString()
-	}
-	if isConfigured(on, "gid") {
-		spec.GID = knownID(u.GID)
-	}
-	if isConfigured(on, "home") {
-		spec.Home = u.Home.ValueString()
-	}
+	spec, need := u.Base.ToSpec(on)
+	spec.RemoveHome = spec.RemoveHome && on.Purpose == lifecycle.Leave
 	if on.Purpose != lifecycle.Apply {
-		spec.ReportPassword, spec.RemoveHome = on.Memo.Witness != "", on.Purpose == lifecycle.Leave && u.RemoveHome.ValueBool()
-		return spec, lifecycle.IfDifferent
+		spec.ReportPassword = on.Memo.Witness != ""
+		return spec, need
 	}
-
-	if spec.Home == "" && kinds.CheckAccountPath(u.Home.ValueString()) == nil {
-		spec.FormerHome = u.Home.ValueString()
+	u.prepare(&spec.Account, on.Memo.accountMemo, u.Spec.UID)
+	spec.Dropped = on.Memo.dropped(spec.Groups)
+	if spec.Home == "" && u.Spec.Home.Check() == nil {
+		spec.FormerHome = u.Spec.Home
 	}
-	spec.PasswordHash, spec.PasswordHashVersion = u.PasswordHash.ValueString(), u.PasswordHashVersion.ValueInt64Pointer()
-	spec.KeepPassword = on.Memo.Witness != "" && types.Int64PointerValue(on.Memo.Version).Equal(u.PasswordHashVersion) &&
-		!slices.Contains(on.Drift, "password")
-	if spec.PasswordHash != "" && !spec.KeepPassword || u.UID.IsUnknown() || u.Group.IsUnknown() || u.GID.IsUnknown() || u.Home.IsUnknown() {
-		return spec, lifecycle.Now
+	spec.KeepPassword = on.Memo.witnessOf(spec.PasswordHashVersion) != "" && !slices.Contains(on.Drift, schemas.DriftPassword)
+	if spec.PasswordHash != "" && !spec.KeepPassword {
+		need = lifecycle.Now
 	}
-	return spec, lifecycle.IfDifferent
+	return spec, need
 }
 
 func (*user) Remember(on lifecycle.On[userMemo], done lifecycle.Done[kinds.User, kinds.UserState]) userMemo {
-	sighting := func(found kinds.UserState) accountSighting {
-		return accountSighting{exists: found.Exists, external: found.External, id: found.UID, memberships: slices.Concat(found.Groups, found.ExternalGroups)}
+	snapshot := func(found kinds.UserState) accountSnapshot {
+		return accountSnapshot{exists: found.Exists, external: found.External, id: found.UID, memberships: slices.Concat(found.Groups, found.ExternalGroups)}
 	}
 	memo, listed := on.Memo, done.Spec.Groups
 	if on.Purpose == lifecycle.Import {
@@ -153,67 +69,108 @@ func (*user) Remember(on lifecycle.On[userMemo], done lifecycle.Done[kinds.User,
 	if done.Before.Exists && !done.After.Exists {
 		return userMemo{}
 	}
-	memo.accountMemo = memo.after(sighting(done.Before), sighting(done.After), listed, done.Failed)
+	memo.accountMemo = memo.after(snapshot(done.Before), snapshot(done.After), listed, done.Failed)
 	if !done.Before.Exists && done.After.Exists && memo.OwnGroup == nil {
 		memo.OwnGroup = new(!done.Before.HasNamesake && done.After.HasNamesake)
 	}
 	switch {
 	case done.Failed:
 	case done.Spec.PasswordHash == "":
-		memo.Witness, memo.Version = "", nil
+		memo.secretMemo = secretMemo{}
 	case !done.Spec.KeepPassword || !done.Before.Exists:
-		memo.Witness, memo.Version = witness(on.Salt, kinds.PasswordDigest(done.Spec.PasswordHash)), done.Spec.PasswordHashVersion
+		memo.secretMemo = secretMemo{lifecycle.Verifier(on.Salt, kinds.PasswordDigest(string(done.Spec.PasswordHash))), done.Spec.PasswordHashVersion}
 	}
 	return memo
 }
 
-func (*user) Inspect(on lifecycle.On[userMemo], found kinds.UserState) []string {
-	if on.Memo.Witness != "" && found.PasswordDigest != "" && witness(on.Salt, found.PasswordDigest) != on.Memo.Witness {
-		return []string{"password"}
+func (u *user) Secret(memo userMemo) lifecycle.Secret {
+	if u.Spec.PasswordHash == "" || u.IsAbsent() {
+		return lifecycle.Secret{}
 	}
-	return nil
+	return lifecycle.Secret{
+		Attribute: "password_hash_wo", Drift: schemas.DriftPassword, Digest: kinds.PasswordDigest(string(u.Spec.PasswordHash)),
+		Witness: memo.witnessOf(u.Spec.PasswordHashVersion),
+	}
 }
 
-func (u *user) Show(on lifecycle.On[userMemo], found kinds.UserState) {
-	if !u.show(on.Purpose, found.Exists, found.UID) {
+func (*user) Inspector(on lifecycle.On[userMemo]) func(kinds.UserState) []schemas.Drift {
+	if on.Memo.Witness == "" {
+		return nil
+	}
+	return func(found kinds.UserState) []schemas.Drift {
+		if found.PasswordDigest == "" {
+			return nil
+		}
+		return on.Memo.drift(on.Salt, found.PasswordDigest, schemas.DriftPassword)
+	}
+}
+
+func (u *user) FromState(on lifecycle.On[userMemo], found kinds.UserState) {
+	spec, all := &u.Spec, on.Purpose == lifecycle.Import
+	if !u.show(on.Purpose, &spec.Account, found.Exists, found.UID) {
 		return
 	}
-	all := on.Purpose == lifecycle.Import
-	u.UID, u.GID, u.Home = types.Int64Value(found.UID), types.Int64Value(found.GID), types.StringValue(found.Home)
-	if !slices.Contains(found.GroupNames, u.Group.ValueString()) {
-		u.Group = primaryGroupOf(found)
+	spec.UID, spec.GID, spec.Home = new(field.ID(found.UID)), new(field.ID(found.GID)), kinds.AccountPath(found.Home)
+	if !slices.Contains(found.GroupNames, string(spec.Group)) {
+		spec.Group = primaryGroupOf(found)
 	}
-	showMemberships(&u.Groups, slices.Concat(found.Groups, found.ExternalGroups), found.Groups, all || u.ExclusiveGroups.ValueBool())
+	spec.Groups = shownMemberships(spec.Groups, slices.Concat(found.Groups, found.ExternalGroups), found.Groups, all || spec.ExclusiveGroups)
 	// A value that no configuration could hold is left out, for the next refresh sends what is shown here.
-	if all || !u.Shell.IsNull() {
-		u.Shell = textIfAccepted(found.Shell, kinds.CheckAccountPath)
+	if all || spec.Shell != "" {
+		if spec.Shell = kinds.AccountPath(found.Shell); spec.Shell.Check() != nil || !declare.IsText(found.Shell) {
+			spec.Shell = ""
+		}
 	}
-	if all || !u.Comment.IsNull() {
-		u.Comment = textIfAccepted(found.Comment, kinds.CheckAccountField)
+	if all || spec.Comment != nil {
+		if spec.Comment = new(kinds.PasswdField(found.Comment)); spec.Comment.Check() != nil || !declare.IsText(found.Comment) {
+			spec.Comment = nil
+		}
 	}
-	if all || !u.Locked.IsNull() {
-		u.Locked = types.BoolPointerValue(found.Locked)
+	if all || spec.Locked != nil {
+		spec.Locked = found.Locked
 	}
 }
 
-func (u *user) Report(report lifecycle.Report[kinds.UserState], _ *diag.Diagnostics) {
-	found := soleState(report)
-	settleFilled(&u.UID, types.Int64Value(found.UID), found.Exists)
-	settleFilled(&u.Group, primaryGroupOf(found), found.Exists)
-	settleFilled(&u.GID, types.Int64Value(found.GID), found.Exists)
-	settleFilled(&u.Home, types.StringValue(found.Home), found.Exists)
+// Report settles what the plan has left unknown, which is zero until now.
+func (u *user) Report(report lifecycle.Report[kinds.UserState]) {
+	if found, _ := report.Single(); found.Exists {
+		u.Spec.UID, u.Spec.GID = cmp.Or(u.Spec.UID, new(field.ID(found.UID))), cmp.Or(u.Spec.GID, new(field.ID(found.GID)))
+		u.Spec.Home = cmp.Or(u.Spec.Home, kinds.AccountPath(found.Home))
+		if !u.IsKnown("group") { // The plan may have kept a null, for an id that had no name.
+			u.Spec.Group = primaryGroupOf(found)
+		}
+	}
 }
 
-func primaryGroupOf(found kinds.UserState) types.String {
-	if len(found.GroupNames) == 0 {
-		return types.StringNull()
-	}
-	return types.StringValue(found.GroupNames[0])
+func primaryGroupOf(found kinds.UserState) field.AccountName {
+	return field.AccountName(cmp.Or(found.GroupNames...))
 }
 
-func textIfAccepted(text string, accept func(string) error) types.String {
-	if accept(text) != nil || !isText([]byte(text)) {
-		return types.StringNull()
-	}
-	return types.StringValue(text)
+type userAnswer struct {
+	kinds.UserState
+	Local  bool              `json:"local"`
+	Group  field.AccountName `json:"group"`
+	Groups []string          `json:"groups" attr:"never_null"`
+}
+
+var userData = query.Data[accountQuestion, kinds.User, kinds.UserState, *userAnswer]{
+	Name: "user",
+	DataSource: accountData("user", "uid", catalog.Docs{
+		"group":   "The primary group's name, or null if its id has none.",
+		"gid":     "The primary group's id.",
+		"groups":  "The user's other groups, sorted. For a local user, only the local ones.",
+		"home":    "The home directory.",
+		"shell":   "The login shell.",
+		"comment": "The full name or description.",
+		"locked":  "Whether the password is locked. Null for a user that is not local, and without the right to read `/etc/shadow`.",
+	}),
+	Ask: func(q accountQuestion) kinds.User { return kinds.User{Account: q.account(), UID: q.UID} },
+	Answer: func(_ accountQuestion, found kinds.UserState, _ func(string)) (*userAnswer, error) {
+		if !found.Exists {
+			return nil, nil
+		}
+		groups := kinds.Without(slices.Concat(found.Groups, found.ExternalGroups), found.GroupNames)
+		slices.Sort(groups)
+		return &userAnswer{found, !found.External, primaryGroupOf(found), groups}, nil
+	},
 }

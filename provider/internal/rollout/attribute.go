@@ -15,7 +15,7 @@ import (
 	"terraform.local/tfsystem/provider/internal/check"
 	"terraform.local/tfsystem/provider/internal/fleet"
 	"terraform.local/tfsystem/provider/internal/tfvalue"
-	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/field"
 )
 
 // defaultCheckTime bounds a check where the resource has no timeout.
@@ -29,7 +29,7 @@ var Attribute = schema.MapAttribute{
 	Validators: check.Fields(map[string]func(string) error{
 		"batch": func(text string) error { _, err := batchSize(text, 1); return err },
 		"pause": checkPause, "max_failures": checkCount,
-		"before": kinds.CheckScript, "activate": kinds.CheckScript, "check": kinds.CheckScript, "after": kinds.CheckScript,
+		"before": checkScript, "activate": checkScript, "check": checkScript, "after": checkScript,
 	}),
 }
 
@@ -89,3 +89,5 @@ func New(f *fleet.Fleet, key string, fleetSize int) *Rollout {
 	}
 	return r
 }
+
+func checkScript(text string) error { return field.Script(text).Check() }

@@ -17,7 +17,9 @@ import (
 	"terraform.local/tfsystem/provider/internal/names"
 	"terraform.local/tfsystem/provider/internal/report"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/shellwords"
 )
 
 const toleratedAdvice = "This is within the rollout's max_failures. The rest of this apply leaves these hosts alone, and the next tries again."
@@ -113,7 +115,7 @@ func (r *Rollout) runBatch(ctx context.Context, op Operation, hosts []string) re
 }
 
 func (op Operation) command(script string) kinds.Command {
-	return kinds.Command{Command: script, Env: map[string]string{"TFSYSTEM_ACTION": op.Name}, Hook: true}
+	return kinds.Command{Command: field.Script(script), Env: map[string]string{"TFSYSTEM_ACTION": op.Name}, Hook: true}
 }
 
 func (r *Rollout) runCommand(ctx context.Context, op Operation, attribute, script string, hosts []string) report.Failures {
@@ -136,7 +138,7 @@ func (r *Rollout) runCheck(ctx context.Context, op Operation, hosts []string) re
 	if r.check == "" {
 		return nil
 	}
-	query := kinds.Query{Command: op.command("check=" + schemas.ShellQuote(r.check) + checkLoop)}
+	query := kinds.Query{Command: op.command("check=" + shellwords.Quote(r.check) + checkLoop)}
 	timeout, problems := cmp.Or(r.fleet.Timeout(), defaultCheckTime), report.Failures{}
 	for deadline := time.Now().Add(timeout); len(hosts) > 0; {
 		request := r.fleet.Request(schemas.Observe, query, hosts, op.Route)

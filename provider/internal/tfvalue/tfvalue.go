@@ -4,6 +4,7 @@ package tfvalue
 
 import (
 	"maps"
+	"strconv"
 
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 )
@@ -82,4 +83,28 @@ func Map(texts map[string]string) tftypes.Value {
 		elements[key] = tftypes.NewValue(tftypes.String, text)
 	}
 	return tftypes.NewValue(tftypes.Map{ElementType: tftypes.String}, elements)
+}
+
+// Texts reads a map of strings. It is nil if that is null or unknown.
+func Texts(value tftypes.Value) map[string]string {
+	if !value.IsKnown() || value.IsNull() {
+		return nil
+	}
+	texts := map[string]string{}
+	for key, element := range As[map[string]tftypes.Value](value) {
+		texts[key] = As[string](element)
+	}
+	return texts
+}
+
+// Parse reads a string, a bool or a whole number.
+func Parse(of tftypes.Type, text string) (_ tftypes.Value, err error) {
+	var value any = text
+	switch {
+	case of.Is(tftypes.Bool):
+		value, err = strconv.ParseBool(text)
+	case of.Is(tftypes.Number):
+		value, err = strconv.ParseInt(text, 10, 64)
+	}
+	return tftypes.NewValue(of, value), err
 }

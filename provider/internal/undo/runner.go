@@ -23,7 +23,7 @@ import (
 	"terraform.local/tfsystem/provider/internal/planned"
 	"terraform.local/tfsystem/provider/internal/report"
 	"terraform.local/tfsystem/schemas"
-	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/catalog"
 )
 
 // maxTries bounds how often one Runner tries one thing. A package is tried again whenever another has gone.
@@ -184,7 +184,7 @@ func (r *Runner) specOf(undo schemas.Undo) (schemas.Spec, error) {
 		}
 		return nil, fmt.Errorf("only the resource %s knows its destroy_command", undo.Resource.ID)
 	}
-	spec, err := kinds.DecodeUndo(undo.Step)
+	spec, err := catalog.DecodeUndo(undo.Step)
 	if err != nil {
 		return nil, err
 	}

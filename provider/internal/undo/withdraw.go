@@ -15,6 +15,7 @@ import (
 	"terraform.local/tfsystem/provider/internal/report"
 	"terraform.local/tfsystem/provider/internal/rollout"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -143,7 +144,7 @@ func (w *withdrawal) messageFor(host *hoststate.Host, declared []schemas.Declara
 	m.resource.Keep, m.spared = w.keeps, len(declared) > 0 && len(spare) == len(declared)
 	// What the host has filled in, such as whose crontab it is, can give a thing another name.
 	var going []schemas.Declaration
-	for n, decl := range schemas.DeclarationsOf(w.res.Model.AppliedSpec(host)) {
+	for n, decl := range catalog.Declarations(w.res.Model.AppliedSpec(host)) {
 		if n < len(declared) && slices.Contains(spare, declared[n].PlannedName()) {
 			m.spec.Spare = append(slices.Clip(m.spec.Spare), decl.PlannedName())
 		} else {
@@ -233,7 +234,7 @@ func (w *withdrawal) undoWithoutRecord(ctx context.Context, name string, m *mess
 		steps[decl.Thing] = decl.Undo
 	}
 	for _, decl := range m.resource.Removals {
-		steps[decl.Thing] = kinds.Forced(steps[decl.Thing], decl.Removal)
+		steps[decl.Thing] = catalog.ForcedRemoval(steps[decl.Thing], decl.Removal)
 	}
 	for _, decl := range m.spec.Purges {
 		if steps[decl.Thing] != nil {

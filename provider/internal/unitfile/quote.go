@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"terraform.local/tfsystem/schemas"
-	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/field"
 )
 
 const environment = "Environment"
@@ -88,7 +88,7 @@ func formatCommand(words []tftypes.Value) (string, error) {
 
 func formatVariables(variables map[string]tftypes.Value) (lines []string, err error) {
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
-		if err := kinds.CheckEnvName(name); err != nil {
+		if err := field.CheckEnvName(name); err != nil {
 			return nil, fmt.Errorf("has a bad name: %w", err)
 		}
 		if variables[name].IsNull() {

@@ -17,6 +17,7 @@ import (
 	"terraform.local/tfsystem/deploy/lab/labtest"
 	"terraform.local/tfsystem/deploy/lab/scenario"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -73,7 +74,7 @@ func TestWorkerReportsAndDrains(t *testing.T) {
 	worker.Signal(syscall.SIGHUP)
 	worker.Signal(syscall.SIGPIPE)
 	client, to := connect(t, broker.Remote{URL: node.URL(), Keys: keys.Folder(dir + "/keys/provider")}), sealedLogin(t, host, "dc_2.a")
-	converge(t, client, to, kinds.File{Path: "/tmp/a", Content: new("a")})
+	converge(t, client, to, kinds.File{Path: "/tmp/a", Content: new(field.Content("a"))})
 
 	ended := make(chan struct{})
 	go func() {

@@ -17,7 +17,7 @@ import (
 	"terraform.local/tfsystem/cmd/tfsystem/internal/archive"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/listing"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/output"
-	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/shellwords"
 )
 
 func newStateCommand() *cobra.Command {
@@ -133,7 +133,7 @@ func newServeCommand() *cobra.Command {
 					key = absolute
 				}
 				fmt.Fprintf(command.OutOrStdout(), "Serving %s until Ctrl-C. Read it from another terminal:\n\n"+
-					"  nats --server %s --nkey %s sub 'system.events.>' --all --raw\n", dataDir, schemas.ShellQuote(url), schemas.ShellQuote(key))
+					"  nats --server %s --nkey %s sub 'system.events.>' --all --raw\n", dataDir, shellwords.Quote(url), shellwords.Quote(key))
 			})
 			if errors.Is(err, context.Canceled) {
 				return nil

@@ -18,6 +18,7 @@ import (
 	"terraform.local/tfsystem/cmd/internal/version"
 	"terraform.local/tfsystem/jobs/all"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/worker"
 )
@@ -104,7 +105,7 @@ func TestFinishedJobs(t *testing.T) {
 	expectOutput(t, `^No jobs in .tfsystem\n$`, "jobs")
 	expectOutput(t, `^No such runs in .tfsystem\n$`, "runs", "--run", "last")
 
-	motd := kinds.File{Path: filepath.Join(dir, "motd\n"), Content: new("hello")}
+	motd := kinds.File{Path: field.FilePath(filepath.Join(dir, "motd\n")), Content: new(field.Content("hello"))}
 	run("web.example", schemas.Observe, motd)
 	run("web.example", schemas.Converge, motd)
 	between := time.Now().Format(time.RFC3339Nano)
@@ -168,7 +169,7 @@ func TestJobsUnderWay(t *testing.T) {
 	const wait = "echo waiting; until [ -e go ]; do sleep 0.1; done; echo done"
 	defer func() { must(t, os.WriteFile("go", nil, 0o600)) }()
 	for _, host := range []string{"web", "db", "mail"} {
-		applying.Go(func() { run(host, schemas.Converge, kinds.Command{Command: wait, Dir: dir}) })
+		applying.Go(func() { run(host, schemas.Converge, kinds.Command{Command: wait, Dir: field.Path(dir)}) })
 		awaitOutput(t, `stdout +waiting\n`, "jobs", "--events", "--host", host)
 	}
 	expectOutput(t, `^TIME.*\n.* web +converge +cmd echo +- +running.*\n.* db .*\n.* mail .*\n$`, "jobs", "--data-dir", filepath.Join(dir, ".tfsystem"))

@@ -17,6 +17,7 @@ import (
 	"terraform.local/tfsystem/cmd/internal/queue"
 	"terraform.local/tfsystem/deploy/lab/scenario"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -96,7 +97,7 @@ func TestWatch(t *testing.T) {
 	planning := &queue.Clients{Context: t.Context()}
 	planner, err := planning.Embed(".tfsystem")
 	must(t, err)
-	do(planner, schemas.Observe, kinds.Dir{Path: dir}, "web")
+	do(planner, schemas.Observe, kinds.Dir{Path: field.Path(dir)}, "web")
 	planning.Close()
 	first := watch.await(`Run (\w+) `)
 	clients := &queue.Clients{Context: t.Context()}
@@ -105,7 +106,7 @@ func TestWatch(t *testing.T) {
 	defer clients.Close()
 	var applying sync.WaitGroup
 	applying.Go(func() {
-		do(applier, schemas.Converge, kinds.Command{Command: "until [ -e go ]; do sleep 0.1; done; exit 3", Dir: dir}, "db\x1b[2J")
+		do(applier, schemas.Converge, kinds.Command{Command: "until [ -e go ]; do sleep 0.1; done; exit 3", Dir: field.Path(dir)}, "db\x1b[2J")
 	})
 	watch.await(`reads 1/1, changes 0/1; hosts: 1 done, 1 running, 0 failed\n`)
 	watch.await(`waiting \S+: db\\x1b\[2J: cmd until: (running|running on the host)\n`)

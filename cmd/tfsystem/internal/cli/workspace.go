@@ -18,6 +18,7 @@ import (
 	"terraform.local/tfsystem/cmd/tfsystem/internal/replay"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/takeover"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/workspace"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -219,7 +220,7 @@ func newRestoreCommand() *cobra.Command {
 				return errors.New("--copy must be at least 1, which is the newest copy")
 			}
 			host.Name, host.Out = args[0], out
-			return host.Restore(ctx, kinds.Backup{Path: args[1], Copy: number}, list)
+			return host.Restore(ctx, kinds.Backup{Path: field.FilePath(args[1]), Copy: number}, list)
 		}),
 	}
 	addWorkspaceFlags(command, &host.Workspace)

@@ -11,6 +11,7 @@ import (
 	"terraform.local/tfsystem/cmd/tfsystem/internal/output"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/workspace"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -28,7 +29,7 @@ func (h Host) ask(ctx context.Context, subject string, request broker.Request, f
 	if _, err := schemas.ParseEndpoint(h.Name); err != nil || strings.HasPrefix(h.Name, "@") {
 		return result, fmt.Errorf("%q is not one host, as in web1 or deploy@web1:2222", h.Name)
 	}
-	if err := request.Spec.Validate(); err != nil {
+	if err := field.Validate(request.Spec); err != nil {
 		return result, err
 	}
 	w, err := h.Workspace.Load(ctx)
@@ -91,7 +92,7 @@ func (h Host) Forget(ctx context.Context, id string) error {
 
 // Restore puts back a backup of a file, or only lists the backups.
 func (h Host) Restore(ctx context.Context, backup kinds.Backup, list bool) error {
-	request, subject := broker.Request{Action: schemas.Converge, Spec: backup}, h.Name+": "+backup.Path
+	request, subject := broker.Request{Action: schemas.Converge, Spec: backup}, h.Name+": "+backup.Key()
 	if list {
 		request.Action = schemas.Observe
 	}

@@ -8,6 +8,7 @@ import (
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/broker/history/state"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -40,16 +41,16 @@ func (r *replayer) inspectOwner(ctx context.Context, step state.Step) (ownerFix,
 	sameMachine := had.SeenBy.Machine.HostKey == r.recipient.Target.Known.HostKey
 	escalates := step.Sudo() && !r.Login.NoSudo
 	// restore returns a name or an id to set, if any, and whether the thing will then have its account again.
-	restore := func(name string, id int64, foundName string, foundID int64) (string, *int64, bool) {
+	restore := func(name string, id int64, foundName string, foundID int64) (field.AccountName, *field.ID, bool) {
 		switch {
 		case !fix.missing && (name != "" && name == foundName || name == "" && id == foundID):
 			return "", nil, true
 		case name != "" && id != 0:
-			return name, nil, true
+			return field.AccountName(name), nil, true
 		case !escalates && (fix.missing || id != 0): // It was the login's own.
 			return "", nil, true
 		case sameMachine || id < fixedIDs:
-			return "", &id, true
+			return "", new(field.ID(id)), true
 		}
 		return "", nil, false
 	}
@@ -90,9 +91,9 @@ func manages(step state.Step, fields ...string) bool {
 func nodeSpec(node *state.Node, ownership kinds.Ownership, parents bool) schemas.Spec {
 	parentage := kinds.Parentage{Parents: parents}
 	if node.IsDir {
-		return kinds.Dir{Path: node.Path, Ownership: ownership, Parentage: parentage, Report: kinds.DirReport{Names: true}}
+		return kinds.Dir{Path: field.Path(node.Path), Ownership: ownership, Parentage: parentage, Report: kinds.DirReport{Names: true}}
 	}
-	return kinds.File{Path: node.Path, Ownership: ownership, Parentage: parentage, Report: kinds.FileReport{Names: true}}
+	return kinds.File{Path: field.FilePath(node.Path), Ownership: ownership, Parentage: parentage, Report: kinds.FileReport{Names: true}}
 }
 
 // applyTo amends the step, or where its spec cannot say it, returns one to go first. The owner in the spec of a tree is that of all its contents.

@@ -12,22 +12,26 @@ import (
 	"terraform.local/tfsystem/cmd/tfsystem/internal/hcltext"
 	"terraform.local/tfsystem/provider"
 	"terraform.local/tfsystem/schemas"
-	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/catalog"
+	"terraform.local/tfsystem/schemas/field"
 )
 
 // place tells the things of all hosts apart, as far as the log shows them: the lines of one file share a place,
 // and so do all commands.
 type place struct{ host, kind, key string }
 
-func placeOf(host, kind, key string) place {
-	switch kind {
-	case "cron": // A block need not name the user that the log does.
-		entry := kinds.ParseCronKey(key)
-		key = entry.File + ":" + entry.Name
-	case "cmd":
-		key = ""
+// placesOf takes the key of a resource, or of a thing in the log.
+func placesOf(host, kind, key string) (places []place) {
+	keys := []string{key}
+	if known := catalog.Lookup(kind); known != nil {
+		if placer, has := known.Zero().(catalog.Placer); has {
+			keys = placer.Places(key)
+		}
 	}
-	return place{host, kind, key}
+	for _, key := range keys {
+		places = append(places, place{host, kind, key})
+	}
+	return places
 }
 
 // configured has the places that the configuration manages.
@@ -35,7 +39,7 @@ type configured map[place]bool
 
 // leave returns what no block manages.
 func (c configured) leave(host string, held state.Host) state.Host {
-	held.Things = slices.DeleteFunc(slices.Clone(held.Things), func(t *state.Thing) bool { return c[placeOf(host, t.Kind, t.Key)] })
+	held.Things = slices.DeleteFunc(slices.Clone(held.Things), func(t *state.Thing) bool { return c[placesOf(host, t.Kind, t.Key)[0]] })
 	return held
 }
 
@@ -77,23 +81,10 @@ func (p planned) selectors() (selectors []string) {
 	return selectors
 }
 
-// keys are those of its things in the log.
-func (p planned) keys() []string {
-	key := strings.TrimPrefix(textOf(p.values, "id"), textOf(p.values, "host")+":")
-	if p.kind != "pkg" && p.kind != "python_pkg" {
-		return []string{key}
-	}
-	var virtualenv string
-	if at := strings.LastIndex(key, ":"); at >= 0 && p.kind == "python_pkg" {
-		virtualenv, key = key[:at+1], key[at+1:]
-	}
-	return strings.Split(virtualenv+strings.ReplaceAll(key, ",", "\x00"+virtualenv), "\x00")
-}
-
 // mayBe compares a command with a run, in all that both the plan and the log show.
 func (p planned) mayBe(run *state.Thing) (may, certain bool) {
 	fields, certain := shown(run.Spec), true
-	for _, name := range []string{"command", "argv", "dir", "user", "env", "stdin"} {
+	for _, name := range provider.Kinds()[p.kind].Attributes.With(field.Invocation).Names() {
 		kept, isShown := fields[name]
 		wanted, isSet := p.values[name]
 		isSet = isSet && !slices.Contains([]string{`""`, "{}"}, hcltext.Inline(wanted))
@@ -132,9 +123,8 @@ func (w *Writer) importApplied(h *History, plan *tfjson.Plan) configured {
 		var applied []string
 		var overall evidence
 		for _, host := range members {
-			found := p.evidenceOfReboots(h.reboots[host], w.Provider.Project())
-			for _, key := range p.keys() {
-				at := placeOf(host, p.kind, key)
+			found := evidenceOfActs(h.acts[place{host: host, kind: p.kind}], w.Provider.Project())
+			for _, at := range placesOf(host, p.kind, strings.TrimPrefix(textOf(p.values, "id"), textOf(p.values, "host")+":")) {
 				places[at] = true
 				for _, thing := range things[at] {
 					found = max(found, p.evidenceOf(thing, w.Provider.Project()))
@@ -183,11 +173,11 @@ func (p planned) evidenceOf(thing *state.Thing, project string) evidence {
 	return likely
 }
 
-func (p planned) evidenceOfReboots(reboots []schemas.Run, project string) evidence {
+func evidenceOfActs(runs []schemas.Run, project string) evidence {
 	switch {
-	case p.kind != kinds.Reboot{}.Kind() || len(reboots) == 0:
+	case len(runs) == 0:
 		return none
-	case slices.ContainsFunc(reboots, func(run schemas.Run) bool { return run.Project != project }):
+	case slices.ContainsFunc(runs, func(run schemas.Run) bool { return run.Project != project }):
 		return logged
 	}
 	return inRecord

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 
 	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -70,7 +71,7 @@ func (w *Writer) download(ctx context.Context, r *reading, remote, local string)
 func (w *Writer) copyParts(ctx context.Context, t Thing, remote string, to io.Writer) error {
 	for index := int64(0); ; index++ {
 		var part kinds.FilePartState
-		if err := w.Provider.Observe(ctx, w.recipient(t), broker.Request{Spec: kinds.FilePart{Path: remote, Index: index}}, &part); err != nil {
+		if err := w.Provider.Observe(ctx, w.recipient(t), broker.Request{Spec: kinds.FilePart{Path: field.FilePath(remote), Index: index}}, &part); err != nil {
 			return err
 		}
 		if _, err := to.Write(part.Content); err != nil || len(part.Content) < kinds.PartSize {

@@ -13,8 +13,9 @@ import (
 	"terraform.local/tfsystem/broker/history"
 	"terraform.local/tfsystem/broker/history/state"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/engine"
+	"terraform.local/tfsystem/provider"
 	"terraform.local/tfsystem/schemas"
-	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/field"
 )
 
 // History is what the event log says of the chosen projects' hosts.
@@ -27,18 +28,21 @@ type History struct {
 	held   map[string]state.Host
 	// unnamed has the things of jobs that name no project and were not chosen. They count for a block that names them.
 	unnamed map[string][]*state.Thing
-	// reboots has the runs that rebooted each host, which leaves no thing behind.
-	reboots map[string][]schemas.Run
+	// acts has, by host and kind, the runs that did something which leaves no thing behind, such as a reboot.
+	acts map[place][]schemas.Run
 }
 
 // ReadHistory folds the whole log, which must stay open.
 func ReadHistory(ctx context.Context, log *history.Log, chosen state.Choice) (*History, error) {
-	h := &History{log: log, held: map[string]state.Host{}, unnamed: map[string][]*state.Thing{}, reboots: map[string][]schemas.Run{}}
-	fold := &state.Fold{}
+	h := &History{log: log, held: map[string]state.Host{}, unnamed: map[string][]*state.Thing{}, acts: map[place][]schemas.Run{}}
+	fold, acting := &state.Fold{}, map[string]bool{}
+	for name, kind := range provider.Kinds() {
+		acting[name] = kind.Resource.RunsOnce && len(kind.Attributes.With(field.Invocation)) == 0
+	}
 	err := log.Read(ctx, history.Filter{Types: state.Types}, func(event *schemas.Event) error {
-		rebooted := event.Kind == kinds.Reboot{}.Kind() && event.Outcome != nil && event.Outcome.Failure == nil
-		if rebooted && (chosen(event.Run) || isUnnamed(event.Run)) {
-			h.reboots[event.Host] = append(h.reboots[event.Host], event.Run)
+		if acting[event.Kind] && event.Outcome != nil && event.Outcome.Failure == nil && (chosen(event.Run) || isUnnamed(event.Run)) {
+			at := place{host: event.Host, kind: event.Kind}
+			h.acts[at] = append(h.acts[at], event.Run)
 		}
 		return fold.Add(event)
 	})
@@ -60,7 +64,7 @@ func (h *History) byPlace() map[place][]*state.Thing {
 	logged := map[place][]*state.Thing{}
 	for host, unnamed := range h.unnamed {
 		for _, thing := range slices.Concat(h.held[host].Things, unnamed) {
-			if at := placeOf(host, thing.Kind, thing.Key); thing.Job != nil {
+			if at := placesOf(host, thing.Kind, thing.Key)[0]; thing.Job != nil {
 				logged[at] = append(logged[at], thing)
 			}
 		}
@@ -86,10 +90,10 @@ func shown(spec schemas.Fields) map[string]cty.Value {
 	return fields
 }
 
-// lineOf asks the host for a line, of which the log shows only a digest.
-func (h *History) lineOf(ctx context.Context, w *Writer, t Thing, step state.Step) (string, error) {
+// askHost asks for a private part of a thing's key, of which the log shows only a digest. The spec must have the field report.
+func (h *History) askHost(ctx context.Context, w *Writer, t Thing, step state.Step, attribute string) (string, error) {
 	if step.Sealed.Claim.SealedSpec == nil {
-		return "", schemas.Failf(schemas.CodeNotFound, "the history does not hold the line")
+		return "", schemas.Failf(schemas.CodeNotFound, "the history does not hold the %s", attribute)
 	}
 	box, err := h.log.Recall(ctx, step.Sealed.Claim.SealedSpec)
 	if err != nil {
@@ -97,9 +101,11 @@ func (h *History) lineOf(ctx context.Context, w *Writer, t Thing, step state.Ste
 	}
 	kept := &broker.Kept{Kind: step.Kind, Key: step.Key, Box: box, Amendment: step.Amendment(false)}
 	kept.Amendment["report"] = json.RawMessage("true")
-	var found kinds.LineState
-	if err = w.Provider.Observe(ctx, w.recipient(t), broker.Request{Kept: kept}, &found); err == nil && found.Line == "" {
-		err = schemas.Failf(schemas.CodeNotFound, "the file no longer has the line")
+	var found schemas.Fields
+	err = w.Provider.Observe(ctx, w.recipient(t), broker.Request{Kept: kept}, &found)
+	var text string
+	if err == nil && json.Unmarshal(found[attribute], &text) != nil {
+		err = schemas.Failf(schemas.CodeNotFound, "the file no longer has the %s", attribute)
 	}
-	return found.Line, err
+	return text, err
 }

@@ -3,13 +3,13 @@ package takeover
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/zclconf/go-cty/cty"
 
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -31,11 +31,15 @@ func (r *reading) isConcealed() bool {
 
 // leavePrivateContent makes the block one that manages all but the content, if the kind can do without. Anything in its place would be applied.
 func (r *reading) leavePrivateContent() error {
-	if r.Kind != (kinds.File{}).Kind() && r.Kind != (kinds.Download{}).Kind() {
-		return errPrivate
+	for _, f := range r.kind().Attributes {
+		if value, has := r.attributes[f.Name]; has && holdsDigest(value) {
+			if !f.Has(field.Importable) {
+				return errPrivate
+			}
+			delete(r.attributes, f.Name)
+		}
 	}
-	maps.DeleteFunc(r.attributes, func(_ string, value cty.Value) bool { return holdsDigest(value) })
-	if r.digest = ""; r.Kind == (kinds.File{}).Kind() {
+	if r.digest = ""; r.fetched() != "" {
 		r.remarks = append(slices.Clone(r.remarks), unmanagedRemark)
 	}
 	return nil
@@ -43,6 +47,6 @@ func (r *reading) leavePrivateContent() error {
 
 func (w *Writer) isPrivate(ctx context.Context, t Thing, path string) (bool, error) {
 	var found kinds.FileState
-	err := w.Provider.Observe(ctx, w.recipient(t), broker.Request{Spec: kinds.File{Path: path, Report: kinds.FileReport{Readers: true}}}, &found)
+	err := w.Provider.Observe(ctx, w.recipient(t), broker.Request{Spec: kinds.File{Path: field.FilePath(path), Report: kinds.FileReport{Readers: true}}}, &found)
 	return !found.Public, err
 }

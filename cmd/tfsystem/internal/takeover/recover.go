@@ -2,6 +2,7 @@ package takeover
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -13,21 +14,8 @@ import (
 	"terraform.local/tfsystem/cmd/tfsystem/internal/hcltext"
 	"terraform.local/tfsystem/provider"
 	"terraform.local/tfsystem/schemas"
-)
-
-var (
-	// carried are the fields of a spec that are attributes too, and that no host can tell.
-	// purge is not among them: without its source it would empty the directory.
-	carried = []string{
-		"validate", "parents", "recursive", "create", "exclusive", "exclusive_groups", "exclusive_members",
-		"create_home", "remove_home", "system", "version_constraint", "matches",
-	}
-	// unread are the attributes of a thing that is taken over unseen.
-	unread = []string{"path", "mode", "owner", "uid", "group", "gid", "remote_source", "strip_components"}
-	// interchangeable are sets of names for the same property.
-	interchangeable = [][]string{{"owner", "uid"}, {"group", "gid"}, {"content", "content_base64", "sha256"}}
-	// lost are the fields that the log keeps from its readers, and that no host has either.
-	lost = []string{"match", "after", "before", "index_url", "password_hash_wo", "content_wo", "source"}
+	"terraform.local/tfsystem/schemas/catalog"
+	"terraform.local/tfsystem/schemas/field"
 )
 
 // Recover adds an import for each resource of the plan that the history shows was applied, and
@@ -51,8 +39,8 @@ func (w *Writer) Recover(ctx context.Context, h *History, plan *tfjson.Plan) {
 	}
 	errs := make([]error, len(things))
 	inParallel(len(things), func(i int) {
-		if things[i].Kind == "file_line" {
-			errs[i] = w.nameLine(ctx, h, &things[i], steps[i])
+		if part, has := things[i].kind().PrivateKey(); has {
+			errs[i] = w.completeKey(ctx, h, &things[i], steps[i], part.Name)
 		}
 	})
 	var readable []Thing
@@ -66,9 +54,9 @@ func (w *Writer) Recover(ctx context.Context, h *History, plan *tfjson.Plan) {
 	w.add(ctx, readable, w.leaveOut)
 }
 
-// nameLine completes the key of a line.
-func (w *Writer) nameLine(ctx context.Context, h *History, t *Thing, step state.Step) error {
-	line, err := h.lineOf(ctx, w, *t, step)
+// completeKey adds to a key, which is a file's path, the attribute that is content of that file.
+func (w *Writer) completeKey(ctx context.Context, h *History, t *Thing, step state.Step, attribute string) error {
+	content, err := h.askHost(ctx, w, *t, step, attribute)
 	if err != nil {
 		return err
 	}
@@ -78,7 +66,7 @@ func (w *Writer) nameLine(ctx context.Context, h *History, t *Thing, step state.
 	if t.privateKey && !w.ShowPrivate {
 		return errPrivate
 	}
-	t.Key += ":" + line
+	t.Key += ":" + content
 	return nil
 }
 
@@ -91,65 +79,71 @@ func (w *Writer) leaveOut(t Thing, err error) {
 	}
 }
 
-func (w *Writer) thingsOf(host string, step state.Step) []Thing {
-	spec := shown(step.Spec)
-	t := Thing{Host: host, Kind: step.Kind, Key: step.Key, Settings: map[string]cty.Value{}, managed: managedBy(step.Spec)}
+func (w *Writer) thingsOf(host string, step state.Step) (things []Thing) {
+	t := Thing{Host: host, Kind: step.Kind, Key: step.Key, Settings: map[string]cty.Value{}}
+	kind, spec := t.kind(), shown(step.Spec)
+	if kind == nil {
+		w.note("%s is left out: this release has no such resource", t)
+		return nil
+	}
 	if step.Sudo() != w.Provider.Recipient(host).Target.Sudo {
 		t.Settings["sudo"] = cty.BoolVal(step.Sudo())
 	}
-	if gone := slices.DeleteFunc(slices.Clone(lost), func(name string) bool {
-		return step.Spec[name] == nil && !slices.Contains(step.Missing, name) || name == "source" && t.Kind == "file"
-	}); len(gone) > 0 {
-		t.remarks = []string{"It also had " + strings.Join(gone, " and ") + ", which the history does not show."}
-	}
-	copied := carried
-	switch {
-	case t.Kind == "archive" && step.Spec["remote_source"] == nil:
-		w.note("%s is left out: only the machine that applied it had its source", t)
-		return nil
-	case t.Kind == "archive" || slices.Contains(step.Missing, "content_wo"):
-		t.unread, copied = true, slices.Concat(carried, unread)
-	case t.Kind == "download":
-		t.Kind, t.managed["content"] = "file", true
-		t.remarks = []string{"This was a system_download, whose url the history does not show."}
-	case t.Kind == "pkg" && step.Spec["manager"] != nil:
-		t.Key = textOf(spec, "manager") + ":" + t.Key
-	case t.Kind == "python_pkg" && step.Spec["find_links"] != nil:
-		remark := "It also had find_links"
-		if links, isShown := spec["find_links"]; isShown {
-			remark += " = " + hcltext.Inline(links)
+	has := func(name string) bool { return step.Spec[name] != nil || slices.Contains(step.Missing, name) }
+	t.managed, t.unread = managedBy(kind, step.Spec), kind.Resource.ImportKey == ""
+	var lost []string
+	for _, f := range kind.Attributes.With(field.Unrecoverable) {
+		if others := f.Args(field.OneOf); others != nil && !slices.ContainsFunc(others, has) {
+			w.note("%s is left out: only the machine that applied it had its %s", t, f.Name)
+			return nil
 		}
-		t.remarks = append(t.remarks, remark)
-	case t.Kind == "authorized_keys":
-		copied = append(slices.Clone(carried), "path")
-	}
-	for _, name := range copied {
-		if value, has := spec[name]; has && provider.Kinds()[t.Kind].Attributes[name].Configurable {
-			t.Settings[name] = value
+		if value, isShown := spec[f.Name]; isShown {
+			t.remarks = append(t.remarks, "It also had "+f.Name+" = "+hcltext.Inline(value))
+		} else if has(f.Name) {
+			// An import would read the same thing in its other form.
+			lost, t.unread = append(lost, f.Name), t.unread || f.Has(field.SameAs)
 		}
 	}
-	if t.Kind != "python_pkg" {
-		return []Thing{t}
+	if other := kind.Resource.RecoverAs; other != "" {
+		t.Kind = other
+		t.managed[t.fetched()] = true
+		t.remarks = []string{"This was a system_" + kind.Name + ", whose " + strings.Join(lost, " and ") + " the history does not show."}
+	} else if lost != nil {
+		t.remarks = slices.Insert(t.remarks, 0, "It also had "+strings.Join(lost, " and ")+", which the history does not show.")
 	}
-	var packages []Thing
-	for _, name := range spec["names"].AsValueSlice() { // Each keeps its extras, which may hold commas.
-		t.Key = strings.TrimPrefix(textOf(spec, "virtualenv")+":"+name.AsString(), ":")
-		packages = append(packages, t)
+	for _, f := range t.kind().Attributes {
+		if value, isShown := spec[f.Name]; isShown && (f.Has(field.Setting) || t.unread && isWritten(f) && !f.Has(field.Unadopted)) {
+			t.Settings[f.Name] = value
+		}
 	}
-	return packages
+	for _, t.Key = range importKeys(kind, step) {
+		things = append(things, t)
+	}
+	return things
 }
 
-func managedBy(spec schemas.Fields) map[string]bool {
-	managed := map[string]bool{}
+// importKeys are those of a step's things.
+func importKeys(kind *provider.Kind, step state.Step) []string {
+	encoded, _ := json.Marshal(step.Spec) // It has been decoded.
+	spec, _ := kind.Decode(encoded)       // A digest that does not fit its field leaves that unset.
+	if recoverer, has := spec.(catalog.Recoverer); has {
+		return recoverer.ImportKeys(step.Key)
+	}
+	return []string{step.Key}
+}
+
+// managedBy names the fields that a spec has, in each of their forms.
+func managedBy(kind *provider.Kind, spec schemas.Fields) map[string]bool {
+	managed, forms := map[string]bool{}, field.Of(kind.Spec).With(field.SameAs)
 	for name := range spec {
 		managed[name] = true
 	}
-	for _, names := range interchangeable {
-		if slices.ContainsFunc(names, func(name string) bool { return spec[name] != nil }) {
-			for _, name := range names {
-				managed[name] = true
-			}
-		}
+	for _, f := range forms {
+		first := f.Args(field.SameAs)[0]
+		managed[first] = managed[first] || managed[f.Name]
+	}
+	for _, f := range forms {
+		managed[f.Name] = managed[f.Args(field.SameAs)[0]]
 	}
 	return managed
 }

@@ -12,10 +12,8 @@ import (
 
 	"terraform.local/tfsystem/cmd/tfsystem/internal/blocks"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/hcltext"
+	"terraform.local/tfsystem/schemas/field"
 )
-
-// leading are the attributes that a block starts with, in this order.
-var leading = []string{"sudo", "path", "name", "names", "user", "target", "url", "source", "schedule", "command", "mode", "owner", "uid", "group", "gid"}
 
 // render returns the blocks of a group: its resource, its import, and a variable for each attribute with a password.
 func (g *group) render(names blocks.Names) []string {
@@ -34,9 +32,9 @@ func (g *group) render(names blocks.Names) []string {
 		body, imports = []string{each, "host = each.key"}, []string{each, imports[0] + "[each.key]", "id = " + id}
 	}
 	var long, variables []string
-	for _, attribute := range slices.SortedFunc(maps.Keys(g.attributes), byPlace) {
+	for _, attribute := range slices.SortedFunc(maps.Keys(g.attributes), g.order()) {
 		source := hcltext.Value(g.attributes[attribute], hcltext.Step)
-		if hasPassword(attribute, g.attributes[attribute]) && !strings.Contains(g.Key, source[1:len(source)-1]) {
+		if f, _ := g.kind().Attributes.Named(attribute); f.Has(field.Credentials) && hasPassword(g.attributes[attribute]) && !strings.Contains(g.Key, source[1:len(source)-1]) {
 			variable := names.Take("var", name+"_"+attribute)
 			source, variables = "var."+variable, append(variables, block("variable "+hcltext.Quote(variable), "sensitive = true"))
 		}
@@ -52,12 +50,13 @@ func (g *group) render(names blocks.Names) []string {
 
 // wishes are names for the block, the shortest first.
 func (g *group) wishes() []string {
-	at := textOf(g.attributes, "path")
-	short := cmp.Or(textOf(g.attributes, "name"), textOf(g.attributes, "user"), g.Key)
-	switch words := strings.Fields(textOf(g.attributes, "line")); {
+	at, name := textOf(g.attributes, "path"), textOf(g.attributes, "name")
+	short := cmp.Or(name, textOf(g.attributes, "user"), g.Key)
+	content, _ := g.kind().PrivateKey()
+	switch words := strings.Fields(textOf(g.attributes, content.Name)); {
 	case len(words) > 0:
 		short = path.Base(at) + "_" + words[0]
-	case at != "" && g.Kind != "file_block":
+	case at != "" && name == "":
 		short = path.Base(at)
 	}
 	if g.hasRivals {
@@ -66,15 +65,21 @@ func (g *group) wishes() []string {
 	return []string{short, cmp.Or(at, short), short + "_" + g.Host}
 }
 
-func byPlace(a, b string) int {
+// order compares the names of attributes: the kind's leading ones come first, and then the others by the alphabet.
+func (g *group) order() func(a, b string) int {
+	leading := g.kind().Resource.Leading
+	if leading == nil {
+		leading = g.kind().Attributes.With(field.Key).Names()
+	}
+	leading = append([]string{"sudo"}, leading...)
 	place := func(name string) uint { return uint(slices.Index(leading, name)) } // Those that are not there come last.
-	return cmp.Or(cmp.Compare(place(a), place(b)), cmp.Compare(a, b))
+	return func(a, b string) int { return cmp.Or(cmp.Compare(place(a), place(b)), cmp.Compare(a, b)) }
 }
 
-// hasPassword finds those in the settings of a repository.
-func hasPassword(attribute string, value cty.Value) bool {
-	source := hcltext.Inline(value)
-	return attribute == "options" && strings.Contains(source, "password") || (attribute == "options" || attribute == "url") && hcltext.HasLogin(source)
+// hasPassword finds one in a URL, or in a map of settings.
+func hasPassword(value cty.Value) bool {
+	source, isMap := hcltext.Inline(value), value.Type().IsObjectType()
+	return isMap && strings.Contains(source, "password") || (isMap || value.Type() == cty.String) && hcltext.HasLogin(source)
 }
 
 func block(head string, lines ...string) string {

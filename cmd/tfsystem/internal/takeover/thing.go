@@ -2,6 +2,7 @@
 package takeover
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -13,6 +14,7 @@ import (
 
 	"terraform.local/tfsystem/cmd/tfsystem/internal/engine"
 	"terraform.local/tfsystem/provider"
+	"terraform.local/tfsystem/schemas/field"
 )
 
 // longestInline is the most text that goes into a block. More goes into a file beside it.
@@ -37,18 +39,22 @@ type Thing struct {
 
 func (t Thing) String() string { return t.Host + ": " + t.Kind + ":" + t.Key }
 
+func (t Thing) kind() *provider.Kind { return provider.Kinds()[t.Kind] }
+
+// fetched names the attribute whose content may need a file of its own, if the kind has one.
+func (t Thing) fetched() string { return cmp.Or(t.kind().Attributes.With(field.Fetched).Names()...) }
+
 // ParseThing reads KIND:KEY.
 func ParseThing(text string) (Thing, error) {
 	name, key, _ := strings.Cut(text, ":")
 	name = strings.TrimPrefix(name, "system_")
-	if name == "hostname" {
-		key = name
-	}
-	switch form := provider.Kinds()[name].ImportKey; {
-	case form == "":
+	switch kind := provider.Kinds()[name]; {
+	case kind == nil || kind.Resource.ImportKey == "":
 		return Thing{}, fmt.Errorf("%q is not one of these:\n%s", text, Forms())
+	case kind.Resource.ImportKey == name: // A host has only one.
+		key = name
 	case key == "":
-		return Thing{}, fmt.Errorf("%q must have the form %s:%s", text, name, form)
+		return Thing{}, fmt.Errorf("%q must have the form %s:%s", text, name, kind.Resource.ImportKey)
 	}
 	return Thing{Kind: name, Key: key, Settings: map[string]cty.Value{}}, nil
 }
@@ -57,7 +63,7 @@ func ParseThing(text string) (Thing, error) {
 func Forms() string {
 	var forms []string
 	for _, name := range slices.Sorted(maps.Keys(provider.Kinds())) {
-		if key := provider.Kinds()[name].ImportKey; key != "" {
+		if key := provider.Kinds()[name].Resource.ImportKey; key != "" {
 			forms = append(forms, "  "+strings.TrimSuffix(name+":"+key, ":"+name))
 		}
 	}
@@ -97,7 +103,7 @@ type reading struct {
 
 func (w *Writer) importOf(ctx context.Context, t Thing, reveal bool) (map[string]cty.Value, error) {
 	before, after := t.id()
-	state, err := w.Provider.Import(ctx, provider.Kinds()[t.Kind], before+t.Host+after, reveal)
+	state, err := w.Provider.Import(ctx, t.kind(), before+t.Host+after, reveal)
 	return engine.Value(state).AsValueMap(), err
 }
 
@@ -105,7 +111,8 @@ func (w *Writer) read(ctx context.Context, t Thing) (*reading, error) {
 	if t.unread {
 		return &reading{Thing: t, attributes: maps.Clone(t.Settings)}, nil
 	}
-	r, err := w.readAs(ctx, t, t.Kind == "file_line") // A line is in its key already.
+	_, inKey := t.kind().PrivateKey() // Such content is known already.
+	r, err := w.readAs(ctx, t, inKey)
 	switch {
 	case err != nil:
 		return nil, err
@@ -132,12 +139,15 @@ func (w *Writer) readAs(ctx context.Context, t Thing, reveal bool) (*reading, er
 			r.attributes[name] = value
 		}
 	}
-	content, isText := r.attributes["content"]
-	if t.Kind != "file" || t.managed != nil && !t.managed["content"] || isText && len(content.AsString()) <= longestInline {
+	fetched := t.fetched()
+	if content, isText := r.attributes[fetched]; fetched == "" || t.managed != nil && !t.managed[fetched] || isText && len(content.AsString()) <= longestInline {
 		return r, nil
 	}
-	delete(r.attributes, "content")
-	delete(r.attributes, "content_base64")
+	for _, f := range t.kind().Attributes {
+		if f.Name == fetched || slices.Contains(f.Args(field.SameAs), fetched) {
+			delete(r.attributes, f.Name)
+		}
+	}
 	if _, hasDigest := state["sha256"]; !hasDigest {
 		if state, err = w.importOf(ctx, t.withSource("-"), reveal); err != nil {
 			return nil, err
@@ -149,18 +159,24 @@ func (w *Writer) readAs(ctx context.Context, t Thing, reveal bool) (*reading, er
 
 // keeps reports whether an attribute of an import belongs in the block.
 func (t Thing) keeps(name string, state map[string]cty.Value) bool {
-	trait := provider.Kinds()[t.Kind].Attributes[name]
-	_, hasGroup := state["group"]
+	f, isOwn := t.kind().Attributes.Named(name)
+	_, hasOtherForm := state[cmp.Or(f.Args(field.SameAs)...)]
 	switch {
-	case !trait.Configurable || name == "host" || name == "ensure" || name == "gid" && hasGroup:
+	case !isOwn:
+		_, isSet := t.Settings[name]
+		return isSet
+	case !isWritten(f) || hasOtherForm:
 		return false
-	case !trait.Computed:
+	case !f.Has(field.Importable):
 		return true
 	case t.managed != nil:
 		return t.managed[name]
 	}
-	return t.Kind != "pkg" || name != "version" // A pin would undo the host's next security update.
+	return !f.Has(field.Unadopted)
 }
+
+// isWritten reports whether a block can have an attribute. None needs ensure, since its thing is there.
+func isWritten(f field.Field) bool { return !f.Has(field.Computed, field.Output) && f.Name != "ensure" }
 
 func textOf(attributes map[string]cty.Value, name string) string {
 	if value, has := attributes[name]; has && value.Type() == cty.String {

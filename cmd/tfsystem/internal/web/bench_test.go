@@ -12,6 +12,7 @@ import (
 
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -52,7 +53,7 @@ func recordFleet(b *testing.B, dataDir string, hosts, resources int) {
 	}
 	for i := range resources {
 		submitting.Go(func() error {
-			return submit(serving, embedded.Client(), schemas.Observe, kinds.Dir{Path: fmt.Sprint("/srv/app/", i)}, names...)
+			return submit(serving, embedded.Client(), schemas.Observe, kinds.Dir{Path: field.Path(fmt.Sprint("/srv/app/", i))}, names...)
 		})
 	}
 	must(b, submitting.Wait())

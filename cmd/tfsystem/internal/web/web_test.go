@@ -16,6 +16,7 @@ import (
 	"terraform.local/tfsystem/cmd/internal/queue"
 	"terraform.local/tfsystem/jobs/all"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/worker"
 )
@@ -121,7 +122,7 @@ func TestPage(t *testing.T) {
 	embedded := startBroker(t, dataDir)
 	client := embedded.Client()
 	inBackground(t, func(ctx context.Context) error { return worker.Run(ctx, embedded.Queue(), all.Kinds()) })
-	must(t, submit(t.Context(), client, schemas.Observe, kinds.Dir{Path: filepath.Join(dir, "<b>missing")}, "web10"))
+	must(t, submit(t.Context(), client, schemas.Observe, kinds.Dir{Path: field.Path(filepath.Join(dir, "<b>missing"))}, "web10"))
 	b.awaitText("#summary", "Reads 1 / 1")
 	b.await(cellIs(0, 0, "differs"))
 
@@ -131,7 +132,7 @@ func TestPage(t *testing.T) {
 	must(t, submit(t.Context(), client, schemas.Converge, kinds.Command{Command: "true"}, "web10", "web9", "<i>x"))
 	inBackground(t, func(ctx context.Context) error {
 		script := `printf '%s\033[2J\n' '` + markup + `'; until [ -e go ]; do sleep 0.1; done; echo '<u>bye' >&2; exit 3`
-		return submit(ctx, client, schemas.Converge, kinds.Command{Command: script, Dir: dir}, "web10")
+		return submit(ctx, client, schemas.Converge, kinds.Command{Command: field.Script(script), Dir: field.Path(dir)}, "web10")
 	})
 	b.awaitText("#summary", "Changes 3 / 4 2 hosts done 1 running 0 failed")
 	b.awaitText("#runs a:first-child", "3 of 4 jobs")

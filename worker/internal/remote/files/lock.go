@@ -14,6 +14,7 @@ import (
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/shellwords"
 	"terraform.local/tfsystem/worker/internal/remote/shell"
 )
 
@@ -287,7 +288,7 @@ func (v *View) keepAlive(alive context.Context, stage string) {
 	}
 }
 
-func touchScript(stages ...string) string { return "touch -c " + schemas.ShellJoin(stages...) }
+func touchScript(stages ...string) string { return "touch -c " + shellwords.Join(stages...) }
 
 func (v *View) stages() []string {
 	v.mu.Lock()

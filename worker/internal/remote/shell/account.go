@@ -13,6 +13,7 @@ import (
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/shellwords"
 	"terraform.local/tfsystem/worker/internal/remote/session"
 )
 
@@ -140,7 +141,7 @@ func (a *Account) bootstrap(mark marker, user, program string) string {
 	if a.sudo {
 		ask := "-n"
 		if a.password != "" {
-			ask = "-S -p " + schemas.ShellQuote(string(mark)+stepPassword+"\n")
+			ask = "-S -p " + shellwords.Quote(string(mark)+stepPassword+"\n")
 		}
 		script = jobs.Script("as_root=%s; ", say(stepRoot)+script) +
 			`if [ "$(id -u)" = 0 ]; then eval "$as_root"; exit; fi; ` +

@@ -10,6 +10,7 @@ import (
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/shellwords"
 	"terraform.local/tfsystem/worker/internal/remote/session"
 )
 
@@ -63,7 +64,7 @@ func (a *Account) Journal(path string) (Journal, error) {
 }
 
 func (j Journal) call(ctx context.Context, function string, arguments ...string) (succeeded bool, err error) {
-	outputs, err := j.account.Exchange(ctx, journalScript+function+" "+schemas.ShellJoin(append([]string{j.path}, arguments...)...))
+	outputs, err := j.account.Exchange(ctx, journalScript+function+" "+shellwords.Join(append([]string{j.path}, arguments...)...))
 	return err == nil && outputs[0].ExitCode == 0, err
 }
 

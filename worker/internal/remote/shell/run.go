@@ -13,7 +13,7 @@ import (
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
-	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/worker/internal/remote/session"
 )
 
@@ -102,7 +102,7 @@ func runScript(mark marker, command jobs.Command, guard Guard) (string, error) {
 func supervise(command jobs.Command, guard Guard, hooks ...string) (string, error) {
 	var text strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(command.Env)) {
-		if err := kinds.CheckEnvName(name); err != nil {
+		if err := field.CheckEnvName(name); err != nil {
 			return "", schemas.Failf(schemas.CodeInvalid, "%v", err)
 		}
 		text.WriteString(jobs.Script("export %s=%s; ", name, command.Env[name]))

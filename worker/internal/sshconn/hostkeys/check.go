@@ -21,6 +21,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/shellwords"
 	"terraform.local/tfsystem/worker/internal/sshconn/sshconfig"
 )
 
@@ -303,5 +304,5 @@ func (c *Check) conflict(e entry) string {
 }
 
 func (c *Check) forgetCommand(path string) string {
-	return "ssh-keygen -f " + schemas.ShellQuote(path) + " -R " + schemas.ShellQuote(c.name)
+	return "ssh-keygen -f " + shellwords.Quote(path) + " -R " + shellwords.Quote(c.name)
 }

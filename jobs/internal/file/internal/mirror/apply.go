@@ -11,6 +11,7 @@ import (
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/shellwords"
 	"terraform.local/tfsystem/schemas/tree"
 )
 
@@ -218,7 +219,7 @@ func (s *Survey) put(script *script, stage string, arriving []tree.Entry) {
 	}
 	script.eachFrom(near, func(names func(string) string) string { return "mv -f " + names(`"$from"`) + " ." })
 	// Into another mount mv copies, which a reader must not see.
-	hop := schemas.ShellQuote("./." + path.Base(stage) + jobs.LockSuffix)
+	hop := shellwords.Quote("./." + path.Base(stage) + jobs.LockSuffix)
 	script.eachFrom(far, func(names func(string) string) string {
 		return "mkdir -m 700 " + hop + " && mv -f " + names(`"$from"`) + " " + hop + " && sync && mv -f " + names(hop) + " . && rmdir " + hop +
 			" || { rm -rf " + hop + "; false; }"
@@ -247,7 +248,7 @@ func (s *script) eachFrom(names []string, step func(beneath func(dir string) str
 	byDir := map[string][]string{}
 	for _, name := range names {
 		dir, base := path.Split("/" + name)
-		byDir[dir] = append(byDir[dir], schemas.ShellQuote(base))
+		byDir[dir] = append(byDir[dir], shellwords.Quote(base))
 	}
 	for _, dir := range slices.Backward(slices.Sorted(maps.Keys(byDir))) {
 		s.WriteString(jobs.Script("enter %s\n", strings.TrimSuffix(dir, "/")))

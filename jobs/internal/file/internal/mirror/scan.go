@@ -13,6 +13,7 @@ import (
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/shellwords"
 )
 
 // A node is what the host holds under a name. Links are not followed.
@@ -43,7 +44,7 @@ func overNames(command string, names []string) string {
 	if len(names) == 0 {
 		return ":"
 	}
-	return `printf './%s\000' ` + schemas.ShellJoin(names...) + " | xargs -0 " + command
+	return `printf './%s\000' ` + shellwords.Join(names...) + " | xargs -0 " + command
 }
 
 // listAll names all beneath dir, without entering links, locks or other file systems. Of / it names nothing.
@@ -170,7 +171,7 @@ func (s scan) readContents(ctx context.Context, host jobs.Host, files, links []s
 	// Each program has its own way to print such a name, so it is not shown one.
 	isAwkward := func(name string) bool { return strings.ContainsAny(name, "\\\n\r") }
 	plain := slices.DeleteFunc(slices.Clone(files), isAwkward)
-	steps := []string{"targets " + schemas.ShellJoin(links...), overNames("$sum", plain)}
+	steps := []string{"targets " + shellwords.Join(links...), overNames("$sum", plain)}
 	for _, name := range files {
 		if isAwkward(name) {
 			plain, steps = append(plain, name), append(steps, jobs.Script("$sum <%s", "./"+name))

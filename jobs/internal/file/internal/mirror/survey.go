@@ -7,7 +7,6 @@ package mirror
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -292,11 +291,11 @@ func (s *Survey) State() kinds.TreeState {
 	if s.damaged {
 		state.Spared = "the record of its files is damaged"
 	} else if len(s.edited) > 0 {
-		state.Spared = summary("somebody has edited", s.edited)[0]
+		state.Spared = string(summary("somebody has edited", s.edited)[0])
 	}
 	if s.goal.Withdraw != "" {
 		if s.recordFile.Type != schemas.Missing {
-			state.Differences = []string{"files present"}
+			state.Differences = []schemas.Drift{"files present"}
 		}
 		return state
 	}
@@ -305,10 +304,10 @@ func (s *Survey) State() kinds.TreeState {
 		summary("missing", namesOf(s.missing)), summary("changed", namesOf(s.altered)),
 		summary("mode or owner of", namesOf(s.misowned)), summary("extra", s.unwanted))
 	if len(state.Differences) > 0 {
-		state.SHA256 = schemas.Digest([]byte(s.old.SHA256 + strings.Join(state.Differences, "\n")))
+		state.SHA256 = schemas.Digest([]byte(s.old.SHA256 + schemas.JoinDrift(state.Differences, "\n")))
 	}
 	if s.IsOutdated() {
-		state.Differences = append([]string{"source"}, state.Differences...)
+		state.Differences = append([]schemas.Drift{"source"}, state.Differences...)
 	}
 	return state
 }
@@ -321,12 +320,12 @@ func namesOf(entries []tree.Entry) []string {
 	return names
 }
 
-func summary(what string, names []string) []string {
+func summary(what string, names []string) []schemas.Drift {
 	switch len(names) {
 	case 0:
 		return nil
 	case 1:
-		return []string{fmt.Sprintf("%s %.80q", what, names[0])}
+		return []schemas.Drift{schemas.Driftf("%s %.80q", what, names[0])}
 	}
-	return []string{fmt.Sprintf("%s %.80q and %d more", what, names[0], len(names)-1)}
+	return []schemas.Drift{schemas.Driftf("%s %.80q and %d more", what, names[0], len(names)-1)}
 }

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/jobs"
-	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/shellwords"
 )
 
 //go:embed server.sh
@@ -68,7 +68,7 @@ func readCommandLine(line string) (file string, options []string) {
 		switch match := commandOption.FindStringSubmatch(strings.TrimSpace(part)); {
 		case match == nil:
 		case match[1] == "f":
-			file = schemas.ShellQuote(match[2])
+			file = shellwords.Quote(match[2])
 		default:
 			options = append(options, match[2])
 		}
@@ -128,5 +128,5 @@ var literalText = regexp.MustCompile(`[^*?\[\]!]+`)
 
 // Glob is a shell word in which only the wildcards of a pattern mean anything.
 func Glob(pattern string) string {
-	return literalText.ReplaceAllStringFunc(pattern, schemas.ShellQuote)
+	return literalText.ReplaceAllStringFunc(pattern, shellwords.Quote)
 }

@@ -1,2 +1,0 @@
-data "system_info" "sample" {
-}
