@@ -12,21 +12,17 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"terraform.local/tfsystem/broker/internal/natsconn"
+	"terraform.local/tfsystem/broker/internal/wire"
 	"terraform.local/tfsystem/schemas"
 )
 
 const (
 	// window bounds a batch's unfinished jobs, and so the memory that they take and the time to cancel them.
 	window = 2048
-	// burst is the number of jobs that are published before their receipts are checked.
-	burst = 256
 
-	// A cancellation is not stored, so it is repeated until the jobs have ended.
-	cancelInterval = 250 * time.Millisecond
-	// cancelPatience is how long a canceled batch waits for its next outcome.
-	cancelPatience = 10 * time.Second
-	// vigilInterval is how long a batch on a shared queue hears nothing before it looks whether anybody is there.
-	vigilInterval = 5 * time.Second
+	// watchdogInterval is how long a batch on a shared queue gets no outcome before it checks the broker and the workers.
+	watchdogInterval = 5 * time.Second
 )
 
 // batch is one call of Do.
@@ -34,7 +30,7 @@ type batch struct {
 	client   *Client
 	name     string
 	each     func(Result)
-	sealer   *sealer
+	builder  *jobBuilder
 	outcomes chan jetstream.Msg
 	canceled atomic.Bool
 
@@ -47,7 +43,7 @@ type batch struct {
 }
 
 func newBatch(client *Client, requests []Request, each func(Result)) *batch {
-	b := &batch{client: client, name: newID(), each: each, sealer: newSealer(client, requests), unfinished: map[string]*schemas.Target{}}
+	b := &batch{client: client, name: wire.NewID(), each: each, builder: newJobBuilder(client, requests), unfinished: map[string]*schemas.Target{}}
 	for _, request := range requests {
 		if len(request.Recipients) > 0 {
 			b.unsent = append(b.unsent, request)
@@ -65,42 +61,38 @@ func (b *batch) run(ctx context.Context) error {
 	if onlyReads {
 		return err
 	}
-	return cmp.Or(err, b.client.link.sync())
+	return cmp.Or(err, b.client.conn.Sync())
 }
 
 func (b *batch) exchange(ctx context.Context) error {
-	place := b.client.convoys.join(b.unsent, b.total)
-	defer place.leave()
-	watch, quiet := vigil{pools: b.client.pools, since: map[string]time.Time{}}, time.NewTicker(vigilInterval)
+	pace := b.client.pacer.join(b.unsent, b.total)
+	defer pace.leave()
+	emptySince, quiet := map[string]time.Time{}, time.NewTicker(watchdogInterval)
 	defer quiet.Stop()
-	if !b.client.link.shared {
-		quiet.Stop()
-	}
 	for len(b.unsent) > 0 || len(b.unfinished) > 0 {
 		var err error
 		var recheck <-chan time.Time
-		if place.ahead(b.sent) {
-			recheck = time.After(convoyRecheck)
+		if pace.ahead(b.sent) {
+			recheck = time.After(paceInterval)
 		}
 		switch {
 		case ctx.Err() != nil:
-			return b.windDown()
+			return b.cancelAndWait()
 		case len(b.unsent) > 0 && len(b.unfinished) < window && len(b.outcomes) == 0 && recheck == nil:
 			err = b.publish(ctx)
 		default:
 			select {
 			case <-recheck:
 			case outcome := <-b.outcomes:
-				if err = b.report(outcome); b.client.link.shared {
-					quiet.Reset(vigilInterval)
-				}
+				err = b.report(outcome)
+				quiet.Reset(watchdogInterval)
 			case <-quiet.C:
-				if err = watch.check(ctx, b.awaitedPools()); ctx.Err() != nil {
+				if err = b.client.pools.check(ctx, b.awaitedPools(), emptySince); ctx.Err() != nil {
 					err = nil
 				}
 			case <-ctx.Done():
-			case <-b.client.link.alive.Done():
-				err = errClosed
+			case <-b.client.conn.Alive.Done():
+				err = natsconn.ErrClosed
 			}
 		}
 		if err != nil {
@@ -113,7 +105,7 @@ func (b *batch) exchange(ctx context.Context) error {
 func (b *batch) awaitedPools() map[string]bool {
 	awaited := map[string]bool{}
 	for _, target := range b.unfinished {
-		awaited[poolOf(*target)] = true
+		awaited[wire.PoolOf(*target)] = true
 	}
 	return awaited
 }
@@ -129,16 +121,16 @@ func (b *batch) take() (*Request, *Recipient) {
 }
 
 func (b *batch) publish(ctx context.Context) error {
-	link := b.client.link
-	sent := map[string]posting{}
-	for len(b.unsent) > 0 && len(b.unfinished) < window && len(sent) < burst {
+	conn := b.client.conn
+	sent := map[string]natsconn.Pending{}
+	for len(b.unsent) > 0 && len(b.unfinished) < window && len(sent) < natsconn.Burst {
 		request, recipient := b.take()
-		key, failure := b.client.pools.keyOf(ctx, poolOf(recipient.Target))
+		key, failure := b.client.pools.keyOf(ctx, wire.PoolOf(recipient.Target))
 		if failure != nil {
 			b.refuse(recipient.Target, failure)
 			continue
 		}
-		job, err := b.sealer.job(request, recipient, key)
+		job, err := b.builder.job(request, recipient, key)
 		if err != nil {
 			return fmt.Errorf("%s: preparing the job: %w", recipient.Target.Host, err)
 		}
@@ -148,17 +140,17 @@ func (b *batch) publish(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		message := link.identified(jobSubject(job.Target), job.ID, data)
-		signature, err := b.client.key.sign(data, key)
+		message := conn.UniqueMessage(wire.JobSubject(job.Target), job.ID, data)
+		signature, err := b.client.key.Sign(data, key)
 		if err != nil {
 			return err
 		}
 		message.Header.Set(signatureHeader, signature)
-		b.unfinished[job.ID], sent[job.ID] = &recipient.Target, link.post(message)
+		b.unfinished[job.ID], sent[job.ID] = &recipient.Target, conn.Post(message)
 	}
 	for id, posting := range sent {
-		switch err := link.confirm(ctx, posting); {
-		case isFull(err):
+		switch err := conn.Confirm(ctx, posting); {
+		case natsconn.IsFull(err):
 			b.refuse(*b.unfinished[id], schemas.Failf(schemas.CodeQueue, "the queue is full; add workers, or raise the broker's --max-jobs"))
 			delete(b.unfinished, id)
 		case err != nil && ctx.Err() == nil:
@@ -174,7 +166,7 @@ func (b *batch) refuse(target schemas.Target, failure *schemas.Failure) {
 }
 
 func (b *batch) report(outcome jetstream.Msg) error {
-	id := lastToken(outcome.Subject())
+	id := wire.LastToken(outcome.Subject())
 	target, ok := b.unfinished[id]
 	if !ok {
 		return nil
@@ -187,14 +179,14 @@ func (b *batch) report(outcome jetstream.Msg) error {
 	return err
 }
 
-// windDown cancels the batch and waits for the outcomes of the jobs that it has published.
-func (b *batch) windDown() error {
+// cancelAndWait cancels the batch and waits for the outcomes of the jobs that it has published.
+func (b *batch) cancelAndWait() error {
 	b.cancel()
 	for len(b.unsent) > 0 {
 		_, recipient := b.take()
 		b.refuse(recipient.Target, notStarted())
 	}
-	repeat := time.NewTicker(cancelInterval)
+	repeat := time.NewTicker(wire.CancelInterval)
 	defer repeat.Stop()
 	for silence := time.Duration(0); len(b.unfinished) > 0; {
 		select {
@@ -204,12 +196,12 @@ func (b *batch) windDown() error {
 			}
 			silence = 0
 		case <-repeat.C:
-			if silence += cancelInterval; silence > cancelPatience {
-				return fmt.Errorf("canceled, but no worker said how %d of the jobs ended; check those hosts", len(b.unfinished))
+			if silence += wire.CancelInterval; silence > wire.CancelTimeout {
+				return fmt.Errorf("canceled, but no worker reported how %d of the jobs ended; check those hosts", len(b.unfinished))
 			}
 			b.cancel()
-		case <-b.client.link.alive.Done():
-			return errClosed
+		case <-b.client.conn.Alive.Done():
+			return natsconn.ErrClosed
 		}
 	}
 	return nil
@@ -217,5 +209,5 @@ func (b *batch) windDown() error {
 
 func (b *batch) cancel() {
 	b.canceled.Store(true)
-	b.client.link.announce(cancelSubject, batchSignal{Batch: b.name})
+	b.client.conn.Announce(wire.CancelSubject, wire.BatchSignal{Batch: b.name})
 }

@@ -1,20 +1,20 @@
 package broker
 
 import (
-	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"terraform.local/tfsystem/broker/internal/wire"
 	"terraform.local/tfsystem/schemas"
 )
 
 const (
-	// cancelMemory is how long a cancellation waits for jobs that it has overtaken.
-	cancelMemory = time.Minute
-	// selectionMemory is that of a selection, which could also pick the jobs of a later run.
-	selectionMemory = 2 * cancelInterval
+	// cancelRetention is how long a cancellation waits for jobs that it has overtaken.
+	cancelRetention = time.Minute
+	// selectionRetention is that of a selection, which could also pick the jobs of a later run.
+	selectionRetention = 2 * wire.CancelInterval
 )
 
 // batches gives the jobs of each batch one context, which a cancellation ends.
@@ -25,21 +25,7 @@ type batches struct {
 	byName map[string]*liveBatch
 	jobs   map[*schemas.Job]context.CancelCauseFunc
 	// selected has when each selection was last canceled.
-	selected map[selection]time.Time
-}
-
-// A selection picks jobs. What is left empty picks all.
-type selection struct {
-	Host    string `json:"host,omitempty"`
-	Run     string `json:"run,omitempty"`
-	Job     string `json:"job,omitempty"`
-	Kind    string `json:"kind,omitempty"`
-	Project string `json:"project,omitempty"`
-}
-
-func (s selection) has(job *schemas.Job) bool {
-	return cmp.Or(s.Host, job.Target.Host) == job.Target.Host && cmp.Or(s.Run, job.Run.ID) == job.Run.ID &&
-		cmp.Or(s.Job, job.ID) == job.ID && cmp.Or(s.Kind, job.Kind) == job.Kind && cmp.Or(s.Project, job.Run.Project) == job.Run.Project
+	selected map[wire.Selection]time.Time
 }
 
 type liveBatch struct {
@@ -58,7 +44,7 @@ func (b *liveBatch) isWanted() bool {
 }
 
 func newBatches(parent context.Context) *batches {
-	return &batches{parent: parent, byName: map[string]*liveBatch{}, jobs: map[*schemas.Job]context.CancelCauseFunc{}, selected: map[selection]time.Time{}}
+	return &batches{parent: parent, byName: map[string]*liveBatch{}, jobs: map[*schemas.Job]context.CancelCauseFunc{}, selected: map[wire.Selection]time.Time{}}
 }
 
 func (b *batches) hold(name string) (batch *liveBatch, release func()) {
@@ -88,9 +74,9 @@ func (b *batches) admit(job *schemas.Job) (batch *liveBatch, ctx context.Context
 	defer b.mu.Unlock()
 	b.jobs[job] = cancel
 	for chosen, at := range b.selected {
-		if time.Since(at) > selectionMemory {
+		if time.Since(at) > selectionRetention {
 			delete(b.selected, chosen)
-		} else if chosen.has(job) {
+		} else if chosen.Has(job) {
 			cancel(nil)
 		}
 	}
@@ -103,24 +89,24 @@ func (b *batches) admit(job *schemas.Job) (batch *liveBatch, ctx context.Context
 	}
 }
 
-func (b *batches) cancel(signal batchSignal) {
+func (b *batches) cancel(signal wire.BatchSignal) {
 	if signal.Jobs == nil {
 		batch, release := b.hold(signal.Batch)
 		batch.cancel(nil)
-		time.AfterFunc(cancelMemory, release)
+		time.AfterFunc(cancelRetention, release)
 		return
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.selected[*signal.Jobs] = time.Now()
 	for job, cancel := range b.jobs {
-		if signal.Jobs.has(job) {
+		if signal.Jobs.Has(job) {
 			cancel(nil)
 		}
 	}
 }
 
-func (b *batches) want(signal batchSignal) {
+func (b *batches) want(signal wire.BatchSignal) {
 	batch, release := b.hold(signal.Batch)
 	defer release()
 	batch.wanted.Store(new(time.Now()))

@@ -3,18 +3,23 @@ package broker
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
-	"time"
 
+	"golang.org/x/sync/singleflight"
+
+	"terraform.local/tfsystem/broker/internal/natsconn"
+	"terraform.local/tfsystem/broker/internal/seal"
+	"terraform.local/tfsystem/broker/internal/wire"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/catalog"
 )
 
-// claimPatience bounds a claim on a shared queue, since the job holds its locks meanwhile.
-const claimPatience = 5 * time.Second
-
-// ErrOutOfTouch says that the broker did not confirm a claim in time. Release the
+// ErrClaimTimeout says that the broker did not confirm a claim in time. Release the
 // job's locks, which its next owner may be waiting for, and begin again with Start.
-var ErrOutOfTouch = errors.New("the broker does not answer")
+var ErrClaimTimeout = errors.New("the broker does not answer")
+
+var errRanBefore = schemas.Failf(schemas.CodeUnknown, "the job was started before and is not run twice; check the host to learn how it ended")
 
 // Intent is what a job is about to do.
 type Intent struct {
@@ -36,34 +41,32 @@ type Intent struct {
 // It returns the journal to use, which is an earlier worker's if that one claimed
 // the job first. A command that was claimed without one is refused. Spec must have succeeded.
 func (d *Delivery) Claim(intent Intent) (journal string, err error) {
-	ctx := d.owned
-	if d.tenure != nil {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, claimPatience)
-		defer cancel()
-		err = d.queue.share.holdings.awaitCurrent(ctx, nil)
-	}
-	if err == nil && d.claim == nil {
-		err = d.publishClaim(ctx, intent)
-	}
-	if err == nil && intent.Once && d.Job.Action == schemas.Converge {
-		err = d.queue.link.sync()
-	}
-	if err == nil && intent.Once && d.Inherited() != nil && d.claim.Journal == "" {
-		return "", schemas.Failf(schemas.CodeUnknown, "the job was started before and is not run twice; check the host to learn how it ended")
-	}
-	if err == nil && (d.tenure != nil || d.Inherited() != nil) {
-		err = d.checkUnfinished(ctx)
-	}
-	switch {
+	switch err := d.owner.claim(d, intent); {
 	case err == nil:
 		return d.claim.Journal, nil
-	case errors.Is(err, errEnded):
+	case errors.Is(err, errEnded), errors.Is(err, errRanBefore), errors.Is(err, ErrClaimTimeout):
 		return "", err
-	case ctx.Err() != nil && d.owned.Err() == nil:
-		return "", ErrOutOfTouch
+	default:
+		return "", schemas.Failf(schemas.CodeHost, "nothing was changed, since the job cannot be recorded: %v", err)
 	}
-	return "", schemas.Failf(schemas.CodeHost, "nothing was changed, since the job cannot be recorded: %v", err)
+}
+
+// ensureClaim publishes a claim unless the job is known to have one. complete may add to the claim first.
+func (d *Delivery) ensureClaim(ctx context.Context, intent Intent, complete func(*schemas.Claim) error) error {
+	if d.claim == nil {
+		if err := d.publishClaim(ctx, intent, complete); err != nil {
+			return err
+		}
+	}
+	if intent.Once && d.Job.Action == schemas.Converge {
+		if err := d.queue.conn.Sync(); err != nil {
+			return err
+		}
+	}
+	if intent.Once && d.Inherited() != nil && d.claim.Journal == "" {
+		return errRanBefore
+	}
+	return nil
 }
 
 // AwaitOwnership waits until no other worker of a shared queue can have taken the job over, and fails if one has. It asks the broker nothing.
@@ -71,7 +74,7 @@ func (d *Delivery) AwaitOwnership(ctx context.Context) error {
 	owned, cancel := context.WithCancelCause(d.owned)
 	defer cancel(nil)
 	defer context.AfterFunc(ctx, func() { cancel(context.Cause(ctx)) })()
-	return d.queue.share.holdings.awaitCurrent(owned, nil)
+	return d.owner.AwaitCurrent(owned)
 }
 
 // Inherited returns another worker's claim of the job, if Start or Claim has found one.
@@ -82,76 +85,111 @@ func (d *Delivery) Inherited() *schemas.Claim {
 	return d.claim
 }
 
-func (d *Delivery) noteClaim(event *schemas.Event) {
+func (d *Delivery) setClaim(event *schemas.Event) {
 	if event != nil {
 		d.claim, d.claimer = cmp.Or(event.Claim, &schemas.Claim{Nonce: "none"}), event.Worker
 	}
 }
 
-func (d *Delivery) publishClaim(ctx context.Context, intent Intent) error {
+func (d *Delivery) publishClaim(ctx context.Context, intent Intent, complete func(*schemas.Claim) error) error {
 	claim, err := d.opened.claim()
 	if err != nil {
 		return err
 	}
-	d.nonce = cmp.Or(d.nonce, newID())
+	d.nonce = cmp.Or(d.nonce, wire.NewID())
 	claim.Nonce, claim.Sensitive = d.nonce, d.Job.Sensitive
-	claim.Address, claim.Pool, claim.Sudo = clip(d.Job.Target.Address), clip(d.Job.Target.Pool), d.Job.Target.Sudo
+	claim.Address, claim.Pool, claim.Sudo = wire.Clip(d.Job.Target.Address), wire.Clip(d.Job.Target.Pool), d.Job.Target.Sudo
 	claim.Effects = d.effects(intent.Before)
 	if resource, _ := d.Resource(); resource != nil && resource.Undoes == nil { // The job has failed already if it cannot be read.
-		claim.Resource = &schemas.ResourceName{ID: clip(resource.ID), Project: clip(resource.Project), Kind: clip(resource.Kind), Key: clip(resource.Key)}
+		claim.Resource = &schemas.ResourceName{ID: wire.Clip(resource.ID), Project: wire.Clip(resource.Project), Kind: wire.Clip(resource.Kind), Key: wire.Clip(resource.Key)}
 	}
-	if d.tenure != nil {
-		claim.Machine, claim.Journal = intent.Machine, intent.Journal
-		if claim.Finding, err = d.describeFinding(ctx, intent); err != nil {
-			return err
-		}
+	if err := complete(&claim); err != nil {
+		return err
 	}
 	event := d.newEvent(schemas.Claimed)
 	event.Claim = &claim
 	stored := &event
-	if err = d.queue.link.record(ctx, &d.Job, stored, true); errors.Is(err, errTaken) {
-		if stored, err = d.queue.link.findEvent(ctx, &d.Job, schemas.Claimed); stored == nil && err == nil {
-			err = errors.New("its claim is neither free nor to be found")
+	if err = d.queue.conn.Record(ctx, &d.Job, stored, true); errors.Is(err, natsconn.ErrConflict) {
+		if stored, err = d.queue.conn.FindEvent(ctx, &d.Job, schemas.Claimed); stored == nil && err == nil {
+			err = errors.New("the broker refused its claim as a duplicate, but has no earlier one")
 		}
 	}
 	if err == nil {
-		d.noteClaim(stored)
+		d.setClaim(stored)
 	}
 	return err
 }
 
-// describeFinding lets a successor, which may find the change made, still report it and what it replaced.
-func (d *Delivery) describeFinding(ctx context.Context, intent Intent) (finding *schemas.Finding, err error) {
-	if !intent.Due {
-		return nil, nil
-	}
-	finding = &schemas.Finding{Drift: clipDrift(intent.Drift)}
-	var reply schemas.Reply
-	if finding.Before, reply.Before, err = d.encodeState(intent.Before, nil); err == nil {
-		finding.Reply, err = d.sealReply(ctx, reply)
-	}
-	return finding, err
-}
-
-// describe makes the part of a claim that is the same on every host.
-func (q *Queue) describe(spec schemas.Spec, secrecy schemas.Secrecy) (claim schemas.Claim, err error) {
-	if claim.Spec, err = schemas.Redact(spec, secrecy != schemas.KeepClear, q.pool.digest); err != nil {
+// newClaim makes the part of a claim that is the same on every host.
+func (q *Queue) newClaim(spec schemas.Spec, secrecy schemas.Secrecy) (claim schemas.Claim, err error) {
+	if claim.Spec, err = schemas.Redact(spec, secrecy != schemas.KeepClear, q.pool.Digest); err != nil {
 		return claim, err
 	}
-	if len(claim.Spec) > maxReadable {
+	if len(claim.Spec) > wire.MaxReadable {
 		claim.Spec = nil
 	}
 	commands, err := schemas.Commands(spec)
 	if err != nil {
 		return claim, err
 	}
-	if secrecy == schemas.KeepSealed && commands != nil && len(claim.Spec)+len(commands) <= maxReadable {
-		claim.SealedCommands = q.pool.sealCommand(commands)
+	if secrecy == schemas.KeepSealed && commands != nil && len(claim.Spec)+len(commands) <= wire.MaxReadable {
+		claim.SealedCommands = q.pool.SealCommand(commands)
 	}
 	claim.WriteOnly = schemas.UnkeptFields(spec, secrecy)
 	lasting, err := schemas.Lasting(spec, secrecy)
 	if err == nil {
-		claim.SealedSpec, err = q.archive.keep(q.link.alive, lasting)
+		claim.SealedSpec, err = q.specStore.keep(q.conn.Alive, lasting)
 	}
 	return claim, err
+}
+
+// maxEffects is some two thousand packages.
+const maxEffects = 256 << 10
+
+// effects says what the job is about to settle, given what it has found.
+func (d *Delivery) effects(found any) []schemas.Effect {
+	if d.Job.Action == schemas.Observe || d.Job.Restates {
+		return nil
+	}
+	digest := d.queue.pool.Digest
+	effects := catalog.Effects(d.opened.spec, found, digest)
+	if renaming, is := d.opened.spec.(schemas.Renaming); is && d.Job.Action == schemas.Adopt {
+		effects = renaming.UnderFormerName(effects)
+	}
+	if encoded, _ := json.Marshal(effects); len(encoded) > maxEffects { // They always encode.
+		// The spec then counts as one thing, which replay takes whole.
+		return []schemas.Effect{{Verb: schemas.Sets, Thing: d.Job.Kind + ":" + digest([]byte(d.Job.Key))}}
+	}
+	return effects
+}
+
+// specStore seals values for the history. A large one is stored once, under its keyed digest.
+type specStore struct {
+	bucket  *natsconn.Bucket
+	key     *seal.PoolKey
+	writing singleflight.Group
+}
+
+func (a *specStore) keep(ctx context.Context, plain []byte) (*schemas.Sealed, error) {
+	kept := &schemas.Sealed{Sender: a.key.Public, Recipient: a.key.Public}
+	if len(plain) <= maxRepeated {
+		box, err := a.key.Seal(plain, a.key.Public)
+		if err == nil {
+			kept.Data = box.Data
+		}
+		return kept, err
+	}
+	kept.Object = a.key.Digest(plain)
+	_, err, _ := a.writing.Do(kept.Object, func() (any, error) { return nil, a.store(ctx, kept.Object, plain) })
+	return kept, err
+}
+
+func (a *specStore) store(ctx context.Context, object string, plain []byte) error {
+	return a.bucket.PutIfAbsent(ctx, object, func() ([]byte, error) {
+		box, err := a.key.Seal(plain, a.key.Public)
+		if err != nil {
+			return nil, err
+		}
+		return box.Data, nil
+	})
 }

@@ -4,13 +4,17 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
+	"os/user"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"terraform.local/tfsystem/broker/keys"
+	"terraform.local/tfsystem/broker/internal/natsconn"
+	"terraform.local/tfsystem/broker/internal/seal"
+	"terraform.local/tfsystem/broker/internal/wire"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -32,10 +36,10 @@ type Request struct {
 	Recipients []Recipient
 }
 
-// Kept is a spec as the log keeps it, which only a worker can open.
+// Kept is a spec as the history keeps it, which only a worker can open.
 type Kept struct {
 	Kind, Key string
-	// Box is the claim's SealedSpec, as Log.Recall returns it.
+	// Box is the claim's SealedSpec, as history.Log.Recall returns it.
 	Box *schemas.Sealed
 	// Amendment is as in schemas.Job.
 	Amendment schemas.Fields
@@ -63,61 +67,39 @@ type Result struct {
 	Failure *schemas.Failure
 }
 
-// clientOutage is how long a provider waits for a broker that has gone away.
-const clientOutage = 2 * time.Minute
-
 // Client submits jobs and waits for their outcomes. It is safe for concurrent use.
 type Client struct {
-	link    *link
-	pools   *pools
+	conn    *natsconn.Conn
+	pools   poolDirectory
 	run     schemas.Run
 	session string
-	key     *xkey
+	key     *seal.Key
 	// stop ends the reading of outcomes.
 	stop func()
 	// waiting maps the name of each unfinished batch to it.
 	waiting sync.Map
-	convoys convoys
+	pacer   batchPacer
 }
 
-// Connect returns a client of a shared queue. The caller must Close it.
-func (r Remote) Connect(ctx context.Context) (client *Client, err error) {
-	var pinned []string
-	if r.Keys != "" {
-		if pinned, err = r.Keys.PoolPublicKeys(); err != nil {
-			return nil, err
-		}
-	}
-	err = r.open(ctx, keys.Provider, func(ctx context.Context, l *link) (err error) {
-		l.outage = clientOutage
-		if l.events, err = l.stream(ctx, eventsStream); err == nil {
-			client, err = newClient(ctx, &pools{link: l, pinned: pinned})
-		}
-		return err
-	})
-	return client, err
-}
-
-func newClient(ctx context.Context, pools *pools) (*Client, error) {
-	key, err := newXKey()
+func newClient(ctx context.Context, conn *natsconn.Conn, pools poolDirectory) (*Client, error) {
+	key, err := seal.NewKey()
 	if err != nil {
 		return nil, err
 	}
-	link := pools.link
-	c := &Client{link: link, pools: pools, run: currentRun(), session: newID(), key: key}
-	if _, err := link.onBatchSignal(sessionsPrefix+c.session, func(signal batchSignal) { c.vouch(signal.Batch) }); err != nil {
+	c := &Client{conn: conn, pools: pools, run: currentRun(), session: wire.NewID(), key: key}
+	if _, err := conn.OnBatchSignal(wire.SessionsPrefix+c.session, func(signal wire.BatchSignal) { c.answerWorker(signal.Batch) }); err != nil {
 		return nil, err
 	}
-	outcomes := feed{link: link, subjects: []string{eventFilter("", string(schemas.Finished), "", c.session, "")}, next: link.events.CachedInfo().State.LastSeq + 1}
-	if err := outcomes.open(ctx); err != nil {
+	outcomes := natsconn.EventFeed{Conn: conn, Subjects: []string{wire.EventFilter("", string(schemas.Finished), "", c.session, "")}, Next: conn.Events.CachedInfo().State.LastSeq + 1}
+	if err := outcomes.Open(ctx); err != nil {
 		return nil, err
 	}
-	following, cancel := context.WithCancel(link.alive)
+	following, cancel := context.WithCancel(conn.Alive)
 	var reading sync.WaitGroup
 	reading.Go(func() {
 		// A batch notices for itself when the broker stays away, and the next may find it back.
 		for following.Err() == nil {
-			_ = outcomes.follow(following, c.route)
+			_ = outcomes.Follow(following, c.route)
 		}
 	})
 	c.stop = func() {
@@ -134,20 +116,20 @@ func (c *Client) Close() {
 		return true
 	})
 	c.stop()
-	c.link.close()
+	c.conn.Close()
 }
 
-// vouch tells a worker whether it may still start the jobs of a batch.
-func (c *Client) vouch(name string) {
+// answerWorker tells a worker whether it may still start the jobs of a batch.
+func (c *Client) answerWorker(name string) {
 	if b, ok := c.waiting.Load(name); ok && !b.(*batch).canceled.Load() {
-		c.link.announce(wantedSubject, batchSignal{Batch: name})
+		c.conn.Announce(wire.WantedSubject, wire.BatchSignal{Batch: name})
 	} else {
-		c.link.announce(cancelSubject, batchSignal{Batch: name})
+		c.conn.Announce(wire.CancelSubject, wire.BatchSignal{Batch: name})
 	}
 }
 
 func (c *Client) route(message jetstream.Msg, _ *jetstream.MsgMetadata) {
-	name, _, _ := strings.Cut(lastToken(message.Subject()), "-")
+	name, _, _ := strings.Cut(wire.LastToken(message.Subject()), "-")
 	if b, ok := c.waiting.Load(name); ok {
 		select {
 		case b.(*batch).outcomes <- message:
@@ -163,16 +145,16 @@ func (c *Client) route(message jetstream.Msg, _ *jetstream.MsgMetadata) {
 // When ctx ends, queued jobs are canceled and running ones are stopped. That
 // is no error: Do goes on to report how each of them really ended.
 func (c *Client) Do(ctx context.Context, requests []Request, each func(Result)) error {
-	if err := context.Cause(c.link.alive); err != nil {
+	if err := context.Cause(c.conn.Alive); err != nil {
 		return schemas.Failf(schemas.CodeQueue, "%v", err)
 	}
 	b := newBatch(c, requests, each)
 	c.waiting.Store(b.name, b)
 	defer c.waiting.Delete(b.name)
-	defer b.sealer.discard()
+	defer b.builder.discard()
 	if err := b.run(ctx); err != nil {
 		b.cancel()
-		if cause := context.Cause(c.link.alive); cause != nil {
+		if cause := context.Cause(c.conn.Alive); cause != nil {
 			return cause
 		}
 		return err
@@ -211,12 +193,38 @@ func (c *Client) openReply(sealed *schemas.Sealed) (reply schemas.Reply, err err
 	if sealed == nil {
 		return reply, nil
 	}
-	plain, err := c.link.transit.unseal(c.link.alive, c.key, sealed)
+	plain, err := c.conn.Transit.Unseal(c.conn.Alive, c.key, sealed)
 	if err != nil {
 		return reply, err
 	}
 	if sealed.Object != "" {
-		_ = c.link.transit.remove(c.link.alive, sealed.Object) // Leftovers are swept up.
+		_ = c.conn.Transit.Remove(c.conn.Alive, sealed.Object) // Otherwise it expires, or goes with its store.
 	}
 	return reply, json.Unmarshal(plain, &reply)
 }
+
+func currentRun() schemas.Run {
+	var run schemas.Run
+	run.Machine, _ = os.Hostname()
+	run.Dir, _ = os.Getwd()
+	if account, err := user.Current(); err == nil {
+		run.User = account.Username
+	}
+	run.ID = RunID()
+	return run
+}
+
+// RunID is the same in all the provider processes that one Terraform
+// starts. The parent's start time tells apart two that had the same process id.
+func RunID() string {
+	machine, _ := os.Hostname()
+	parent := os.Getppid()
+	return schemas.Digest(fmt.Appendf(nil, "%s %d %s", machine, parent, startOf(parent)))[:12]
+}
+
+// SetProject names the project in the jobs that follow. Call it while no jobs are being submitted.
+func (c *Client) SetProject(project string) { c.run.Project = project }
+
+// BeginRun makes the jobs that follow a run of their own, for a program that
+// Terraform did not start. Call it while no jobs are being submitted.
+func (c *Client) BeginRun() { c.run.ID = schemas.Digest([]byte(wire.NewID()))[:len(c.run.ID)] }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"terraform.local/tfsystem/broker/internal/wire"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -21,30 +22,40 @@ type Delivery struct {
 	Queued time.Time
 
 	queue    *Queue
-	message  jetstream.Msg
-	sequence uint64
+	owner    ownership
 	deadline time.Time
 	batch    *liveBatch
 	// ctx is part of owned.
 	ctx, owned context.Context
 	leave      func()
 
-	// tenure is nil on an embedded queue. backlog says that another worker may have had the job.
-	tenure           *tenure
-	backlog, started bool
+	// backlog says that another worker may have had the job.
+	backlog bool
 
-	spec     *shelved[openedSpec]
-	access   *shelved[schemas.Access]
-	resource *shelved[schemas.Resource]
+	spec     *cachedBox[openedSpec]
+	access   *cachedBox[schemas.Access]
+	resource *cachedBox[schemas.Resource]
 	// opened is set once Spec has succeeded.
 	opened *openedSpec
 	output recorder
-	steps  stepper
+	waits  waitReporter
 
 	// claim is the one that stands, once that is known. It is this delivery's if it has the nonce.
 	claim   *schemas.Claim
 	claimer string
 	nonce   string
+}
+
+// An ownership is a worker's right to one job, which on a shared queue another worker can take over.
+type ownership interface {
+	// AwaitCurrent waits until no other worker can have taken the job over, or ctx ends.
+	AwaitCurrent(ctx context.Context) error
+	// awaitStart waits until the job may begin. It fails only if the job has moved, and leaves a canceled one for Start to find.
+	awaitStart(*Delivery) error
+	// claim returns nil once the job has a claim, and is known to have no outcome.
+	claim(*Delivery, Intent) error
+	// Release returns the message to acknowledge.
+	Release() jetstream.Msg
 }
 
 // openedSpec is a spec, and what its claims say of it.
@@ -58,10 +69,10 @@ type openedSpec struct {
 }
 
 func (q *Queue) newDelivery(message jetstream.Msg, metadata *jetstream.MsgMetadata, batches *batches) (_ *Delivery, refusal error) {
-	job, refusal := parseJob(message.Subject(), metadata.Sequence.Stream, message.Data())
+	job, refusal := wire.ParseJob(message.Subject(), metadata.Sequence.Stream, message.Data())
 	d := &Delivery{
-		Job: job, Queued: metadata.Timestamp, queue: q, message: message, sequence: metadata.Sequence.Stream,
-		deadline: cmp.Or(job.Deadline, metadata.Timestamp.Add(maxWait)), owned: q.link.alive,
+		Job: job, Queued: metadata.Timestamp, queue: q, owner: soleOwner{message},
+		deadline: cmp.Or(job.Deadline, metadata.Timestamp.Add(wire.MaxWait)), owned: q.conn.Alive,
 	}
 	if refusal == nil {
 		if err := q.checkSignature(&job, message.Data(), message.Headers().Get(signatureHeader)); err != nil {
@@ -82,23 +93,6 @@ func (q *Queue) newDelivery(message jetstream.Msg, metadata *jetstream.MsgMetada
 	d.spec, d.access = q.specs.hold(specID), q.accesses.hold(identify(job.SealedAccess))
 	d.resource = q.resources.hold(identify(job.SealedResource))
 	return d, refusal
-}
-
-// enter ties the job to the worker's ownership of its partition.
-func (d *Delivery) enter(t *tenure, backlog bool) {
-	ctx, cancel := context.WithCancelCause(t.ctx)
-	wanted := d.ctx
-	canceled := func() { cancel(context.Cause(wanted)) }
-	unwatch, leaveBatch := context.AfterFunc(wanted, canceled), d.leave
-	if wanted.Err() != nil {
-		canceled()
-	}
-	d.tenure, d.backlog, d.ctx, d.owned = t, backlog, ctx, t.ctx
-	d.leave = func() {
-		unwatch()
-		cancel(nil)
-		leaveBatch()
-	}
 }
 
 func identify(box *schemas.Sealed) boxID {
@@ -143,18 +137,18 @@ func (d *Delivery) Spec(decode func([]byte) (schemas.Spec, error)) (schemas.Spec
 func (q *Queue) newOpenedSpec(spec schemas.Spec, sensitive *bool) *openedSpec {
 	opened := &openedSpec{spec: spec, writeOnly: schemas.HoldsWriteOnly(spec), sensitive: sensitive}
 	secrecy := schemas.SecrecyOf(sensitive)
-	opened.claim = sync.OnceValues(func() (schemas.Claim, error) { return q.describe(spec, secrecy) })
+	opened.claim = sync.OnceValues(func() (schemas.Claim, error) { return q.newClaim(spec, secrecy) })
 	if command, is := spec.(schemas.Discreet); is && secrecy == schemas.KeepSealed && command.Title() != "" {
-		opened.title = q.pool.sealCommand([]byte(command.Title()))
+		opened.title = q.pool.SealCommand([]byte(command.Title()))
 	}
 	return opened
 }
 
-// Secrecy is what the log keeps of the job's commands and output. It is settled once Spec has succeeded.
+// Secrecy is what the history keeps of the job's commands and output. It is settled once Spec has succeeded.
 func (d *Delivery) Secrecy() schemas.Secrecy { return schemas.SecrecyOf(d.Job.Sensitive) }
 
 func (d *Delivery) newEvent(eventType schemas.EventType) schemas.Event {
-	event := newEvent(&d.Job, eventType, d.queue.worker)
+	event := wire.NewEvent(&d.Job, eventType, d.queue.worker)
 	if d.opened != nil {
 		event.SealedTitle = d.opened.title
 	}
@@ -177,7 +171,7 @@ func (d *Delivery) Resource() (*schemas.Resource, error) {
 	return openBox(d.queue, d.resource, d.Job.SealedResource, "resource")
 }
 
-func openBox[T any](q *Queue, item *shelved[T], box *schemas.Sealed, part string) (*T, error) {
+func openBox[T any](q *Queue, item *cachedBox[T], box *schemas.Sealed, part string) (*T, error) {
 	return item.get(func() (*T, error) {
 		value := new(T)
 		encoded, err := q.unseal(box)
@@ -219,23 +213,75 @@ func (d *Delivery) Finish(ending Ending) (ended bool) {
 	defer q.accesses.release(d.access)
 	defer q.resources.release(d.resource)
 
-	d.steps.stop()
+	d.waits.stop()
 	d.output.close()
-	var err error
-	if d.tenure != nil {
-		// What a worker concluded during a pause, such as a timeout, must not become the outcome of its successor's work.
-		err = q.share.holdings.awaitCurrent(d.owned, nil)
-	}
+	// What a worker concluded during a pause, such as a timeout, must not become the outcome of its successor's work.
+	err := d.owner.AwaitCurrent(d.owned)
 	if err == nil && !errors.Is(ending.Err, errEnded) {
 		err = d.recordOutcome(ending)
 	}
-	if d.tenure != nil {
-		d.message = q.share.holdings.release(d.tenure, d.sequence, d.started)
-	}
+	message := d.owner.Release()
 	if err == nil {
-		_ = d.message.Ack() // If this is lost the job comes again, and is found to have ended.
+		_ = message.Ack() // If this is lost the job comes again, and is found to have ended.
 	} else if d.owned.Err() == nil {
-		q.link.fail(fmt.Errorf("%s: the outcome of job %s cannot be recorded: %w", d.Job.Target.Host, d.Job.ID, err))
+		q.conn.Fail(fmt.Errorf("%s: the outcome of job %s cannot be recorded: %w", d.Job.Target.Host, d.Job.ID, err))
 	}
 	return err == nil
+}
+
+func amend(spec []byte, amendment schemas.Fields) ([]byte, error) {
+	if len(amendment) == 0 {
+		return spec, nil
+	}
+	var fields schemas.Fields
+	if json.Unmarshal(spec, &fields) != nil {
+		return nil, errors.New("it is not a JSON object") // The decoder's words could quote it.
+	}
+	return json.Marshal(fields.Amended(amendment))
+}
+
+var errEnded = schemas.Failf(schemas.CodeInvalid, "the job has ended already")
+
+// Start waits until the job may touch its host, or says why it may not. Call it again after ErrClaimTimeout.
+func (d *Delivery) Start() error {
+	if d.backlog {
+		if err := d.loadEarlierAttempt(); err != nil {
+			return err
+		}
+	}
+	if err := d.owner.awaitStart(d); err != nil {
+		return err
+	}
+	if failure, gone := errors.AsType[*schemas.Failure](context.Cause(d.ctx)); gone {
+		return failure
+	}
+	if d.ctx.Err() != nil {
+		return notStarted()
+	}
+	if time.Now().After(d.deadline) {
+		return schemas.Failf(schemas.CodeCanceled, "not started, since its deadline passed at %s", d.deadline.UTC().Format(time.RFC3339))
+	}
+	return nil
+}
+
+// loadEarlierAttempt learns what became of the job in other hands.
+func (d *Delivery) loadEarlierAttempt() error {
+	if err := d.checkUnfinished(d.owned); err != nil || d.claim != nil {
+		return err
+	}
+	event, err := d.queue.conn.FindEvent(d.owned, &d.Job, schemas.Claimed)
+	d.setClaim(event)
+	return err
+}
+
+func (d *Delivery) checkUnfinished(ctx context.Context) error {
+	outcome, err := d.queue.conn.FindEvent(ctx, &d.Job, schemas.Finished)
+	if outcome != nil {
+		return errEnded
+	}
+	return err
+}
+
+func notStarted() *schemas.Failure {
+	return schemas.Failf(schemas.CodeCanceled, "canceled before it started")
 }

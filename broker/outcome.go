@@ -9,12 +9,14 @@ import (
 
 	"github.com/nats-io/nkeys"
 
+	"terraform.local/tfsystem/broker/internal/natsconn"
+	"terraform.local/tfsystem/broker/internal/wire"
 	"terraform.local/tfsystem/schemas"
 )
 
 func (d *Delivery) recordOutcome(ending Ending) error {
 	if ending.Err != nil && d.backlog && d.claim == nil {
-		if err := d.lookBack(); err != nil && !errors.Is(err, errEnded) {
+		if err := d.loadEarlierAttempt(); err != nil && !errors.Is(err, errEnded) {
 			return err
 		}
 	}
@@ -24,12 +26,12 @@ func (d *Delivery) recordOutcome(ending Ending) error {
 	}
 	outcome := &schemas.Outcome{
 		Status: schemas.Unchanged, Duration: schemas.Duration(ending.Duration.Round(time.Microsecond)),
-		Machine: ending.Machine, Drift: clipDrift(ending.Drift),
+		Machine: ending.Machine, Drift: wire.ClipDrift(ending.Drift),
 	}
 	reply := schemas.Reply{Standing: ending.Standing}
 	if failure := schemas.AsFailure(ending.Err); failure != nil {
 		outcome.Status, reply.Detail = schemas.Failed, failure.Detail
-		outcome.Failure = &schemas.Failure{Code: failure.Code, Message: clip(failure.Message)}
+		outcome.Failure = &schemas.Failure{Code: failure.Code, Message: wire.Clip(failure.Message)}
 	} else if ending.Changed {
 		outcome.Status = schemas.Changed
 	}
@@ -37,7 +39,7 @@ func (d *Delivery) recordOutcome(ending Ending) error {
 	// and what a job finds on a host may be one that an earlier job put there.
 	var digestAfter func([]byte) string
 	if d.opened != nil && !d.opened.writeOnly {
-		digestAfter = d.queue.pool.digest
+		digestAfter = d.queue.pool.Digest
 	}
 	var err error
 	if outcome.Before, reply.Before, err = d.encodeState(ending.Before, nil); err != nil {
@@ -54,7 +56,7 @@ func (d *Delivery) recordOutcome(ending Ending) error {
 	}
 	event := d.newEvent(schemas.Finished)
 	event.Outcome = outcome
-	if err := d.queue.link.record(d.owned, &d.Job, &event, d.claim != nil); !errors.Is(err, errTaken) {
+	if err := d.queue.conn.Record(d.owned, &d.Job, &event, d.claim != nil); !errors.Is(err, natsconn.ErrConflict) {
 		return err
 	}
 	return nil // The first outcome stands.
@@ -73,13 +75,13 @@ func (d *Delivery) takenOver(ending Ending) Ending {
 			ending.After = ending.Before
 		}
 	case failure != nil && !ending.Whole && slices.Contains(nothingRan, failure.Code):
-		ending.Err = schemas.Failf(schemas.CodeUnknown, "the worker %s began the job, so it may have taken effect; check the host. Its successor reports: %s",
+		ending.Err = schemas.Failf(schemas.CodeUnknown, "the worker %s began the job, so it may have taken effect; check the host. The worker that took it over reports: %s",
 			d.claimer, failure.Message).WithDetail(failure.Detail)
 	}
 	return ending
 }
 
-// encodeState returns a state as the log shows it, and whole.
+// encodeState returns a state as the history shows it, and whole.
 func (d *Delivery) encodeState(state any, digest func([]byte) string) (logged, whole json.RawMessage, err error) {
 	if state == nil {
 		return nil, nil, nil
@@ -87,7 +89,7 @@ func (d *Delivery) encodeState(state any, digest func([]byte) string) (logged, w
 	if logged, err = schemas.Redact(state, d.Secrecy() != schemas.KeepClear, digest); err != nil {
 		return nil, nil, err
 	}
-	if len(logged) > maxReadable {
+	if len(logged) > wire.MaxReadable {
 		logged = nil
 	}
 	whole, err = json.Marshal(state)
@@ -103,9 +105,9 @@ func (d *Delivery) sealReply(ctx context.Context, reply schemas.Reply) (*schemas
 	if err != nil {
 		return nil, err
 	}
-	sealed, err := d.queue.key.seal(plain, d.Job.ReplyKey)
+	sealed, err := d.queue.key.Seal(plain, d.Job.ReplyKey)
 	if err != nil {
 		return nil, err
 	}
-	return sealed, d.queue.link.transit.spill(ctx, sealed, maxInline)
+	return sealed, d.queue.conn.Transit.Spill(ctx, sealed, maxInline)
 }

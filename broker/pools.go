@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,25 +9,34 @@ import (
 	"sync"
 	"time"
 
+	"terraform.local/tfsystem/broker/internal/natsconn"
+	"terraform.local/tfsystem/broker/internal/wire"
 	"terraform.local/tfsystem/schemas"
 )
 
 const (
-	// pingPatience is how long a pool has to show a first worker, which may be just reconnecting.
-	pingPatience = 4 * time.Second
-	// pingMemory is how long what a ping found is relied on.
-	pingMemory = 30 * time.Second
-	// desertedAfter is how long jobs wait in a pool that has lost all its workers.
-	desertedAfter = time.Minute
+	// pingTimeout is how long a pool has to show a first worker, which may be just reconnecting.
+	pingTimeout = 4 * time.Second
+	// pingCacheTime is how long what a ping found is relied on.
+	pingCacheTime = 30 * time.Second
+	// noWorkerTimeout is how long jobs wait in a pool that has lost all its workers.
+	noWorkerTimeout = time.Minute
 )
 
-// pools finds out whether pools have workers, and which key to seal their jobs to.
-type pools struct {
-	link *link
-	// pinned, if any, are the only keys to seal to, newest first. Otherwise the workers' word is taken.
+// A poolDirectory knows the pools of workers that a Client sends jobs to.
+type poolDirectory interface {
+	// keyOf returns the key to seal a pool's jobs to, or a failure if they would go nowhere.
+	keyOf(ctx context.Context, pool string) (string, *schemas.Failure)
+	// check is for a batch that has had no outcome for a while. It fails if the jobs can no longer end.
+	// emptySince is the batch's own note of when each pool was first found without a worker.
+	check(ctx context.Context, waitedFor map[string]bool, emptySince map[string]time.Time) error
+}
+
+// sharedPools finds out whether pools have workers, and which key to seal their jobs to.
+type sharedPools struct {
+	conn *natsconn.Conn
+	// pinned, if any, are the only keys to seal to, newest first. Otherwise the workers' keys are trusted.
 	pinned []string
-	// only is the key of the embedded worker, which serves every pool.
-	only string
 
 	byName sync.Map // of *poolState
 }
@@ -40,18 +48,13 @@ type poolState struct {
 	failure *schemas.Failure
 }
 
-func poolOf(target schemas.Target) string { return cmp.Or(target.Pool, defaultPool) }
-
 // keyOf returns a failure if jobs for the pool would go nowhere.
-func (p *pools) keyOf(ctx context.Context, pool string) (string, *schemas.Failure) {
-	if p.only != "" {
-		return p.only, nil
-	}
+func (p *sharedPools) keyOf(ctx context.Context, pool string) (string, *schemas.Failure) {
 	stored, _ := p.byName.LoadOrStore(pool, &poolState{})
 	state := stored.(*poolState)
 	state.mu.Lock()
 	defer state.mu.Unlock()
-	if time.Since(state.checked) < pingMemory {
+	if time.Since(state.checked) < pingCacheTime {
 		return state.key, state.failure
 	}
 	answer, err := p.ping(ctx, pool)
@@ -61,8 +64,8 @@ func (p *pools) keyOf(ctx context.Context, pool string) (string, *schemas.Failur
 	case ctx.Err() != nil:
 		return "", notStarted()
 	case state.key != "": // Its workers may be restarting; the jobs will wait a while.
-	case p.link.alive.Err() != nil:
-		state.failure = schemas.Failf(schemas.CodeQueue, "%v", context.Cause(p.link.alive))
+	case p.conn.Alive.Err() != nil:
+		state.failure = schemas.Failf(schemas.CodeQueue, "%v", context.Cause(p.conn.Alive))
 	default:
 		state.failure = schemas.Failf(schemas.CodeQueue, "no worker serves the pool %q; start one with tfsystem worker --pool %s", pool, pool)
 	}
@@ -70,7 +73,7 @@ func (p *pools) keyOf(ctx context.Context, pool string) (string, *schemas.Failur
 	return state.key, state.failure
 }
 
-func (p *pools) choose(pool string, offered []string) (string, *schemas.Failure) {
+func (p *sharedPools) choose(pool string, offered []string) (string, *schemas.Failure) {
 	trusted := p.pinned
 	if len(trusted) == 0 {
 		trusted = offered
@@ -84,19 +87,19 @@ func (p *pools) choose(pool string, offered []string) (string, *schemas.Failure)
 		"the workers of the pool %q do not all have a key that the provider's pool.pub lists; give both sides keys from one set", pool)
 }
 
-func (p *pools) ping(ctx context.Context, pool string) (answer pingAnswer, err error) {
-	ctx, cancel := context.WithTimeout(ctx, pingPatience)
+func (p *sharedPools) ping(ctx context.Context, pool string) (answer wire.PingAnswer, err error) {
+	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
-	err = p.link.while(ctx, func(ctx context.Context) error {
+	err = p.conn.While(ctx, func(ctx context.Context) error {
 		for {
 			// A paused worker is still subscribed, so the next try should get to another.
-			asking, cancel := context.WithTimeout(ctx, round)
-			reply, err := p.link.conn.RequestWithContext(asking, pingPrefix+token(pool), nil)
+			asking, cancel := context.WithTimeout(ctx, wire.HeartbeatInterval)
+			reply, err := p.conn.NATS.RequestWithContext(asking, wire.PingPrefix+wire.Token(pool), nil)
 			cancel()
 			if err == nil {
 				return json.Unmarshal(reply.Data, &answer)
 			}
-			if !errors.Is(err, context.DeadlineExceeded) && !sleep(ctx, retryPause) || ctx.Err() != nil {
+			if !errors.Is(err, context.DeadlineExceeded) && !natsconn.Sleep(ctx, natsconn.RetryDelay) || ctx.Err() != nil {
 				return ctx.Err()
 			}
 		}
@@ -104,29 +107,21 @@ func (p *pools) ping(ctx context.Context, pool string) (answer pingAnswer, err e
 	return answer, err
 }
 
-// A vigil notices that the jobs of a batch can no longer end.
-type vigil struct {
-	pools *pools
-	// since is when each pool was first found without a worker.
-	since map[string]time.Time
-}
-
-// check is for a batch that has heard nothing for a while.
-func (v *vigil) check(ctx context.Context, waitedFor map[string]bool) error {
+func (p *sharedPools) check(ctx context.Context, waitedFor map[string]bool, emptySince map[string]time.Time) error {
 	began := time.Now()
-	if _, err := v.pools.link.stream(ctx, eventsStream); err != nil {
+	if _, err := p.conn.Stream(ctx, wire.EventsStream); err != nil {
 		return err
 	}
-	if time.Since(began) > firstAttempt {
-		clear(v.since) // The broker was away, and the workers need time to find it again.
+	if time.Since(began) > natsconn.FirstTimeout {
+		clear(emptySince) // The broker was away, and the workers need time to find it again.
 	}
 	for pool := range waitedFor {
-		if _, err := v.pools.ping(ctx, pool); err == nil {
-			delete(v.since, pool)
-		} else if first, known := v.since[pool]; !known {
-			v.since[pool] = time.Now()
-		} else if time.Since(first) > desertedAfter {
-			return fmt.Errorf("the pool %q has had no worker for %v", pool, desertedAfter)
+		if _, err := p.ping(ctx, pool); err == nil {
+			delete(emptySince, pool)
+		} else if first, known := emptySince[pool]; !known {
+			emptySince[pool] = time.Now()
+		} else if time.Since(first) > noWorkerTimeout {
+			return fmt.Errorf("the pool %q has had no worker for %v; start one, and run Terraform again", pool, noWorkerTimeout)
 		}
 	}
 	return nil

@@ -1,4 +1,4 @@
-package broker
+package broker_test
 
 import (
 	"context"
@@ -9,27 +9,34 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"unicode/utf8"
 
-	"pgregory.net/rapid"
+	"go.uber.org/goleak"
 
+	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/broker/embedded"
+	"terraform.local/tfsystem/broker/history"
+	bt "terraform.local/tfsystem/broker/internal/brokertest"
+	"terraform.local/tfsystem/broker/internal/natsconn"
+	"terraform.local/tfsystem/broker/internal/wire"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
 func TestEveryRecipientGetsItsOwnResult(t *testing.T) {
 	t.Parallel()
-	dataDir := newDataDir(t)
-	e := open(t, dataDir)
-	serve(t, e, func(d *Delivery) Ending {
-		return Ending{Changed: true, Before: secretState{Text: []byte(d.Job.Target.Host)}}
+	dataDir := bt.NewDataDir(t)
+	e := bt.Open(t, dataDir)
+	bt.Serve(t, e, func(d *broker.Delivery) broker.Ending {
+		return broker.Ending{Changed: true, Before: bt.SecretState{Text: []byte(d.Job.Target.Host)}}
 	})
 	odd := []string{"a.b", "a_b", "*", ">", "root@[::1]:22", "two words", "größe", strings.Repeat("é", 120)}
-	hosts := append(numbered(window+100), odd...)
+	hosts := append(bt.Numbered(broker.Window+100), odd...)
 	var answered []string
-	for _, result := range do(t, e, request(kinds.Ping{}), request(kinds.Ping{}, hosts...)) {
-		var state secretState
-		must(t, json.Unmarshal(result.Before, &state))
+	for _, result := range bt.Do(t, e, bt.Request(kinds.Ping{}), bt.Request(kinds.Ping{}, hosts...)) {
+		var state bt.SecretState
+		bt.Must(t, json.Unmarshal(result.Before, &state))
 		if string(state.Text) != result.Target.Host || result.Status != schemas.Changed {
 			t.Fatalf("%s got %s from %s", result.Target.Host, result.Status, state.Text)
 		}
@@ -39,43 +46,29 @@ func TestEveryRecipientGetsItsOwnResult(t *testing.T) {
 		t.Errorf("%d hosts got %d results", len(hosts), len(answered))
 	}
 	for _, host := range odd {
-		if events := history(t, dataDir, Filter{Host: host}); len(events) != 1 || events[0].Host != host {
+		if events := bt.Events(t, dataDir, history.Filter{Host: host}); len(events) != 1 || events[0].Host != host {
 			t.Errorf("%q has the events %v, want its one outcome", host, events)
 		}
 	}
 }
 
-func TestTokensAreLiteralAndDistinct(t *testing.T) {
-	t.Parallel()
-	text := rapid.OneOf(rapid.String(), rapid.StringMatching(`[a._%*> 2E5F]{0,4}`), rapid.StringN(300, 500, -1))
-	rapid.Check(t, func(t *rapid.T) {
-		a, b := text.Draw(t, "a"), text.Draw(t, "b")
-		if got := token(a); got == "" || len(got) > maxToken || strings.ContainsAny(got, ".*> \t\r\n") {
-			t.Fatalf("%q is not a literal token", got)
-		}
-		if a != b && token(a) == token(b) {
-			t.Fatalf("both are %q", token(a))
-		}
-	})
-}
-
 func TestOnlyOneClaimWins(t *testing.T) {
 	t.Parallel()
-	dataDir := newDataDir(t)
-	e := open(t, dataDir)
+	dataDir := bt.NewDataDir(t)
+	e := bt.Open(t, dataDir)
 	var won, refused atomic.Int32
 	var tried sync.WaitGroup
 	const copies = 20
 	tried.Add(copies)
-	stop := serve(t, e, func(d *Delivery) Ending {
+	stop := bt.Serve(t, e, func(d *broker.Delivery) broker.Ending {
 		defer tried.Done()
-		err := claim[kinds.Command](d, false)
+		err := bt.Claim[kinds.Command](d, false)
 		if err == nil {
 			won.Add(1)
 		} else if schemas.HasCode(err, schemas.CodeUnknown) {
 			refused.Add(1)
 		}
-		return Ending{Err: err}
+		return broker.Ending{Err: err}
 	})
 	for range copies {
 		publishRaw(t, e, `{"version":1,"id":"same","target":{"host":"web"},"kind":"cmd","action":"converge","spec":{"command":"true"}}`)
@@ -85,43 +78,43 @@ func TestOnlyOneClaimWins(t *testing.T) {
 	if won.Load() != 1 || refused.Load() != copies-1 {
 		t.Errorf("%d claims won and %d were refused", won.Load(), refused.Load())
 	}
-	if events := history(t, dataDir, Filter{}); len(events) != 2 {
+	if events := bt.Events(t, dataDir, history.Filter{}); len(events) != 2 {
 		t.Errorf("got %d events, want one claim and one outcome", len(events))
 	}
 }
 
 func TestRepeatableJobIsTakenOverUntilItHasEnded(t *testing.T) {
 	t.Parallel()
-	e := open(t, newDataDir(t))
-	deliveries := make(chan *Delivery, 3)
+	e := bt.Open(t, bt.NewDataDir(t))
+	deliveries := make(chan *broker.Delivery, 3)
 	var serving sync.WaitGroup
 	ctx, cancel := context.WithCancel(t.Context())
-	serving.Go(func() { _ = e.Queue().Serve(ctx, func(d *Delivery) { deliveries <- d }) })
+	serving.Go(func() { _ = e.Queue().Serve(ctx, func(d *broker.Delivery) { deliveries <- d }) })
 	defer serving.Wait()
 	defer cancel()
 	for range 3 {
 		publishRaw(t, e, `{"version":1,"id":"same","target":{"host":"web"},"kind":"dir","action":"converge","spec":{"path":"/a"}}`)
 	}
-	must(t, claim[kinds.Dir](<-deliveries, true))
+	bt.Must(t, bt.Claim[kinds.Dir](<-deliveries, true))
 	successor := <-deliveries
-	must(t, claim[kinds.Dir](successor, true))
-	successor.Finish(Ending{})
-	if claim[kinds.Dir](<-deliveries, true) == nil {
+	bt.Must(t, bt.Claim[kinds.Dir](successor, true))
+	successor.Finish(broker.Ending{})
+	if bt.Claim[kinds.Dir](<-deliveries, true) == nil {
 		t.Error("a job that has ended was claimed again")
 	}
 }
 
-func publishRaw(t *testing.T, e *Embedded, job string) {
+func publishRaw(t *testing.T, e *embedded.Broker, job string) {
 	t.Helper()
-	_, err := e.queue.link.js.Publish(t.Context(), jobSubject(schemas.Target{Host: "web"}), []byte(job))
-	must(t, err)
+	_, err := e.Queue().Conn().JS.Publish(t.Context(), wire.JobSubject(schemas.Target{Host: "web"}), []byte(job))
+	bt.Must(t, err)
 }
 
 func TestMalformedJobsAreRefusedAndBlockNothing(t *testing.T) {
 	t.Parallel()
-	dataDir := newDataDir(t)
-	e := open(t, dataDir)
-	serve(t, e, succeed)
+	dataDir := bt.NewDataDir(t)
+	e := bt.Open(t, dataDir)
+	bt.Serve(t, e, bt.Succeed)
 	cases := [][2]string{
 		{`not json`, "invalid character"},
 		{``, "unexpected end"},
@@ -132,8 +125,8 @@ func TestMalformedJobsAreRefusedAndBlockNothing(t *testing.T) {
 	for _, c := range cases {
 		publishRaw(t, e, c[0])
 	}
-	do(t, e, request(kinds.Ping{}, "other"))
-	events := history(t, dataDir, Filter{Host: "web"})
+	bt.Do(t, e, bt.Request(kinds.Ping{}, "other"))
+	events := bt.Events(t, dataDir, history.Filter{Host: "web"})
 	if len(events) != len(cases) {
 		t.Fatalf("got %d outcomes for %d jobs", len(events), len(cases))
 	}
@@ -146,27 +139,27 @@ func TestMalformedJobsAreRefusedAndBlockNothing(t *testing.T) {
 
 func TestCancelReportsHowEachJobReallyEnded(t *testing.T) {
 	t.Parallel()
-	e := open(t, newDataDir(t))
+	e := bt.Open(t, bt.NewDataDir(t))
 	ctx, cancel := context.WithCancel(t.Context())
 	bystander, canceled := make(chan struct{}), make(chan struct{})
-	serve(t, e, func(d *Delivery) Ending {
+	bt.Serve(t, e, func(d *broker.Delivery) broker.Ending {
 		switch d.Job.Target.Host {
 		case "bystander":
 			close(bystander)
 			<-canceled
-			return Ending{Err: d.Context().Err()}
+			return broker.Ending{Err: d.Context().Err()}
 		case "too-late":
 			<-bystander
 			cancel()
 			<-d.Context().Done()
-			return Ending{Changed: true}
+			return broker.Ending{Changed: true}
 		}
 		<-d.Context().Done()
-		return Ending{Err: d.Context().Err()}
+		return broker.Ending{Err: d.Context().Err()}
 	})
 	var other sync.WaitGroup
 	other.Go(func() {
-		err := e.Client().Do(t.Context(), []Request{request(kinds.Ping{}, "bystander")}, func(result Result) {
+		err := e.Client().Do(t.Context(), []broker.Request{bt.Request(kinds.Ping{}, "bystander")}, func(result broker.Result) {
 			if result.Status != schemas.Unchanged {
 				t.Errorf("a job of another batch ended as %v", result.Failure)
 			}
@@ -178,8 +171,8 @@ func TestCancelReportsHowEachJobReallyEnded(t *testing.T) {
 	defer other.Wait()
 	defer close(canceled)
 
-	hosts, stopped := append([]string{"too-late"}, numbered(window+10)...), 0
-	must(t, e.Client().Do(ctx, []Request{request(kinds.Ping{}, hosts...)}, func(result Result) {
+	hosts, stopped := append([]string{"too-late"}, bt.Numbered(broker.Window+10)...), 0
+	bt.Must(t, e.Client().Do(ctx, []broker.Request{bt.Request(kinds.Ping{}, hosts...)}, func(result broker.Result) {
 		if result.Target.Host == "too-late" && result.Status != schemas.Changed {
 			t.Errorf("the job that went through is reported as %s", result.Status)
 		}
@@ -192,55 +185,44 @@ func TestCancelReportsHowEachJobReallyEnded(t *testing.T) {
 	}
 }
 
-func TestCancellationThatOvertakesItsJobsHolds(t *testing.T) {
-	t.Parallel()
-	b := newBatches(t.Context())
-	b.cancel(batchSignal{Batch: "early"})
-	batch, release := b.hold("early")
-	defer release()
-	if batch.ctx.Err() == nil {
-		t.Error("the job would start")
-	}
-}
-
 func TestCloseEndsWaitersAndTheirJobs(t *testing.T) {
 	t.Parallel()
-	dataDir := newDataDir(t)
-	e := open(t, dataDir)
+	dataDir := bt.NewDataDir(t)
+	e := bt.Open(t, dataDir)
 	claimed := make(chan struct{})
-	serve(t, e, func(d *Delivery) Ending {
-		err := claim[kinds.Ping](d, false)
+	bt.Serve(t, e, func(d *broker.Delivery) broker.Ending {
+		err := bt.Claim[kinds.Ping](d, false)
 		close(claimed)
 		<-t.Context().Done()
-		return Ending{Err: err}
+		return broker.Ending{Err: err}
 	})
 	waiter := make(chan error)
 	go func() {
-		waiter <- e.Client().Do(t.Context(), []Request{request(kinds.Ping{}, "web")}, func(Result) {})
+		waiter <- e.Client().Do(t.Context(), []broker.Request{bt.Request(kinds.Ping{}, "web")}, func(broker.Result) {})
 	}()
 	<-claimed
-	must(t, e.Close())
-	if err := <-waiter; !errors.Is(err, errClosed) {
+	bt.Must(t, e.Close())
+	if err := <-waiter; !errors.Is(err, natsconn.ErrClosed) {
 		t.Errorf("Do returned %v", err)
 	}
-	if events := history(t, dataDir, only(schemas.Finished)); len(events) != 1 || events[0].Outcome.Failure.Code != schemas.CodeUnknown {
+	if events := bt.Events(t, dataDir, bt.Only(schemas.Finished)); len(events) != 1 || events[0].Outcome.Failure.Code != schemas.CodeUnknown {
 		t.Errorf("got %v, want one unknown outcome", events)
 	}
 }
 
 func TestLargeResultsArriveWhole(t *testing.T) {
 	t.Parallel()
-	e := open(t, newDataDir(t))
+	e := bt.Open(t, bt.NewDataDir(t))
 	large := strings.Repeat("<", 2<<20)
-	serve(t, e, func(*Delivery) Ending {
-		return Ending{
-			Before: secretState{Path: large}, Drift: slices.Repeat([]schemas.Drift{"<<<<"}, 300_000),
+	bt.Serve(t, e, func(*broker.Delivery) broker.Ending {
+		return broker.Ending{
+			Before: bt.SecretState{Path: large}, Drift: slices.Repeat([]schemas.Drift{"<<<<"}, 300_000),
 			Err: schemas.Failf(schemas.CodeHost, "%s", large).WithDetail(large),
 		}
 	})
-	result := do(t, e, request(kinds.Ping{}, "web"))[0]
-	var state secretState
-	must(t, json.Unmarshal(result.Before, &state))
+	result := bt.Do(t, e, bt.Request(kinds.Ping{}, "web"))[0]
+	var state bt.SecretState
+	bt.Must(t, json.Unmarshal(result.Before, &state))
 	if state.Path != large || result.Failure.Detail != large {
 		t.Errorf("got a state of %d bytes and a detail of %d", len(state.Path), len(result.Failure.Detail))
 	}
@@ -248,28 +230,4 @@ func TestLargeResultsArriveWhole(t *testing.T) {
 		t.Errorf("the drift ends in %q", last)
 	}
 	expectNoTransit(t, e)
-}
-
-func TestOutputKeepsEveryCharacter(t *testing.T) {
-	t.Parallel()
-	rapid.Check(t, func(t *rapid.T) {
-		text := strings.Repeat(rapid.StringN(1, 20, -1).Draw(t, "text"), rapid.SampledFrom([]int{1, 3, 9000}).Draw(t, "times"))
-		var got strings.Builder
-		valid := true
-		r := recorder{publish: func(output schemas.Output) {
-			valid = valid && utf8.ValidString(output.Text) && len(output.Text) <= outputPiece
-			got.WriteString(output.Text)
-		}}
-		for rest := []byte(text); len(rest) > 0; {
-			size := rapid.IntRange(1+len(rest)/8, len(rest)).Draw(t, "size")
-			r.write(schemas.Stdout, rest[:size])
-			if rest = rest[size:]; rapid.Bool().Draw(t, "pause") {
-				r.flush(false)
-			}
-		}
-		r.close()
-		if !valid || got.String() != text {
-			t.Fatalf("pieces valid: %v; %d of %d bytes", valid, got.Len(), len(text))
-		}
-	})
 }

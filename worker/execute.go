@@ -138,7 +138,7 @@ func (e *execution) retry(ctx context.Context) error {
 	for conflicts, disconnects := 0, 0; ; {
 		err := e.attempt(ctx)
 		switch {
-		case errors.Is(err, broker.ErrOutOfTouch), errors.Is(err, errCheckExpired):
+		case errors.Is(err, broker.ErrClaimTimeout), errors.Is(err, errCheckExpired):
 			if err := e.start(); err != nil {
 				return err
 			}

@@ -72,7 +72,7 @@ func (e *execution) confirm() error {
 		return nil // The job is still only looking.
 	}
 	_, err := e.delivery.Claim(broker.Intent{})
-	if errors.Is(err, broker.ErrOutOfTouch) {
+	if errors.Is(err, broker.ErrClaimTimeout) {
 		// Part of the change may be made, as after a broken connection.
 		return errors.Join(err, schemas.Failf(schemas.CodeLost, "the broker did not answer during the change; apply again"))
 	}

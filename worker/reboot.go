@@ -115,7 +115,7 @@ func (r *reboot) claimBoot(ctx context.Context) error {
 		if err = r.recheck(); err == nil {
 			err = r.claim(r.report, true)
 		}
-		if errors.Is(err, broker.ErrOutOfTouch) {
+		if errors.Is(err, broker.ErrClaimTimeout) {
 			if err = r.start(); err == nil {
 				continue
 			}

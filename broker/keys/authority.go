@@ -12,7 +12,7 @@ import (
 	"net"
 	"time"
 
-	"terraform.local/tfsystem/broker/internal/whole"
+	"terraform.local/tfsystem/broker/internal/durable"
 )
 
 // BrokerName is in the certificate of every node. The authority signs nothing
@@ -37,7 +37,7 @@ func (s Set) addAuthority() error {
 		return err
 	}
 	for _, role := range Roles {
-		if err := whole.Write(s.Folder(role).CAFile(), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})); err != nil {
+		if err := durable.Write(s.Folder(role).CAFile(), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})); err != nil {
 			return err
 		}
 	}
@@ -45,7 +45,7 @@ func (s Set) addAuthority() error {
 	if err != nil {
 		return err
 	}
-	return whole.Write(s.Folder(Broker).file(caKeyFile), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}))
+	return durable.Write(s.Folder(Broker).file(caKeyFile), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}))
 }
 
 // Issue makes a node's certificate, for BrokerName and the given names and addresses. It needs the broker's folder.

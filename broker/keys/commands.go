@@ -10,7 +10,7 @@ import (
 
 	"github.com/nats-io/nkeys"
 
-	"terraform.local/tfsystem/broker/internal/whole"
+	"terraform.local/tfsystem/broker/internal/durable"
 )
 
 // CommandSeed derives from a pool's seed the key that opens commands and output. Nothing leads back from it.
@@ -64,7 +64,7 @@ func (s Set) writeCommandKeysTo(path string) error {
 	if err != nil {
 		return err
 	}
-	return whole.Write(path, []byte(strings.Join(seeds, "\n")+"\n"))
+	return durable.Write(path, []byte(strings.Join(seeds, "\n")+"\n"))
 }
 
 // renewCommandKeys brings up to date the copies that the set has, and makes none.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/nats-io/nkeys"
 
-	"terraform.local/tfsystem/broker/internal/whole"
+	"terraform.local/tfsystem/broker/internal/durable"
 )
 
 // Exists reports whether there is anything at the set's path.
@@ -57,7 +57,7 @@ func (s Set) fill(withCA bool) error {
 			return err
 		}
 	}
-	return errors.Join(s.addPoolKey(), whole.Write(filepath.Join(string(s), ".gitignore"), []byte("*\n")))
+	return errors.Join(s.addPoolKey(), durable.Write(filepath.Join(string(s), ".gitignore"), []byte("*\n")))
 }
 
 // RotateUser gives a role a new login. Brokers go on admitting the old ones until Retire.
@@ -81,7 +81,7 @@ func (s Set) Retire(role Role) error {
 	if err != nil {
 		return err
 	}
-	return whole.Write(s.Folder(Broker).file(string(role)+usersSuffix), []byte(public+"\n"))
+	return durable.Write(s.Folder(Broker).file(string(role)+usersSuffix), []byte(public+"\n"))
 }
 
 // RotatePool adds a pool key. The old ones stay, since they open what the history holds sealed.
@@ -101,10 +101,10 @@ func (f Folder) EnsureUser() error {
 		return err
 	}
 	seed, _, err := generate(nkeys.CreateUser)
-	if err = errors.Join(err, os.MkdirAll(string(f), 0o700)); err != nil {
+	if err = errors.Join(err, durable.MkdirAll(string(f))); err != nil {
 		return err
 	}
-	return whole.Write(f.UserFile(), []byte(seed+"\n"))
+	return durable.Write(f.UserFile(), []byte(seed+"\n"))
 }
 
 func (s Set) addUser(role Role) error {
@@ -115,7 +115,7 @@ func (s Set) addUser(role Role) error {
 	if err != nil {
 		return err
 	}
-	return whole.Write(s.Folder(role).UserFile(), []byte(seed+"\n"))
+	return durable.Write(s.Folder(role).UserFile(), []byte(seed+"\n"))
 }
 
 func (s Set) addPoolKey() error {
@@ -127,6 +127,12 @@ func (s Set) addPoolKey() error {
 		return err
 	}
 	return prepend(s.Folder(Provider).file(poolPublicFile), public)
+}
+
+// NewCurveSeed returns the seed of a new key for sealing.
+func NewCurveSeed() (string, error) {
+	seed, _, err := generate(nkeys.CreateCurveKeys)
+	return seed, err
 }
 
 func generate(create func() (nkeys.KeyPair, error)) (seed, public string, err error) {
@@ -147,5 +153,5 @@ func prepend(path, key string) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return whole.Write(path, []byte(strings.Join([]string{key, withoutBOM(older)}, "\n")))
+	return durable.Write(path, []byte(strings.Join([]string{key, withoutBOM(older)}, "\n")))
 }

@@ -35,7 +35,7 @@ func (q Query) Matches(job *Job) bool {
 }
 
 // Jobs calls each with the selected jobs: in the order they ended, then those that run, then those that are queued.
-func (q Query) Jobs(ctx context.Context, log *history.Log, each func(*Job) error) error {
+func (q Query) Jobs(ctx context.Context, log history.Reader, each func(*Job) error) error {
 	filter, fold := q.Filter, NewJobs()
 	filter.Until = time.Time{} // A job that ends after it must not pass for running.
 	filter.Types = []schemas.EventType{schemas.Claimed, schemas.Waiting, schemas.Finished}
@@ -65,7 +65,7 @@ func (q Query) Jobs(ctx context.Context, log *history.Log, each func(*Job) error
 }
 
 // Latest returns the newest selected job that suits, or nil. It reads the recent past first, as a history may be long.
-func (q Query) Latest(ctx context.Context, log *history.Log, suits func(*Job) bool) (newest *Job, err error) {
+func (q Query) Latest(ctx context.Context, log history.Reader, suits func(*Job) bool) (newest *Job, err error) {
 	now := time.Now()
 	for _, since := range []time.Time{now.Add(-time.Hour), now.AddDate(0, 0, -7), {}} {
 		recent := q

@@ -37,7 +37,7 @@ func Prune(ctx context.Context, from queue.Queue, log *history.Log, before time.
 }
 
 // deletable returns the number of events of each job that can go, and counts the jobs that are as old and must stay.
-func deletable(ctx context.Context, log *history.Log, before time.Time) (old map[string]int, kept int, err error) {
+func deletable(ctx context.Context, log history.Reader, before time.Time) (old map[string]int, kept int, err error) {
 	var fold state.Fold
 	old = map[string]int{}
 	ended, recent := map[string]bool{}, map[string]bool{}

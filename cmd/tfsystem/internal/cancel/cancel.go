@@ -38,7 +38,7 @@ func Jobs(ctx context.Context, log *history.Log, query summary.Query, each func(
 	}
 	filter, stopped := query.Filter, map[string]bool{}
 	filter.Since, filter.Until, filter.Types = time.Now().Add(-clockSkew), time.Time{}, []schemas.EventType{schemas.Finished}
-	err := log.CancelOnly(ctx, filter, picks, func(job *schemas.Job) { stopped[job.ID] = true })
+	err := log.Cancel(ctx, filter, picks, func(job *schemas.Job) { stopped[job.ID] = true })
 	if len(stopped) == 0 {
 		return err
 	}

@@ -23,7 +23,7 @@ func JobRows(table *output.Table) func(*summary.Job) error {
 }
 
 // Events lists the events that the query's filter selects.
-func Events(ctx context.Context, log *history.Log, query summary.Query, table *output.Table) error {
+func Events(ctx context.Context, log history.Reader, query summary.Query, table *output.Table) error {
 	table.Header = []string{"TIME", "HOST", "JOB", "EVENT", "TEXT"}
 	return log.Read(ctx, query.Filter, func(event *schemas.Event) error {
 		var rows [][]string

@@ -23,13 +23,13 @@ type StateQuery struct {
 }
 
 // Fold reads the history of the query's host.
-func (q StateQuery) Fold(ctx context.Context, log *history.Log) (*state.Fold, error) {
+func (q StateQuery) Fold(ctx context.Context, log history.Reader) (*state.Fold, error) {
 	fold := &state.Fold{}
 	return fold, log.Read(ctx, history.Filter{Host: q.Host, Types: state.Types}, fold.Add)
 }
 
 // List lists the things in the recorded order.
-func (q StateQuery) List(ctx context.Context, log *history.Log, table *output.Table) error {
+func (q StateQuery) List(ctx context.Context, log history.Reader, table *output.Table) error {
 	fold, err := q.Fold(ctx, log)
 	if err != nil {
 		return err

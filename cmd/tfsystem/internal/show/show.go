@@ -15,7 +15,7 @@ import (
 type Options struct{ JSON, NoFollow bool }
 
 // Job prints a job as its events come, until it ends.
-func (o Options) Job(ctx context.Context, log *history.Log, job *summary.Job, out *output.Console) error {
+func (o Options) Job(ctx context.Context, log history.Reader, job *summary.Job, out *output.Console) error {
 	detail := &summary.Detail{Job: *job}
 	if o.JSON {
 		printed := map[schemas.Stream][]byte{}
@@ -56,7 +56,7 @@ func (o Options) Job(ctx context.Context, log *history.Log, job *summary.Job, ou
 var errEnded = errors.New("the job has ended")
 
 // read calls each with the job's events, up to its outcome.
-func (o Options) read(ctx context.Context, log *history.Log, job *summary.Job, each func(*schemas.Event) error) (err error) {
+func (o Options) read(ctx context.Context, log history.Reader, job *summary.Job, each func(*schemas.Event) error) (err error) {
 	untilEnd := func(event *schemas.Event) error {
 		if event == nil { // Follow also passes on the queued job.
 			return nil

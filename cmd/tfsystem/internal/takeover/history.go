@@ -20,7 +20,7 @@ import (
 
 // History is what the event log says of the chosen projects' hosts.
 type History struct {
-	log *history.Log
+	log history.Reader
 	// Hosts are sorted.
 	Hosts []string
 	// Others are the things that were not chosen.
@@ -33,7 +33,7 @@ type History struct {
 }
 
 // ReadHistory folds the whole log, which must stay open.
-func ReadHistory(ctx context.Context, log *history.Log, chosen state.Choice) (*History, error) {
+func ReadHistory(ctx context.Context, log history.Reader, chosen state.Choice) (*History, error) {
 	h := &History{log: log, held: map[string]state.Host{}, unnamed: map[string][]*state.Thing{}, acts: map[place][]schemas.Run{}}
 	fold, acting := &state.Fold{}, map[string]bool{}
 	for name, kind := range provider.Kinds() {

@@ -1,0 +1,144 @@
+package history
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"terraform.local/tfsystem/broker/internal/archive"
+	"terraform.local/tfsystem/broker/internal/wire"
+	"terraform.local/tfsystem/schemas"
+)
+
+const (
+	exportVersion = 1
+	// maxExportLine has room for the largest sealed spec, in base64.
+	maxExportLine = 256 << 20
+)
+
+// exportLine is a line of an export, which is a stored format. The first has
+// the version and the last the count. An object comes before the first event that refers to it.
+type exportLine struct {
+	Version int `json:"tfsystem_history,omitempty"`
+
+	Subject string          `json:"subject,omitempty"`
+	Event   json.RawMessage `json:"event,omitempty"`
+	Expires time.Time       `json:"expires,omitzero"`
+
+	Object string `json:"object,omitempty"`
+	Data   []byte `json:"data,omitempty"`
+
+	Count *int `json:"events,omitempty"`
+}
+
+// Export writes the events that the filter selects, and the content that they hold sealed, as JSON lines.
+func (l *Log) Export(ctx context.Context, filter Filter, to io.Writer) (count int, err error) {
+	buffered := bufio.NewWriter(to)
+	encoder, written := json.NewEncoder(buffered), map[string]bool{"": true}
+	if err := encoder.Encode(exportLine{Version: exportVersion}); err != nil {
+		return 0, err
+	}
+	err = l.entries(ctx, filter, func(entry Entry) error {
+		if name := objectOf(entry.Event); !written[name] {
+			data, err := l.events.object(ctx, name)
+			written[name] = true
+			if err == nil && data != nil {
+				err = encoder.Encode(exportLine{Object: name, Data: data})
+			}
+			if err != nil {
+				return err
+			}
+		}
+		count++
+		return encoder.Encode(exportLine{Subject: entry.Subject, Event: entry.Data, Expires: entry.expires})
+	}, nil)
+	// What could be read of a damaged history is a whole export, and the way to save it.
+	if err == nil || errors.Is(err, archive.ErrDamaged) {
+		err = errors.Join(err, encoder.Encode(exportLine{Count: &count}))
+	}
+	return count, errors.Join(err, buffered.Flush())
+}
+
+// fingerprint is the same for an event and its copy in an export, however that has been reformatted.
+func fingerprint(entry Entry) [16]byte {
+	piece := cmp.Or(entry.Event.Output, &schemas.Output{}) // Its text may have been opened.
+	sum := sha256.Sum256(fmt.Append(nil, entry.Subject, entry.Event.Time.UnixNano(), piece.Stream, piece.Offset))
+	return [16]byte(sum[:])
+}
+
+// Import adds the events of an export that the history lacks, so it is safe to repeat. If it
+// fails, an embedded history is as it was. A shared one, which takes the broker's key, keeps what was added.
+func (l *Log) Import(ctx context.Context, from io.Reader) (added int, err error) {
+	present := map[[16]byte]bool{}
+	if err := l.entries(ctx, Filter{}, func(entry Entry) error { present[fingerprint(entry)] = true; return nil }, nil); err != nil {
+		return 0, err
+	}
+	return l.editor.add(ctx, func(object addObject, event addEvent) error {
+		return readExport(from, func(line exportLine) error {
+			if line.Object != "" {
+				return object(line.Object, line.Data)
+			}
+			entry, err := parseEntry(line.Subject, line.Event, line.Expires)
+			switch {
+			case err != nil:
+				return err
+			case entry.Event == nil || !wire.IsEventSubject(line.Subject):
+				return errors.New("it is not an event")
+			case present[fingerprint(entry)] || !line.Expires.IsZero() && line.Expires.Before(time.Now()):
+				return nil
+			}
+			present[fingerprint(entry)] = true
+			return cmp.Or(ctx.Err(), event(entry))
+		})
+	})
+}
+
+func readExport(from io.Reader, each func(exportLine) error) error {
+	lines := bufio.NewScanner(transform.NewReader(from, unicode.BOMOverride(transform.Nop)))
+	lines.Buffer(nil, maxExportLine)
+	begun, whole, events := false, false, 0
+	for number := 1; lines.Scan(); number++ {
+		if strings.TrimSpace(lines.Text()) == "" {
+			continue
+		}
+		var line exportLine
+		err := json.Unmarshal(lines.Bytes(), &line)
+		switch {
+		case line.Version > exportVersion:
+			err = fmt.Errorf("the export is of version %d, and this release knows %d; upgrade tfsystem", line.Version, exportVersion)
+		case line.Version > 0 && (!begun || whole):
+			begun, whole, events = true, false, 0
+		case !begun:
+			err = errors.New("this is not a file from tfsystem history export")
+		case err != nil:
+		case line.Count != nil:
+			whole = true
+			if *line.Count != events {
+				err = fmt.Errorf("the export should have %d events, and has %d", *line.Count, events)
+			}
+		default:
+			whole = false
+			err = each(line)
+			if line.Object == "" {
+				events++
+			}
+		}
+		if err != nil {
+			return fmt.Errorf("line %d: %w", number, err)
+		}
+	}
+	if lines.Err() == nil && !whole {
+		return errors.New("the export is cut short: its last line, with the number of events, is missing")
+	}
+	return lines.Err()
+}
