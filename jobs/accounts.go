@@ -87,14 +87,14 @@ func (d Database) Find(ctx context.Context, host Host, name string) (id int64, f
 	return entry.id, found, err
 }
 
-// Resident is a user with its primary group and its home directory.
-type Resident struct {
+// UserEntry is a user with its primary group and its home directory.
+type UserEntry struct {
 	UID, GID int64
 	Home     string
 }
 
-// FindResident is Find for the user's whole entry, as it is now.
-func FindResident(ctx context.Context, host Host, name string) (user Resident, found bool, err error) {
+// FindUser is Find for the user's whole entry, as it is now.
+func FindUser(ctx context.Context, host Host, name string) (user UserEntry, found bool, err error) {
 	entry, found, err := Users.lookup(ctx, host.Query, name, "1")
 	if !found {
 		return user, false, err
@@ -106,7 +106,7 @@ func FindResident(ctx context.Context, host Host, name string) (user Resident, f
 	if err != nil {
 		return user, false, Users.malformed(name)
 	}
-	return Resident{UID: entry.id, GID: gid, Home: entry.rest[2]}, true, nil
+	return UserEntry{UID: entry.id, GID: gid, Home: entry.rest[2]}, true, nil
 }
 
 // FindOwners is Find for a user and a group, in one round trip if the host has both.
@@ -146,13 +146,13 @@ func (d Database) findOptional(ctx context.Context, host Host, name string) (*in
 func (d Database) ID(ctx context.Context, host Host, name string) (int64, error) {
 	id, found, err := d.Find(ctx, host, name)
 	if err == nil && !found {
-		err = d.Lacks(name)
+		err = d.NotFound(name)
 	}
 	return id, err
 }
 
-// Lacks is the error for a name that the host does not have.
-func (d Database) Lacks(name string) error {
+// NotFound is the error for a name that the host does not have.
+func (d Database) NotFound(name string) error {
 	return schemas.Failf(schemas.CodeNotFound, "the host has no %s named %q; create it first, or correct the name", d.noun, name)
 }
 
@@ -162,8 +162,8 @@ func (d Database) Name(ctx context.Context, host Host, id int64) (string, error)
 	return entry.name, err
 }
 
-// Holder is Name without the answers that jobs share, for those who are about to give out the id.
-func (d Database) Holder(ctx context.Context, host Host, id int64) (string, error) {
+// CurrentName is Name without the answers that jobs share, for those who are about to give out the id.
+func (d Database) CurrentName(ctx context.Context, host Host, id int64) (string, error) {
 	entry, _, err := d.lookup(ctx, host.Query, strconv.FormatInt(id, 10), "3")
 	return entry.name, err
 }

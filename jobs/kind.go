@@ -11,7 +11,7 @@ import (
 	"terraform.local/tfsystem/schemas/field"
 )
 
-// Job is a host together with what the queue lends to one job.
+// Job is a host together with what the queue gives to one job.
 type Job struct {
 	Host
 	// Attachment opens the job's attachment from its start. It is nil if there is none.

@@ -49,7 +49,7 @@ func Folder(ctx context.Context, host Host) (string, error) {
 // ErrNoSpace is the failure of an Append to a full disk.
 var ErrNoSpace error = schemas.Failf(schemas.CodeHost, "no space left on device for the record of what is managed; free some space and apply again")
 
-// unmanaged serves a job that was lent no record.
+// unmanaged serves a job that has no record.
 type unmanaged struct{}
 
 func (unmanaged) Paths(context.Context, string, string) (map[string]PathUse, error) { return nil, nil }

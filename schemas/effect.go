@@ -8,9 +8,6 @@ import (
 // Adopt is an Observe that enters its spec in the history, if the host matches that already. It changes nothing.
 const Adopt Action = "adopt"
 
-// Pruning are the fields with which a spec that sets a thing also removes what it does not list.
-var Pruning = []string{"purge", "exclusive", "exclusive_groups", "exclusive_members", "allow_removals"}
-
 // Verb is what a converge does to a thing.
 type Verb string
 

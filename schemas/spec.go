@@ -30,8 +30,8 @@ type (
 	// Forcer may ask for something, such as a restart, that no observation shows to be due.
 	Forcer interface{ Forced() bool }
 
-	// Prompted can do without the act that it asks for beside its thing, if the host has seen to that already.
-	Prompted interface{ Unprompted() Spec }
+	// Triggered can do without the act that it asks for beside its thing, if the host has seen to that already.
+	Triggered interface{ WithoutTriggers() Spec }
 
 	// Merger joins undos that one job does faster, or can only do together.
 	Merger interface {
@@ -52,8 +52,8 @@ type (
 		UnderFormerName(effects []Effect) []Effect
 	}
 
-	// Sharer bounds its reply when many hosts run it at once.
-	Sharer interface{ Among(hosts int) Spec }
+	// ReplyLimiter bounds its reply when many hosts run it at once.
+	ReplyLimiter interface{ LimitReply(hosts int) Spec }
 
 	// LoginEnder may alter the ids or groups of a user who is logged in, so that the next job must log in again.
 	LoginEnder interface{ EndsLogin() bool }

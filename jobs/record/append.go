@@ -9,15 +9,15 @@ import (
 // maxParcel is what one write can carry, so that no other writer's line comes in between.
 const maxParcel = 32 << 10
 
-// parcel is the lines that came while an append was under way. They share the next one, and its flush.
-type parcel struct {
+// appendBatch is the lines that came while an append was under way. They share the next one, and its flush.
+type appendBatch struct {
 	lines []byte
 	// read is set once they have been sent.
-	read *reading
+	read *readResult
 }
 
-// reading is a log that has taken in the end of the record. If current is false, the whole record must be read again.
-type reading struct {
+// readResult is a log that has taken in the end of the record. If current is false, the whole record must be read again.
+type readResult struct {
 	log     *log
 	current bool
 }
@@ -42,18 +42,18 @@ func (a access) write(ctx context.Context, next line) (bool, error) {
 	return read.log.counted[next.ID] || a.log.counted[next.ID], nil
 }
 
-func (s *Store) pack(line []byte) *parcel {
+func (s *Store) pack(line []byte) *appendBatch {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.unsent == nil || len(s.unsent.lines)+len(line) > maxParcel {
-		s.unsent = &parcel{}
+		s.unsent = &appendBatch{}
 	}
 	s.unsent.lines = append(s.unsent.lines, line...)
 	return s.unsent
 }
 
-// send appends a parcel, unless another of its jobs has. After a failure the next job tries again: no line counts twice.
-func (a access) send(ctx context.Context, p *parcel) (*reading, error) {
+// send appends a batch, unless another of its jobs has. After a failure the next job tries again: no line counts twice.
+func (a access) send(ctx context.Context, p *appendBatch) (*readResult, error) {
 	end, err := take(ctx, a.appending)
 	if err != nil {
 		return nil, err
@@ -71,7 +71,7 @@ func (a access) send(ctx context.Context, p *parcel) (*reading, error) {
 }
 
 // exchange appends lines, if there are any, and reads on. The caller has one of the turns, so the log stays the same.
-func (a access) exchange(ctx context.Context, lines []byte) (*reading, error) {
+func (a access) exchange(ctx context.Context, lines []byte) (*readResult, error) {
 	a.mu.Lock()
 	l, began := a.log, time.Now()
 	// The overlap shows whether the file is still the one that was read.
@@ -88,10 +88,10 @@ func (a access) exchange(ctx context.Context, lines []byte) (*reading, error) {
 	defer a.mu.Unlock()
 	shared := min(len(l.text)-from, len(tail))
 	if from+len(tail) < known || !bytes.Equal(l.text[from:from+shared], tail[:shared]) {
-		return &reading{log: l}, nil
+		return &readResult{log: l}, nil
 	}
 	if l.feed(tail[shared:]); began.After(a.synced) {
 		a.synced = began
 	}
-	return &reading{log: l, current: true}, nil
+	return &readResult{log: l, current: true}, nil
 }

@@ -54,8 +54,8 @@ func (c *change) adapt(ctx context.Context) error {
 			c.spec = sparer.Sparing(func(thing string) bool { return c.declaredByOthers(d.entry(thing)) })
 		}
 		own, _ := c.own(d)
-		if prompted, can := c.spec.(schemas.Prompted); can && c.acted(own) {
-			c.spec, c.Standing.Acted = prompted.Unprompted(), true
+		if prompted, can := c.spec.(schemas.Triggered); can && c.acted(own) {
+			c.spec, c.Standing.Acted = prompted.WithoutTriggers(), true
 		}
 	})
 }
@@ -120,7 +120,7 @@ func (c *change) begin(ctx context.Context, found any, due bool) error {
 	switch undoable := slices.ContainsFunc(c.declarations, func(decl declaration) bool { return decl.Undo != nil }); {
 	case errors.Is(err, jobs.ErrNoSpace) && !undoable: // It may be the very job that frees some.
 		c.Standing.Fault = &schemas.RecordFault{Unwritable: true, Message: err.Error()}
-	case c.tolerate(err) != nil:
+	case c.noteFault(err) != nil:
 		return err
 	}
 	if c.entered = c.Standing.Fault == nil; c.entered && c.Standing.New && !due {
@@ -165,7 +165,7 @@ func (c *change) enterChange(ctx context.Context, due bool) (foreign []string, e
 	if err != nil {
 		return foreign, err
 	}
-	err = c.commit(ctx, mending, func(d *draft) error {
+	err = c.commit(ctx, resetIfDamaged, func(d *draft) error {
 		own, known := c.enter(d)
 		c.inherit(d)
 		c.declarations = slices.Clone(located)
@@ -175,13 +175,13 @@ func (c *change) enterChange(ctx context.Context, due bool) (foreign []string, e
 		c.declarations = shareWithTrees(c.declarations, trees)
 		if due && !c.Resource.Replays {
 			if err := c.dispute(d, c.spec, c.declarations); err != nil {
-				c.concede(d)
+				c.recordWants(d)
 				return err
 			}
 		}
 		findForeign(d)
 		if c.note(d, own, known); due && c.Resource.Occasion == "" {
-			c.forestall(d, c.declarations)
+			c.countForPeers(d, c.declarations)
 		}
 		for _, decl := range c.declarations {
 			c.Origin.declare(d, decl)
@@ -189,7 +189,7 @@ func (c *change) enterChange(ctx context.Context, due bool) (foreign []string, e
 		if own.Run = c.Run; due && !c.Resource.Replays {
 			own.Stamp = max(own.Stamp+1, c.Resource.Generation)
 		}
-		c.oust(d, func(former *resource) {
+		c.tellReplaced(d, func(former *resource) {
 			if due {
 				former.Stamp++
 			}
@@ -219,13 +219,13 @@ func (c *change) note(d *draft, own *resource, known bool) {
 	}
 }
 
-// concede records only what the resource now wants of the things that it has. Two that are to change alike can then do so in turn.
-func (c *change) concede(d *draft) {
+// recordWants records only what the resource now wants of the things that it has. Two that are to change alike can then do so in turn.
+func (c *change) recordWants(d *draft) {
 	d.change = newContents()
 	for _, decl := range c.declarations {
 		if e := d.entry(decl.Thing); e != nil {
 			if s, held := e.Stakes[c.id()]; held && !s.Absent && !decl.Absent {
-				c.stake(d, decl.Declaration)
+				c.addStake(d, decl.Declaration)
 				d.editResource(c.id()).Refused = true
 			}
 		}
@@ -263,7 +263,7 @@ func (c *change) end(ctx context.Context, report jobs.Report, failure error) err
 		needed = d.change.size() > 0
 	})
 	if err == nil && needed {
-		err = c.commit(ctx, mending, func(d *draft) error {
+		err = c.commit(ctx, resetIfDamaged, func(d *draft) error {
 			settle(d)
 			return nil
 		})
@@ -273,9 +273,9 @@ func (c *change) end(ctx context.Context, report jobs.Report, failure error) err
 	}
 	if err == nil {
 		err = c.view(func(d *draft) { c.report(d, released) })
-		c.tidy(ctx)
+		c.compact(ctx)
 	}
-	return cmp.Or(failure, c.tolerate(err))
+	return cmp.Or(failure, c.noteFault(err))
 }
 
 func (c *change) report(d *draft, sweeps bool) {
@@ -287,7 +287,7 @@ func (c *change) report(d *draft, sweeps bool) {
 		c.Standing.Made = first != nil && first.Undo != nil
 	}
 	if sweeps {
-		c.outlook(d, &c.Standing)
+		c.fillDue(d, &c.Standing)
 	}
 }
 

@@ -47,10 +47,10 @@ func (o Origin) declare(d *draft, decl declaration) {
 		e.Last = o.Resource.ResourceName
 		return
 	}
-	o.stake(d, decl.Declaration)
+	o.addStake(d, decl.Declaration)
 }
 
-func (o Origin) stake(d *draft, decl schemas.Declaration) {
+func (o Origin) addStake(d *draft, decl schemas.Declaration) {
 	e := d.edit(decl.Thing)
 	if e.Stakes == nil {
 		e.Stakes = map[string]stake{}
@@ -63,7 +63,7 @@ func (o Origin) stake(d *draft, decl schemas.Declaration) {
 	for _, thing := range append([]string{decl.Thing}, decl.Displaces...) {
 		if met := d.entry(thing); met != nil {
 			for id := range met.Stakes {
-				o.suspect(d, id)
+				o.markIfLost(d, id)
 			}
 		}
 	}
@@ -120,7 +120,7 @@ func (o Origin) inherit(d *draft) {
 		}
 		if !decl.Incidental {
 			e.Incidental, e.SparedIn = false, ""
-			o.stake(d, decl)
+			o.addStake(d, decl)
 		} else if e.released() {
 			e.Last = o.Resource.ResourceName
 		}

@@ -134,8 +134,8 @@ func (j *Job) read(ctx context.Context, use func(*draft)) error {
 	return err
 }
 
-// tolerate moves a fault of the record into the Standing.
-func (j *Job) tolerate(err error) error {
+// noteFault moves a fault of the record into the Standing.
+func (j *Job) noteFault(err error) error {
 	if fault, is := errors.AsType[*schemas.RecordFault](err); is {
 		j.Standing.Fault = fault
 		return nil
@@ -155,7 +155,7 @@ func (j *Job) look(ctx context.Context, maxAge time.Duration) error {
 			}
 		})
 	}
-	return j.tolerate(err)
+	return j.noteFault(err)
 }
 
 // Keep implements jobs.Managed.

@@ -169,8 +169,8 @@ func (l *log) draft() *draft {
 	return &draft{base: l.contents, change: newContents(), order: l.order + 1}
 }
 
-// wasteful reports whether the log is mostly lines that later ones have replaced, or holds nothing.
-func (l *log) wasteful() bool {
+// needsCompaction reports whether the log is mostly lines that later ones have replaced, or holds nothing.
+func (l *log) needsCompaction() bool {
 	const small, usualItem = 32 << 10, 512
 	return len(l.text) > 0 && l.size() == 0 || len(l.text) > small && len(l.counted) > 16 && len(l.text) > 3*usualItem*l.size()
 }

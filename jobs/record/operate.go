@@ -13,7 +13,7 @@ import (
 
 // Kind is that of schemas.Record. Only a Job can do it.
 var Kind = jobs.Custom(func(context.Context, jobs.Job, schemas.Action, schemas.Record) (jobs.Report, error) {
-	return jobs.Report{}, schemas.Failf(schemas.CodeInvalid, "the job was lent no record")
+	return jobs.Report{}, schemas.Failf(schemas.CodeInvalid, "this job needs the host's record, and has none")
 })
 
 // machineScript prints what is the same through all names of a running machine. Containers share their kernel's boot.
@@ -60,7 +60,7 @@ func (j *Job) describe(ctx context.Context, op schemas.RecordOp) error {
 		case schemas.Export:
 			j.Standing.Exported = j.export(d)
 		case schemas.Due:
-			j.outlook(d, &j.Standing)
+			j.fillDue(d, &j.Standing)
 		case schemas.Recall:
 			j.Standing.Causes = j.causes(d)
 		}
@@ -68,14 +68,14 @@ func (j *Job) describe(ctx context.Context, op schemas.RecordOp) error {
 	if err == nil && j.Resource.Arriving && !j.Standing.Known {
 		err = j.readNote(ctx, false)
 	}
-	return j.tolerate(err)
+	return j.noteFault(err)
 }
 
 func (j *Job) amend(ctx context.Context, spec schemas.Record) error {
 	if spec.Op == schemas.Forget {
 		return j.forget(ctx, spec.ID)
 	}
-	needs := caution(spec.Op == schemas.Withdraw)
+	needs := damagePolicy(spec.Op == schemas.Withdraw)
 	err := j.commit(ctx, needs, func(d *draft) error {
 		o := j.Origin
 		if spec.ByLineage {
@@ -95,7 +95,7 @@ func (j *Job) amend(ctx context.Context, spec schemas.Record) error {
 	if err == nil && j.Standing.New && spec.Op == schemas.Withdraw {
 		err = j.readNote(ctx, true)
 	}
-	return j.conclude(ctx, err)
+	return j.reportDue(ctx, err)
 }
 
 func (o Origin) operate(d *draft, spec schemas.Record) {
@@ -109,12 +109,12 @@ func (o Origin) operate(d *draft, spec schemas.Record) {
 	case schemas.Drain:
 		own, _ := o.enter(d)
 		own.Drained = true
-		o.oust(d, func(former *resource) { former.Drained = true })
+		o.tellReplaced(d, func(former *resource) { former.Drained = true })
 	case schemas.Return:
 		if d.resource(o.id()) != nil {
 			d.editResource(o.id()).Drained = false
 		}
-		o.oust(d, func(former *resource) { former.Drained = false })
+		o.tellReplaced(d, func(former *resource) { former.Drained = false })
 	case schemas.Withdraw:
 		own := d.editResource(o.id())
 		if own.ResourceName = o.Resource.ResourceName; own.Came == "" {
@@ -145,7 +145,7 @@ func (j *Job) forget(ctx context.Context, id string) error {
 		j.collect(d)
 		return nil
 	})
-	j.tidy(ctx)
+	j.compact(ctx)
 	return err
 }
 

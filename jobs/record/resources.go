@@ -30,14 +30,14 @@ func (o Origin) intentOf(id string) schemas.Intent { return o.Resource.Peers[id]
 
 func (o Origin) knowsPlan() bool { return o.Resource.Peers != nil }
 
-// isKin reports whether another resource is of the job's project, and was on this very machine.
-func (o Origin) isKin(other *resource) bool {
+// isSameProject reports whether another resource is of the job's project, and was on this very machine.
+func (o Origin) isSameProject(other *resource) bool {
 	return other.ID != o.id() && other.Project == o.Resource.Project && other.Seen.sameMachine(o.Place)
 }
 
 // seemsLost reports whether nothing says that the job's state has another resource.
 func (o Origin) seemsLost(other *resource) bool {
-	return o.isKin(other) && !o.Resource.Replays && !other.Withdrawn && other.Came != o.Run && other.Run != o.Run && o.intentOf(other.ID) == ""
+	return o.isSameProject(other) && !o.Resource.Replays && !other.Withdrawn && other.Came != o.Run && other.Run != o.Run && o.intentOf(other.ID) == ""
 }
 
 // isRival reports whether another resource goes on wanting what the record says.
@@ -57,7 +57,7 @@ func (o Origin) isRival(other *resource) bool {
 func (o Origin) predecessor(d *draft) (found *resource) {
 	for _, other := range d.resources() {
 		gone := other.Withdrawn && cmp.Or(other.KeptFor, o.Run) == o.Run || o.seemsLost(other) || o.intentOf(other.ID) == schemas.Leaves
-		if !gone || !o.isKin(other) || other.Succeeded || other.Signature != o.Resource.Signature || other.Seen.Host != o.Host {
+		if !gone || !o.isSameProject(other) || other.Succeeded || other.Signature != o.Resource.Signature || other.Seen.Host != o.Host {
 			continue
 		}
 		// A replacement that failed has taken over from the resource that it ousted, so its work is the one to continue.
@@ -98,12 +98,12 @@ func (o Origin) enter(d *draft) (_ *resource, known bool) {
 	if former := o.predecessor(d); former != nil && d.resource(o.id()) == nil {
 		edited := d.editResource(former.ID)
 		edited.Succeeded, edited.Drained = true, edited.Drained && !o.Resource.Arriving
-		o.suspect(d, former.ID)
+		o.markIfLost(d, former.ID)
 	}
 	own.ResourceName, own.Signature, own.Selectors = o.Resource.ResourceName, o.Resource.Signature, o.Resource.Selectors
 	if ouster := d.resource(own.OustedBy); ouster != nil && o.seemsLost(ouster) {
 		d.editResource(ouster.ID).Succeeded = true // This one goes on in its place.
-		o.suspect(d, ouster.ID)
+		o.markIfLost(d, ouster.ID)
 	}
 	own.Refused, own.OustedBy = false, ""
 	own.Seen, own.Withdrawn, own.KeptFor, own.Succeeded, own.Doubt = o.Place, false, "", false, doubt{}
@@ -119,10 +119,10 @@ func (o Origin) enter(d *draft) (_ *resource, known bool) {
 	return r, known
 }
 
-// oust tells the resources that the job's is to replace what it has begun. If Terraform is killed, the state has only those.
-func (o Origin) oust(d *draft, tell func(*resource)) {
+// tellReplaced tells the resources that the job's is to replace what it has begun. If Terraform is killed, the state has only those.
+func (o Origin) tellReplaced(d *draft, tell func(*resource)) {
 	for id, other := range d.resources() {
-		replaced := o.Resource.Arriving && o.intentOf(id) == schemas.Replaced && o.isKin(other) && other.Signature == o.Resource.Signature
+		replaced := o.Resource.Arriving && o.intentOf(id) == schemas.Replaced && o.isSameProject(other) && other.Signature == o.Resource.Signature
 		if !other.Withdrawn && (replaced || other.OustedBy == o.id()) {
 			d.editResource(id).OustedBy = o.id()
 			tell(d.editResource(id))
@@ -130,11 +130,11 @@ func (o Origin) oust(d *draft, tell func(*resource)) {
 	}
 }
 
-// forestall counts a change for the resources that the same apply has yet to send to make it. What they trigger is then due too.
-func (o Origin) forestall(d *draft, declarations []declaration) {
+// countForPeers counts a change for the resources that the same apply has yet to send to make it. What they trigger is then due too.
+func (o Origin) countForPeers(d *draft, declarations []declaration) {
 	for id, other := range d.resources() {
 		differs := func(decl declaration) bool { return !decl.Incidental && !wantsAlike(d.entry(decl.Thing), id, decl) }
-		if o.intentOf(id) == schemas.Changes && o.isKin(other) && other.Run != o.Run && other.Signature == o.Resource.Signature &&
+		if o.intentOf(id) == schemas.Changes && o.isSameProject(other) && other.Run != o.Run && other.Signature == o.Resource.Signature &&
 			!slices.ContainsFunc(declarations, differs) {
 			d.editResource(id).Stamp++
 		}
@@ -153,8 +153,8 @@ func wantsAlike(e *entry, id string, decl declaration) bool {
 	return maps.Equal(theirs, decl.Wants)
 }
 
-// suspect doubts a resource that the job meets at one of its things, if it seems lost.
-func (o Origin) suspect(d *draft, id string) {
+// markIfLost doubts a resource that the job meets at one of its things, if it seems lost.
+func (o Origin) markIfLost(d *draft, id string) {
 	other := d.resource(id)
 	if other == nil || !o.seemsLost(other) || other.Doubt.By == o.id() || !o.knowsPlan() && other.Signature != o.Resource.Signature {
 		return
@@ -190,7 +190,7 @@ func (o Origin) acted(r resource) bool {
 // causes are those of the resources of the job's kind and project that came to this host in earlier runs.
 func (o Origin) causes(d *draft) (causes []schemas.Cause) {
 	for _, other := range d.resources() {
-		earlier := o.isKin(other) && other.Came != o.Run && other.Seen.Host == o.Host && !other.Withdrawn
+		earlier := o.isSameProject(other) && other.Came != o.Run && other.Seen.Host == o.Host && !other.Withdrawn
 		if earlier && other.Kind == o.Resource.Kind && other.Cause != nil {
 			causes = append(causes, *other.Cause)
 		}

@@ -32,7 +32,7 @@ type Store struct {
 	mu           sync.Mutex
 	folder, name string
 	log          *log
-	unsent       *parcel
+	unsent       *appendBatch
 	// loaded is when all of the log was read, and synced when its end last was.
 	loaded, synced time.Time
 	resolved       map[string]func() (string, error)
@@ -176,18 +176,18 @@ func (a access) view(read func(*draft)) error {
 	return nil
 }
 
-// caution says how a change treats a record that has lost lines.
-type caution bool
+// damagePolicy says how a change treats a record that has lost lines.
+type damagePolicy bool
 
 const (
-	// mending starts a damaged record afresh. That loses only reasons to delete.
-	mending caution = false
+	// resetIfDamaged starts a damaged record afresh. That loses only reasons to delete.
+	resetIfDamaged damagePolicy = false
 	// trusting is for a change that may lead to a deletion, and refuses.
-	trusting caution = true
+	trusting damagePolicy = true
 )
 
 // commit stores what change makes of the latest record. change may be called several times.
-func (a access) commit(ctx context.Context, needs caution, change func(*draft) error) error {
+func (a access) commit(ctx context.Context, needs damagePolicy, change func(*draft) error) error {
 	if err := a.open(ctx, time.Hour); err != nil {
 		return err
 	}
@@ -206,7 +206,7 @@ func (a access) commit(ctx context.Context, needs caution, change func(*draft) e
 		switch idle := d.change.size() == 0; {
 		case !fresh && (idle || torn || refusal != nil):
 			err = a.open(ctx, 0)
-		case errors.Is(fault, errDamaged) && needs == mending, fault == nil && sealed:
+		case errors.Is(fault, errDamaged) && needs == resetIfDamaged, fault == nil && sealed:
 			err = a.replace(ctx)
 		case fault != nil:
 			return a.faultOf(fault)
@@ -231,12 +231,12 @@ func (a access) commit(ctx context.Context, needs caution, change func(*draft) e
 	return schemas.Failf(schemas.CodeConflict, "other jobs keep changing the record %s; apply again", a.file())
 }
 
-// tidy rewrites a record that has grown, and deletes one that is empty. Whoever meets its seal finishes that if it fails.
-func (a access) tidy(ctx context.Context) {
+// compact rewrites a record that has grown, and deletes one that is empty. Whoever meets its seal finishes that if it fails.
+func (a access) compact(ctx context.Context) {
 	// A seal that comes just after another job has deleted the record makes a new file, which must go too.
 	for range 3 {
 		a.mu.Lock()
-		if a.log == nil || a.log.fault != nil || a.log.torn || !a.log.wasteful() {
+		if a.log == nil || a.log.fault != nil || a.log.torn || !a.log.needsCompaction() {
 			a.mu.Unlock()
 			return
 		}

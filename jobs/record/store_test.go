@@ -40,7 +40,7 @@ func TestAJobSeesItsOwnLineWhileAnotherReadsTheRecordAnew(t *testing.T) {
 		var reading sync.WaitGroup
 		reading.Go(func() { _ = a.reload(t.Context()) })
 		synctest.Wait()
-		err := a.commit(t.Context(), mending, func(d *draft) error {
+		err := a.commit(t.Context(), resetIfDamaged, func(d *draft) error {
 			*d.editResource("own") = resource{ResourceName: schemas.ResourceName{ID: "own"}, Stamp: 1}
 			return nil
 		})
@@ -64,9 +64,9 @@ func TestAWorkerThatLostItsJobDoesNotCountTheChangeAgain(t *testing.T) {
 			if len(host.text) > 0 {
 				return moved
 			}
-			return successor.commit(ctx, mending, count)
+			return successor.commit(ctx, resetIfDamaged, count)
 		}
-		if err := cutOff.commit(t.Context(), mending, count); !errors.Is(err, moved) {
+		if err := cutOff.commit(t.Context(), resetIfDamaged, count); !errors.Is(err, moved) {
 			t.Errorf("got %v", err)
 		}
 		if err := successor.reload(t.Context()); err != nil || successor.log.Resources["own"].Stamp != 1 {

@@ -11,7 +11,7 @@ import (
 )
 
 // errSpared ends an undo between its look and its change.
-var errSpared = errors.New("the thing stays")
+var errSpared = errors.New("it was left in place")
 
 // undo runs a step that was due, if it still is now that its locks are held.
 func (j *Job) undo(ctx context.Context, lent jobs.Job, kind jobs.Kind, spec schemas.Spec) (report jobs.Report, err error) {
@@ -29,7 +29,7 @@ func (j *Job) undo(ctx context.Context, lent jobs.Job, kind jobs.Kind, spec sche
 		report, err = j.takeAway(ctx, lent, kind, spec, first)
 	}
 	if err != nil {
-		return report, j.tolerate(err)
+		return report, j.noteFault(err)
 	}
 	ctx, cancel := closing(ctx)
 	defer cancel()
@@ -40,7 +40,7 @@ func (j *Job) undo(ctx context.Context, lent jobs.Job, kind jobs.Kind, spec sche
 	left := j.Standing.Left
 	err = j.commit(ctx, trusting, func(d *draft) error {
 		if j.Standing.Left = left; due {
-			j.strike(d, things, report)
+			j.removeEntries(d, things, report)
 		}
 		j.collect(d)
 		return nil
@@ -48,16 +48,16 @@ func (j *Job) undo(ctx context.Context, lent jobs.Job, kind jobs.Kind, spec sche
 	if first.Incidental {
 		j.Standing.Left = nil
 	}
-	return report, j.conclude(ctx, err)
+	return report, j.reportDue(ctx, err)
 }
 
-// conclude reports what is left to undo, after a change to the record.
-func (j *Job) conclude(ctx context.Context, err error) error {
+// reportDue reports what is left to undo, after a change to the record.
+func (j *Job) reportDue(ctx context.Context, err error) error {
 	if err == nil {
-		err = j.view(func(d *draft) { j.outlook(d, &j.Standing) })
-		j.tidy(ctx)
+		err = j.view(func(d *draft) { j.fillDue(d, &j.Standing) })
+		j.compact(ctx)
 	}
-	return j.tolerate(err)
+	return j.noteFault(err)
 }
 
 // takeAway spares a thing that a tree declares, or whose content is not ours.
@@ -84,8 +84,8 @@ func (j *Job) takeAway(ctx context.Context, lent jobs.Job, kind jobs.Kind, spec 
 	return report, err
 }
 
-// strike takes things out of the record, now that their undo has run.
-func (j *Job) strike(d *draft, things []string, report jobs.Report) {
+// removeEntries takes things out of the record, now that their undo has run.
+func (j *Job) removeEntries(d *draft, things []string, report jobs.Report) {
 	final := report.After
 	if final == nil {
 		final = report.Before

@@ -188,8 +188,8 @@ func (o Origin) undoOf(e *entry) schemas.UndoStep {
 	return *e.Undo
 }
 
-// outlook is the part of a Standing that says what is left to undo.
-func (o Origin) outlook(d *draft, s *schemas.Standing) {
+// fillDue is the part of a Standing that says what is left to undo.
+func (o Origin) fillDue(d *draft, s *schemas.Standing) {
 	needed, entries := o.demand(d), maps.Collect(d.entries())
 	newestFirst := slices.SortedFunc(maps.Keys(entries), func(a, b string) int {
 		return cmp.Or(cmp.Compare(entries[b].Order, entries[a].Order), cmp.Compare(a, b))
@@ -206,7 +206,7 @@ func (o Origin) outlook(d *draft, s *schemas.Standing) {
 		}
 	}
 	for _, other := range d.resources() {
-		if o.isKin(other) && !other.Withdrawn {
+		if o.isSameProject(other) && !other.Withdrawn {
 			if s.Others++; other.Selectors == o.Resource.Selectors {
 				s.Siblings++
 			}

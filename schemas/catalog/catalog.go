@@ -9,6 +9,7 @@ import (
 	"reflect"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 )
 
 // Docs has the Markdown description of each attribute, by name. That of a nested one is named as in "os.family".
@@ -116,6 +117,14 @@ func decode(encoded []byte, of reflect.Type) (_ any, err error) {
 		}
 	}
 	return value.Elem().Interface(), err
+}
+
+// Pruning names the fields with which a spec of a kind also removes what it does not list.
+func Pruning(kind string) []string {
+	if kinds[kind] == nil {
+		return nil
+	}
+	return field.Of(kinds[kind].Spec).With(field.Prunes).Names()
 }
 
 // resourceOf returns the kind of a spec, or nil if it is not that of a resource.

@@ -40,8 +40,9 @@
 //	sensitive      is hidden in plans
 //	credentials    may hold a password, so Terraform does not quote it in an error
 //
-// # Options for tfsystem adopt and recover
+// # Options for tfsystem replay, adopt and recover
 //
+//	prunes         has the spec remove what it does not list, which replay does only with --delete
 //	setting        no host can tell it, so recover takes it from the history
 //	unrecoverable  recover cannot bring it back, and says so
 //	unadopted      is left out of a block, unless the history has it and an import fills it in

@@ -33,6 +33,7 @@ const (
 	Private       Option = "private"
 	Sensitive     Option = "sensitive"
 	Credentials   Option = "credentials"
+	Prunes        Option = "prunes"
 	Setting       Option = "setting"
 	Unrecoverable Option = "unrecoverable"
 	Unadopted     Option = "unadopted"
@@ -47,7 +48,7 @@ var (
 	roles   = []Option{Required, Optional, Needed, Importable, Default, Computed, Output}
 	options = append([]Option{
 		Key, Replace, Conflicts, OneOf, Requires, ByHost, Cleaned, ApplyOnly, Filled, Nullable, Private, Sensitive, Credentials,
-		Setting, Unrecoverable, Unadopted, SameAs, Fetched, Invocation, Reports, NeverNull,
+		Prunes, Setting, Unrecoverable, Unadopted, SameAs, Fetched, Invocation, Reports, NeverNull,
 	}, roles...)
 )
 

@@ -125,13 +125,23 @@ func Same(a, b reflect.Value) bool {
 
 // As converts a value to a type of the same shape. Either may be a pointer.
 func As(value reflect.Value, to reflect.Type) reflect.Value {
+	converted := reflect.New(to).Elem()
 	switch value = reflect.Indirect(value); {
 	case !value.IsValid():
-		return reflect.Zero(to)
-	case to.Kind() != reflect.Pointer:
-		return value.Convert(to)
+	case to.Kind() == reflect.Pointer:
+		return As(value, to.Elem()).Addr()
+	case value.CanConvert(to):
+		converted.Set(value.Convert(to))
+	case value.IsNil():
+	case to.Kind() == reflect.Map:
+		converted.Set(reflect.MakeMap(to))
+		for key, element := range value.Seq2() {
+			converted.SetMapIndex(key.Convert(to.Key()), As(element, to.Elem()))
+		}
+	default:
+		for _, element := range value.Seq2() {
+			converted.Set(reflect.Append(converted, As(element, to.Elem())))
+		}
 	}
-	pointer := reflect.New(to.Elem())
-	pointer.Elem().Set(value.Convert(to.Elem()))
-	return pointer
+	return converted
 }

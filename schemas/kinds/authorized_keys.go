@@ -20,7 +20,7 @@ type AuthorizedKeys struct {
 	Path field.FilePath `json:"path,omitempty" attr:"optional,replace,cleaned,setting"`
 	Keys PublicKeys     `json:"keys,omitempty" secret:"always" attr:"required,credentials"`
 	// Exclusive removes all other keys.
-	Exclusive bool `json:"exclusive,omitempty" attr:"optional,setting"`
+	Exclusive bool `json:"exclusive,omitempty" attr:"optional,prunes,setting"`
 	// AsFound reports every key and accepts them all, and so can only be observed.
 	AsFound bool `json:"as_found,omitempty"`
 	// Dropped are the fingerprints of keys to remove.

@@ -81,7 +81,7 @@ var _ interface {
 	catalog.Placer
 	schemas.CrossChecker
 	schemas.Discreet
-	schemas.Sharer
+	schemas.ReplyLimiter
 } = Command{}
 
 func (Query) Kind() string { return "query" }
@@ -117,16 +117,18 @@ func (c Command) Key() string {
 // maxOutputInFlight bounds each stream in the replies of all the hosts that run a command together.
 const maxOutputInFlight = 128 << 20
 
-// Among is the command for one of many hosts, whose replies must fit in memory together.
-func (c Command) Among(hosts int) schemas.Spec {
+// LimitReply is the command for one of many hosts, whose replies must fit in memory together.
+func (c Command) LimitReply(hosts int) schemas.Spec {
 	if share := maxOutputInFlight / hosts; share < schemas.MaxOutput {
 		c.OutputLimit = share
 	}
 	return c
 }
 
-// Among is as for a Command.
-func (q Query) Among(hosts int) schemas.Spec { return Query{q.Command.Among(hosts).(Command)} }
+// LimitReply is as for a Command.
+func (q Query) LimitReply(hosts int) schemas.Spec {
+	return Query{q.Command.LimitReply(hosts).(Command)}
+}
 
 // Script is the command for a shell.
 func (c Command) Script() string {

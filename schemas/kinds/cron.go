@@ -52,7 +52,7 @@ type CronState struct {
 	// final newline, or somebody other than root can write it.
 	Unterminated bool `json:"unterminated,omitempty"`
 	Insecure     bool `json:"insecure,omitempty"`
-	// Unfit says that cron refuses the table for what a new copy mends: its mode, its owner or a hard link.
+	// Unfit says that cron refuses the table for what a new copy repairs: its mode, its owner or a hard link.
 	Unfit bool `json:"unfit,omitempty"`
 	// Obstacle says why else cron would not run the entry, and what a person can do about it.
 	Obstacle string `json:"obstacle,omitempty"`

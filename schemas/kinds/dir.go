@@ -11,7 +11,7 @@ type Dir struct {
 	Path   field.Path     `json:"path" attr:"required,key"`
 	Ensure schemas.Ensure `json:"ensure,omitempty" attr:"importable"`
 	Ownership
-	Parentage
+	ParentOptions
 	// Recursive allows a removal to take the contents too.
 	Recursive bool `json:"recursive,omitempty" attr:"optional,setting"`
 	// IfEmpty makes a removal leave a directory that holds anything, as an undo must.
@@ -20,7 +20,7 @@ type Dir struct {
 	// Tree is its contents, which get its owner and group.
 	Tree
 	// Purge removes all that is not in the Tree.
-	Purge bool `json:"purge,omitempty" attr:"optional"`
+	Purge bool `json:"purge,omitempty" attr:"optional,prunes"`
 	// FileMode and DirMode override the modes in the Tree. Whoever may read an executable file may run it.
 	FileMode *schemas.Mode `json:"file_mode,omitempty" attr:"optional,requires=source"`
 	DirMode  *schemas.Mode `json:"dir_mode,omitempty" attr:"optional,requires=source"`
@@ -142,7 +142,7 @@ func (d Dir) Leaves(found DirState) string {
 }
 
 func (d Dir) Effects(found DirState, _ catalog.Digester) []schemas.Effect {
-	effect := nodeEffect(d.Key(), d.Ensure, d.Ownership, d.Parentage, found.Node)
+	effect := nodeEffect(d.Key(), d.Ensure, d.Ownership, d.ParentOptions, found.Node)
 	effect.Clears = d.Ensure == schemas.Absent && d.Recursive
 	if effect.Unkept = d.unkept(); d.OnlyWithdraws() || d.IfEmpty && d.Leaves(found) != "" {
 		effect.Verb = schemas.Reverts

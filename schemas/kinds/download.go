@@ -18,7 +18,7 @@ type Download struct {
 	Path   field.FilePath `json:"path" attr:"required,key"`
 	Ensure schemas.Ensure `json:"ensure,omitempty" attr:"importable"`
 	Ownership
-	Parentage
+	ParentOptions
 	// SHA256 is what the content must have, in hex. Without it, a file that is there will do.
 	SHA256 Checksum `json:"sha256,omitempty" secret:"always" attr:"importable,private"`
 	// Refetch fetches the file even if the one that is there would do.
@@ -50,7 +50,7 @@ var _ interface {
 	catalog.Confidential
 	schemas.CrossChecker
 	schemas.Forcer
-	schemas.Prompted
+	schemas.Triggered
 } = Download{}
 
 func (Download) Kind() string { return "download" }
@@ -64,7 +64,7 @@ func (d Download) Forced() bool { return d.Refetch }
 // File is the file that the download should leave.
 func (d Download) File() File {
 	return File{
-		Path: d.Path, Ensure: d.Ensure, Ownership: d.Ownership, Parentage: d.Parentage,
+		Path: d.Path, Ensure: d.Ensure, Ownership: d.Ownership, ParentOptions: d.ParentOptions,
 		SHA256: d.SHA256.Hex(), Report: FileReport{Digest: d.Ensure != schemas.Absent, Names: d.ReportNames},
 	}
 }
@@ -91,13 +91,13 @@ func (d Download) Declare(change catalog.Change[FileState]) []schemas.Declaratio
 	return all
 }
 
-func (d Download) Unprompted() schemas.Spec {
+func (d Download) WithoutTriggers() schemas.Spec {
 	d.Refetch = false
 	return d
 }
 
 func (d Download) Effects(found FileState, _ catalog.Digester) []schemas.Effect {
-	effect := nodeEffect(d.Path.Clean(), d.Ensure, d.Ownership, d.Parentage, found.Node)
+	effect := nodeEffect(d.Path.Clean(), d.Ensure, d.Ownership, d.ParentOptions, found.Node)
 	effect.Clears = d.Ensure == schemas.Absent || d.Refetch || d.File().NeedsContent(found)
 	effect.Own = schemas.Fields{"refetch": nil}
 	return []schemas.Effect{effect}

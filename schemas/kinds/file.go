@@ -16,7 +16,7 @@ type File struct {
 	Path   field.FilePath `json:"path" attr:"required,key"`
 	Ensure schemas.Ensure `json:"ensure,omitempty" attr:"importable"`
 	Ownership
-	Parentage
+	ParentOptions
 	// MaxMode has the only permissions that a new file may get if Mode is unset.
 	MaxMode *schemas.Mode `json:"max_mode,omitempty"`
 
@@ -215,7 +215,7 @@ func (f File) Admits(part string, absent bool) bool {
 func (f File) WithRemoval(*schemas.UndoStep) schemas.Spec { return f }
 
 func (f File) Effects(found FileState, _ catalog.Digester) []schemas.Effect {
-	effect := nodeEffect(f.Path.Clean(), f.Ensure, f.Ownership, f.Parentage, found.Node)
+	effect := nodeEffect(f.Path.Clean(), f.Ensure, f.Ownership, f.ParentOptions, found.Node)
 	hasContent := f.Inline() != nil || f.SHA256 != ""
 	effect.Clears = f.Ensure == schemas.Absent || found.Type == schemas.Missing || hasContent && !f.KeepContent
 	effect.Leave(!effect.Clears && !hasContent, "content", "content_base64", "content_wo", "content_wo_version", "sha256", "size", "source")

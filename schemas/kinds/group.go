@@ -15,7 +15,7 @@ type Group struct {
 	GID     *field.ID          `json:"gid,omitempty" attr:"importable,filled"`
 	Members field.AccountNames `json:"members,omitempty" attr:"importable"`
 	// ExclusiveMembers removes all other members. Without it only the Dropped are removed.
-	ExclusiveMembers bool               `json:"exclusive_members,omitempty" attr:"optional,setting"`
+	ExclusiveMembers bool               `json:"exclusive_members,omitempty" attr:"optional,prunes,setting"`
 	Dropped          field.AccountNames `json:"dropped,omitempty"`
 	// IfUnused makes a removal leave a user's primary group, as an undo must.
 	IfUnused bool `json:"if_unused,omitempty"`

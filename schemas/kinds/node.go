@@ -43,15 +43,15 @@ func (o Ownership) accounts() (things []string) {
 	return things
 }
 
-// Parentage is how a file or a directory treats the directories above it.
-type Parentage struct {
+// ParentOptions is how a file or a directory treats the directories above it.
+type ParentOptions struct {
 	// Parents creates those that are missing.
 	Parents bool `json:"parents,omitempty" attr:"optional,setting,apply_only"`
 	// PruneTo, in a removal, also removes empty parents up to and including this one.
 	PruneTo field.Path `json:"prune_to,omitempty"`
 }
 
-// nodeDocs describes Ownership and Parentage.
+// nodeDocs describes Ownership and ParentOptions.
 var nodeDocs = catalog.Docs{
 	"mode":    "Permission bits in octal, such as `0644`. Unset, they are not managed.",
 	"owner":   "The owner's name. Unset, it is not managed.",
@@ -120,7 +120,7 @@ func removeFile(file string) *schemas.UndoStep {
 	return schemas.StepOf(File{Path: field.FilePath(file), Ensure: schemas.Absent, Report: FileReport{Digest: true}})
 }
 
-func nodeEffect(at string, ensure schemas.Ensure, ownership Ownership, parentage Parentage, before Node) schemas.Effect {
+func nodeEffect(at string, ensure schemas.Ensure, ownership Ownership, parentage ParentOptions, before Node) schemas.Effect {
 	effect := schemas.Effect{Verb: ensure.Verb(), Thing: at}
 	if ensure != schemas.Absent && before.Type != schemas.Missing {
 		effect.Leave(ownership.Mode == nil, "mode")

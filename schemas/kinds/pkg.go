@@ -66,7 +66,7 @@ type Pkg struct {
 	// Unpin are packages that the manager should no longer keep at an earlier Version.
 	Unpin PkgNames `json:"unpin,omitempty"`
 	// AllowRemovals are the other packages that the change may take away.
-	AllowRemovals PkgNames `json:"allow_removals,omitempty" attr:"optional"`
+	AllowRemovals PkgNames `json:"allow_removals,omitempty" attr:"optional,prunes"`
 	// Mark has the manager count Names as wanted for their own sake. Unmark are packages to count as dependencies again.
 	Mark   bool     `json:"mark,omitempty"`
 	Unmark PkgNames `json:"unmark,omitempty"`

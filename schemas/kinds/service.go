@@ -121,7 +121,7 @@ var _ = catalog.Register[Service, ServiceState](catalog.Resource{
 var _ interface {
 	catalog.Custom[ServiceState]
 	schemas.Forcer
-	schemas.Prompted
+	schemas.Triggered
 	schemas.Merger
 } = Service{}
 
@@ -299,7 +299,7 @@ func (s Service) Merge(other schemas.Spec) (schemas.Spec, bool) {
 	return s, true
 }
 
-func (s Service) Unprompted() schemas.Spec {
+func (s Service) WithoutTriggers() schemas.Spec {
 	s.Restart, s.Reload = false, false
 	return s
 }

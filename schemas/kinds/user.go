@@ -25,7 +25,7 @@ type User struct {
 	GID    *field.ID          `json:"gid,omitempty" attr:"importable,filled,same_as=group"`
 	Groups field.AccountNames `json:"groups,omitempty" attr:"importable"`
 	// ExclusiveGroups leaves all other local groups. Without it only the Dropped are left.
-	ExclusiveGroups bool               `json:"exclusive_groups,omitempty" attr:"optional,setting"`
+	ExclusiveGroups bool               `json:"exclusive_groups,omitempty" attr:"optional,prunes,setting"`
 	Dropped         field.AccountNames `json:"dropped,omitempty"`
 	// FormerGID is the id of the group that is made with a new account, if this one is free.
 	FormerGID *field.ID `json:"former_gid,omitempty"`

@@ -58,7 +58,7 @@ func TestInvalidSpecsBlameTheField(t *testing.T) {
 		{kinds.File{Path: "/a", Size: schemas.MaxSource + 1}, "size: must be from 0"},
 		{kinds.File{Path: "/a", Size: -1}, "size: must be from 0"},
 		{kinds.File{Path: "/a", ValidateWith: "nginx -t"}, "validate: must hold %s"},
-		{kinds.File{Path: "/a", Parentage: kinds.Parentage{PruneTo: "a"}}, "prune_to: must be an absolute path"},
+		{kinds.File{Path: "/a", ParentOptions: kinds.ParentOptions{PruneTo: "a"}}, "prune_to: must be an absolute path"},
 		{owned(kinds.Ownership{Owner: "a", UID: new(field.ID(0))}), "uid: conflicts with owner"},
 		{owned(kinds.Ownership{Group: "a", GID: new(field.ID(0))}), "gid: conflicts with group"},
 		{owned(kinds.Ownership{UID: new(field.ID(-1))}), "uid: must be from 0"},

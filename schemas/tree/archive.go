@@ -42,7 +42,7 @@ func ReadArchive(ctx context.Context, file *io.SectionReader, strip int) (*Archi
 		names += int64(len(m.Name) + len(m.Target))
 		switch {
 		case slices.Contains(parts, ".."):
-			return blame(m.Name, errors.New("would land outside the directory"))
+			return entryError(m.Name, errors.New("would land outside the directory"))
 		case len(archive.digests) > schemas.MaxTreeEntries: // One more may be the top directory.
 			return ErrTooMany
 		case names > maxNames:
@@ -53,7 +53,7 @@ func ReadArchive(ctx context.Context, file *io.SectionReader, strip int) (*Archi
 		entry := m.Entry
 		if m.hard {
 			if entry = earlier[path.Clean("./"+m.Target)]; entry.Type != schemas.Regular && entry.Type != schemas.Symlink {
-				return blame(m.Name, errors.New("is a hard link to what is no earlier file of the archive"))
+				return entryError(m.Name, errors.New("is a hard link to what is no earlier file of the archive"))
 			}
 		} else if m.Type == schemas.Regular {
 			if m.SHA256, err = digestOf(m.open, buffer); err != nil {

@@ -57,11 +57,11 @@ func eachMember(ctx context.Context, file *io.SectionReader, visit func(member) 
 	if err != nil {
 		return damaged(err)
 	}
-	return eachOfTar(&meter{ctx: ctx, source: stream}, visit)
+	return eachOfTar(&countingReader{ctx: ctx, source: stream}, visit)
 }
 
-// meter counts what is read, and stops with its context.
-type meter struct {
+// countingReader counts what is read, and stops with its context.
+type countingReader struct {
 	ctx    context.Context
 	source io.Reader
 	read   int64
@@ -69,7 +69,7 @@ type meter struct {
 	broken bool
 }
 
-func (m *meter) Read(buffer []byte) (int, error) {
+func (m *countingReader) Read(buffer []byte) (int, error) {
 	if err := m.ctx.Err(); err != nil {
 		return 0, err
 	}
@@ -78,7 +78,7 @@ func (m *meter) Read(buffer []byte) (int, error) {
 	return n, err
 }
 
-func eachOfTar(stream *meter, visit func(member) error) error {
+func eachOfTar(stream *countingReader, visit func(member) error) error {
 	reader := tar.NewReader(stream)
 	for {
 		end := stream.read
@@ -157,7 +157,7 @@ func memberOfZip(ctx context.Context, packed *zip.File) (member, error) {
 		return struct {
 			io.Reader
 			io.Closer
-		}{&meter{ctx: ctx, source: content}, content}, err
+		}{&countingReader{ctx: ctx, source: content}, content}, err
 	}
 	creator := packed.CreatorVersion >> 8
 	fromUnix := creator == unix || creator == macOS
@@ -167,11 +167,11 @@ func memberOfZip(ctx context.Context, packed *zip.File) (member, error) {
 	usual := PlainMode
 	switch kind := packed.Mode().Type(); {
 	case packed.Flags&encrypted != 0:
-		return m, blame(m.Name, errors.New("is encrypted"))
+		return m, entryError(m.Name, errors.New("is encrypted"))
 	case kind == fs.ModeDir || strings.HasSuffix(m.Name, "/"):
 		m.Type, usual = schemas.Directory, ExecutableMode
 	case packed.Method != zip.Store && packed.Method != zip.Deflate:
-		return m, blame(m.Name, errors.New("is compressed with another method than deflate"))
+		return m, entryError(m.Name, errors.New("is compressed with another method than deflate"))
 	case kind == 0:
 		m.Type, m.Size = schemas.Regular, int64(packed.UncompressedSize64)
 	case kind == fs.ModeSymlink:

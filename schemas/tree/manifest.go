@@ -80,7 +80,9 @@ func (e Entry) check() error {
 	return field.Path("/" + e.Name).Check()
 }
 
-func blame(name string, problem error) error { return fmt.Errorf("the entry %.200q %w", name, problem) }
+func entryError(name string, problem error) error {
+	return fmt.Errorf("the entry %.200q %w", name, problem)
+}
 
 // Builder makes a Manifest that is safe to put on a host. The zero value is empty.
 type Builder struct {
@@ -92,16 +94,16 @@ type Builder struct {
 // of the name, unless just one of them is a directory.
 func (b *Builder) Add(entry Entry) error {
 	if err := entry.check(); err != nil {
-		return blame(entry.Name, err)
+		return entryError(entry.Name, err)
 	}
 	old, again := b.entries[entry.Name]
 	if again && (old.Type == schemas.Directory) != (entry.Type == schemas.Directory) {
-		return blame(entry.Name, errors.New("is both a directory and a file or link"))
+		return entryError(entry.Name, errors.New("is both a directory and a file or link"))
 	}
 	b.put(entry)
 	for dir := path.Dir(entry.Name); dir != "."; dir = path.Dir(dir) {
 		if above, known := b.entries[dir]; known && above.Type != schemas.Directory {
-			return blame(entry.Name, fmt.Errorf("lies beneath the %s %.200q", above.Type, dir))
+			return entryError(entry.Name, fmt.Errorf("lies beneath the %s %.200q", above.Type, dir))
 		} else if known {
 			break
 		}

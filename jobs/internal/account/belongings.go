@@ -22,7 +22,7 @@ func (r records) sealCall(u user) string {
 	switch {
 	case twin:
 		return ":"
-	case !r.livesAlone(u):
+	case !r.hasOwnHome(u):
 		return "seal ''"
 	}
 	return jobs.Script("seal %s %s %s", path.Clean(u.home), decimal(u.uid), decimal(u.gid))

@@ -83,7 +83,7 @@ func chooseID(ctx context.Context, host jobs.Host, database jobs.Database, attri
 			return nil, nil
 		}
 	}
-	holder, err := database.Holder(ctx, host, *id)
+	holder, err := database.CurrentName(ctx, host, *id)
 	switch {
 	case err != nil || holder == "":
 		return id, err

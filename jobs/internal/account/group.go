@@ -14,7 +14,7 @@ var Group = jobs.Convergent(observeGroup, convergeGroup)
 func observeGroup(ctx context.Context, job jobs.Job, spec kinds.Group) (state kinds.GroupState, err error) {
 	name := string(spec.Name)
 	if name == "" {
-		if name, err = jobs.Groups.Holder(ctx, job, int64(*spec.GID)); err != nil || name == "" {
+		if name, err = jobs.Groups.CurrentName(ctx, job, int64(*spec.GID)); err != nil || name == "" {
 			return state, err
 		}
 	}

@@ -35,15 +35,15 @@ func within(inner, outer string) bool {
 	return strings.HasPrefix(path.Clean(inner)+"/", strings.TrimSuffix(path.Clean(outer), "/")+"/")
 }
 
-// livesAlone reports whether a home holds nobody else's.
-func (r records) livesAlone(u user) bool {
+// hasOwnHome reports whether a home holds nobody else's.
+func (r records) hasOwnHome(u user) bool {
 	_, shared := find(r.users, func(other user) bool { return other.name != u.name && within(other.home, u.home) })
 	return !shared && u.uid != 0 && path.IsAbs(u.home) && !strings.Contains(u.home+"/", "/../") && path.Clean(u.home) != "/"
 }
 
 // ownsHome reports whether a home is a directory that belongs to the user alone. Many services have / or /usr/sbin for a home.
 func (r records) ownsHome(ctx context.Context, host jobs.Host, u user) (bool, error) {
-	if !r.livesAlone(u) {
+	if !r.hasOwnHome(u) {
 		return false, nil
 	}
 	entry, err := host.Inspect(ctx, path.Clean(u.home), jobs.Want{})

@@ -74,7 +74,7 @@ func (c change) primaryGroup(ctx context.Context, spec kinds.User) (*int64, erro
 		if spec.GID == nil {
 			return nil, nil
 		}
-		name, err := jobs.Groups.Holder(ctx, c.host, int64(*spec.GID))
+		name, err := jobs.Groups.CurrentName(ctx, c.host, int64(*spec.GID))
 		if err == nil && name == "" {
 			err = schemas.Failf(schemas.CodeNotFound, "the host has no group with gid %d; create it first, or correct gid", *spec.GID)
 		}
@@ -85,7 +85,7 @@ func (c change) primaryGroup(ctx context.Context, spec kinds.User) (*int64, erro
 	case err != nil:
 		return nil, err
 	case !found:
-		return nil, jobs.Groups.Lacks(string(spec.Group))
+		return nil, jobs.Groups.NotFound(string(spec.Group))
 	case spec.GID != nil && int64(*spec.GID) != gid:
 		return nil, schemas.Failf(schemas.CodeInvalid, "the group %s has gid %d, not %d; set only one of group and gid", spec.Group, gid, *spec.GID)
 	}
@@ -118,15 +118,15 @@ func (c change) createUser(ctx context.Context, spec kinds.User) (err error) {
 		return err
 	}
 	if u.gid == nil {
-		if u.gid, err = c.namesakeGroup(ctx, spec); err != nil {
+		if u.gid, err = c.personalGroup(ctx, spec); err != nil {
 			return err
 		}
 	}
 	return c.addUser(ctx, u)
 }
 
-// namesakeGroup returns the id of the group of a new user's name, or nil if that is to be made with the user.
-func (c change) namesakeGroup(ctx context.Context, spec kinds.User) (*int64, error) {
+// personalGroup returns the id of the group of a new user's name, or nil if that is to be made with the user.
+func (c change) personalGroup(ctx context.Context, spec kinds.User) (*int64, error) {
 	if gid, found, err := c.groupID(ctx, string(spec.Name)); err != nil || found {
 		return &gid, err
 	}

@@ -21,7 +21,7 @@ getent group $ids | sed 's/^/group:/'`
 func observeUser(ctx context.Context, job jobs.Job, spec kinds.User) (state kinds.UserState, err error) {
 	name := string(spec.Name)
 	if name == "" {
-		if name, err = jobs.Users.Holder(ctx, job, int64(*spec.UID)); err != nil || name == "" {
+		if name, err = jobs.Users.CurrentName(ctx, job, int64(*spec.UID)); err != nil || name == "" {
 			return state, err
 		}
 	}

@@ -21,10 +21,10 @@ import (
 const (
 	// nameFormat is the time, the digest of the path, the mode, uid, gid and size.
 	nameFormat = "%d-%16x-%o-%d-%d-%d"
-	// protected is how long a copy is not given up to make room, so that one apply cannot push out its own.
-	protected = time.Hour
-	// listLife is how long a Folder goes by its last listing.
-	listLife = time.Minute
+	// minAge is how long a copy is not given up to make room, so that one apply cannot push out its own.
+	minAge = time.Hour
+	// listingTTL is how long a Folder goes by its last listing.
+	listingTTL = time.Minute
 )
 
 // kept is a copy in the folder.
@@ -68,13 +68,13 @@ func list(ctx context.Context, host jobs.Host, dir string) (copies []kept, err e
 
 // Folder is the backups of one account on one host. The jobs of a connection share it.
 type Folder struct {
-	turn   chan struct{}
+	lock   chan struct{}
 	listed time.Time
 	copies []kept
 }
 
 // NewFolder returns one that has yet to be listed.
-func NewFolder() *Folder { return &Folder{turn: make(chan struct{}, 1)} }
+func NewFolder() *Folder { return &Folder{lock: make(chan struct{}, 1)} }
 
 func dirIn(folder string) string { return path.Join(folder, "backups") }
 
@@ -109,13 +109,13 @@ func (f *Folder) Keep(ctx context.Context, host jobs.Host, folder string, files 
 // makeRoom deletes the copies that are too old or in the way, and names one for each file that fits.
 func (f *Folder) makeRoom(ctx context.Context, host jobs.Host, dir string, files []jobs.Entry) (names []string, err error) {
 	select {
-	case f.turn <- struct{}{}:
-		defer func() { <-f.turn }()
+	case f.lock <- struct{}{}:
+		defer func() { <-f.lock }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
 	now := time.Now()
-	if now.Sub(f.listed) > listLife {
+	if now.Sub(f.listed) > listingTTL {
 		if f.copies, err = list(ctx, host, dir); err != nil {
 			return nil, err
 		}
@@ -148,7 +148,7 @@ func (f *Folder) admit(dir string, files []jobs.Entry, now time.Time) (names, ev
 			continue
 		}
 		full := func() bool { return used+file.Size > kinds.MaxBackups }
-		if evictWhile(protected, full); !full() {
+		if evictWhile(minAge, full); !full() {
 			c := newCopy(dir, file, now)
 			names[i], used, f.copies = c.File, used+c.Size, append(f.copies, c)
 		}

@@ -47,7 +47,7 @@ func TestCopiesStayWithinTheBounds(t *testing.T) {
 			file := jobs.Entry{Path: fmt.Sprint("/file", step), Size: random.Int64N(kinds.MaxBackup * 9 / 8)}
 			names, evicted := folder.admit("/backups", []jobs.Entry{file}, now)
 			for _, name := range evicted {
-				if now.Sub(onDisk[name].Time) <= protected {
+				if now.Sub(onDisk[name].Time) <= minAge {
 					t.Fatalf("seed %d: %s has gone within the hour", seed, name)
 				}
 				delete(onDisk, name)
@@ -57,7 +57,7 @@ func TestCopiesStayWithinTheBounds(t *testing.T) {
 			}
 			var used, recent int64
 			for name, c := range onDisk {
-				if used += c.Size; now.Sub(c.Time) <= protected {
+				if used += c.Size; now.Sub(c.Time) <= minAge {
 					recent += c.Size
 				}
 				if c.Size > kinds.MaxBackup || now.Sub(c.Time) > kinds.MaxBackupsAge || used > kinds.MaxBackups {

@@ -21,7 +21,7 @@ type table struct {
 	owner    string
 	text     string
 	insecure bool
-	verdict
+	daemonCheck
 	// write replaces the text, unless it has changed since. An empty one removes the table.
 	write func(ctx context.Context, text string) error
 }
@@ -62,7 +62,7 @@ func observe(ctx context.Context, job jobs.Job, spec kinds.Cron) (kinds.CronStat
 	if spec.Ensure != schemas.Absent && !spec.AsFound {
 		state.Unfit, state.Obstacle = found.unfit, found.obstacle
 		if err == nil && state.Obstacle == "" && spec.File != "" && found.dialect == crontab.Vixie {
-			state.Obstacle, err = judgeFile(ctx, job, found.text, spec)
+			state.Obstacle, err = checkFile(ctx, job, found.text, spec)
 		}
 	}
 	for line := range strings.Lines(found.text) {

@@ -68,7 +68,7 @@ func readCrontab(ctx context.Context, host jobs.Host, spec kinds.Cron) (table, e
 	first, listed, _ := strings.Cut(string(output.Stdout), "\n")
 	words, first, _ := strings.Cut(first, ":")
 	dialect, owner, _ := strings.Cut(first, ":")
-	found := table{dialect: crontab.Dialect(dialect), owner: owner, text: listed, verdict: readVerdict(words, owner)}
+	found := table{dialect: crontab.Dialect(dialect), owner: owner, text: listed, daemonCheck: parseDaemonCheck(words, owner)}
 	if found.dialect == crontab.Vixie {
 		found.text = header.ReplaceAllString(listed, "")
 	}

@@ -30,7 +30,7 @@ func readFile(ctx context.Context, host jobs.Host, spec kinds.Cron) (table, erro
 		dialectScript+accountScript+fileScript+`printf :%s "$dialect"`)
 	words, dialect, _ := strings.Cut(string(output.Stdout), ":")
 	found := table{
-		dialect: crontab.Dialect(dialect), text: string(entry.Content), verdict: readVerdict(words, string(user)),
+		dialect: crontab.Dialect(dialect), text: string(entry.Content), daemonCheck: parseDaemonCheck(words, string(user)),
 		insecure: exists && (entry.UID != 0 || entry.Mode&othersWrite != 0),
 	}
 	found.write = func(ctx context.Context, text string) error {
@@ -45,14 +45,14 @@ func readFile(ctx context.Context, host jobs.Host, spec kinds.Cron) (table, erro
 	return found, err
 }
 
-// judgeFile says why cron would not run an entry of cron.d for the users or the other lines in its file.
-func judgeFile(ctx context.Context, host jobs.Host, text string, spec kinds.Cron) (obstacle string, err error) {
+// checkFile says why cron would not run an entry of cron.d for the users or the other lines in its file.
+func checkFile(ctx context.Context, host jobs.Host, text string, spec kinds.Cron) (obstacle string, err error) {
 	if spec.User != "" && spec.User != "root" {
 		if _, exists, err := jobs.Users.Find(ctx, host, string(spec.User)); err != nil || !exists {
 			return "the host has no user " + string(spec.User) + "; create it first", err
 		}
 	}
-	return judgeNeighbours(ctx, host, text, spec)
+	return checkOtherLines(ctx, host, text, spec)
 }
 
 func writeFile(ctx context.Context, host jobs.Host, path string, old jobs.Entry, text string, secure bool) error {

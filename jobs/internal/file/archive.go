@@ -26,7 +26,7 @@ func observeArchive(ctx context.Context, job jobs.Job, spec kinds.Archive) (stat
 	if err != nil {
 		return state, err
 	}
-	if state.Node, err = describe(ctx, job, entry, spec.Ownership(), kinds.Parentage{Parents: spec.IsPlaced()}, false); err != nil {
+	if state.Node, err = describe(ctx, job, entry, spec.Ownership(), kinds.ParentOptions{Parents: spec.IsPlaced()}, false); err != nil {
 		return state, err
 	}
 	goal, err := goalOf(ctx, job, spec.Key(), state.Node, spec.Tree, spec.Ownership())

@@ -121,7 +121,7 @@ func editBlock(content text, spec kinds.Block) (text, error) {
 	}
 	switch {
 	case damage != "":
-		return nil, schemas.Failf(schemas.CodeHost, "%s; the file is unchanged, so mend or delete the markers by hand", damage)
+		return nil, schemas.Failf(schemas.CodeHost, "%s; the file is unchanged, so repair or delete the markers by hand", damage)
 	case own == nil && spec.Ensure == schemas.Absent:
 		return content, nil
 	case own == nil:

@@ -20,7 +20,7 @@ func observeDir(ctx context.Context, job jobs.Job, spec kinds.Dir) (state kinds.
 	if err != nil {
 		return state, err
 	}
-	state.Node, err = describe(ctx, job, entry, spec.Ownership, spec.Parentage, spec.Report.Names)
+	state.Node, err = describe(ctx, job, entry, spec.Ownership, spec.ParentOptions, spec.Report.Names)
 	if err == nil && spec.Report.Entries && entry.Type == schemas.Directory {
 		state.Entries, _, err = list(ctx, job, entry.Path)
 	}
@@ -124,13 +124,13 @@ func removeDir(ctx context.Context, host jobs.Host, spec kinds.Dir, found kinds.
 	case !strings.Contains(string(output.Stderr), "not empty"):
 		return cmp.Or(err, output.Err("delete it"))
 	case spec.IfEmpty:
-		return cmp.Or(outwaitLocks(ctx, host, spec.Key()), error(errChanged)) // The next attempt looks again.
+		return cmp.Or(drainLocks(ctx, host, spec.Key()), error(errChanged)) // The next attempt looks again.
 	}
 	return schemas.Failf(schemas.CodeHost, "is not empty; set recursive = true to delete it with its contents")
 }
 
-// outwaitLocks clears a directory of locks, by taking each in turn. That also breaks those that a kill has left.
-func outwaitLocks(ctx context.Context, host jobs.Host, dir string) error {
+// drainLocks clears a directory of locks, by taking each in turn. That also breaks those that a kill has left.
+func drainLocks(ctx context.Context, host jobs.Host, dir string) error {
 	_, locks, err := list(ctx, host, dir)
 	for _, lock := range locks {
 		locked := path.Join(dir, strings.TrimSuffix(strings.TrimPrefix(lock, "."), jobs.LockSuffix))

@@ -12,7 +12,7 @@ func TestDirConforms(t *testing.T) {
 	jobstest.Run(t, "dir", []jobstest.Case{{
 		Name: "new, with its parents",
 		Spec: kinds.Dir{
-			Path: "/srv/new/data", Ownership: kinds.Ownership{Mode: new(schemas.Mode(0o2750)), Owner: "plain"}, Parentage: kinds.Parentage{Parents: true},
+			Path: "/srv/new/data", Ownership: kinds.Ownership{Mode: new(schemas.Mode(0o2750)), Owner: "plain"}, ParentOptions: kinds.ParentOptions{Parents: true},
 		},
 		Drift: []schemas.Drift{schemas.DriftMissing},
 		Probe: "stat -c '%F %a %U' /srv/new/data", Want: "directory 2750 plain",

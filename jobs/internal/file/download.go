@@ -64,12 +64,12 @@ func download(ctx context.Context, host jobs.Host, address kinds.DownloadURL, wa
 		Script: jobs.Script("file=%s redirects=%s secret=%s\n", staged, redirects, secret) + downloadScript,
 		Stdin:  []byte(curlEscapes.Replace(parsed.String()) + "\n"),
 		Tee: func(stream schemas.Stream, data []byte) {
-			if !t.hear(stream, data) {
+			if !t.consume(stream, data) {
 				stop()
 			}
 		},
 	})
-	if err := t.verdict(output, err); err != nil {
+	if err := t.result(output, err); err != nil {
 		return err
 	}
 	got, err := host.Inspect(ctx, staged, jobs.Want{Digest: t.pinned})

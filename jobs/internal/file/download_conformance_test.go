@@ -14,7 +14,7 @@ func TestDownloadConforms(t *testing.T) {
 		Name: "new, with its parents",
 		Spec: kinds.Download{
 			Path: "/srv/new/tool", URL: kinds.DownloadURL(url), SHA256: kinds.Checksum(digest),
-			Ownership: kinds.Ownership{Mode: new(schemas.Mode(0o755))}, Parentage: kinds.Parentage{Parents: true},
+			Ownership: kinds.Ownership{Mode: new(schemas.Mode(0o755))}, ParentOptions: kinds.ParentOptions{Parents: true},
 		},
 		Drift: []schemas.Drift{schemas.DriftMissing},
 		Probe: "stat -c %a /srv/new/tool; sha256sum </srv/new/tool", Want: "755 " + digest + " -",

@@ -44,7 +44,7 @@ func observeText(ctx context.Context, host jobs.Host, path string) (jobs.Entry, 
 	if err != nil {
 		return entry, schemas.Owned{}, err
 	}
-	node, err := describe(ctx, host, entry, kinds.Ownership{}, kinds.Parentage{}, false)
+	node, err := describe(ctx, host, entry, kinds.Ownership{}, kinds.ParentOptions{}, false)
 	return entry, node.Owned, err
 }
 

@@ -46,7 +46,7 @@ func observeFile(ctx context.Context, job jobs.Job, spec kinds.File) (kinds.File
 		state.Content = entry.Content
 	}
 	state.Public = spec.Report.Readers && isPublic(ctx, job, entry)
-	state.Node, err = describe(ctx, job, entry, spec.Ownership, spec.Parentage, spec.Report.Names)
+	state.Node, err = describe(ctx, job, entry, spec.Ownership, spec.ParentOptions, spec.Report.Names)
 	return state, err
 }
 

@@ -14,7 +14,7 @@ func TestFileConforms(t *testing.T) {
 		Name: "new, with its parents",
 		Spec: kinds.File{
 			Path: "/srv/new/etc/app.conf", Content: new(field.Content("port 80\n")),
-			Ownership: kinds.Ownership{Mode: new(schemas.Mode(0o640)), Owner: "plain", Group: "adm"}, Parentage: kinds.Parentage{Parents: true},
+			Ownership: kinds.Ownership{Mode: new(schemas.Mode(0o640)), Owner: "plain", Group: "adm"}, ParentOptions: kinds.ParentOptions{Parents: true},
 		},
 		Drift: []schemas.Drift{schemas.DriftMissing},
 		Probe: "cd /srv/new/etc && stat -c '%a %U:%G' app.conf && cat app.conf", Want: "640 plain:adm port 80",

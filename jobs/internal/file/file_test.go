@@ -71,7 +71,7 @@ func TestLongPaths(t *testing.T) {
 		r.Prints("mkdir -p "+dir, "")
 		pathOf := func(length int) string { return dir + "/" + strings.Repeat("e", length-len(dir+"//file")) + "/file" }
 		const limit = 4043
-		longest := kinds.File{Path: field.FilePath(pathOf(limit)), Content: new(field.Content("old")), Parentage: kinds.Parentage{Parents: true}}
+		longest := kinds.File{Path: field.FilePath(pathOf(limit)), Content: new(field.Content("old")), ParentOptions: kinds.ParentOptions{Parents: true}}
 		r.Changes(longest)
 		longest.Content, longest.ValidateWith = new(field.Content("new")), "test -s %s"
 		r.Changes(longest)

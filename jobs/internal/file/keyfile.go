@@ -154,7 +154,7 @@ func errObstacle(obstacle string) error {
 	if obstacle == "" {
 		return nil
 	}
-	return schemas.Failf(schemas.CodeHost, "%s; nothing was changed, so put that right on the host", obstacle)
+	return schemas.Failf(schemas.CodeHost, "%s; nothing was changed, so correct that on the host", obstacle)
 }
 
 // sshDir is ~/.ssh, if that exists and is on the way.

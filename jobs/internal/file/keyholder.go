@@ -17,7 +17,7 @@ const readable, searchable, writableByGroup, writableByAll = 0o4, 0o1, 0o020, 0o
 
 // keyHolder is a user as sshd sees it, which reads the keys with that user's rights.
 type keyHolder struct {
-	jobs.Resident
+	jobs.UserEntry
 	host  jobs.Host
 	name  string
 	rules sshd.Rules
@@ -32,15 +32,15 @@ type keyHolder struct {
 
 // findKeyHolder returns one without a home or rules for a user that the host lacks, whose keys may still lie somewhere.
 func findKeyHolder(ctx context.Context, host jobs.Host, name string) (_ *keyHolder, exists bool, err error) {
-	user, exists, err := jobs.FindResident(ctx, host, name)
+	user, exists, err := jobs.FindUser(ctx, host, name)
 	if err != nil || !exists {
-		return &keyHolder{Resident: jobs.Resident{UID: -1, GID: -1}, host: host, name: name}, false, err
+		return &keyHolder{UserEntry: jobs.UserEntry{UID: -1, GID: -1}, host: host, name: name}, false, err
 	}
 	login, err := host.Login(ctx)
 	if err != nil {
 		return nil, true, err
 	}
-	h := &keyHolder{Resident: user, host: host, name: name, own: login.UID == user.UID}
+	h := &keyHolder{UserEntry: user, host: host, name: name, own: login.UID == user.UID}
 	if !h.own && login.UID != 0 {
 		return nil, true, schemas.Failf(schemas.CodePermission, "cannot manage the keys of another user: permission denied")
 	}

@@ -29,7 +29,7 @@ type keyFiles struct {
 
 // chooseFiles returns the rest as patterns.
 func (h *keyHolder) chooseFiles(spec kinds.AuthorizedKeys) (chief string, rest []string) {
-	usual := sshd.Locate(kinds.DefaultKeyFile, h.Resident)
+	usual := sshd.Locate(kinds.DefaultKeyFile, h.UserEntry)
 	switch {
 	case spec.Path != "" || spec.RemoveEmpty:
 		return cmp.Or(string(spec.Path), usual), nil
@@ -40,7 +40,7 @@ func (h *keyHolder) chooseFiles(spec kinds.AuthorizedKeys) (chief string, rest [
 	}
 	rest = slices.Concat(h.rules.Files, h.rules.OtherFiles)
 	for _, file := range spec.Written {
-		rest = append(rest, sshd.Locate(file, h.Resident))
+		rest = append(rest, sshd.Locate(file, h.UserEntry))
 	}
 	if isUndo := spec.Ensure == schemas.Absent && spec.Keys == nil; isUndo && spec.Written == nil {
 		rest = append(rest, usual)
@@ -146,7 +146,7 @@ func convergeKeys(ctx context.Context, _ jobs.Job, spec kinds.AuthorizedKeys, fo
 	case found.Obstacle != "":
 		return errObstacle(found.Obstacle)
 	case !found.UserExists && spec.Ensure != schemas.Absent:
-		return jobs.Users.Lacks(string(spec.User))
+		return jobs.Users.NotFound(string(spec.User))
 	}
 	files := found.Survey.(*keyFiles)
 	rest := files.others

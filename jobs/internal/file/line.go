@@ -18,7 +18,7 @@ var Line = jobs.Convergent(observeLine, convergeLine)
 
 func observeLine(ctx context.Context, job jobs.Job, spec kinds.Line) (kinds.LineState, error) {
 	entry, owned, err := observeText(ctx, job, string(spec.Path))
-	found := spelled(entry.Content, spec)
+	found := withLineText(entry.Content, spec)
 	state, _ := survey(entry.Content, found)
 	state.FileExists, state.Owned = entry.Type == schemas.Regular, owned
 	if (spec.Report || spec.SHA256 != "") && state.Copies > 0 {
@@ -32,7 +32,7 @@ func convergeLine(ctx context.Context, job jobs.Job, spec kinds.Line, found kind
 		return explainRivals(ctx, job, string(spec.Path), found.Rivals)
 	}
 	how := editing{path: string(spec.Path), create: spec.Create, removeEmpty: spec.RemoveEmpty, validate: string(spec.ValidateWith)}
-	return how.apply(ctx, job, func(content text) (text, error) { return edit(content, spelled(content, spec)), nil })
+	return how.apply(ctx, job, func(content text) (text, error) { return edit(content, withLineText(content, spec)), nil })
 }
 
 // explainRivals quotes the lines only of a file that everyone may read.
@@ -57,8 +57,8 @@ func explainRivals(ctx context.Context, host jobs.Host, path string, rivals []in
 	return failure.WithDetail(jobs.Output{Stdout: []byte(listing.String())}.Tail())
 }
 
-// spelled gives a spec the line that its digest stands for, if the file has that.
-func spelled(content text, spec kinds.Line) kinds.Line {
+// withLineText gives a spec the line that its digest stands for, if the file has that.
+func withLineText(content text, spec kinds.Line) kinds.Line {
 	if spec.SHA256 == "" {
 		return spec
 	}

@@ -169,7 +169,7 @@ func TestUndoRestoresTheOriginal(t *testing.T) {
 		if err := json.Unmarshal(declared[0].Undo.Spec, &undo); err != nil {
 			t.Fatal(err)
 		}
-		undone := mustConverge(t, edited, spelled(text(edited), undo))
+		undone := mustConverge(t, edited, withLineText(text(edited), undo))
 		if before.Other == nil {
 			undone = unended(undone, original)
 		}

@@ -16,7 +16,7 @@ import (
 
 // describe turns an entry into a Node. It looks up all names, or only those that the spec uses and those that
 // say who may read a private file: on the machine of a replay, the number may be somebody else's.
-func describe(ctx context.Context, host jobs.Host, entry jobs.Entry, want kinds.Ownership, parentage kinds.Parentage, allNames bool) (kinds.Node, error) {
+func describe(ctx context.Context, host jobs.Host, entry jobs.Entry, want kinds.Ownership, parentage kinds.ParentOptions, allNames bool) (kinds.Node, error) {
 	node := kinds.Node{Type: entry.Type}
 	if entry.Linked {
 		node.LinkedTo = entry.Path
@@ -81,9 +81,9 @@ func resolve(ctx context.Context, host jobs.Host, want kinds.Ownership) (permiss
 	switch {
 	case err != nil:
 	case want.Owner != "" && uid == nil:
-		err = jobs.Users.Lacks(string(want.Owner))
+		err = jobs.Users.NotFound(string(want.Owner))
 	case want.Group != "" && gid == nil:
-		err = jobs.Groups.Lacks(string(want.Group))
+		err = jobs.Groups.NotFound(string(want.Group))
 	}
 	return permissions{mode: want.Mode, uid: cmp.Or(uid, (*int64)(want.UID)), gid: cmp.Or(gid, (*int64)(want.GID))}, err
 }

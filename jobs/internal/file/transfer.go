@@ -46,8 +46,8 @@ type transfer struct {
 // needsTLS reports whether nothing else vouches for the content.
 func (t *transfer) needsTLS() bool { return t.address.Scheme == "https" && !t.pinned }
 
-// hear takes in output, and reports whether the transfer should go on.
-func (t *transfer) hear(stream schemas.Stream, data []byte) bool {
+// consume takes in output, and reports whether the transfer should go on.
+func (t *transfer) consume(stream schemas.Stream, data []byte) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for line := range bytes.Lines(data) {
@@ -84,11 +84,11 @@ func (t *transfer) read(line string) error {
 	return nil
 }
 
-// verdict is nil if the host's client has fetched a file.
-func (t *transfer) verdict(output jobs.Output, err error) error {
+// result is nil if the host's client has fetched a file.
+func (t *transfer) result(output jobs.Output, err error) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	said := complaintsIn(output.Stderr)
+	said := errorLines(output.Stderr)
 	switch {
 	case t.refusal != nil || err != nil:
 		return cmp.Or(t.refusal, err)
@@ -127,8 +127,8 @@ var transferCauses = []struct {
 
 var anyURL = regexp.MustCompile(`\S*://\S*`)
 
-// complaintsIn leaves a client's own words, without headers and URLs. A redirect's may be secret too.
-func complaintsIn(printed []byte) string {
+// errorLines leaves a client's own words, without headers and URLs. A redirect's may be secret too.
+func errorLines(printed []byte) string {
 	var complaints []byte
 	for line := range bytes.Lines(printed) {
 		if line[0] != ' ' {

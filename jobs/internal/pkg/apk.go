@@ -84,7 +84,7 @@ func (a apk) add(ctx context.Context, s *session, targets []target, permit permi
 	if err != nil {
 		return plan, err
 	}
-	if says(plan, apkTraits.missed.Match) {
+	if failedWith(plan, apkTraits.missed.Match) {
 		inTheWay, err := a.inTheWay(ctx, s, others(captured(apkClash, plan.Stderr), namesOf(targets)))
 		if err != nil || len(inTheWay) == 0 {
 			return plan, err
@@ -117,7 +117,7 @@ func (a apk) inTheWay(ctx context.Context, s *session, clashing []string) ([]str
 	if err != nil || len(clashing) == 0 {
 		return nil, err
 	}
-	more, err := a.fallout(ctx, s, clashing)
+	more, err := a.sideEffects(ctx, s, clashing)
 	return append(clashing, more.removed...), err
 }
 
@@ -130,13 +130,13 @@ func (a apk) markScript(names []string, wanted bool) string {
 	return a.removeScript(names) // What another package needs only leaves the world file.
 }
 
-// fallout leaves any other trouble for the removal to report.
-func (apk) fallout(ctx context.Context, s *session, names []string) (fallout, error) {
+// sideEffects leaves any other trouble for the removal to report.
+func (apk) sideEffects(ctx context.Context, s *session, names []string) (sideEffects, error) {
 	output, err := s.ask(ctx, `"$program" del --simulate`+words(names))
 	_, reasons, _ := strings.Cut(string(output.Stdout), "not removed due to:\n")
 	reasons, _, _ = strings.Cut(reasons, "\n\n")
 	users := slices.DeleteFunc(strings.Fields(reasons), func(word string) bool { return strings.HasSuffix(word, ":") })
-	return fallout{removed: others(users, names)}, err
+	return sideEffects{removed: others(users, names)}, err
 }
 
 func (apk) removeScript(names []string) string { return `"$program" del` + words(names) }

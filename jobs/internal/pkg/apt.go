@@ -83,8 +83,8 @@ func (apt) parseInstalled(listing string) (entries []entry) {
 	return entries
 }
 
-// dropStandIns forgets the providers of names that are real packages too, since apt would install those.
-func dropStandIns(ctx context.Context, host jobs.Host, found map[string]kinds.PkgFound) error {
+// dropProviders forgets the providers of names that are real packages too, since apt would install those.
+func dropProviders(ctx context.Context, host jobs.Host, found map[string]kinds.PkgFound) error {
 	var provided []string
 	for name, f := range found {
 		if f.Provider != "" {
@@ -152,9 +152,9 @@ func simulate(ctx context.Context, s *session, doing, arguments string) ([]byte,
 	return []byte(plan), err
 }
 
-func (apt) fallout(ctx context.Context, s *session, names []string) (fallout, error) {
+func (apt) sideEffects(ctx context.Context, s *session, names []string) (sideEffects, error) {
 	plan, err := simulate(ctx, s, "remove "+list(names), " remove"+words(names))
-	return fallout{removed: others(captured(aptRemoves, plan), names), added: captured(aptAdds, plan)}, err
+	return sideEffects{removed: others(captured(aptRemoves, plan), names), added: captured(aptAdds, plan)}, err
 }
 
 func (apt) removeScript(names []string) string { return aptChange + " remove" + words(names) }

@@ -51,7 +51,7 @@ func (a apt) addExactly(ctx context.Context, s *session, targets, needed []targe
 		}
 	}
 	output, err := s.transact(ctx, aptChange+" --no-remove"+arguments+then)
-	if err != nil || !says(output, aptWouldRemove.Match) {
+	if err != nil || !failedWith(output, aptWouldRemove.Match) {
 		return output, err
 	}
 	plan, err := simulate(ctx, s, "install "+list(namesOf(targets)), arguments)

@@ -94,7 +94,7 @@ func (brew) offers(ctx context.Context, s *session, patterns []string) (map[stri
 		}
 	}
 	output, err := s.ask(ctx, `"$program" info --json=v2 --formula`+words(names))
-	if err != nil || says(output, brewTraits.missed.Match) {
+	if err != nil || failedWith(output, brewTraits.missed.Match) {
 		return nil, err
 	}
 	if err := output.Err("read the package index"); err != nil {
@@ -140,9 +140,9 @@ func (brew) add(ctx context.Context, s *session, targets []target, _ permit) (jo
 	return s.transact(ctx, script+`"$program" install --formula`+words(all))
 }
 
-func (brew) fallout(ctx context.Context, s *session, names []string) (fallout, error) {
+func (brew) sideEffects(ctx context.Context, s *session, names []string) (sideEffects, error) {
 	users, err := jobs.Must(ctx, s.ask, "remove "+list(names), "for name in"+words(names)+`; do "$program" uses --installed "$name" || exit; done`)
-	return fallout{removed: others(strings.Fields(users), names)}, err
+	return sideEffects{removed: others(strings.Fields(users), names)}, err
 }
 
 func (brew) markScript(names []string, wanted bool) string {

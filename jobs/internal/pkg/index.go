@@ -50,12 +50,12 @@ func (s *session) refresh(ctx context.Context) error {
 			return err
 		}
 	}
-	return schemas.Failf(schemas.CodeHost, "cannot refresh the index of %s; repair or remove the source that it complains of", s.name).
+	return schemas.Failf(schemas.CodeHost, "cannot refresh the index of %s; repair or remove the source that it reports", s.name).
 		WithDetail(output.Tail())
 }
 
-// browse answers a data source, from a fresh index if it may refresh that.
-func (s *session) browse(ctx context.Context, patterns []string) (found kinds.PkgOffers, err error) {
+// listOffers answers a data source, from a fresh index if it may refresh that.
+func (s *session) listOffers(ctx context.Context, patterns []string) (found kinds.PkgOffers, err error) {
 	if found.Stale, err = s.isStale(ctx); err == nil && found.Stale && s.privileged {
 		found.Stale, err = false, s.refresh(ctx)
 	}

@@ -74,7 +74,7 @@ func (s *session) tryInstall(ctx context.Context, spec kinds.Pkg, found kinds.Pk
 	switch {
 	case err != nil:
 		return nil, err
-	case says(output, s.traits().missed.Match):
+	case failedWith(output, s.traits().missed.Match):
 		return schemas.Failf(schemas.CodeNotFound, "%s cannot get %s; correct the name or version, or add a repository that has it and what it needs",
 			s.name, list(names)).WithDetail(output.Tail()), nil
 	}

@@ -21,8 +21,8 @@ type manager interface {
 	offers(ctx context.Context, s *session, patterns []string) (map[string]kinds.PkgOffer, error)
 	// add installs targets, unless permit refuses the packages that this would remove. A run that failed is an Output.
 	add(ctx context.Context, s *session, targets []target, permit permit) (jobs.Output, error)
-	// fallout is what else a removal of names would change. It may have only the nearest of the packages that need them.
-	fallout(ctx context.Context, s *session, names []string) (fallout, error)
+	// sideEffects is what else a removal of names would change. It may have only the nearest of the packages that need them.
+	sideEffects(ctx context.Context, s *session, names []string) (sideEffects, error)
 	removeScript(names []string) string
 	// markScript has installed packages count as wanted for their own sake, or else as dependencies.
 	markScript(names []string, wanted bool) string

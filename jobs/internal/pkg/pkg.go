@@ -37,15 +37,15 @@ func observe(ctx context.Context, job jobs.Job, spec kinds.Pkg) (state kinds.Pkg
 	switch {
 	case spec.Ensure == schemas.Absent:
 	case s.name == kinds.Apt:
-		err = dropStandIns(ctx, job, state.Found)
+		err = dropProviders(ctx, job, state.Found)
 	case spec.Mark && (s.name == kinds.Dnf || s.name == kinds.Yum):
 		err = noteReasons(ctx, s, state)
 	}
 	if err != nil || !spec.Report.Available {
 		return state, err
 	}
-	if err = s.learnRights(ctx); err == nil {
-		state.PkgOffers, err = s.browse(ctx, names)
+	if err = s.checkPrivileges(ctx); err == nil {
+		state.PkgOffers, err = s.listOffers(ctx, names)
 	}
 	return state, err
 }
@@ -55,7 +55,7 @@ func search(ctx context.Context, job jobs.Job, spec kinds.PkgSearch) (kinds.PkgS
 	if err != nil {
 		return kinds.PkgSearchState{}, err
 	}
-	offers, err := s.browse(ctx, []string{string(spec.Pattern)})
+	offers, err := s.listOffers(ctx, []string{string(spec.Pattern)})
 	return kinds.PkgSearchState{Manager: s.name, PkgOffers: offers}, err
 }
 

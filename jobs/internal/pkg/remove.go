@@ -24,10 +24,10 @@ func (s *session) allowing(doing string, allowed []string) permit {
 	}
 }
 
-// fallout is the other packages that a removal takes along, and those that it brings in to stand for what has gone.
-type fallout struct{ removed, added []string }
+// sideEffects is the other packages that a removal takes along, and those that it brings in to stand for what has gone.
+type sideEffects struct{ removed, added []string }
 
-func (f fallout) none() bool { return len(f.removed)+len(f.added) == 0 }
+func (f sideEffects) none() bool { return len(f.removed)+len(f.added) == 0 }
 
 // remove takes along only the allowed. Of the released, it leaves those that others need. It returns what has gone.
 func (s *session) remove(ctx context.Context, names, released, allowed []string) ([]string, error) {
@@ -35,10 +35,10 @@ func (s *session) remove(ctx context.Context, names, released, allowed []string)
 	if len(all) == 0 {
 		return nil, nil
 	}
-	more, err := s.fallout(ctx, s, all)
+	more, err := s.sideEffects(ctx, s, all)
 	if err == nil && !more.none() && len(all) > 1 && len(released) > 0 {
 		if all, err = s.unneeded(ctx, names, released); err == nil && len(all) > 0 {
-			more, err = s.fallout(ctx, s, all)
+			more, err = s.sideEffects(ctx, s, all)
 		}
 	}
 	if err != nil || !more.none() && len(names) == 0 {
@@ -51,7 +51,7 @@ func (s *session) remove(ctx context.Context, names, released, allowed []string)
 				"cannot %s: %s would install %s in its place; install that first, or remove what needs it", doing, s.name, list(more.added))
 		}
 		all = append(all, more.removed...)
-		if more, err = s.fallout(ctx, s, all); err != nil {
+		if more, err = s.sideEffects(ctx, s, all); err != nil {
 			return nil, err
 		}
 	}
@@ -70,7 +70,7 @@ func (s *session) unneeded(ctx context.Context, names, released []string) ([]str
 				continue
 			}
 			with := append(slices.Clone(names), name)
-			if more, err := s.fallout(ctx, s, with); err != nil {
+			if more, err := s.sideEffects(ctx, s, with); err != nil {
 				return nil, err
 			} else if more.none() {
 				names = with

@@ -14,8 +14,8 @@ import (
 // Repo runs a kinds.PkgRepo.
 var Repo = jobs.Convergent(observeRepo, convergeRepo)
 
-// repoKeeper is a manager that keeps its repositories in files.
-type repoKeeper interface {
+// repoManager is a manager that keeps its repositories in files.
+type repoManager interface {
 	// repoFiles lists the files that may hold a repository. It is written to the first.
 	repoFiles(name string) []string
 	// readRepo returns nil if the file does not hold it.
@@ -40,7 +40,7 @@ type repoEntry struct {
 // repository is all that a host holds about one.
 type repository struct {
 	*session
-	keeper repoKeeper
+	keeper repoManager
 	files  []jobs.Config
 	// entry is nil if it does not exist.
 	entry *repoEntry
@@ -53,7 +53,7 @@ func readRepository(ctx context.Context, job jobs.Job, spec kinds.PkgRepo) (r re
 		return r, err
 	}
 	var keeps bool
-	if r.keeper, keeps = r.manager.(repoKeeper); !keeps {
+	if r.keeper, keeps = r.manager.(repoManager); !keeps {
 		return r, schemas.Failf(schemas.CodeUnsupported, "Homebrew has taps in place of repositories; name a formula as user/tap/formula")
 	}
 	for _, name := range r.keeper.repoFiles(string(spec.Name)) {
@@ -153,7 +153,7 @@ func (r repository) checkClashes(ctx context.Context, name string) error {
 	if err != nil || output.ExitCode == 0 {
 		return err
 	}
-	problem := "cannot read its sources, so they stay as they were; repair the one that it complains of"
+	problem := "cannot read its sources, so they stay as they were; repair the one that it reports"
 	if files := strings.Fields(string(output.Stdout)); len(files) > 0 {
 		problem = "has the repository in " + list(files) + " too, with other settings, so the sources stay as they were; remove it there, or make the two agree"
 	}
@@ -169,7 +169,7 @@ func (r repository) try(ctx context.Context, name string) error {
 		return err
 	}
 	advice := "check its url, or set verify = false if its server is only away for now"
-	if says(output, distrusted.Match) {
+	if failedWith(output, distrusted.Match) {
 		advice = "check that key is the one that signs it, and an undamaged copy"
 	}
 	return schemas.Failf(schemas.CodeRejected, "%s cannot use the repository, so the sources stay as they were; %s", r.name, advice).

@@ -89,7 +89,7 @@ func (r rpm) add(ctx context.Context, s *session, targets []target, permit permi
 	const rehearse = " --downloadonly --setopt=debuglevel=2 --setopt=color=never"
 	options := ""
 	plan, err := s.ask(ctx, r.installScript(targets, rehearse))
-	if err == nil && says(plan, rpmConflict.Match) {
+	if err == nil && failedWith(plan, rpmConflict.Match) {
 		options = " --allowerasing --setopt=clean_requirements_on_remove=False"
 		plan, err = s.ask(ctx, r.installScript(targets, options+rehearse))
 	}
@@ -151,12 +151,12 @@ func (r rpm) installScript(targets []target, options string) string {
 	return strings.Join(steps, " && ")
 }
 
-func (rpm) fallout(ctx context.Context, s *session, names []string) (fallout, error) {
+func (rpm) sideEffects(ctx context.Context, s *session, names []string) (sideEffects, error) {
 	output, err := s.ask(ctx, "rpm -e --test --allmatches"+words(names))
 	if users := others(captured(rpmNeededBy, output.Stderr), names); err != nil || len(users) > 0 {
-		return fallout{removed: users}, err
+		return sideEffects{removed: users}, err
 	}
-	return fallout{}, output.Err("remove " + list(names))
+	return sideEffects{}, output.Err("remove " + list(names))
 }
 
 // noteReasons finds the packages that came as dependencies. Only dnf's own history has that, and so yum 3 knows of none.

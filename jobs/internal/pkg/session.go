@@ -34,11 +34,11 @@ func open(ctx context.Context, job jobs.Job, wanted kinds.PkgManager) (*session,
 	if err != nil {
 		return nil, err
 	}
-	return s, s.learnRights(ctx)
+	return s, s.checkPrivileges(ctx)
 }
 
-// learnRights must come before the manager is run.
-func (s *session) learnRights(ctx context.Context) error {
+// checkPrivileges must come before the manager is run.
+func (s *session) checkPrivileges(ctx context.Context) error {
 	login, err := s.job.Login(ctx)
 	s.root = login.UID == 0
 	s.privileged = s.root || s.name == kinds.Brew
@@ -88,7 +88,7 @@ func (s *session) run(ctx context.Context, command jobs.Command) (output jobs.Ou
 	}
 	for busy := ""; ; {
 		output, err = s.job.Run(ctx, command)
-		if err == nil && says(output, s.traits().busy.Match) {
+		if err == nil && failedWith(output, s.traits().busy.Match) {
 			busy = output.Tail()
 			select {
 			case <-time.After(lockPause):
@@ -104,8 +104,8 @@ func (s *session) run(ctx context.Context, command jobs.Command) (output jobs.Ou
 	}
 }
 
-// says reports whether a run failed with certain words.
-func says(output jobs.Output, match func([]byte) bool) bool {
+// failedWith reports whether a run failed with certain words.
+func failedWith(output jobs.Output, match func([]byte) bool) bool {
 	return output.ExitCode != 0 && (match(output.Stderr) || match(output.Stdout))
 }
 

@@ -84,7 +84,7 @@ func (e *environment) run(ctx context.Context, doing, script string, env map[str
 	return output.Err(doing)
 }
 
-// refusals turns the managers' words for what users can mend into ours.
+// refusals turns the managers' words for what users can fix into ours.
 var refusals = []struct {
 	words   *regexp.Regexp
 	code    schemas.Code

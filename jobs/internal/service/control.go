@@ -33,7 +33,7 @@ func (s systemd) control(ctx context.Context, service kinds.ServiceState, action
 		script = jobs.Script("systemctl --no-ask-password reset-failed -- %s 2>/dev/null\n", service.Unit) + script
 	case reload:
 		var err error
-		if baseline, err = s.vitals(ctx, service.Unit); err != nil {
+		if baseline, err = s.status(ctx, service.Unit); err != nil {
 			return err
 		} else if baseline.is("CanReload", "no") {
 			return schemas.Failf(schemas.CodeUnsupported, "cannot be reloaded; give its unit an ExecReload, or use restart_on in place of reload_on")
@@ -62,7 +62,7 @@ func (s systemd) control(ctx context.Context, service kinds.ServiceState, action
 	return failure
 }
 
-func (s systemd) vitals(ctx context.Context, unit string) (properties, error) {
+func (s systemd) status(ctx context.Context, unit string) (properties, error) {
 	return s.ask(ctx, jobs.Script(
 		"systemctl show -p ActiveState,SubState,Type,Result,ExecMainStatus,CanReload,SourcePath,ActiveEnterTimestampMonotonic -- %s", unit))
 }
@@ -70,8 +70,8 @@ func (s systemd) vitals(ctx context.Context, unit string) (properties, error) {
 // watch fails if the unit goes down soon, even if systemd brings it back. baseline may be nil.
 func (s systemd) watch(ctx context.Context, unit string, after action, baseline properties) error {
 	const since = "ActiveEnterTimestampMonotonic"
-	return keepWatch(ctx, func(watched time.Duration) (bool, error) {
-		now, err := s.vitals(ctx, unit)
+	return poll(ctx, func(watched time.Duration) (bool, error) {
+		now, err := s.status(ctx, unit)
 		if err != nil {
 			return true, err
 		}
@@ -79,7 +79,7 @@ func (s systemd) watch(ctx context.Context, unit string, after action, baseline 
 			baseline = now
 		}
 		if now.activity() != kinds.ServiceRunning || now.get(since) != baseline.get(since) {
-			return true, didNotStay(after, now.fate())
+			return true, errStopped(after, now.exitReason())
 		}
 		return watched >= now.watchTime(), nil
 	})
@@ -89,17 +89,17 @@ func (s systemd) watch(ctx context.Context, unit string, after action, baseline 
 func (s systemd) askScript(ctx context.Context, unit string, after action) error {
 	now, err := s.look(ctx, kinds.Service{Name: kinds.ServiceName(unit)})
 	if err == nil && now.State != kinds.ServiceRunning {
-		err = didNotStay(after, "its script's status says so")
+		err = errStopped(after, "its script's status says so")
 	}
 	return err
 }
 
-func didNotStay(after action, fate string) error {
-	return schemas.Failf(schemas.CodeHost, "did not stay running after the %s (%s); mend what its journal shows, and apply again", after, fate)
+func errStopped(after action, fate string) error {
+	return schemas.Failf(schemas.CodeHost, "did not stay running after the %s (%s); fix what its journal shows, and apply again", after, fate)
 }
 
-// keepWatch calls look, with the time since the first call, until that is done.
-func keepWatch(ctx context.Context, look func(watched time.Duration) (done bool, err error)) error {
+// poll calls look, with the time since the first call, until that is done.
+func poll(ctx context.Context, look func(watched time.Duration) (done bool, err error)) error {
 	for began := time.Now(); ; {
 		if done, err := look(time.Since(began)); done {
 			return err
@@ -123,8 +123,8 @@ func (p properties) watchTime() time.Duration {
 	return 0
 }
 
-// fate says what became of a unit that went down.
-func (p properties) fate() string {
+// exitReason says what became of a unit that went down.
+func (p properties) exitReason() string {
 	switch {
 	case p.is("Result", "exit-code"):
 		return "exit code " + p.get("ExecMainStatus")

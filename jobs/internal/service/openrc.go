@@ -40,7 +40,7 @@ func (o openRC) look(ctx context.Context, spec kinds.Service) (kinds.ServiceStat
 	status, known := openRCStatuses[found.get("status")]
 	if !known {
 		return kinds.ServiceState{}, schemas.Failf(schemas.CodeHost,
-			"OpenRC did not say how the service stands (exit code %s); mend its script", found.get("status")).WithDetail(strings.Join(found["said"], "\n"))
+			"OpenRC did not report the service's state (exit code %s); fix its script", found.get("status")).WithDetail(strings.Join(found["said"], "\n"))
 	}
 	state := kinds.ServiceState{
 		Init: kinds.OpenRC, Unit: spec.Key(), Exists: found.is("exists", "yes"), ActiveState: status.word,
@@ -102,7 +102,7 @@ func (o openRC) run(ctx context.Context, name, script string) (jobs.Output, erro
 // watch fails if the service goes down soon, even if a supervisor brings it back.
 func (o openRC) watch(ctx context.Context, name string, after action) error {
 	var pid int64
-	return keepWatch(ctx, func(watched time.Duration) (bool, error) {
+	return poll(ctx, func(watched time.Duration) (bool, error) {
 		now, err := o.look(ctx, kinds.Service{Name: kinds.ServiceName(name)})
 		fate := "it has " + now.ActiveState
 		switch {
@@ -115,7 +115,7 @@ func (o openRC) watch(ctx context.Context, name string, after action) error {
 			pid = now.PID
 			return watched >= blindWatch, nil
 		}
-		return true, schemas.Failf(schemas.CodeHost, "did not stay running after the %s (%s); mend what its log shows, and apply again", after, fate)
+		return true, schemas.Failf(schemas.CodeHost, "did not stay running after the %s (%s); fix what its log shows, and apply again", after, fate)
 	})
 }
 

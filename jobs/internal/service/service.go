@@ -58,7 +58,7 @@ var (
 func converge(ctx context.Context, job jobs.Job, spec kinds.Service, found kinds.ServiceState) error {
 	system := initOf(job, found)
 	mask := found.Masked
-	found, err := uncover(ctx, system, spec, found)
+	found, err := loadDefinition(ctx, system, spec, found)
 	if err != nil {
 		return err
 	}
@@ -94,8 +94,8 @@ func maskAgain(ctx context.Context, system initSystem, found kinds.ServiceState,
 	return cause
 }
 
-// uncover brings the service's present definition into force, and looks again if that took a change.
-func uncover(ctx context.Context, system initSystem, spec kinds.Service, found kinds.ServiceState) (kinds.ServiceState, error) {
+// loadDefinition brings the service's present definition into force, and looks again if that took a change.
+func loadDefinition(ctx context.Context, system initSystem, spec kinds.Service, found kinds.ServiceState) (kinds.ServiceState, error) {
 	var err error
 	switch {
 	case spec.Pending(found).Masked == kinds.SwitchOff:

@@ -37,7 +37,7 @@ func (s systemd) ask(ctx context.Context, script string) (properties, error) {
 	case found.is("init", "other"):
 		return nil, errNoInitSystem
 	case found.get("ActiveState") == "" || unanswered.MatchString(found.get("state")):
-		return nil, schemas.Failf(schemas.CodeHost, "systemd did not say how the unit stands; try again").WithDetail(output.Tail())
+		return nil, schemas.Failf(schemas.CodeHost, "systemd did not report the unit's state; try again").WithDetail(output.Tail())
 	}
 	return found, nil
 }

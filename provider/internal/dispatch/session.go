@@ -102,8 +102,8 @@ func (s *Session) Do(ctx context.Context, requests ...broker.Request) Results {
 		return all
 	}
 	for n, request := range requests {
-		if bounded, is := request.Spec.(schemas.Sharer); is {
-			requests[n].Spec = bounded.Among(count)
+		if bounded, is := request.Spec.(schemas.ReplyLimiter); is {
+			requests[n].Spec = bounded.LimitReply(count)
 		}
 	}
 	client, err := s.client()

@@ -175,8 +175,8 @@ func (p *Planning) Refuse(attribute string, problem error) {
 // Secret is the write-only value of a Model, and what one host has of it. It is zero if the value is not set or not known.
 type Secret struct {
 	Attribute, Digest string
-	// Witness is the Verifier of the value that the host was given. It is empty unless that had the configured version.
-	Witness string
+	// Verifier is the Verifier of the value that the host was given. It is empty unless that had the configured version.
+	Verifier string
 	// Drift is what a refresh calls a change of the value on the host.
 	Drift schemas.Drift
 }

@@ -46,7 +46,7 @@ func (i *instance) checkVersion(hosts []string) error {
 		return nil
 	}
 	for _, host := range i.Private.Hosts {
-		if written := i.model.secret(host.Memo).Witness; !host.HasLeft() && written != "" && written != Verifier(i.Private.ID, wanted.Digest) {
+		if written := i.model.secret(host.Memo).Verifier; !host.HasLeft() && written != "" && written != Verifier(i.Private.ID, wanted.Digest) {
 			return fmt.Errorf("%[1]s has changed, but %[1]s_version has not, so one version would stand for two secrets; "+
 				"raise %[1]s_version to write the new value to every host, or bring back the old value", wanted.Attribute)
 		}
@@ -60,7 +60,7 @@ func (i *instance) needsSecret(name string) bool {
 		return true
 	}
 	secret, drift := i.model.secret(host.Memo), host.Observed.Drift
-	return secret.Witness == "" || slices.Contains(drift, secret.Drift) || slices.Contains(drift, schemas.DriftMissing)
+	return secret.Verifier == "" || slices.Contains(drift, secret.Drift) || slices.Contains(drift, schemas.DriftMissing)
 }
 
 // digestOf is salted with the resource's key, so that two imports of it agree.

@@ -47,7 +47,7 @@ func (f *file) Plan(plan *lifecycle.Planning) {
 
 // watchesWriteOnly reports whether the file was last written from content_wo, which the state does not show.
 func (f *file) watchesWriteOnly(memo secretMemo) bool {
-	return memo.Witness != "" && f.IsNull("sha256", "content_by_host") && !f.IsAbsent()
+	return memo.Verifier != "" && f.IsNull("sha256", "content_by_host") && !f.IsAbsent()
 }
 
 func (f *file) ToSpec(on lifecycle.On[secretMemo]) (kinds.File, lifecycle.Need) {
@@ -66,7 +66,7 @@ func (f *file) ToSpec(on lifecycle.On[secretMemo]) (kinds.File, lifecycle.Need) 
 		report := kinds.FileReport{Digest: all || f.watchesWriteOnly(on.Memo), Content: shown, Names: all}
 		return kinds.File{Path: spec.Path, Ownership: spec.Ownership, SHA256: spec.Digest(), Report: report}, need
 	}
-	spec.KeepContent = f.watchesWriteOnly(on.Memo) && on.Memo.witnessOf(spec.ContentWOVersion) != "" && !slices.Contains(on.Drift, schemas.DriftContent)
+	spec.KeepContent = f.watchesWriteOnly(on.Memo) && on.Memo.verifierOf(spec.ContentWOVersion) != "" && !slices.Contains(on.Drift, schemas.DriftContent)
 	if spec.ContentWO != nil && !spec.KeepContent {
 		need = lifecycle.Now
 	}
@@ -88,7 +88,7 @@ func (f *file) Secret(memo secretMemo) lifecycle.Secret {
 	if f.Spec.ContentWO == nil || f.IsAbsent() {
 		return lifecycle.Secret{}
 	}
-	return lifecycle.Secret{Attribute: "content_wo", Drift: schemas.DriftContent, Digest: f.Spec.Digest(), Witness: memo.witnessOf(f.Spec.ContentWOVersion)}
+	return lifecycle.Secret{Attribute: "content_wo", Drift: schemas.DriftContent, Digest: f.Spec.Digest(), Verifier: memo.verifierOf(f.Spec.ContentWOVersion)}
 }
 
 func (f *file) Inspector(on lifecycle.On[secretMemo]) func(kinds.FileState) []schemas.Drift {

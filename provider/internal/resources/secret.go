@@ -9,22 +9,22 @@ import (
 
 // secretMemo recognises the write-only value that a host was given.
 type secretMemo struct {
-	// Witness is the lifecycle.Verifier of the value that was written as Version.
-	Witness string `json:"witness,omitempty"`
-	Version *int64 `json:"version,omitempty"`
+	// Verifier is the lifecycle.Verifier of the value that was written as Version.
+	Verifier string `json:"witness,omitempty"`
+	Version  *int64 `json:"version,omitempty"`
 }
 
-// witnessOf is empty unless the value was written as that version.
-func (m secretMemo) witnessOf(version *int64) string {
+// verifierOf is empty unless the value was written as that version.
+func (m secretMemo) verifierOf(version *int64) string {
 	if !reflect.DeepEqual(m.Version, version) {
 		return ""
 	}
-	return m.Witness
+	return m.Verifier
 }
 
 // drift compares the digest of what a host holds now.
 func (m secretMemo) drift(salt, digest string, name schemas.Drift) []schemas.Drift {
-	if lifecycle.Verifier(salt, digest) != m.Witness {
+	if lifecycle.Verifier(salt, digest) != m.Verifier {
 		return []schemas.Drift{name}
 	}
 	return nil

@@ -43,7 +43,7 @@ func (u *user) ToSpec(on lifecycle.On[userMemo]) (kinds.User, lifecycle.Need) {
 	spec, need := u.Base.ToSpec(on)
 	spec.RemoveHome = spec.RemoveHome && on.Purpose == lifecycle.Leave
 	if on.Purpose != lifecycle.Apply {
-		spec.ReportPassword = on.Memo.Witness != ""
+		spec.ReportPassword = on.Memo.Verifier != ""
 		return spec, need
 	}
 	u.prepare(&spec.Account, on.Memo.accountMemo, u.Spec.UID)
@@ -51,7 +51,7 @@ func (u *user) ToSpec(on lifecycle.On[userMemo]) (kinds.User, lifecycle.Need) {
 	if spec.Home == "" && u.Spec.Home.Check() == nil {
 		spec.FormerHome = u.Spec.Home
 	}
-	spec.KeepPassword = on.Memo.witnessOf(spec.PasswordHashVersion) != "" && !slices.Contains(on.Drift, schemas.DriftPassword)
+	spec.KeepPassword = on.Memo.verifierOf(spec.PasswordHashVersion) != "" && !slices.Contains(on.Drift, schemas.DriftPassword)
 	if spec.PasswordHash != "" && !spec.KeepPassword {
 		need = lifecycle.Now
 	}
@@ -89,12 +89,12 @@ func (u *user) Secret(memo userMemo) lifecycle.Secret {
 	}
 	return lifecycle.Secret{
 		Attribute: "password_hash_wo", Drift: schemas.DriftPassword, Digest: kinds.PasswordDigest(string(u.Spec.PasswordHash)),
-		Witness: memo.witnessOf(u.Spec.PasswordHashVersion),
+		Verifier: memo.verifierOf(u.Spec.PasswordHashVersion),
 	}
 }
 
 func (*user) Inspector(on lifecycle.On[userMemo]) func(kinds.UserState) []schemas.Drift {
-	if on.Memo.Witness == "" {
+	if on.Memo.Verifier == "" {
 		return nil
 	}
 	return func(found kinds.UserState) []schemas.Drift {

@@ -7,6 +7,7 @@ import (
 	"terraform.local/tfsystem/broker/history/state"
 	"terraform.local/tfsystem/broker/history/summary"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/catalog"
 )
 
 func removes(step state.Step) bool {
@@ -14,12 +15,12 @@ func removes(step state.Step) bool {
 }
 
 func prunes(step state.Step) bool {
-	return slices.ContainsFunc(schemas.Pruning, func(field string) bool { return step.Spec[field] != nil })
+	return slices.ContainsFunc(catalog.Pruning(step.Kind), func(field string) bool { return step.Spec[field] != nil })
 }
 
 func withoutPruning(step state.Step) state.Step {
 	unset := schemas.Fields{}
-	for _, field := range schemas.Pruning {
+	for _, field := range catalog.Pruning(step.Kind) {
 		unset[field] = nil
 	}
 	return step.With(unset)

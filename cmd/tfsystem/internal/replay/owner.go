@@ -89,11 +89,11 @@ func manages(step state.Step, fields ...string) bool {
 }
 
 func nodeSpec(node *state.Node, ownership kinds.Ownership, parents bool) schemas.Spec {
-	parentage := kinds.Parentage{Parents: parents}
+	parentage := kinds.ParentOptions{Parents: parents}
 	if node.IsDir {
-		return kinds.Dir{Path: field.Path(node.Path), Ownership: ownership, Parentage: parentage, Report: kinds.DirReport{Names: true}}
+		return kinds.Dir{Path: field.Path(node.Path), Ownership: ownership, ParentOptions: parentage, Report: kinds.DirReport{Names: true}}
 	}
-	return kinds.File{Path: field.FilePath(node.Path), Ownership: ownership, Parentage: parentage, Report: kinds.FileReport{Names: true}}
+	return kinds.File{Path: field.FilePath(node.Path), Ownership: ownership, ParentOptions: parentage, Report: kinds.FileReport{Names: true}}
 }
 
 // applyTo amends the step, or where its spec cannot say it, returns one to go first. The owner in the spec of a tree is that of all its contents.

@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	root     = jobs.Resident{Home: "/root"}
+	root     = jobs.UserEntry{Home: "/root"}
 	fromHere = login{user: "root", groups: []string{"root"}, address: "10.1.2.3", localAddress: "10.0.0.1", localPort: "22"}
 )
 

@@ -13,14 +13,14 @@ type login struct {
 	address, localAddress, localPort string
 }
 
-// A verdict says for which of a user's connections a setting holds.
-type verdict struct {
+// A applicability says for which of a user's connections a setting holds.
+type applicability struct {
 	// ours is for the job's own. some and all are for those that may ever come.
 	ours, some, all bool
 }
 
-func (l login) judge(within [][]string) verdict {
-	v := verdict{true, true, true}
+func (l login) applies(within [][]string) applicability {
+	v := applicability{true, true, true}
 	for _, words := range within {
 		for len(words) > 0 {
 			criterion, patterns, joined := strings.Cut(words[0], "=")
@@ -32,7 +32,7 @@ func (l login) judge(within [][]string) verdict {
 				patterns, words = words[0], words[1:]
 			}
 			holds, ofUser := l.meets(criterion, patterns)
-			v = verdict{ours: v.ours && holds, some: v.some && (holds || !ofUser), all: v.all && holds && ofUser}
+			v = applicability{ours: v.ours && holds, some: v.some && (holds || !ofUser), all: v.all && holds && ofUser}
 		}
 	}
 	return v

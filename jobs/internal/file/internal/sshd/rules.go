@@ -28,7 +28,7 @@ type Rules struct {
 	Dropbear       bool
 }
 
-func rulesOf(settings []setting, who login, user jobs.Resident) Rules {
+func rulesOf(settings []setting, who login, user jobs.UserEntry) Rules {
 	isOff := func(keyword string) bool {
 		values, _ := valuesOf(settings, who, keyword, "yes")
 		return strings.EqualFold(values[0], "no")
@@ -59,7 +59,7 @@ func valuesOf(settings []setting, who login, keyword string, defaults ...string)
 		}
 	}
 	for _, s := range slices.Concat(inBlocks, global, []setting{{values: defaults}}) {
-		v := who.judge(s.within)
+		v := who.applies(s.within)
 		if v.ours && ours == nil {
 			ours = s.values
 		}
@@ -74,7 +74,7 @@ func valuesOf(settings []setting, who login, keyword string, defaults ...string)
 }
 
 // expand is empty for a value that names no file.
-func expand(value, name string, user jobs.Resident) string {
+func expand(value, name string, user jobs.UserEntry) string {
 	if strings.EqualFold(value, "none") {
 		return ""
 	}
@@ -85,7 +85,7 @@ func expand(value, name string, user jobs.Resident) string {
 }
 
 // Locate takes a relative path from the user's home. It is empty if the user has none.
-func Locate(file string, user jobs.Resident) string {
+func Locate(file string, user jobs.UserEntry) string {
 	switch {
 	case path.IsAbs(file):
 		return path.Clean(file)

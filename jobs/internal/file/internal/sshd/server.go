@@ -22,7 +22,7 @@ var mainFiles = []string{configDir + "/sshd_config", "/usr/etc/ssh/sshd_config",
 const usualInclude = configDir + "/sshd_config.d/*.conf"
 
 // Read takes a file that the job's account cannot read for empty.
-func Read(ctx context.Context, host jobs.Host, name string, user jobs.Resident) (Rules, error) {
+func Read(ctx context.Context, host jobs.Host, name string, user jobs.UserEntry) (Rules, error) {
 	files := configFiles{host: host, known: map[string][]string{}}
 	about, err := files.fetch(ctx, "describe_server", slices.Concat(mainFiles, []string{usualInclude})...)
 	if err != nil {

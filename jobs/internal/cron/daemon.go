@@ -10,8 +10,8 @@ import (
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
-// verdict is what the daemon would make of an entry, beyond its own line. The fields are as in kinds.CronState.
-type verdict struct {
+// daemonCheck is what the daemon would make of an entry, beyond its own line. The fields are as in kinds.CronState.
+type daemonCheck struct {
 	unfit    bool
 	obstacle string
 }
@@ -51,8 +51,8 @@ elif [ -x "$real" ] || [ -u "$real" ] || [ -g "$real" ] || [ -k "$real" ]; then
 fi
 `
 
-// readVerdict takes the words of the scripts above.
-func readVerdict(words, user string) (v verdict) {
+// parseDaemonCheck takes the words of the scripts above.
+func parseDaemonCheck(words, user string) (v daemonCheck) {
 	for word := range strings.FieldsSeq(words) {
 		switch word {
 		case "unfit":
@@ -75,8 +75,8 @@ const dryRunScript = `case $(crontab -h 2>&1) in *'dry run'*) echo debian; other
 
 var cronSetting = regexp.MustCompile(`^[^\s=]+\s*=`)
 
-// neighbours is what a file of cron.d holds beside one entry.
-type neighbours struct {
+// otherLines is what a file of cron.d holds beside one entry.
+type otherLines struct {
 	// foreign has the lines that no resource manages, as a user's crontab would have them.
 	foreign string
 	users   []string
@@ -84,7 +84,7 @@ type neighbours struct {
 	unfinished bool
 }
 
-func readNeighbours(text string, spec kinds.Cron) (n neighbours) {
+func readOtherLines(text string, spec kinds.Cron) (n otherLines) {
 	var foreign strings.Builder
 	for line := range strings.Lines(terminated(text)) {
 		bare := strings.Trim(line, " \t\n")
@@ -113,9 +113,9 @@ func readNeighbours(text string, spec kinds.Cron) (n neighbours) {
 	return n
 }
 
-// judgeNeighbours says why Debian's cron would ignore a whole file of cron.d for one of its other lines. It does not quote them.
-func judgeNeighbours(ctx context.Context, host jobs.Host, text string, spec kinds.Cron) (obstacle string, err error) {
-	n, lacksUser := readNeighbours(text, spec), false
+// checkOtherLines says why Debian's cron would ignore a whole file of cron.d for one of its other lines. It does not quote them.
+func checkOtherLines(ctx context.Context, host jobs.Host, text string, spec kinds.Cron) (obstacle string, err error) {
+	n, lacksUser := readOtherLines(text, spec), false
 	for _, user := range n.users {
 		_, exists, err := jobs.Users.Find(ctx, host, user)
 		if err != nil {

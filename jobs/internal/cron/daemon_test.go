@@ -32,14 +32,14 @@ func TestNeighbours(t *testing.T) {
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		var lines []string
-		var want neighbours
+		var want otherLines
 		for _, s := range rapid.SliceOf(rapid.SampledFrom(samples)).Draw(t, "lines") {
 			lines = append(lines, s.line)
 			if want.foreign += s.foreign; s.user != "" && !slices.Contains(want.users, s.user) {
 				want.users = append(want.users, s.user)
 			}
 		}
-		if got := readNeighbours(strings.Join(lines, "\n"), own); got.foreign != want.foreign || !slices.Equal(got.users, want.users) || got.unfinished {
+		if got := readOtherLines(strings.Join(lines, "\n"), own); got.foreign != want.foreign || !slices.Equal(got.users, want.users) || got.unfinished {
 			t.Fatalf("got %+v, want %+v", got, want)
 		}
 	})
@@ -48,7 +48,7 @@ func TestNeighbours(t *testing.T) {
 func FuzzNeighbours(f *testing.F) {
 	f.Add("A=b\r\n\r\n@daily ann\n0 0 1 1 * bob x")
 	f.Fuzz(func(t *testing.T, text string) {
-		got := readNeighbours(text, kinds.Cron{Name: "own"})
+		got := readOtherLines(text, kinds.Cron{Name: "own"})
 		if got.foreign != terminated(got.foreign) || slices.ContainsFunc(got.users, func(user string) bool { return !strings.Contains(text, user) }) {
 			t.Fatalf("%q gave %+v", text, got)
 		}
