@@ -68,6 +68,9 @@ func TestNoKindLeaksASecret(t *testing.T) {
 
 	var plain []probe
 	for kind, attributes := range kinds {
+		if len(samples[kind]) == 0 {
+			t.Fatalf("%s has no example, and no sample in testdata/unknown", kind)
+		}
 		if attributes["host"] != nil {
 			plain = append(plain, probe{sample: samples[kind][0], plain: true})
 		}
