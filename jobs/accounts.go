@@ -81,10 +81,16 @@ func (d Database) malformed(key string) error {
 	return schemas.Failf(schemas.CodeHost, "the entry of the %s %s is malformed; repair /etc/%s", d.noun, key, d.table)
 }
 
-// Find returns the id of a name, if the host has it.
-func (d Database) Find(ctx context.Context, host Host, name string) (id int64, found bool, err error) {
+// Find returns the id of a name. It is nil if the name is empty or unknown.
+func (d Database) Find(ctx context.Context, host Host, name string) (*int64, error) {
+	if name == "" {
+		return nil, nil
+	}
 	entry, found, err := d.lookup(ctx, host.Lookup, name, "1")
-	return entry.id, found, err
+	if !found {
+		return nil, err
+	}
+	return &entry.id, nil
 }
 
 // UserEntry is a user with its primary group and its home directory.
@@ -110,7 +116,6 @@ func FindUser(ctx context.Context, host Host, name string) (user UserEntry, foun
 }
 
 // FindOwners is Find for a user and a group, in one round trip if the host has both.
-// An id is nil if its name is empty or unknown.
 func FindOwners(ctx context.Context, host Host, user, group string) (uid, gid *int64, err error) {
 	if user != "" && group != "" {
 		output, err := host.Lookup(ctx, Users.script(user, "1")+"\nprintf '\\000'\n"+Groups.script(group, "1"))
@@ -125,30 +130,18 @@ func FindOwners(ctx context.Context, host Host, user, group string) (uid, gid *i
 		}
 	}
 	// Asking for each alone tells what is amiss.
-	if uid, err = Users.findOptional(ctx, host, user); err == nil {
-		gid, err = Groups.findOptional(ctx, host, group)
+	if uid, err = Users.Find(ctx, host, user); err == nil {
+		gid, err = Groups.Find(ctx, host, group)
 	}
 	return uid, gid, err
 }
 
-func (d Database) findOptional(ctx context.Context, host Host, name string) (*int64, error) {
-	if name == "" {
-		return nil, nil
+// Require fails unless the host has the name, or that is empty.
+func (d Database) Require(ctx context.Context, host Host, name string) error {
+	if id, err := d.Find(ctx, host, name); err != nil || id != nil || name == "" {
+		return err
 	}
-	id, found, err := d.Find(ctx, host, name)
-	if !found {
-		return nil, err
-	}
-	return &id, nil
-}
-
-// ID is Find for a name that must exist.
-func (d Database) ID(ctx context.Context, host Host, name string) (int64, error) {
-	id, found, err := d.Find(ctx, host, name)
-	if err == nil && !found {
-		err = d.NotFound(name)
-	}
-	return id, err
+	return d.NotFound(name)
 }
 
 // NotFound is the error for a name that the host does not have.

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"strings"
@@ -40,18 +41,15 @@ func (c Config) Text() string { return string(c.Content) }
 func (c Config) Put(ctx context.Context, host Host, text string, mode schemas.Mode) error {
 	switch {
 	case text == "" && c.Exists():
-		_, err := Must(ctx, host.Change, "delete "+c.Name, Script("rm -f %s", c.Name))
-		return err
+		return Remove(ctx, host, c.Name, c.Name)
 	case text == c.Text() && (mode == 0 || mode == c.Mode || text == ""):
 		return nil
 	case !c.Exists():
 		dir := path.Dir(c.Name)
-		if _, err := Must(ctx, host.Change, "create "+dir, Script("[ -d %[1]s ] || (umask 022 && mkdir -p %[1]s)", dir)); err != nil {
+		if err := MustChange(ctx, host, "create "+dir, Script("[ -d %[1]s ] || (umask 022 && mkdir -p %[1]s)", dir)); err != nil {
 			return err
 		}
-		if mode == 0 {
-			mode = 0o644
-		}
+		mode = cmp.Or(mode, 0o644)
 	}
 	write := Write{Over: c.Entry, Content: strings.NewReader(text), Size: int64(len(text))}
 	if mode != 0 {
@@ -62,21 +60,24 @@ func (c Config) Put(ctx context.Context, host Host, text string, mode schemas.Mo
 
 // PutConfig is ReadConfig and Put.
 func PutConfig(ctx context.Context, host Host, name, text string, mode schemas.Mode) error {
+	return EditConfig(ctx, host, name, func(string) string { return text }, mode)
+}
+
+// EditConfig is PutConfig with what edit makes of the present text.
+func EditConfig(ctx context.Context, host Host, name string, edit func(text string) string, mode schemas.Mode) error {
 	config, err := ReadConfig(ctx, host, name)
 	if err != nil {
 		return err
 	}
-	return config.Put(ctx, host, text, mode)
+	return config.Put(ctx, host, edit(config.Text()), mode)
 }
 
-// about names the file in a failure that is its own, since the job's key does not.
+// about names the file in a failure that is its own.
 func about(name string, err error) error {
-	if !schemas.HasCode(err, schemas.CodePermission) && !schemas.HasCode(err, schemas.CodeHost) {
-		return err
+	if schemas.HasCode(err, schemas.CodePermission) || schemas.HasCode(err, schemas.CodeHost) {
+		return About(name, err)
 	}
-	failure := *schemas.AsFailure(err)
-	failure.Message = name + ": " + failure.Message
-	return &failure
+	return err
 }
 
 // RequireRoot fails unless the job acts as root.

@@ -5,6 +5,7 @@ package jobs
 import (
 	"context"
 	"io"
+	"strconv"
 	"time"
 
 	"terraform.local/tfsystem/schemas"
@@ -141,4 +142,28 @@ type Write struct {
 	Check func(ctx context.Context, stagedPath string) error
 	// Last promises that the job will only inspect this path once more, so its lock may go with the write.
 	Last bool
+}
+
+// TypeOfMode reads the type in a mode as stat has it.
+func TypeOfMode(mode uint32) schemas.FileType {
+	switch mode & 0o170000 {
+	case 0o100000:
+		return schemas.Regular
+	case 0o040000:
+		return schemas.Directory
+	case 0o120000:
+		return schemas.Symlink
+	}
+	return schemas.Special
+}
+
+// Owner is chown's argument for the ids that are set. It is empty if neither is.
+func Owner(uid, gid *int64) (owner string) {
+	if uid != nil {
+		owner = strconv.FormatInt(*uid, 10)
+	}
+	if gid != nil {
+		owner += ":" + strconv.FormatInt(*gid, 10)
+	}
+	return owner
 }

@@ -43,13 +43,11 @@ type Kind struct {
 	// RunsOnce marks a kind that runs a user's command. Its jobs are claimed
 	// whatever their action. They may call Run once, and that command never starts twice.
 	RunsOnce bool
+	// Decode reads and validates a spec of this kind.
+	Decode func(encoded []byte) (schemas.Spec, error)
 
-	decode func(encoded []byte) (schemas.Spec, error)
-	do     func(ctx context.Context, job Job, action schemas.Action, spec schemas.Spec) (Report, error)
+	do func(ctx context.Context, job Job, action schemas.Action, spec schemas.Spec) (Report, error)
 }
-
-// Decode reads and validates a spec of this kind.
-func (k Kind) Decode(encoded []byte) (schemas.Spec, error) { return k.decode(encoded) }
 
 // Do carries out an action on a spec from Decode. For a converge, the caller holds the spec's locks.
 func (k Kind) Do(ctx context.Context, job Job, action schemas.Action, spec schemas.Spec) (Report, error) {
@@ -65,7 +63,7 @@ func Custom[Spec schemas.Spec](do func(context.Context, Job, schemas.Action, Spe
 	var zero Spec
 	return Kind{
 		Name: zero.Kind(),
-		decode: func(encoded []byte) (schemas.Spec, error) {
+		Decode: func(encoded []byte) (schemas.Spec, error) {
 			var spec Spec
 			decoder := json.NewDecoder(bytes.NewReader(encoded))
 			// Ignoring a field from a newer release would do less than was asked, silently.
@@ -155,5 +153,25 @@ func Stepped[Spec schemas.Spec, State any](look func(context.Context, Job, Spec)
 			return Report{}, begin(ctx, job, spec)
 		}
 		return ReadOnly(look).do(ctx, job, action, spec)
+	})
+}
+
+// Annotating is Convergent for a kind whose converge may learn something that no later look can see, such as what the
+// user is to be warned of. It returns a function that adds this to the final state.
+func Annotating[Spec schemas.Spec, State any](
+	observe func(context.Context, Job, Spec) (State, error),
+	converge func(context.Context, Job, Spec, State) (annotate func(*State), err error),
+) Kind {
+	return Custom(func(ctx context.Context, job Job, action schemas.Action, spec Spec) (Report, error) {
+		var annotate func(*State)
+		report, err := Convergent(observe, func(ctx context.Context, job Job, spec Spec, found State) (err error) {
+			annotate, err = converge(ctx, job, spec, found)
+			return err
+		}).do(ctx, job, action, spec)
+		if after, looked := report.After.(State); looked && annotate != nil {
+			annotate(&after)
+			report.After = after
+		}
+		return report, err
 	})
 }

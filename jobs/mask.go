@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode"
 
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -65,7 +66,7 @@ func (m Mask) hide(text string, ours bool) string {
 	}
 	if m.spec != nil {
 		s.public, _ = schemas.Redact(m.spec, m.secrecy != schemas.KeepClear, nil) // Without it, more is hidden.
-		tokens := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(words(text)))), func(word string) bool { return !looksLikeToken(word) })
+		tokens := slices.DeleteFunc(texts.Sorted(words(text)), func(word string) bool { return !looksLikeToken(word) })
 		for _, secret := range schemas.SecretsOf(m.spec, m.secrecy) {
 			s.secret(secret, tokens)
 		}

@@ -1,9 +1,14 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
+	"time"
 
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/shellwords"
@@ -18,33 +23,45 @@ func Script(format string, words ...string) string {
 	return fmt.Sprintf(format, quoted...)
 }
 
-// causes turns the C library's words for an error into ours.
-var causes = []struct {
-	words   string
+// A Cause turns a program's words for an error into ours.
+type Cause struct {
+	words   *regexp.Regexp
 	code    schemas.Code
 	message string
-}{
-	{"Permission denied", schemas.CodePermission, "permission denied"},
-	{"Operation not permitted", schemas.CodePermission, "operation not permitted"},
-	{"No space left on device", schemas.CodeHost, "no space left on device; free some space and apply again"},
-	{"uota exceeded", schemas.CodeHost, "disk quota exceeded; free some space and apply again"},
-	{"Read-only file system", schemas.CodeHost, "read-only file system; mount it read-write or choose another path"},
-	{"Not a directory", schemas.CodeHost, "part of the path is not a directory; remove that file or choose another path"},
 }
 
-// Err is nil if the script succeeded, and otherwise says why "doing", such as
-// "create the directory", failed. The script's own words go in the Detail.
-func (o Output) Err(doing string) error {
+// Because is the cause of the errors that match a pattern. Each run of white space in them counts as one space, since some programs wrap lines.
+func Because(pattern string, code schemas.Code, message string) Cause {
+	return Cause{regexp.MustCompile(pattern), code, message}
+}
+
+// systemCauses are those of the C library.
+var systemCauses = []Cause{
+	Because("Permission denied", schemas.CodePermission, "permission denied"),
+	Because("Operation not permitted", schemas.CodePermission, "operation not permitted"),
+	Because("No space left on device", schemas.CodeHost, "no space left on device; free some space and apply again"),
+	Because("uota exceeded", schemas.CodeHost, "disk quota exceeded; free some space and apply again"),
+	Because("Read-only file system", schemas.CodeHost, "read-only file system; mount it read-write or choose another path"),
+	Because("Not a directory", schemas.CodeHost, "part of the path is not a directory; remove that file or choose another path"),
+}
+
+// Err is nil if the script succeeded, and otherwise says why "doing", such as "create the directory", failed.
+// It tries the given causes before those of the system. The script's own words go in the Detail.
+func (o Output) Err(doing string, causes ...Cause) error {
 	if o.ExitCode == 0 {
 		return nil
 	}
-	for _, cause := range causes {
-		if strings.Contains(string(o.Stderr), cause.words) {
+	said := strings.Join(strings.Fields(string(o.Stderr)), " ")
+	for _, cause := range slices.Concat(causes, systemCauses) {
+		if cause.words.MatchString(said) {
 			return schemas.Failf(cause.code, "cannot %s: %s", doing, cause.message).WithDetail(o.Tail())
 		}
 	}
 	return schemas.Failf(schemas.CodeHost, "cannot %s: exit code %d", doing, o.ExitCode).WithDetail(o.Tail())
 }
+
+// ErrOnly returns the output without Stdout, for the error of a script that prints content or secrets.
+func (o Output) ErrOnly() Output { return Output{Stderr: o.Stderr, ExitCode: o.ExitCode} }
 
 // Tail is the end of both streams, short enough for an error message.
 func (o Output) Tail() string {
@@ -70,6 +87,48 @@ func Must(ctx context.Context, run func(context.Context, string) (Output, error)
 		return "", err
 	}
 	return string(output.Stdout), output.Err(doing)
+}
+
+// ExitChanged ends a script that finds other than what the job saw.
+const ExitChanged = 91
+
+// ErrChanged is the failure of such a script.
+var ErrChanged error = schemas.Failf(schemas.CodeConflict, "something else changed it while this job worked on it, so it was left alone; apply again")
+
+// MustChange is Must for Host.Change, with a script that prints nothing of use and may end with ExitChanged.
+func MustChange(ctx context.Context, host Host, doing, script string) error {
+	output, err := host.Change(ctx, script)
+	if err == nil && output.ExitCode == ExitChanged {
+		return ErrChanged
+	}
+	return cmp.Or(err, output.Err(doing))
+}
+
+// Remove deletes a file that need not exist. An error calls it what.
+func Remove(ctx context.Context, host Host, what, file string) error {
+	return MustChange(ctx, host, "delete "+what, Script("rm -f %s", file))
+}
+
+// Poll calls try, with a pause between the calls, until that is done or ctx ends.
+func Poll(ctx context.Context, pause time.Duration, try func() (done bool, err error)) error {
+	for {
+		if done, err := try(); done || err != nil {
+			return err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// About starts the message of a failure with its subject, where that is not the job's key. Other errors pass as they are.
+func About(subject string, err error) error {
+	if failure, is := errors.AsType[*schemas.Failure](err); is {
+		return schemas.Failf(failure.Code, "%s: %s", subject, failure.Message).WithDetail(failure.Detail)
+	}
+	return err
 }
 
 // explainPermission adds who was refused, and the way out.

@@ -38,3 +38,11 @@ func TestErrKeepsTheHostsWordsOutOfTheMessage(t *testing.T) {
 		}
 	}
 }
+
+func TestAKindsOwnCausesComeFirst(t *testing.T) {
+	output := jobs.Output{Stdout: []byte("secret"), Stderr: []byte("no such\n  unit: Permission denied"), ExitCode: 1}
+	want := schemas.Failure{Code: schemas.CodeNotFound, Message: "cannot start it: install it", Detail: string(output.Stderr)}
+	if got := schemas.AsFailure(output.ErrOnly().Err("start it", jobs.Because(`such unit`, schemas.CodeNotFound, "install it"))); *got != want {
+		t.Errorf("got %#v, want %#v", got, want)
+	}
+}

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// maxParcel is what one write can carry, so that no other writer's line comes in between.
-const maxParcel = 32 << 10
+// maxBatch is what one write can carry, so that no other writer's line comes in between.
+const maxBatch = 32 << 10
 
 // appendBatch is the lines that came while an append was under way. They share the next one, and its flush.
 type appendBatch struct {
@@ -30,7 +30,7 @@ func (a access) write(ctx context.Context, next line) (bool, error) {
 			return false, err
 		}
 	}
-	read, err := a.send(ctx, a.pack(next.encode()))
+	read, err := a.send(ctx, a.enqueue(next.encode()))
 	if err == nil && !read.current {
 		err = a.reload(ctx)
 	}
@@ -42,10 +42,10 @@ func (a access) write(ctx context.Context, next line) (bool, error) {
 	return read.log.counted[next.ID] || a.log.counted[next.ID], nil
 }
 
-func (s *Store) pack(line []byte) *appendBatch {
+func (s *Store) enqueue(line []byte) *appendBatch {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.unsent == nil || len(s.unsent.lines)+len(line) > maxParcel {
+	if s.unsent == nil || len(s.unsent.lines)+len(line) > maxBatch {
 		s.unsent = &appendBatch{}
 	}
 	s.unsent.lines = append(s.unsent.lines, line...)
@@ -53,24 +53,23 @@ func (s *Store) pack(line []byte) *appendBatch {
 }
 
 // send appends a batch, unless another of its jobs has. After a failure the next job tries again: no line counts twice.
-func (a access) send(ctx context.Context, p *appendBatch) (*readResult, error) {
-	end, err := take(ctx, a.appending)
-	if err != nil {
+func (a access) send(ctx context.Context, batch *appendBatch) (_ *readResult, err error) {
+	if err := a.appending.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer end()
+	defer a.appending.Release(1)
 	a.mu.Lock()
-	if a.unsent == p {
+	if a.unsent == batch {
 		a.unsent = nil
 	}
 	a.mu.Unlock()
-	if p.read == nil {
-		p.read, err = a.exchange(ctx, p.lines)
+	if batch.read == nil {
+		batch.read, err = a.exchange(ctx, batch.lines)
 	}
-	return p.read, err
+	return batch.read, err
 }
 
-// exchange appends lines, if there are any, and reads on. The caller has one of the turns, so the log stays the same.
+// exchange appends lines, if there are any, and reads on. The caller holds loading or appending, so the log stays the same.
 func (a access) exchange(ctx context.Context, lines []byte) (*readResult, error) {
 	a.mu.Lock()
 	l, began := a.log, time.Now()
@@ -90,7 +89,8 @@ func (a access) exchange(ctx context.Context, lines []byte) (*readResult, error)
 	if from+len(tail) < known || !bytes.Equal(l.text[from:from+shared], tail[:shared]) {
 		return &readResult{log: l}, nil
 	}
-	if l.feed(tail[shared:]); began.After(a.synced) {
+	l.feed(tail[shared:])
+	if began.After(a.synced) {
 		a.synced = began
 	}
 	return &readResult{log: l, current: true}, nil

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/kinds"
@@ -16,7 +17,7 @@ import (
 // change is a resource's converge: entered before it begins, and settled when it has ended.
 type change struct {
 	*Job
-	lent jobs.Job
+	task jobs.Job
 	kind jobs.Kind
 	spec schemas.Spec
 
@@ -31,14 +32,14 @@ func (c *change) converge(ctx context.Context) (jobs.Report, error) {
 	if err := c.adapt(ctx); err != nil {
 		return jobs.Report{}, err
 	}
-	lent := c.lent
-	lent.Claim = func(found jobs.Report, due bool) error {
-		if err := c.lent.Claim(found, due); err != nil {
+	task := c.task
+	task.Claim = func(found jobs.Report, due bool) error {
+		if err := c.task.Claim(found, due); err != nil {
 			return err
 		}
 		return c.begin(ctx, found.Before, due)
 	}
-	report, err := c.kind.Do(ctx, lent, schemas.Converge, c.spec)
+	report, err := c.kind.Do(ctx, task, schemas.Converge, c.spec)
 	return report, c.end(ctx, report, err)
 }
 
@@ -64,7 +65,7 @@ func (c *change) runOnce(ctx context.Context) (jobs.Report, error) {
 	if err := c.begin(ctx, nil, false); err != nil || c.Standing.Acted {
 		return jobs.Report{Before: struct{}{}}, c.end(ctx, jobs.Report{}, err)
 	}
-	report, err := c.kind.Do(ctx, c.lent, schemas.Converge, c.spec)
+	report, err := c.kind.Do(ctx, c.task, schemas.Converge, c.spec)
 	return report, c.end(ctx, report, err)
 }
 
@@ -72,7 +73,8 @@ func (c *change) runOnce(ctx context.Context) (jobs.Report, error) {
 func (j *Job) Act(ctx context.Context, spec schemas.Spec, report *jobs.Report) (due bool, err error) {
 	j.action = schemas.Converge
 	c := &change{Job: j, spec: spec, kind: jobs.Kind{RunsOnce: true}}
-	if err = c.begin(ctx, nil, false); report != nil {
+	err = c.begin(ctx, nil, false)
+	if report != nil {
 		err = c.end(ctx, *report, err)
 	}
 	return !j.Standing.Acted, err
@@ -123,7 +125,8 @@ func (c *change) begin(ctx context.Context, found any, due bool) error {
 	case c.noteFault(err) != nil:
 		return err
 	}
-	if c.entered = c.Standing.Fault == nil; c.entered && c.Standing.New && !due {
+	c.entered = c.Standing.Fault == nil
+	if c.entered && c.Standing.New && !due {
 		if err := c.readNote(ctx, true); err != nil {
 			return err
 		}
@@ -180,13 +183,15 @@ func (c *change) enterChange(ctx context.Context, due bool) (foreign []string, e
 			}
 		}
 		findForeign(d)
-		if c.note(d, own, known); due && c.Resource.Occasion == "" {
+		c.note(d, own, known)
+		if due && c.Resource.Occasion == "" {
 			c.countForPeers(d, c.declarations)
 		}
 		for _, decl := range c.declarations {
 			c.Origin.declare(d, decl)
 		}
-		if own.Run = c.Run; due && !c.Resource.Replays {
+		own.Run = c.Run
+		if due && !c.Resource.Replays {
 			own.Stamp = max(own.Stamp+1, c.Resource.Generation)
 		}
 		c.tellReplaced(d, func(former *resource) {
@@ -194,7 +199,8 @@ func (c *change) enterChange(ctx context.Context, due bool) (foreign []string, e
 				former.Stamp++
 			}
 		})
-		if c.Standing.Acted = c.Standing.Acted || c.kind.RunsOnce && c.acted(*own); !c.Standing.Acted && c.Resource.Occasion != "" {
+		c.Standing.Acted = c.Standing.Acted || c.kind.RunsOnce && c.acted(*own)
+		if !c.Standing.Acted && c.Resource.Occasion != "" {
 			own.Occasion, own.ActedIn = "", "" // If this fails, nobody knows what was last acted on.
 		}
 		c.collect(d)
@@ -211,11 +217,7 @@ func (c *change) note(d *draft, own *resource, known bool) {
 		c.before.Resources[c.id()] = new(*own)
 	}
 	for _, decl := range c.declarations {
-		if c.before.Entries[decl.Thing] = nil; d.entry(decl.Thing) != nil {
-			old := *d.entry(decl.Thing)
-			old.Stakes = maps.Clone(old.Stakes)
-			c.before.Entries[decl.Thing] = &old
-		}
+		c.before.Entries[decl.Thing] = d.entry(decl.Thing).clone()
 	}
 }
 
@@ -241,7 +243,7 @@ func (c *change) end(ctx context.Context, report jobs.Report, failure error) err
 	after := report.After
 	clean := failure != nil && ctx.Err() == nil && !schemas.AsFailure(failure).Code.InDoubt()
 	if clean && after == nil && !c.kind.RunsOnce {
-		looked, err := c.kind.Do(ctx, c.lent, schemas.Observe, c.spec)
+		looked, err := c.kind.Do(ctx, c.task, schemas.Observe, c.spec)
 		after, clean = looked.Before, err == nil
 	}
 	ctx, cancel := closing(ctx)
@@ -296,10 +298,7 @@ func (c *change) settle(d *draft, report jobs.Report) (released bool) {
 	if d.resource(c.id()) == nil {
 		return false // It was forgotten meanwhile.
 	}
-	declared := map[string]bool{}
-	for _, decl := range c.declarations {
-		declared[decl.Thing] = true
-	}
+	declared := texts.Set(texts.Map(c.declarations, func(decl declaration) string { return decl.Thing }))
 	if report.After != nil && !c.kind.RunsOnce {
 		for _, decl := range c.declare(d, c.found, report.After) {
 			e := d.entry(decl.Thing)

@@ -108,7 +108,8 @@ func (o Origin) inherit(d *draft) {
 		isNew := d.entry(decl.Thing) == nil
 		e := d.edit(decl.Thing)
 		if e.Undo == nil && decl.Undo != nil {
-			if e.Undo, e.Wrote = decl.Undo, nil; decl.Writes != "" {
+			e.Undo, e.Wrote = decl.Undo, nil
+			if decl.Writes != "" {
 				e.Wrote = strings.Fields(decl.Writes)
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/kinds"
@@ -60,19 +61,19 @@ func (j *Job) Prepare(ctx context.Context, action schemas.Action, spec schemas.S
 }
 
 // Do is kind.Do. With a resource, it keeps the record and fills in the Standing.
-func (j *Job) Do(ctx context.Context, lent jobs.Job, kind jobs.Kind, action schemas.Action, spec schemas.Spec) (jobs.Report, error) {
-	lent.Managed, j.action = j, action
+func (j *Job) Do(ctx context.Context, task jobs.Job, kind jobs.Kind, action schemas.Action, spec schemas.Spec) (jobs.Report, error) {
+	task.Managed, j.action = j, action
 	if action == schemas.Adopt {
-		return adopt(ctx, lent, kind, spec)
+		return adopt(ctx, task, kind, spec)
 	}
 	if operation, is := spec.(schemas.Record); is {
-		return j.operate(ctx, lent, action, operation)
+		return j.operate(ctx, task, action, operation)
 	}
 	switch {
 	case j.Resource == nil:
-		return kind.Do(ctx, lent, action, spec)
+		return kind.Do(ctx, task, action, spec)
 	case action == schemas.Observe:
-		report, err := kind.Do(ctx, lent, action, spec)
+		report, err := kind.Do(ctx, task, action, spec)
 		if err == nil {
 			err = j.look(ctx, freshFor)
 		}
@@ -81,18 +82,19 @@ func (j *Job) Do(ctx context.Context, lent jobs.Job, kind jobs.Kind, action sche
 		}
 		return report, err
 	case j.Resource.Undoes != nil:
-		return j.undo(ctx, lent, kind, spec)
+		return j.undo(ctx, task, kind, spec)
 	}
 	if j.Resource.Replays {
 		replayed, err := j.replayed(ctx)
 		if err != nil {
 			return jobs.Report{}, err
 		}
-		if j.Resource = replayed; replayed == nil {
-			return kind.Do(ctx, lent, action, spec)
+		j.Resource = replayed
+		if replayed == nil {
+			return kind.Do(ctx, task, action, spec)
 		}
 	}
-	c := &change{Job: j, lent: lent, kind: kind, spec: spec}
+	c := &change{Job: j, task: task, kind: kind, spec: spec}
 	if kind.RunsOnce {
 		return c.runOnce(ctx)
 	}
@@ -100,12 +102,12 @@ func (j *Job) Do(ctx context.Context, lent jobs.Job, kind jobs.Kind, action sche
 }
 
 // adopt claims the job only if the host matches the spec. The record stays as it is, since a plan sends it.
-func adopt(ctx context.Context, lent jobs.Job, kind jobs.Kind, spec schemas.Spec) (jobs.Report, error) {
-	report, err := kind.Do(ctx, lent, schemas.Observe, spec)
+func adopt(ctx context.Context, task jobs.Job, kind jobs.Kind, spec schemas.Spec) (jobs.Report, error) {
+	report, err := kind.Do(ctx, task, schemas.Observe, spec)
 	if err != nil || len(report.Drift) > 0 {
 		return report, err
 	}
-	return report, lent.Claim(report, false)
+	return report, task.Claim(report, false)
 }
 
 // replayed is the resource that a replay is to enter. It is nil unless the record lacks that, or has it only from this replay.
@@ -150,7 +152,8 @@ func (j *Job) look(ctx context.Context, maxAge time.Duration) error {
 		err = j.view(func(d *draft) {
 			own, _ := j.own(d)
 			j.standing(d, &j.Standing)
-			if j.Standing.Acted = j.acted(own); j.Standing.Known && own.Seen.Host != "" && own.Seen.Host != j.Host {
+			j.Standing.Acted = j.acted(own)
+			if j.Standing.Known && own.Seen.Host != "" && own.Seen.Host != j.Host {
 				j.Standing.Stamp = 0 // It counts the changes made under another name.
 			}
 		})
@@ -167,16 +170,13 @@ func (j *Job) Keep(ctx context.Context, files ...jobs.Entry) error {
 		return err
 	}
 	unkept, err := j.backups.Keep(ctx, j.host, j.folder, files)
-	if err != nil && (schemas.HasCode(err, schemas.CodePermission) || schemas.HasCode(err, schemas.CodeHost)) {
+	if schemas.HasCode(err, schemas.CodePermission) || schemas.HasCode(err, schemas.CodeHost) {
 		return schemas.Failf(schemas.CodeHost, "the old content cannot be kept, so it was not overwritten: %v", err).
 			WithDetail("Make " + j.folder + " writable, or move the file away. A system_file can do without, with backup = false.")
 	} else if err != nil {
 		return err
 	}
-	paths := make([]string, len(files))
-	for i, file := range files {
-		paths[i] = file.Path
-	}
+	paths := texts.Map(files, func(file jobs.Entry) string { return file.Path })
 	j.Standing.Kept, j.Standing.Unkept = append(j.Standing.Kept, kinds.Without(paths, unkept)...), append(j.Standing.Unkept, unkept...)
 	return nil
 }

@@ -2,6 +2,7 @@ package record
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -131,9 +132,8 @@ func (l *log) apply(next line) {
 			return
 		}
 	}
-	if l.counted[next.ID], l.sealed = true, next.Seal; l.id == "" {
-		l.id = next.ID
-	}
+	l.counted[next.ID], l.sealed = true, next.Seal
+	l.id = cmp.Or(l.id, next.ID)
 	for _, scope := range scopes {
 		l.touched[scope] = len(l.counted)
 	}
@@ -159,7 +159,8 @@ func (c contents) scopes() (scopes []string) {
 
 func merge[T any](into, changes map[string]*T) {
 	for key, value := range changes {
-		if into[key] = value; value == nil {
+		into[key] = value
+		if value == nil {
 			delete(into, key)
 		}
 	}

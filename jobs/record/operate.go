@@ -13,7 +13,7 @@ import (
 
 // Kind is that of schemas.Record. Only a Job can do it.
 var Kind = jobs.Custom(func(context.Context, jobs.Job, schemas.Action, schemas.Record) (jobs.Report, error) {
-	return jobs.Report{}, schemas.Failf(schemas.CodeInvalid, "this job needs the host's record, and has none")
+	return jobs.Report{}, schemas.Failf(schemas.CodeInvalid, "this job policy the host's record, and has none")
 })
 
 // machineScript prints what is the same through all names of a running machine. Containers share their kernel's boot.
@@ -21,14 +21,14 @@ const machineScript = `cat /proc/sys/kernel/random/boot_id 2>/dev/null || sysctl
 readlink /proc/self/ns/pid 2>/dev/null || :`
 
 // operate does a job that concerns the record alone. No thing changes, so it never counts as changed.
-func (j *Job) operate(ctx context.Context, lent jobs.Job, action schemas.Action, spec schemas.Record) (jobs.Report, error) {
+func (j *Job) operate(ctx context.Context, task jobs.Job, action schemas.Action, spec schemas.Record) (jobs.Report, error) {
 	var state schemas.RecordState
 	var err error
 	switch {
 	case spec.Changes() != (action == schemas.Converge):
 		err = schemas.Failf(schemas.CodeInvalid, "the action of this record job cannot be %s", action)
 	case j.Resource == nil && spec.Op != schemas.List && spec.Op != schemas.Forget && spec.Op != schemas.Identify:
-		err = schemas.Failf(schemas.CodeInvalid, "this record job needs a resource")
+		err = schemas.Failf(schemas.CodeInvalid, "this record job policy a resource")
 	case spec.Op == schemas.Identify:
 		var printed string
 		if printed, err = jobs.Must(ctx, j.host.Query, "identify the machine", machineScript); printed != "" {
@@ -39,7 +39,7 @@ func (j *Job) operate(ctx context.Context, lent jobs.Job, action schemas.Action,
 	case action == schemas.Observe:
 		err = j.describe(ctx, spec.Op)
 	default:
-		if err = lent.Claim(jobs.Report{}, false); err == nil {
+		if err = task.Claim(jobs.Report{}, false); err == nil {
 			err = j.amend(ctx, spec)
 		}
 	}
@@ -75,8 +75,8 @@ func (j *Job) amend(ctx context.Context, spec schemas.Record) error {
 	if spec.Op == schemas.Forget {
 		return j.forget(ctx, spec.ID)
 	}
-	needs := damagePolicy(spec.Op == schemas.Withdraw)
-	err := j.commit(ctx, needs, func(d *draft) error {
+	policy := damagePolicy(spec.Op == schemas.Withdraw)
+	err := j.commit(ctx, policy, func(d *draft) error {
 		o := j.Origin
 		if spec.ByLineage {
 			o = o.byLineage(d)
@@ -117,7 +117,8 @@ func (o Origin) operate(d *draft, spec schemas.Record) {
 		o.tellReplaced(d, func(former *resource) { former.Drained = false })
 	case schemas.Withdraw:
 		own := d.editResource(o.id())
-		if own.ResourceName = o.Resource.ResourceName; own.Came == "" {
+		own.ResourceName = o.Resource.ResourceName
+		if own.Came == "" {
 			own.Came, own.Seen = o.Run, o.Place
 		}
 		o.dropLost(d)
@@ -138,7 +139,7 @@ func (o Origin) byLineage(d *draft) Origin {
 }
 
 func (j *Job) forget(ctx context.Context, id string) error {
-	err := j.commit(ctx, trusting, func(d *draft) error {
+	err := j.commit(ctx, failIfDamaged, func(d *draft) error {
 		if !forget(d, id) {
 			return schemas.Failf(schemas.CodeNotFound, "the record has no resource with the id %q", id)
 		}

@@ -103,7 +103,8 @@ func (j *Job) addTrees(ctx context.Context, uses map[string]jobs.PathUse, trees 
 		for at, theirs := range files {
 			use := uses[at]
 			use.Declared, use.Made, use.Dir = use.Declared || t.declared, use.Made || theirs.Made, theirs.Dir
-			if use.Wrote = slices.Concat(use.Wrote, theirs.Wrote); t.rival != nil && !theirs.Dir {
+			use.Wrote = slices.Concat(use.Wrote, theirs.Wrote)
+			if t.rival != nil && !theirs.Dir {
 				use.Rival, use.Content = t.rival, theirs.Content
 			}
 			uses[at] = use
@@ -133,7 +134,8 @@ func shareWithTrees(declarations []declaration, uses map[string]jobs.PathUse) []
 		return declarations
 	}
 	first := &declarations[0]
-	if first.tree = uses[schemas.Whole(first.Thing)]; first.Absent {
+	first.tree = uses[schemas.Whole(first.Thing)]
+	if first.Absent {
 		return declarations
 	}
 	if first.tree.Made && first.Thing == schemas.Whole(first.Thing) {

@@ -72,7 +72,8 @@ func (o Origin) predecessor(d *draft) (found *resource) {
 func (o Origin) own(d *draft) (r resource, known bool) {
 	if recorded := d.resource(o.id()); recorded != nil {
 		// The record of a clone speaks of the original. So does that of a machine which was reached by another name.
-		if r = *recorded; o.Resource.Arriving && (r.Seen.Host != o.Host || !r.Seen.sameMachine(o.Place)) {
+		r = *recorded
+		if o.Resource.Arriving && (r.Seen.Host != o.Host || !r.Seen.sameMachine(o.Place)) {
 			r.Occasion, r.Drained = "", false
 		}
 		if r.Seen.Host != o.Host {
@@ -86,7 +87,8 @@ func (o Origin) own(d *draft) (r resource, known bool) {
 		return r, false
 	}
 	// Without the plan it may be a twin that is still there, and then this resource has its own work to do.
-	if r.Drained = former.Drained; former.Withdrawn || o.knowsPlan() {
+	r.Drained = former.Drained
+	if former.Withdrawn || o.knowsPlan() {
 		r.Lineage, r.Stamp, r.Occasion = former.Lineage, former.Stamp, former.Occasion
 	}
 	return r, true

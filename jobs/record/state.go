@@ -6,6 +6,7 @@
 package record
 
 import (
+	"cmp"
 	"iter"
 	"maps"
 	"reflect"
@@ -50,6 +51,16 @@ type stake struct {
 	Wants  map[string]string `json:"wants,omitempty"`
 	Needs  []string          `json:"needs,omitempty"`
 	Only   schemas.Range     `json:"only,omitzero"`
+}
+
+// clone is nil for nil.
+func (e *entry) clone() *entry {
+	if e == nil {
+		return nil
+	}
+	copied := *e
+	copied.Stakes = maps.Clone(e.Stakes)
+	return &copied
 }
 
 func (e *entry) released() bool { return len(e.Stakes) == 0 }
@@ -165,11 +176,7 @@ func (d *draft) edit(thing string) *entry {
 	if e := d.change.Entries[thing]; e != nil {
 		return e
 	}
-	e := &entry{Order: d.order}
-	if old := d.entry(thing); old != nil {
-		*e = *old
-		e.Stakes = maps.Clone(old.Stakes)
-	}
+	e := cmp.Or(d.entry(thing).clone(), &entry{Order: d.order})
 	d.change.Entries[thing] = e
 	return e
 }

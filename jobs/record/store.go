@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/jobs/internal/backup"
 	"terraform.local/tfsystem/schemas"
@@ -26,8 +28,8 @@ const (
 // Store is one account's record on one host. The jobs of a connection share it, and so read each line once.
 type Store struct {
 	backups *backup.Folder
-	// turn is held to read the whole record or to replace it, and appending to add lines.
-	turn, appending chan struct{}
+	// loading is held to read the record or to replace it, and appending to add lines.
+	loading, appending *semaphore.Weighted
 
 	mu           sync.Mutex
 	folder, name string
@@ -40,7 +42,7 @@ type Store struct {
 
 // NewStore returns the store of an account, which may be known to be root.
 func NewStore(root bool) *Store {
-	s := &Store{backups: backup.NewFolder(), turn: make(chan struct{}, 1), appending: make(chan struct{}, 1), name: "record"}
+	s := &Store{backups: backup.NewFolder(), loading: semaphore.NewWeighted(1), appending: semaphore.NewWeighted(1), name: "record"}
 	if root {
 		s.folder = jobs.RootFolder
 	}
@@ -56,15 +58,6 @@ type access struct {
 	fence func(context.Context) error
 }
 
-func take(ctx context.Context, turn chan struct{}) (end func(), err error) {
-	select {
-	case turn <- struct{}{}:
-		return func() { <-turn }, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
 func (s *Store) file() string { return path.Join(s.folder, s.name) }
 
 // open makes sure that the record has been read, no longer ago than maxAge.
@@ -73,11 +66,10 @@ func (a access) open(ctx context.Context, maxAge time.Duration) error {
 	if unread, old := a.age(oldest); !unread && !old {
 		return nil
 	}
-	end, err := take(ctx, a.turn)
-	if err != nil {
+	if err := a.loading.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer end()
+	defer a.loading.Release(1)
 	switch unread, old := a.age(oldest); {
 	case unread:
 		return a.load(ctx)
@@ -97,15 +89,14 @@ func (a access) age(oldest time.Time) (unread, old bool) {
 }
 
 func (a access) reload(ctx context.Context) error {
-	end, err := take(ctx, a.turn)
-	if err != nil {
+	if err := a.loading.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer end()
+	defer a.loading.Release(1)
 	return a.load(ctx)
 }
 
-// load reads the whole record. The caller has the turn.
+// load reads the whole record. The caller holds loading.
 func (a access) load(ctx context.Context) error {
 	if a.folder == "" {
 		if err := a.locateRecord(ctx); err != nil {
@@ -113,11 +104,10 @@ func (a access) load(ctx context.Context) error {
 		}
 	}
 	// A line that was appended meanwhile would be missing from what its job sees next.
-	end, err := take(ctx, a.appending)
-	if err != nil {
+	if err := a.appending.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer end()
+	defer a.appending.Release(1)
 	began := time.Now()
 	text, err := a.host.Append(ctx, a.file(), nil, 0)
 	if err != nil {
@@ -182,19 +172,19 @@ type damagePolicy bool
 const (
 	// resetIfDamaged starts a damaged record afresh. That loses only reasons to delete.
 	resetIfDamaged damagePolicy = false
-	// trusting is for a change that may lead to a deletion, and refuses.
-	trusting damagePolicy = true
+	// failIfDamaged is for a change that may lead to a deletion.
+	failIfDamaged damagePolicy = true
 )
 
 // commit stores what change makes of the latest record. change may be called several times.
-func (a access) commit(ctx context.Context, needs damagePolicy, change func(*draft) error) error {
+func (a access) commit(ctx context.Context, policy damagePolicy, change func(*draft) error) error {
 	if err := a.open(ctx, time.Hour); err != nil {
 		return err
 	}
 	for try, fresh, paused := 0, false, false; try < maxTries; try, fresh = try+1, true {
 		a.mu.Lock()
 		l, d, next := a.log, a.log.draft(), a.log.nextLine()
-		fault, torn, sealed := l.fault, l.torn && needs == trusting, l.sealed
+		fault, torn, sealed := l.fault, l.torn && policy == failIfDamaged, l.sealed
 		var refusal error
 		if fault == nil && !sealed {
 			refusal = change(d)
@@ -206,7 +196,7 @@ func (a access) commit(ctx context.Context, needs damagePolicy, change func(*dra
 		switch idle := d.change.size() == 0; {
 		case !fresh && (idle || torn || refusal != nil):
 			err = a.open(ctx, 0)
-		case errors.Is(fault, errDamaged) && needs == resetIfDamaged, fault == nil && sealed:
+		case errors.Is(fault, errDamaged) && policy == resetIfDamaged, fault == nil && sealed:
 			err = a.replace(ctx)
 		case fault != nil:
 			return a.faultOf(fault)
@@ -242,7 +232,8 @@ func (a access) compact(ctx context.Context) {
 		}
 		seal, sealed := a.log.nextLine(), a.log.sealed
 		a.mu.Unlock()
-		if seal.Seal = true; !sealed {
+		seal.Seal = true
+		if !sealed {
 			sealed, _ = a.write(ctx, seal)
 		}
 		if sealed {
@@ -254,11 +245,10 @@ func (a access) compact(ctx context.Context) {
 
 // replace follows a sealed record with one line that says the same, and moves a damaged one aside.
 func (a access) replace(ctx context.Context) error {
-	end, err := take(ctx, a.turn)
-	if err != nil {
+	if err := a.loading.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer end()
+	defer a.loading.Release(1)
 	stage, err := a.host.Reserve(ctx, a.file())
 	if err == nil {
 		err = a.replaceLocked(ctx, stage)
@@ -299,8 +289,7 @@ func (a access) replaceLocked(ctx context.Context, stage string) error {
 		}
 		script = jobs.Script("mv -f %s %s && { sync %s 2>/dev/null || :; }", staged, a.file(), a.folder)
 	}
-	_, err = jobs.Must(ctx, a.host.Change, "replace "+a.file(), script)
-	return err
+	return jobs.MustChange(ctx, a.host, "replace "+a.file(), script)
 }
 
 // isResolved reports whether some job has asked already.

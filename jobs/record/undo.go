@@ -14,10 +14,10 @@ import (
 var errSpared = errors.New("it was left in place")
 
 // undo runs a step that was due, if it still is now that its locks are held.
-func (j *Job) undo(ctx context.Context, lent jobs.Job, kind jobs.Kind, spec schemas.Spec) (report jobs.Report, err error) {
+func (j *Job) undo(ctx context.Context, task jobs.Job, kind jobs.Kind, spec schemas.Spec) (report jobs.Report, err error) {
 	things, due := j.Resource.Undoes, true
 	var first entry
-	err = j.commit(ctx, trusting, func(d *draft) error {
+	err = j.commit(ctx, failIfDamaged, func(d *draft) error {
 		needed := j.demand(d)
 		due = len(things) > 0 && !slices.ContainsFunc(things, func(thing string) bool { return !j.isDue(needed, thing, d.entry(thing)) })
 		if due {
@@ -25,8 +25,9 @@ func (j *Job) undo(ctx context.Context, lent jobs.Job, kind jobs.Kind, spec sche
 		}
 		return nil
 	})
-	if j.fresh = true; err == nil && due {
-		report, err = j.takeAway(ctx, lent, kind, spec, first)
+	j.fresh = true
+	if err == nil && due {
+		report, err = j.takeAway(ctx, task, kind, spec, first)
 	}
 	if err != nil {
 		return report, j.noteFault(err)
@@ -35,11 +36,12 @@ func (j *Job) undo(ctx context.Context, lent jobs.Job, kind jobs.Kind, spec sche
 	defer cancel()
 	// A lock is a file, and keeps the directory above from going. Only the next of a Retry's kind must find all in order.
 	if !first.Retry {
-		lent.Unlock()
+		task.Unlock()
 	}
 	left := j.Standing.Left
-	err = j.commit(ctx, trusting, func(d *draft) error {
-		if j.Standing.Left = left; due {
+	err = j.commit(ctx, failIfDamaged, func(d *draft) error {
+		j.Standing.Left = left
+		if due {
 			j.removeEntries(d, things, report)
 		}
 		j.collect(d)
@@ -61,14 +63,14 @@ func (j *Job) reportDue(ctx context.Context, err error) error {
 }
 
 // takeAway spares a thing that a tree declares, or whose content is not ours.
-func (j *Job) takeAway(ctx context.Context, lent jobs.Job, kind jobs.Kind, spec schemas.Spec, e entry) (jobs.Report, error) {
+func (j *Job) takeAway(ctx context.Context, task jobs.Job, kind jobs.Kind, spec schemas.Spec, e entry) (jobs.Report, error) {
 	thing := j.Resource.Undoes[0]
 	trees, err := j.treesAbove(ctx, thing)
 	if err != nil || trees[thing].Declared {
 		return jobs.Report{}, err
 	}
-	claim := lent.Claim
-	lent.Claim = func(found jobs.Report, due bool) error {
+	claim := task.Claim
+	task.Claim = func(found jobs.Report, due bool) error {
 		state, tells := found.Before.(schemas.Fingerprinted)
 		wrote := slices.Concat(e.Wrote, trees[thing].Wrote)
 		if tells && due && e.Wrote != nil && !slices.Contains(wrote, state.Fingerprint()) && !slices.Contains(wrote, schemas.AnyContent) {
@@ -77,7 +79,7 @@ func (j *Job) takeAway(ctx context.Context, lent jobs.Job, kind jobs.Kind, spec 
 		}
 		return claim(found, due)
 	}
-	report, err := kind.Do(ctx, lent, schemas.Converge, spec)
+	report, err := kind.Do(ctx, task, schemas.Converge, spec)
 	if errors.Is(err, errSpared) {
 		return jobs.Report{Before: report.Before}, nil
 	}
@@ -98,7 +100,8 @@ func (j *Job) removeEntries(d *draft, things []string, report jobs.Report) {
 		}
 		spec, _ := catalog.DecodeUndo(j.undoOf(e)) // A command's has nothing to say.
 		reason := catalog.Leaves(spec, final)
-		if kind, progress = e.Undo.Kind, progress || reason == ""; reason != "" && !slices.Contains(j.Standing.Left, reason) {
+		kind, progress = e.Undo.Kind, progress || reason == ""
+		if reason != "" && !slices.Contains(j.Standing.Left, reason) {
 			j.Leave(reason)
 		}
 		if reason != "" && e.Retry {

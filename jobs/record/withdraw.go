@@ -13,7 +13,8 @@ import (
 func release(d *draft, thing, id string, by schemas.ResourceName) {
 	e := d.edit(thing)
 	e.Last, e.Needs = by, e.Stakes[id].Needs
-	if delete(e.Stakes, id); e.released() {
+	delete(e.Stakes, id)
+	if e.released() {
 		e.Stakes = nil
 	}
 }
@@ -24,11 +25,9 @@ func (o Origin) withdraw(d *draft, leaves func(thing string, s stake) bool) (thi
 		if s, held := e.Stakes[o.id()]; held && leaves(thing, s) {
 			release(d, thing, o.id(), o.Resource.ResourceName)
 			things = append(things, thing)
-		}
-	}
-	for _, thing := range things {
-		if o.Resource.Keep {
-			d.edit(thing).Undo = nil
+			if o.Resource.Keep {
+				d.edit(thing).Undo = nil
+			}
 		}
 	}
 	for _, asked := range o.Resource.Removals {
@@ -207,7 +206,8 @@ func (o Origin) fillDue(d *draft, s *schemas.Standing) {
 	}
 	for _, other := range d.resources() {
 		if o.isSameProject(other) && !other.Withdrawn {
-			if s.Others++; other.Selectors == o.Resource.Selectors {
+			s.Others++
+			if other.Selectors == o.Resource.Selectors {
 				s.Siblings++
 			}
 		}

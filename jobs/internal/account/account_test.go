@@ -68,3 +68,27 @@ func TestTableEditsKeepOtherLines(t *testing.T) {
 		}
 	})
 }
+
+func TestFreeID(t *testing.T) {
+	for _, c := range []struct {
+		taken  []int64
+		system bool
+		want   int64
+	}{
+		{[]int64{0, 999, 65534}, false, 1000},
+		{[]int64{1005, 1000}, false, 1006},
+		{[]int64{1000, 60000, 1002}, false, 1001},
+		{[]int64{999, 997, 1000}, true, 998},
+	} {
+		if got, err := freeID(c.taken, c.system); got != c.want || err != nil {
+			t.Errorf("beside %v, got %d, %v; want %d", c.taken, got, err, c.want)
+		}
+	}
+	var all []int64
+	for id := int64(100); id < 1000; id++ {
+		all = append(all, id)
+	}
+	if got, err := freeID(all, true); err == nil {
+		t.Errorf("got %d from a full range", got)
+	}
+}

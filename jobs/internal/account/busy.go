@@ -27,22 +27,20 @@ const (
 
 // awaitIdle fails if the user keeps running processes. It ends none of them.
 func (c change) awaitIdle(ctx context.Context, u user, doing string) error {
-	for try := 1; ; try++ {
+	tries := 0
+	return jobs.Poll(ctx, idlePause, func() (bool, error) {
+		tries++
 		printed, err := jobs.Must(ctx, c.host.Query, "look for its processes", jobs.Script(busyScript, decimal(u.uid)))
 		switch process := strings.TrimSpace(printed); {
 		case err != nil || process == "":
-			return err
+			return true, err
 		case process == "login":
-			return schemas.Failf(schemas.CodeHost, "cannot %s while logged in as that user; log in as another", doing)
-		case try == idleTries:
-			return schemas.Failf(schemas.CodeHost, "cannot %s while it runs process %s; stop its services and sessions first", doing, process)
+			return true, schemas.Failf(schemas.CodeHost, "cannot %s while logged in as that user; log in as another", doing)
+		case tries == idleTries:
+			return true, schemas.Failf(schemas.CodeHost, "cannot %s while it runs process %s; stop its services and sessions first", doing, process)
 		}
-		select {
-		case <-time.After(idlePause):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
+		return false, nil
+	})
 }
 
 func decimal(id int64) string { return strconv.FormatInt(id, 10) }

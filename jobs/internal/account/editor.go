@@ -1,6 +1,7 @@
 package account
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"unicode"
@@ -39,6 +40,16 @@ type newUser struct {
 
 type membership struct{ user, group string }
 
+// memberships puts each of users in each of groups.
+func memberships(users, groups []string) (all []membership) {
+	for _, user := range users {
+		for _, group := range groups {
+			all = append(all, membership{user, group})
+		}
+	}
+	return all
+}
+
 // change is one converge: the accounts as it found them, and the means to edit them.
 type change struct {
 	host jobs.Host
@@ -47,12 +58,8 @@ type change struct {
 }
 
 func begin(ctx context.Context, host jobs.Host, table, name string) (change, error) {
-	login, err := host.Login(ctx)
-	if err != nil {
+	if err := jobs.RequireRoot(ctx, host, "change accounts"); err != nil {
 		return change{}, err
-	}
-	if login.UID != 0 {
-		return change{}, schemas.Failf(schemas.CodePermission, "cannot change accounts: permission denied")
 	}
 	found, err := read(ctx, host, name, jobs.Script(readScript, table, name, passwdFile+groupFile))
 	if found.hasShadowUtils {
@@ -77,11 +84,9 @@ func checkCreation(spec kinds.Account) error {
 
 // chooseID returns the wanted id, which must be free, or else the former one if that is.
 func chooseID(ctx context.Context, host jobs.Host, database jobs.Database, attribute string, wanted, former *int64) (*int64, error) {
-	id := wanted
+	id := cmp.Or(wanted, former)
 	if id == nil {
-		if id = former; id == nil {
-			return nil, nil
-		}
+		return nil, nil
 	}
 	holder, err := database.CurrentName(ctx, host, *id)
 	switch {
@@ -98,15 +103,12 @@ func errExternal(what string) error {
 }
 
 // transact runs a script that is not cut short, whatever becomes of the job.
-func transact(ctx context.Context, host jobs.Host, script, input string) (jobs.Output, error) {
-	const environment = `export LC_ALL=C PATH="$PATH:/usr/local/sbin:/usr/sbin:/sbin:/usr/bin:/bin"; `
-	return host.Run(ctx, jobs.Command{Script: environment + script, Stdin: []byte(input), Dir: "/", Finish: true})
+func transact(ctx context.Context, host jobs.Host, doing, script string) error {
+	return transactWithInput(ctx, host, doing, script, "")
 }
 
-func mustTransact(ctx context.Context, host jobs.Host, doing, script string) error {
-	output, err := transact(ctx, host, script, "")
-	if err != nil {
-		return err
-	}
-	return output.Err(doing)
+func transactWithInput(ctx context.Context, host jobs.Host, doing, script, input string) error {
+	const environment = `export LC_ALL=C PATH="$PATH:/usr/local/sbin:/usr/sbin:/sbin:/usr/bin:/bin"; `
+	output, err := host.Run(ctx, jobs.Command{Script: environment + script, Stdin: []byte(input), Dir: "/", Finish: true})
+	return cmp.Or(err, output.Err(doing))
 }

@@ -2,8 +2,10 @@ package account
 
 import (
 	"context"
+	"slices"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 )
@@ -27,7 +29,7 @@ func observeGroup(ctx context.Context, job jobs.Job, spec kinds.Group) (state ki
 		return state, err
 	}
 	g := found.groups[0]
-	state = kinds.GroupState{Exists: true, Name: name, External: g.external, GID: g.gid, Members: sorted(g.members)}
+	state = kinds.GroupState{Exists: true, Name: name, External: g.external, GID: g.gid, Members: texts.Sorted(g.members)}
 	if u, inUse := find(found.users, func(u user) bool { return u.gid == g.gid }); inUse && spec.IfUnused {
 		state.PrimaryOf = u.name
 	}
@@ -56,7 +58,7 @@ func convergeGroup(ctx context.Context, job jobs.Job, spec kinds.Group, found ki
 	join, leave := spec.MemberChanges(found)
 	for _, member := range join {
 		if _, local := c.user(member); !local {
-			if _, err := jobs.Users.ID(ctx, job, member); err != nil {
+			if err := jobs.Users.Require(ctx, job, member); err != nil {
 				return err
 			}
 		}
@@ -64,13 +66,7 @@ func convergeGroup(ctx context.Context, job jobs.Job, spec kinds.Group, found ki
 	if err := c.numberGroup(ctx, spec, found); err != nil {
 		return err
 	}
-	inGroup := func(users []string) (all []membership) {
-		for _, member := range users {
-			all = append(all, membership{user: member, group: name})
-		}
-		return all
-	}
-	return c.changeMembers(ctx, inGroup(join), inGroup(leave))
+	return c.changeMembers(ctx, memberships(join, []string{name}), memberships(leave, []string{name}))
 }
 
 // numberGroup creates the group, or corrects its id.
@@ -92,6 +88,5 @@ func (c change) numberGroup(ctx context.Context, spec kinds.Group, found kinds.G
 }
 
 func (r records) hasAlias(name string, gid int64) bool {
-	_, found := find(r.groups, func(g group) bool { return g.gid == gid && g.name != name })
-	return found
+	return slices.ContainsFunc(r.groups, func(g group) bool { return g.gid == gid && g.name != name })
 }

@@ -55,27 +55,21 @@ func (p plainFiles) editBoth(ctx context.Context, shadow, file string, edit func
 // and for a person the one after the highest in use, which no former user's files have.
 func freeID(taken []int64, system bool) (int64, error) {
 	const firstSystem, firstRegular, lastRegular = 100, 1000, 60000
-	var candidates []int64
-	if system {
-		for id := int64(firstRegular - 1); id >= firstSystem; id-- {
-			candidates = append(candidates, id)
-		}
-	} else {
-		next := int64(firstRegular)
-		for _, id := range taken {
-			if id >= next && id <= lastRegular {
-				next = id + 1
-			}
-		}
-		if next <= lastRegular {
-			return next, nil
-		}
-		for id := int64(firstRegular); id <= lastRegular; id++ {
-			candidates = append(candidates, id)
+	next, step := int64(firstRegular), int64(1)
+	for _, id := range taken {
+		if id >= next && id <= lastRegular {
+			next = id + 1
 		}
 	}
-	if id, found := find(candidates, func(id int64) bool { return !slices.Contains(taken, id) }); found {
-		return id, nil
+	if system {
+		next, step = firstRegular-1, -1
+	} else if next > lastRegular {
+		next = firstRegular
+	}
+	for id := next; id >= firstSystem && id <= lastRegular; id += step {
+		if !slices.Contains(taken, id) {
+			return id, nil
+		}
 	}
 	return 0, schemas.Failf(schemas.CodeHost, "no id is free in the usual range; set uid or gid")
 }
@@ -98,7 +92,8 @@ func (p plainFiles) addUser(ctx context.Context, n newUser) (err error) {
 	} else if u.uid, err = freeID(uids, n.system); err != nil {
 		return err
 	}
-	if u.gid = *cmp.Or(n.gid, &u.uid); n.gid == nil {
+	u.gid = *cmp.Or(n.gid, &u.uid)
+	if n.gid == nil {
 		if slices.Contains(gids, u.gid) {
 			if u.gid, err = freeID(gids, n.system); err != nil {
 				return err
@@ -161,7 +156,7 @@ func (p plainFiles) setPassword(ctx context.Context, u user, password string) er
 func (p plainFiles) changeUser(ctx context.Context, from, to user, moveHome bool) error {
 	if moveHome {
 		script := parentScript(to.home) + jobs.Script(" && mv %s %s", path.Clean(from.home), path.Clean(to.home))
-		if err := mustTransact(ctx, p.host, "move the home directory", script); err != nil {
+		if err := transact(ctx, p.host, "move the home directory", script); err != nil {
 			return err
 		}
 	}
@@ -174,7 +169,7 @@ func (p plainFiles) changeUser(ctx context.Context, from, to user, moveHome bool
 	if owned && to.uid != from.uid {
 		// -depth: the home itself, which says whose the files are, comes last.
 		script := jobs.Script("find %s -xdev -depth -user %s -exec chown -h %s {} +", to.home, decimal(from.uid), decimal(to.uid))
-		if err := mustTransact(ctx, p.host, "give the home directory the new uid", script); err != nil {
+		if err := transact(ctx, p.host, "give the home directory the new uid", script); err != nil {
 			return err
 		}
 	}
@@ -191,19 +186,16 @@ func (p plainFiles) changeUser(ctx context.Context, from, to user, moveHome bool
 }
 
 func (p plainFiles) removeUser(ctx context.Context, u user) error {
-	var end []membership
-	for _, name := range p.found.describeUser(u.name).Groups {
-		end = append(end, membership{user: u.name, group: name})
-	}
+	end := memberships([]string{u.name}, p.found.describeUser(u.name).Groups)
 	if err := p.changeMembers(ctx, nil, end); err != nil {
 		return err
 	}
-	err := mustTransact(ctx, p.host, "seal its home and mail", belongingsOf(u.name)+p.found.sealCall(u))
+	err := transact(ctx, p.host, "seal its home and mail", belongingsOf(u.name)+p.found.sealCall(u))
 	if err == nil {
 		err = p.editBoth(ctx, shadowFile, passwdFile, func(t table) table { return t.remove(u.name) })
 	}
 	if err != nil {
-		_, _ = transact(ctx, p.host, belongingsOf(u.name)+"reclaim_as_listed", "") // The first error is the one to report.
+		_ = transact(ctx, p.host, "give back its home and mail", belongingsOf(u.name)+"reclaim_as_listed") // The first error is the one to report.
 	}
 	return err
 }

@@ -75,12 +75,10 @@ fi`
 // read runs a script that prints records, among them those of the account name.
 func read(ctx context.Context, host jobs.Host, name, script string) (records, error) {
 	output, err := host.Query(ctx, script)
-	printed := string(output.Stdout)
-	output.Stdout = nil // An error would quote it, password hash and all.
-	if err := cmp.Or(err, output.Err("read the accounts")); err != nil {
+	if err := cmp.Or(err, output.ErrOnly().Err("read the accounts")); err != nil {
 		return records{}, err
 	}
-	return parseRecords(printed, name)
+	return parseRecords(string(output.Stdout), name)
 }
 
 // parseRecords passes over comments and broken lines, as the C library does, unless they are those of name.
@@ -171,5 +169,3 @@ func (r records) user(name string) (user, bool) {
 func (r records) localGroup(name string) (group, bool) {
 	return find(r.groups, func(g group) bool { return g.name == name && !g.external })
 }
-
-func sorted(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }

@@ -54,18 +54,14 @@ func (s shadowUtils) addUser(ctx context.Context, u newUser) error {
 	}
 	script = belongingsOf(u.name) + "{ " + script + " && reclaim_as_listed; } </dev/null"
 	if u.password == noPassword {
-		return mustTransact(ctx, s.host, "create it", script)
+		return transact(ctx, s.host, "create it", script)
 	}
 	return s.feedPassword(ctx, "create it", script+" && ", u.name, u.password)
 }
 
 // feedPassword runs chpasswd after a prefix. Standard input keeps the hash off every command line.
 func (s shadowUtils) feedPassword(ctx context.Context, doing, prefix, name, password string) error {
-	output, err := transact(ctx, s.host, prefix+"chpasswd -e", name+":"+password+"\n")
-	if err != nil {
-		return err
-	}
-	return output.Err(doing)
+	return transactWithInput(ctx, s.host, doing, prefix+"chpasswd -e", name+":"+password+"\n")
 }
 
 func (s shadowUtils) changeUser(ctx context.Context, from, to user, moveHome bool) error {
@@ -80,16 +76,16 @@ func (s shadowUtils) changeUser(ctx context.Context, from, to user, moveHome boo
 	if moveHome {
 		script = parentScript(to.home) + " && " + script
 	}
-	return mustTransact(ctx, s.host, "change it", script)
+	return transact(ctx, s.host, "change it", script)
 }
 
 // setPassword only locks or unlocks where that is enough, which keeps the password's age.
 func (s shadowUtils) setPassword(ctx context.Context, u user, password string) error {
 	switch {
 	case password == lockMark+u.password:
-		return mustTransact(ctx, s.host, "lock it", jobs.Script("usermod -L -- %s", u.name))
+		return transact(ctx, s.host, "lock it", jobs.Script("usermod -L -- %s", u.name))
 	case lockMark+password == u.password:
-		return mustTransact(ctx, s.host, "unlock it", jobs.Script("usermod -U -- %s", u.name))
+		return transact(ctx, s.host, "unlock it", jobs.Script("usermod -U -- %s", u.name))
 	}
 	return s.feedPassword(ctx, "set its password", "", u.name, password)
 }
@@ -100,22 +96,22 @@ func (s shadowUtils) removeUser(ctx context.Context, u user) error {
 	if namesake, exists := s.found.localGroup(u.name); exists {
 		script += jobs.Script(` && { cut -d: -f1 /etc/group | grep -qxF -e %s || groupadd -o -g %s -- %[1]s; }`, u.name, decimal(namesake.gid))
 	}
-	return mustTransact(ctx, s.host, "delete it", script)
+	return transact(ctx, s.host, "delete it", script)
 }
 
 func (s shadowUtils) addGroup(ctx context.Context, name string, gid *int64, system bool) error {
 	groupadd := options{"groupadd"}
 	groupadd.addID("-g", gid)
 	groupadd.add(system, "-r")
-	return mustTransact(ctx, s.host, "create it", groupadd.on(name))
+	return transact(ctx, s.host, "create it", groupadd.on(name))
 }
 
 func (s shadowUtils) renumberGroup(ctx context.Context, g group, gid int64) error {
-	return mustTransact(ctx, s.host, "change its gid", jobs.Script("groupmod -g %s -- %s", decimal(gid), g.name))
+	return transact(ctx, s.host, "change its gid", jobs.Script("groupmod -g %s -- %s", decimal(gid), g.name))
 }
 
 func (s shadowUtils) removeGroup(ctx context.Context, name string) error {
-	return mustTransact(ctx, s.host, "delete the group", jobs.Script("groupdel -- %s", name))
+	return transact(ctx, s.host, "delete the group", jobs.Script("groupdel -- %s", name))
 }
 
 func (s shadowUtils) changeMembers(ctx context.Context, begin, end []membership) error {
@@ -129,5 +125,5 @@ func (s shadowUtils) changeMembers(ctx context.Context, begin, end []membership)
 	if len(steps) == 0 {
 		return nil
 	}
-	return mustTransact(ctx, s.host, "change the membership", strings.Join(steps, " &&\n"))
+	return transact(ctx, s.host, "change the membership", strings.Join(steps, " &&\n"))
 }

@@ -3,6 +3,8 @@ package account
 import (
 	"slices"
 	"strings"
+
+	"terraform.local/tfsystem/jobs/internal/texts"
 )
 
 // table is an account file, split into lines and fields. What is not edited keeps every byte.
@@ -25,11 +27,7 @@ func parseTable(content string) (t table) {
 }
 
 func (t table) String() string {
-	var text strings.Builder
-	for _, fields := range t {
-		text.WriteString(strings.Join(fields, ":") + "\n")
-	}
-	return text.String()
+	return strings.Join(texts.Map(t, func(fields []string) string { return strings.Join(fields, ":") + "\n" }), "")
 }
 
 func (t table) index(name string) int {

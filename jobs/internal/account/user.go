@@ -4,11 +4,86 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 )
+
+// User runs a kinds.User.
+var User = jobs.Convergent(observeUser, convergeUser)
+
+// externalGroupsScript prints every group that the name service puts a user in.
+const externalGroupsScript = `command -v getent >/dev/null || exit 0
+ids=$(id -G -- %s 2>/dev/null) || [ "$ids" ] || exit 0
+getent group $ids | sed 's/^/group:/'`
+
+func observeUser(ctx context.Context, job jobs.Job, spec kinds.User) (state kinds.UserState, err error) {
+	name := string(spec.Name)
+	if name == "" {
+		if name, err = jobs.Users.CurrentName(ctx, job, int64(*spec.UID)); err != nil || name == "" {
+			return state, err
+		}
+	}
+	script := jobs.Script(readScript, "passwd", name, groupFile)
+	if spec.CreateHome != nil && *spec.CreateHome {
+		script += homeScript
+	}
+	found, err := read(ctx, job, name, script)
+	if err != nil {
+		return state, err
+	}
+	state = found.describeUser(name)
+	if !state.Exists || spec.Ensure == schemas.Absent {
+		return state, nil
+	}
+	notLocal := func(name string) bool { _, local := found.localGroup(name); return !local }
+	if state.External || len(state.GroupNames) == 0 || slices.ContainsFunc(spec.Groups, notLocal) {
+		more, err := read(ctx, job, name, jobs.Script(externalGroupsScript, name))
+		if err != nil {
+			return state, err
+		}
+		found.groups = append(found.groups, slices.DeleteFunc(more.groups, func(g group) bool { return !notLocal(g.name) })...)
+		state = found.describeUser(name)
+	}
+
+	wantsDigest := spec.PasswordHash != "" || spec.ReportPassword
+	if !state.External && state.Locked == nil && (wantsDigest || spec.Locked != nil) {
+		return state, schemas.Failf(schemas.CodePermission, "cannot read %s: permission denied", shadowFile)
+	}
+	if u, _ := found.user(name); wantsDigest && !u.external {
+		state.PasswordDigest = kinds.PasswordDigest(u.password)
+	}
+	return state, nil
+}
+
+// describeUser takes every external group in r for one of the user's.
+func (r records) describeUser(name string) (state kinds.UserState) {
+	if u, exists := r.user(name); exists {
+		state = kinds.UserState{
+			Exists: true, Name: name, External: u.external, UID: u.uid, GID: u.gid,
+			Home: u.home, HomeMissing: r.homeMissing, Shell: u.shell, Comment: u.comment,
+		}
+		if !u.external && (!r.shadowHidden || u.password != inShadow) {
+			state.Locked = new(strings.HasPrefix(u.password, lockMark))
+		}
+	}
+	for _, g := range r.groups {
+		if state.Exists && g.gid == state.GID {
+			state.GroupNames = append(state.GroupNames, g.name)
+		}
+		if g.external {
+			state.ExternalGroups = append(state.ExternalGroups, g.name)
+		} else if slices.Contains(g.members, name) {
+			state.Groups = append(state.Groups, g.name)
+		}
+	}
+	state.Groups, state.ExternalGroups = texts.Sorted(state.Groups), texts.Sorted(state.ExternalGroups)
+	_, state.HasNamesake = r.localGroup(name)
+	return state
+}
 
 func convergeUser(ctx context.Context, job jobs.Job, spec kinds.User, found kinds.UserState) error {
 	if drift := spec.EntryDrift(found); found.External && spec.Ensure != schemas.Absent && len(drift) > 0 {
@@ -26,12 +101,7 @@ func convergeUser(ctx context.Context, job jobs.Job, spec kinds.User, found kind
 		return schemas.Failf(schemas.CodeConflict, "something else changed the user at the same time; apply again")
 	}
 	if spec.Ensure == schemas.Absent {
-		if spec.RemoveHome {
-			if spec.RemoveHome, err = mayRemoveHome(ctx, job, current); err != nil {
-				return err
-			}
-		}
-		return c.deleteUser(ctx, spec, current)
+		return c.deleteUser(ctx, job, spec, current)
 	}
 
 	join, leave := spec.GroupChanges(found)
@@ -46,13 +116,7 @@ func convergeUser(ctx context.Context, job jobs.Job, spec kinds.User, found kind
 	if err != nil {
 		return err
 	}
-	ofUser := func(groups []string) (all []membership) {
-		for _, g := range groups {
-			all = append(all, membership{user: name, group: g})
-		}
-		return all
-	}
-	return c.changeMembers(ctx, ofUser(join), ofUser(leave))
+	return c.changeMembers(ctx, memberships([]string{name}, join), memberships([]string{name}, leave))
 }
 
 // checkJoin refuses, before anything is changed, a group that cannot be joined.
@@ -62,8 +126,7 @@ func (c change) checkJoin(ctx context.Context, spec kinds.User, groups []string,
 		if _, local := c.localGroup(name); local || comesWithUser {
 			continue
 		}
-		_, err := jobs.Groups.ID(ctx, c.host, name)
-		return cmp.Or(err, errExternal("the group "+name))
+		return cmp.Or(jobs.Groups.Require(ctx, c.host, name), errExternal("the group "+name))
 	}
 	return nil
 }
@@ -80,21 +143,21 @@ func (c change) primaryGroup(ctx context.Context, spec kinds.User) (*int64, erro
 		}
 		return (*int64)(spec.GID), err
 	}
-	gid, found, err := c.groupID(ctx, string(spec.Group))
+	gid, err := c.groupID(ctx, string(spec.Group))
 	switch {
 	case err != nil:
 		return nil, err
-	case !found:
+	case gid == nil:
 		return nil, jobs.Groups.NotFound(string(spec.Group))
-	case spec.GID != nil && int64(*spec.GID) != gid:
-		return nil, schemas.Failf(schemas.CodeInvalid, "the group %s has gid %d, not %d; set only one of group and gid", spec.Group, gid, *spec.GID)
+	case spec.GID != nil && int64(*spec.GID) != *gid:
+		return nil, schemas.Failf(schemas.CodeInvalid, "the group %s has gid %d, not %d; set only one of group and gid", spec.Group, *gid, *spec.GID)
 	}
-	return &gid, nil
+	return gid, nil
 }
 
-func (c change) groupID(ctx context.Context, name string) (gid int64, found bool, err error) {
+func (c change) groupID(ctx context.Context, name string) (*int64, error) {
 	if g, local := c.localGroup(name); local {
-		return g.gid, true, nil
+		return &g.gid, nil
 	}
 	return jobs.Groups.Find(ctx, c.host, name)
 }
@@ -127,8 +190,8 @@ func (c change) createUser(ctx context.Context, spec kinds.User) (err error) {
 
 // personalGroup returns the id of the group of a new user's name, or nil if that is to be made with the user.
 func (c change) personalGroup(ctx context.Context, spec kinds.User) (*int64, error) {
-	if gid, found, err := c.groupID(ctx, string(spec.Name)); err != nil || found {
-		return &gid, err
+	if gid, err := c.groupID(ctx, string(spec.Name)); err != nil || gid != nil {
+		return gid, err
 	}
 	gid, err := chooseID(ctx, c.host, jobs.Groups, "gid", nil, (*int64)(spec.FormerGID))
 	if err != nil || gid == nil {
@@ -196,7 +259,12 @@ func (c change) updateUser(ctx context.Context, spec kinds.User, current user, f
 }
 
 // deleteUser takes the home first, since afterwards a second attempt could not find it.
-func (c change) deleteUser(ctx context.Context, spec kinds.User, u user) error {
+func (c change) deleteUser(ctx context.Context, job jobs.Job, spec kinds.User, u user) (err error) {
+	if spec.RemoveHome {
+		if spec.RemoveHome, err = mayRemoveHome(ctx, job, u); err != nil {
+			return err
+		}
+	}
 	if err := c.awaitIdle(ctx, u, "delete it"); err != nil {
 		return err
 	}

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
@@ -68,13 +70,13 @@ func list(ctx context.Context, host jobs.Host, dir string) (copies []kept, err e
 
 // Folder is the backups of one account on one host. The jobs of a connection share it.
 type Folder struct {
-	lock   chan struct{}
+	lock   *semaphore.Weighted
 	listed time.Time
 	copies []kept
 }
 
 // NewFolder returns one that has yet to be listed.
-func NewFolder() *Folder { return &Folder{lock: make(chan struct{}, 1)} }
+func NewFolder() *Folder { return &Folder{lock: semaphore.NewWeighted(1)} }
 
 func dirIn(folder string) string { return path.Join(folder, "backups") }
 
@@ -91,7 +93,7 @@ func (f *Folder) Keep(ctx context.Context, host jobs.Host, folder string, files 
 			unkept = append(unkept, file.Path)
 		case len(file.Content) > 0:
 			if _, err := host.Append(ctx, copies[i], file.Content, 0); err != nil {
-				_, _ = host.Change(ctx, jobs.Script("rm -f %s", copies[i])) // The first error is the one to report.
+				_ = jobs.Remove(ctx, host, "the copy", copies[i]) // The first error is the one to report.
 				return nil, err
 			}
 		default:
@@ -101,19 +103,17 @@ func (f *Folder) Keep(ctx context.Context, host jobs.Host, folder string, files 
 	}
 	if script.Len() > 0 {
 		whole := jobs.Script("umask 077; mkdir -p %s || exit\n", dirIn(folder)) + script.String() + jobs.Script("sync -f %s 2>/dev/null || sync", dirIn(folder))
-		_, err = jobs.Must(ctx, host.Change, "keep the old content", whole)
+		err = jobs.MustChange(ctx, host, "keep the old content", whole)
 	}
 	return unkept, err
 }
 
 // makeRoom deletes the copies that are too old or in the way, and names one for each file that fits.
 func (f *Folder) makeRoom(ctx context.Context, host jobs.Host, dir string, files []jobs.Entry) (names []string, err error) {
-	select {
-	case f.lock <- struct{}{}:
-		defer func() { <-f.lock }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	if err := f.lock.Acquire(ctx, 1); err != nil {
+		return nil, err
 	}
+	defer f.lock.Release(1)
 	now := time.Now()
 	if now.Sub(f.listed) > listingTTL {
 		if f.copies, err = list(ctx, host, dir); err != nil {
@@ -123,7 +123,7 @@ func (f *Folder) makeRoom(ctx context.Context, host jobs.Host, dir string, files
 	}
 	names, evicted := f.admit(dir, files, now)
 	for batch := range slices.Chunk(evicted, 500) {
-		if _, err := jobs.Must(ctx, host.Change, "delete old backups", "rm -f "+shellwords.Join(batch...)); err != nil {
+		if err := jobs.MustChange(ctx, host, "delete old backups", "rm -f "+shellwords.Join(batch...)); err != nil {
 			f.listed = time.Time{}
 			return nil, err
 		}
@@ -148,7 +148,8 @@ func (f *Folder) admit(dir string, files []jobs.Entry, now time.Time) (names, ev
 			continue
 		}
 		full := func() bool { return used+file.Size > kinds.MaxBackups }
-		if evictWhile(minAge, full); !full() {
+		evictWhile(minAge, full)
+		if !full() {
 			c := newCopy(dir, file, now)
 			names[i], used, f.copies = c.File, used+c.Size, append(f.copies, c)
 		}

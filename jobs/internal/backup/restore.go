@@ -71,8 +71,7 @@ func putBack(ctx context.Context, job jobs.Job, at string, file jobs.Entry, c ki
 		return false, err
 	}
 	err = job.WriteFile(ctx, at, jobs.Write{Over: file, Mode: &c.Mode, UID: &c.UID, GID: &c.GID, Fill: func(ctx context.Context, staged string) error {
-		_, err := jobs.Must(ctx, job.Change, "copy it", jobs.Script("cat <%s >%s", c.File, staged))
-		return err
+		return jobs.MustChange(ctx, job, "copy it", jobs.Script("cat <%s >%s", c.File, staged))
 	}})
 	return err == nil, err
 }

@@ -42,10 +42,8 @@ func skips(ctx context.Context, job jobs.Job, spec kinds.Command) (bool, error) 
 }
 
 func run(ctx context.Context, job jobs.Job, spec kinds.Command) (kinds.CommandState, error) {
-	if spec.User != "" {
-		if _, err := jobs.Users.ID(ctx, job, string(spec.User)); err != nil {
-			return kinds.CommandState{}, err
-		}
+	if err := jobs.Users.Require(ctx, job, string(spec.User)); err != nil {
+		return kinds.CommandState{}, err
 	}
 	env := map[string]string{}
 	maps.Copy(env, spec.Env)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/crontab"
 	"terraform.local/tfsystem/schemas/kinds"
@@ -57,7 +58,7 @@ func read(ctx context.Context, host jobs.Host, spec kinds.Cron) (table, error) {
 func observe(ctx context.Context, job jobs.Job, spec kinds.Cron) (kinds.CronState, error) {
 	found, err := read(ctx, job, spec)
 	state := kinds.CronState{
-		Dialect: found.dialect, Owner: found.owner, Insecure: found.insecure, Unterminated: terminated(found.text) != found.text,
+		Dialect: found.dialect, Owner: found.owner, Insecure: found.insecure, Unterminated: texts.Terminated(found.text) != found.text,
 	}
 	if spec.Ensure != schemas.Absent && !spec.AsFound {
 		state.Unfit, state.Obstacle = found.unfit, found.obstacle
@@ -69,7 +70,8 @@ func observe(ctx context.Context, job jobs.Job, spec kinds.Cron) (kinds.CronStat
 		if !spec.Entry().Labels(line) {
 			continue
 		}
-		if state.Copies++; state.Copies == 1 {
+		state.Copies++
+		if state.Copies == 1 {
 			state.Line = strings.TrimRight(line, "\r\n")
 		}
 	}
@@ -106,11 +108,7 @@ func checkRunnable(ctx context.Context, host jobs.Host, spec kinds.Cron, dialect
 			return err
 		}
 	}
-	if spec.User == "" {
-		return nil
-	}
-	_, err := jobs.Users.ID(ctx, host, string(spec.User))
-	return err
+	return jobs.Users.Require(ctx, host, string(spec.User))
 }
 
 // checkReboot spares the other entries: a BusyBox built without crond's -d option crashes at @reboot.
@@ -124,28 +122,15 @@ func checkReboot(ctx context.Context, host jobs.Host) error {
 
 // edit puts the entry in the place of the first of its name, or else at the end, and drops the others.
 func edit(text string, spec kinds.Cron, dialect crontab.Dialect) string {
-	var edited strings.Builder
-	pending := spec.Ensure != schemas.Absent
-	for line := range strings.Lines(text) {
-		if !spec.Entry().Labels(line) {
-			edited.WriteString(line)
-		} else if pending {
-			edited.WriteString(spec.Entry().Line(dialect) + "\n")
-			pending = false
+	pending := ""
+	if spec.Ensure != schemas.Absent {
+		text, pending = texts.Terminated(text), spec.Entry().Line(dialect)+"\n"
+	}
+	edited := texts.EditLines(text, func(line string) string {
+		if spec.Entry().Labels(line) {
+			line, pending = pending, ""
 		}
-	}
-	switch {
-	case spec.Ensure == schemas.Absent:
-		return edited.String()
-	case pending:
-		return terminated(edited.String()) + spec.Entry().Line(dialect) + "\n"
-	}
-	return terminated(edited.String())
-}
-
-func terminated(text string) string {
-	if text == "" || strings.HasSuffix(text, "\n") {
-		return text
-	}
-	return text + "\n"
+		return line
+	})
+	return edited + pending
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -86,7 +87,7 @@ type otherLines struct {
 
 func readOtherLines(text string, spec kinds.Cron) (n otherLines) {
 	var foreign strings.Builder
-	for line := range strings.Lines(terminated(text)) {
+	for line := range strings.Lines(texts.Terminated(text)) {
 		bare := strings.Trim(line, " \t\n")
 		if bare == "" || bare[0] == '#' || spec.Entry().Labels(line) {
 			continue
@@ -117,11 +118,11 @@ func readOtherLines(text string, spec kinds.Cron) (n otherLines) {
 func checkOtherLines(ctx context.Context, host jobs.Host, text string, spec kinds.Cron) (obstacle string, err error) {
 	n, lacksUser := readOtherLines(text, spec), false
 	for _, user := range n.users {
-		_, exists, err := jobs.Users.Find(ctx, host, user)
+		uid, err := jobs.Users.Find(ctx, host, user)
 		if err != nil {
 			return "", err
 		}
-		lacksUser = lacksUser || !exists
+		lacksUser = lacksUser || uid == nil
 	}
 	if n.foreign == "" && !n.unfinished && !lacksUser {
 		return "", nil

@@ -9,6 +9,7 @@ import (
 	"go.uber.org/goleak"
 	"pgregory.net/rapid"
 
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas/crontab"
 	"terraform.local/tfsystem/schemas/kinds"
 )
@@ -49,7 +50,7 @@ func FuzzNeighbours(f *testing.F) {
 	f.Add("A=b\r\n\r\n@daily ann\n0 0 1 1 * bob x")
 	f.Fuzz(func(t *testing.T, text string) {
 		got := readOtherLines(text, kinds.Cron{Name: "own"})
-		if got.foreign != terminated(got.foreign) || slices.ContainsFunc(got.users, func(user string) bool { return !strings.Contains(text, user) }) {
+		if got.foreign != texts.Terminated(got.foreign) || slices.ContainsFunc(got.users, func(user string) bool { return !strings.Contains(text, user) }) {
 			t.Fatalf("%q gave %+v", text, got)
 		}
 	})

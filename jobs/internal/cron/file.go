@@ -48,7 +48,7 @@ func readFile(ctx context.Context, host jobs.Host, spec kinds.Cron) (table, erro
 // checkFile says why cron would not run an entry of cron.d for the users or the other lines in its file.
 func checkFile(ctx context.Context, host jobs.Host, text string, spec kinds.Cron) (obstacle string, err error) {
 	if spec.User != "" && spec.User != "root" {
-		if _, exists, err := jobs.Users.Find(ctx, host, string(spec.User)); err != nil || !exists {
+		if uid, err := jobs.Users.Find(ctx, host, string(spec.User)); uid == nil {
 			return "the host has no user " + string(spec.User) + "; create it first", err
 		}
 	}
@@ -57,8 +57,7 @@ func checkFile(ctx context.Context, host jobs.Host, text string, spec kinds.Cron
 
 func writeFile(ctx context.Context, host jobs.Host, path string, old jobs.Entry, text string, secure bool) error {
 	if text == "" && !old.Linked {
-		_, err := jobs.Must(ctx, host.Change, "delete the file", jobs.Script("rm -f %s", path))
-		return err
+		return jobs.Remove(ctx, host, "the file", path)
 	}
 	if old.Type == schemas.Missing {
 		dir, err := host.Inspect(ctx, kinds.CronDir, jobs.Want{})

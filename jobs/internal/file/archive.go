@@ -86,11 +86,7 @@ func convergeArchive(ctx context.Context, job jobs.Job, spec kinds.Archive, foun
 }
 
 func aboutRemote(spec kinds.Archive, err error) error {
-	failure, isFailure := errors.AsType[*schemas.Failure](err)
-	if !isFailure {
-		return err
-	}
-	return schemas.Failf(failure.Code, "remote_source %s: %s", spec.RemoteSource, failure.Message).WithDetail(failure.Detail)
+	return jobs.About("remote_source "+string(spec.RemoteSource), err)
 }
 
 // newSpool is a file on the worker that has no name, and so outlasts no job.
@@ -143,11 +139,10 @@ func fetch(ctx context.Context, host jobs.Host, source jobs.Entry, digest string
 	hash := sha256.New()
 	for at := int64(0); at*block < source.Size; at += blocks {
 		output, err := host.Query(ctx, jobs.Script("dd if=%s skip=%s", source.Path, strconv.FormatInt(at, 10))+fmt.Sprintf(" bs=%d count=%d", block, blocks))
-		piece := output.Stdout
-		if output.Stdout = nil; err != nil || output.ExitCode != 0 {
-			return cmp.Or(err, output.Err("read it"))
+		if err := cmp.Or(err, output.ErrOnly().Err("read it")); err != nil {
+			return err
 		}
-		if _, err := io.MultiWriter(hash, to).Write(piece); err != nil {
+		if _, err := io.MultiWriter(hash, to).Write(output.Stdout); err != nil {
 			return cannotSpool(err)
 		}
 	}

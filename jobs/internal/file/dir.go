@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 )
@@ -45,10 +46,10 @@ func observeDir(ctx context.Context, job jobs.Job, spec kinds.Dir) (state kinds.
 func list(ctx context.Context, host jobs.Host, dir string) (names, locks []string, err error) {
 	listing, err := jobs.Must(ctx, host.Query, "list it", jobs.Script("find %s -mindepth 1 -maxdepth 1 -print0", dir))
 	names = []string{}
-	for entry := range strings.SplitSeq(listing, "\x00") {
+	for _, entry := range texts.NulEnded(listing) {
 		if strings.HasSuffix(entry, jobs.LockSuffix) {
 			locks = append(locks, path.Base(entry))
-		} else if entry != "" {
+		} else {
 			names = append(names, path.Base(entry))
 		}
 	}
@@ -102,8 +103,7 @@ func createDir(ctx context.Context, host jobs.Host, target string, wanted permis
 	script := mkdir + jobs.Script(" -p %s", target)
 	script = jobs.Script("ls -d %s >/dev/null && ", path.Dir(target)) + script +
 		" && { " + wanted.script(target, nil) + jobs.Script(" || { rmdir %s 2>/dev/null; false; }; }", target)
-	_, err := jobs.Must(ctx, host.Change, "create it", script)
-	return err
+	return jobs.MustChange(ctx, host, "create it", script)
 }
 
 // removeTreeScript stays on one file system where rm can. No rm follows links.
@@ -114,17 +114,16 @@ if rm --one-file-system -f 2>/dev/null; then rm --one-file-system -rf "$dir"; el
 func removeDir(ctx context.Context, host jobs.Host, spec kinds.Dir, found kinds.DirState) error {
 	switch {
 	case found.LinkedTo != "":
-		return removeFile(ctx, host, spec.Key())
+		return jobs.Remove(ctx, host, "it", spec.Key())
 	case spec.Recursive:
-		_, err := jobs.Must(ctx, host.Change, "delete it", jobs.Script(removeTreeScript, spec.Key()))
-		return err
+		return jobs.MustChange(ctx, host, "delete it", jobs.Script(removeTreeScript, spec.Key()))
 	}
 	output, err := host.Change(ctx, jobs.Script("rmdir %s", spec.Key()))
 	switch {
 	case !strings.Contains(string(output.Stderr), "not empty"):
 		return cmp.Or(err, output.Err("delete it"))
 	case spec.IfEmpty:
-		return cmp.Or(drainLocks(ctx, host, spec.Key()), error(errChanged)) // The next attempt looks again.
+		return cmp.Or(drainLocks(ctx, host, spec.Key()), jobs.ErrChanged) // The next attempt looks again.
 	}
 	return schemas.Failf(schemas.CodeHost, "is not empty; set recursive = true to delete it with its contents")
 }

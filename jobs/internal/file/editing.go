@@ -28,7 +28,7 @@ func (e editing) apply(ctx context.Context, host jobs.Host, change func(text) (t
 	case err != nil:
 		return err
 	case len(edited) == 0 && e.removeEmpty:
-		return removeFile(ctx, host, entry.Path)
+		return jobs.Remove(ctx, host, "it", entry.Path)
 	case len(edited) > schemas.MaxEditedFile:
 		return tooLargeToEdit(int64(len(edited)))
 	}

@@ -51,20 +51,17 @@ func observeFile(ctx context.Context, job jobs.Job, spec kinds.File) (kinds.File
 }
 
 func convergeFile(ctx context.Context, job jobs.Job, spec kinds.File, found kinds.FileState) error {
-	if !spec.NeedsContent(found) {
-		return settleFile(ctx, job, spec, found, nil)
-	}
-	return settleFile(ctx, job, spec, found, func(write jobs.Write) error { return writeFile(ctx, job, spec, write) })
+	return settleFile(ctx, job, spec, found, spec.NeedsContent(found), func(write jobs.Write) error { return writeFile(ctx, job, spec, write) })
 }
 
-// settleFile does all that a file needs but supply its content. put does that, and is nil if the content will do.
-func settleFile(ctx context.Context, job jobs.Job, spec kinds.File, found kinds.FileState, put func(jobs.Write) error) error {
+// settleFile does all that a file needs but supply its content. put does that.
+func settleFile(ctx context.Context, job jobs.Job, spec kinds.File, found kinds.FileState, needsContent bool, put func(jobs.Write) error) error {
 	removesLink := spec.Ensure == schemas.Absent && found.LinkedTo != ""
 	if found.Type != schemas.Missing && found.Type != schemas.Regular && !removesLink {
 		return wrongType(found.Type, schemas.Regular)
 	}
 	if spec.Ensure == schemas.Absent {
-		if err := removeFile(ctx, job, string(spec.Path)); err != nil {
+		if err := jobs.Remove(ctx, job, "it", string(spec.Path)); err != nil {
 			return err
 		}
 		return prune(ctx, job, string(spec.Path), string(spec.PruneTo))
@@ -74,7 +71,7 @@ func settleFile(ctx context.Context, job jobs.Job, spec kinds.File, found kinds.
 		return err
 	}
 	target := cmp.Or(found.LinkedTo, string(spec.Path))
-	if put == nil {
+	if !needsContent {
 		return wanted.apply(ctx, job, target, found.Node)
 	}
 	if wanted.mode == nil && found.Type == schemas.Missing {
@@ -93,11 +90,6 @@ func settleFile(ctx context.Context, job jobs.Job, spec kinds.File, found kinds.
 		},
 		Mode: wanted.mode, UID: wanted.uid, GID: wanted.gid, Last: true,
 	}))
-}
-
-func removeFile(ctx context.Context, host jobs.Host, path string) error {
-	_, err := jobs.Must(ctx, host.Change, "delete it", jobs.Script("rm -f %s", path))
-	return err
 }
 
 func writeFile(ctx context.Context, job jobs.Job, spec kinds.File, write jobs.Write) error {

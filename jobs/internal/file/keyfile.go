@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/shellwords"
 )
@@ -225,7 +226,7 @@ func (f *keyFile) prepare(ctx context.Context) error {
 	if steps == nil {
 		return nil
 	}
-	if err := change(ctx, f.host, "set up "+f.nameOf(len(f.names)-1), f.script(strings.Join(steps, " && "))); err != nil || len(f.way) >= len(f.names) {
+	if err := jobs.MustChange(ctx, f.host, "set up "+f.nameOf(len(f.names)-1), f.script(strings.Join(steps, " && "))); err != nil || len(f.way) >= len(f.names) {
 		return err
 	}
 	return f.look(ctx)
@@ -235,9 +236,10 @@ func (f *keyFile) prepare(ctx context.Context) error {
 func (f *keyFile) lock(ctx context.Context) (err error) {
 	dir := f.at(len(f.names) - 1)
 	if dir == nil || f.obstacle() != "" {
-		return errChanged
+		return jobs.ErrChanged
 	}
-	if f.target = path.Join(dir.path, path.Base(f.path)); f.own {
+	f.target = path.Join(dir.path, path.Base(f.path))
+	if f.own {
 		entry, err := f.host.Inspect(ctx, f.target, jobs.Want{})
 		if err != nil {
 			return err
@@ -257,9 +259,9 @@ func (f *keyFile) inStage(function string, more ...string) string {
 
 func (f *keyFile) remove(ctx context.Context) error {
 	if f.own {
-		return removeFile(ctx, f.host, f.target)
+		return jobs.Remove(ctx, f.host, "it", f.target)
 	}
-	return change(ctx, f.host, "delete the file", f.inStage("remove"))
+	return jobs.MustChange(ctx, f.host, "delete the file", f.inStage("remove"))
 }
 
 // write replaces the file. With secure it is then one that sshd accepts, and otherwise keeps its owner and mode.
@@ -273,11 +275,8 @@ func (f *keyFile) write(ctx context.Context, content []byte, secure bool) error 
 	}
 	if !f.own {
 		// No shell word can hold a NUL.
-		var printing []string
-		for part := range bytes.SplitSeq(content, []byte{0}) {
-			printing = append(printing, jobs.Script("printf %%s %s", string(part)))
-		}
-		return change(ctx, f.host, "write the keys", "content() { "+strings.Join(printing, `; printf '\000'; `)+"; }\n"+
+		printing := texts.Map(strings.Split(string(content), "\x00"), func(part string) string { return jobs.Script("printf %%s %s", part) })
+		return jobs.MustChange(ctx, f.host, "write the keys", "content() { "+strings.Join(printing, `; printf '\000'; `)+"; }\n"+
 			f.inStage("replace", jobs.Owner(&uid, &gid), mode.String()))
 	}
 	old, err := f.host.Inspect(ctx, f.target, jobs.Want{Digest: true})
@@ -285,7 +284,7 @@ func (f *keyFile) write(ctx context.Context, content []byte, secure bool) error 
 		return err
 	}
 	if old.Type != schemas.Missing && old.SHA256 != schemas.Digest(f.content) {
-		return errChanged
+		return jobs.ErrChanged
 	}
 	write := jobs.Write{Over: old, Content: bytes.NewReader(content), Size: int64(len(content)), Mode: &mode}
 	if old.Type != schemas.Missing && old.UID != f.UID && (secure || f.UID != 0) {

@@ -61,12 +61,11 @@ func (h *keyHolder) query(ctx context.Context, calls string) ([]byte, error) {
 	const tries = 10 // Another job may replace the file between its description and its reading.
 	for range tries {
 		output, err := h.host.Query(ctx, h.script(calls))
-		printed := output.Stdout
-		if output.Stdout = nil; err != nil || output.ExitCode != exitChanged {
-			return printed, cmp.Or(err, output.Err("read the keys"))
+		if err != nil || output.ExitCode != jobs.ExitChanged {
+			return output.Stdout, cmp.Or(err, output.ErrOnly().Err("read the keys"))
 		}
 	}
-	return nil, errChanged
+	return nil, jobs.ErrChanged
 }
 
 // groupsScript prints a line with the ids of a user's groups, and then the names of all in its primary group.

@@ -19,8 +19,8 @@ var AuthorizedKeys = jobs.Convergent(observeKeys, convergeKeys)
 // keyFiles are those that a spec is about.
 type keyFiles struct {
 	*keyHolder
-	// chief gets new keys. It is nil if sshd reads no file.
-	chief *keyFile
+	// primary gets new keys. It is nil if sshd reads no file.
+	primary *keyFile
 	// others are those of the rest that exist.
 	others []*keyFile
 	// elsewhere has the spec's lines in those of them that let the user in.
@@ -28,15 +28,15 @@ type keyFiles struct {
 }
 
 // chooseFiles returns the rest as patterns.
-func (h *keyHolder) chooseFiles(spec kinds.AuthorizedKeys) (chief string, rest []string) {
+func (h *keyHolder) chooseFiles(spec kinds.AuthorizedKeys) (primary string, rest []string) {
 	usual := sshd.Locate(kinds.DefaultKeyFile, h.UserEntry)
 	switch {
 	case spec.Path != "" || spec.RemoveEmpty:
 		return cmp.Or(string(spec.Path), usual), nil
 	case slices.Contains(h.rules.Files, usual):
-		chief = usual
+		primary = usual
 	case len(h.rules.Files) > 0:
-		chief = h.rules.Files[0]
+		primary = h.rules.Files[0]
 	}
 	rest = slices.Concat(h.rules.Files, h.rules.OtherFiles)
 	for _, file := range spec.Written {
@@ -45,33 +45,34 @@ func (h *keyHolder) chooseFiles(spec kinds.AuthorizedKeys) (chief string, rest [
 	if isUndo := spec.Ensure == schemas.Absent && spec.Keys == nil; isUndo && spec.Written == nil {
 		rest = append(rest, usual)
 	}
-	return chief, kinds.Without(rest, []string{chief, ""})
+	return primary, kinds.Without(rest, []string{primary, ""})
 }
 
-// visitKeyFiles takes one round trip if only the chief file exists.
+// visitKeyFiles takes one round trip if only the primary file exists.
 func (h *keyHolder) visitKeyFiles(ctx context.Context, spec kinds.AuthorizedKeys) (*keyFiles, error) {
 	files := &keyFiles{keyHolder: h}
-	chief, rest := h.chooseFiles(spec)
-	calls := jobs.Script("list_others %s", chief)
+	primary, rest := h.chooseFiles(spec)
+	calls := jobs.Script("list_others %s", primary)
 	for _, pattern := range rest {
 		calls += " " + sshd.Glob(pattern)
 	}
-	if chief != "" {
-		files.chief = h.fileAt(chief)
-		calls += "\n" + files.chief.lookCall()
+	if primary != "" {
+		files.primary = h.fileAt(primary)
+		calls += "\n" + files.primary.lookCall()
 	}
 	printed, err := h.query(ctx, calls)
 	others, printed := cutWords(printed)
-	if err == nil && chief != "" {
-		err = files.chief.see(printed)
+	if err == nil && primary != "" {
+		err = files.primary.see(printed)
 	}
 	for _, other := range kinds.Without(others, nil) {
 		file := h.fileAt(other)
-		if files.others = append(files.others, file); err == nil {
+		files.others = append(files.others, file)
+		if err == nil {
 			err = file.look(ctx)
 		}
 	}
-	for _, file := range append([]*keyFile{files.chief}, files.others...) {
+	for _, file := range append([]*keyFile{files.primary}, files.others...) {
 		if file != nil && err == nil && h.UID >= 0 {
 			err = h.learnGroups(ctx, file.way)
 		}
@@ -91,14 +92,15 @@ func observeKeys(ctx context.Context, job jobs.Job, spec kinds.AuthorizedKeys) (
 		return state, err
 	}
 	state = kinds.AuthorizedKeysState{UserExists: exists, Survey: files}
-	if chief := files.chief; chief != nil {
-		if state.FileExists, state.Obstacle = chief.file() != nil, chief.obstacle(); state.Obstacle != "" {
+	if primary := files.primary; primary != nil {
+		state.FileExists, state.Obstacle = primary.file() != nil, primary.obstacle()
+		if state.Obstacle != "" {
 			return state, nil
 		}
-		state.Path, state.Unread, state.MissingFrom = chief.path, !chief.isRead(), chief.missingFrom()
-		state.Empty = state.FileExists && len(chief.content) == 0
-		state.Insecure = chief.isRead() && chief.isInsecure()
-		state.Lines = surveyKeys(chief.content, spec)
+		state.Path, state.Unread, state.MissingFrom = primary.path, !primary.isRead(), primary.missingFrom()
+		state.Empty = state.FileExists && len(primary.content) == 0
+		state.Insecure = primary.isRead() && primary.isInsecure()
+		state.Lines = surveyKeys(primary.content, spec)
 	}
 	for _, file := range files.others {
 		switch obstacle := file.obstacle(); {
@@ -123,9 +125,9 @@ const dropbearOptions = "restrict no-pty no-port-forwarding no-agent-forwarding 
 // refusal says why the server would not let the spec's keys in, whatever a change does.
 func (f *keyFiles) refusal(spec kinds.AuthorizedKeys) string {
 	switch {
-	case f.chief == nil:
+	case f.primary == nil:
 		return "sshd reads no file of keys for this user; give it a home and an AuthorizedKeysFile, or set path"
-	case !f.chief.isRead():
+	case !f.primary.isRead():
 		return ""
 	case f.rules.RefusesKeys && spec.Path == "":
 		return "sshd takes no keys from this user; set PubkeyAuthentication yes first, or set path"
@@ -135,7 +137,7 @@ func (f *keyFiles) refusal(spec kinds.AuthorizedKeys) string {
 			return "Dropbear passes over a key with the option " + option + "; leave that out"
 		}
 	}
-	return f.chief.refusal()
+	return f.primary.refusal()
 }
 
 // convergeKeys revokes even where it cannot grant.
@@ -154,8 +156,8 @@ func convergeKeys(ctx context.Context, _ jobs.Job, spec kinds.AuthorizedKeys, fo
 		if err := files.grant(ctx, spec); err != nil {
 			return err
 		}
-	} else if files.chief != nil {
-		rest = append(rest, files.chief)
+	} else if files.primary != nil {
+		rest = append(rest, files.primary)
 	}
 	for _, file := range rest {
 		if err := file.amend(ctx, spec); err != nil {
@@ -168,12 +170,12 @@ func convergeKeys(ctx context.Context, _ jobs.Job, spec kinds.AuthorizedKeys, fo
 	return nil
 }
 
-// grant leaves a chief file that has the keys, and that sshd accepts.
+// grant leaves a primary file that has the keys, and that sshd accepts.
 func (f *keyFiles) grant(ctx context.Context, spec kinds.AuthorizedKeys) error {
-	if err := f.chief.prepare(ctx); err != nil {
+	if err := f.primary.prepare(ctx); err != nil {
 		return err
 	}
-	return f.chief.rewrite(ctx, f.chief.isRead(), false, func(content []byte) []byte {
+	return f.primary.rewrite(ctx, f.primary.isRead(), false, func(content []byte) []byte {
 		return addKeys(editKeys(content, spec), spec, f.elsewhere)
 	})
 }

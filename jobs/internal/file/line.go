@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 )
@@ -37,12 +38,8 @@ func convergeLine(ctx context.Context, job jobs.Job, spec kinds.Line, found kind
 
 // explainRivals quotes the lines only of a file that everyone may read.
 func explainRivals(ctx context.Context, host jobs.Host, path string, rivals []int) error {
-	numbers := make([]string, len(rivals))
-	for n, number := range rivals {
-		numbers[n] = strconv.Itoa(number)
-	}
 	failure := schemas.Failf(schemas.CodeHost, `several lines match (%s), and programs differ in which they obey, so the file is unchanged; `+
-		`narrow match, or set matches to "first", "last" or "all"`, strings.Join(numbers, ", "))
+		`narrow match, or set matches to "first", "last" or "all"`, strings.Join(texts.Map(rivals, strconv.Itoa), ", "))
 	entry, err := readText(ctx, host, path)
 	if err != nil || !isPublic(ctx, host, entry) {
 		return failure
@@ -50,7 +47,8 @@ func explainRivals(ctx context.Context, host jobs.Host, path string, rivals []in
 	var listing strings.Builder
 	number := 0
 	for _, line := range text(entry.Content).lines() {
-		if number++; slices.Contains(rivals, number) {
+		number++
+		if slices.Contains(rivals, number) {
 			fmt.Fprintf(&listing, "%d: %.200s\n", number, line)
 		}
 	}
@@ -119,7 +117,8 @@ func survey(content text, spec kinds.Line) (state kinds.LineState, replace []spa
 			replace = append(replace, place.span)
 		}
 	}
-	if state.Rivals = rivals; places == nil && rivals == nil {
+	state.Rivals = rivals
+	if places == nil && rivals == nil {
 		state.Places = [][]byte{nil}
 	}
 	return state, replace

@@ -23,23 +23,6 @@ func observeLink(ctx context.Context, job jobs.Job, spec kinds.Link) (kinds.Link
 	return kinds.LinkState{Type: entry.Type}, err
 }
 
-// exitChanged ends a script that finds other than what the job saw.
-const exitChanged = 91
-
-var errChanged = schemas.Failf(schemas.CodeConflict, "something else changed it while this job worked on it, so it was left alone; apply again")
-
-// change is jobs.Must for a script that may end with exitChanged.
-func change(ctx context.Context, host jobs.Host, doing, script string) error {
-	output, err := host.Change(ctx, script)
-	switch {
-	case err != nil:
-		return err
-	case output.ExitCode == exitChanged:
-		return errChanged
-	}
-	return output.Err(doing)
-}
-
 const onlyLinkScript = `link=%s
 [ -L "$link" ] || [ ! -e "$link" ] || exit 91
 `
@@ -61,11 +44,11 @@ func convergeLink(ctx context.Context, job jobs.Job, spec kinds.Link, found kind
 	case found.Type != schemas.Missing && found.Type != schemas.Symlink:
 		return wrongType(found.Type, schemas.Symlink)
 	case spec.Ensure == schemas.Absent:
-		return change(ctx, job, "delete it", onlyLink+`rm -f "$link"`)
+		return jobs.MustChange(ctx, job, "delete it", onlyLink+`rm -f "$link"`)
 	}
 	stage, err := job.Reserve(ctx, at)
 	if err != nil {
 		return explainCreation(ctx, job, at, "create it first", err)
 	}
-	return change(ctx, job, "create it", onlyLink+jobs.Script(swapLinkScript, path.Join(stage, path.Base(at)), string(spec.Target)))
+	return jobs.MustChange(ctx, job, "create it", onlyLink+jobs.Script(swapLinkScript, path.Join(stage, path.Base(at)), string(spec.Target)))
 }

@@ -5,11 +5,11 @@ import (
 	"context"
 	"fmt"
 	"path"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 )
@@ -37,17 +37,14 @@ func listTree(ctx context.Context, job jobs.Job, spec kinds.FileList) (listing k
 		return listing, schemas.Failf(schemas.CodeNotFound, "there is no such directory; correct the path")
 	}
 	output, err := job.Run(ctx, jobs.Command{Script: findScript(spec)})
-	found := strings.Split(string(output.Stdout), "\x00")
-	listing.Cut, output.Stdout = len(output.Stdout) >= schemas.MaxOutput, nil
-	if err := cmp.Or(err, output.Err("list it")); err != nil {
+	if err := cmp.Or(err, output.ErrOnly().Err("list it")); err != nil {
 		return listing, err
 	}
+	listing.Cut = len(output.Stdout) >= schemas.MaxOutput
 	if !listing.Cut { // Or find may only be complaining of head.
-		listing.Unread, _, _ = strings.Cut(output.Tail(), "\n")
+		listing.Unread, _, _ = strings.Cut(output.ErrOnly().Tail(), "\n")
 	}
-	found = found[:len(found)-1] // What follows the last NUL is no whole name.
-	slices.Sort(found)
-	for _, name := range found {
+	for _, name := range texts.Sorted(texts.NulEnded(string(output.Stdout))) {
 		if name = path.Join(spec.Key(), name); !utf8.ValidString(name) {
 			listing.Unread = cmp.Or(listing.Unread, fmt.Sprintf("the name %q is not UTF-8", name))
 		} else {

@@ -110,16 +110,14 @@ func (p permissions) script(target string, old *schemas.Mode) string {
 }
 
 func (p permissions) apply(ctx context.Context, host jobs.Host, target string, found kinds.Node) error {
-	_, err := jobs.Must(ctx, host.Change, "set the mode and owner", p.script(target, &found.Mode))
-	return err
+	return jobs.MustChange(ctx, host, "set the mode and owner", p.script(target, &found.Mode))
 }
 
 func createParents(ctx context.Context, host jobs.Host, target string, found kinds.Node) error {
 	if found.MissingFrom == "" {
 		return nil
 	}
-	_, err := jobs.Must(ctx, host.Change, "create the parent directories", jobs.Script("mkdir -p %s", path.Dir(target)))
-	return err
+	return jobs.MustChange(ctx, host, "create the parent directories", jobs.Script("mkdir -p %s", path.Dir(target)))
 }
 
 // explainCreation replaces the error of a creation that failed for want of a parent.

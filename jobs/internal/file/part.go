@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 
@@ -28,9 +29,5 @@ func readPart(ctx context.Context, job jobs.Job, spec kinds.FilePart) (state kin
 	}
 	script := jobs.Script("dd bs=%s skip=%s count=1 <%s", strconv.Itoa(kinds.PartSize), strconv.FormatInt(spec.Index, 10), string(spec.Path))
 	output, err := job.Query(ctx, script)
-	if err != nil {
-		return state, err
-	}
-	state.Content, output.Stdout = output.Stdout, nil // An error must not quote it.
-	return state, output.Err("read it")
+	return kinds.FilePartState{Content: output.Stdout}, cmp.Or(err, output.ErrOnly().Err("read it"))
 }

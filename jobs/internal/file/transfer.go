@@ -51,7 +51,8 @@ func (t *transfer) consume(stream schemas.Stream, data []byte) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for line := range bytes.Lines(data) {
-		if t.unended[stream] = append(t.unended[stream], line...); bytes.HasSuffix(line, []byte("\n")) {
+		t.unended[stream] = append(t.unended[stream], line...)
+		if bytes.HasSuffix(line, []byte("\n")) {
 			t.refusal = cmp.Or(t.refusal, t.read(strings.ToLower(strings.TrimSpace(string(t.unended[stream])))))
 			delete(t.unended, stream)
 		}
@@ -67,7 +68,8 @@ func (t *transfer) read(line string) error {
 		t.length, t.encoding, t.contentType = -1, "", ""
 	}
 	name, value, _ := strings.Cut(line, ":")
-	switch value = strings.TrimSpace(value); {
+	value = strings.TrimSpace(value)
+	switch {
 	case name == "content-length" && t.status == http.StatusOK:
 		if t.length, _ = strconv.ParseInt(value, 10, 64); t.length > schemas.MaxSource {
 			return errDownloadTooLarge

@@ -2,6 +2,7 @@
 package info
 
 import (
+	"cmp"
 	"context"
 	_ "embed" // For the script.
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -20,12 +22,7 @@ var script string
 
 func observe(ctx context.Context, job jobs.Job, _ kinds.Info) (kinds.InfoState, error) {
 	output, err := job.Query(ctx, script)
-	if err != nil {
-		return kinds.InfoState{}, err
-	}
-	state := parse(string(output.Stdout))
-	output.Stdout = nil // It holds /etc/passwd, which no error should quote.
-	return state, output.Err("gather facts")
+	return parse(string(output.Stdout)), cmp.Or(err, output.ErrOnly().Err("gather facts"))
 }
 
 // sections is the script's output by name.
@@ -56,7 +53,7 @@ func qualify(hostname, hosts string) string {
 		return hostname
 	}
 	var canonical []string
-	for _, line := range lines(hosts) {
+	for _, line := range texts.Significant(hosts) {
 		line, _, _ = strings.Cut(line, "#")
 		names := strings.Fields(line)
 		if len(names) < 2 {
@@ -80,16 +77,6 @@ func qualify(hostname, hosts string) string {
 		}
 	}
 	return hostname
-}
-
-// lines leaves out blank lines and comments, and trims the rest.
-func lines(text string) (all []string) {
-	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
-			all = append(all, line)
-		}
-	}
-	return all
 }
 
 // after returns the word that follows key, or "".

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -38,7 +39,7 @@ var (
 // parseOSRelease reads the file without running it.
 func parseOSRelease(text string) kinds.InfoOS {
 	values := map[string]string{}
-	for _, line := range lines(strings.TrimPrefix(text, "\uFEFF")) {
+	for _, line := range texts.Significant(strings.TrimPrefix(text, "\uFEFF")) {
 		key, value, _ := strings.Cut(line, "=")
 		if last := len(value) - 1; last > 0 && value[0] == value[last] && (value[0] == '"' || value[0] == '\'') {
 			value = value[1:last]
@@ -60,7 +61,7 @@ func parseOSRelease(text string) kinds.InfoOS {
 
 func parseBlock(text string) (disks []kinds.InfoDisk) {
 	const sector = 512 // Whatever the disk's own is.
-	for _, line := range lines(text) {
+	for _, line := range texts.Significant(text) {
 		name, rest, _ := strings.Cut(line, " ")
 		sectors, model, _ := strings.Cut(rest, " ")
 		if size := number(sectors) * sector; size > 0 {
@@ -71,8 +72,6 @@ func parseBlock(text string) (disks []kinds.InfoDisk) {
 	return disks
 }
 
-var mountEscapes = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\043`, "#", `\054`, ",", `\134`, `\`)
-
 // mountOption keeps the commas of a quoted SELinux context.
 var mountOption = regexp.MustCompile(`(?:"[^"]*"|[^,])+`)
 
@@ -82,18 +81,17 @@ func parseMounts(text string) (mounts []kinds.InfoMount) {
 		if len(fields) < 4 {
 			continue
 		}
-		mount := kinds.InfoMount{Device: mountEscapes.Replace(fields[0]), Path: mountEscapes.Replace(fields[1]), Type: fields[2]}
-		for _, option := range mountOption.FindAllString(fields[3], -1) {
-			mount.Options = append(mount.Options, mountEscapes.Replace(option))
-		}
-		mounts = append(mounts, mount)
+		mounts = append(mounts, kinds.InfoMount{
+			Device: texts.UnescapeMount(fields[0]), Path: texts.UnescapeMount(fields[1]), Type: fields[2],
+			Options: texts.Map(mountOption.FindAllString(fields[3], -1), texts.UnescapeMount),
+		})
 	}
 	return mounts
 }
 
 // records splits an account file. Lines that start with + or - are directions to NIS.
 func records(text string, width int) (all [][]string) {
-	for _, line := range lines(text) {
+	for _, line := range texts.Significant(text) {
 		if fields := strings.Split(line, ":"); len(fields) >= width && line[0] != '+' && line[0] != '-' {
 			all = append(all, fields)
 		}

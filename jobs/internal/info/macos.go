@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -41,7 +42,7 @@ func parseMacOS(all sections) kinds.InfoState {
 // parseDscl reads two columns: a record's name, and its values.
 func parseDscl(text string) map[string]string {
 	values := map[string]string{}
-	for _, line := range lines(text) {
+	for _, line := range texts.Significant(text) {
 		name, value, _ := strings.Cut(line, " ")
 		values[name] = strings.TrimSpace(value)
 	}
@@ -83,7 +84,7 @@ func parseRouteGet(text string) []route {
 var mountLine = regexp.MustCompile(`^(.+?) on (/.*) \(([^()]+)\)$`)
 
 func parseMount(text string) (mounts []kinds.InfoMount) {
-	for _, line := range lines(text) {
+	for _, line := range texts.Significant(text) {
 		if match := mountLine.FindStringSubmatch(line); match != nil {
 			details := strings.Split(match[3], ", ")
 			mounts = append(mounts, kinds.InfoMount{Device: match[1], Path: match[2], Type: details[0], Options: details[1:]})
@@ -95,7 +96,7 @@ func parseMount(text string) (mounts []kinds.InfoMount) {
 var exactSize = regexp.MustCompile(`\((\d+) Bytes\)`)
 
 func parseDiskutil(text string) (disks []kinds.InfoDisk) {
-	for _, line := range lines(text) {
+	for _, line := range texts.Significant(text) {
 		key, value, _ := strings.Cut(line, ":")
 		value = strings.TrimSpace(value)
 		switch size := exactSize.FindStringSubmatch(value); {

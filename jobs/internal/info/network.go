@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -19,8 +20,8 @@ type link struct {
 
 type address struct {
 	netip.Prefix
-	// passing marks an address that will not last, or does not work yet.
-	passing bool
+	// transient marks an address that will not last, or does not work yet.
+	transient bool
 }
 
 // route is a default route. Its gateway and source may be unset.
@@ -41,11 +42,11 @@ func newLink(name, line string) *link {
 
 // add ignores what is no address. flags are the other words of its line.
 func (l *link) add(cidr string, flags []string) {
-	passing := slices.ContainsFunc(flags, func(flag string) bool {
+	transient := slices.ContainsFunc(flags, func(flag string) bool {
 		return slices.Contains([]string{"temporary", "secondary", "deprecated", "tentative", "dadfailed", "duplicated"}, flag)
 	})
 	if prefix, err := netip.ParsePrefix(cidr); err == nil {
-		l.addresses = append(l.addresses, address{prefix, passing})
+		l.addresses = append(l.addresses, address{prefix, transient})
 	}
 }
 
@@ -88,7 +89,7 @@ func (n network) primary(routes []route, inFamily func(netip.Addr) bool) string 
 // rank is lowest for the address that best stands for the host on this route.
 func (r route) rank(a address) int {
 	switch {
-	case a.passing:
+	case a.transient:
 		return 3
 	case a.Addr().Is6() && a.Addr().IsPrivate():
 		return 2
@@ -101,7 +102,7 @@ func (r route) rank(a address) int {
 // parseIP reads ip -o link and ip -o address, whose lines start with the interface's index.
 func parseIP(links, addresses string) (n network) {
 	byIndex := map[string]*link{}
-	for _, line := range lines(links) {
+	for _, line := range texts.Significant(links) {
 		if words := strings.Fields(line); len(words) > 2 {
 			name, _, _ := strings.Cut(strings.TrimSuffix(words[1], ":"), "@")
 			l := newLink(name, line)
@@ -109,7 +110,7 @@ func parseIP(links, addresses string) (n network) {
 			n, byIndex[words[0]] = append(n, l), l
 		}
 	}
-	for _, line := range lines(addresses) {
+	for _, line := range texts.Significant(addresses) {
 		words := strings.Fields(strings.ReplaceAll(line, `\`, " "))
 		if len(words) < 4 || byIndex[words[0]] == nil {
 			continue
@@ -124,7 +125,7 @@ func parseIP(links, addresses string) (n network) {
 }
 
 func parseIPRoutes(text string) (routes []route) {
-	for _, line := range lines(text) {
+	for _, line := range texts.Significant(text) {
 		words := strings.Fields(line)
 		// One dead hop leaves the others.
 		if words[0] != "default" || slices.Contains(words, "linkdown") && !slices.Contains(words, "nexthop") {

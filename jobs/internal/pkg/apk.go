@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -15,20 +16,25 @@ type apk struct{}
 const apkCache = "/var/cache/apk"
 
 var (
-	apkTraits = traits{
-		locate:  `program=apk; [ -e /etc/apk/world ] && command -v apk >/dev/null`,
-		stale:   staleScript(apkCache, "APKINDEX*", "/etc/apk/repositories /etc/apk/repositories.d"),
-		refresh: refreshScript(apkCache, `"$program" update`),
-		busy:    regexp.MustCompile(`Unable to lock database: .*(temporar|try again)`),
-		missed:  regexp.MustCompile(`unable to select packages|unsatisfiable constraints|try 'apk update'`),
+	apkManager = manager{
+		driver:         apk{},
+		locate:         `program=apk; [ -e /etc/apk/world ] && command -v apk >/dev/null`,
+		staleScript:    staleScript(apkCache, "APKINDEX*", "/etc/apk/repositories /etc/apk/repositories.d"),
+		refreshScript:  refreshScript(apkCache, `"$program" update`),
+		listAll:        `"$program" info`,
+		listManual:     `sed -e '/^!/d' -e 's/[<>=~@].*//' /etc/apk/world`,
+		uninstall:      `"$program" del %s`,
+		markWanted:     `"$program" add %s`,
+		markDependency: `"$program" del %s`, // What another package needs only leaves the world file.
+		unpin:          `"$program" add %s`,
+		busy:           regexp.MustCompile(`Unable to lock database: .*(temporar|try again)`),
+		missed:         regexp.MustCompile(`unable to select packages|unsatisfiable constraints|try 'apk update'`),
 	}
 	apkRow = regexp.MustCompile(`(?m)^(\S+?)-(\d[^\s-]*(?:-r\d+)?)$`)
 	// apkPurges has a package that a transaction removes, and apkClash one that keeps it from being planned.
 	apkPurges = regexp.MustCompile(`(?m)^\( *\d+/\d+\) Purging (\S+)`)
 	apkClash  = regexp.MustCompile(`(?m)^  (\S+?)-\d[^\s-]*(?:-r\d+)?:$`)
 )
-
-func (apk) traits() traits { return apkTraits }
 
 // installedScript prints the name, version, provides and faults of each package that may be meant, and whether the world file lacks it.
 func (apk) installedScript(names []string) string {
@@ -53,14 +59,12 @@ END { flush() }' "$db"`
 }
 
 func (apk) parseInstalled(listing string) (entries []entry) {
-	for line := range strings.SplitSeq(listing, "\n") {
-		if row := strings.Split(line, "|"); len(row) == 5 {
-			entries = append(entries, entry{
-				names: row[:1], version: row[1], broken: strings.ContainsAny(row[3], "fs"), // Its files or its scripts failed.
-				provides:   mapped(strings.Fields(row[2]), func(provided string) string { return strings.Split(provided, "=")[0] }),
-				dependency: row[4] != "",
-			})
-		}
+	for _, row := range texts.Rows(listing, "|", 5) {
+		entries = append(entries, entry{
+			names: row[:1], version: row[1], broken: strings.ContainsAny(row[3], "fs"), // Its files or its scripts failed.
+			provides:   texts.Map(strings.Fields(row[2]), func(provided string) string { return strings.Split(provided, "=")[0] }),
+			dependency: row[4] != "",
+		})
 	}
 	return entries
 }
@@ -79,22 +83,22 @@ func (apk) offers(ctx context.Context, s *session, patterns []string) (map[strin
 
 // add has to forbid the packages that are in the way, since apk removes none that somebody asked for, or that such a one needs.
 func (a apk) add(ctx context.Context, s *session, targets []target, permit permit) (jobs.Output, error) {
-	add := `"$program" add` + words(mapped(targets, target.withVersion))
+	add := `"$program" add` + words(texts.Map(targets, target.withVersion))
 	plan, err := s.ask(ctx, add+" --simulate")
 	if err != nil {
 		return plan, err
 	}
-	if failedWith(plan, apkTraits.missed.Match) {
+	if failedWith(plan, s.missed) {
 		inTheWay, err := a.inTheWay(ctx, s, others(captured(apkClash, plan.Stderr), namesOf(targets)))
 		if err != nil || len(inTheWay) == 0 {
 			return plan, err
 		}
-		add += words(mapped(inTheWay, func(name string) string { return "!" + name }))
+		add += words(texts.Map(inTheWay, func(name string) string { return "!" + name }))
 		refusal := plan
 		if plan, err = s.ask(ctx, add+" --simulate"); err != nil || plan.ExitCode != 0 {
 			return refusal, err
 		}
-		add += " && " + a.removeScript(inTheWay) // This takes the bans out of the world file again.
+		add += " && " + onNames(s.uninstall, inTheWay) // This takes the bans out of the world file again.
 	}
 	if err := permit(captured(apkPurges, plan.Stdout)); err != nil {
 		return plan, err
@@ -112,22 +116,13 @@ func (a apk) inTheWay(ctx context.Context, s *session, clashing []string) ([]str
 		return nil, nil
 	}
 	listing, err := jobs.Must(ctx, s.ask, "read the package database", a.installedScript(clashing))
-	installed := mapped(a.parseInstalled(listing), func(e entry) string { return e.names[0] })
+	installed := texts.Map(a.parseInstalled(listing), func(e entry) string { return e.names[0] })
 	clashing = slices.DeleteFunc(clashing, func(name string) bool { return !slices.Contains(installed, name) })
 	if err != nil || len(clashing) == 0 {
 		return nil, err
 	}
 	more, err := a.sideEffects(ctx, s, clashing)
 	return append(clashing, more.removed...), err
-}
-
-func (a apk) unpinScript(names []string) string { return a.markScript(names, true) }
-
-func (a apk) markScript(names []string, wanted bool) string {
-	if wanted {
-		return `"$program" add` + words(names)
-	}
-	return a.removeScript(names) // What another package needs only leaves the world file.
 }
 
 // sideEffects leaves any other trouble for the removal to report.
@@ -138,5 +133,3 @@ func (apk) sideEffects(ctx context.Context, s *session, names []string) (sideEff
 	users := slices.DeleteFunc(strings.Fields(reasons), func(word string) bool { return strings.HasSuffix(word, ":") })
 	return sideEffects{removed: others(users, names)}, err
 }
-
-func (apk) removeScript(names []string) string { return `"$program" del` + words(names) }

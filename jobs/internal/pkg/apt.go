@@ -2,10 +2,13 @@ package pkg
 
 import (
 	"context"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -24,22 +27,27 @@ const (
 		" -o DPkg::Lock::Timeout=0 -o APT::Get::AutomaticRemove=false" + aptExact
 )
 
-var aptTraits = traits{
+var aptManager = manager{
+	driver: apt{},
 	// Other systems can have apt as a tool, with an empty database.
-	locate:      `program=apt-get; [ -s /var/lib/dpkg/status ] && command -v apt-get >/dev/null`,
-	environment: "export DEBIAN_FRONTEND=noninteractive APT_LISTCHANGES_FRONTEND=none APT_LISTBUGS_FRONTEND=none UCF_FORCE_CONFFOLD=1",
-	stale:       staleScript(aptLists, "*Packages*", "/etc/apt/sources.list /etc/apt/sources.list.d"),
-	refresh:     refreshScript(aptLists, `"$program" -q -o APT::Update::Error-Mode=any update`),
+	locate:        `program=apt-get; [ -s /var/lib/dpkg/status ] && command -v apt-get >/dev/null`,
+	environment:   "export DEBIAN_FRONTEND=noninteractive APT_LISTCHANGES_FRONTEND=none APT_LISTBUGS_FRONTEND=none UCF_FORCE_CONFFOLD=1",
+	staleScript:   staleScript(aptLists, "*Packages*", "/etc/apt/sources.list /etc/apt/sources.list.d"),
+	refreshScript: refreshScript(aptLists, `"$program" -q -o APT::Update::Error-Mode=any update`),
+	listAll: `all=$(dpkg-query -W -f '${db:Status-Status} ${binary:Package}\n') && native=$(dpkg --print-architecture) || exit
+printf '%s\n' "$all" | sed -n -e "s/:$native\$//" -e 's/^installed //p'`,
+	listManual:     "apt-mark showmanual",
+	uninstall:      aptChange + " remove %s",
+	markWanted:     "apt-mark" + aptExact + " manual %s",
+	markDependency: "apt-mark" + aptExact + " auto %s",
 	// These must be the last words: a package's script that calls apt meets our own lock, which no wait frees.
 	busy:   regexp.MustCompile(`(E: Could not get lock.*\n([NW]: .*\n)*E: Unable to (acquire|lock).*\n([NW]: .*\n)*|` + aptLostCache + `)$`),
 	missed: regexp.MustCompile(`(?m)^E: (Unable to (locate|fetch|correct|satisfy)|Failed to fetch|.*(no installation candidate|was not found))`),
 }
 
-func (apt) traits() traits { return aptTraits }
-
 // installedScript reads the marks itself, since apt-mark would load the whole index.
 func (apt) installedScript(names []string) string {
-	bare := mapped(names, func(name string) string { return strings.Split(name, ":")[0] })
+	bare := texts.Map(names, func(name string) string { return strings.Split(name, ":")[0] })
 	return `all=$(dpkg-query -W -f '${db:Status-Abbrev}|${Package}|${Architecture}|${Version}|${Provides}\n') || exit
 printf '%s\n' "$all" | awk -F '|'` + jobs.Script(" -v names=%s", strings.Join(bare, " ")) + ` '
 BEGIN {
@@ -56,13 +64,10 @@ BEGIN {
 
 // parseInstalled learns the host's own architecture from dpkg's entry. A name without one means that.
 func (apt) parseInstalled(listing string) (entries []entry) {
-	var rows [][]string
-	native := ""
-	for line := range strings.SplitSeq(listing, "\n") {
-		if row := strings.Split(line, "|"); len(row) == 6 && len(row[0]) == 3 {
-			if rows = append(rows, row); row[1] == "dpkg" {
-				native = row[2]
-			}
+	rows, native := slices.DeleteFunc(texts.Rows(listing, "|", 6), func(row []string) bool { return len(row[0]) != 3 }), ""
+	for _, row := range rows {
+		if row[1] == "dpkg" {
+			native = row[2]
 		}
 	}
 	for _, row := range rows {
@@ -71,8 +76,8 @@ func (apt) parseInstalled(listing string) (entries []entry) {
 			continue
 		}
 		// A package that only awaits triggers is whole.
-		e := entry{names: []string{name + ":" + arch}, version: row[3], broken: !strings.ContainsRune("iWt", rune(status)) || fault != ' '}
-		if e.dependency = row[5] != ""; arch == native || arch == "all" {
+		e := entry{names: []string{name + ":" + arch}, version: row[3], dependency: row[5] != "", broken: !strings.ContainsRune("iWt", rune(status)) || fault != ' '}
+		if arch == native || arch == "all" {
 			e.names = []string{name, name + ":" + arch, name + ":" + native}
 			for provided := range strings.SplitSeq(row[4], ", ") {
 				e.provides = append(e.provides, strings.Split(provided, " ")[0])
@@ -105,7 +110,7 @@ func dropProviders(ctx context.Context, host jobs.Host, found map[string]kinds.P
 }
 
 func (apt) offers(ctx context.Context, s *session, patterns []string) (map[string]kinds.PkgOffer, error) {
-	policy, err := s.read(ctx, "apt-cache"+aptExact+" policy"+words(mapped(patterns, func(pattern string) string {
+	policy, err := s.read(ctx, "apt-cache"+aptExact+" policy"+words(texts.Map(patterns, func(pattern string) string {
 		if !hasWildcard(pattern) {
 			return pattern
 		}
@@ -157,11 +162,30 @@ func (apt) sideEffects(ctx context.Context, s *session, names []string) (sideEff
 	return sideEffects{removed: others(captured(aptRemoves, plan), names), added: captured(aptAdds, plan)}, err
 }
 
-func (apt) removeScript(names []string) string { return aptChange + " remove" + words(names) }
+// aptSourcesScript prints, for each index of packages, the file that lists it, its source as apt names that, and whether the host has it.
+const aptSourcesScript = `"$program" indextargets --no-release-info --format '$(SOURCESENTRY)|$(SITE) $(RELEASE) |$(FILENAME)' 'Created-By: Packages' |
+while IFS='|' read -r entry source index; do
+	set -- "$index"*
+	if [ -e "$1" ]; then index=kept; else index=; fi
+	printf '%s|%s|%s\n' "${entry%:*}" "$source" "$index"
+done`
 
-func (apt) markScript(names []string, wanted bool) string {
-	if wanted {
-		return "apt-mark" + aptExact + " manual" + words(names)
+var aptComplaint = regexp.MustCompile(`(?m)^(?:E|Err):(.*)`)
+
+// outdatedSources lists the files of the sources that a failed refresh complains of. It is empty unless each of those has an old index.
+// Files are named in place of URLs, which may hold a token.
+func outdatedSources(ctx context.Context, s *session, failed jobs.Output) (files []string, err error) {
+	listing, err := s.read(ctx, aptSourcesScript)
+	complaints := strings.Join(slices.Concat(captured(aptComplaint, failed.Stdout), captured(aptComplaint, failed.Stderr)), "\n")
+	indexed := map[string]bool{}
+	for _, row := range texts.Rows(listing, "|", 3) {
+		if strings.Contains(complaints, row[1]) {
+			files = appendNew(files, row[0])
+			indexed[row[1]] = indexed[row[1]] || row[2] != ""
+		}
 	}
-	return "apt-mark" + aptExact + " auto" + words(names)
+	if slices.Contains(slices.Collect(maps.Values(indexed)), false) {
+		return nil, err
+	}
+	return files, err
 }

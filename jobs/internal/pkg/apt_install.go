@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/schemas/pkgversion"
 )
@@ -36,8 +37,8 @@ func (a apt) add(ctx context.Context, s *session, targets []target, permit permi
 }
 
 // addExactly leaves the needed marked as they were, or as dependencies if they are new.
-func (a apt) addExactly(ctx context.Context, s *session, targets, needed []target, permit permit) (jobs.Output, error) {
-	arguments, then := " install"+words(mapped(slices.Concat(targets, needed), target.withVersion)), ""
+func (apt) addExactly(ctx context.Context, s *session, targets, needed []target, permit permit) (jobs.Output, error) {
+	arguments, then := " install"+words(texts.Map(slices.Concat(targets, needed), target.withVersion)), ""
 	if slices.ContainsFunc(targets, target.pinned) {
 		arguments = " --allow-downgrades" + arguments
 	}
@@ -47,11 +48,11 @@ func (a apt) addExactly(ctx context.Context, s *session, targets, needed []targe
 			return jobs.Output{}, err
 		}
 		if dependencies := kinds.Without(namesOf(needed), strings.Fields(wanted)); len(dependencies) > 0 {
-			then = " && " + a.markScript(dependencies, false)
+			then = " && " + onNames(s.markDependency, dependencies)
 		}
 	}
 	output, err := s.transact(ctx, aptChange+" --no-remove"+arguments+then)
-	if err != nil || !failedWith(output, aptWouldRemove.Match) {
+	if err != nil || !failedWith(output, aptWouldRemove) {
 		return output, err
 	}
 	plan, err := simulate(ctx, s, "install "+list(namesOf(targets)), arguments)

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 )
@@ -17,18 +18,22 @@ import (
 // brew manages formulae, not casks.
 type brew struct{}
 
-var brewTraits = traits{
+var brewManager = manager{
+	driver: brew{},
 	// Homebrew is put on the PATH by a login shell's profile, which a job does not read.
 	locate: `for program in "$(command -v brew)" /opt/homebrew/bin/brew /usr/local/bin/brew \
 	/home/linuxbrew/.linuxbrew/bin/brew "$HOME/.linuxbrew/bin/brew"; do [ ! -x "$program" ] || break; done; [ -x "$program" ]`,
 	environment: "export NONINTERACTIVE=1 HOMEBREW_NO_ASK=1 HOMEBREW_NO_AUTO_UPDATE=1 HOMEBREW_NO_AUTOREMOVE=1 " +
 		"HOMEBREW_NO_INSTALL_CLEANUP=1 HOMEBREW_NO_ENV_HINTS=1 HOMEBREW_NO_COLOR=1 HOMEBREW_NO_EMOJI=1",
-	refresh: `"$program" update`,
-	busy:    regexp.MustCompile(`has already locked|Another .* process is already (running|in progress)`),
-	missed:  regexp.MustCompile(`No available formula|No formulae found|Failed to download`),
+	refreshScript:  `"$program" update`,
+	listAll:        `"$program" list --formula -1`,
+	listManual:     `"$program" list --formula --installed-on-request`,
+	uninstall:      `"$program" uninstall --formula --force %s`, // Without --force, an older version would stay.
+	markWanted:     `"$program" tab --formula --installed-on-request %s`,
+	markDependency: `"$program" tab --formula --no-installed-on-request %s`,
+	busy:           regexp.MustCompile(`has already locked|Another .* process is already (running|in progress)`),
+	missed:         regexp.MustCompile(`No available formula|No formulae found|Failed to download`),
 }
-
-func (brew) traits() traits { return brewTraits }
 
 // brewOwner is who runs Homebrew in place of root.
 func brewOwner(ctx context.Context, s *session) (string, error) {
@@ -50,7 +55,7 @@ func brewOwner(ctx context.Context, s *session) (string, error) {
 
 // installedScript follows each name's link in opt to the keg in use, whose receipt is written last.
 func (brew) installedScript(names []string) string {
-	return "for name in" + words(mapped(names, unqualified)) + `; do
+	return "for name in" + words(texts.Map(names, unqualified)) + `; do
 	opt=${program%/bin/brew}/opt
 	if [ -d "$opt" ] && [ ! -x "$opt" ]; then echo "$opt: Permission denied" >&2; exit 1; fi
 	[ -d "$opt/$name" ] || continue
@@ -65,10 +70,8 @@ done`
 }
 
 func (brew) parseInstalled(listing string) (entries []entry) {
-	for line := range strings.SplitSeq(listing, "\n") {
-		if row := strings.Split(line, "|"); len(row) == 3 {
-			entries = append(entries, entry{names: row[:1], version: path.Base(row[1]), broken: row[2] == "broken", dependency: row[2] == "auto"})
-		}
+	for _, row := range texts.Rows(listing, "|", 3) {
+		entries = append(entries, entry{names: row[:1], version: path.Base(row[1]), broken: row[2] == "broken", dependency: row[2] == "auto"})
 	}
 	return entries
 }
@@ -94,7 +97,7 @@ func (brew) offers(ctx context.Context, s *session, patterns []string) (map[stri
 		}
 	}
 	output, err := s.ask(ctx, `"$program" info --json=v2 --formula`+words(names))
-	if err != nil || failedWith(output, brewTraits.missed.Match) {
+	if err != nil || failedWith(output, s.missed) {
 		return nil, err
 	}
 	if err := output.Err("read the package index"); err != nil {
@@ -128,7 +131,8 @@ func (brew) offers(ctx context.Context, s *session, patterns []string) (map[stri
 func (brew) add(ctx context.Context, s *session, targets []target, _ permit) (jobs.Output, error) {
 	var all, inTheWay []string
 	for _, t := range targets {
-		if all = append(all, t.name); t.from.Broken || t.replaces() && kinds.Brew.Versions().Compare(t.version, t.from.Version) < 0 {
+		all = append(all, t.name)
+		if t.from.Broken || t.replaces() && kinds.Brew.Versions().Compare(t.version, t.from.Version) < 0 {
 			inTheWay = append(inTheWay, t.name)
 		}
 	}
@@ -143,16 +147,4 @@ func (brew) add(ctx context.Context, s *session, targets []target, _ permit) (jo
 func (brew) sideEffects(ctx context.Context, s *session, names []string) (sideEffects, error) {
 	users, err := jobs.Must(ctx, s.ask, "remove "+list(names), "for name in"+words(names)+`; do "$program" uses --installed "$name" || exit; done`)
 	return sideEffects{removed: others(strings.Fields(users), names)}, err
-}
-
-func (brew) markScript(names []string, wanted bool) string {
-	if wanted {
-		return `"$program" tab --formula --installed-on-request` + words(names)
-	}
-	return `"$program" tab --formula --no-installed-on-request` + words(names)
-}
-
-// removeScript takes every version with --force, or an older one would stay.
-func (brew) removeScript(names []string) string {
-	return `"$program" uninstall --formula --force` + words(names)
 }

@@ -11,7 +11,7 @@ import (
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
-// staleScript is traits.stale for an index whose files in dir match pattern.
+// staleScript is manager.staleScript for an index whose files in dir match pattern.
 func staleScript(dir, pattern, sources string) string {
 	// If there is no index, every source that is not empty is newer.
 	return "set -- " + dir + "/" + pattern + `
@@ -31,17 +31,17 @@ exit $status`
 }
 
 func (s *session) isStale(ctx context.Context) (bool, error) {
-	if s.traits().stale == "" {
+	if s.staleScript == "" {
 		return false, nil
 	}
-	reasons, err := jobs.Must(ctx, s.job.Query, "look at the package index", s.traits().stale)
+	reasons, err := jobs.Must(ctx, s.job.Query, "look at the package index", s.staleScript)
 	return reasons != "", err
 }
 
 // refresh passes over the sources of apt that fail and have an old index, and notes them.
 // With one that has none, an install might take a package from the wrong source.
 func (s *session) refresh(ctx context.Context) error {
-	output, err := s.transact(ctx, s.traits().refresh)
+	output, err := s.transact(ctx, s.refreshScript)
 	if err != nil || output.ExitCode == 0 {
 		return err
 	}

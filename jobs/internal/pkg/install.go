@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 )
@@ -19,7 +20,7 @@ type target struct {
 }
 
 func namesOf(targets []target) []string {
-	return mapped(targets, func(t target) string { return t.name })
+	return texts.Map(targets, func(t target) string { return t.name })
 }
 
 func (t target) pinned() bool   { return t.version != "" }
@@ -43,7 +44,8 @@ func (s *session) install(ctx context.Context, spec kinds.Pkg, found kinds.PkgSt
 		}
 		return missed.WithDetail(strings.TrimSpace(missed.Detail + "\n\nThe index could not be refreshed:\n" + schemas.AsFailure(err).Detail))
 	}
-	switch missed, err = s.tryInstall(ctx, spec, found, names); {
+	missed, err = s.tryInstall(ctx, spec, found, names)
+	switch {
 	case missed == nil:
 		return err
 	case len(s.unrefreshed) > 0:
@@ -74,7 +76,7 @@ func (s *session) tryInstall(ctx context.Context, spec kinds.Pkg, found kinds.Pk
 	switch {
 	case err != nil:
 		return nil, err
-	case failedWith(output, s.traits().missed.Match):
+	case failedWith(output, s.missed):
 		return schemas.Failf(schemas.CodeNotFound, "%s cannot get %s; correct the name or version, or add a repository that has it and what it needs",
 			s.name, list(names)).WithDetail(output.Tail()), nil
 	}

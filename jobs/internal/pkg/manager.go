@@ -7,13 +7,14 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/schemas/pkgversion"
+	"terraform.local/tfsystem/schemas/shellwords"
 )
 
-// manager is what differs between package managers. Its scripts call the manager's program as "$program".
-type manager interface {
-	traits() traits
+// driver is the steps that each package manager takes in its own way.
+type driver interface {
 	// installedScript prints what parseInstalled needs to know of names. It starts no slow program.
 	installedScript(names []string) string
 	parseInstalled(listing string) []entry
@@ -23,29 +24,30 @@ type manager interface {
 	add(ctx context.Context, s *session, targets []target, permit permit) (jobs.Output, error)
 	// sideEffects is what else a removal of names would change. It may have only the nearest of the packages that need them.
 	sideEffects(ctx context.Context, s *session, names []string) (sideEffects, error)
-	removeScript(names []string) string
-	// markScript has installed packages count as wanted for their own sake, or else as dependencies.
-	markScript(names []string, wanted bool) string
 }
 
-// pinner is a manager that remembers the version that it was asked for.
-type pinner interface{ unpinScript(names []string) string }
-
-// traits are the constants of a manager.
-type traits struct {
+// manager is what differs between package managers. Its scripts call the manager's program as "$program".
+type manager struct {
+	driver
 	// locate sets $program, or fails.
 	locate string
 	// environment keeps the manager from asking questions.
 	environment string
-	// stale prints something if the index is missing or older than the sources. It is empty if the manager sees to that.
-	stale   string
-	refresh string
+	// staleScript prints something if the index is missing or older than the sources. It is empty if the manager sees to that.
+	staleScript   string
+	refreshScript string
+	// listAll prints the names of the installed packages, and listManual, unless it is empty, of those that somebody asked for.
+	listAll, listManual string
+	// These are formats for the names of installed packages. The marks have them count as wanted for their own sake,
+	// or as dependencies. unpin is empty unless the manager remembers the version that it was asked for.
+	uninstall, markWanted, markDependency, unpin string
 	// busy matches the output of a run that met another's lock, and missed that of one that a newer index may help.
 	busy, missed *regexp.Regexp
 }
 
 var managers = map[kinds.PkgManager]manager{
-	kinds.Apt: apt{}, kinds.Apk: apk{}, kinds.Dnf: rpm{kinds.Dnf}, kinds.Yum: rpm{kinds.Yum}, kinds.Brew: brew{},
+	kinds.Apt: aptManager, kinds.Apk: apkManager, kinds.Brew: brewManager,
+	kinds.Dnf: rpmManager(kinds.Dnf, dnfListManual), kinds.Yum: rpmManager(kinds.Yum, ""),
 }
 
 // entry is a package in a manager's database.
@@ -94,24 +96,12 @@ func others(listed, names []string) []string {
 
 // captured lists what a pattern's first group matches in a program's output.
 func captured(pattern *regexp.Regexp, printed []byte) []string {
-	return mapped(pattern.FindAllSubmatch(printed, -1), func(match [][]byte) string { return string(match[1]) })
+	return texts.Map(pattern.FindAllSubmatch(printed, -1), func(match [][]byte) string { return string(match[1]) })
 }
 
 // words is names as arguments, each after a space.
 func words(names []string) string {
-	var all strings.Builder
-	for _, name := range names {
-		all.WriteString(jobs.Script(" %s", name))
-	}
-	return all.String()
-}
-
-func mapped[T any](all []T, f func(T) string) []string {
-	texts := make([]string, len(all))
-	for i, one := range all {
-		texts[i] = f(one)
-	}
-	return texts
+	return strings.Join(texts.Map(names, func(name string) string { return " " + shellwords.Quote(name) }), "")
 }
 
 func hasWildcard(pattern string) bool { return strings.ContainsAny(pattern, "*?") }

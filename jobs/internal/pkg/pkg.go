@@ -8,14 +8,16 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
-// These run a kinds.Pkg and a kinds.PkgSearch.
+// These run a kinds.Pkg, a kinds.PkgSearch and a kinds.PkgList.
 var (
 	Pkg    = jobs.Annotating(observe, converge)
 	Search = jobs.ReadOnly(search)
+	List   = jobs.ReadOnly(listInstalled)
 )
 
 func observe(ctx context.Context, job jobs.Job, spec kinds.Pkg) (state kinds.PkgState, err error) {
@@ -81,29 +83,22 @@ func (s *session) apply(ctx context.Context, spec kinds.Pkg, found kinds.PkgStat
 			return err
 		}
 	}
-	if err := s.mark(ctx, mapped(changes.Mark, found.Package), true); err != nil {
+	wanted := texts.Map(changes.Mark, found.Package)
+	if err := s.change(ctx, "mark "+list(wanted), s.markWanted, wanted); err != nil {
 		return err
 	}
 	removable := func(names []string) []string {
 		return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !found.Removable(name) })
 	}
-	if pinner, ok := s.manager.(pinner); ok && len(removable(spec.Unpin)) > 0 {
-		if err := s.change(ctx, "unpin "+list(spec.Unpin), pinner.unpinScript(removable(spec.Unpin))); err != nil {
-			return err
-		}
+	if err := s.change(ctx, "unpin "+list(spec.Unpin), s.unpin, removable(spec.Unpin)); err != nil {
+		return err
 	}
 	removed, err := s.remove(ctx, changes.Remove, removable(spec.Release), spec.AllowRemovals)
 	if err != nil {
 		return err
 	}
-	return s.mark(ctx, kinds.Without(removable(spec.Unmark), removed), false)
-}
-
-func (s *session) mark(ctx context.Context, names []string, wanted bool) error {
-	if len(names) == 0 {
-		return nil
-	}
-	return s.change(ctx, "mark "+list(names), s.markScript(names, wanted))
+	unwanted := kinds.Without(removable(spec.Unmark), removed)
+	return s.change(ctx, "mark "+list(unwanted), s.markDependency, unwanted)
 }
 
 func outside(spec kinds.Pkg, fact string) error {
@@ -112,3 +107,19 @@ func outside(spec kinds.Pkg, fact string) error {
 }
 
 func list(names []string) string { return strings.Join(names, ", ") }
+
+func listInstalled(ctx context.Context, job jobs.Job, spec kinds.PkgList) (kinds.Listing, error) {
+	s, err := open(ctx, job, spec.Manager)
+	if err != nil {
+		return kinds.Listing{}, err
+	}
+	script := s.listAll
+	if spec.Manual {
+		script = s.listManual
+	}
+	if script == "" {
+		return kinds.Listing{}, schemas.Failf(schemas.CodeUnsupported, "%s cannot tell which packages were asked for; leave manual unset", s.name)
+	}
+	printed, err := jobs.Must(ctx, s.ask, "read the package database", script)
+	return kinds.Listing{Manager: s.name, Names: texts.Sorted(strings.Fields(printed))}, err
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -31,7 +32,7 @@ func (f sideEffects) none() bool { return len(f.removed)+len(f.added) == 0 }
 
 // remove takes along only the allowed. Of the released, it leaves those that others need. It returns what has gone.
 func (s *session) remove(ctx context.Context, names, released, allowed []string) ([]string, error) {
-	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(names, released))))
+	all := texts.Sorted(slices.Concat(names, released))
 	if len(all) == 0 {
 		return nil, nil
 	}
@@ -58,7 +59,7 @@ func (s *session) remove(ctx context.Context, names, released, allowed []string)
 	if err := s.allowing(doing, allowed)(all[asked:]); err != nil {
 		return nil, err
 	}
-	return all, s.change(ctx, doing, s.removeScript(all))
+	return all, s.change(ctx, doing, s.uninstall, all)
 }
 
 // unneeded adds to names those of the released that can go with them.

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
@@ -53,7 +54,7 @@ func readRepository(ctx context.Context, job jobs.Job, spec kinds.PkgRepo) (r re
 		return r, err
 	}
 	var keeps bool
-	if r.keeper, keeps = r.manager.(repoManager); !keeps {
+	if r.keeper, keeps = r.driver.(repoManager); !keeps {
 		return r, schemas.Failf(schemas.CodeUnsupported, "Homebrew has taps in place of repositories; name a formula as user/tap/formula")
 	}
 	for _, name := range r.keeper.repoFiles(string(spec.Name)) {
@@ -62,7 +63,8 @@ func readRepository(ctx context.Context, job jobs.Job, spec kinds.PkgRepo) (r re
 			return r, err
 		}
 		entry, err := r.keeper.readRepo(file, string(spec.Name))
-		switch r.files = append(r.files, file); {
+		r.files = append(r.files, file)
+		switch {
 		case err != nil:
 			return r, err
 		case entry != nil && r.entry != nil:
@@ -169,7 +171,7 @@ func (r repository) try(ctx context.Context, name string) error {
 		return err
 	}
 	advice := "check its url, or set verify = false if its server is only away for now"
-	if failedWith(output, distrusted.Match) {
+	if failedWith(output, distrusted) {
 		advice = "check that key is the one that signs it, and an undamaged copy"
 	}
 	return schemas.Failf(schemas.CodeRejected, "%s cannot use the repository, so the sources stay as they were; %s", r.name, advice).
@@ -196,4 +198,28 @@ func (c *fileChange) takeBack(ctx context.Context) {
 	for _, file := range slices.Backward(c.before) {
 		_ = jobs.PutConfig(ctx, c.host, file.Name, file.Text(), file.Mode)
 	}
+}
+
+var (
+	loginOrQuery = regexp.MustCompile(`://[^/\s]+@|://\S*\?`)
+	// longSegment is a part of a path that is long enough for a token, and is no host or file name.
+	longSegment = regexp.MustCompile(`^[\w=-]{16,}$`)
+)
+
+// holdsCredentials decides whether an entry is for root alone. Not all are, since ordinary users could then not search for packages.
+func (e *repoEntry) holdsCredentials() bool {
+	for option, value := range e.Options {
+		if strings.Contains(option, "password") || mayHoldToken(value) {
+			return true
+		}
+	}
+	return slices.ContainsFunc([]string{string(e.URL), string(e.SigningKey), e.note.origin}, mayHoldToken)
+}
+
+// mayHoldToken reports whether text is a URL with a login, a query, or a part that is not made of plain words.
+func mayHoldToken(text string) bool {
+	_, rest, isURL := strings.Cut(text, "://")
+	return isURL && (loginOrQuery.MatchString(text) || slices.ContainsFunc(strings.Split(rest, "/")[1:], func(segment string) bool {
+		return longSegment.MatchString(segment) && strings.ContainsFunc(segment, func(r rune) bool { return unicode.IsDigit(r) || unicode.IsUpper(r) })
+	}))
 }

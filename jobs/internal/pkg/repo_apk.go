@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -65,8 +66,9 @@ func (apk) writeRepo(text, name string, entry *repoEntry) string {
 		return before + after
 	}
 	note, line := entry.note, string(entry.URL)+"\n"
-	if note.file = string(entry.SigningKey); entry.Options["tag"] != "" {
+	note.file = string(entry.SigningKey)
+	if entry.Options["tag"] != "" {
 		line = "@" + entry.Options["tag"] + " " + line
 	}
-	return terminated(before) + note.line(name) + line + after
+	return texts.Terminated(before) + note.line(name) + line + after
 }

@@ -112,13 +112,10 @@ func aptReadsKey(key jobs.Config) bool {
 func fetchKey(ctx context.Context, job jobs.Job, url string) (string, error) {
 	download := kinds.Download{URL: kinds.DownloadURL(url), Path: kinds.PkgKeyScratch, Refetch: true}
 	if _, err := file.Download.Do(ctx, jobs.Job{Host: job.Host}, schemas.Converge, download); err != nil {
-		failure := *schemas.AsFailure(err)
-		failure.Message = "its key: " + failure.Message
-		return "", cmp.Or(ctx.Err(), error(&failure))
+		return "", cmp.Or(ctx.Err(), jobs.About("its key", schemas.AsFailure(err)))
 	}
 	fetched, err := job.Inspect(ctx, kinds.PkgKeyScratch, jobs.Want{ContentUpTo: kinds.MaxPkgKey})
-	_, removeErr := jobs.Must(ctx, job.Change, "delete "+kinds.PkgKeyScratch, jobs.Script("rm -f %s", kinds.PkgKeyScratch))
-	if err := cmp.Or(err, removeErr); err != nil {
+	if err := cmp.Or(err, jobs.Remove(ctx, job, kinds.PkgKeyScratch, kinds.PkgKeyScratch)); err != nil {
 		return "", err
 	}
 	key := keyText(fetched.Content)

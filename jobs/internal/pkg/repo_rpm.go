@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -102,12 +103,5 @@ func (rpm) writeRepo(text, name string, entry *repoEntry) string {
 	for _, option := range slices.Sorted(maps.Keys(options)) {
 		section += option + "=" + options[option] + "\n"
 	}
-	return terminated(before) + section + after
-}
-
-func terminated(text string) string {
-	if text == "" || strings.HasSuffix(text, "\n") {
-		return text
-	}
-	return text + "\n"
+	return texts.Terminated(before) + section + after
 }

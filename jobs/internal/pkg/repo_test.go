@@ -46,7 +46,7 @@ func TestRepositoriesAsPeopleWriteThem(t *testing.T) {
 		}},
 	} {
 		for _, text := range []string{c.text, strings.ReplaceAll(c.text, "\n", "\r\n"), strings.TrimSpace(c.text)} {
-			entry, err := managers[c.manager].(repoManager).readRepo(fileOf(c.file, text), "v")
+			entry, err := managers[c.manager].driver.(repoManager).readRepo(fileOf(c.file, text), "v")
 			if err != nil || entry == nil {
 				t.Fatalf("%q: %v, %v", text, entry, err)
 			}
@@ -78,7 +78,7 @@ func TestAWrittenRepositoryReadsBack(t *testing.T) {
 		if manager != kinds.Apk {
 			maps.Copy(spec.Options, rapid.MapOf(rapid.SampledFrom([]string{"name", "enabled", "gpgcheck"}), rapid.StringMatching(`[ a#;1]{0,5}`)).Draw(t, "options"))
 		}
-		keeper := managers[manager].(repoManager)
+		keeper := managers[manager].driver.(repoManager)
 		text := keeper.writeRepo(neighbours[manager], "v", &repoEntry{PkgSource: spec.Plain("v", manager)})
 		entry, err := keeper.readRepo(fileOf(keeper.repoFiles("v")[0], text), "v")
 		if err != nil || entry == nil {

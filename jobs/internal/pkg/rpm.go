@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -29,12 +30,25 @@ var (
 	yumRow = regexp.MustCompile(`(?m)^(\S+)\.(\w+)\s+(\S+-\S+)\s+\S+`)
 )
 
-// traits has no test for a stale index: both fetch that of a repository that is new or has expired.
-func (r rpm) traits() traits {
-	return traits{
-		locate:  "program=" + string(r.name) + `; command -v "$program" >/dev/null && command -v rpm >/dev/null`,
-		refresh: rpmProgram + " clean expire-cache",
-		busy:    rpmBusy, missed: rpmMissed,
+const dnfListManual = `"$program" -q --disablerepo='*' repoquery --userinstalled --qf '%{name}\n'`
+
+// rpmManager has no test for a stale index: both fetch that of a repository that is new or has expired.
+func rpmManager(name kinds.PkgManager, listManual string) manager {
+	const mark = "dnf -y --setopt=exit_on_lock=True mark "
+	return manager{
+		driver:        rpm{name},
+		locate:        "program=" + string(name) + `; command -v "$program" >/dev/null && command -v rpm >/dev/null`,
+		refreshScript: rpmProgram + " clean expire-cache",
+		// gpg-pubkey is how rpm keeps the keys that it trusts.
+		listAll: `all=$(rpm -qa --qf '%{NAME}\n') || exit
+printf '%s\n' "$all" | sed /^gpg-pubkey$/d`,
+		listManual: listManual,
+		// What the packages depended on stays, since another resource may have found it there.
+		uninstall: rpmProgram + " --setopt=clean_requirements_on_remove=False remove %s",
+		// The words of dnf 4 come first, and then those of dnf 5.
+		markWanted:     mark + "install %[1]s || " + mark + "user %[1]s",
+		markDependency: mark + "remove %[1]s || " + mark + "dependency %[1]s",
+		busy:           rpmBusy, missed: rpmMissed,
 	}
 }
 
@@ -46,18 +60,16 @@ func cutArch(name string) (bare, dotArch string) {
 // installedScript cannot go by the exit code, which also counts the names that are not installed.
 func (rpm) installedScript(names []string) string {
 	return `all=$(rpm -q --qf '%{NAME}|%{ARCH}|%|EPOCH?{%{EPOCH}:}|%{VERSION}-%{RELEASE}|[%{PROVIDENAME} ]\n' --whatprovides` +
-		words(mapped(names, func(name string) string { bare, _ := cutArch(name); return bare })) + ` 2>&1) ||
+		words(texts.Map(names, func(name string) string { bare, _ := cutArch(name); return bare })) + ` 2>&1) ||
 	case $all in *'error: '*) false ;; *'no package provides'*) ;; *) false ;; esac || { printf '%s\n' "$all" >&2; exit 1; }
 printf '%s\n' "$all"`
 }
 
 func (rpm) parseInstalled(listing string) (entries []entry) {
-	for line := range strings.Lines(listing) {
-		if row := strings.Split(line, "|"); len(row) == 4 {
-			entries = append(entries, entry{
-				names: []string{row[0], row[0] + "." + row[1]}, version: strings.TrimPrefix(row[2], "0:"), provides: strings.Fields(row[3]),
-			})
-		}
+	for _, row := range texts.Rows(listing, "|", 4) {
+		entries = append(entries, entry{
+			names: []string{row[0], row[0] + "." + row[1]}, version: strings.TrimPrefix(row[2], "0:"), provides: strings.Fields(row[3]),
+		})
 	}
 	return entries
 }
@@ -77,7 +89,8 @@ func (r rpm) offers(ctx context.Context, s *session, patterns []string) (map[str
 		if arch == "src" {
 			continue
 		}
-		if addOffer(offers, name, version); slices.Contains(patterns, name+"."+arch) {
+		addOffer(offers, name, version)
+		if slices.Contains(patterns, name+"."+arch) {
 			addOffer(offers, name+"."+arch, version)
 		}
 	}
@@ -89,7 +102,7 @@ func (r rpm) add(ctx context.Context, s *session, targets []target, permit permi
 	const rehearse = " --downloadonly --setopt=debuglevel=2 --setopt=color=never"
 	options := ""
 	plan, err := s.ask(ctx, r.installScript(targets, rehearse))
-	if err == nil && failedWith(plan, rpmConflict.Match) {
+	if err == nil && failedWith(plan, rpmConflict) {
 		options = " --allowerasing --setopt=clean_requirements_on_remove=False"
 		plan, err = s.ask(ctx, r.installScript(targets, options+rehearse))
 	}
@@ -166,25 +179,11 @@ func noteReasons(ctx context.Context, s *session, state kinds.PkgState) error {
 	}
 	reasons, err := jobs.Must(ctx, s.ask, "read the package database", `command -v dnf >/dev/null || exit 0
 dnf -q --disablerepo='*' repoquery --installed --qf '%{name} %{reason}\n%{name}.%{arch} %{reason}\n'`+
-		words(mapped(slices.Sorted(maps.Keys(state.Found)), state.Package)))
+		words(texts.Map(slices.Sorted(maps.Keys(state.Found)), state.Package)))
 	dependencies := captured(rpmDependency, []byte(reasons))
 	for name, found := range state.Found {
 		found.Dependency = slices.Contains(dependencies, state.Package(name))
 		state.Found[name] = found
 	}
 	return err
-}
-
-// markScript tries the words of dnf 4, and then those of dnf 5.
-func (rpm) markScript(names []string, wanted bool) string {
-	const mark = "dnf -y --setopt=exit_on_lock=True mark "
-	if wanted {
-		return mark + "install" + words(names) + " || " + mark + "user" + words(names)
-	}
-	return mark + "remove" + words(names) + " || " + mark + "dependency" + words(names)
-}
-
-// removeScript leaves what the packages depended on, which another resource may have found there.
-func (rpm) removeScript(names []string) string {
-	return rpmProgram + " --setopt=clean_requirements_on_remove=False remove" + words(names)
 }

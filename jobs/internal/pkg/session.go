@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/shellwords"
 )
 
 // lockPause is the time between attempts at a manager's lock.
@@ -52,7 +54,7 @@ func survey(ctx context.Context, job jobs.Job, wanted kinds.PkgManager, names []
 		if wanted != "" && name != wanted {
 			continue
 		}
-		script += fmt.Sprintf("if %s; then\necho %s \"$program\"\n", managers[name].traits().locate, name)
+		script += fmt.Sprintf("if %s; then\necho %s \"$program\"\n", managers[name].locate, name)
 		if len(names) > 0 {
 			script += managers[name].installedScript(names) + "\n"
 		}
@@ -66,9 +68,9 @@ func survey(ctx context.Context, job jobs.Job, wanted kinds.PkgManager, names []
 	name, program, _ := strings.Cut(heading, " ")
 	s = &session{manager: managers[kinds.PkgManager(name)], job: job, name: kinds.PkgManager(name), program: program}
 	switch {
-	case s.manager == nil && wanted != "":
+	case s.driver == nil && wanted != "":
 		return nil, "", schemas.Failf(schemas.CodeUnsupported, "the host has no %s; install it first, or leave manager unset to use the host's own", wanted)
-	case s.manager == nil:
+	case s.driver == nil:
 		return nil, "", schemas.Failf(schemas.CodeUnsupported, "the host has none of apt, apk, dnf, yum and brew; install packages there with system_cmd")
 	}
 	return s, listing, nil
@@ -80,33 +82,29 @@ const preamble = `export PATH="$PATH:/usr/local/sbin:/usr/sbin:/sbin" LC_MESSAGE
 // run starts the manager until it gets its lock. The manager itself must not wait:
 // a transaction outlives its job, and would then begin after the job had timed out.
 func (s *session) run(ctx context.Context, command jobs.Command) (output jobs.Output, err error) {
-	command.Script = jobs.Script(preamble, s.program) + s.traits().environment + "\n" + command.Script
+	command.Script = jobs.Script(preamble, s.program) + s.environment + "\n" + command.Script
 	if s.name == kinds.Brew && s.root {
 		if command.User, err = brewOwner(ctx, s); err != nil {
 			return output, err
 		}
 	}
-	for busy := ""; ; {
-		output, err = s.job.Run(ctx, command)
-		if err == nil && failedWith(output, s.traits().busy.Match) {
-			busy = output.Tail()
-			select {
-			case <-time.After(lockPause):
-				continue
-			case <-ctx.Done():
-				err = ctx.Err()
-			}
+	busy := ""
+	err = jobs.Poll(ctx, lockPause, func() (done bool, err error) {
+		if output, err = s.job.Run(ctx, command); err != nil || !failedWith(output, s.busy) {
+			return true, err
 		}
-		if errors.Is(err, context.DeadlineExceeded) && busy != "" {
-			err = schemas.AsFailure(err).WithDetail("It had to wait for another process that held the lock of " + string(s.name) + ":\n" + busy)
-		}
-		return output, err
+		busy = output.Tail()
+		return false, nil
+	})
+	if errors.Is(err, context.DeadlineExceeded) && busy != "" {
+		err = schemas.AsFailure(err).WithDetail("It had to wait for another process that held the lock of " + string(s.name) + ":\n" + busy)
 	}
+	return output, err
 }
 
 // failedWith reports whether a run failed with certain words.
-func failedWith(output jobs.Output, match func([]byte) bool) bool {
-	return output.ExitCode != 0 && (match(output.Stderr) || match(output.Stdout))
+func failedWith(output jobs.Output, words *regexp.Regexp) bool {
+	return output.ExitCode != 0 && (words.Match(output.Stderr) || words.Match(output.Stdout))
 }
 
 // ask runs a script that changes no package.
@@ -128,7 +126,15 @@ func (s *session) transact(ctx context.Context, script string) (jobs.Output, err
 	return s.run(ctx, jobs.Command{Script: script, Finish: true, Tee: s.job.Record})
 }
 
-func (s *session) change(ctx context.Context, doing, script string) error {
-	_, err := jobs.Must(ctx, s.transact, doing, script)
+// change runs one of the manager's formats on names. It does nothing if either is empty.
+func (s *session) change(ctx context.Context, doing, format string, names []string) error {
+	if format == "" || len(names) == 0 {
+		return nil
+	}
+	_, err := jobs.Must(ctx, s.transact, doing, onNames(format, names))
 	return err
+}
+
+func onNames(format string, names []string) string {
+	return fmt.Sprintf(format, shellwords.Join(names...))
 }

@@ -1,8 +1,11 @@
 package python
 
 import (
+	"cmp"
 	"context"
-	"regexp"
+	_ "embed"
+	"maps"
+	"net/url"
 	"strings"
 
 	"terraform.local/tfsystem/jobs"
@@ -45,7 +48,8 @@ func (e *environment) install(ctx context.Context) error {
 		args = append(args, "--no-index")
 	}
 	for _, requirement := range e.spec.Requirements() {
-		if args = append(args, requirement.String()); e.spec.Version != "" {
+		args = append(args, requirement.String())
+		if e.spec.Version != "" {
 			args[len(args)-1] += "==" + string(e.spec.Version)
 		}
 	}
@@ -72,34 +76,45 @@ func (e *environment) run(ctx context.Context, doing, script string, env map[str
 	if len(output.Stderr) > 0 {
 		e.job.Record(schemas.Stderr, output.Stderr)
 	}
-	if err != nil || output.ExitCode == 0 {
-		return err
-	}
-	said := strings.Join(strings.Fields(string(output.Stderr)), " ") // uv wraps its lines.
-	for _, refusal := range refusals {
-		if refusal.words.MatchString(said) {
-			return schemas.Failf(refusal.code, "cannot %s: %s", doing, refusal.message).WithDetail(output.Tail())
-		}
-	}
-	return output.Err(doing)
+	return cmp.Or(err, output.Err(doing, causes...))
 }
 
-// refusals turns the managers' words for what users can fix into ours.
-var refusals = []struct {
-	words   *regexp.Regexp
-	code    schemas.Code
-	message string
-}{
-	{
-		regexp.MustCompile(`externally[- ]managed`), schemas.CodeUnsupported,
-		"the system's Python is externally managed; set virtualenv, or install the distribution's package with system_pkg",
-	},
-	{regexp.MustCompile(`^python3: not installed`), schemas.CodeUnsupported, "the host has no python3; install it first, such as with system_pkg"},
-	{regexp.MustCompile(`^uv: not installed`), schemas.CodeUnsupported, `the host has no uv; install it first, or set manager = "pip"`},
-	{regexp.MustCompile(`^\S+: No module named pip`), schemas.CodeUnsupported, "this Python has no pip; set virtualenv, or install python3-pip first"},
-	{regexp.MustCompile(`^\S+: No module named (ensurepip|venv)`), schemas.CodeUnsupported, `this Python cannot make a virtualenv; install python3-venv first, or set manager = "uv"`},
-	{
-		regexp.MustCompile(`No matching distribution|No solution found`), schemas.CodeNotFound,
-		"no source has a release that fits; check the name, version, index_url and find_links",
-	},
+// causes are the managers' failures that users can fix.
+var causes = []jobs.Cause{
+	jobs.Because(`externally[- ]managed`, schemas.CodeUnsupported,
+		"the system's Python is externally managed; set virtualenv, or install the distribution's package with system_pkg"),
+	jobs.Because(`^python3: not installed`, schemas.CodeUnsupported, "the host has no python3; install it first, such as with system_pkg"),
+	jobs.Because(`^uv: not installed`, schemas.CodeUnsupported, `the host has no uv; install it first, or set manager = "pip"`),
+	jobs.Because(`^\S+: No module named pip`, schemas.CodeUnsupported, "this Python has no pip; set virtualenv, or install python3-pip first"),
+	jobs.Because(`^\S+: No module named (ensurepip|venv)`, schemas.CodeUnsupported, `this Python cannot make a virtualenv; install python3-venv first, or set manager = "uv"`),
+	jobs.Because(`No matching distribution|No solution found`, schemas.CodeNotFound,
+		"no source has a release that fits; check the name, version, index_url and find_links"),
+}
+
+//go:embed pip.py
+var pipWrapper string
+
+func (e *environment) hasSources() bool { return e.spec.IndexURL != "" || len(e.spec.FindLinks) > 0 }
+
+// sourceVariables lead the manager to the index and the links. No URL gets on a command line, since any part may be a token.
+func (e *environment) sourceVariables() map[string]string {
+	var links []string
+	for _, link := range e.spec.FindLinks {
+		if strings.HasPrefix(link, "/") {
+			link = (&url.URL{Scheme: "file", Path: link}).String() // pip would split it at a space.
+		}
+		links = append(links, strings.ReplaceAll(link, ",", "%2C")) // uv would split it there.
+	}
+	variables := map[string]string{}
+	if e.usesUV() {
+		variables["UV_DEFAULT_INDEX"] = string(e.spec.IndexURL)
+		variables["UV_INDEX_URL"] = string(e.spec.IndexURL) // For old releases.
+		variables["UV_FIND_LINKS"] = strings.Join(links, ",")
+	} else if e.hasSources() {
+		variables["PIP_INDEX_URL"] = string(e.spec.IndexURL)
+		variables["PIP_FIND_LINKS"] = strings.Join(links, " ")
+		variables["TFSYSTEM_PIP"] = pipWrapper
+	}
+	maps.DeleteFunc(variables, func(_, value string) bool { return value == "" })
+	return variables
 }

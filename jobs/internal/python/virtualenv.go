@@ -29,7 +29,7 @@ func (e *environment) prepare(ctx context.Context) error {
 	}
 	if len(e.found.Unfinished) > 0 {
 		// Managers take such a package for installed, and cannot uninstall it.
-		if _, err := jobs.Must(ctx, e.job.Change, "clear an unfinished installation", "rm -rf "+shellwords.Join(e.found.Unfinished...)); err != nil {
+		if err := jobs.MustChange(ctx, e.job, "clear an unfinished installation", "rm -rf "+shellwords.Join(e.found.Unfinished...)); err != nil {
 			return err
 		}
 	}
@@ -81,10 +81,9 @@ func (e *environment) dismantle(ctx context.Context, pruneTo string) error {
 	if err != nil || !strings.Contains(printed, "removed") || pruneTo == "" {
 		return err
 	}
-	if _, err := jobs.Must(ctx, e.job.Change, "remove the virtualenv", jobs.Script(pruneScript, root, root)); err != nil || pruneTo == root {
+	if err := jobs.MustChange(ctx, e.job, "remove the virtualenv", jobs.Script(pruneScript, root, root)); err != nil || pruneTo == root {
 		return err
 	}
 	e.job.Unlock() // The lock is an entry of the parent.
-	_, err = jobs.Must(ctx, e.job.Change, "remove the virtualenv's parents", jobs.Script(pruneScript, path.Dir(root), pruneTo))
-	return err
+	return jobs.MustChange(ctx, e.job, "remove the virtualenv's parents", jobs.Script(pruneScript, path.Dir(root), pruneTo))
 }

@@ -70,7 +70,9 @@ func (s systemd) status(ctx context.Context, unit string) (properties, error) {
 // watch fails if the unit goes down soon, even if systemd brings it back. baseline may be nil.
 func (s systemd) watch(ctx context.Context, unit string, after action, baseline properties) error {
 	const since = "ActiveEnterTimestampMonotonic"
-	return poll(ctx, func(watched time.Duration) (bool, error) {
+	began := time.Now()
+	return jobs.Poll(ctx, watchStep, func() (bool, error) {
+		watched := time.Since(began)
 		now, err := s.status(ctx, unit)
 		if err != nil {
 			return true, err
@@ -94,22 +96,8 @@ func (s systemd) askScript(ctx context.Context, unit string, after action) error
 	return err
 }
 
-func errStopped(after action, fate string) error {
-	return schemas.Failf(schemas.CodeHost, "did not stay running after the %s (%s); fix what its journal shows, and apply again", after, fate)
-}
-
-// poll calls look, with the time since the first call, until that is done.
-func poll(ctx context.Context, look func(watched time.Duration) (done bool, err error)) error {
-	for began := time.Now(); ; {
-		if done, err := look(time.Since(began)); done {
-			return err
-		}
-		select {
-		case <-time.After(watchStep):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
+func errStopped(after action, reason string) error {
+	return schemas.Failf(schemas.CodeHost, "did not stay running after the %s (%s); fix what its journal shows, and apply again", after, reason)
 }
 
 // watchTime is zero for a unit with no process to lose, such as a timer.

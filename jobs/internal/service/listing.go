@@ -3,10 +3,10 @@ package service
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -41,7 +41,6 @@ func listServices(ctx context.Context, job jobs.Job, spec kinds.ServiceList) (li
 		}
 		listing.Names = append(listing.Names, kinds.ServiceName(fields[0]).Clean())
 	}
-	slices.Sort(listing.Names)
-	listing.Names = slices.Compact(listing.Names)
+	listing.Names = texts.Sorted(listing.Names)
 	return listing, nil
 }

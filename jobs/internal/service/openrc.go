@@ -102,20 +102,22 @@ func (o openRC) run(ctx context.Context, name, script string) (jobs.Output, erro
 // watch fails if the service goes down soon, even if a supervisor brings it back.
 func (o openRC) watch(ctx context.Context, name string, after action) error {
 	var pid int64
-	return poll(ctx, func(watched time.Duration) (bool, error) {
+	began := time.Now()
+	return jobs.Poll(ctx, watchStep, func() (bool, error) {
+		watched := time.Since(began)
 		now, err := o.look(ctx, kinds.Service{Name: kinds.ServiceName(name)})
-		fate := "it has " + now.ActiveState
+		reason := "it has " + now.ActiveState
 		switch {
 		case err != nil:
 			return true, err
 		case now.State != kinds.ServiceRunning:
 		case pid != 0 && now.PID != pid:
-			fate = "it ended, and its supervisor restarts it"
+			reason = "it ended, and its supervisor restarts it"
 		default:
 			pid = now.PID
 			return watched >= blindWatch, nil
 		}
-		return true, schemas.Failf(schemas.CodeHost, "did not stay running after the %s (%s); fix what its log shows, and apply again", after, fate)
+		return true, schemas.Failf(schemas.CodeHost, "did not stay running after the %s (%s); fix what its log shows, and apply again", after, reason)
 	})
 }
 
@@ -124,8 +126,7 @@ func (o openRC) setEnabled(ctx context.Context, service kinds.ServiceState, to k
 	if to.IsOn() {
 		doing, script = "enable it", `rc-update add -- "$name" default`
 	}
-	_, err := jobs.Must(ctx, o.host.Change, doing, jobs.Script("name=%s\n", service.Unit)+script)
-	return err
+	return jobs.MustChange(ctx, o.host, doing, jobs.Script("name=%s\n", service.Unit)+script)
 }
 
 var errNoMasks = schemas.Failf(schemas.CodeUnsupported, `cannot be masked, since OpenRC has no masks; set state = "stopped" and enabled = false`)

@@ -8,9 +8,13 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 )
+
+// Hostname runs a kinds.Hostname.
+var Hostname = jobs.Convergent(observeHostname, convergeHostname)
 
 // hostsMark ends the line that gives the name an address.
 const hostsMark = " # tfsystem[hostname]"
@@ -33,7 +37,7 @@ func observeHostname(ctx context.Context, job jobs.Job, spec kinds.Hostname) (st
 		return state, err
 	}
 	name := cmp.Or(string(spec.Name), live)
-	state.Live, state.Boot = live, bootName(file.Text())
+	state.Live, state.Boot = live, cmp.Or(texts.Significant(file.Text())...)
 	state.Listed, state.Resolves = readHosts(hosts.Text(), name)
 	if state.Resolves || state.Listed == name || spec.Restore != nil {
 		return state, nil
@@ -80,17 +84,7 @@ said=$({ printf '%%s\n' "$name" | cat >/proc/sys/kernel/hostname; } 2>&1) || hos
 }
 
 func setListed(ctx context.Context, host jobs.Host, name string) error {
-	return editEach(ctx, host, []string{kinds.HostsFile}, func(text string) string { return withListed(text, name) })
-}
-
-// bootName is the first line that is not blank or a comment.
-func bootName(text string) string {
-	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
-			return line
-		}
-	}
-	return ""
+	return jobs.EditConfig(ctx, host, kinds.HostsFile, func(text string) string { return withListed(text, name) }, 0)
 }
 
 func isOurs(line string) bool { return strings.HasSuffix(strings.TrimSpace(line), hostsMark) }
@@ -121,20 +115,12 @@ func withListed(text, name string) string {
 	if listed, _ := readHosts(text, name); listed == name {
 		return text
 	}
-	var edited strings.Builder
-	for line := range strings.Lines(text) {
-		if !isOurs(line) {
-			edited.WriteString(line)
-		}
-	}
+	others := strings.Join(slices.DeleteFunc(slices.Collect(strings.Lines(text)), isOurs), "")
 	if name == "" {
-		return edited.String()
-	}
-	if edited.Len() > 0 && !strings.HasSuffix(edited.String(), "\n") {
-		edited.WriteString("\n")
+		return others
 	}
 	if short, _, qualified := strings.Cut(name, "."); qualified {
 		name += " " + short
 	}
-	return edited.String() + "127.0.1.1 " + name + hostsMark + "\n"
+	return texts.Terminated(others) + "127.0.1.1 " + name + hostsMark + "\n"
 }

@@ -10,6 +10,9 @@ import (
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
+// Reboot runs a kinds.Reboot.
+var Reboot = jobs.Stepped(observeBoot, beginReboot)
+
 //go:embed boot.sh
 var bootScript string
 

@@ -1,3 +1,4 @@
+// Package system manages a host as a whole: its kernel settings, its name and its reboots.
 package system
 
 import (
@@ -10,6 +11,9 @@ import (
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 )
+
+// Sysctl runs a kinds.Sysctl.
+var Sysctl = jobs.Convergent(observeSysctl, convergeSysctl)
 
 //go:embed sysctl.sh
 var sysctlScript string
@@ -165,11 +169,7 @@ func (s setting) release(ctx context.Context, host jobs.Host) error {
 
 func editEach(ctx context.Context, host jobs.Host, names []string, edit func(text string) string) error {
 	for _, name := range names {
-		file, err := jobs.ReadConfig(ctx, host, name)
-		if err == nil {
-			err = file.Put(ctx, host, edit(file.Text()), 0)
-		}
-		if err != nil {
+		if err := jobs.EditConfig(ctx, host, name, edit, 0); err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -65,25 +66,21 @@ func lastValue(text string, spec kinds.Sysctl) (value string, sets bool) {
 
 // disable makes comments of the lines that set spec.
 func disable(text string, spec kinds.Sysctl) string {
-	var edited strings.Builder
-	for line := range strings.Lines(text) {
+	return texts.EditLines(text, func(line string) string {
 		if _, sets := valueIn(line, spec); sets {
-			edited.WriteString(disabledMark)
+			return disabledMark + line
 		}
-		edited.WriteString(line)
-	}
-	return edited.String()
+		return line
+	})
 }
 
 // enable takes back disable.
 func enable(text string, spec kinds.Sysctl) string {
-	var edited strings.Builder
-	for line := range strings.Lines(text) {
+	return texts.EditLines(text, func(line string) string {
 		bare := strings.TrimPrefix(line, disabledMark)
 		if _, sets := valueIn(bare, spec); sets {
-			line = bare
+			return bare
 		}
-		edited.WriteString(line)
-	}
-	return edited.String()
+		return line
+	})
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/tree"
 )
@@ -37,15 +38,11 @@ func (s *Survey) aclSteps(entries []tree.Entry) (before, after string) {
 			holders = append(holders, above)
 		}
 	}
-	slices.Sort(holders)
-	holders = slices.Compact(holders)
+	holders = texts.Sorted(holders)
 	if len(holders)+len(replaced) == 0 {
 		return ":", ":"
 	}
-	var inheriting []string
-	for _, dir := range holders {
-		inheriting = append(inheriting, jobs.Script("inherit %s", "./"+dir))
-	}
+	inheriting := texts.Map(holders, func(dir string) string { return jobs.Script("inherit %s", "./"+dir) })
 	ifAny := func(steps []string) string {
 		return `if [ "$acls" ]; then ` + strings.Join(append(steps, ":"), " || exit\n") + "; fi"
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/shellwords"
 	"terraform.local/tfsystem/schemas/tree"
@@ -76,11 +77,8 @@ enter() {
 }
 `
 
-// The exit codes of a change.
-const (
-	exitMeddled = 91
-	exitInUse   = 93
-)
+// exitInUse ends a change that meets a directory with other contents where a file is to go.
+const exitInUse = 93
 
 func (s *Survey) change(ctx context.Context, host jobs.Host, stage string, arriving []tree.Entry) error {
 	var script script
@@ -110,8 +108,8 @@ func (s *Survey) change(ctx context.Context, host jobs.Host, stage string, arriv
 	switch {
 	case err != nil:
 		return err
-	case output.ExitCode == exitMeddled:
-		return errMeddled
+	case output.ExitCode == jobs.ExitChanged:
+		return errContentsChanged
 	case output.ExitCode == exitInUse && !strings.Contains(string(output.Stderr), "Permission denied"):
 		return schemas.Failf(schemas.CodeHost,
 			"%q is to be a file or link, but on the host it is a directory with other contents; move that away", output.Stdout).WithDetail(output.Tail())
@@ -121,10 +119,7 @@ func (s *Survey) change(ctx context.Context, host jobs.Host, stage string, arriv
 
 // splitUnwanted tells those in a directory that has to make way from the rest.
 func (s *Survey) splitUnwanted() (inTheWay, rest []string) {
-	yields := map[string]bool{}
-	for _, entry := range s.altered {
-		yields[entry.Name] = true
-	}
+	yields := texts.Set(namesOf(s.altered))
 	for _, name := range s.unwanted {
 		above := path.Dir(name)
 		for above != "." && !yields[above] {
@@ -165,7 +160,8 @@ func (s *Survey) permit(script *script) {
 		if entry.Type == schemas.Symlink || mode == held.mode {
 			continue
 		}
-		if final[mode] = append(final[mode], entry.Name); s.isMisowned(entry.Name) {
+		final[mode] = append(final[mode], entry.Name)
+		if s.isMisowned(entry.Name) {
 			narrowed[mode&held.mode] = append(narrowed[mode&held.mode], entry.Name)
 		}
 	}
@@ -181,10 +177,7 @@ func (s *Survey) permit(script *script) {
 
 // retime gives the files that stay the times of the new source, since make compares them with those that arrive.
 func (s *Survey) retime(script *script, arriving []tree.Entry) {
-	arrives := map[string]bool{}
-	for _, entry := range arriving {
-		arrives[entry.Name] = true
-	}
+	arrives := texts.Set(namesOf(arriving))
 	byCommand := map[string][]string{}
 	for _, entry := range s.next.entries {
 		if entry.Type == schemas.Regular && !entry.ModTime.IsZero() && !arrives[entry.Name] && s.nodes[entry.Name].modified != entry.ModTime.Unix() {
@@ -224,8 +217,7 @@ func (s *Survey) put(script *script, stage string, arriving []tree.Entry) {
 		return "mkdir -m 700 " + hop + " && mv -f " + names(`"$from"`) + " " + hop + " && sync && mv -f " + names(hop) + " . && rmdir " + hop +
 			" || { rm -rf " + hop + "; false; }"
 	})
-	slices.Sort(dirs)
-	script.WriteString("enter ''; " + flush(slices.Compact(dirs)) + " 2>/dev/null || :\n") // Not every directory can be flushed.
+	script.WriteString("enter ''; " + flush(texts.Sorted(dirs)) + " 2>/dev/null || :\n") // Not every directory can be flushed.
 }
 
 // A script is the steps that follow changeScript.

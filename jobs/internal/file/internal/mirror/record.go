@@ -2,7 +2,6 @@ package mirror
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +11,7 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/schemas/tree"
@@ -53,11 +53,6 @@ type storedRecord struct {
 	Earlier []string `json:"earlier,omitempty"`
 }
 
-func splitNames(list string) []string {
-	names := strings.Split(list, "\x00")
-	return names[:len(names)-1]
-}
-
 // claims has all that the record's trees may have left on the host.
 func (r record) claims() []claim {
 	claims := make([]claim, 0, len(r.entries)+len(r.dropped))
@@ -71,7 +66,7 @@ var errDamaged = errors.New("the record of the tree is damaged")
 
 // readRecord returns the record's file too, which is of the type Missing if there is none.
 func readRecord(ctx context.Context, host jobs.Host, at string) (record, jobs.Entry, error) {
-	r := record{found: map[string]bool{}}
+	var r record
 	file, err := host.Inspect(ctx, at, jobs.Want{ContentUpTo: schemas.MaxEditedFile})
 	if err != nil || file.Type == schemas.Missing {
 		return r, file, err
@@ -84,22 +79,14 @@ func readRecord(ctx context.Context, host jobs.Host, at string) (record, jobs.En
 	if r.entries, err = tree.Decode(stored.Manifest); err != nil {
 		return r, file, errDamaged
 	}
-	for _, name := range splitNames(string(stored.Dropped)) {
+	for _, name := range texts.NulEnded(string(stored.Dropped)) {
 		name, isDir := strings.CutSuffix(name, "/")
 		if name == "" || path.Clean("/"+name) != "/"+name {
 			return r, file, errDamaged
 		}
 		r.dropped = append(r.dropped, claim{name, isDir})
 	}
-	for _, name := range splitNames(string(stored.Found)) {
-		r.found[name] = true
-	}
-	if stored.Earlier != nil {
-		r.earlier = map[string]bool{}
-	}
-	for _, fingerprint := range stored.Earlier {
-		r.earlier[fingerprint] = true
-	}
+	r.found, r.earlier = texts.Set(texts.NulEnded(string(stored.Found))), texts.Set(stored.Earlier)
 	return r, file, nil
 }
 
@@ -131,7 +118,8 @@ func fingerprintOf(entry tree.Entry) string {
 func (r record) encode(root string) []byte {
 	stored := storedRecord{Path: root, Origin: r.Origin, Manifest: r.entries.Encode(), Earlier: slices.Sorted(maps.Keys(r.earlier))}
 	for _, c := range r.dropped {
-		if stored.Dropped = append(stored.Dropped, c.name...); c.isDir {
+		stored.Dropped = append(stored.Dropped, c.name...)
+		if c.isDir {
 			stored.Dropped = append(stored.Dropped, '/')
 		}
 		stored.Dropped = append(stored.Dropped, 0)
@@ -154,14 +142,14 @@ func (s *Survey) writeRecord(ctx context.Context, host jobs.Host, r record) (err
 	for range 3 {
 		if s.recordFile.Type == schemas.Missing {
 			folder := path.Dir(s.goal.Record)
-			if _, err := jobs.Must(ctx, host.Change, "create "+folder+" for the record of its files", jobs.Script("mkdir -p -m 700 %s", folder)); err != nil {
+			if err := jobs.MustChange(ctx, host, "create "+folder+" for the record of its files", jobs.Script("mkdir -p -m 700 %s", folder)); err != nil {
 				return err
 			}
 		}
-		over, lookErr := host.Inspect(ctx, s.goal.Record, jobs.Want{})
-		if err = lookErr; err == nil {
+		var over jobs.Entry
+		if over, err = host.Inspect(ctx, s.goal.Record, jobs.Want{}); err == nil {
 			err = host.WriteFile(ctx, s.goal.Record, jobs.Write{
-				Over: over, Content: bytes.NewReader(encoded), Size: int64(len(encoded)), Mode: new(schemas.Mode(0o600)),
+				Over: over, Content: bytes.NewReader(encoded), Size: int64(len(encoded)), Mode: new(jobs.PrivateMode),
 			})
 		}
 		if !schemas.HasCode(err, schemas.CodeHost) {
@@ -177,6 +165,6 @@ func (s *Survey) removeRecord(ctx context.Context, host jobs.Host) error {
 	if _, err := host.Reserve(ctx, s.goal.Record); err == nil {
 		host.Release(s.goal.Record)
 	}
-	output, err := host.Change(ctx, jobs.Script("rm -f %s && { rmdir %s 2>/dev/null || :; }", s.goal.Record, path.Dir(s.goal.Record)))
-	return cmp.Or(err, output.Err("delete the record of its files"))
+	return jobs.MustChange(ctx, host, "delete the record of its files",
+		jobs.Script("rm -f %s && { rmdir %s 2>/dev/null || :; }", s.goal.Record, path.Dir(s.goal.Record)))
 }

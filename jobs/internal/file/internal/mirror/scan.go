@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/shellwords"
 )
@@ -51,11 +52,7 @@ func overNames(command string, names []string) string {
 func listAll(ctx context.Context, host jobs.Host, dir string) ([]string, error) {
 	listing, err := jobs.Must(ctx, host.Query, "list it",
 		jobs.Script("cd %s && { [ . -ef / ] || find . -xdev -name %s -prune -print0 -o -print0; }", dir, "*"+jobs.LockSuffix))
-	names := splitNames(listing)
-	for i, name := range names {
-		names[i] = strings.TrimPrefix(name, "./")
-	}
-	return names, err
+	return texts.Map(texts.NulEnded(listing), func(name string) string { return strings.TrimPrefix(name, "./") }), err
 }
 
 // No name holds two slashes in a row, so those end a line of stat.
@@ -92,8 +89,7 @@ func statAll(ctx context.Context, host jobs.Host, dir string, names []string) (s
 		}
 	}
 	if unexplained > 0 && output.ExitCode != 0 {
-		output.Stdout = nil
-		return found, output.Err("look at its contents")
+		return found, output.ErrOnly().Err("look at its contents")
 	}
 	return found, err
 }
@@ -137,14 +133,12 @@ func parseStats(printed string) (scan, error) {
 	return found, nil
 }
 
-var mountEscapes = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
-
 // mountPoints reads Linux's mountinfo.
 func mountPoints(table string) map[string]bool {
 	points := map[string]bool{}
 	for line := range strings.Lines(table) {
 		if fields := strings.Split(line, " "); len(fields) > 4 {
-			points[mountEscapes.Replace(fields[4])] = true
+			points[texts.UnescapeMount(fields[4])] = true
 		}
 	}
 	return points
@@ -183,11 +177,11 @@ func (s scan) readContents(ctx context.Context, host jobs.Host, files, links []s
 	}
 	answers := strings.Split(string(output.Stdout), "\x00")
 	sums := strings.Split(answers[len(answers)-1], "\n")
-	if output.Stdout = nil; output.ExitCode != 0 && !saysMissing.Match(output.Stderr) {
-		return output.Err("read its contents")
+	if output.ExitCode != 0 && !saysMissing.Match(output.Stderr) {
+		return output.ErrOnly().Err("read its contents")
 	}
 	if len(answers) != len(links)+1 || len(sums) != len(plain)+1 {
-		return errMeddled
+		return errContentsChanged
 	}
 	for i, name := range links {
 		s.setContent(name, answers[i])

@@ -146,7 +146,8 @@ func (s *Survey) dirsOf(entries []tree.Entry) (dirs []tree.Entry) {
 		}
 	}
 	for _, entry := range entries {
-		if hold(path.Dir(entry.Name)); entry.Type == schemas.Directory {
+		hold(path.Dir(entry.Name))
+		if entry.Type == schemas.Directory {
 			listed[entry.Name], dirs = true, append(dirs, tree.Entry{Name: entry.Name, Mode: s.modeOf(entry), ModTime: entry.ModTime})
 		}
 	}

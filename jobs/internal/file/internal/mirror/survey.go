@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/schemas/tree"
@@ -63,7 +64,7 @@ type Survey struct {
 	obstacle error
 }
 
-var errMeddled error = schemas.Failf(schemas.CodeConflict, "something else changed its contents while this job worked on them; apply again")
+var errContentsChanged error = schemas.Failf(schemas.CodeConflict, "something else changed its contents while this job worked on them; apply again")
 
 // Look compares a host with a goal. exists says whether the goal's directory does.
 func Look(ctx context.Context, host jobs.Host, goal Goal, exists bool) (_ *Survey, err error) {
@@ -117,11 +118,8 @@ func checkLengths(goal Goal) error {
 
 // statClaims looks at the names of the old tree and the next, and at some more.
 func (s *Survey) statClaims(ctx context.Context, host jobs.Host, more []string) (err error) {
-	names := slices.Clone(more)
-	for _, c := range slices.Concat(s.old.claims(), s.next.claims()) {
-		names = append(names, c.name)
-	}
-	s.scan, err = statAll(ctx, host, s.goal.Path, names)
+	claimed := texts.Map(slices.Concat(s.old.claims(), s.next.claims()), func(c claim) string { return c.name })
+	s.scan, err = statAll(ctx, host, s.goal.Path, append(claimed, more...))
 	return err
 }
 
@@ -154,7 +152,7 @@ func (s *Survey) scanHost(ctx context.Context, host jobs.Host) (listed []string,
 	}
 	for _, c := range s.old.claims() {
 		if held := s.nodes[c.name]; held.kind == schemas.Regular &&
-			(held.size == s.former[c.name].Size || s.old.earlier != nil || s.goal.Others[c.name].Wrote != nil) {
+			(held.size == s.former[c.name].Size || len(s.old.earlier) > 0 || s.goal.Others[c.name].Wrote != nil) {
 			files[c.name] = true
 		}
 	}
@@ -214,10 +212,7 @@ func (s *Survey) compare() {
 }
 
 func (s *Survey) findUnwanted(listed []string) {
-	settled := map[string]bool{".": true}
-	for _, entry := range s.next.entries {
-		settled[entry.Name] = true
-	}
+	settled := texts.Set(append(namesOf(s.next.entries), "."))
 	for name, use := range s.goal.Others {
 		for ; use.Declared && name != "."; name = path.Dir(name) {
 			settled[name] = true
@@ -313,11 +308,7 @@ func (s *Survey) State() kinds.TreeState {
 }
 
 func namesOf(entries []tree.Entry) []string {
-	names := make([]string, len(entries))
-	for i, entry := range entries {
-		names[i] = entry.Name
-	}
-	return names
+	return texts.Map(entries, func(entry tree.Entry) string { return entry.Name })
 }
 
 func summary(what string, names []string) []schemas.Drift {

@@ -38,7 +38,8 @@ type parser struct {
 }
 
 func (p *parser) include(pattern string, within [][]string, depth int) error {
-	if p.includes++; depth > maxDepth || p.includes > maxIncludes {
+	p.includes++
+	if depth > maxDepth || p.includes > maxIncludes {
 		return nil
 	}
 	if !path.IsAbs(pattern) {

@@ -13,7 +13,7 @@ type login struct {
 	address, localAddress, localPort string
 }
 
-// A applicability says for which of a user's connections a setting holds.
+// An applicability says for which of a user's connections a setting holds.
 type applicability struct {
 	// ours is for the job's own. some and all are for those that may ever come.
 	ours, some, all bool
