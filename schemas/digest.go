@@ -3,6 +3,7 @@ package schemas
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"regexp"
 )
 
 // Digest is the SHA-256 of content, in hex.
@@ -10,3 +11,14 @@ func Digest(content []byte) string {
 	sum := sha256.Sum256(content)
 	return hex.EncodeToString(sum[:])
 }
+
+// ShowPrivateVariable is set to 1 to have the provider show private content in place of its digest.
+const ShowPrivateVariable = "TFSYSTEM_SHOW_PRIVATE"
+
+// PrivateDigest is what an attribute holds in place of content that not everyone on its host may read.
+func PrivateDigest(digest string) string { return "(private content, digest " + digest + ")" }
+
+var privateDigest = regexp.MustCompile(`^\(private content, digest [\w-]{24}\)$`)
+
+// IsPrivateDigest reports whether PrivateDigest has made a text.
+func IsPrivateDigest(text string) bool { return privateDigest.MatchString(text) }

@@ -61,7 +61,8 @@ func (f Fields) Amended(changes Fields) Fields {
 	amended := make(Fields, len(f)+len(changes))
 	maps.Copy(amended, f)
 	for name, value := range changes {
-		if amended[name] = value; value == nil || string(value) == "null" {
+		amended[name] = value
+		if value == nil || string(value) == "null" {
 			delete(amended, name)
 		}
 	}

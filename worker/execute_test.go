@@ -18,11 +18,11 @@ type lampState struct{ On bool }
 
 func (lamp) Kind() string { return "lamp" }
 
-func (lamp) Drift(found lampState) []string {
+func (lamp) Drift(found lampState) []schemas.Drift {
 	if found.On {
 		return nil
 	}
-	return []string{"off"}
+	return []schemas.Drift{"off"}
 }
 
 // lampKind converges by calling flip with the number of the try.

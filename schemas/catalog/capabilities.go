@@ -1,6 +1,10 @@
 package catalog
 
-import "terraform.local/tfsystem/schemas"
+import (
+	"reflect"
+
+	"terraform.local/tfsystem/schemas"
+)
 
 // A spec implements any of the following to replace a default. Assert each one beside the spec, since a method with
 // another signature would be passed over.
@@ -88,6 +92,10 @@ func (c Change[State]) Earlier(thing string) *schemas.UndoStep {
 func Drift[State any](spec schemas.Spec, found State) []schemas.Drift {
 	if drifter, has := spec.(Drifter[State]); has {
 		return drifter.Drift(found)
+	}
+	// The default would find nothing, and every job would succeed without a change.
+	if reflect.ValueOf(spec).MethodByName("Drift").IsValid() {
+		panic("the method Drift of the kind " + spec.Kind() + " has the wrong signature")
 	}
 	return Compare(spec, found)
 }

@@ -105,3 +105,16 @@ func TestDefaultEffects(t *testing.T) {
 		}
 	}
 }
+
+type mistyped struct{ volume }
+
+func (mistyped) Drift(volumeState) []string { return nil }
+
+func TestADriftWithTheWrongSignatureIsNotPassedOver(t *testing.T) {
+	defer func() {
+		if recover() == nil {
+			t.Error("the default took its place")
+		}
+	}()
+	catalog.Drift(mistyped{}, found)
+}

@@ -62,16 +62,13 @@ func (n AccountName) Check() error {
 	return nil
 }
 
-// AccountNames is a list of them.
-type AccountNames []string
-
-func (names AccountNames) Check() error { return CheckEach[AccountName](names) }
-
-// CheckEach checks each text of a list as an Element.
-func CheckEach[Element interface {
+// List has plain strings, each of which must be a valid Element.
+type List[Element interface {
 	~string
 	Checker
-}](list []string) error {
+}] []string
+
+func (list List[Element]) Check() error {
 	for _, text := range list {
 		if err := Element(text).Check(); err != nil {
 			return err

@@ -103,7 +103,8 @@ func (a Archive) Declare(change catalog.Change[ArchiveState]) []schemas.Declarat
 	found, looked := change.Before, change.Looked
 	dir, more := declareNode(a.Key(), schemas.Directory, schemas.Present, Ownership{}, found.Node)
 	dir.Needs = append(dir.Needs, a.Ownership().accounts()...)
-	if dir.Removal = removeEmptyDir(dir.Thing); looked && found.Type == schemas.Missing {
+	dir.Removal = removeEmptyDir(dir.Thing)
+	if looked && found.Type == schemas.Missing {
 		dir.Undo = dir.Removal
 	}
 	return append([]schemas.Declaration{dir, a.declareAt(dir, func(t Tree) schemas.Spec { return Archive{Path: field.Path(dir.Thing), Tree: t} })}, more...)

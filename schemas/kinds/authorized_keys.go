@@ -142,7 +142,8 @@ func (a AuthorizedKeys) Goal() sshkey.Set {
 		goal[fingerprint] = nil
 	}
 	for fingerprint, lines := range sshkey.NewSet(sshkey.In(a.Keys...)) {
-		if goal[fingerprint] = lines; a.Ensure == schemas.Absent {
+		goal[fingerprint] = lines
+		if a.Ensure == schemas.Absent {
 			goal[fingerprint] = nil
 		}
 	}
@@ -219,12 +220,14 @@ func (a AuthorizedKeys) Effects(_ AuthorizedKeysState, digest catalog.Digester) 
 		if a.Former == nil {
 			return nil
 		}
-		if own.Thing = thing(a.Former); len(a.Restore) > 0 {
+		own.Thing = thing(a.Former)
+		if len(a.Restore) > 0 {
 			own.Verb = schemas.Reverts
 		}
 		return []schemas.Effect{own}
 	}
-	if own.Own["dropped"] = nil; thing(a.Former) != own.Thing && a.Former != nil {
+	own.Own["dropped"] = nil
+	if thing(a.Former) != own.Thing && a.Former != nil {
 		effects = append(effects, schemas.Effect{Verb: schemas.Releases, Thing: thing(a.Former)})
 	}
 	return append(effects, own)

@@ -163,7 +163,8 @@ func (b Block) Declare(change catalog.Change[BlockState]) []schemas.Declaration 
 	after := change.After
 	undo.Unterminate = found.Unterminated && !after.Unterminated
 	block.Amends = after.Unterminated && !found.Exists && catalog.SpecIn[Block](change.Earlier(block.Thing)).Unterminate
-	if block.Undo = stepIf(looked && !found.Exists && found.Damage == "", undo); looked && block.Holds != body {
+	block.Undo = stepIf(looked && !found.Exists && found.Damage == "", undo)
+	if looked && block.Holds != body {
 		block.Writes = body
 	}
 	if block.Writes != "" && found.Exists && block.Holds != emptyFile {

@@ -119,7 +119,8 @@ func (d Dir) Declare(change catalog.Change[DirState]) []schemas.Declaration {
 	if dir.Absent {
 		return []schemas.Declaration{dir}
 	}
-	if dir.Removal = removeEmptyDir(dir.Thing); looked && found.Type == schemas.Missing {
+	dir.Removal = removeEmptyDir(dir.Thing)
+	if looked && found.Type == schemas.Missing {
 		dir.Undo = dir.Removal
 	}
 	dir.Purge = stepIf(d.Recursive, Dir{Path: field.Path(dir.Thing), Ensure: schemas.Absent, Recursive: true})
@@ -144,7 +145,8 @@ func (d Dir) Leaves(found DirState) string {
 func (d Dir) Effects(found DirState, _ catalog.Digester) []schemas.Effect {
 	effect := nodeEffect(d.Key(), d.Ensure, d.Ownership, d.ParentOptions, found.Node)
 	effect.Clears = d.Ensure == schemas.Absent && d.Recursive
-	if effect.Unkept = d.unkept(); d.OnlyWithdraws() || d.IfEmpty && d.Leaves(found) != "" {
+	effect.Unkept = d.unkept()
+	if d.OnlyWithdraws() || d.IfEmpty && d.Leaves(found) != "" {
 		effect.Verb = schemas.Reverts
 	}
 	return []schemas.Effect{effect}

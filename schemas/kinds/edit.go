@@ -26,7 +26,8 @@ func editDocs(thing string) catalog.Docs {
 
 // declarePart adds to a line or block the file that is made for it.
 func declarePart(part schemas.Declaration, file field.FilePath, creates bool) []schemas.Declaration {
-	if part.Edits = file.Clean(); !creates || part.Absent {
+	part.Edits = file.Clean()
+	if !creates || part.Absent {
 		return []schemas.Declaration{part}
 	}
 	return []schemas.Declaration{part, Incidental(part.Edits, false, emptyFile)}

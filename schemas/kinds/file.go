@@ -182,10 +182,12 @@ func (f File) declare(change catalog.Change[FileState], written bool, content st
 	if digest := f.Digest(); digest != "" {
 		file.Wants[WantsContent] = schemas.Fingerprint(digest)
 	}
-	if file.Removal = removeFile(file.Thing); looked && found.Type == schemas.Missing {
+	file.Removal = removeFile(file.Thing)
+	if looked && found.Type == schemas.Missing {
 		file.Undo = file.Removal
 	}
-	if file.Holds = schemas.Fingerprint(found.SHA256); looked && written {
+	file.Holds = schemas.Fingerprint(found.SHA256)
+	if looked && written {
 		file.Writes = content
 	}
 	if written && found.Type == schemas.Regular && found.Size > 0 {

@@ -12,11 +12,11 @@ import (
 // Group is a group of users.
 type Group struct {
 	Account
-	GID     *field.ID          `json:"gid,omitempty" attr:"importable,filled"`
-	Members field.AccountNames `json:"members,omitempty" attr:"importable"`
+	GID     *field.ID                     `json:"gid,omitempty" attr:"importable,filled"`
+	Members field.List[field.AccountName] `json:"members,omitempty" attr:"importable"`
 	// ExclusiveMembers removes all other members. Without it only the Dropped are removed.
-	ExclusiveMembers bool               `json:"exclusive_members,omitempty" attr:"optional,prunes,setting"`
-	Dropped          field.AccountNames `json:"dropped,omitempty"`
+	ExclusiveMembers bool                          `json:"exclusive_members,omitempty" attr:"optional,prunes,setting"`
+	Dropped          field.List[field.AccountName] `json:"dropped,omitempty"`
 	// IfUnused makes a removal leave a user's primary group, as an undo must.
 	IfUnused bool `json:"if_unused,omitempty"`
 }
@@ -97,7 +97,8 @@ func (g Group) Declare(change catalog.Change[GroupState]) []schemas.Declaration 
 		return []schemas.Declaration{group}
 	}
 	group.Wants = wants(map[string]string{"gid": idText(g.GID)})
-	if group.Removal = schemas.StepOf(Group{Account: Account{Name: g.Name, Ensure: schemas.Absent}}); looked && !found.Exists {
+	group.Removal = schemas.StepOf(Group{Account: Account{Name: g.Name, Ensure: schemas.Absent}})
+	if looked && !found.Exists {
 		group.Undo = removeUnusedGroup(g.Name)
 	}
 	join, leave := g.MemberChanges(found)

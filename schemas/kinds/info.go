@@ -128,3 +128,10 @@ type InfoGroup struct {
 	GID     int64    `json:"gid" attr:"never_null"`
 	Members []string `json:"members,omitempty" attr:"never_null"`
 }
+
+// Ping asks nothing of a host but that it answers. The outcome says which machine did.
+type Ping struct{ schemas.NoLocks }
+
+func (Ping) Kind() string { return "ping" }
+
+func (Ping) Key() string { return "" }

@@ -121,10 +121,12 @@ func (l Link) Declare(change catalog.Change[LinkState]) []schemas.Declaration {
 	}
 	link.Wants = map[string]string{"type": string(schemas.Symlink), "target": schemas.FingerprintOf(l.Target)}
 	link.Removal = schemas.StepOf(Link{Path: field.FilePath(link.Thing), Ensure: schemas.Absent, IfLinked: true})
-	if link.Holds = found.Fingerprint(); !looked || found.Target == string(l.Target) {
+	link.Holds = found.Fingerprint()
+	if !looked || found.Target == string(l.Target) {
 		return []schemas.Declaration{link}
 	}
-	if link.Writes = schemas.FingerprintOf(l.Target); found.Type == schemas.Missing {
+	link.Writes = schemas.FingerprintOf(l.Target)
+	if found.Type == schemas.Missing {
 		link.Undo = link.Removal
 	} else {
 		link.Undo = stepIf(l.canTarget(found.Target), Link{Path: field.FilePath(link.Thing), Target: LinkTarget(found.Target), IfLinked: true})

@@ -54,22 +54,22 @@ const PkgLock = "/var/run/packages"
 
 // Pkg is some packages of one manager.
 type Pkg struct {
-	Names   PkgNames       `json:"names,omitempty" attr:"optional"`
-	Ensure  schemas.Ensure `json:"ensure,omitempty" attr:"importable"`
-	Manager PkgManager     `json:"manager,omitempty" attr:"importable,replace"`
+	Names   field.List[PkgName] `json:"names,omitempty" attr:"optional"`
+	Ensure  schemas.Ensure      `json:"ensure,omitempty" attr:"importable"`
+	Manager PkgManager          `json:"manager,omitempty" attr:"importable,replace"`
 	// Version is that of every name; see pkgversion.Scheme.Matches.
 	Version pkgversion.Version `json:"version,omitempty" attr:"importable,unadopted"`
 	// Constraint selects nothing: a version outside it fails the job.
 	Constraint pkgversion.Constraint `json:"version_constraint,omitempty" attr:"optional,setting"`
 	// Release are packages to remove unless another needs them.
-	Release PkgNames `json:"release,omitempty"`
+	Release field.List[PkgName] `json:"release,omitempty"`
 	// Unpin are packages that the manager should no longer keep at an earlier Version.
-	Unpin PkgNames `json:"unpin,omitempty"`
+	Unpin field.List[PkgName] `json:"unpin,omitempty"`
 	// AllowRemovals are the other packages that the change may take away.
-	AllowRemovals PkgNames `json:"allow_removals,omitempty" attr:"optional,prunes"`
+	AllowRemovals field.List[PkgName] `json:"allow_removals,omitempty" attr:"optional,prunes"`
 	// Mark has the manager count Names as wanted for their own sake. Unmark are packages to count as dependencies again.
-	Mark   bool     `json:"mark,omitempty"`
-	Unmark PkgNames `json:"unmark,omitempty"`
+	Mark   bool                `json:"mark,omitempty"`
+	Unmark field.List[PkgName] `json:"unmark,omitempty"`
 
 	Report PkgReport `json:"report,omitzero"`
 }
@@ -252,8 +252,3 @@ func (n PkgName) Check() error {
 	}
 	return nil
 }
-
-// PkgNames is a list of them.
-type PkgNames []string
-
-func (names PkgNames) Check() error { return field.CheckEach[PkgName](names) }

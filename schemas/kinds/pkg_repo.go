@@ -40,9 +40,9 @@ type PkgRepo struct {
 type PkgSource struct {
 	URL RepoURL `json:"url,omitempty" secret:"always" attr:"needed,private,credentials"`
 	// SigningKey is the text of a key, its URL, or its path on the host.
-	SigningKey RepoKey   `json:"key,omitempty" secret:"always" attr:"optional,private,credentials"`
-	Suites     RepoWords `json:"suites,omitempty" attr:"optional"`
-	Components RepoWords `json:"components,omitempty" attr:"optional"`
+	SigningKey RepoKey              `json:"key,omitempty" secret:"always" attr:"optional,private,credentials"`
+	Suites     field.List[repoWord] `json:"suites,omitempty" attr:"optional"`
+	Components field.List[repoWord] `json:"components,omitempty" attr:"optional"`
 	// Options are the manager's other settings, by their names in lower case.
 	Options RepoOptions `json:"options,omitempty" secret:"always" attr:"optional,private,credentials"`
 }
@@ -118,7 +118,8 @@ func (s PkgSource) Plain(name RepoName, manager PkgManager) PkgSource {
 			options[option] = value
 		}
 	}
-	if s.Options = options; manager != Apt {
+	s.Options = options
+	if manager != Apt {
 		s.Suites, s.Components = nil, nil
 	} else if len(s.Suites) == 0 {
 		s.Suites = []string{"./"}
@@ -210,11 +211,6 @@ func (w repoWord) Check() error {
 	}
 	return schemas.CheckText(w)
 }
-
-// RepoWords are suites or components.
-type RepoWords []string
-
-func (words RepoWords) Check() error { return field.CheckEach[repoWord](words) }
 
 // RepoURL is a URL of any scheme, or the absolute path that apk takes too.
 type RepoURL string

@@ -27,20 +27,20 @@ func (m PythonManager) Check() error { return field.CheckOneOf(m, Pip, UV) }
 // PythonPackages are packages in a virtualenv or, without one, in the host's python3.
 type PythonPackages struct {
 	// Names may carry extras, as in requests[socks].
-	Names      PythonNames    `json:"names,omitempty" attr:"optional"`
-	Version    pypkg.Version  `json:"version,omitempty" attr:"importable"`
-	Ensure     schemas.Ensure `json:"ensure,omitempty" attr:"importable"`
-	Manager    PythonManager  `json:"manager,omitempty" attr:"importable"`
-	Virtualenv Virtualenv     `json:"virtualenv,omitempty" attr:"optional,replace"`
-	IndexURL   IndexURL       `json:"index_url,omitempty" secret:"always" attr:"optional,sensitive,unrecoverable,apply_only"`
+	Names      field.List[PythonName] `json:"names,omitempty" attr:"optional"`
+	Version    pypkg.Version          `json:"version,omitempty" attr:"importable"`
+	Ensure     schemas.Ensure         `json:"ensure,omitempty" attr:"importable"`
+	Manager    PythonManager          `json:"manager,omitempty" attr:"importable"`
+	Virtualenv Virtualenv             `json:"virtualenv,omitempty" attr:"optional,replace"`
+	IndexURL   IndexURL               `json:"index_url,omitempty" secret:"always" attr:"optional,sensitive,unrecoverable,apply_only"`
 	// FindLinks are the only source unless IndexURL is set too.
-	FindLinks FindLinks `json:"find_links,omitempty" secret:"url"`
+	FindLinks field.List[findLink] `json:"find_links,omitempty" secret:"url"`
 
 	// Release has packages to uninstall unless one that stays requires them.
-	Release PythonNames `json:"release,omitempty"`
+	Release field.List[PythonName] `json:"release,omitempty"`
 	// Dismantle removes the virtualenv if that leaves nothing in it but its own tools and Dependencies.
-	Dismantle    bool        `json:"dismantle,omitempty"`
-	Dependencies PythonNames `json:"dependencies,omitempty"`
+	Dismantle    bool                   `json:"dismantle,omitempty"`
+	Dependencies field.List[PythonName] `json:"dependencies,omitempty"`
 	// PruneTo is the topmost directory that goes with the virtualenv. Unset, even its own stays.
 	PruneTo field.Path `json:"prune_to,omitempty"`
 }
@@ -171,11 +171,6 @@ type PythonName string
 
 func (n PythonName) Check() error { return pypkg.CheckRequirement(string(n)) }
 
-// PythonNames is a list of them.
-type PythonNames []string
-
-func (names PythonNames) Check() error { return field.CheckEach[PythonName](names) }
-
 // Virtualenv is the path of one.
 type Virtualenv string
 
@@ -219,11 +214,6 @@ func (l findLink) Check() error {
 	}
 	return IndexURL(link).Check()
 }
-
-// FindLinks are places to look for packages.
-type FindLinks []string
-
-func (links FindLinks) Check() error { return field.CheckEach[findLink](links) }
 
 func (p PythonPackages) Drift(found PythonState) (drift []schemas.Drift) {
 	for _, name := range p.Unwanted(found) {

@@ -21,12 +21,12 @@ type User struct {
 	Account
 	UID *field.ID `json:"uid,omitempty" attr:"importable,filled"`
 	// Group and GID name the primary group. If both are set they must agree.
-	Group  field.AccountName  `json:"group,omitempty" attr:"importable,filled"`
-	GID    *field.ID          `json:"gid,omitempty" attr:"importable,filled,same_as=group"`
-	Groups field.AccountNames `json:"groups,omitempty" attr:"importable"`
+	Group  field.AccountName             `json:"group,omitempty" attr:"importable,filled"`
+	GID    *field.ID                     `json:"gid,omitempty" attr:"importable,filled,same_as=group"`
+	Groups field.List[field.AccountName] `json:"groups,omitempty" attr:"importable"`
 	// ExclusiveGroups leaves all other local groups. Without it only the Dropped are left.
-	ExclusiveGroups bool               `json:"exclusive_groups,omitempty" attr:"optional,prunes,setting"`
-	Dropped         field.AccountNames `json:"dropped,omitempty"`
+	ExclusiveGroups bool                          `json:"exclusive_groups,omitempty" attr:"optional,prunes,setting"`
+	Dropped         field.List[field.AccountName] `json:"dropped,omitempty"`
 	// FormerGID is the id of the group that is made with a new account, if this one is free.
 	FormerGID *field.ID `json:"former_gid,omitempty"`
 

@@ -131,7 +131,8 @@ func eachOfZip(ctx context.Context, file *io.SectionReader, visit func(member) e
 	}
 	var unpacked uint64
 	for _, packed := range reader.File {
-		if unpacked += min(packed.UncompressedSize64, schemas.MaxSource+1); unpacked > schemas.MaxSource {
+		unpacked += min(packed.UncompressedSize64, schemas.MaxSource+1)
+		if unpacked > schemas.MaxSource {
 			return ErrTooLarge
 		}
 	}

@@ -122,7 +122,8 @@ func undoable(spec schemas.Spec, before, after any) (all []schemas.Declaration) 
 		if decl.Writes != "" && !decl.Incidental {
 			decl.Writes = schemas.AnyContent
 		}
-		if decl.Removal, decl.Purge = nil, nil; decl.Undo != nil {
+		decl.Removal, decl.Purge = nil, nil
+		if decl.Undo != nil {
 			all = append(all, decl)
 		}
 	}

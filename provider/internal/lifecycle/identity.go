@@ -94,13 +94,15 @@ func (r importable) IdentitySchema(_ context.Context, _ resource.IdentitySchemaR
 }
 
 func (r importable) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
-	if r.managed.ImportState(ctx, req, resp); !resp.State.Raw.IsNull() {
+	r.managed.ImportState(ctx, req, resp)
+	if !resp.State.Raw.IsNull() {
 		resp.Identity.Raw = r.identity.of(resp.State.Raw)
 	}
 }
 
 func (r importable) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
-	if r.managed.Create(ctx, req, resp); !resp.State.Raw.IsNull() {
+	r.managed.Create(ctx, req, resp)
+	if !resp.State.Raw.IsNull() {
 		resp.Identity.Raw = r.identity.of(resp.State.Raw)
 	}
 }

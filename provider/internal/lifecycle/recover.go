@@ -61,7 +61,8 @@ func (m *managed) recoverState(ctx context.Context, blank *instance, req resourc
 	hosts = names.Filter(hosts, func(name string) bool { return a.Host(name) != nil })
 	var past pastCauses
 	if blank.Values.Text("id") == RecordedID && a.self.Cause != nil {
-		if past = a.recallCauses(ctx, hosts); resp.Diagnostics.HasError() {
+		past = a.recallCauses(ctx, hosts)
+		if resp.Diagnostics.HasError() {
 			return
 		}
 	}

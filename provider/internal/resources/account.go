@@ -61,7 +61,8 @@ func (a *account[_, _, _]) prepare(spec *kinds.Account, memo accountMemo, shownI
 
 // show reports whether the account is there as wanted, so that its other attributes mean something.
 func (a *account[_, _, _]) show(purpose lifecycle.Purpose, spec *kinds.Account, exists bool, id int64) bool {
-	if spec.Ensure = schemas.EnsureOf(exists); purpose == lifecycle.Import {
+	spec.Ensure = schemas.EnsureOf(exists)
+	if purpose == lifecycle.Import {
 		a.System = new(id < firstRegularID)
 	}
 	return exists && !a.IsAbsent()

@@ -69,10 +69,12 @@ func (a *archive) Follows() string {
 }
 
 func (a *archive) Plan(plan *lifecycle.Planning) {
-	if a.Base.Plan(plan); a.IsNull("source") {
+	a.Base.Plan(plan)
+	if a.IsNull("source") {
 		return
 	}
-	if a.SetUnknown("sha256"); a.IsKnown("source") {
+	a.SetUnknown("sha256")
+	if a.IsKnown("source") {
 		a.SHA256 = planSource(plan, a.Source, digestFile)
 	}
 	// Unpacking is slow, so an archive that is applied already is not checked again.

@@ -52,7 +52,8 @@ func (a *authorizedKeys) Identity() []string {
 func (a *authorizedKeys) ToSpec(on lifecycle.On[keysMemo]) (kinds.AuthorizedKeys, lifecycle.Need) {
 	spec, need := a.Base.ToSpec(on)
 	if on.Purpose == lifecycle.Apply {
-		if spec.Former = on.Memo.Listed; !on.Memo.Banned {
+		spec.Former = on.Memo.Listed
+		if !on.Memo.Banned {
 			spec.Dropped = kinds.Without(on.Memo.Listed, spec.Fingerprints())
 			spec.Relabeled = on.Memo.edited(memoOfKeys(spec.Keys))
 		}

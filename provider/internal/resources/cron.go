@@ -47,7 +47,8 @@ func (c *cron) Plan(plan *lifecycle.Planning) {
 					"To have that, give this entry its own file, and put the line above it with system_file_line.")
 		}
 	}
-	if c.Base.Plan(plan); plan.Prior != nil && c.IsNull("file") && !c.Stays(plan, "user") {
+	c.Base.Plan(plan)
+	if plan.Prior != nil && c.IsNull("file") && !c.Stays(plan, "user") {
 		plan.Replace("user")
 	}
 }
@@ -67,7 +68,8 @@ func (*cron) Remember(on lifecycle.On[cronMemo], done lifecycle.Done[kinds.Cron,
 
 func (c *cron) FromState(on lifecycle.On[cronMemo], found kinds.CronState) {
 	wanted, _ := c.ToSpec(on)
-	if c.Spec.Ensure = schemas.EnsureOf(found.Copies > 0); found.Copies == 0 || found.Line == wanted.Entry().Line(found.Dialect) {
+	c.Spec.Ensure = schemas.EnsureOf(found.Copies > 0)
+	if found.Copies == 0 || found.Line == wanted.Entry().Line(found.Dialect) {
 		return
 	}
 	held := kinds.Cron{Name: wanted.Name, File: wanted.File, User: wanted.User}.Read(found.Line, found.Dialect)

@@ -37,10 +37,12 @@ func (d *dir) read(source localPath) (localTree, error) {
 }
 
 func (d *dir) Plan(plan *lifecycle.Planning) {
-	if d.Base.Plan(plan); !d.hasTree() {
+	d.Base.Plan(plan)
+	if !d.hasTree() {
 		return
 	}
-	if d.SetUnknown("sha256"); d.IsKnown("ensure", "source", "file_mode", "dir_mode") {
+	d.SetUnknown("sha256")
+	if d.IsKnown("ensure", "source", "file_mode", "dir_mode") {
 		d.SHA256 = planSource(plan, d.Source, func(written localPath) (string, error) {
 			source, err := d.read(written)
 			return source.digest, err

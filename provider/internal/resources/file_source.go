@@ -144,7 +144,8 @@ type loadedSource struct {
 
 func (l loadedSource) addTo(spec *kinds.File) {
 	spec.MaxMode = l.maxMode
-	if spec.Size = l.size; l.content != nil {
+	spec.Size = l.size
+	if l.content != nil {
 		spec.ContentBase64, spec.SHA256 = l.content, ""
 	}
 }

@@ -13,7 +13,8 @@ type group struct {
 }
 
 func (g *group) Plan(plan *lifecycle.Planning) {
-	if g.Base.Plan(plan); g.fills(plan) {
+	g.Base.Plan(plan)
+	if g.fills(plan) {
 		g.planFilled(plan, "gid", g.continues(plan, "gid"))
 	}
 }

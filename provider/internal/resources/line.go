@@ -26,7 +26,8 @@ func (l *line) Plan(plan *lifecycle.Planning) {
 	if l.IsAbsent() && l.Spec.Matches != "" && l.Spec.Matches != kinds.AllMatches {
 		plan.Refuse("matches", errors.New(`cannot choose with ensure = "absent", which removes every line that matches`))
 	}
-	if l.Base.Plan(plan); plan.Prior == nil || l.Stays(plan, "line") {
+	l.Base.Plan(plan)
+	if plan.Prior == nil || l.Stays(plan, "line") {
 		return
 	}
 	// Unless the new line takes the old one's place, the old one must go first.

@@ -16,7 +16,8 @@ func showNode(purpose lifecycle.Purpose, ensure *schemas.Ensure, ownership *kind
 		*ensure = schemas.EnsureOf(found.Type != schemas.Missing || found.LinkedTo != "")
 		return false
 	}
-	if *ensure = schemas.EnsureOf(found.Type == wanted); found.Type != wanted {
+	*ensure = schemas.EnsureOf(found.Type == wanted)
+	if found.Type != wanted {
 		return false
 	}
 	all := purpose == lifecycle.Import

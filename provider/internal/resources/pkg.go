@@ -14,6 +14,7 @@ import (
 	"terraform.local/tfsystem/provider/internal/tfstruct"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/schemas/pkgversion"
 )
@@ -32,7 +33,7 @@ var pkgOverrides = tfstruct.Schema{
 type onePkg string
 
 func (name onePkg) Check() error {
-	if names := strings.Fields(strings.ReplaceAll(string(name), ",", " ")); len(names) > 1 && kinds.PkgNames(names).Check() == nil {
+	if names := strings.Fields(strings.ReplaceAll(string(name), ",", " ")); len(names) > 1 && field.List[kinds.PkgName](names).Check() == nil {
 		return fmt.Errorf(`takes one package; for several, write names = ["%s"]`, strings.Join(names, `", "`))
 	}
 	return kinds.PkgName(name).Check()

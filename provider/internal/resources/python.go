@@ -87,7 +87,8 @@ func (p *python) FromState(on lifecycle.On[declare.NoMemo], found kinds.PythonSt
 	}
 	importing := on.Purpose == lifecycle.Import
 	if importing {
-		if p.Spec.Manager = kinds.Pip; found.MadeByUV {
+		p.Spec.Manager = kinds.Pip
+		if found.MadeByUV {
 			p.Spec.Manager = kinds.UV
 		}
 	}

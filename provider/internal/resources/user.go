@@ -25,7 +25,8 @@ type userMemo struct {
 }
 
 func (u *user) Plan(plan *lifecycle.Planning) {
-	if u.Base.Plan(plan); !u.fills(plan) {
+	u.Base.Plan(plan)
+	if !u.fills(plan) {
 		return
 	}
 	sameGroup := u.continues(plan, "gid") && (u.IsNull("group") || u.Stays(plan, "group")) && (u.IsNull("gid") || u.Stays(plan, "gid"))

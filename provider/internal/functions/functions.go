@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/function"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"terraform.local/tfsystem/provider/internal/unitfile"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/shellwords"
 )
@@ -73,4 +74,14 @@ func (f textFunction[Argument]) Run(ctx context.Context, req function.RunRequest
 		return
 	}
 	resp.Error = resp.Result.Set(ctx, text)
+}
+
+var systemdUnit = textFunction[types.Dynamic]{
+	name:    "systemd_unit",
+	summary: "Formats a systemd unit file or drop-in",
+	parameter: function.DynamicParameter{
+		Name:                "sections",
+		MarkdownDescription: unitfile.Sections + " The data source [`system_systemd_unit`](../data-sources/systemd_unit.md) says how values are written.",
+	},
+	run: unitfile.Format,
 }
