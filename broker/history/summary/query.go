@@ -17,8 +17,8 @@ type Query struct {
 	States []State
 }
 
-// HasNames reports whether it names a job, a host, a kind, a run or a project.
-func (q Query) HasNames() bool { return cmp.Or(q.Job, q.Host, q.Kind, q.Run, q.Project) != "" }
+// HasNames reports whether it names a job, a host, a kind, a key, a run or a project.
+func (q Query) HasNames() bool { return cmp.Or(q.Job, q.Host, q.Kind, q.Key, q.Run, q.Project) != "" }
 
 // NeedsEvents reports whether the queue alone cannot tell which of its jobs are selected.
 func (q Query) NeedsEvents() bool { return len(q.States) > 0 || !q.Since.IsZero() || !q.Until.IsZero() }

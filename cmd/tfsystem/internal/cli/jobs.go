@@ -68,6 +68,7 @@ func newJobsCommand() *cobra.Command {
 		Long: "Lists finished jobs in the order they ended, then running jobs, then queued jobs.\n" +
 			"A read is listed as queued until it ends or reports that it is waiting.",
 		Example: "  tfsystem jobs --host web1 --since 2h\n" +
+			"  tfsystem jobs --key /etc/motd --status changed\n" +
 			"  tfsystem jobs --run last --status failed,differs\n" +
 			"  tfsystem jobs --status queued,running --server tls://nats1:4222 --keys keys/auditor",
 	}, keys.Auditor, "jobs", func(ctx context.Context, log *history.Log, query summary.Query, table *output.Table) error {
@@ -110,9 +111,9 @@ func newCancelCommand() *cobra.Command {
 func checkCancel(query summary.Query, all bool) error {
 	switch {
 	case query.HasNames() && all:
-		return errors.New("--all cannot be used with a job, --run, --host, --kind or --project")
+		return errors.New("--all cannot be used with a job, --run, --host, --kind, --key or --project")
 	case !query.HasNames() && !all:
-		return errors.New("name a job, --run, --host, --kind or --project; or pass --all to stop the jobs of every run")
+		return errors.New("name a job, --run, --host, --kind, --key or --project; or pass --all to stop the jobs of every run")
 	case query.Run == lastRun:
 		return errors.New("--run last is refused here, since the latest run may be another user's; pass the run's id, from tfsystem runs")
 	case slices.ContainsFunc(query.States, summary.State.Ended):

@@ -90,6 +90,7 @@ func (s *selection) addEventFlags(command *cobra.Command, role keys.Role) {
 	s.source.addFlags(command, role)
 	addNameFlag(command, &s.query.Host, "host", "only this `host`, as the configuration names it")
 	addNameFlag(command, &s.query.Kind, "kind", "only this `kind`, such as file or cmd")
+	addNameFlag(command, &s.query.Key, "key", "only the thing with this `key`, such as a file's path or a user's name")
 	addNameFlag(command, &s.query.Run, "run", "only the run with this `id`, or "+lastRun+" for the latest")
 	addNameFlag(command, &s.query.Project, "project", "only the project with this `name`")
 	addTimeFlag(command, &s.query.Since, "since", "nothing before this `time`")
