@@ -76,7 +76,8 @@ func selectInstances(state *tfjson.State, addresses []string) (selected []*tfjso
 		}
 		for i, instance := range all {
 			if address.covers(parsed[i]) && !chosen[instance] {
-				selected, chosen[instance] = append(selected, instance), true
+				selected = append(selected, instance)
+				chosen[instance] = true
 			}
 		}
 	}

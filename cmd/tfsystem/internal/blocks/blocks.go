@@ -51,15 +51,14 @@ func Print(ctx context.Context, e *engine.Engine, addresses []string, out *outpu
 
 // draft is the blocks of some instances.
 type draft struct {
-	blocks    []*node
-	addresses map[*node]string
+	blocks []*node
 	// sources has the source of each provider, by its local name.
 	sources map[string]string
 }
 
 // newDraft leaves out all that the schemas show not to be configurable. Sensitive values become variables.
 func newDraft(instances []*tfjson.StateResource, schemas *tfjson.ProviderSchemas) (*draft, error) {
-	d, names := &draft{addresses: map[*node]string{}, sources: map[string]string{}}, Names{}
+	d, names := &draft{sources: map[string]string{}}, Names{}
 	labels := label(instances, names)
 	for i, instance := range instances {
 		keyword, schema := "resource", cmp.Or(schemas.Schemas[instance.ProviderName], &tfjson.ProviderSchema{})
@@ -77,7 +76,7 @@ func newDraft(instances []*tfjson.StateResource, schemas *tfjson.ProviderSchemas
 			}
 		}
 		block := &node{
-			head: keyword + " " + hcltext.Quote(instance.Type) + " " + hcltext.Quote(labels[i]) + " {", tail: "}",
+			name: instance.Address, head: keyword + " " + hcltext.Quote(instance.Type) + " " + hcltext.Quote(labels[i]) + " {", tail: "}",
 			children: builder{labels[i], names}.body(types[instance.Type].Block, values, hcltext.Step),
 		}
 		if strings.TrimPrefix(instance.Address, "data.") != instance.Type+"."+labels[i] {
@@ -88,7 +87,7 @@ func newDraft(instances []*tfjson.StateResource, schemas *tfjson.ProviderSchemas
 			block.children = slices.Insert(block.children, 0, &node{head: "provider = " + local})
 		}
 		d.blocks = append(d.blocks, block)
-		d.addresses[block], d.sources[local] = instance.Address, instance.ProviderName
+		d.sources[local] = instance.ProviderName
 	}
 	return d, nil
 }

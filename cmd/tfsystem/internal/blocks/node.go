@@ -4,7 +4,7 @@ import "strings"
 
 // node is an attribute, a block, or an element of a nested attribute.
 type node struct {
-	// name is empty for an element, and for a comment.
+	// name is empty for an element, and for a comment. For an instance it is the address.
 	name string
 	// head is all of a plain attribute. Otherwise children follow it, and then tail.
 	head, tail string

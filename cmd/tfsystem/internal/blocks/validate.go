@@ -81,7 +81,7 @@ func (d *draft) suspects(problem tfjson.Diagnostic) (address string, suspects []
 				suspects = append(suspects, near[at])
 			}
 		}
-		return d.addresses[block], slices.DeleteFunc(suspects, func(n *node) bool { return !n.optional })
+		return block.name, slices.DeleteFunc(suspects, func(n *node) bool { return !n.optional })
 	}
 	return "", nil
 }

@@ -12,7 +12,6 @@ import (
 	"terraform.local/tfsystem/cmd/tfsystem/internal/blocks"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/compare"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/engine"
-	"terraform.local/tfsystem/cmd/tfsystem/internal/generate"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/hostrecord"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/output"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/replay"
@@ -73,7 +72,7 @@ func addShowPrivateFlag(command *cobra.Command, show *bool) {
 	command.Flags().BoolVar(show, "show-private", false, "include the content of files that not everyone on the host may read")
 }
 
-func addGenerateFlags(command *cobra.Command, options *generate.Options) {
+func addTakeoverFlags(command *cobra.Command, options *takeover.Options) {
 	addWorkspaceFlags(command, &options.Workspace)
 	command.Flags().StringVar(&options.Files, "files", "files", "the `folder` for content that is binary or over 64 KiB")
 	addShowPrivateFlag(command, &options.ShowPrivate)
@@ -139,7 +138,7 @@ func newConfigCommand() *cobra.Command {
 }
 
 func newAdoptCommand() *cobra.Command {
-	var options generate.Options
+	var options takeover.Options
 	var sudo *bool
 	command := &cobra.Command{
 		Use:   "adopt HOST KIND:KEY...",
@@ -154,13 +153,13 @@ func newAdoptCommand() *cobra.Command {
 			return options.Adopt(ctx, args[0], args[1:], sudo)
 		}),
 	}
-	addGenerateFlags(command, &options)
+	addTakeoverFlags(command, &options)
 	addSudoFlag(command, &sudo, "read through sudo, and set sudo in the blocks")
 	return command
 }
 
 func newRecoverCommand() *cobra.Command {
-	var options generate.Options
+	var options takeover.Options
 	var projects workspace.Projects
 	command := &cobra.Command{
 		Use:   "recover",
@@ -174,7 +173,7 @@ func newRecoverCommand() *cobra.Command {
 			return options.Recover(ctx, projects)
 		}),
 	}
-	addGenerateFlags(command, &options)
+	addTakeoverFlags(command, &options)
 	addProjectFlags(command, &projects)
 	return command
 }

@@ -17,8 +17,8 @@ import (
 	tfjson "github.com/hashicorp/terraform-json"
 )
 
-// Evaluate returns as JSON the value, sensitive or not, that an expression of one line has in the root module.
-func (e *Engine) Evaluate(ctx context.Context, expression string) ([]byte, error) {
+// Evaluate decodes as JSON the value, sensitive or not, that an expression of one line has in the root module.
+func (e *Engine) Evaluate(ctx context.Context, expression string, into any) error {
 	variables := slices.DeleteFunc(slices.Clone(e.planArgs), func(arg string) bool { return !strings.HasPrefix(arg, "-var") })
 	cmd := e.command(ctx, append([]string{"console", "-no-color", "-input=false"}, variables...)...)
 	cmd.Stdin = strings.NewReader("nonsensitive(sensitive(base64encode(jsonencode(" + expression + "))))\n")
@@ -28,20 +28,17 @@ func (e *Engine) Evaluate(ctx context.Context, expression string) ([]byte, error
 		switch line = strings.TrimRight(line, "\r\n"); {
 		case err == nil && strings.HasPrefix(line, `"`):
 			if value, err := base64.StdEncoding.DecodeString(strings.Trim(line, `"`)); err == nil {
-				return value, nil
+				return json.Unmarshal(value, into)
 			}
 		case line == "(known after apply)":
-			return nil, errors.New("a value is known only after apply, or comes from a variable that is not set")
+			return errors.New("a value is known only after apply, or comes from a variable that is not set")
 		case line == "(ephemeral value)":
-			return nil, errors.New("a value is ephemeral, so Terraform and OpenTofu pass it only to the provider")
+			return errors.New("a value is ephemeral, so Terraform and OpenTofu pass it only to the provider")
 		case line != "" && line[0] != ' ': // The indented lines quote source, which may hold secrets.
 			said = append(said, line)
 		}
 	}
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
-	}
-	return nil, fmt.Errorf("%s console failed:\n%s", e.name(), strings.Join(said, "\n"))
+	return cmp.Or(ctx.Err(), fmt.Errorf("%s console failed:\n%s", e.name(), strings.Join(said, "\n")))
 }
 
 // Validate returns the errors in a configuration of its own, which can use the providers that the root module has installed.

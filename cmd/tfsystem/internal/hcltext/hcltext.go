@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 )
 
@@ -25,7 +26,6 @@ type Attribute struct{ Name, Source string }
 func Value(value cty.Value, indent string) string {
 	switch kind := value.Type(); {
 	case value.IsNull():
-		return "null"
 	case kind == cty.String:
 		if text := value.AsString(); strings.Count(text, "\n") > 1 {
 			if heredoc, exact := (Heredoc{Marker: "EOT", Indent: indent + Step, MarkerIndent: indent}).Write(text); exact {
@@ -69,15 +69,8 @@ func list(value cty.Value, indent string) string {
 // Inline writes a known value on one line.
 func Inline(value cty.Value) string {
 	kind := value.Type()
-	switch {
-	case value.IsNull():
-		return "null"
-	case kind == cty.String:
-		return Quote(value.AsString())
-	case kind == cty.Number:
-		return value.AsBigFloat().Text('f', -1)
-	case kind == cty.Bool:
-		return strconv.FormatBool(value.True())
+	if value.IsNull() || kind.IsPrimitiveType() {
+		return string(hclwrite.TokensForValue(value).Bytes())
 	}
 	keyed := kind.IsObjectType() || kind.IsMapType()
 	var parts []string

@@ -7,12 +7,11 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 )
 
 // Quote writes text, which must be UTF-8, as a quoted string.
-func Quote(text string) string { return string(hclwrite.TokensForValue(cty.StringVal(text)).Bytes()) }
+func Quote(text string) string { return Inline(cty.StringVal(text)) }
 
 // Heredoc is the layout of a heredoc.
 type Heredoc struct {

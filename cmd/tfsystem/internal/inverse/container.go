@@ -136,7 +136,7 @@ func (c *container) inline() (splices []splice) {
 	for i, item := range c.items[:last+1] {
 		edit := c.file.splice(item.start, item.start, strings.Join(append(added[i], ""), ", "))
 		if c.removes(i) {
-			edit.end = c.items[i+1].start
+			edit.End = c.items[i+1].start
 		}
 		splices = append(splices, edit)
 	}

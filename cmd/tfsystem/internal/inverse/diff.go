@@ -18,18 +18,18 @@ func (e Edit) Diff() (string, error) {
 	f, context := e.file, 0
 	if f.isContent {
 		context = udiff.DefaultContextLines
-		if both := f.text + e.splices[0].text; !utf8.ValidString(both) || masked.MatchString(both) {
+		if both := f.text + e.splices[0].New; !utf8.ValidString(both) || masked.MatchString(both) {
 			return fmt.Sprintf("Binary file %s differs\n", f.path), nil
 		}
 	}
 	var edits []udiff.Edit
 	for _, s := range e.splices {
-		for _, edit := range udiff.Lines(f.text[s.start:s.end], s.text) {
-			edits = append(edits, udiff.Edit{Start: s.start + edit.Start, End: s.start + edit.End, New: edit.New})
+		for _, edit := range udiff.Lines(f.text[s.Start:s.End], s.New) {
+			edits = append(edits, udiff.Edit{Start: s.Start + edit.Start, End: s.Start + edit.End, New: edit.New})
 		}
 	}
 	diff, err := udiff.ToUnified("a/"+f.path, "b/"+f.path, e.withoutSecrets(), edits, context)
-	if f.isCRLF() && !slices.ContainsFunc(e.splices, func(s splice) bool { return !isAllCRLF(s.text) }) {
+	if f.isCRLF() && !slices.ContainsFunc(e.splices, func(s udiff.Edit) bool { return !isAllCRLF(s.New) }) {
 		diff = strings.ReplaceAll(diff, "\r\n", "\n")
 	}
 	return masked.ReplaceAllLiteralString(diff, "(secret)"), err

@@ -18,52 +18,42 @@ type Edit struct {
 	// Private says that it brings private content. The file is then closed to all but its owner.
 	Private bool
 
-	file    *file
-	splices []splice
+	file *file
+	// splices that insert at one place keep their order.
+	splices []udiff.Edit
 }
 
 // Path is the file's, from the root module.
 func (e Edit) Path() string { return e.file.path }
 
 // Edits lists them by path.
-func (c *Comparison) Edits() (edits []Edit) {
-	byFile, seen := map[*file][]splice{}, map[*splice]bool{}
-	isPrivate := map[*file]bool{}
+func (c *Comparison) Edits() []Edit {
+	byFile, seen := map[*file]Edit{}, map[*splice]bool{}
 	for _, d := range c.Differences {
-		if d.private && len(d.splices) > 0 {
-			isPrivate[d.splices[0].file] = true
-		}
-		// The changes to one line share their splices, and several blocks may ask for the same content.
-		if len(d.splices) == 0 || seen[&d.splices[0]] || d.splices[0].file.isContent && byFile[d.splices[0].file] != nil {
+		if len(d.splices) == 0 {
 			continue
 		}
-		seen[&d.splices[0]] = true
-		for _, s := range d.splices {
-			if s.text != "," || !slices.Contains(byFile[s.file], s) {
-				byFile[s.file] = append(byFile[s.file], s)
+		first := &d.splices[0]
+		e := byFile[first.file]
+		// The changes to one line share their splices, and several blocks may ask for the same content.
+		if !seen[first] && (!first.file.isContent || e.splices == nil) {
+			for _, s := range d.splices {
+				if s.New != "," || !slices.Contains(e.splices, s.Edit) {
+					e.splices = append(e.splices, s.Edit)
+				}
 			}
 		}
+		seen[first] = true
+		byFile[first.file] = Edit{Private: e.Private || d.private, file: first.file, splices: e.splices}
 	}
-	for _, f := range slices.SortedFunc(maps.Keys(byFile), func(a, b *file) int { return cmp.Compare(a.path, b.path) }) {
-		edits = append(edits, Edit{isPrivate[f], f, byFile[f]})
-	}
-	return edits
-}
-
-// apply keeps the order of those that insert at one place.
-func apply(text string, splices []splice) (string, error) {
-	edits := make([]udiff.Edit, len(splices))
-	for i, s := range splices {
-		edits[i] = udiff.Edit{Start: s.start, End: s.end, New: s.text}
-	}
-	return udiff.Apply(text, edits)
+	return slices.SortedFunc(maps.Values(byFile), func(a, b Edit) int { return cmp.Compare(a.Path(), b.Path()) })
 }
 
 // Write makes all the edits or none. Undo takes them back.
 func Write(edits []Edit) (undo func() error, err error) {
 	texts := make([]string, len(edits))
 	for i, e := range edits {
-		if texts[i], err = apply(e.file.text, e.splices); err == nil && !e.file.isContent {
+		if texts[i], err = udiff.Apply(e.file.text, e.splices); err == nil && !e.file.isContent {
 			_, err = (&module.File{Path: e.Path(), Source: []byte(texts[i])}).Parse()
 		}
 		if err != nil {

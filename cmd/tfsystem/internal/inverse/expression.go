@@ -144,7 +144,7 @@ func (w *walk) content(call *hclsyntax.FunctionCallExpr, p pair) {
 	}
 	d := w.note(p, call.Range())
 	d.splices = []splice{read.splice(0, len(read.text), text)}
-	w.tree.readers[d] = place{w.file, call.Args[0].Range().Start.Byte}
+	d.reader = place{w.file, call.Args[0].Range().Start.Byte}
 }
 
 // hide keeps the secrets of an expression out of the diff, where they might share a line with an edit.

@@ -3,7 +3,6 @@ package inverse
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	tfjson "github.com/hashicorp/terraform-json"
@@ -80,11 +79,10 @@ func (t *tree) locate(m *module.Module, labels []string) *group {
 		return &group{obstacle: "its module is not a local one"}
 	}
 	found := m.Blocks("resource", labels...)
-	at := slices.IndexFunc(found, func(block module.Block) bool { return !block.File.IsOverride() })
-	if at < 0 {
+	if len(found) == 0 || found[0].File.IsOverride() {
 		return &group{obstacle: "its block is in JSON"}
 	}
-	g := &group{block: &found[at], file: t.fileOf(found[at].File)}
+	g := &group{block: &found[0], file: t.fileOf(found[0].File)}
 	if len(found) > 1 {
 		g.obstacle = "an override file amends its block"
 	}

@@ -9,6 +9,7 @@ import (
 	tfjson "github.com/hashicorp/terraform-json"
 
 	"terraform.local/tfsystem/cmd/tfsystem/internal/engine"
+	"terraform.local/tfsystem/provider"
 )
 
 const (
@@ -21,7 +22,10 @@ func (g *group) compare(t *tree, in instance, schemas *tfjson.ProviderSchemas) [
 	change := in.change.Change
 	before := engine.Data{Value: change.Before, Sensitive: change.BeforeSensitive}
 	after := engine.Data{Value: change.After, Unknown: change.AfterUnknown, Sensitive: change.AfterSensitive}
-	system := systemChangeOf(in.change, before, after)
+	var system systemChange
+	if in.change.ProviderName == provider.Address {
+		system = systemChange{before, after}
+	}
 	switch {
 	case change.Actions.NoOp() || change.Actions.Forget():
 		return g.remarks("", system.unreachable())

@@ -27,6 +27,8 @@ type Difference struct {
 	LeftAlone string `json:"left_alone,omitempty"`
 
 	splices []splice
+	// reader is, for an edit of a content file, the expression that names the file.
+	reader place
 	// private says that what was found is not for everyone on its host to read.
 	private bool
 }
@@ -68,8 +70,8 @@ type Comparison struct {
 
 // Compare takes a plan of the root module.
 func Compare(root *module.Module, plan *tfjson.Plan, schemas *tfjson.ProviderSchemas) (*Comparison, error) {
-	tree, err := loadTree(root, plan)
-	if err != nil {
+	tree := &tree{modules: map[string]*module.Module{}, root: root.Dir, files: map[string]*file{}}
+	if err := tree.add("", root, cmp.Or(plan.Config, &tfjson.Config{}).RootModule); err != nil {
 		return nil, err
 	}
 	groups, err := tree.group(plan)

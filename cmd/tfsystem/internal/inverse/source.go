@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"strings"
 
+	"github.com/aymanbagabas/go-udiff"
 	"github.com/hashicorp/hcl/v2"
 )
 
@@ -12,11 +13,10 @@ type span struct{ start, end int }
 
 func spanOf(r hcl.Range) span { return span{r.Start.Byte, r.End.Byte} }
 
-// splice puts text in the place of a span.
+// splice replaces a range of a file's bytes.
 type splice struct {
 	file *file
-	span
-	text string
+	udiff.Edit
 }
 
 // file is one that may be edited. There is one for each file on the disk, by whatever links it is reached.
@@ -39,7 +39,9 @@ func newFile(path string, content []byte) *file {
 	return f
 }
 
-func (f *file) splice(start, end int, text string) splice { return splice{f, span{start, end}, text} }
+func (f *file) splice(start, end int, text string) splice {
+	return splice{f, udiff.Edit{Start: start, End: end, New: text}}
+}
 
 func (f *file) lineStart(at int) int { return strings.LastIndexByte(f.text[:at], '\n') + 1 }
 

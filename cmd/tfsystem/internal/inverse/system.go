@@ -9,22 +9,12 @@ import (
 	"strconv"
 	"strings"
 
-	tfjson "github.com/hashicorp/terraform-json"
-
 	"terraform.local/tfsystem/cmd/tfsystem/internal/engine"
-	"terraform.local/tfsystem/provider"
 	"terraform.local/tfsystem/schemas"
 )
 
 // systemChange is a change of one of this provider's resources, which say more than their schema. It is zero for other providers.
 type systemChange struct{ before, after engine.Data }
-
-func systemChangeOf(change *tfjson.ResourceChange, before, after engine.Data) systemChange {
-	if change.ProviderName != provider.Address {
-		return systemChange{}
-	}
-	return systemChange{before, after}
-}
 
 func (o systemChange) isGone() bool {
 	absent := string(schemas.Absent)
@@ -42,13 +32,12 @@ func (o systemChange) hasOtherContent() bool {
 
 // unreachable names the members of a fleet that were not looked at.
 func (o systemChange) unreachable() string {
-	names, _ := o.before.Field("fleet").Field("unreachable").Value.([]any)
-	if len(names) == 0 {
-		return ""
+	var hosts []string
+	for _, host := range o.before.Field("fleet").Field("unreachable").Elements() {
+		hosts = append(hosts, fmt.Sprint(host.Value))
 	}
-	hosts := make([]string, len(names))
-	for i, host := range names {
-		hosts[i] = fmt.Sprint(host)
+	if hosts == nil {
+		return ""
 	}
 	return "no answer from " + someOf(hosts)
 }

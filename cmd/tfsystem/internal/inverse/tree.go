@@ -23,8 +23,6 @@ type tree struct {
 	root    string
 	// files has each by its path with all links followed.
 	files map[string]*file
-	// readers has, for each edit of a content file, the expression that names the file.
-	readers map[*Difference]place
 }
 
 // place is a byte of a file.
@@ -33,15 +31,7 @@ type place struct {
 	at   int
 }
 
-func loadTree(root *module.Module, plan *tfjson.Plan) (*tree, error) {
-	t := &tree{modules: map[string]*module.Module{}, root: root.Dir, files: map[string]*file{}, readers: map[*Difference]place{}}
-	var config *tfjson.ConfigModule
-	if plan.Config != nil {
-		config = plan.Config.RootModule
-	}
-	return t, t.add("", root, config)
-}
-
+// add enters a module and the local ones that it calls.
 func (t *tree) add(address string, m *module.Module, config *tfjson.ConfigModule) error {
 	t.modules[address] = m
 	if config == nil {
@@ -120,7 +110,7 @@ func (t *tree) skipSharedFiles(differences []*Difference) {
 	mentions := t.mentions()
 	for edit, askers := range asking {
 		for _, m := range mentions[identity(edit.file.path)] {
-			if !slices.ContainsFunc(askers, func(d *Difference) bool { return t.readers[d] == m.place }) {
+			if !slices.ContainsFunc(askers, func(d *Difference) bool { return d.reader == m.place }) {
 				for _, d := range askers {
 					d.leave(fmt.Sprintf("%s:%d uses %s too, and does not differ in the same way", m.file.path, m.line, edit.file.path))
 				}

@@ -50,9 +50,7 @@ func Runs(ctx context.Context, log *history.Log, query summary.Query, table *out
 	byStart := func(a, b *run) int { return cmp.Or(a.Started.Compare(b.Started), cmp.Compare(a.ID, b.ID)) }
 	table.Header = []string{"STARTED", "RUN", "WHO", "FOLDER", "TOOK", "HOSTS", "JOBS"}
 	for _, r := range slices.SortedFunc(maps.Values(runs), byStart) {
-		if err := table.Add(r.entry(), r.row()); err != nil {
-			return err
-		}
+		err = cmp.Or(err, table.Add(r.entry(), r.row()))
 	}
 	return err
 }

@@ -64,9 +64,7 @@ func workersOfJobs(ctx context.Context, log *history.Log, query summary.Query, a
 		if i := slices.IndexFunc(alive, func(w schemas.Worker) bool { return w.ID == id }); i >= 0 {
 			entry.State = workerState(alive[i])
 		}
-		if err := table.Add(entry, []string{id, entry.State, strconv.Itoa(entry.Jobs)}); err != nil {
-			return err
-		}
+		err = cmp.Or(err, table.Add(entry, []string{id, entry.State, strconv.Itoa(entry.Jobs)}))
 	}
 	return err
 }

@@ -41,8 +41,8 @@ type Module struct {
 	// All has the blocks in the order of the files.
 	All []Block
 
-	blocks map[string][]Block
-	tofu   bool
+	blocks, overrides map[string][]Block
+	tofu              bool
 }
 
 // Load reads the files that the engine would. For OpenTofu, main.tofu takes the place of main.tf.
@@ -51,7 +51,7 @@ func Load(dir string, tofu bool) (*Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Module{Dir: dir, tofu: tofu, blocks: map[string][]Block{}}
+	m := &Module{Dir: dir, tofu: tofu, blocks: map[string][]Block{}, overrides: map[string][]Block{}}
 	for _, entry := range entries {
 		name := entry.Name()
 		stem, isTF := strings.CutSuffix(name, ".tf")
@@ -85,11 +85,15 @@ func (m *Module) read(path string) error {
 	if err != nil {
 		return err
 	}
+	index := m.blocks
+	if file.IsOverride() {
+		index = m.overrides
+	}
 	for _, block := range body.Blocks {
 		m.All = append(m.All, Block{block, file})
 		for n := range len(block.Labels) + 1 {
 			key := keyOf(block.Type, block.Labels[:n])
-			m.blocks[key] = append(m.blocks[key], Block{block, file})
+			index[key] = append(index[key], Block{block, file})
 		}
 	}
 	return nil
@@ -104,11 +108,12 @@ func (f *File) Parse() (*hclsyntax.Body, error) {
 	return parsed.Body.(*hclsyntax.Body), nil
 }
 
-func keyOf(keyword string, labels []string) string {
-	return keyword + "\x00" + strings.Join(labels, "\x00")
+// Blocks lists those with a keyword whose labels start with the given ones. Those of override files come last, as they are applied.
+func (m *Module) Blocks(keyword string, labels ...string) []Block {
+	key := keyOf(keyword, labels)
+	return slices.Concat(m.blocks[key], m.overrides[key])
 }
 
-// Blocks lists those with a keyword whose labels start with the given ones.
-func (m *Module) Blocks(keyword string, labels ...string) []Block {
-	return m.blocks[keyOf(keyword, labels)]
+func keyOf(keyword string, labels []string) string {
+	return keyword + "\x00" + strings.Join(labels, "\x00")
 }

@@ -75,7 +75,8 @@ func (d *Detail) job(of summary.Job, started time.Time) *Job {
 	if len(d.Jobs) == maxDetailJobs {
 		// Failed and unfinished jobs matter most, so they are dropped last.
 		at := max(0, slices.IndexFunc(d.Jobs, func(job *Job) bool { return job.State < summary.Queued }))
-		d.Jobs, d.Cut = slices.Delete(d.Jobs, at, at+1), true
+		d.Jobs = slices.Delete(d.Jobs, at, at+1)
+		d.Cut = true
 	}
 	fresh := &Job{Detail: summary.Detail{Job: of}, State: summary.Running, Started: started}
 	d.Jobs = append(d.Jobs, fresh)

@@ -183,7 +183,8 @@ func (r *Run) encodeCells(h *host) string {
 		if c.column > next {
 			letters = strconv.AppendInt(letters, int64(c.column-next), 10)
 		}
-		letters, next = append(letters, c.state.String()[0]), c.column+1
+		letters = append(letters, c.state.String()[0])
+		next = c.column + 1
 	}
 	return string(letters)
 }

@@ -30,7 +30,7 @@ func (r *replayer) connect(ctx context.Context) error {
 }
 
 func (r *replayer) hostError(failure *schemas.Failure) error {
-	return fmt.Errorf("%s%s", output.Escape(r.recipient.Target.Host+": "+failure.Message), loginAdvice(failure.Code))
+	return fmt.Errorf("%s%s", output.Escape(r.recipient.Target.Host+": "+failure.Message), loginAdvice[failure.Code])
 }
 
 // send returns an error if there is no point in going on.

@@ -46,16 +46,9 @@ func (l *Login) amend(recipient *broker.Recipient) error {
 }
 
 // loginAdvice names the flags that stand for the provider's settings, which a worker's messages speak of.
-func loginAdvice(code schemas.Code) string {
-	switch code {
-	case schemas.CodeHostKey:
-		return "\nFor a replay, pass --host-key or --accept-new-host-key."
-	case schemas.CodeLogin:
-		return "\nFor a replay, pass --user, --private-key-file or --ssh-config."
-	case schemas.CodeSudo:
-		return "\nFor a replay, pass --sudo-password-file or --no-sudo."
-	case schemas.CodeUnreachable:
-		return "\nFor a replay, pass --address or --ssh-config."
-	}
-	return ""
+var loginAdvice = map[schemas.Code]string{
+	schemas.CodeHostKey:     "\nFor a replay, pass --host-key or --accept-new-host-key.",
+	schemas.CodeLogin:       "\nFor a replay, pass --user, --private-key-file or --ssh-config.",
+	schemas.CodeSudo:        "\nFor a replay, pass --sudo-password-file or --no-sudo.",
+	schemas.CodeUnreachable: "\nFor a replay, pass --address or --ssh-config.",
 }

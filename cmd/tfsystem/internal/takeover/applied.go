@@ -34,15 +34,6 @@ func placesOf(host, kind, key string) (places []place) {
 	return places
 }
 
-// configured has the places that the configuration manages.
-type configured map[place]bool
-
-// leave returns what no block manages.
-func (c configured) leave(host string, held state.Host) state.Host {
-	held.Things = slices.DeleteFunc(slices.Clone(held.Things), func(t *state.Thing) bool { return c[placesOf(host, t.Kind, t.Key)[0]] })
-	return held
-}
-
 // planned is a resource of this provider in a plan.
 type planned struct {
 	kind string
@@ -101,8 +92,9 @@ func (p planned) mayBe(run *state.Thing) (may, certain bool) {
 }
 
 // importApplied adds an import for each resource that the plan would create and the history shows was applied.
-func (w *Writer) importApplied(h *History, plan *tfjson.Plan) configured {
-	places := configured{}
+// It returns the places that the configuration manages.
+func (w *writer) importApplied(h *History, plan *tfjson.Plan) map[place]bool {
+	places := map[place]bool{}
 	if plan == nil {
 		return places
 	}
@@ -116,18 +108,18 @@ func (w *Writer) importApplied(h *History, plan *tfjson.Plan) configured {
 			w.note("%s is left out: only an apply can tell where it is. Import what it depends on, and recover again", change.Address)
 			continue
 		}
-		members, err := w.Provider.Members(p.selectors())
+		members, err := w.provider.Members(p.selectors())
 		if err != nil {
 			w.note("%s is left out: %v", change.Address, err)
 		}
 		var applied []string
 		var overall evidence
 		for _, host := range members {
-			found := evidenceOfActs(h.acts[place{host: host, kind: p.kind}], w.Provider.Project())
+			found := evidenceOfActs(h.acts[place{host: host, kind: p.kind}], w.provider.Project())
 			for _, at := range placesOf(host, p.kind, strings.TrimPrefix(textOf(p.values, "id"), textOf(p.values, "host")+":")) {
 				places[at] = true
 				for _, thing := range things[at] {
-					found = max(found, p.evidenceOf(thing, w.Provider.Project()))
+					found = max(found, p.evidenceOf(thing, w.provider.Project()))
 				}
 			}
 			if found != none {

@@ -18,7 +18,7 @@ import (
 )
 
 // fetch copies a file's content to FILES/HOST/PATH, and makes that its source. It overwrites nothing.
-func (w *Writer) fetch(ctx context.Context, r *reading) error {
+func (w *writer) fetch(ctx context.Context, r *reading) error {
 	remote := textOf(r.attributes, "path")
 	local := filepath.Join(w.Files, path.Join("/", r.Host), path.Clean(remote))
 	switch digest, err := digestOf(local); {
@@ -49,7 +49,7 @@ func digestOf(name string) (string, error) {
 }
 
 // download leaves the copy to its owner alone, since the original may be a secret.
-func (w *Writer) download(ctx context.Context, r *reading, remote, local string) error {
+func (w *writer) download(ctx context.Context, r *reading, remote, local string) error {
 	if err := os.MkdirAll(filepath.Dir(local), 0o750); err != nil {
 		return err
 	}
@@ -68,10 +68,10 @@ func (w *Writer) download(ctx context.Context, r *reading, remote, local string)
 	return os.Rename(staged.Name(), local)
 }
 
-func (w *Writer) copyParts(ctx context.Context, t Thing, remote string, to io.Writer) error {
+func (w *writer) copyParts(ctx context.Context, t Thing, remote string, to io.Writer) error {
 	for index := int64(0); ; index++ {
 		var part kinds.FilePartState
-		if err := w.Provider.Observe(ctx, w.recipient(t), broker.Request{Spec: kinds.FilePart{Path: field.FilePath(remote), Index: index}}, &part); err != nil {
+		if err := w.provider.Observe(ctx, w.recipient(t), broker.Request{Spec: kinds.FilePart{Path: field.FilePath(remote), Index: index}}, &part); err != nil {
 			return err
 		}
 		if _, err := to.Write(part.Content); err != nil || len(part.Content) < kinds.PartSize {
@@ -80,8 +80,8 @@ func (w *Writer) copyParts(ctx context.Context, t Thing, remote string, to io.Wr
 	}
 }
 
-func (w *Writer) recipient(t Thing) broker.Recipient {
-	recipient := w.Provider.Recipient(t.Host)
+func (w *writer) recipient(t Thing) broker.Recipient {
+	recipient := w.provider.Recipient(t.Host)
 	if sudo, set := t.Settings["sudo"]; set {
 		recipient.Target.Sudo = sudo.True()
 	}

@@ -21,10 +21,10 @@ import (
 // History is what the event log says of the chosen projects' hosts.
 type History struct {
 	log history.Reader
-	// Hosts are sorted.
-	Hosts []string
-	// Others are the things that were not chosen.
-	Others []*state.Thing
+	// hosts are sorted.
+	hosts []string
+	// others are the things that were not chosen.
+	others []*state.Thing
 	held   map[string]state.Host
 	// unnamed has the things of jobs that name no project and were not chosen. They count for a block that names them.
 	unnamed map[string][]*state.Thing
@@ -32,8 +32,8 @@ type History struct {
 	acts map[place][]schemas.Run
 }
 
-// ReadHistory folds the whole log, which must stay open.
-func ReadHistory(ctx context.Context, log history.Reader, chosen state.Choice) (*History, error) {
+// readHistory folds the whole log, which must stay open.
+func readHistory(ctx context.Context, log history.Reader, chosen state.Choice) (*History, error) {
 	h := &History{log: log, held: map[string]state.Host{}, unnamed: map[string][]*state.Thing{}, acts: map[place][]schemas.Run{}}
 	fold, acting := &state.Fold{}, map[string]bool{}
 	for name, kind := range provider.Kinds() {
@@ -49,9 +49,10 @@ func ReadHistory(ctx context.Context, log history.Reader, chosen state.Choice) (
 	for _, host := range fold.Hosts() {
 		held, others := fold.Of(host, time.Time{}, chosen)
 		if held.Latest != nil {
-			h.Hosts, h.held[host] = append(h.Hosts, host), held
+			h.hosts = append(h.hosts, host)
+			h.held[host] = held
 		}
-		h.Others = append(h.Others, others...)
+		h.others = append(h.others, others...)
 		h.unnamed[host] = slices.DeleteFunc(others, func(thing *state.Thing) bool { return !thing.IsOf(isUnnamed) })
 	}
 	return h, err
@@ -72,12 +73,6 @@ func (h *History) byPlace() map[place][]*state.Thing {
 	return logged
 }
 
-// Route is how the last job reached a host. Each part is empty unless an inventory gave it.
-func (h *History) Route(host string) (address, pool string) {
-	claim := h.held[host].Latest.Claim
-	return claim.Address, claim.Pool
-}
-
 // shown returns the fields of a spec that the log has in clear.
 func shown(spec schemas.Fields) map[string]cty.Value {
 	fields := map[string]cty.Value{}
@@ -91,7 +86,7 @@ func shown(spec schemas.Fields) map[string]cty.Value {
 }
 
 // askHost asks for a private part of a thing's key, of which the log shows only a digest. The spec must have the field report.
-func (h *History) askHost(ctx context.Context, w *Writer, t Thing, step state.Step, attribute string) (string, error) {
+func (h *History) askHost(ctx context.Context, w *writer, t Thing, step state.Step, attribute string) (string, error) {
 	if step.Sealed.Claim.SealedSpec == nil {
 		return "", schemas.Failf(schemas.CodeNotFound, "the history does not hold the %s", attribute)
 	}
@@ -102,7 +97,7 @@ func (h *History) askHost(ctx context.Context, w *Writer, t Thing, step state.St
 	kept := &broker.Kept{Kind: step.Kind, Key: step.Key, Box: box, Amendment: step.Amendment(false)}
 	kept.Amendment["report"] = json.RawMessage("true")
 	var found schemas.Fields
-	err = w.Provider.Observe(ctx, w.recipient(t), broker.Request{Kept: kept}, &found)
+	err = w.provider.Observe(ctx, w.recipient(t), broker.Request{Kept: kept}, &found)
 	var text string
 	if err == nil && json.Unmarshal(found[attribute], &text) != nil {
 		err = schemas.Failf(schemas.CodeNotFound, "the file no longer has the %s", attribute)

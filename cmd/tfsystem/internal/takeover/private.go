@@ -39,14 +39,15 @@ func (r *reading) leavePrivateContent() error {
 			delete(r.attributes, f.Name)
 		}
 	}
-	if r.digest = ""; r.fetched() != "" {
+	r.digest = ""
+	if r.fetched() != "" {
 		r.remarks = append(slices.Clone(r.remarks), unmanagedRemark)
 	}
 	return nil
 }
 
-func (w *Writer) isPrivate(ctx context.Context, t Thing, path string) (bool, error) {
+func (w *writer) isPrivate(ctx context.Context, t Thing, path string) (bool, error) {
 	var found kinds.FileState
-	err := w.Provider.Observe(ctx, w.recipient(t), broker.Request{Spec: kinds.File{Path: field.FilePath(path), Report: kinds.FileReport{Readers: true}}}, &found)
+	err := w.provider.Observe(ctx, w.recipient(t), broker.Request{Spec: kinds.File{Path: field.FilePath(path), Report: kinds.FileReport{Readers: true}}}, &found)
 	return !found.Public, err
 }

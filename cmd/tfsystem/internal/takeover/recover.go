@@ -18,22 +18,25 @@ import (
 	"terraform.local/tfsystem/schemas/field"
 )
 
-// Recover adds an import for each resource of the plan that the history shows was applied, and
+// recover adds an import for each resource of the plan that the history shows was applied, and
 // blocks for all else that it says is live. The plan is nil if there is no configuration.
-func (w *Writer) Recover(ctx context.Context, h *History, plan *tfjson.Plan) {
+func (w *writer) recover(ctx context.Context, h *History, plan *tfjson.Plan) {
 	configured := w.importApplied(h, plan)
 	var things []Thing
 	var steps []state.Step
-	for _, host := range h.Hosts {
-		if members, err := w.Provider.Members([]string{host}); err == nil && len(members) == 0 {
+	for _, host := range h.hosts {
+		if members, err := w.provider.Members([]string{host}); err == nil && len(members) == 0 {
 			continue // The inventory says that it is gone.
 		}
-		for _, step := range configured.leave(host, h.held[host]).Steps() {
+		rest := h.held[host]
+		rest.Things = slices.DeleteFunc(slices.Clone(rest.Things), func(t *state.Thing) bool { return configured[placesOf(host, t.Kind, t.Key)[0]] })
+		for _, step := range rest.Steps() {
 			if step.Verb != schemas.Sets || step.Repeat {
 				continue
 			}
 			for _, t := range w.thingsOf(host, step) {
-				things, steps = append(things, t), append(steps, step)
+				things = append(things, t)
+				steps = append(steps, step)
 			}
 		}
 	}
@@ -55,15 +58,15 @@ func (w *Writer) Recover(ctx context.Context, h *History, plan *tfjson.Plan) {
 }
 
 // completeKey adds to a key, which is a file's path, the attribute that is content of that file.
-func (w *Writer) completeKey(ctx context.Context, h *History, t *Thing, step state.Step, attribute string) error {
+func (w *writer) completeKey(ctx context.Context, h *History, t *Thing, step state.Step, attribute string) error {
 	content, err := h.askHost(ctx, w, *t, step, attribute)
 	if err != nil {
 		return err
 	}
-	if t.privateKey, err = w.isPrivate(ctx, *t, t.Key); err != nil {
+	if t.private, err = w.isPrivate(ctx, *t, t.Key); err != nil {
 		return err
 	}
-	if t.privateKey && !w.ShowPrivate {
+	if t.private && !w.ShowPrivate {
 		return errPrivate
 	}
 	t.Key += ":" + content
@@ -71,7 +74,7 @@ func (w *Writer) completeKey(ctx context.Context, h *History, t *Thing, step sta
 }
 
 // leaveOut deals with a thing that cannot be read. One that has gone, or is private, is no error.
-func (w *Writer) leaveOut(t Thing, err error) {
+func (w *writer) leaveOut(t Thing, err error) {
 	if failure, _ := errors.AsType[*schemas.Failure](err); failure != nil && failure.Code == schemas.CodeNotFound || errors.Is(err, errPrivate) {
 		w.note("%s is left out: %v", t, err)
 	} else {
@@ -79,14 +82,14 @@ func (w *Writer) leaveOut(t Thing, err error) {
 	}
 }
 
-func (w *Writer) thingsOf(host string, step state.Step) (things []Thing) {
+func (w *writer) thingsOf(host string, step state.Step) (things []Thing) {
 	t := Thing{Host: host, Kind: step.Kind, Key: step.Key, Settings: map[string]cty.Value{}}
 	kind, spec := t.kind(), shown(step.Spec)
 	if kind == nil {
 		w.note("%s is left out: this release has no such resource", t)
 		return nil
 	}
-	if step.Sudo() != w.Provider.Recipient(host).Target.Sudo {
+	if step.Sudo() != w.provider.Recipient(host).Target.Sudo {
 		t.Settings["sudo"] = cty.BoolVal(step.Sudo())
 	}
 	has := func(name string) bool { return step.Spec[name] != nil || slices.Contains(step.Missing, name) }
@@ -100,8 +103,8 @@ func (w *Writer) thingsOf(host string, step state.Step) (things []Thing) {
 		if value, isShown := spec[f.Name]; isShown {
 			t.remarks = append(t.remarks, "It also had "+f.Name+" = "+hcltext.Inline(value))
 		} else if has(f.Name) {
-			// An import would read the same thing in its other form.
-			lost, t.unread = append(lost, f.Name), t.unread || f.Has(field.SameAs)
+			lost = append(lost, f.Name)
+			t.unread = t.unread || f.Has(field.SameAs) // An import would read the same thing in its other form.
 		}
 	}
 	if other := kind.Resource.RecoverAs; other != "" {
@@ -116,7 +119,8 @@ func (w *Writer) thingsOf(host string, step state.Step) (things []Thing) {
 			t.Settings[f.Name] = value
 		}
 	}
-	for _, t.Key = range importKeys(kind, step) {
+	for _, key := range importKeys(kind, step) {
+		t.Key = key
 		things = append(things, t)
 	}
 	return things

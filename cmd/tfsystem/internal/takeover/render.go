@@ -16,9 +16,9 @@ import (
 )
 
 // render returns the blocks of a group: its resource, its import, and a variable for each attribute with a password.
-func (g *group) render(names blocks.Names) []string {
+func (g *group) render(names blocks.Names, variesByHost bool) []string {
 	resourceType := "system_" + g.Kind
-	name := names.Take(resourceType, g.wishes()...)
+	name := names.Take(resourceType, g.candidateNames(variesByHost)...)
 	before, after := g.id()
 	body := []string{"host = " + hcltext.Quote(g.Host)}
 	imports := []string{"to = " + resourceType + "." + name, "id = " + hcltext.Quote(before+g.Host+after)}
@@ -36,7 +36,8 @@ func (g *group) render(names blocks.Names) []string {
 		source := hcltext.Value(g.attributes[attribute], hcltext.Step)
 		if f, _ := g.kind().Attributes.Named(attribute); f.Has(field.Credentials) && hasPassword(g.attributes[attribute]) && !strings.Contains(g.Key, source[1:len(source)-1]) {
 			variable := names.Take("var", name+"_"+attribute)
-			source, variables = "var."+variable, append(variables, block("variable "+hcltext.Quote(variable), "sensitive = true"))
+			source = "var." + variable
+			variables = append(variables, block("variable "+hcltext.Quote(variable), "sensitive = true"))
 		}
 		if line := attribute + " = " + source; strings.Contains(source, "\n") {
 			long = append(long, "", line)
@@ -48,8 +49,8 @@ func (g *group) render(names blocks.Names) []string {
 	return append([]string{resource, block("import", imports...)}, variables...)
 }
 
-// wishes are names for the block, the shortest first.
-func (g *group) wishes() []string {
+// candidateNames are for the block, the shortest first.
+func (g *group) candidateNames(variesByHost bool) []string {
 	at, name := textOf(g.attributes, "path"), textOf(g.attributes, "name")
 	short := cmp.Or(name, textOf(g.attributes, "user"), g.Key)
 	content, _ := g.kind().PrivateKey()
@@ -59,7 +60,7 @@ func (g *group) wishes() []string {
 	case at != "" && name == "":
 		short = path.Base(at)
 	}
-	if g.hasRivals {
+	if variesByHost {
 		return []string{short + "_" + g.Host}
 	}
 	return []string{short, cmp.Or(at, short), short + "_" + g.Host}

@@ -1,4 +1,3 @@
-// Package takeover writes the resource and import blocks that bring what is on hosts under Terraform.
 package takeover
 
 import (
@@ -32,9 +31,9 @@ type Thing struct {
 	managed map[string]bool
 	// unread is for what an import cannot read, or must not. Its Settings are all that its block has.
 	unread bool
-	// privateKey says that Key has such content as reading.private means.
-	privateKey bool
-	remarks    []string
+	// private says that its key or its block has content which not everyone on the host may read.
+	private bool
+	remarks []string
 }
 
 func (t Thing) String() string { return t.Host + ": " + t.Kind + ":" + t.Key }
@@ -44,8 +43,8 @@ func (t Thing) kind() *provider.Kind { return provider.Kinds()[t.Kind] }
 // fetched names the attribute whose content may need a file of its own, if the kind has one.
 func (t Thing) fetched() string { return cmp.Or(t.kind().Attributes.With(field.Fetched).Names()...) }
 
-// ParseThing reads KIND:KEY.
-func ParseThing(text string) (Thing, error) {
+// parseThing reads KIND:KEY.
+func parseThing(text string) (Thing, error) {
 	name, key, _ := strings.Cut(text, ":")
 	name = strings.TrimPrefix(name, "system_")
 	switch kind := provider.Kinds()[name]; {
@@ -59,7 +58,7 @@ func ParseThing(text string) (Thing, error) {
 	return Thing{Kind: name, Key: key, Settings: map[string]cty.Value{}}, nil
 }
 
-// Forms lists, a line each, what ParseThing accepts.
+// Forms lists, a line each, what parseThing accepts.
 func Forms() string {
 	var forms []string
 	for _, name := range slices.Sorted(maps.Keys(provider.Kinds())) {
@@ -97,38 +96,31 @@ type reading struct {
 	attributes map[string]cty.Value
 	// digest is that of content which needs a file of its own.
 	digest string
-	// private says that the block has content which not everyone on the host may read.
-	private bool
 }
 
-func (w *Writer) importOf(ctx context.Context, t Thing, reveal bool) (map[string]cty.Value, error) {
+func (w *writer) importOf(ctx context.Context, t Thing, reveal bool) (map[string]cty.Value, error) {
 	before, after := t.id()
-	state, err := w.Provider.Import(ctx, t.kind(), before+t.Host+after, reveal)
+	state, err := w.provider.Import(ctx, t.kind(), before+t.Host+after, reveal)
 	return engine.Value(state).AsValueMap(), err
 }
 
-func (w *Writer) read(ctx context.Context, t Thing) (*reading, error) {
+func (w *writer) read(ctx context.Context, t Thing) (*reading, error) {
 	if t.unread {
 		return &reading{Thing: t, attributes: maps.Clone(t.Settings)}, nil
 	}
 	_, inKey := t.kind().PrivateKey() // Such content is known already.
 	r, err := w.readAs(ctx, t, inKey)
 	switch {
-	case err != nil:
-		return nil, err
-	case !r.isConcealed():
-		r.private = t.privateKey
-		return r, nil
+	case err != nil || !r.isConcealed():
+		return r, err
 	case !w.ShowPrivate:
 		return r, r.leavePrivateContent()
 	}
-	if r, err = w.readAs(ctx, t, true); err == nil {
-		r.private = true
-	}
-	return r, err
+	t.private = true
+	return w.readAs(ctx, t, true)
 }
 
-func (w *Writer) readAs(ctx context.Context, t Thing, reveal bool) (*reading, error) {
+func (w *writer) readAs(ctx context.Context, t Thing, reveal bool) (*reading, error) {
 	state, err := w.importOf(ctx, t, reveal)
 	if err != nil {
 		return nil, err

@@ -20,36 +20,29 @@ import (
 // readsAtOnce bounds the memory too, since a read may bring 16 MiB.
 const readsAtOnce = 32
 
-// Writer gathers blocks, and what went wrong on the way.
-type Writer struct {
-	Provider *provider.Direct
-	// Root has the names that are taken.
-	Root *module.Module
-	// Files is the folder for content that does not fit in a block.
-	Files string
-	// ShowPrivate includes the content of files that not everyone on the host may read. HasPrivate then says whether the blocks have any.
-	ShowPrivate, HasPrivate bool
+// writer gathers blocks, and what went wrong on the way.
+type writer struct {
+	Options
+	provider *provider.Direct
+	names    blocks.Names
 
-	// Notes tell what was left out, or written to a file.
-	Notes    []string
+	blocks []string
+	// hasPrivate says that the blocks hold content which not everyone on its host may read.
+	hasPrivate bool
+	// notes tell what was left out, or written to a file.
+	notes    []string
 	problems []error
-	shut     []string
-	blocks   []string
+	// shutOut has the hosts that could not be logged in to.
+	shutOut []string
 }
 
-func (w *Writer) note(format string, args ...any) {
-	w.Notes = append(w.Notes, fmt.Sprintf(format, args...))
+func (w *writer) note(format string, args ...any) {
+	w.notes = append(w.notes, fmt.Sprintf(format, args...))
 }
 
-// String is the configuration.
-func (w *Writer) String() string { return strings.Join(w.blocks, "\n") }
-
-// Err has a line for each thing that could not be read.
-func (w *Writer) Err() error { return errors.Join(w.problems...) }
-
-// Adopt adds blocks for things on a host, or on each member of a group.
-func (w *Writer) Adopt(ctx context.Context, selector string, wanted []Thing) {
-	hosts, err := w.Provider.Members([]string{selector})
+// adopt adds blocks for things on a host, or on each member of a group.
+func (w *writer) adopt(ctx context.Context, selector string, wanted []Thing) {
+	hosts, err := w.provider.Members([]string{selector})
 	if err == nil && len(hosts) == 0 {
 		err = fmt.Errorf("%s is empty, or the inventory says that it is gone", selector)
 	}
@@ -58,20 +51,22 @@ func (w *Writer) Adopt(ctx context.Context, selector string, wanted []Thing) {
 	}
 	var things []Thing
 	for _, t := range wanted {
-		for _, t.Host = range hosts {
+		for _, host := range hosts {
+			t.Host = host
 			things = append(things, t)
 		}
 	}
 	w.add(ctx, things, w.fail)
 }
 
-// fail tells only once of a host that cannot be entered.
-func (w *Writer) fail(t Thing, err error) {
+// fail tells only once of a host that cannot be logged in to.
+func (w *writer) fail(t Thing, err error) {
 	switch failure, _ := errors.AsType[*schemas.Failure](err); {
 	case failure == nil || !failure.Code.ShutsOut():
 		w.problems = append(w.problems, fmt.Errorf("%s: %w", t, err))
-	case !slices.Contains(w.shut, t.Host):
-		w.shut, w.problems = append(w.shut, t.Host), append(w.problems, fmt.Errorf("%s: %w", t.Host, err))
+	case !slices.Contains(w.shutOut, t.Host):
+		w.shutOut = append(w.shutOut, t.Host)
+		w.problems = append(w.problems, fmt.Errorf("%s: %w", t.Host, err))
 	}
 }
 
@@ -79,45 +74,42 @@ func (w *Writer) fail(t Thing, err error) {
 type group struct {
 	*reading
 	hosts []string
-	// hasRivals says that the thing is otherwise on other hosts.
-	hasRivals bool
 }
 
-func (w *Writer) add(ctx context.Context, things []Thing, failed func(Thing, error)) {
+func (w *writer) add(ctx context.Context, things []Thing, failed func(Thing, error)) {
 	readings, errs := make([]*reading, len(things)), make([]error, len(things))
 	inParallel(len(things), func(i int) { readings[i], errs[i] = w.read(ctx, things[i]) })
 	var groups []*group
 	alike, seen := map[string]*group{}, map[string]bool{}
+	variants := map[place]int{} // of each thing, on all hosts
 	for i, r := range readings {
 		if seen[things[i].String()] {
 			continue
 		}
-		if seen[things[i].String()] = true; errs[i] != nil {
+		seen[things[i].String()] = true
+		if errs[i] != nil {
 			failed(things[i], errs[i])
 			continue
 		}
-		looks := schemas.Digest(fmt.Append(nil, r.Kind, r.Key, r.digest, r.remarks, hcltext.Inline(cty.ObjectVal(r.attributes))))
-		if alike[looks] == nil {
-			alike[looks] = &group{reading: r}
-			groups = append(groups, alike[looks])
+		fingerprint := schemas.Digest(fmt.Append(nil, r.Kind, r.Key, r.digest, r.remarks, hcltext.Inline(cty.ObjectVal(r.attributes))))
+		if alike[fingerprint] == nil {
+			alike[fingerprint] = &group{reading: r}
+			groups = append(groups, alike[fingerprint])
+			variants[place{kind: r.Kind, key: r.Key}]++
 		}
-		alike[looks].private = alike[looks].private || r.private
-		alike[looks].hosts = append(alike[looks].hosts, r.Host)
-	}
-	names, versions := w.takenNames(), map[[2]string]int{}
-	for _, g := range groups {
-		versions[[2]string{g.Kind, g.Key}]++
+		g := alike[fingerprint]
+		g.private = g.private || r.private
+		g.hosts = append(g.hosts, r.Host)
 	}
 	for _, g := range groups {
-		g.hasRivals = versions[[2]string{g.Kind, g.Key}] > 1
 		if g.digest != "" {
 			if err := w.fetch(ctx, g.reading); err != nil {
 				failed(g.Thing, err)
 				continue
 			}
 		}
-		w.blocks = append(w.blocks, g.render(names)...)
-		w.HasPrivate = w.HasPrivate || g.private
+		w.blocks = append(w.blocks, g.render(w.names, variants[place{kind: g.Kind, key: g.Key}] > 1)...)
+		w.hasPrivate = w.hasPrivate || g.private
 		if slices.Contains(g.remarks, unmanagedRemark) {
 			w.note("%s: its content is private, so the block does not manage it; --show-private includes it", g)
 		}
@@ -133,14 +125,14 @@ func inParallel(count int, do func(i int)) {
 	_ = workers.Wait() // None fails.
 }
 
-func (w *Writer) takenNames() blocks.Names {
+func takenNames(root *module.Module) blocks.Names {
 	names := blocks.Names{}
-	for _, block := range w.Root.Blocks("resource") {
+	for _, block := range root.Blocks("resource") {
 		if len(block.Labels) == 2 {
 			names.Claim(block.Labels[0], block.Labels[1])
 		}
 	}
-	for _, block := range w.Root.Blocks("variable") {
+	for _, block := range root.Blocks("variable") {
 		names.Claim("var", strings.Join(block.Labels, ""))
 	}
 	return names

@@ -83,7 +83,8 @@ func (f frame) hostLines(columns int) [][]span {
 		text := withCommas.Sprintf("  %d %s", count, what)
 		used += len(text)
 		if used > columns {
-			lines, used = append(lines, []span{plain.of(strings.Repeat(" ", len(label)))}), len(label)+len(text)
+			lines = append(lines, []span{plain.of(strings.Repeat(" ", len(label)))})
+			used = len(label) + len(text)
 		}
 		lines[len(lines)-1] = append(lines[len(lines)-1], color.of(text))
 	}

@@ -10,7 +10,6 @@ import (
 	"terraform.local/tfsystem/cmd/internal/queue"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/engine"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/module"
-	"terraform.local/tfsystem/cmd/tfsystem/internal/takeover"
 	"terraform.local/tfsystem/provider"
 )
 
@@ -35,12 +34,7 @@ func (o Options) Load(ctx context.Context, only ...string) (*Workspace, error) {
 	if err != nil {
 		return nil, err
 	}
-	settings, err := takeover.Settings(ctx, root, func(ctx context.Context, expression string) ([]byte, error) {
-		if noEngine != nil {
-			return nil, noEngine
-		}
-		return e.Evaluate(ctx, expression)
-	}, only...)
+	settings, err := o.settings(ctx, root, only)
 	if err != nil {
 		return nil, err
 	}

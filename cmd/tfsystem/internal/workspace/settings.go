@@ -1,8 +1,7 @@
-package takeover
+package workspace
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,63 +9,49 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"terraform.local/tfsystem/cmd/tfsystem/internal/hcltext"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/module"
 )
 
-// Evaluator returns as JSON the value of an expression of one line.
-type Evaluator func(ctx context.Context, expression string) ([]byte, error)
-
-// Settings returns the attributes of the module's provider block that has no alias. Only those that are not literals cost a run of the engine.
+// settings returns the attributes of the module's provider block that has no alias. Only those that are not literals cost a run of the engine.
 // If attributes are named, the others of those are left out.
-func Settings(ctx context.Context, root *module.Module, evaluate Evaluator, only ...string) (map[string]any, error) {
-	literals, computed := map[string]cty.Value{}, map[string]string{}
-	blocks := slices.Clone(root.Blocks("provider", "system"))
-	slices.SortStableFunc(blocks, func(a, b module.Block) int { return rank(a) - rank(b) })
-	for _, block := range blocks {
+func (o Options) settings(ctx context.Context, root *module.Module, only []string) (map[string]any, error) {
+	settings, computed := map[string]any{}, map[string]string{}
+	for _, block := range root.Blocks("provider", "system") {
 		if block.Body.Attributes["alias"] != nil {
 			continue
 		}
 		for name, attribute := range block.Body.Attributes {
 			delete(computed, name)
-			if value, isLiteral := module.Literal(attribute.Expr); isLiteral {
-				literals[name] = value
-			} else if only == nil || slices.Contains(only, name) {
+			switch value, isLiteral := module.Literal(attribute.Expr); {
+			case isLiteral && value.IsNull():
+				delete(settings, name)
+			case isLiteral:
+				settings[name] = ctyjson.SimpleJSONValue{Value: value}
+			case only == nil || slices.Contains(only, name):
 				computed[name] = name + " = " + oneLine(block.File, attribute.Expr)
 			}
 		}
 	}
-	settings := map[string]any{}
-	encoded, err := ctyjson.SimpleJSONValue{Value: cty.ObjectVal(literals)}.MarshalJSON()
+	if len(computed) == 0 {
+		return settings, nil
+	}
+	e, err := o.Engine.Find()
 	if err == nil {
-		err = json.Unmarshal(encoded, &settings)
+		err = e.Evaluate(ctx, "{ "+strings.Join(slices.Sorted(maps.Values(computed)), ", ")+" }", &settings)
 	}
-	if err != nil || len(computed) == 0 {
-		return settings, err
-	}
-	if encoded, err = evaluate(ctx, "{ "+strings.Join(slices.Sorted(maps.Values(computed)), ", ")+" }"); err != nil {
+	if err != nil {
 		return nil, fmt.Errorf("the provider's %s: %w", strings.Join(slices.Sorted(maps.Keys(computed)), ", "), err)
 	}
-	return settings, json.Unmarshal(encoded, &settings)
-}
-
-func rank(block module.Block) int {
-	if block.File.IsOverride() {
-		return 1
-	}
-	return 0
+	return settings, nil
 }
 
 // oneLine writes an expression without its comments and line breaks, as the engine's console needs it.
 func oneLine(file *module.File, expression hclsyntax.Expression) string {
 	var line strings.Builder
 	at := expression.Range().Start.Byte
-	copyUpTo := func(end int) {
-		line.WriteString(joinLines(file.Source[at:end]))
-	}
 	_ = hclsyntax.VisitAll(expression, func(node hclsyntax.Node) hcl.Diagnostics { // The visitor reports nothing.
 		span := node.Range()
 		if span.Start.Byte < at {
@@ -88,13 +73,11 @@ func oneLine(file *module.File, expression hclsyntax.Expression) string {
 		default:
 			return nil
 		}
-		copyUpTo(span.Start.Byte)
-		line.WriteString(text)
+		line.WriteString(joinLines(file.Source[at:span.Start.Byte]) + text)
 		at = span.End.Byte
 		return nil
 	})
-	copyUpTo(expression.Range().End.Byte)
-	return line.String()
+	return line.String() + joinLines(file.Source[at:expression.Range().End.Byte])
 }
 
 // joinLines takes source that has no string in it.

@@ -1,8 +1,9 @@
-// Package generate prints configuration: for things on hosts, and for a state that was lost.
-package generate
+// Package takeover prints the resource and import blocks that bring things on hosts under Terraform, or restore a lost state.
+package takeover
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -15,7 +16,6 @@ import (
 	"terraform.local/tfsystem/cmd/tfsystem/internal/hcltext"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/module"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/output"
-	"terraform.local/tfsystem/cmd/tfsystem/internal/takeover"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/workspace"
 	"terraform.local/tfsystem/provider"
 	"terraform.local/tfsystem/schemas"
@@ -25,43 +25,44 @@ import (
 type Options struct {
 	Workspace workspace.Options
 	// Files is the folder for content that does not fit in a block.
-	Files       string
+	Files string
+	// ShowPrivate includes the content of files that not everyone on the host may read.
 	ShowPrivate bool
 	Out         *output.Console
 }
 
 // Adopt prints resource and import blocks for things on a host or a group, each named as KIND:KEY.
-// If sudo is set, it outranks the provider's setting.
-func (o Options) Adopt(ctx context.Context, hosts string, names []string, sudo *bool) error {
-	var things []takeover.Thing
+// If sudo is set, it overrides the provider's setting.
+func (o Options) Adopt(ctx context.Context, selector string, names []string, sudo *bool) error {
+	var wanted []Thing
 	for _, name := range names {
-		thing, err := takeover.ParseThing(name)
+		t, err := parseThing(name)
 		if err != nil {
 			return err
 		}
 		if sudo != nil {
-			thing.Settings["sudo"] = cty.BoolVal(*sudo)
+			t.Settings["sudo"] = cty.BoolVal(*sudo)
 		}
-		things = append(things, thing)
+		wanted = append(wanted, t)
 	}
-	w, err := o.Workspace.Load(ctx)
+	space, err := o.Workspace.Load(ctx)
 	if err != nil {
 		return err
 	}
-	return o.write(ctx, w, func(writer *takeover.Writer) { writer.Adopt(ctx, hosts, things) })
+	return o.write(ctx, space, func(w *writer) { w.adopt(ctx, selector, wanted) })
 }
 
 // Recover prints the blocks that restore a lost state, from the history.
 func (o Options) Recover(ctx context.Context, projects workspace.Projects) error {
-	w, err := o.Workspace.Load(ctx)
+	space, err := o.Workspace.Load(ctx)
 	if err != nil {
 		return err
 	}
-	plan, err := o.plan(ctx, w.Root)
+	plan, err := o.plan(ctx, space.Root)
 	if err != nil {
 		return err
 	}
-	session, err := w.Open(ctx)
+	session, err := space.Open(ctx)
 	if err != nil {
 		return err
 	}
@@ -71,17 +72,17 @@ func (o Options) Recover(ctx context.Context, projects workspace.Projects) error
 		return err
 	}
 	defer log.Close()
-	past, err := takeover.ReadHistory(ctx, log, projects.Choice(session))
+	past, err := readHistory(ctx, log, projects.Choice(session))
 	if err != nil {
 		return err
 	}
-	o.Out.Note(recoverInventory(w, past)...)
-	return o.write(ctx, w, func(writer *takeover.Writer) {
-		writer.Recover(ctx, past, plan)
-		if writer.String() == "" && writer.Err() == nil {
-			writer.Notes = append(writer.Notes, "The history shows nothing that the state lacks.")
+	o.Out.Note(recoverInventory(space, past)...)
+	return o.write(ctx, space, func(w *writer) {
+		w.recover(ctx, past, plan)
+		if w.blocks == nil && w.problems == nil {
+			w.note("The history shows nothing that the state lacks.")
 		}
-		writer.Notes = append(writer.Notes, workspace.LeftOut(past.Others)...)
+		w.notes = append(w.notes, workspace.LeftOut(past.others)...)
 	})
 }
 
@@ -98,26 +99,26 @@ func (o Options) plan(ctx context.Context, root *module.Module) (*tfjson.Plan, e
 }
 
 // recoverInventory stands in for an inventory that was lost too, and says what to write in a new one.
-func recoverInventory(w *workspace.Workspace, past *takeover.History) (notes []string) {
-	if w.Settings["inventory"] != nil {
+func recoverInventory(space *workspace.Workspace, past *History) (notes []string) {
+	if space.Settings["inventory"] != nil {
 		return nil
 	}
 	inventory := map[string]any{}
-	for _, host := range past.Hosts {
-		address, pool := past.Route(host)
-		entry := map[string]any{}
-		if address != "" && address != host {
-			entry["address"] = address
+	for _, host := range past.hosts {
+		// The last job has an address and a pool only if an inventory gave them.
+		last, entry := past.held[host].Latest.Claim, map[string]any{}
+		if last.Address != "" && last.Address != host {
+			entry["address"] = last.Address
 		}
-		if pool != "" && w.Settings["queue"] != nil {
-			entry["pool"] = pool
+		if last.Pool != "" && space.Settings["queue"] != nil {
+			entry["pool"] = last.Pool
 		}
 		if len(entry) > 0 {
 			inventory[host] = entry
 			notes = append(notes, fmt.Sprintf("  %s = %s", hcltext.Key(host), hcltext.Inline(engine.Value(entry))))
 		}
 	}
-	w.Settings["inventory"] = inventory
+	space.Settings["inventory"] = inventory
 	if notes != nil {
 		notes = append([]string{"Before the apply, put this in the provider's inventory:"}, notes...)
 	}
@@ -125,8 +126,8 @@ func recoverInventory(w *workspace.Workspace, past *takeover.History) (notes []s
 }
 
 // write prints the blocks that fill adds, even if it could not read everything.
-func (o Options) write(ctx context.Context, w *workspace.Workspace, fill func(*takeover.Writer)) error {
-	session, err := w.Open(ctx)
+func (o Options) write(ctx context.Context, space *workspace.Workspace, fill func(*writer)) error {
+	session, err := space.Open(ctx)
 	if err != nil {
 		return err
 	}
@@ -134,23 +135,23 @@ func (o Options) write(ctx context.Context, w *workspace.Workspace, fill func(*t
 	if err := os.Unsetenv(schemas.ShowPrivateVariable); err != nil { // The writer must see what is private.
 		return err
 	}
-	writer := &takeover.Writer{Provider: session.Direct, Root: w.Root, Files: o.Files, ShowPrivate: o.ShowPrivate}
-	fill(writer)
+	w := &writer{Options: o, provider: session.Direct, names: takenNames(space.Root)}
+	fill(w)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if writer.HasPrivate {
+	if w.hasPrivate {
 		if err := o.Out.MakePrivate(); err != nil {
 			return err
 		}
 	}
-	fmt.Fprint(o.Out, writer)
-	o.Out.Note(writer.Notes...)
-	if writer.String() != "" && !requiresProvider(w.Root) {
+	fmt.Fprint(o.Out, strings.Join(w.blocks, "\n"))
+	o.Out.Note(w.notes...)
+	if w.blocks != nil && !requiresProvider(space.Root) {
 		o.Out.Note("The module that gets these blocks also needs:", "  terraform {",
 			`    required_providers { system = { source = "`+provider.Address+`" } }`, "  }")
 	}
-	return writer.Err()
+	return errors.Join(w.problems...)
 }
 
 func requiresProvider(root *module.Module) bool {

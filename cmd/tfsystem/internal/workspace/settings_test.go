@@ -1,4 +1,4 @@
-package takeover
+package workspace
 
 import (
 	"testing"
