@@ -166,7 +166,9 @@ type Standing struct {
 	// Doubted says that another resource has taken this one for the remains of a lost state.
 	Doubted bool `json:"doubted,omitempty"`
 	// Unsettled says that the record has a wish of the resource that was refused, or that a replacement has begun.
-	Unsettled bool   `json:"unsettled,omitempty"`
+	Unsettled bool `json:"unsettled,omitempty"`
+	// Replacing says that it is the latter.
+	Replacing bool   `json:"replacing,omitempty"`
 	Lineage   string `json:"lineage,omitempty"`
 	// Stamp rises before each change that the resource makes.
 	Stamp int `json:"stamp,omitempty"`

@@ -204,7 +204,9 @@ func (o Origin) causes(d *draft) (causes []schemas.Cause) {
 func (o Origin) standing(d *draft, s *schemas.Standing) {
 	own, known := o.own(d)
 	s.Known, s.Lineage, s.Stamp, s.Drained = known && !own.Withdrawn, own.Lineage, own.Stamp, own.Drained
-	s.Doubted, s.Unsettled = own.Doubt != doubt{} && !own.Doubt.Blind, own.Refused || own.OustedBy != ""
+	s.Doubted = own.Doubt != doubt{} && !own.Doubt.Blind
+	s.Replacing = own.OustedBy != ""
+	s.Unsettled = own.Refused || s.Replacing
 }
 
 // undoable reports whether the resource has anything to take back.

@@ -64,7 +64,7 @@ func (i *instance) announceDestroy(ctx context.Context, store privatestate.Store
 	r := planned.Resource{ID: i.Private.ID, Intent: schemas.Leaves}
 	r.Concerns = planned.ThingsOf(i.Declarations()).Concerns
 	i.Plans.Add(r)
-	if irreversible, _ := i.model.IsIrreversible(); irreversible && i.OnDestroy() != fleet.Keep {
+	if irreversible, _ := i.model.IsIrreversible(); irreversible && i.OnDestroy() != fleet.Keep && !i.isBeingReplaced() {
 		undone := names.Filter(names.Sorted(i.Private.Hosts), func(name string) bool {
 			host := i.Host(name)
 			return !host.HasLeft() && host.Record != hoststate.Untouched &&
@@ -75,6 +75,13 @@ func (i *instance) announceDestroy(ctx context.Context, store privatestate.Store
 	return append(diagnostics, privatestate.Set(ctx, store, planKey, i.RunID)...)
 }
 
+// isBeingReplaced reports whether an earlier apply began to replace the resource. After a kill, create_before_destroy
+// leaves it deposed, and Terraform then shows it to a provider just as it shows one that was renamed.
+func (i *instance) isBeingReplaced() bool {
+	_, recorded := i.session.renames.replacing.Load(i.Private.ID)
+	return recorded || i.Plans.IsReplacing(i.Private.ID)
+}
+
 // renameGuard refuses a plan that destroys a thing which cannot be made again as it was, only to create it under another name.
 // The apply would spare it, but not one that runs on another machine and so knows only its own resource.
 type renameGuard struct {
@@ -82,6 +89,8 @@ type renameGuard struct {
 	byThing map[string][]renameHalf
 	// unfinished has the kind and key of each create that failed. With create_before_destroy, its retry meets the resource that it replaces.
 	unfinished sync.Map
+	// replacing has the id of each resource whose replacement has begun, as a host's record says.
+	replacing sync.Map
 }
 
 // renameHalf is the create or the destroy of a rename. Terraform shows them in either order.
@@ -116,7 +125,7 @@ func (r *renameGuard) check(i *instance, hosts []string, destroys bool) diag.Dia
 			return diag.Diagnostics{diag.NewErrorDiagnostic(
 				report.Summary(shared, i.key(), "one resource is destroyed and another created for it; add a moved block"),
 				"A destroy would lose what a create cannot bring back. If this is a rename, say so with moved. "+
-					"To start afresh, remove the old resource in an apply of its own.")}
+					"To start afresh, remove the old resource in an apply of its own. If it is a deposed object, drop it with terraform state rm.")}
 		}
 	}
 	return nil

@@ -140,6 +140,9 @@ func (i *instance) noteObservation(g *specGroup, result broker.Result) *schemas.
 	}
 	host.SetMachine(result.Target, result.Machine)
 	host.AfterRefresh(result.Standing, !i.RunsOnce)
+	if result.Standing != nil && result.Standing.Replacing {
+		i.session.renames.replacing.Store(i.Private.ID, true)
+	}
 	if g.need == Nothing {
 		return nil
 	}

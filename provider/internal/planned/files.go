@@ -174,12 +174,38 @@ func (l *Log) Applying(run string, change Resource) *View {
 	l.mu.Unlock()
 	for _, plan := range l.plans() {
 		if view := plan.viewOf(change); view != nil && (run == "" || run == plan.run) {
-			plan.marked.Do(func() { _ = os.WriteFile(filepath.Join(l.dir, plan.run+appliedSuffix), []byte(l.run), 0o600) })
+			plan.marked.Do(func() { l.markApplied(plan) })
 			return view
 		}
 	}
 	return nil
 }
+
+// markApplied also lists the resources that the plan replaces, and those of the last list that have yet to go.
+func (l *Log) markApplied(plan *Plan) {
+	_ = os.WriteFile(filepath.Join(l.dir, plan.run+appliedSuffix), []byte(l.run), 0o600)
+	earlier := l.replacing()
+	var ids []string
+	for id, r := range plan.inState {
+		if r.Intent == schemas.Replaced || r.Intent == schemas.Leaves && slices.Contains(earlier, id) {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids) // Each alias writes the same list.
+	if len(ids)+len(earlier) > 0 {
+		tryWrite(l.privateFile(replacingList), []byte(strings.Join(ids, "\n")))
+	}
+}
+
+const replacingList = "replacing"
+
+func (l *Log) replacing() []string {
+	ids, _ := os.ReadFile(l.privateFile(replacingList))
+	return strings.Fields(string(ids))
+}
+
+// IsReplacing reports whether an apply in this directory has begun to replace a resource.
+func (l *Log) IsReplacing(id string) bool { return slices.Contains(l.replacing(), id) }
 
 // IsApplying reports whether the process has begun to apply.
 func (l *Log) IsApplying() bool {
