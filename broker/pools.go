@@ -12,6 +12,7 @@ import (
 	"terraform.local/tfsystem/broker/internal/natsconn"
 	"terraform.local/tfsystem/broker/internal/wire"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/wait"
 )
 
 const (
@@ -99,7 +100,7 @@ func (p *sharedPools) ping(ctx context.Context, pool string) (answer wire.PingAn
 			if err == nil {
 				return json.Unmarshal(reply.Data, &answer)
 			}
-			if !errors.Is(err, context.DeadlineExceeded) && !natsconn.Sleep(ctx, natsconn.RetryDelay) || ctx.Err() != nil {
+			if !errors.Is(err, context.DeadlineExceeded) && !wait.Sleep(ctx, natsconn.RetryDelay) || ctx.Err() != nil {
 				return ctx.Err()
 			}
 		}

@@ -14,6 +14,7 @@ import (
 	"terraform.local/tfsystem/jobs/record"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/wait"
 	"terraform.local/tfsystem/worker/internal/remote/files"
 	"terraform.local/tfsystem/worker/internal/schedule"
 )
@@ -160,9 +161,7 @@ func (e *execution) retry(ctx context.Context) error {
 			return err
 		}
 		pause := retryPause * time.Duration(conflicts+min(disconnects*disconnects, maxDisconnects*maxDisconnects)*5)
-		select {
-		case <-time.After(pause/2 + rand.N(pause)):
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, pause/2+rand.N(pause)) {
 			return err
 		}
 	}

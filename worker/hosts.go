@@ -8,6 +8,7 @@ import (
 
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/wait"
 	"terraform.local/tfsystem/worker/internal/remote"
 	"terraform.local/tfsystem/worker/internal/sshconn"
 	"terraform.local/tfsystem/worker/internal/sshconn/hostkeys"
@@ -142,20 +143,12 @@ func (c connection) ping(ctx context.Context) error {
 	if c.ssh == nil {
 		return nil
 	}
-	answered := make(chan error, 1)
-	go func() {
-		_, _, err := c.ssh.Client.SendRequest("keepalive@openssh.com", true, nil)
-		answered <- err
-	}()
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case err := <-answered:
-		if err != nil {
+	return wait.Call(ctx, func() error {
+		if _, _, err := c.ssh.Client.SendRequest("keepalive@openssh.com", true, nil); err != nil {
 			return schemas.Failf(schemas.CodeLost, "the connection broke: %v; check the host and the network", err)
 		}
 		return nil
-	}
+	})
 }
 
 // retire is for a connection on which a job was cut off, which the pool may not have noticed yet.

@@ -13,6 +13,7 @@ import (
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/wait"
 )
 
 const (
@@ -169,9 +170,7 @@ func (r *reboot) await(ctx context.Context) error {
 		if schemas.HasCode(err, schemas.CodeLogin) || schemas.HasCode(err, schemas.CodeSudo) {
 			pause = refusalPause
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, pause) {
 			return ctx.Err()
 		}
 	}

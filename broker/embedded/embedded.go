@@ -15,6 +15,7 @@ import (
 	"terraform.local/tfsystem/broker/internal/natsserver"
 	"terraform.local/tfsystem/broker/internal/store"
 	"terraform.local/tfsystem/broker/keys"
+	"terraform.local/tfsystem/schemas/wait"
 )
 
 // closeBudget is what Close spends on unfinished jobs and on archiving. Terraform gives a provider two seconds to exit.
@@ -81,10 +82,7 @@ func (b *Broker) stop() error {
 	defer cancel()
 	b.pair.Stop()
 	err := b.store.Close(ctx)
-	select {
-	case <-b.maintained:
-	case <-ctx.Done(): // The process may exit in the middle of it.
-	}
+	_ = wait.For(ctx, b.maintained) // The process may exit in the middle of it.
 	return err
 }
 

@@ -25,6 +25,7 @@ import (
 	"terraform.local/tfsystem/broker/internal/wire"
 	"terraform.local/tfsystem/broker/keys"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/wait"
 )
 
 const (
@@ -105,7 +106,7 @@ func (l local) read(ctx context.Context, filter Filter, each func(Entry) error, 
 				return err
 			}
 		}
-		if !natsconn.Sleep(ctx, pause) {
+		if !wait.Sleep(ctx, pause) {
 			return ctx.Err()
 		}
 	}

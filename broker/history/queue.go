@@ -14,6 +14,7 @@ import (
 	"terraform.local/tfsystem/broker/internal/natsconn"
 	"terraform.local/tfsystem/broker/internal/wire"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/wait"
 )
 
 // pollInterval is how often a follower looks for what cannot be subscribed to.
@@ -93,7 +94,7 @@ func (l *Log) Follow(ctx context.Context, filter Filter, each func(Entry) error)
 				return err
 			}
 			following.Go(func() (err error) {
-				for err == nil && natsconn.Sleep(ctx, pollInterval) {
+				for err == nil && wait.Sleep(ctx, pollInterval) {
 					err = l.newJobs(ctx, filter, seen, tell)
 				}
 				return err
@@ -143,7 +144,7 @@ func (l *Log) Cancel(ctx context.Context, filter Filter, picks func(*schemas.Job
 				queue.Announce(wire.CancelSubject, wire.BatchSignal{Jobs: &selected})
 			}
 		}
-		if !natsconn.Sleep(ctx, wire.CancelInterval) {
+		if !wait.Sleep(ctx, wire.CancelInterval) {
 			return ctx.Err()
 		}
 	}

@@ -20,6 +20,7 @@ import (
 	"terraform.local/tfsystem/broker/internal/wire"
 	"terraform.local/tfsystem/broker/keys"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/wait"
 )
 
 // clockSlack allows for an event's time being from another clock than the one that it was stored by.
@@ -110,7 +111,7 @@ func (s shared) workers(ctx context.Context) ([]schemas.Worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	natsconn.Sleep(ctx, 2*wire.HeartbeatInterval+natsconn.RetryDelay)
+	wait.Sleep(ctx, 2*wire.HeartbeatInterval+natsconn.RetryDelay)
 	natsconn.Unsubscribe(heartbeats)
 	mu.Lock()
 	defer mu.Unlock()

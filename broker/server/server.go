@@ -21,6 +21,7 @@ import (
 	"terraform.local/tfsystem/broker/internal/wire"
 	"terraform.local/tfsystem/broker/keys"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/wait"
 )
 
 // DefaultAccount is the NATS account that holds the streams on a cluster of one's own.
@@ -88,7 +89,7 @@ func (s *Server) Prepare(ctx context.Context) error {
 			return err
 		}
 		s.config.Log.Info("waiting for the other nodes", "cause", err)
-		if !natsconn.Sleep(ctx, natsconn.RetryDelay*5) {
+		if !wait.Sleep(ctx, natsconn.RetryDelay*5) {
 			return ctx.Err()
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"terraform.local/tfsystem/broker/internal/natsconn"
 	"terraform.local/tfsystem/broker/internal/wire"
+	"terraform.local/tfsystem/schemas/wait"
 )
 
 // jobConsumer brings a worker the jobs of its partitions, through one consumer.
@@ -43,7 +44,7 @@ func (c *jobConsumer) run(ctx context.Context) {
 		c.mu.Unlock()
 		if err := c.consume(current); current.Err() == nil {
 			c.rebalancer.conn.Log.Warn("recreating the consumer of jobs", "cause", err)
-			natsconn.Sleep(current, natsconn.RetryDelay)
+			wait.Sleep(current, natsconn.RetryDelay)
 		}
 		cancel()
 	}

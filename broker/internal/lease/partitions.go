@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"terraform.local/tfsystem/broker/internal/wire"
+	"terraform.local/tfsystem/schemas/wait"
 )
 
 const (
@@ -134,10 +135,7 @@ func (o *ownedPartitions) awaitCurrent(ctx context.Context, starting *lease) err
 		if ready {
 			return nil
 		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-		}
+		_ = wait.For(ctx, changed)
 	}
 	return context.Cause(ctx)
 }

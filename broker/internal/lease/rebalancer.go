@@ -16,6 +16,7 @@ import (
 	"terraform.local/tfsystem/broker/internal/natsconn"
 	"terraform.local/tfsystem/broker/internal/wire"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/wait"
 )
 
 const (
@@ -70,7 +71,7 @@ func (r *Rebalancer) Serve(ctx context.Context, take func(*Job)) error {
 
 	var deadline time.Time
 	// The first round comes after everyone's next heartbeat, so as not to take what would have to be given back.
-	for pause := wire.HeartbeatInterval + wire.HeartbeatInterval/5; natsconn.Sleep(working, pause); pause = wire.HeartbeatInterval {
+	for pause := wire.HeartbeatInterval + wire.HeartbeatInterval/5; wait.Sleep(working, pause); pause = wire.HeartbeatInterval {
 		if ctx.Err() != nil && !r.draining.Swap(true) {
 			deadline = time.Now().Add(r.drain)
 		}
@@ -86,7 +87,7 @@ func (r *Rebalancer) Serve(ctx context.Context, take func(*Job)) error {
 }
 
 func (r *Rebalancer) sendHeartbeats(ctx context.Context) {
-	for alive := true; alive; alive = natsconn.Sleep(ctx, wire.HeartbeatInterval) {
+	for alive := true; alive; alive = wait.Sleep(ctx, wire.HeartbeatInterval) {
 		r.conn.Announce(wire.WorkersPrefix+wire.Token(r.self.Pool), r.Status())
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"terraform.local/tfsystem/broker/internal/wire"
+	"terraform.local/tfsystem/schemas/wait"
 )
 
 // Backend is all that differs between an embedded server and a shared one, which may go away and come back.
@@ -98,7 +99,7 @@ func (s shared) Retry(ctx context.Context, request func(context.Context) error) 
 			case errors.Is(err, context.DeadlineExceeded):
 				limit = min(2*limit, MaxTimeout)
 			}
-			if !Sleep(ctx, RetryDelay/2+rand.N(RetryDelay)) {
+			if !wait.Sleep(ctx, RetryDelay/2+rand.N(RetryDelay)) {
 				return ctx.Err()
 			}
 		}

@@ -17,6 +17,7 @@ import (
 
 	"terraform.local/tfsystem/broker/internal/wire"
 	"terraform.local/tfsystem/broker/keys"
+	"terraform.local/tfsystem/schemas/wait"
 )
 
 const (
@@ -85,7 +86,7 @@ func (r Dialer) Await(ctx context.Context, role keys.Role, waiting func(cause er
 		if waiting != nil && ctx.Err() == nil {
 			waiting(err)
 		}
-		if !Sleep(ctx, wire.HeartbeatInterval) {
+		if !wait.Sleep(ctx, wire.HeartbeatInterval) {
 			return ctx.Err()
 		}
 	}

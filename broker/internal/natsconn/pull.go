@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"terraform.local/tfsystem/schemas/wait"
 )
 
 // The limits of a consumer.
@@ -46,7 +48,7 @@ func (c *Conn) Pull(ctx context.Context, consumer jetstream.Consumer, settled fu
 		consuming.Stop()
 		<-stopped
 	}()
-	for badChecks, before := 0, uint64(0); Sleep(ctx, idleCheck); before = seen.Load() {
+	for badChecks, before := 0, uint64(0); wait.Sleep(ctx, idleCheck); before = seen.Load() {
 		if seen.Load() != before {
 			badChecks = 0
 			continue
@@ -112,7 +114,7 @@ func (f *EventFeed) Follow(ctx context.Context, each func(jetstream.Msg, *jetstr
 		if f.consumer != nil {
 			f.pull(ctx, each)
 		}
-		if !Sleep(ctx, RetryDelay) {
+		if !wait.Sleep(ctx, RetryDelay) {
 			break
 		}
 		if err := f.Open(ctx); err != nil && ctx.Err() == nil {

@@ -59,13 +59,3 @@ func IsFull(err error) bool {
 	refusal, refused := errors.AsType[*jetstream.APIError](err)
 	return refused && refusal.ErrorCode == codeStoreFailed && strings.Contains(refusal.Description, "maximum")
 }
-
-// Sleep reports whether the time has passed before ctx ended.
-func Sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nkeys"
 
 	"terraform.local/tfsystem/broker/internal/natsconn"
+	"terraform.local/tfsystem/schemas/wait"
 )
 
 const (
@@ -131,7 +132,7 @@ func (s *Server) connect(wrap func(*nats.Conn) (*natsconn.Conn, error), client [
 // watchHealth fails the connection once the server cannot store messages, since it then leaves requests unanswered.
 func (s *Server) watchHealth() {
 	// A stream that is just being deleted looks faulty for a moment.
-	for earlier := ""; natsconn.Sleep(s.Conn.Alive, healthInterval); {
+	for earlier := ""; wait.Sleep(s.Conn.Alive, healthInterval); {
 		fault := s.storageFault()
 		if fault != "" && earlier != "" {
 			s.log.Fatalf("%s; check the space and permissions of %s", fault, s.log.dir)

@@ -18,6 +18,7 @@ import (
 	"terraform.local/tfsystem/broker/internal/natsserver"
 	"terraform.local/tfsystem/broker/internal/wire"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/wait"
 )
 
 const (
@@ -175,7 +176,7 @@ func (b syncedBackend) Sync() error {
 // Damage is for readers to report, and all else is tried again by the next process.
 func Maintain(ctx context.Context, history string) {
 	_ = ArchiveOf(history).Compact(ctx, time.Now())
-	natsconn.Sleep(ctx, archiveDelay)
+	wait.Sleep(ctx, archiveDelay)
 	stores, _ := List(history)
 	for _, s := range stores {
 		if ctx.Err() == nil && !durable.Exists(s.file(reusableFile)) {

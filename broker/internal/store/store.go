@@ -24,6 +24,7 @@ import (
 	"terraform.local/tfsystem/broker/internal/natsconn"
 	"terraform.local/tfsystem/broker/internal/wire"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/wait"
 )
 
 // These are beside the server's own files.
@@ -105,7 +106,7 @@ func (s Store) Archive(ctx context.Context, timeout time.Duration) error {
 			return nil
 		case err != nil:
 			return err
-		case !locked && (durable.Exists(s.file(inUseFile)) || time.Now().After(deadline) || !natsconn.Sleep(ctx, lockRetry)):
+		case !locked && (durable.Exists(s.file(inUseFile)) || time.Now().After(deadline) || !wait.Sleep(ctx, lockRetry)):
 			return ErrBusy
 		}
 	}

@@ -20,6 +20,7 @@ import (
 	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/schemas/shellwords"
+	"terraform.local/tfsystem/schemas/wait"
 )
 
 const toleratedAdvice = "This is within the rollout's max_failures. The rest of this apply leaves these hosts alone, and the next tries again."
@@ -84,7 +85,7 @@ func (r *Rollout) Run(ctx context.Context, op Operation, hosts []string) report.
 // mayProceed waits out the pause between batches.
 func (r *Rollout) mayProceed(ctx context.Context) bool {
 	if r.started && !r.stopped {
-		r.stopped = !sleep(ctx, r.pause)
+		r.stopped = !wait.Sleep(ctx, r.pause)
 	}
 	r.started = true
 	return !r.stopped
@@ -146,7 +147,7 @@ func (r *Rollout) runCheck(ctx context.Context, op Operation, hosts []string) re
 		maps.Copy(problems, r.fleet.Do(ctx, request).Failures())
 		// The change may have restarted the network or sshd.
 		hosts = names.Filter(hosts, func(name string) bool { return problems[name] != nil && wasCutOff(problems[name]) })
-		if len(hosts) == 0 || time.Now().After(deadline) || !sleep(ctx, time.Second) {
+		if len(hosts) == 0 || time.Now().After(deadline) || !wait.Sleep(ctx, time.Second) {
 			break
 		}
 		for _, name := range hosts {
@@ -188,13 +189,4 @@ func (r *Rollout) Report(problems report.Failures, key, advice string) diag.Diag
 		return problems.Warnings(key, toleratedAdvice)
 	}
 	return problems.Errors(key, advice)
-}
-
-// sleep reports whether ctx outlasted the pause.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-time.After(pause):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas/wait"
 	"terraform.local/tfsystem/worker/internal/remote/shell"
 )
 
@@ -39,10 +40,8 @@ func (a *lookupCache) get(ctx context.Context, q lookupKey, query func(context.C
 		shared.output, shared.good = output, err == nil && output.ExitCode == 0
 		return output, err
 	}
-	select {
-	case <-shared.ready:
-	case <-ctx.Done():
-		return jobs.Output{}, ctx.Err()
+	if err := wait.For(ctx, shared.ready); err != nil {
+		return jobs.Output{}, err
 	}
 	if !shared.good {
 		return query(ctx, q.script)

@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"golang.org/x/sync/semaphore"
+
+	"terraform.local/tfsystem/schemas/wait"
 )
 
 // HostLocks lets a job, such as a reboot, have a machine to itself. It waits for the jobs that
@@ -55,10 +57,8 @@ func (t *Ticket) Acquire(ctx context.Context, address string, beforeWaiting func
 	address = cmp.Or(address, t.host)
 	if t.after != nil {
 		beforeWaiting()
-		select {
-		case <-t.after:
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := wait.For(ctx, t.after); err != nil {
+			return err
 		}
 	}
 	share := int64(1)

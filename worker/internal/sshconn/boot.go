@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"terraform.local/tfsystem/schemas/wait"
 )
 
 // awaitBoot dials until the host answers or the wait is over. All who wait share each dial.
-func (p *Pool) awaitBoot(ctx context.Context, r request, wait time.Duration) (*Conn, *dialError) {
-	if p.earlierWait(r, wait) != nil {
+func (p *Pool) awaitBoot(ctx context.Context, r request, limit time.Duration) (*Conn, *dialError) {
+	if p.earlierWait(r, limit) != nil {
 		return p.acquire(ctx, r) // no second wait, but the host may have come up since
 	}
 	r.eager = true
@@ -21,10 +23,10 @@ func (p *Pool) awaitBoot(ctx context.Context, r request, wait time.Duration) (*C
 	if last.started.After(started) {
 		started = last.started // waiting for room in the pool is not waiting for the host
 	}
-	window, cancel := context.WithDeadline(ctx, started.Add(wait))
+	window, cancel := context.WithDeadline(ctx, started.Add(limit))
 	defer cancel()
-	for sleep(window, time.Until(last.ended.Add(p.env.redialPause))) {
-		if earlier := p.earlierWait(r, wait); earlier != nil {
+	for wait.Sleep(window, time.Until(last.ended.Add(p.env.redialPause))) {
+		if earlier := p.earlierWait(r, limit); earlier != nil {
 			return nil, earlier
 		}
 		conn, failed := p.acquire(window, r)
@@ -41,9 +43,9 @@ func (p *Pool) awaitBoot(ctx context.Context, r request, wait time.Duration) (*C
 	} else if ctx.Err() != nil {
 		return nil, localDialError(ctx.Err())
 	}
-	gaveUp := last.reworded(fmt.Sprintf("waited %v for the host to come up: ", wait), "")
+	gaveUp := last.reworded(fmt.Sprintf("waited %v for the host to come up: ", limit), "")
 	gaveUp.ended = time.Now()
-	gaveUp.started = gaveUp.ended.Add(-wait)
+	gaveUp.started = gaveUp.ended.Add(-limit)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if s := p.slots[r.key()]; s != nil && s.conn == nil {
@@ -54,22 +56,13 @@ func (p *Pool) awaitBoot(ctx context.Context, r request, wait time.Duration) (*C
 
 // earlierWait returns the recent end of a wait that was at least as long, so that a host that
 // never comes up costs one wait in all.
-func (p *Pool) earlierWait(r request, wait time.Duration) *dialError {
+func (p *Pool) earlierWait(r request, limit time.Duration) *dialError {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s := p.slots[r.key()]
 	if s == nil || s.gaveUp == nil || s.gaveUp.ended.Before(r.since) ||
-		s.gaveUp.ended.Sub(s.gaveUp.started) < wait || time.Now().After(s.gaveUp.expiry()) {
+		s.gaveUp.ended.Sub(s.gaveUp.started) < limit || time.Now().After(s.gaveUp.expiry()) {
 		return nil
 	}
 	return s.gaveUp
-}
-
-// sleep reports whether ctx outlasted the pause.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-time.After(pause):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

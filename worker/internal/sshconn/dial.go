@@ -13,6 +13,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/wait"
 	"terraform.local/tfsystem/worker/internal/sshconn/hostkeys"
 	"terraform.local/tfsystem/worker/internal/sshconn/identity"
 )
@@ -106,7 +107,7 @@ func (h *handshake) retry() (*Conn, *dialError) {
 	for redial := range busyRedials {
 		pause := h.pool.env.busyPause << redial
 		pause += rand.N(pause)
-		if h.remaining -= pause; !h.droppedEarly || h.remaining <= pause || !sleep(h.pool.ctx, pause) {
+		if h.remaining -= pause; !h.droppedEarly || h.remaining <= pause || !wait.Sleep(h.pool.ctx, pause) {
 			break
 		}
 		h.droppedEarly = false

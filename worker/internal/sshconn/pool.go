@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/wait"
 	"terraform.local/tfsystem/worker/internal/sshconn/hostkeys"
 	"terraform.local/tfsystem/worker/internal/sshconn/identity"
 )
@@ -53,7 +54,7 @@ func newPool(env environment) *Pool {
 	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.running.Go(func() {
-		for sleep(p.ctx, min(env.idleExpiry, maxSweepPause)) {
+		for wait.Sleep(p.ctx, min(env.idleExpiry, maxSweepPause)) {
 			p.sweep()
 		}
 	})

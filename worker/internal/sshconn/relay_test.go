@@ -11,6 +11,7 @@ import (
 
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/wait"
 )
 
 // relay is the network between the pool and a host.
@@ -71,7 +72,7 @@ func (r *relay) carry(ctx context.Context, near net.Conn, address string) {
 	}()
 	_, _ = io.Copy(writerFunc(func(data []byte) (int, error) {
 		for r.mute.Load() || r.clientFirst.Load() && r.uploads.Load() == 0 {
-			if !sleep(ctx, time.Millisecond) {
+			if !wait.Sleep(ctx, time.Millisecond) {
 				return 0, ctx.Err()
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/wait"
 	"terraform.local/tfsystem/worker/internal/sshconn/sshconfig"
 )
 
@@ -60,12 +61,10 @@ func (p *Pool) route(ctx context.Context, target schemas.Target, settings schema
 			found.route, found.err = router{ctx: p.ctx, config: config, env: p.env, settings: settings}.admit(target)
 		}()
 	}
-	select {
-	case <-found.done:
-		return found.route, found.err
-	case <-ctx.Done():
-		return nil, schemas.AsFailure(ctx.Err())
+	if err := wait.For(ctx, found.done); err != nil {
+		return nil, schemas.AsFailure(err)
 	}
+	return found.route, found.err
 }
 
 // find returns a configuration along with the resolution when that is new, and the caller's to do.

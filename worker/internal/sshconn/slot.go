@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"terraform.local/tfsystem/schemas/wait"
 	"terraform.local/tfsystem/worker/internal/sshconn/hostkeys"
 )
 
@@ -82,13 +83,11 @@ func (p *Pool) share(ctx context.Context, r request) (*Conn, *dialError) {
 	if a == nil {
 		return conn, failed
 	}
-	select {
-	case <-a.done:
-		return a.conn, a.failure
-	case <-ctx.Done():
+	if err := wait.For(ctx, a.done); err != nil {
 		p.abandon(a)
-		return nil, localDialError(ctx.Err())
+		return nil, localDialError(err)
 	}
+	return a.conn, a.failure
 }
 
 // join returns exactly one of its results.

@@ -15,6 +15,7 @@ import (
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/shellwords"
+	"terraform.local/tfsystem/schemas/wait"
 	"terraform.local/tfsystem/worker/internal/remote/shell"
 )
 
@@ -248,9 +249,7 @@ func (v *View) retryWhileBusy(ctx context.Context, attempt func() error) error {
 			watched, dead = busyError{}, holder
 			continue
 		}
-		select {
-		case <-time.After(pause/2 + rand.N(pause)):
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, pause/2+rand.N(pause)) {
 			return watched.explain(ctx.Err())
 		}
 		// What held this job up may have held up the holder's heartbeat too.
@@ -272,12 +271,7 @@ func (s *System) breakLock(ctx context.Context, stage string) error {
 func (v *View) keepAlive(alive context.Context, stage string) {
 	ticker := time.NewTicker(heartbeatInterval)
 	defer ticker.Stop()
-	for {
-		select {
-		case <-alive.Done():
-			return
-		case <-ticker.C:
-		}
+	for wait.For(alive, ticker.C) == nil {
 		if v.fence != nil && !v.fence.Connected() {
 			continue
 		}

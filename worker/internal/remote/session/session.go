@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/wait"
 )
 
 // Session is one /bin/sh on a host, with its standard streams.
@@ -40,18 +41,10 @@ var (
 
 // Send writes data to s. If ctx ends first the write goes on, so data and s must not be used again.
 func Send(ctx context.Context, s io.Writer, data []byte) error {
-	written := make(chan error, 1)
-	go func() {
-		_, err := s.Write(data)
-		written <- err
-	}()
-	select {
-	case err := <-written:
-		if err != nil {
+	return wait.Call(ctx, func() error {
+		if _, err := s.Write(data); err != nil {
 			return ErrLost
 		}
 		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	})
 }

@@ -14,6 +14,7 @@ import (
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/shellwords"
+	"terraform.local/tfsystem/schemas/wait"
 	"terraform.local/tfsystem/worker/internal/remote/session"
 )
 
@@ -76,14 +77,7 @@ func (a *Account) startAs(ctx context.Context, s session.Session, user, program 
 		return nil, errWrongPassword
 	}
 	conn := &Conn{Session: s, Stdout: bufio.NewReader(s), Errors: bufio.NewReader(s.Stderr())}
-	started := make(chan error, 1)
-	go func() { started <- a.handshake(conn, user, program) }()
-	select {
-	case err := <-started:
-		return conn, err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
+	return conn, wait.Call(ctx, func() error { return a.handshake(conn, user, program) })
 }
 
 func (a *Account) handshake(conn *Conn, user, program string) error {

@@ -2,10 +2,12 @@ package shell
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"sync"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/wait"
 	"terraform.local/tfsystem/worker/internal/remote/session"
 )
 
@@ -68,19 +70,12 @@ func (l *listener) read(from *bufio.Reader, stream schemas.Stream, mark marker, 
 
 // await returns the replies, or with an error as much of them as has come. The tee is not called after it.
 func (l *listener) await(ctx context.Context) (replies []reply, err error) {
-	select {
-	case <-l.done:
-	case <-ctx.Done():
-		err = ctx.Err()
-	}
+	err = wait.For(ctx, l.done)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.detached = true
 	for i, words := range l.words {
 		replies = append(replies, newReply(&l.stdout[i], &l.stderr[i], words))
 	}
-	if err == nil {
-		err = l.err
-	}
-	return replies, err
+	return replies, cmp.Or(err, l.err)
 }

@@ -14,6 +14,7 @@ import (
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/field"
+	"terraform.local/tfsystem/schemas/wait"
 	"terraform.local/tfsystem/worker/internal/remote/session"
 )
 
@@ -173,11 +174,8 @@ func sendInput(ctx context.Context, conn *Conn, input io.Reader, replied <-chan 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
-		select {
-		case <-replied:
-			cancel()
-		case <-ctx.Done():
-		}
+		defer cancel()
+		_ = wait.For(ctx, replied)
 	}()
 	buffer := make([]byte, 256<<10)
 	for {
