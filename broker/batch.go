@@ -33,11 +33,12 @@ type batch struct {
 	builder  *jobBuilder
 	outcomes chan jetstream.Msg
 	canceled atomic.Bool
+	fleet    *fleetID
 
 	// unsent starts with the request whose recipient number next goes next.
 	unsent     []Request
 	next       int
-	sent       int
+	sent       atomic.Int64
 	unfinished map[string]*schemas.Target
 	total      int
 }
@@ -51,6 +52,7 @@ func newBatch(client *Client, requests []Request, each func(Result)) *batch {
 		}
 	}
 	b.outcomes = make(chan jetstream.Msg, min(b.total, window))
+	b.fleet = fleetOf(b.unsent, b.total)
 	return b
 }
 
@@ -65,14 +67,12 @@ func (b *batch) run(ctx context.Context) error {
 }
 
 func (b *batch) exchange(ctx context.Context) error {
-	pace := b.client.pacer.join(b.unsent, b.total)
-	defer pace.leave()
 	emptySince, quiet := map[string]time.Time{}, time.NewTicker(watchdogInterval)
 	defer quiet.Stop()
 	for len(b.unsent) > 0 || len(b.unfinished) > 0 {
 		var err error
 		var recheck <-chan time.Time
-		if pace.ahead(b.sent) {
+		if b.isAhead() {
 			recheck = time.After(paceInterval)
 		}
 		switch {
@@ -87,8 +87,8 @@ func (b *batch) exchange(ctx context.Context) error {
 				err = b.report(outcome)
 				quiet.Reset(watchdogInterval)
 			case <-quiet.C:
-				if err = b.client.pools.check(ctx, b.awaitedPools(), emptySince); ctx.Err() != nil {
-					err = nil
+				if failure := b.client.pools.check(ctx, b.awaitedPools(), emptySince); ctx.Err() == nil {
+					err = failure
 				}
 			case <-ctx.Done():
 			case <-b.client.conn.Alive.Done():
@@ -134,8 +134,8 @@ func (b *batch) publish(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("%s: preparing the job: %w", recipient.Target.Host, err)
 		}
-		b.sent++
-		job.Batch, job.BatchSize, job.ID = b.name, b.total, b.name+"-"+strconv.Itoa(b.sent)
+		number := b.sent.Add(1)
+		job.Batch, job.BatchSize, job.ID = b.name, b.total, b.name+"-"+strconv.FormatInt(number, 10)
 		data, err := json.Marshal(job)
 		if err != nil {
 			return err
@@ -148,8 +148,8 @@ func (b *batch) publish(ctx context.Context) error {
 		message.Header.Set(signatureHeader, signature)
 		b.unfinished[job.ID], sent[job.ID] = &recipient.Target, conn.Post(message)
 	}
-	for id, posting := range sent {
-		switch err := conn.Confirm(ctx, posting); {
+	for id, pending := range sent {
+		switch err := conn.Confirm(ctx, pending); {
 		case natsconn.IsFull(err):
 			b.refuse(*b.unfinished[id], schemas.Failf(schemas.CodeQueue, "the queue is full; add workers, or raise the broker's --max-jobs"))
 			delete(b.unfinished, id)
@@ -173,7 +173,8 @@ func (b *batch) report(outcome jetstream.Msg) error {
 	}
 	delete(b.unfinished, id)
 	result, err := b.client.result(*target, outcome.Data())
-	if result.Job = id; err == nil {
+	if err == nil {
+		result.Job = id
 		b.each(result)
 	}
 	return err

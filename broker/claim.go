@@ -6,10 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 
-	"golang.org/x/sync/singleflight"
-
 	"terraform.local/tfsystem/broker/internal/natsconn"
-	"terraform.local/tfsystem/broker/internal/seal"
 	"terraform.local/tfsystem/broker/internal/wire"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
@@ -133,12 +130,12 @@ func (q *Queue) newClaim(spec schemas.Spec, secrecy schemas.Secrecy) (claim sche
 		return claim, err
 	}
 	if secrecy == schemas.KeepSealed && commands != nil && len(claim.Spec)+len(commands) <= wire.MaxReadable {
-		claim.SealedCommands = q.pool.SealCommand(commands)
+		claim.SealedCommands = q.pool.Commands.SealToSelf(commands)
 	}
 	claim.WriteOnly = schemas.UnkeptFields(spec, secrecy)
 	lasting, err := schemas.Lasting(spec, secrecy)
 	if err == nil {
-		claim.SealedSpec, err = q.specStore.keep(q.conn.Alive, lasting)
+		claim.SealedSpec, err = q.sealForHistory(lasting)
 	}
 	return claim, err
 }
@@ -163,33 +160,15 @@ func (d *Delivery) effects(found any) []schemas.Effect {
 	return effects
 }
 
-// specStore seals values for the history. A large one is stored once, under its keyed digest.
-type specStore struct {
-	bucket  *natsconn.Bucket
-	key     *seal.PoolKey
-	writing singleflight.Group
-}
-
-func (a *specStore) keep(ctx context.Context, plain []byte) (*schemas.Sealed, error) {
-	kept := &schemas.Sealed{Sender: a.key.Public, Recipient: a.key.Public}
+// sealForHistory stores a large value once, under its keyed digest.
+func (q *Queue) sealForHistory(plain []byte) (*schemas.Sealed, error) {
+	kept := &schemas.Sealed{Sender: q.pool.Public, Recipient: q.pool.Public}
+	sealed := func() []byte { return q.pool.SealToSelf(plain).Data }
 	if len(plain) <= maxRepeated {
-		box, err := a.key.Seal(plain, a.key.Public)
-		if err == nil {
-			kept.Data = box.Data
-		}
-		return kept, err
+		kept.Data = sealed()
+		return kept, nil
 	}
-	kept.Object = a.key.Digest(plain)
-	_, err, _ := a.writing.Do(kept.Object, func() (any, error) { return nil, a.store(ctx, kept.Object, plain) })
+	kept.Object = q.pool.Digest(plain)
+	_, err, _ := q.storing.Do(kept.Object, func() (any, error) { return nil, q.conn.Content.PutIfAbsent(q.conn.Alive, kept.Object, sealed) })
 	return kept, err
-}
-
-func (a *specStore) store(ctx context.Context, object string, plain []byte) error {
-	return a.bucket.PutIfAbsent(ctx, object, func() ([]byte, error) {
-		box, err := a.key.Seal(plain, a.key.Public)
-		if err != nil {
-			return nil, err
-		}
-		return box.Data, nil
-	})
 }

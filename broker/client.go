@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -78,7 +79,6 @@ type Client struct {
 	stop func()
 	// waiting maps the name of each unfinished batch to it.
 	waiting sync.Map
-	pacer   batchPacer
 }
 
 func newClient(ctx context.Context, conn *natsconn.Conn, pools poolDirectory) (*Client, error) {
@@ -111,10 +111,9 @@ func newClient(ctx context.Context, conn *natsconn.Conn, pools poolDirectory) (*
 
 // Close cancels the unfinished jobs of a client from Connect, and fails the calls that wait for them.
 func (c *Client) Close() {
-	c.waiting.Range(func(_, b any) bool {
+	for _, b := range c.waiting.Range {
 		b.(*batch).cancel()
-		return true
-	})
+	}
 	c.stop()
 	c.conn.Close()
 }
@@ -154,10 +153,7 @@ func (c *Client) Do(ctx context.Context, requests []Request, each func(Result)) 
 	defer b.builder.discard()
 	if err := b.run(ctx); err != nil {
 		b.cancel()
-		if cause := context.Cause(c.conn.Alive); cause != nil {
-			return cause
-		}
-		return err
+		return cmp.Or(context.Cause(c.conn.Alive), err)
 	}
 	return nil
 }
@@ -219,7 +215,7 @@ func currentRun() schemas.Run {
 func RunID() string {
 	machine, _ := os.Hostname()
 	parent := os.Getppid()
-	return schemas.Digest(fmt.Appendf(nil, "%s %d %s", machine, parent, startOf(parent)))[:12]
+	return schemas.Digest(fmt.Appendf(nil, "%s %d %s", machine, parent, ProcessStart(parent)))[:12]
 }
 
 // SetProject names the project in the jobs that follow. Call it while no jobs are being submitted.

@@ -15,7 +15,7 @@ import (
 	"terraform.local/tfsystem/schemas"
 )
 
-// Delivery is a job in a worker's hands, until Finish. Only Record and OpenAttachment may be called concurrently.
+// Delivery is a job in a worker's hands, until Finish. Only Record, Await and OpenAttachment may be called concurrently.
 type Delivery struct {
 	Job schemas.Job
 	// Queued is when the broker stored the job.
@@ -139,7 +139,7 @@ func (q *Queue) newOpenedSpec(spec schemas.Spec, sensitive *bool) *openedSpec {
 	secrecy := schemas.SecrecyOf(sensitive)
 	opened.claim = sync.OnceValues(func() (schemas.Claim, error) { return q.newClaim(spec, secrecy) })
 	if command, is := spec.(schemas.Discreet); is && secrecy == schemas.KeepSealed && command.Title() != "" {
-		opened.title = q.pool.SealCommand([]byte(command.Title()))
+		opened.title = q.pool.Commands.SealToSelf([]byte(command.Title()))
 	}
 	return opened
 }

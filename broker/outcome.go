@@ -71,7 +71,8 @@ var nothingRan = []schemas.Code{
 func (d *Delivery) takenOver(ending Ending) Ending {
 	switch failure := schemas.AsFailure(ending.Err); {
 	case failure == nil && d.claim.Finding != nil:
-		if ending.Changed = true; ending.After == nil {
+		ending.Changed = true
+		if ending.After == nil {
 			ending.After = ending.Before
 		}
 	case failure != nil && !ending.Whole && slices.Contains(nothingRan, failure.Code):

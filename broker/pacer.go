@@ -1,8 +1,6 @@
 package broker
 
 import (
-	"slices"
-	"sync"
 	"time"
 
 	"terraform.local/tfsystem/broker/internal/natsconn"
@@ -15,61 +13,31 @@ const (
 	paceInterval = 20 * time.Millisecond
 )
 
-// batchPacer keeps batches in step that take the same kind of job through the same large fleet. Left alone, the
-// one that is first on each host draws away, and a worker that has closed the connections logs in again for the others.
-type batchPacer struct {
-	mu      sync.Mutex
-	batches map[fleetID][]*pacedBatch
-}
-
 // A fleetID tells fleets apart by their ends. A batch never waits for another fleet, whose dead hosts so cannot delay it.
 type fleetID struct {
 	kind, first, last string
 	size              int
 }
 
-// A pacedBatch is one batch's progress. A nil one is never ahead.
-type pacedBatch struct {
-	*batchPacer
-	fleet fleetID
-	sent  int
-}
-
-// join returns nil for a batch that is published all at once. Each request must have a recipient.
-func (b *batchPacer) join(requests []Request, size int) *pacedBatch {
+// fleetOf returns nil for a batch that is published all at once. Each request must have a recipient.
+func fleetOf(requests []Request, size int) *fleetID {
 	if size <= window || requests[0].Spec == nil {
 		return nil
 	}
 	end := requests[len(requests)-1].Recipients
-	p := &pacedBatch{batchPacer: b, fleet: fleetID{requests[0].Spec.Kind(), requests[0].Recipients[0].Target.Host, end[len(end)-1].Target.Host, size}}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.batches == nil {
-		b.batches = map[fleetID][]*pacedBatch{}
-	}
-	b.batches[p.fleet] = append(b.batches[p.fleet], p)
-	return p
+	return &fleetID{requests[0].Spec.Kind(), requests[0].Recipients[0].Target.Host, end[len(end)-1].Target.Host, size}
 }
 
-// ahead notes how many jobs the batch has published, and reports whether it should wait for the others.
-func (p *pacedBatch) ahead(sent int) bool {
-	if p == nil {
+// isAhead keeps batches in step that take the same kind of job through the same large fleet. Left alone, the
+// one that is first on each host draws away, and a worker that has closed the connections logs in again for the others.
+func (b *batch) isAhead() bool {
+	if b.fleet == nil {
 		return false
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.sent = sent
-	return slices.ContainsFunc(p.batches[p.fleet], func(other *pacedBatch) bool { return other.sent+maxLead <= sent })
-}
-
-func (p *pacedBatch) leave() {
-	if p == nil {
-		return
+	for _, waiting := range b.client.waiting.Range {
+		if other := waiting.(*batch); other.fleet != nil && *other.fleet == *b.fleet && other.sent.Load()+maxLead <= b.sent.Load() {
+			return true
+		}
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.batches[p.fleet] = slices.DeleteFunc(p.batches[p.fleet], func(other *pacedBatch) bool { return other == p })
-	if len(p.batches[p.fleet]) == 0 {
-		delete(p.batches, p.fleet)
-	}
+	return false
 }

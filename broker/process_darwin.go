@@ -1,9 +1,13 @@
 package broker
 
-import "fmt"
+import (
+	"fmt"
 
-// startOf identifies the moment at which a process started, or is empty.
-func startOf(pid int) string {
+	"golang.org/x/sys/unix"
+)
+
+// ProcessStart identifies the moment at which a process started, or is empty.
+func ProcessStart(pid int) string {
 	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
 	if err != nil {
 		return ""

@@ -8,8 +8,8 @@ import (
 	"os"
 )
 
-// startOf identifies the moment at which a process started, or is empty.
-func startOf(pid int) string {
+// ProcessStart identifies the moment at which a process started, or is empty. For process 1, it is how a host names its boot.
+func ProcessStart(pid int) string {
 	const startTimeField = 19 // Counted from after the name, which may hold spaces.
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
@@ -17,5 +17,5 @@ func startOf(pid int) string {
 		return ""
 	}
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	return string(boot) + string(fields[startTimeField])
+	return string(bytes.TrimSpace(boot)) + "/" + string(fields[startTimeField])
 }

@@ -7,8 +7,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"golang.org/x/time/rate"
-
 	"terraform.local/tfsystem/broker/internal/wire"
 	"terraform.local/tfsystem/schemas"
 )
@@ -31,7 +29,7 @@ func (d *Delivery) publishOutput(output schemas.Output) {
 	conn := d.queue.conn
 	event := d.newEvent(schemas.Printed)
 	if d.Secrecy() == schemas.KeepSealed {
-		output.Text, output.SealedText = "", d.queue.pool.SealCommand([]byte(output.Text))
+		output.Text, output.SealedText = "", d.queue.pool.Commands.SealToSelf([]byte(output.Text))
 	}
 	event.Output = &output
 	if err := conn.Record(d.owned, &d.Job, &event, true); err != nil && d.owned.Err() == nil {
@@ -118,9 +116,7 @@ type waitReporter struct {
 	timer *time.Timer
 }
 
-func newWaitBudget() *rate.Limiter { return rate.NewLimiter(waitsPerSecond, 10*waitsPerSecond) }
-
-// Await says what the job does next. Unlike the other methods, it may be called concurrently.
+// Await says what the job does next.
 func (d *Delivery) Await(step schemas.Step) {
 	d.waits.mu.Lock()
 	defer d.waits.mu.Unlock()

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
 	"terraform.local/tfsystem/broker/internal/lease"
@@ -32,7 +33,7 @@ type Queue struct {
 	specs     boxCache[openedSpec]
 	accesses  boxCache[schemas.Access]
 	resources boxCache[schemas.Resource]
-	specStore specStore
+	storing   singleflight.Group
 
 	waitBudget *rate.Limiter
 }
@@ -41,7 +42,7 @@ type Queue struct {
 func newQueue(conn *natsconn.Conn, key *seal.Key, pool ...*seal.PoolKey) *Queue {
 	q := &Queue{
 		conn: conn, key: key, ring: map[string]*seal.Key{"": key, key.Public: key}, pool: pool[0],
-		worker: wire.ProcessName(), waitBudget: newWaitBudget(), specStore: specStore{bucket: conn.Content, key: pool[0]},
+		worker: wire.ProcessName(), waitBudget: rate.NewLimiter(waitsPerSecond, 10*waitsPerSecond),
 	}
 	for _, key := range pool {
 		q.ring[key.Public] = key.Key

@@ -244,7 +244,7 @@ func (e *execution) perform(ctx context.Context, conn connection) error {
 		return conn.ping(ctx)
 	}
 	changes := job.Action == schemas.Converge
-	host := conn.machine.HostSince(e.since, job.Target.Sudo, e.passwordFor(conn))
+	host := conn.machine.Host(e.since, job.Target.Sudo, e.passwordFor(conn))
 	task := jobs.Job{Host: host, Record: e.record, Claim: e.claim}
 	if job.Attachment != nil {
 		task.Attachment = e.delivery.OpenAttachment

@@ -81,7 +81,7 @@ func (h *hosts) connect(ctx context.Context, since time.Time, target schemas.Tar
 		}
 		return connection{machine: h.local, identity: schemas.Machine{Address: schemas.LocalHost}}, nil
 	}
-	conn, err := h.pool.GetSince(ctx, since, target, settings)
+	conn, err := h.pool.Get(ctx, since, target, settings)
 	if err != nil {
 		return connection{}, err
 	}
@@ -104,7 +104,8 @@ func (h *hosts) machineOn(conn *sshconn.Conn, maxSessions int) *remote.Machine {
 		machine.Close()
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		if delete(h.logins[conn.Machine], conn); len(h.logins[conn.Machine]) == 0 {
+		delete(h.logins[conn.Machine], conn)
+		if len(h.logins[conn.Machine]) == 0 {
 			delete(h.logins, conn.Machine)
 		}
 	})

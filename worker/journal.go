@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// maxReattachments replaces maxBreaks for a command, which may run for hours.
+	// maxReattachments replaces maxDisconnects for a command, which may run for hours.
 	maxReattachments = 100
 	// stopTimeout bounds the efforts to reach a command that must be stopped.
 	stopTimeout = 30 * time.Second
@@ -28,7 +28,7 @@ type journal struct {
 	created, path string
 	// account is the last that reached the host.
 	account *shell.Account
-	// sent says that the command may have started; settled, that the host has told all it can.
+	// sent says that the command may have started; final, that the host has told all it can.
 	sent, final bool
 	// closing says that the command is no longer to be started.
 	closing bool
@@ -44,7 +44,8 @@ func (e *execution) inheritsJournal() bool {
 // runOnce takes a command to its end. A refusal from Start keeps it from starting, but an earlier worker may have done that.
 func (e *execution) runOnce(refusal error) error {
 	j := &journal{recorded: map[schemas.Stream]int{}}
-	if e.journal = j; e.inheritsJournal() {
+	e.journal = j
+	if e.inheritsJournal() {
 		j.path, j.sent = e.delivery.Inherited().Journal, true
 	}
 	err := refusal
@@ -99,7 +100,8 @@ func (e *execution) mustStop() bool {
 // openJournal makes the job's command go through the job's journal, and claims the job if nobody has.
 func (e *execution) openJournal(ctx context.Context, host *remote.Host, task *jobs.Job) error {
 	j := e.journal
-	if j.account = host.Account(); j.path == "" {
+	j.account = host.Account()
+	if j.path == "" {
 		if err := e.claimJournal(ctx); err != nil {
 			return err
 		}

@@ -5,8 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"os"
-	"strings"
 	"time"
 
 	"terraform.local/tfsystem/broker"
@@ -34,7 +32,7 @@ func isReboot(job *schemas.Job) bool {
 type reboot struct {
 	*execution
 	spec kinds.Reboot
-	// accepted says that the host has agreed to reboot, and tried that it may have been asked.
+	// accepted says that the host has agreed to reboot, and requested that it may have been asked.
 	accepted, requested bool
 	// lastFailure is the last that was learnt of the host, for the error at the timeout.
 	lastFailure *schemas.Failure
@@ -86,12 +84,14 @@ func (r *reboot) record(ctx context.Context, report *jobs.Report) (due bool, err
 		}
 		r.reservation.Connected()
 		r.machine = conn.identity
-		recorded := conn.machine.HostSince(r.since, r.delivery.Job.Target.Sudo, r.passwordFor(conn)).Record(r.origin())
+		recorded := conn.machine.Host(r.since, r.delivery.Job.Target.Sudo, r.passwordFor(conn)).Record(r.origin())
 		due, err = recorded.Act(ctx, r.spec, report)
-		if r.noteStanding(recorded.Standing); isDisconnect(err) {
+		r.noteStanding(recorded.Standing)
+		if isDisconnect(err) {
 			conn.retire()
 		}
-		if conn.release(); !isDisconnect(err) {
+		conn.release()
+		if !isDisconnect(err) {
 			break
 		}
 	}
@@ -108,7 +108,7 @@ func (r *reboot) claimBoot(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if !r.queue.Shared() && found.Boot == ownBoot() {
+		if !r.queue.Shared() && found.Boot == broker.ProcessStart(1) {
 			return errOwnMachine
 		}
 		r.spec.Boot = cmp.Or(r.spec.Boot, found.Boot)
@@ -182,7 +182,8 @@ func (r *reboot) request(ctx context.Context) error {
 	if err != nil && !r.requested && !isDisconnect(err) && !schemas.HasCode(err, schemas.CodeConflict) {
 		return err
 	}
-	if r.accepted, r.requested = err == nil, true; err != nil {
+	r.accepted, r.requested = err == nil, true
+	if err != nil {
 		r.lastFailure = schemas.AsFailure(err)
 	}
 	return nil
@@ -198,7 +199,7 @@ func (r *reboot) step(ctx context.Context, action schemas.Action) (found kinds.R
 	r.reservation.Connected()
 	defer conn.release()
 	r.machine = conn.identity
-	host := conn.machine.HostSince(r.since, r.delivery.Job.Target.Sudo, r.passwordFor(conn))
+	host := conn.machine.Host(r.since, r.delivery.Job.Target.Sudo, r.passwordFor(conn))
 	if action == schemas.Converge {
 		if r.queue.Shared() {
 			host.SetFence(r.fence())
@@ -221,18 +222,6 @@ func (r *reboot) step(ctx context.Context, action schemas.Action) (found kinds.R
 	}
 	found, _ = report.Before.(kinds.RebootState)
 	return found, err
-}
-
-// ownBoot is this machine's boot, as a host would name it. It is empty but on Linux.
-func ownBoot() string {
-	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	status, _ := os.ReadFile("/proc/1/stat")
-	const startTime = 19 // Counted from the field after the program's name.
-	fields := strings.Fields(string(status[strings.LastIndexByte(string(status), ')')+1:]))
-	if len(fields) <= startTime {
-		return ""
-	}
-	return strings.TrimSpace(string(id)) + "/" + fields[startTime]
 }
 
 // awaitHostLock waits out a reboot of the job's machine or, for a reboot, the jobs that are at work there.

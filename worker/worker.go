@@ -4,6 +4,8 @@ package worker
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
 
 	"terraform.local/tfsystem/broker"
@@ -11,6 +13,7 @@ import (
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/worker/internal/schedule"
+	"terraform.local/tfsystem/worker/internal/sshconn"
 )
 
 // defaultLimits bound memory only. What a host can bear is its machine's concern, which counts sessions.
@@ -18,6 +21,35 @@ var defaultLimits = schedule.Limits{Least: 2, Most: 64, Total: 4096}
 
 // ping is all done by reaching the host; see connection.ping.
 var ping = jobs.ReadOnly(func(context.Context, jobs.Job, kinds.Ping) (struct{}, error) { return struct{}{}, nil })
+
+// Config is what a worker's operator sets. The zero value is valid.
+type Config struct {
+	// Allow lists the hosts that the worker's own credentials serve, as globs and CIDRs.
+	// Allow, SSHConfig and SudoPassword count only on a shared queue.
+	Allow []string
+	// SSHConfig is the worker's SSH client configuration: by default its account's and the system's.
+	SSHConfig    string
+	SudoPassword string
+	// MaxJobs, if set, caps the jobs that run at once on all hosts together.
+	MaxJobs int
+	// Log, if set, gets a line for each job.
+	Log      *slog.Logger
+	Observer Observer
+}
+
+// Validate finds the mistakes that Run would refuse, so that they can be told before a queue is joined.
+func (c Config) Validate() error {
+	if c.MaxJobs < 0 {
+		return errors.New("the most jobs at once cannot be negative")
+	}
+	if c.SSHConfig != "" {
+		if err := sshconn.CheckConfigFile(c.SSHConfig); err != nil {
+			return fmt.Errorf("the SSH client configuration: %w", err)
+		}
+	}
+	_, err := sshconn.ParseAllowed(c.Allow)
+	return err
+}
 
 // Run is Config.Run with nothing set.
 func Run(ctx context.Context, queue *broker.Queue, kinds []jobs.Kind) error {

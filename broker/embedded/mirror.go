@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"os"
 	"time"
@@ -102,10 +103,6 @@ func (m *mirror) noteEnded(job string, at time.Time) {
 	}
 	if time.Since(m.swept) > natsconn.RequestTimeout {
 		m.swept = time.Now()
-		for job, at := range m.ended {
-			if time.Since(at) > natsconn.RequestTimeout {
-				delete(m.ended, job)
-			}
-		}
+		maps.DeleteFunc(m.ended, func(_ string, at time.Time) bool { return time.Since(at) > natsconn.RequestTimeout })
 	}
 }

@@ -31,7 +31,7 @@ func TestCommandKeysOpenOnlyCommandsAndFollowRotation(t *testing.T) {
 		for age, seed := range seeds {
 			pool, err := seal.ParsePoolKey(seed)
 			must(t, err)
-			if _, opened := log.open(pool.SealCommand([]byte("ls"))); opened != want[age] {
+			if _, opened := log.open(pool.Commands.SealToSelf([]byte("ls"))); opened != want[age] {
 				t.Errorf("%s opens the commands of key %d: %v", folder, age, opened)
 			}
 			content, err := pool.Seal([]byte("content"), pool.Public)

@@ -50,7 +50,7 @@ func (l *Log) Export(ctx context.Context, filter Filter, to io.Writer) (count in
 	}
 	err = l.entries(ctx, filter, func(entry Entry) error {
 		if name := objectOf(entry.Event); !written[name] {
-			data, err := l.events.object(ctx, name)
+			data, err := l.source.object(ctx, name)
 			written[name] = true
 			if err == nil && data != nil {
 				err = encoder.Encode(exportLine{Object: name, Data: data})
@@ -83,7 +83,7 @@ func (l *Log) Import(ctx context.Context, from io.Reader) (added int, err error)
 	if err := l.entries(ctx, Filter{}, func(entry Entry) error { present[fingerprint(entry)] = true; return nil }, nil); err != nil {
 		return 0, err
 	}
-	return l.editor.add(ctx, func(object addObject, event addEvent) error {
+	return l.source.add(ctx, func(object addObject, event addEvent) error {
 		return readExport(from, func(line exportLine) error {
 			if line.Object != "" {
 				return object(line.Object, line.Data)

@@ -40,8 +40,12 @@ var ErrNoHistory = errors.New("no history")
 
 // local is the history of a data_dir: its archive, and the stores that have not been archived yet.
 type local struct {
-	*providers
+	dir     datadir.Dir
 	archive archive.Archive
+
+	mu sync.Mutex
+	// byURL leads to the processes that run jobs with the data_dir now, each with a queue of its own.
+	byURL map[string]*natsconn.Conn
 }
 
 // Open opens the embedded history under dataDir. The caller must Close it.
@@ -50,8 +54,7 @@ func Open(dataDir string) (*Log, error) {
 	if !durable.Exists(dir.History()) {
 		return nil, fmt.Errorf("%w in %s", ErrNoHistory, dataDir)
 	}
-	source := local{&providers{dir: dir, byURL: map[string]*natsconn.Conn{}}, store.ArchiveOf(dir.History())}
-	log := &Log{events: source, queues: source.providers, editor: source}
+	log := &Log{source: &local{dir: dir, archive: store.ArchiveOf(dir.History()), byURL: map[string]*natsconn.Conn{}}}
 	if key, err := dir.ReadKey(); err == nil { // Without it, the rest can still be read and saved.
 		log.commandKeys = map[string]*seal.Key{key.Commands.Public: key.Commands}
 	}
@@ -68,7 +71,7 @@ func Create(dataDir string) (*Log, error) {
 
 // visit archives a store, or else calls use with a server that has its events: its provider's, or one on a copy.
 // use may be called again after it has failed. Read the archive afterwards, so as to miss nothing that moves there.
-func (l local) visit(ctx context.Context, s store.Store, use func(context.Context, *natsconn.Conn) error) (copied bool, err error) {
+func (l *local) visit(ctx context.Context, s store.Store, use func(context.Context, *natsconn.Conn) error) (copied bool, err error) {
 	err = s.Archive(ctx, archiveWait)
 	if errors.Is(err, store.ErrBusy) {
 		if conn, _ := l.connect(s); conn != nil && conn.While(ctx, func(ctx context.Context) error { return use(ctx, conn) }) == nil {
@@ -94,7 +97,7 @@ func (l local) visit(ctx context.Context, s store.Store, use func(context.Contex
 	}
 }
 
-func (l local) read(ctx context.Context, filter Filter, each func(Entry) error, caughtUp func() error) error {
+func (l *local) read(ctx context.Context, filter Filter, each func(Entry) error, caughtUp func() error) error {
 	seen, opened := archive.Seen{}, map[string]bool{}
 	for first := true; ; first = false {
 		pause, err := l.readNew(ctx, filter, seen, opened, each)
@@ -113,7 +116,7 @@ func (l local) read(ctx context.Context, filter Filter, each func(Entry) error, 
 }
 
 // readNew merges the events that are not yet seen, and says when to look again. It reports damage only after all that can be read.
-func (l local) readNew(ctx context.Context, filter Filter, seen archive.Seen, opened map[string]bool, each func(Entry) error) (pause time.Duration, err error) {
+func (l *local) readNew(ctx context.Context, filter Filter, seen archive.Seen, opened map[string]bool, each func(Entry) error) (pause time.Duration, err error) {
 	stores, err := store.List(l.dir.History())
 	if err != nil {
 		return 0, err
@@ -152,7 +155,7 @@ func (l local) readNew(ctx context.Context, filter Filter, seen archive.Seen, op
 	})
 }
 
-func (l local) object(ctx context.Context, name string) (data []byte, err error) {
+func (l *local) object(ctx context.Context, name string) (data []byte, err error) {
 	if data, _ := l.archivedObject(name); data != nil {
 		return data, nil
 	}
@@ -180,7 +183,7 @@ func (l local) object(ctx context.Context, name string) (data []byte, err error)
 	return nil, cmp.Or(err, failure)
 }
 
-func (l local) archivedObject(name string) ([]byte, error) {
+func (l *local) archivedObject(name string) ([]byte, error) {
 	segments, err := l.archive.Open(map[string]bool{})
 	if err != nil {
 		return nil, err
@@ -189,7 +192,7 @@ func (l local) archivedObject(name string) ([]byte, error) {
 	return segments.Object(name)
 }
 
-func (l local) prune(ctx context.Context, drop func(*schemas.Event) bool) (int, error) {
+func (l *local) prune(ctx context.Context, drop func(*schemas.Event) bool) (int, error) {
 	stores, err := store.List(l.dir.History())
 	if err != nil {
 		return 0, err
@@ -206,7 +209,7 @@ func (l local) prune(ctx context.Context, drop func(*schemas.Event) bool) (int, 
 }
 
 // add writes one segment, which joins the history only once it is whole.
-func (l local) add(_ context.Context, fill func(addObject, addEvent) error) (int, error) {
+func (l *local) add(_ context.Context, fill func(addObject, addEvent) error) (int, error) {
 	position := archive.Position{Stream: rand.Uint64()}
 	err := l.archive.Write(func(w *archive.Writer) error {
 		return fill(w.AddObject, func(entry Entry) error {
@@ -220,35 +223,27 @@ func (l local) add(_ context.Context, fill func(addObject, addEvent) error) (int
 	return int(position.Sequence), nil
 }
 
-// providers are the processes that run jobs with a data_dir now, each with a queue of its own.
-type providers struct {
-	dir datadir.Dir
-
-	mu    sync.Mutex
-	byURL map[string]*natsconn.Conn
-}
-
 // connect returns nil unless the store's process answers.
-func (p *providers) connect(s store.Store) (*natsconn.Conn, schemas.Worker) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	maps.DeleteFunc(p.byURL, func(_ string, conn *natsconn.Conn) bool { return conn.NATS.IsClosed() })
+func (l *local) connect(s store.Store) (*natsconn.Conn, schemas.Worker) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	maps.DeleteFunc(l.byURL, func(_ string, conn *natsconn.Conn) bool { return conn.NATS.IsClosed() })
 	worker, url, running := s.Process()
 	if !running {
 		return nil, worker
 	}
-	if p.byURL[url] == nil {
-		if conn, err := natsconn.DialEmbedded(url, p.dir.Keys().Folder(keys.Provider)); err == nil {
-			p.byURL[url] = conn
+	if l.byURL[url] == nil {
+		if conn, err := natsconn.DialEmbedded(url, l.dir.Keys().Folder(keys.Provider)); err == nil {
+			l.byURL[url] = conn
 		}
 	}
-	return p.byURL[url], worker
+	return l.byURL[url], worker
 }
 
-func (p *providers) conns() (conns []*natsconn.Conn) {
-	stores, _ := store.List(p.dir.History())
+func (l *local) conns() (conns []*natsconn.Conn) {
+	stores, _ := store.List(l.dir.History())
 	for _, s := range stores {
-		if conn, _ := p.connect(s); conn != nil {
+		if conn, _ := l.connect(s); conn != nil {
 			conns = append(conns, conn)
 		}
 	}
@@ -256,15 +251,15 @@ func (p *providers) conns() (conns []*natsconn.Conn) {
 }
 
 // peek reports no error, since a queue ends with its provider.
-func (*providers) peek(ctx context.Context, conn *natsconn.Conn, from uint64) ([]*nats.Msg, error) {
+func (*local) peek(ctx context.Context, conn *natsconn.Conn, from uint64) ([]*nats.Msg, error) {
 	messages, _ := peekJobs(ctx, conn, from)
 	return messages, nil
 }
 
-func (p *providers) workers(ctx context.Context) (workers []schemas.Worker, err error) {
-	stores, err := store.List(p.dir.History())
+func (l *local) workers(ctx context.Context) (workers []schemas.Worker, err error) {
+	stores, err := store.List(l.dir.History())
 	for _, s := range stores {
-		if conn, worker := p.connect(s); conn != nil {
+		if conn, worker := l.connect(s); conn != nil {
 			asking, cancel := context.WithTimeout(ctx, natsconn.FirstTimeout)
 			if jobs, err := conn.JS.Stream(asking, wire.JobsStream); err == nil {
 				worker.InTouch, worker.Running = true, int(jobs.CachedInfo().State.Msgs)
@@ -277,10 +272,10 @@ func (p *providers) workers(ctx context.Context) (workers []schemas.Worker, err 
 	return workers, err
 }
 
-func (p *providers) close() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, conn := range p.byURL {
+func (l *local) close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, conn := range l.byURL {
 		conn.Close()
 	}
 }

@@ -26,30 +26,25 @@ type Reader interface {
 
 // Log is an open history, embedded or shared, and the queue that adds to it.
 type Log struct {
-	events eventSource
-	queues queueSource
-	editor editor
+	source source
 	// commandKeys open commands and output, by their public keys.
 	commandKeys map[string]*seal.Key
 }
 
-type eventSource interface {
+// A source is all that differs between an embedded history and a shared one.
+type source interface {
 	// read passes on at least the events that the filter selects. With caughtUp, it calls that after them and goes on.
 	read(ctx context.Context, filter Filter, each func(Entry) error, caughtUp func() error) error
 	// object returns sealed content by its name, or nil.
 	object(ctx context.Context, name string) ([]byte, error)
-}
 
-type queueSource interface {
 	// conns returns the connections to the servers that hold jobs now.
 	conns() []*natsconn.Conn
 	// peek returns the next burst of one's jobs.
 	peek(ctx context.Context, conn *natsconn.Conn, from uint64) ([]*nats.Msg, error)
 	workers(ctx context.Context) ([]schemas.Worker, error)
 	close()
-}
 
-type editor interface {
 	prune(ctx context.Context, drop func(*schemas.Event) bool) (deleted int, err error)
 	// add stores what fill passes to its arguments.
 	add(ctx context.Context, fill func(addObject, addEvent) error) (added int, err error)
@@ -61,12 +56,12 @@ type (
 )
 
 // Close disconnects.
-func (l *Log) Close() { l.queues.close() }
+func (l *Log) Close() { l.source.close() }
 
 // Prune deletes the events that drop picks, and the content that only they refer to. It
 // spares whatever a running provider or worker may need, and on a shared queue takes the broker's key.
 func (l *Log) Prune(ctx context.Context, drop func(*schemas.Event) bool) (deleted int, err error) {
-	return l.editor.prune(ctx, drop)
+	return l.source.prune(ctx, drop)
 }
 
 // Filter selects jobs and their events. What is left empty selects all.
@@ -134,7 +129,7 @@ func parseEntry(subject string, data []byte, expires time.Time) (Entry, error) {
 }
 
 func (l *Log) entries(ctx context.Context, filter Filter, each func(Entry) error, caughtUp func() error) error {
-	return l.events.read(ctx, filter, func(entry Entry) error {
+	return l.source.read(ctx, filter, func(entry Entry) error {
 		if entry.Event == nil || !filter.passes(entry.Event) {
 			return nil
 		}
@@ -154,7 +149,7 @@ func (l *Log) Recall(ctx context.Context, box *schemas.Sealed) (*schemas.Sealed,
 	if box.Object == "" {
 		return box, nil
 	}
-	data, err := l.events.object(ctx, box.Object)
+	data, err := l.source.object(ctx, box.Object)
 	if data == nil && err == nil {
 		err = fmt.Errorf("the history no longer holds the content %s", box.Object)
 	}

@@ -21,7 +21,7 @@ import (
 const pollInterval = 100 * time.Millisecond
 
 // Workers lists the workers that are running.
-func (l *Log) Workers(ctx context.Context) ([]schemas.Worker, error) { return l.queues.workers(ctx) }
+func (l *Log) Workers(ctx context.Context) ([]schemas.Worker, error) { return l.source.workers(ctx) }
 
 // Queued calls each with the jobs that have not been taken off the queue: those that wait, and those that run.
 func (l *Log) Queued(ctx context.Context, filter Filter, each func(*schemas.Job) error) error {
@@ -30,9 +30,9 @@ func (l *Log) Queued(ctx context.Context, filter Filter, each func(*schemas.Job)
 
 // newJobs passes on the jobs past each queue's sequence in seen, and moves that on.
 func (l *Log) newJobs(ctx context.Context, filter Filter, seen map[*natsconn.Conn]uint64, each func(Entry) error) error {
-	for _, queue := range l.queues.conns() {
+	for _, queue := range l.source.conns() {
 		for more := true; more; {
-			messages, err := l.queues.peek(ctx, queue, seen[queue]+1)
+			messages, err := l.source.peek(ctx, queue, seen[queue]+1)
 			if err != nil {
 				return err
 			}
@@ -139,7 +139,7 @@ func (l *Log) Cancel(ctx context.Context, filter Filter, picks func(*schemas.Job
 		} else if time.Since(progressed) > wire.CancelTimeout {
 			return fmt.Errorf("%d of the jobs are still queued, and no worker has stopped them; check that their pools have workers", left)
 		}
-		for _, queue := range l.queues.conns() {
+		for _, queue := range l.source.conns() {
 			for _, selected := range selections {
 				queue.Announce(wire.CancelSubject, wire.BatchSignal{Jobs: &selected})
 			}

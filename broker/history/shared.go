@@ -32,7 +32,7 @@ type shared struct{ conn *natsconn.Conn }
 // Connect opens the history of a shared queue, with an auditor's or a provider's key. The caller must Close it.
 func Connect(ctx context.Context, r broker.Remote) (log *Log, err error) {
 	err = natsconn.Dialer(r).Open(ctx, keys.Auditor, func(ctx context.Context, conn *natsconn.Conn) (err error) {
-		log = &Log{events: shared{conn}, queues: shared{conn}, editor: shared{conn}}
+		log = &Log{source: shared{conn}}
 		conn.Events, err = conn.Stream(ctx, wire.EventsStream)
 		return err
 	})
@@ -123,7 +123,7 @@ func (s shared) workers(ctx context.Context) ([]schemas.Worker, error) {
 func (s shared) prune(ctx context.Context, drop func(*schemas.Event) bool) (deleted int, err error) {
 	unfinished := map[string]bool{}
 	queued := func() error {
-		return (&Log{queues: s}).Queued(ctx, Filter{}, func(job *schemas.Job) error {
+		return (&Log{source: s}).Queued(ctx, Filter{}, func(job *schemas.Job) error {
 			unfinished[job.ID] = true
 			return nil
 		})
@@ -168,7 +168,7 @@ func (s shared) deleteEvent(ctx context.Context, sequence uint64) error {
 func (s shared) add(ctx context.Context, fill func(addObject, addEvent) error) (int, error) {
 	pipeline := natsconn.Pipeline{Conn: s.conn}
 	err := fill(func(name string, data []byte) error {
-		return s.conn.Content.PutIfAbsent(ctx, name, func() ([]byte, error) { return data, nil })
+		return s.conn.Content.PutIfAbsent(ctx, name, func() []byte { return data })
 	}, func(entry Entry) error {
 		message := s.conn.EventMessage(entry.Subject, entry.Data, entry.expires)
 		if wire.IsUnique(entry.Event.Type) {

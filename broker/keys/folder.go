@@ -58,19 +58,21 @@ func (f Folder) UserFile() string { return f.file(userFile) }
 // CAFile is the path of the certificate that vouches for the brokers.
 func (f Folder) CAFile() string { return f.file(caFile) }
 
-// User returns the key that logs in to NATS.
-func (f Folder) User() (nkeys.KeyPair, error) {
+// User returns the key that logs in to NATS, and its public half.
+func (f Folder) User() (user nkeys.KeyPair, public string, err error) {
 	seeds, err := f.list(userFile, "a NATS user's seed", isSeedOf(nkeys.PrefixByteUser))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s has no %s; name one role's folder, such as keys/provider", f, userFile)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, "", fmt.Errorf("%s has no %s; name one role's folder, such as keys/provider", f, userFile)
+	case err != nil:
+		return nil, "", err
+	case len(seeds) == 0:
+		return nil, "", fmt.Errorf("%s is empty", f.UserFile())
 	}
-	if err != nil {
-		return nil, err
+	if user, err = nkeys.FromSeed([]byte(seeds[0])); err == nil {
+		public, err = user.PublicKey()
 	}
-	if len(seeds) == 0 {
-		return nil, fmt.Errorf("%s is empty", f.UserFile())
-	}
-	return nkeys.FromSeed([]byte(seeds[0]))
+	return user, public, err
 }
 
 // PoolSeeds returns the keys that open jobs and what the history holds sealed. There is at least one.

@@ -57,7 +57,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	if got, err := worker.PoolSeeds(); len(want) != 2 || !slices.Equal(got, want) {
 		t.Errorf("got %d of %d pool keys: %v", len(got), len(want), err)
 	}
-	if _, err := worker.User(); err != nil {
+	if _, _, err := worker.User(); err != nil {
 		t.Error(err)
 	}
 	if ca, err := worker.CA(); ca == nil {
@@ -66,7 +66,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	if err := os.WriteFile(worker.UserFile(), []byte("\n"+want[0]), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := worker.User(); err == nil || !strings.Contains(err.Error(), "user.nk:2 is not") || strings.Contains(err.Error(), want[0]) {
+	if _, _, err := worker.User(); err == nil || !strings.Contains(err.Error(), "user.nk:2 is not") || strings.Contains(err.Error(), want[0]) {
 		t.Errorf("a key of another kind gave %v", err)
 	}
 }

@@ -65,7 +65,7 @@ func (s Set) RotateUser(role Role) error {
 	if _, err := s.Folder(Broker).Users(role); err != nil {
 		return err
 	}
-	if _, err := s.Folder(role).User(); err != nil {
+	if _, _, err := s.Folder(role).User(); err != nil {
 		return err
 	}
 	return s.addUser(role)
@@ -73,11 +73,7 @@ func (s Set) RotateUser(role Role) error {
 
 // Retire makes brokers admit only the login that a role's folder holds now.
 func (s Set) Retire(role Role) error {
-	user, err := s.Folder(role).User()
-	if err != nil {
-		return err
-	}
-	public, err := user.PublicKey()
+	_, public, err := s.Folder(role).User()
 	if err != nil {
 		return err
 	}
@@ -95,20 +91,8 @@ func (s Set) RotatePool() error {
 	return s.renewCommandKeys()
 }
 
-// EnsureUser gives a folder that is not part of a whole set a login, unless it has one.
-func (f Folder) EnsureUser() error {
-	if _, err := os.Stat(f.UserFile()); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	seed, _, err := generate(nkeys.CreateUser)
-	if err = errors.Join(err, durable.MkdirAll(string(f))); err != nil {
-		return err
-	}
-	return durable.Write(f.UserFile(), []byte(seed+"\n"))
-}
-
 func (s Set) addUser(role Role) error {
-	seed, public, err := generate(nkeys.CreateUser)
+	seed, public, err := Generate(nkeys.CreateUser)
 	if err == nil {
 		err = prepend(s.Folder(Broker).file(string(role)+usersSuffix), public)
 	}
@@ -119,7 +103,7 @@ func (s Set) addUser(role Role) error {
 }
 
 func (s Set) addPoolKey() error {
-	seed, public, err := generate(nkeys.CreateCurveKeys)
+	seed, public, err := Generate(nkeys.CreateCurveKeys)
 	if err == nil {
 		err = prepend(s.Folder(Worker).file(poolSeedFile), seed)
 	}
@@ -129,13 +113,8 @@ func (s Set) addPoolKey() error {
 	return prepend(s.Folder(Provider).file(poolPublicFile), public)
 }
 
-// NewCurveSeed returns the seed of a new key for sealing.
-func NewCurveSeed() (string, error) {
-	seed, _, err := generate(nkeys.CreateCurveKeys)
-	return seed, err
-}
-
-func generate(create func() (nkeys.KeyPair, error)) (seed, public string, err error) {
+// Generate returns the texts of a new key.
+func Generate(create func() (nkeys.KeyPair, error)) (seed, public string, err error) {
 	pair, err := create()
 	if err != nil {
 		return "", "", err

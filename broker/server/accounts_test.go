@@ -129,8 +129,7 @@ func visit(t *testing.T, url string, folder keys.Folder) *natsconn.Conn {
 	bt.Must(t, err)
 	conn, err := nats.Connect(url, login, nats.NoReconnect(), nats.Timeout(natsconn.RequestTimeout), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 	bt.Must(t, err)
-	l, err := natsconn.NewShared(conn, 0)
-	bt.Must(t, err)
+	l := natsconn.NewShared(conn, 0)
 	t.Cleanup(l.Close)
 	return l
 }

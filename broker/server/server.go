@@ -45,7 +45,7 @@ type Server struct {
 }
 
 // Start returns once the node listens. A single node that has no keys makes them.
-func Start(config Config) (_ *Server, err error) {
+func Start(config Config) (*Server, error) {
 	config.Keys = cmp.Or(config.Keys, keys.Set(filepath.Join(config.Dir, "keys")))
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	if err := durable.MkdirAll(config.Dir); err != nil {

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/gofrs/flock"
+	"github.com/nats-io/nkeys"
 
 	"terraform.local/tfsystem/broker/internal/durable"
 	"terraform.local/tfsystem/broker/internal/seal"
@@ -95,19 +96,8 @@ func (d Dir) createKey() (*seal.PoolKey, error) {
 			return nil, fmt.Errorf("it holds %q, but a data_dir needs a folder of its own, which is made private and hidden from git; choose a new or empty folder", entry.Name())
 		}
 	}
-	lock := flock.New(d.file(lockFile))
-	if err := lock.Lock(); err != nil {
+	if err := d.ensureSeed(d.file(keyFile), nkeys.CreateCurveKeys); err != nil {
 		return nil, err
-	}
-	defer lock.Close()
-	if path := d.file(keyFile); !durable.Exists(path) {
-		seed, err := keys.NewCurveSeed()
-		if err != nil {
-			return nil, err
-		}
-		if err := durable.Write(path, []byte(seed+"\n")); err != nil {
-			return nil, err
-		}
 	}
 	return d.ReadKey()
 }
@@ -117,14 +107,10 @@ func (d Dir) Logins(roles ...keys.Role) (map[keys.Role][]string, error) {
 	logins := map[keys.Role][]string{}
 	for _, role := range roles {
 		folder := d.Keys().Folder(role)
-		if err := d.ensureUser(folder); err != nil {
+		if err := d.ensureSeed(folder.UserFile(), nkeys.CreateUser); err != nil {
 			return nil, err
 		}
-		user, err := folder.User()
-		if err != nil {
-			return nil, err
-		}
-		public, err := user.PublicKey()
+		_, public, err := folder.User()
 		if err != nil {
 			return nil, err
 		}
@@ -133,14 +119,19 @@ func (d Dir) Logins(roles ...keys.Role) (map[keys.Role][]string, error) {
 	return logins, nil
 }
 
-func (d Dir) ensureUser(folder keys.Folder) error {
-	if durable.Exists(folder.UserFile()) {
+// ensureSeed writes a new key to path, unless this or another process has done so.
+func (d Dir) ensureSeed(path string, create func() (nkeys.KeyPair, error)) error {
+	if durable.Exists(path) {
 		return nil
 	}
 	lock := flock.New(d.file(lockFile))
-	if err := lock.Lock(); err != nil {
+	defer lock.Close()
+	if err := lock.Lock(); err != nil || durable.Exists(path) {
 		return err
 	}
-	defer lock.Close()
-	return folder.EnsureUser()
+	seed, _, err := keys.Generate(create)
+	if err := errors.Join(err, durable.MkdirAll(filepath.Dir(path))); err != nil {
+		return err
+	}
+	return durable.Write(path, []byte(seed+"\n"))
 }

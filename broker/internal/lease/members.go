@@ -54,7 +54,8 @@ func (m *members) claim(table owners, self string) (_ owners, excess int) {
 	sharers, ahead := 1, 0
 	for id, other := range m.others {
 		if other.silentRounds <= deadAfter && !other.Draining {
-			if sharers++; id < self {
+			sharers++
+			if id < self {
 				ahead++
 			}
 		}

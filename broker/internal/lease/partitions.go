@@ -82,7 +82,8 @@ func (o *ownedPartitions) shed(count int, leaving bool) (idle []int) {
 		if l == nil {
 			continue
 		}
-		if l.restFor--; l.closedFor >= closedRounds && !leaving {
+		l.restFor--
+		if l.closedFor >= closedRounds && !leaving {
 			l.restFor = restRounds
 		}
 		if l.restFor <= 0 || l.running == 0 || leaving {
@@ -95,7 +96,8 @@ func (o *ownedPartitions) shed(count int, leaving bool) (idle []int) {
 	chosen := candidates[:min(count, len(candidates))]
 	for p, l := range o.leases {
 		if slices.Contains(chosen, p) {
-			if l.closedFor++; l.running == 0 {
+			l.closedFor++
+			if l.running == 0 {
 				idle = append(idle, p)
 			}
 		} else if l != nil {
@@ -115,7 +117,8 @@ func (o *ownedPartitions) hold(partition int, sequence uint64, message jetstream
 		return nil
 	}
 	_, known := l.held[sequence]
-	if l.held[sequence] = message; known {
+	l.held[sequence] = message
+	if known {
 		return nil
 	}
 	return l

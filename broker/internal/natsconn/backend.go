@@ -27,20 +27,16 @@ type Backend interface {
 	SetExpiry(message *nats.Msg, at time.Time)
 	// Stream returns a handle with the stream's present state.
 	Stream(ctx context.Context, name string) (jetstream.Stream, error)
-	// Sync returns once all that the server has acknowledged is on disk.
-	Sync() error
 }
 
 // embedded is the Backend of a server on this machine, which loses no message and lasts as long as the connection.
 type embedded struct{ js jetstream.JetStream }
 
-// NewEmbedded wraps a connection to an embedded server. Whoever owns the server's files must override its Backend's Sync.
-func NewEmbedded(nc *nats.Conn) (*Conn, error) {
-	c, err := newConn(nc, RequestTimeout)
-	if err == nil {
-		c.Backend, c.uploadWindow = embedded{c.JS}, chunksInFlight
-	}
-	return c, err
+// NewEmbedded wraps a connection to an embedded server.
+func NewEmbedded(nc *nats.Conn) *Conn {
+	c := newConn(nc, RequestTimeout)
+	c.Backend, c.uploadWindow = embedded{c.JS}, chunksInFlight
+	return c
 }
 
 func (embedded) Retry(ctx context.Context, request func(context.Context) error) error {
@@ -50,8 +46,6 @@ func (embedded) Retry(ctx context.Context, request func(context.Context) error) 
 func (embedded) Resend(_ context.Context, _ *nats.Msg, cause error) error { return cause }
 
 func (embedded) SetID(*nats.Msg, string) {}
-
-func (embedded) Sync() error { return nil }
 
 func (embedded) SetExpiry(message *nats.Msg, at time.Time) {
 	message.Header.Set(wire.ExpiresHeader, at.UTC().Format(time.RFC3339))
@@ -75,12 +69,10 @@ type shared struct {
 
 // NewShared wraps a connection to a shared server. With a maxOutage of zero, requests wait for it for ever.
 // Uploads have no window, since a chunk that had to be sent again would land behind later ones.
-func NewShared(nc *nats.Conn, maxOutage time.Duration) (*Conn, error) {
-	c, err := newConn(nc, FirstTimeout)
-	if err == nil {
-		c.Backend = shared{c, maxOutage}
-	}
-	return c, err
+func NewShared(nc *nats.Conn, maxOutage time.Duration) *Conn {
+	c := newConn(nc, FirstTimeout)
+	c.Backend = shared{c, maxOutage}
+	return c
 }
 
 // Retry outlasts elections and restarts: until ctx ends, or maxOutage has passed.
@@ -118,9 +110,6 @@ func (shared) SetID(message *nats.Msg, id string) { message.Header.Set(jetstream
 func (shared) SetExpiry(message *nats.Msg, at time.Time) {
 	message.Header.Set(jetstream.MsgTTLHeader, max(time.Until(at), time.Second).Round(time.Second).String())
 }
-
-// Sync has nothing to do: a shared server acknowledges only what is on disk.
-func (shared) Sync() error { return nil }
 
 func (s shared) Stream(ctx context.Context, name string) (stream jetstream.Stream, err error) {
 	err = s.Retry(ctx, func(ctx context.Context) (err error) {

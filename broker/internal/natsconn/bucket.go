@@ -155,15 +155,11 @@ func (b *Bucket) putBytes(ctx context.Context, object string, data []byte) error
 }
 
 // PutIfAbsent asks for the content only if the bucket lacks the object.
-func (b *Bucket) PutIfAbsent(ctx context.Context, object string, content func() ([]byte, error)) error {
+func (b *Bucket) PutIfAbsent(ctx context.Context, object string, content func() []byte) error {
 	if _, err := b.Open(ctx, object); !errors.Is(err, jetstream.ErrMsgNotFound) {
 		return err
 	}
-	data, err := content()
-	if err != nil {
-		return err
-	}
-	return b.putBytes(ctx, object, data)
+	return b.putBytes(ctx, object, content())
 }
 
 // Unseal opens a box, wherever it is.

@@ -33,7 +33,10 @@ var ErrClosed = errors.New("the queue is closed")
 // Conn is a connection to JetStream.
 type Conn struct {
 	Backend
-	// ackTimeout is how long a pending waits for its ack, and uploadWindow how many chunks may be unconfirmed.
+	// Sync returns once all that the server has acknowledged is on disk. A shared server sees to that itself,
+	// and whoever owns an embedded one's files must set it.
+	Sync func() error
+	// ackTimeout is how long a posted message waits for its ack, and uploadWindow how many chunks may be unconfirmed.
 	ackTimeout   time.Duration
 	uploadWindow int
 
@@ -53,20 +56,17 @@ type Conn struct {
 	Fail  context.CancelCauseFunc
 }
 
-func newConn(conn *nats.Conn, ackTimeout time.Duration) (*Conn, error) {
-	js, err := jetstream.New(conn,
+func newConn(conn *nats.Conn, ackTimeout time.Duration) *Conn {
+	js, _ := jetstream.New(conn, // Only an option out of range fails.
 		jetstream.WithDefaultTimeout(RequestTimeout),
 		jetstream.WithPublishAsyncTimeout(ackTimeout),
 		jetstream.WithPublishAsyncMaxPending(1<<20), // Each caller keeps a window of its own.
 	)
-	if err != nil {
-		conn.Close()
-		return nil, err
-	}
 	c := &Conn{NATS: conn, JS: js, ackTimeout: ackTimeout, buffer: semaphore.NewWeighted(maxBuffered), Log: slog.New(slog.DiscardHandler)}
 	c.Transit, c.Content = &Bucket{conn: c, name: wire.TransitBucket}, &Bucket{conn: c, name: wire.ContentBucket}
 	c.Alive, c.Fail = context.WithCancelCause(context.Background())
-	return c, nil
+	c.Sync = func() error { return nil }
+	return c
 }
 
 func (c *Conn) Close() {

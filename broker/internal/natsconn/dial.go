@@ -109,10 +109,7 @@ func (r Dialer) Dial(role keys.Role) (*Conn, error) {
 	if err != nil {
 		return nil, explainRefusal(err)
 	}
-	c, err := NewShared(conn, maxOutage[role])
-	if err != nil {
-		return nil, err
-	}
+	c := NewShared(conn, maxOutage[role])
 	c.Log = cmp.Or(r.Log, c.Log)
 	conn.SetErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 		if errors.Is(err, nats.ErrPermissionViolation) {
@@ -166,20 +163,17 @@ func DialEmbedded(url string, folder keys.Folder) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := NewEmbedded(nc)
-	if err == nil {
-		nc.SetClosedHandler(func(*nats.Conn) { c.Fail(ErrClosed) })
-	}
-	return c, err
+	c := NewEmbedded(nc)
+	nc.SetClosedHandler(func(*nats.Conn) { c.Fail(ErrClosed) })
+	return c, nil
 }
 
 func logIn(folder keys.Folder) (nats.Option, error) {
-	user, err := folder.User()
+	user, public, err := folder.User()
 	if err != nil {
 		return nil, err
 	}
-	public, err := user.PublicKey()
-	return nats.Nkey(public, user.Sign), err
+	return nats.Nkey(public, user.Sign), nil
 }
 
 func explainRefusal(err error) error {

@@ -70,7 +70,7 @@ func (c *Conn) Post(message *nats.Msg) Pending {
 	return Pending{message, ack, err}
 }
 
-// Confirm waits until a pending is stored.
+// Confirm waits until a posted message is stored.
 func (c *Conn) Confirm(ctx context.Context, p Pending) error {
 	if p.err == nil {
 		select {

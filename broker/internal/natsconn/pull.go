@@ -17,7 +17,7 @@ const (
 	// PullExpiry is short because a first pull can be lost.
 	PullExpiry = 2 * time.Second
 	PullBytes  = 4 << 20
-	// A consumer that sends nothing is asked every quietCheck whether it has nothing, and given up after maxDoubts bad answers.
+	// A consumer that sends nothing is asked every idleCheck whether it has nothing, and given up after maxBadChecks bad answers.
 	idleCheck    = time.Second
 	maxBadChecks = 3
 	// usualLag is how many writes a sound copy of a busy stream may be behind.
@@ -136,7 +136,8 @@ func (f *EventFeed) pull(ctx context.Context, each func(jetstream.Msg, *jetstrea
 	}
 	_ = f.Conn.Pull(ctx, f.consumer, func(*jetstream.ConsumerInfo) bool { ended(); return true }, func(message jetstream.Msg, metadata *jetstream.MsgMetadata) {
 		f.Next, f.Since = metadata.Sequence.Stream+1, nil
-		if each(message, metadata); metadata.NumPending == 0 {
+		each(message, metadata)
+		if metadata.NumPending == 0 {
 			ended()
 		}
 	})

@@ -84,7 +84,7 @@ func (a accounts) config() string {
 	for _, shared := range a.sharedSubjects(guests...) {
 		var importers []string
 		for _, role := range guests {
-			if shared.allows(role) {
+			if slices.Contains(a.sharedSubjects(role), shared) {
 				importers = append(importers, a.nameOf(role))
 			}
 		}
@@ -148,13 +148,6 @@ func (a accounts) sharedSubjects(roles ...keys.Role) (found []sharedSubject) {
 		}
 	}
 	return found
-}
-
-func (c sharedSubject) allows(role keys.Role) bool {
-	if c.shareType == service {
-		return slices.Contains(permissionsOf(role).publish, c.subject)
-	}
-	return slices.Contains(permissionsOf(role).subscribe, c.subject)
 }
 
 func (c sharedSubject) export(importers []string) string {

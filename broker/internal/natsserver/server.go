@@ -76,11 +76,11 @@ func StartEmbedded(storeDir string, listener *Listener) (*Server, error) {
 // StartShared starts a node of a shared queue. The caller must Close it.
 func StartShared(options *natsd.Options, logins Logins, log *slog.Logger) (*Server, error) {
 	s := &Server{options: options, log: serverLog{name: "the broker", dir: options.StoreDir, to: log}}
-	wrap := func(conn *nats.Conn) (*natsconn.Conn, error) { return natsconn.NewShared(conn, 0) }
+	wrap := func(conn *nats.Conn) *natsconn.Conn { return natsconn.NewShared(conn, 0) }
 	return s, s.start(logins, wrap, nats.MaxReconnects(-1))
 }
 
-func (s *Server) start(logins Logins, wrap func(*nats.Conn) (*natsconn.Conn, error), client ...nats.Option) error {
+func (s *Server) start(logins Logins, wrap func(*nats.Conn) *natsconn.Conn, client ...nats.Option) error {
 	options := s.options.Clone()
 	if logins != nil {
 		user, err := nkeys.CreateUser()
@@ -110,7 +110,7 @@ func (s *Server) start(logins Logins, wrap func(*nats.Conn) (*natsconn.Conn, err
 	return nil
 }
 
-func (s *Server) connect(wrap func(*nats.Conn) (*natsconn.Conn, error), client []nats.Option) error {
+func (s *Server) connect(wrap func(*nats.Conn) *natsconn.Conn, client []nats.Option) error {
 	for waited := time.Duration(0); s.log.fatal.Load() == nil && !s.NATS.ReadyForConnections(startPoll); waited += startPoll {
 		if waited > natsconn.RequestTimeout {
 			return fmt.Errorf("%s did not start listening", s.log.name)
@@ -123,8 +123,9 @@ func (s *Server) connect(wrap func(*nats.Conn) (*natsconn.Conn, error), client [
 	if err != nil {
 		return err
 	}
-	if s.Conn, err = wrap(conn); err != nil || s.self == "" {
-		return err
+	s.Conn = wrap(conn)
+	if s.self == "" {
+		return nil
 	}
 	return proxyOf(s.self).serve(conn)
 }

@@ -40,7 +40,7 @@ type Key struct {
 
 // NewKey returns a key that never leaves memory.
 func NewKey() (*Key, error) {
-	seed, err := keys.NewCurveSeed()
+	seed, _, err := keys.Generate(nkeys.CreateCurveKeys)
 	if err != nil {
 		return nil, err
 	}
@@ -92,6 +92,12 @@ func (k *Key) Seal(plain []byte, recipient string) (*schemas.Sealed, error) {
 	return &schemas.Sealed{Sender: k.Public, Data: box.SealAfterPrecomputation(data, plain, &nonce, shared)}, nil
 }
 
+// SealToSelf makes a box that only this key opens.
+func (k *Key) SealToSelf(plain []byte) *schemas.Sealed {
+	box, _ := k.Seal(plain, k.Public) // Only a malformed recipient fails.
+	return box
+}
+
 func (k *Key) Open(data []byte, sender string) ([]byte, error) {
 	shared, err := k.sharedWith(sender)
 	if err != nil {
@@ -132,12 +138,6 @@ func ParsePoolKey(seed string) (*PoolKey, error) {
 	}
 	commands, err := ParseKey(commandSeed)
 	return &PoolKey{Key: key, digestKey: digestKey, Commands: commands}, err
-}
-
-// SealCommand makes a box of a command's text or output.
-func (k *PoolKey) SealCommand(plain []byte) *schemas.Sealed {
-	box, _ := k.Commands.Seal(plain, k.Commands.Public) // Only a malformed recipient fails.
-	return box
 }
 
 // Digest shows whether two values are equal, and lets nobody without the key test a guess.

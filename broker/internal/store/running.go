@@ -93,7 +93,7 @@ func (r *Running) start(ctx context.Context, listener *natsserver.Listener) erro
 		return err
 	}
 	// This also keeps the garbage collector from unlocking the store under its running server.
-	r.Conn.Backend = syncedBackend{r.Conn.Backend, r}
+	r.Conn.Sync = r.sync
 	err = r.Conn.While(ctx, func(ctx context.Context) error {
 		if err := CreateStreams(ctx, r.Conn); err != nil {
 			return err
@@ -149,14 +149,8 @@ func (r *Running) countEvents(ctx context.Context) (uint64, error) {
 	return events.CachedInfo().State.LastSeq, nil
 }
 
-// syncedBackend syncs a store's files from outside. Its server could only sync after every message, reads too.
-type syncedBackend struct {
-	natsconn.Backend
-	running *Running
-}
-
-func (b syncedBackend) Sync() error {
-	r := b.running
+// sync flushes the store's files from outside. Its server could only sync after every message, reads too.
+func (r *Running) sync() error {
 	count, uncounted := r.countEvents(r.Conn.Alive)
 	if err := errors.Join(r.files.Sync(), r.syncName()); err != nil {
 		r.Conn.Fail(fmt.Errorf("the history cannot be written to disk; check the disk of data_dir: %w", err))

@@ -77,7 +77,8 @@ func EventSubject(job *schemas.Job, eventType schemas.EventType) string {
 func EventFilter(host, eventType, run, session, job string) string {
 	parts := []string{host, eventType, run, session, job}
 	for i, text := range parts {
-		if parts[i] = "*"; text != "" {
+		parts[i] = "*"
+		if text != "" {
 			parts[i] = Token(text)
 		}
 	}

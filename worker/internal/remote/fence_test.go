@@ -16,7 +16,7 @@ import (
 )
 
 func (s *site) fenced(confirm func() error, inTouch func() bool) *remote.Host {
-	host := s.connect().Host(s.sudo, s.password)
+	host := s.connect().Host(time.Time{}, s.sudo, s.password)
 	host.SetFence(files.Fence{Confirm: confirm, Connected: inTouch})
 	return host
 }

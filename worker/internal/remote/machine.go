@@ -56,13 +56,8 @@ func (m *Machine) Close() { m.pool.Close() }
 // Sessions counts those that are open.
 func (m *Machine) Sessions() int { return m.pool.Size() }
 
-// Host returns one job's view of the machine.
-func (m *Machine) Host(sudo bool, sudoPassword string) *Host {
-	return m.HostSince(time.Time{}, sudo, sudoPassword)
-}
-
-// HostSince is Host for a job that uses nothing cached before since. It shares lookups only with jobs that give the same time.
-func (m *Machine) HostSince(since time.Time, sudo bool, sudoPassword string) *Host {
+// Host returns the view of a job that uses nothing cached before since. It shares lookups only with jobs that give the same time.
+func (m *Machine) Host(since time.Time, sudo bool, sudoPassword string) *Host {
 	key := privileges{}
 	if sudo {
 		key = privileges{sudo: true, password: sudoPassword}
@@ -77,5 +72,5 @@ func (m *Machine) HostSince(since time.Time, sudo bool, sudoPassword string) *Ho
 		shared.record = record.NewStore(key.sudo)
 		m.accounts[key] = shared
 	}
-	return &Host{shell: shared.shell, files: shared.files.View(), record: shared.record, lookups: &m.lookups, since: since}
+	return &Host{shell: shared.shell, View: shared.files.View(), record: shared.record, lookups: &m.lookups, since: since}
 }

@@ -27,7 +27,7 @@ type hostLock struct {
 
 const exclusiveWeight = math.MaxInt32
 
-// A Ticket is one job's address in line.
+// A Ticket is one job's place in line.
 type Ticket struct {
 	*HostLocks
 	host string
@@ -77,7 +77,7 @@ func (t *Ticket) Acquire(ctx context.Context, address string, beforeWaiting func
 	return nil
 }
 
-// count forgets a address that no job is at or waiting for.
+// count forgets an address that no job is at or waiting for.
 func (t *HostLocks) count(address string, change int) *semaphore.Weighted {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -46,7 +46,7 @@ type entry struct {
 	Task
 	host    *hostQueue
 	unwatch func() bool
-	// The entry is at place in queue, which is nil once it has left.
+	// The entry is at element in queue, which is nil once it has left.
 	queue   *list.List
 	element *list.Element
 }

@@ -1,6 +1,7 @@
 package sshconn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -70,9 +71,7 @@ func (p *Pool) logIn(r request, l login) (*Conn, *dialError) {
 		if failed == nil || shown != nil && refusal == nil {
 			return conn, failed
 		}
-		if firstRefusal == nil {
-			firstRefusal = failed
-		}
+		firstRefusal = cmp.Or(firstRefusal, failed)
 		if refusal == nil || !check.AskForAnother(shown) {
 			return nil, firstRefusal
 		}
@@ -158,7 +157,8 @@ func (h *handshake) timed(step func(context.Context) error) error {
 	ctx, cancel := context.WithDeadline(h.pool.ctx, deadline)
 	defer cancel()
 	err := step(ctx)
-	if h.remaining = time.Until(deadline); err != nil && h.remaining <= 0 {
+	h.remaining = time.Until(deadline)
+	if err != nil && h.remaining <= 0 {
 		return errTimedOut
 	}
 	return err

@@ -75,14 +75,9 @@ func (p *Pool) Close() {
 	p.running.Wait()
 }
 
-// Get returns a connection to the target. The caller must Release it.
+// Get returns a connection to the target, and ignores the cached failures from before since. The caller must Release it.
 // Errors are of type *schemas.Failure.
-func (p *Pool) Get(ctx context.Context, target schemas.Target, settings schemas.SSH) (*Conn, error) {
-	return p.GetSince(ctx, time.Time{}, target, settings)
-}
-
-// GetSince is Get, but ignores the cached failures from before since.
-func (p *Pool) GetSince(ctx context.Context, since time.Time, target schemas.Target, settings schemas.SSH) (*Conn, error) {
+func (p *Pool) Get(ctx context.Context, since time.Time, target schemas.Target, settings schemas.SSH) (*Conn, error) {
 	if ctx.Err() != nil {
 		return nil, schemas.AsFailure(ctx.Err())
 	}

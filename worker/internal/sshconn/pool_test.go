@@ -37,7 +37,7 @@ func TestEveryNameOfAHostSharesOneDial(t *testing.T) {
 	conns := make([]*Conn, 50)
 	together(len(conns), func(i int) {
 		targets := []schemas.Target{{Host: "web"}, {Host: "alias", Sudo: true}, {Host: "db", Address: "web", AwaitBoot: true}}
-		conns[i], _ = c.Get(t.Context(), targets[i%len(targets)], schemas.SSH{})
+		conns[i], _ = c.Get(t.Context(), time.Time{}, targets[i%len(targets)], schemas.SSH{})
 	})
 	warm := c.connect(schemas.Target{Host: "web"}, schemas.SSH{})
 	for _, conn := range conns {
@@ -121,7 +121,7 @@ func TestFullPoolEvictsTheLongestIdleAndNeverTheHeld(t *testing.T) {
 	connect(1)
 	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 	defer cancel()
-	if _, err := c.Get(ctx, instance(at(host), 4), keyOf(host)); !schemas.HasCode(err, schemas.CodeTimeout) {
+	if _, err := c.Get(ctx, time.Time{}, instance(at(host), 4), keyOf(host)); !schemas.HasCode(err, schemas.CodeTimeout) {
 		t.Fatalf("a full pool gave %v", err)
 	}
 	expectLogins(t, host, 3)
@@ -135,7 +135,7 @@ func TestManyHostsPassThroughASmallPool(t *testing.T) {
 	settings := keyOf(host)
 	settings.Jump = []string{host.Endpoint()}
 	together(8, func(i int) {
-		conn, err := c.Get(t.Context(), instance(at(host), i), settings)
+		conn, err := c.Get(t.Context(), time.Time{}, instance(at(host), i), settings)
 		if err != nil {
 			t.Error(err)
 			return
@@ -159,7 +159,7 @@ func TestBusyHostIsDialledAgain(t *testing.T) {
 		if i == 0 {
 			eventually(t, "sshd turns a dial away", func() bool { return strings.Contains(host.SSHDLog(), "MaxStartups") })
 			occupant.Close()
-		} else if _, err := c.Get(t.Context(), at(host), keyOf(host)); err != nil {
+		} else if _, err := c.Get(t.Context(), time.Time{}, at(host), keyOf(host)); err != nil {
 			t.Error(err)
 		}
 	})
@@ -171,7 +171,7 @@ func TestDeadHostCostsOneTimeoutAndDelaysNoOther(t *testing.T) {
 	settings.ConnectTimeout = schemas.Duration(500 * time.Millisecond)
 	settings.Fallbacks = []schemas.Login{{User: "other"}}
 	together(20, func(int) {
-		if _, err := c.Get(t.Context(), dead.target(), settings); !schemas.HasCode(err, schemas.CodeUnreachable) {
+		if _, err := c.Get(t.Context(), time.Time{}, dead.target(), settings); !schemas.HasCode(err, schemas.CodeUnreachable) {
 			t.Errorf("got %v", err)
 		}
 	})
@@ -263,7 +263,7 @@ func BenchmarkWarmGet(b *testing.B) {
 	c.connect(target, settings)
 	b.ReportAllocs()
 	for b.Loop() {
-		conn, err := c.Get(b.Context(), target, settings)
+		conn, err := c.Get(b.Context(), time.Time{}, target, settings)
 		check(b, err)
 		conn.Release()
 	}
@@ -272,7 +272,7 @@ func BenchmarkWarmGet(b *testing.B) {
 func BenchmarkDial(b *testing.B) {
 	c, host := newClient(b), rootless(b)
 	for b.Loop() {
-		conn, err := c.Get(b.Context(), at(host), keyOf(host))
+		conn, err := c.Get(b.Context(), time.Time{}, at(host), keyOf(host))
 		check(b, err)
 		conn.Retire()
 		conn.Release()
@@ -285,7 +285,7 @@ func BenchmarkColdFleet(b *testing.B) {
 	for b.Loop() {
 		c = c.restarted()
 		together(200, func(i int) {
-			if _, err := c.Get(b.Context(), instance(at(host), i), keyOf(host)); err != nil {
+			if _, err := c.Get(b.Context(), time.Time{}, instance(at(host), i), keyOf(host)); err != nil {
 				b.Error(err)
 			}
 		})

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/labtest"
@@ -29,7 +30,7 @@ func agreeWithSSH(t *testing.T, c client, host *lab.Host, keyFile string, restri
 			r.config, known, host.ClientConfig("web", keyFile)))
 		logins := strings.Count(host.SSHDLog(), "Accepted ")
 		pool := c.restarted()
-		_, err := pool.Get(t.Context(), web, schemas.SSH{})
+		_, err := pool.Get(t.Context(), time.Time{}, web, schemas.SSH{})
 		pool.Close()
 		switch {
 		case r.code == "" && err != nil, r.code != "" && (!schemas.HasCode(err, r.code) || !strings.Contains(err.Error(), r.phrase)):

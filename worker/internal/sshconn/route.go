@@ -179,7 +179,8 @@ func (r router) login(host sshconfig.Host, way schemas.Login) login {
 // addAmbientKeys adds the keys that ssh would find by itself.
 func (r router) addAmbientKeys(credentials *identity.Credentials, host sshconfig.Host, way schemas.Login) {
 	credentials.WholeAgent = !host.IdentitiesOnly || way.Agent != nil && *way.Agent
-	if credentials.IdentityFiles = host.IdentityFiles; host.IdentityFiles == nil {
+	credentials.IdentityFiles = host.IdentityFiles
+	if host.IdentityFiles == nil {
 		credentials.DefaultFiles = r.env.defaultKeys
 	}
 }

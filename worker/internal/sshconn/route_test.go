@@ -85,7 +85,7 @@ func TestJumpHostsAreShared(t *testing.T) {
 	settings := keyOf(host)
 	settings.Jump = []string{outer.Endpoint(), inner.Endpoint()}
 	together(5, func(i int) {
-		if _, err := c.Get(t.Context(), instance(at(host), i), settings); err != nil {
+		if _, err := c.Get(t.Context(), time.Time{}, instance(at(host), i), settings); err != nil {
 			t.Error(err)
 		}
 	})

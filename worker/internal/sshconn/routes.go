@@ -37,6 +37,19 @@ type resolution struct {
 	err   error
 }
 
+// Destination is the same for all targets that lead to one address by one way, whatever their names and users. It dials nothing.
+func (p *Pool) Destination(ctx context.Context, target schemas.Target, settings schemas.SSH) (string, error) {
+	route, err := p.route(ctx, target, settings)
+	if err != nil {
+		return "", err
+	}
+	place := route.logins[0].Trust.Address()
+	for hop := route.logins[0].Jump; hop != nil; hop = hop.logins[0].Jump {
+		place += " via " + hop.logins[0].Trust.Address()
+	}
+	return place, nil
+}
+
 // route waits for as long as ctx allows. The resolution is shared, so only the pool's end stops it.
 func (p *Pool) route(ctx context.Context, target schemas.Target, settings schemas.SSH) (*route, error) {
 	if p.env.sharing != nil {
@@ -73,7 +86,8 @@ func (c *routeCache) find(configFile string, key routeKey) (*resolution, *sshcon
 	defer c.mu.Unlock()
 	table := c.byFile[configFile]
 	if table != nil && time.Since(table.checked) >= c.env.configRecheck {
-		if table.checked = time.Now(); table.config.Changed() {
+		table.checked = time.Now()
+		if table.config.Changed() {
 			delete(c.byFile, configFile)
 			table = nil
 		}

@@ -59,7 +59,7 @@ func (c client) write(name, content string) string {
 // connect gets a connection and proves that it works.
 func (c client) connect(target schemas.Target, settings schemas.SSH) *Conn {
 	c.t.Helper()
-	conn, err := c.Get(c.t.Context(), target, settings)
+	conn, err := c.Get(c.t.Context(), time.Time{}, target, settings)
 	check(c.t, err)
 	works(c.t, conn)
 	return conn
@@ -79,7 +79,7 @@ func works(t testing.TB, conn *Conn) {
 func (c client) getLater(ctx context.Context, target schemas.Target, settings schemas.SSH) <-chan error {
 	outcome := make(chan error, 1)
 	go func() {
-		_, err := c.Get(ctx, target, settings)
+		_, err := c.Get(ctx, time.Time{}, target, settings)
 		outcome <- err
 	}()
 	return outcome
@@ -108,7 +108,7 @@ func (c client) newKey(name string, options ...string) string {
 // fails expects a Get to fail with the code and all the phrases.
 func (c client) fails(target schemas.Target, settings schemas.SSH, code schemas.Code, phrases ...string) schemas.Failure {
 	c.t.Helper()
-	_, err := c.Get(c.t.Context(), target, settings)
+	_, err := c.Get(c.t.Context(), time.Time{}, target, settings)
 	if !schemas.HasCode(err, code) {
 		c.t.Fatalf("want a failure of class %s, got %#v", code, err)
 	}

@@ -35,7 +35,7 @@ func NewSharedPool(sharing Sharing) *Pool {
 	env := currentEnvironment()
 	env.sharing, env.idleExpiry = &sharing, sharedIdleExpiry
 	p := newPool(env)
-	p.hostKeys.Share(p.ctx, sharing.HostKeys)
+	p.hostKeys.Registers = sharing.HostKeys
 	return p
 }
 

@@ -41,7 +41,8 @@ func (s *socket) Read(buffer []byte) (int, error) {
 
 func (s *socket) Write(data []byte) (int, error) {
 	sent := min(s.ahead, len(data))
-	if s.ahead -= sent; sent == len(data) {
+	s.ahead -= sent
+	if sent == len(data) {
 		return sent, nil
 	}
 	n, err := s.Conn.Write(data[sent:])

@@ -1,6 +1,7 @@
 package sshconn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,10 +40,7 @@ func permitsNone(keyword string, supported []string) error {
 
 // dialWithin connects by the address family, and from the address or interface, that the client configuration names.
 func dialWithin(ctx context.Context, limits sshconfig.Limits, address string) (net.Conn, error) {
-	network := limits.Network
-	if network == "" {
-		network = "tcp"
-	}
+	network := cmp.Or(limits.Network, "tcp")
 	if limits.BindAddress == "" && limits.BindInterface == "" {
 		return new(net.Dialer).DialContext(ctx, network, address)
 	}

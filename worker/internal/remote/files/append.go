@@ -35,7 +35,8 @@ func (s *System) Append(ctx context.Context, file string, data []byte, from int6
 		return nil, err
 	}
 	output, tail := outputs[0], outputs[0].Stdout
-	switch output.Stdout = nil; {
+	output.Stdout = nil
+	switch {
 	case output.ExitCode == 0:
 		return tail, nil
 	case data == nil && saysAbsent.Match(output.Stderr):

@@ -6,6 +6,7 @@
 package files
 
 import (
+	"context"
 	"crypto/rand"
 	_ "embed"
 	"path"
@@ -54,8 +55,9 @@ type View struct {
 	// lacksLock says that Lock went without one.
 	lacksLock bool
 
-	mu   sync.Mutex
-	held []*heldLock
+	mu sync.Mutex
+	// held has what stops the heartbeat of each stage.
+	held map[string]context.CancelFunc
 	// cached is what the last lock or write saw of its file in passing.
 	// It spares round trips to the inspections of that file that follow.
 	cached *cachedEntry
@@ -67,7 +69,9 @@ type cachedEntry struct {
 }
 
 // View starts a job.
-func (s *System) View() *View { return &View{System: s, token: "job-" + rand.Text()} }
+func (s *System) View() *View {
+	return &View{System: s, token: "job-" + rand.Text(), held: map[string]context.CancelFunc{}}
+}
 
 // Invalidate makes the next inspection look at the host.
 func (v *View) Invalidate() { v.swapCached(nil) }

@@ -26,7 +26,8 @@ func (v *View) Inspect(ctx context.Context, path string, want jobs.Want) (jobs.E
 		v.swapCached(&cachedEntry{path, entry})
 	}
 	if want.ContentUpTo == 0 || entry.Size > want.ContentUpTo {
-		if entry.Content = nil; !want.Digest {
+		entry.Content = nil
+		if !want.Digest {
 			entry.SHA256 = ""
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"path"
 	"regexp"
@@ -56,12 +57,6 @@ func checkLength(file, stage string) error {
 		len(file), len(file)-(longest-schemas.MaxPath))}
 }
 
-// A heldLock is a lock that a View has.
-type heldLock struct {
-	stage         string
-	stopHeartbeat context.CancelFunc
-}
-
 // busyError is a lock in other hands.
 type busyError struct {
 	stage string
@@ -88,13 +83,17 @@ func (l *LockTimeout) Error() string { return "waiting for the lock " + l.Lock }
 // unlockableError is a lock that cannot be made, as in a directory that is missing or read-only.
 type unlockableError struct{ error }
 
-// Lock takes the locks of what paths lead to. It goes without one that cannot be
-// made: the job may have nothing to change, and a write insists on its lock anyway.
-func (v *View) Lock(ctx context.Context, paths []string) error { return v.lock(ctx, paths, v.follow) }
+func (u unlockableError) Unwrap() error { return u.error }
+
+// Lock takes the locks of what paths lead to, until unlock is called. They hold against every process that manages the host,
+// by whatever name. It goes without one that cannot be made: the job may have nothing to change, and a write insists on its lock anyway.
+func (v *View) Lock(ctx context.Context, paths []string) (unlock func(), err error) {
+	return v.Unlock, v.lock(ctx, paths, v.follow)
+}
 
 // LockLinks is Lock for the paths themselves, where they are links.
-func (v *View) LockLinks(ctx context.Context, paths []string) error {
-	return v.lock(ctx, paths, v.tryInPlace)
+func (v *View) LockLinks(ctx context.Context, paths []string) (unlock func(), err error) {
+	return v.Unlock, v.lock(ctx, paths, v.tryInPlace)
 }
 
 func (v *View) lock(ctx context.Context, paths []string, try func(context.Context, string) error) error {
@@ -152,7 +151,8 @@ func (v *View) try(ctx context.Context, file, target string) error {
 	case err != nil:
 		return err
 	}
-	if v.track(stage); entry != nil {
+	v.track(stage)
+	if entry != nil {
 		v.swapCached(&cachedEntry{file, *entry})
 	}
 	return nil
@@ -180,11 +180,13 @@ func (v *View) tryInPlace(ctx context.Context, file string) error {
 
 // track counts a stage as held.
 func (v *View) track(stage string) {
-	alive, stopPulse := context.WithCancel(context.Background())
-	go v.keepAlive(alive, stage)
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.held = append(v.held, &heldLock{stage: stage, stopHeartbeat: stopPulse})
+	if v.held[stage] == nil {
+		alive, stop := context.WithCancel(context.Background())
+		v.held[stage] = stop
+		go v.keepAlive(alive, stage)
+	}
 }
 
 var holderPattern = regexp.MustCompile(`^job-[A-Z2-7]+ `)
@@ -287,11 +289,7 @@ func touchScript(stages ...string) string { return "touch -c " + shellwords.Join
 func (v *View) stages() []string {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	stages := make([]string, len(v.held))
-	for i, hold := range v.held {
-		stages[i] = hold.stage
-	}
-	return stages
+	return slices.Sorted(maps.Keys(v.held))
 }
 
 func (v *View) holds(stage string) bool { return slices.Contains(v.stages(), stage) }
@@ -323,12 +321,10 @@ func unlockScript(stage string) string { return jobs.Script("tf_unlock %s", stag
 func (v *View) untrack(stage string) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.held = slices.DeleteFunc(v.held, func(h *heldLock) bool {
-		if h.stage == stage {
-			h.stopHeartbeat()
-		}
-		return h.stage == stage
-	})
+	if stop := v.held[stage]; stop != nil {
+		stop()
+		delete(v.held, stage)
+	}
 }
 
 // release removes a stage, even when the job's context has ended. One that it cannot remove goes stale.

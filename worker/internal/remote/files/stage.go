@@ -3,7 +3,6 @@ package files
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
 
 	"terraform.local/tfsystem/jobs"
@@ -18,11 +17,7 @@ func (v *View) Reserve(ctx context.Context, file string) (string, error) {
 		return stage, nil
 	}
 	v.Invalidate()
-	err := v.retryWhileBusy(ctx, func() error { return v.tryInPlace(ctx, file) })
-	if unlockable, is := errors.AsType[unlockableError](err); is {
-		return "", unlockable.error
-	}
-	if err != nil {
+	if err := v.retryWhileBusy(ctx, func() error { return v.tryInPlace(ctx, file) }); err != nil {
 		return "", err
 	}
 	return stage, v.confirm()

@@ -32,18 +32,14 @@ type writeResult struct {
 	unlocked bool
 }
 
-// Write is jobs.Host's WriteFile.
-func (v *View) Write(ctx context.Context, file string, write jobs.Write) error {
+// WriteFile is jobs.Host's WriteFile.
+func (v *View) WriteFile(ctx context.Context, file string, write jobs.Write) error {
 	d := newStagedWrite(cleanPath(file), write, v.stageOf)
 	if !v.holds(d.stage) {
 		if err := v.requireLock(ctx, d); err != nil {
 			return err
 		}
-		defer func() {
-			if v.holds(d.stage) {
-				v.release(d.stage)
-			}
-		}()
+		defer v.Release(d.target)
 		if err := v.confirm(); err != nil {
 			return err
 		}
@@ -70,7 +66,8 @@ func newStagedWrite(file string, write jobs.Write, stageOf func(string) string) 
 	d := stagedWrite{Write: write, file: file, target: cleanPath(cmp.Or(write.Over.Path, file))}
 	d.stage = stageOf(d.target)
 	// Programs that search a tree for *.conf must not find it, but a validator may go by the name.
-	if d.staged = d.stage + "/new"; d.Check != nil {
+	d.staged = d.stage + "/new"
+	if d.Check != nil {
 		d.staged = d.stage + "/" + path.Base(d.target)
 	}
 	if old := d.Over; old.Type != schemas.Missing {
@@ -84,9 +81,6 @@ func (v *View) requireLock(ctx context.Context, d stagedWrite) error {
 	err := v.retryWhileBusy(ctx, func() error { return v.try(ctx, d.file, d.target) })
 	if _, moved := errors.AsType[movedError](err); moved {
 		return errChanged
-	}
-	if unlockable, is := errors.AsType[unlockableError](err); is {
-		return unlockable.error
 	}
 	return err
 }

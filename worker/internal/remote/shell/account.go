@@ -99,7 +99,8 @@ func (a *Account) handshake(conn *Conn, user, program string) error {
 		switch {
 		case err != nil:
 			conn.Close()
-			if <-conn.Done(); conn.ConnLost() {
+			<-conn.Done()
+			if conn.ConnLost() {
 				return session.ErrLost
 			}
 			return a.explain(last, user, strings.TrimSpace(string(printed.kept)))

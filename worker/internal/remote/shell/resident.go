@@ -79,7 +79,8 @@ func (a *Account) inResident(ctx context.Context, task func(*Conn) ([]reply, err
 	}
 	outputs := make([]jobs.Output, len(replies))
 	for i, reply := range replies {
-		if outputs[i] = reply.Output; reply.Truncated {
+		outputs[i] = reply.Output
+		if reply.Truncated {
 			return nil, schemas.Failf(schemas.CodeTooLarge, "the host's answer is past the limit of 64 MiB")
 		}
 	}
@@ -107,7 +108,7 @@ func (c *Conn) exchange(ctx context.Context, scripts ...string) (replies []reply
 }
 
 // CleanUp runs a task that tidies up, and waits only so long for it. Closing the machine ends the task.
-func CleanUp(wait time.Duration, task func(context.Context)) {
+func CleanUp(timeout time.Duration, task func(context.Context)) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -115,7 +116,7 @@ func CleanUp(wait time.Duration, task func(context.Context)) {
 	}()
 	select {
 	case <-done:
-	case <-time.After(wait):
+	case <-time.After(timeout):
 	}
 }
 

@@ -81,9 +81,9 @@ func escape(text string) string {
 
 // Store keeps known_hosts files parsed. The zero value is ready to use.
 type Store struct {
-	files sync.Map
-	// ledger is nil unless the store is shared.
-	ledger func(name string) *ledger
+	// Registers, if set, is where new keys are kept. The files are then only read.
+	Registers func(name string) Register
+	files     sync.Map
 }
 
 func (s *Store) file(path string) *file {
@@ -105,10 +105,10 @@ type Check struct {
 	authorities   []entry
 	revoked       []ssh.PublicKey
 	files         []*file
-	// notebook takes new keys. It is nil if the user keeps none.
-	notebook *file
-	// ledger takes its place in a shared store.
-	ledger *ledger
+	// userFile takes new keys. It is nil if the user keeps none.
+	userFile *file
+	// register takes its place in a shared store.
+	register Register
 	// shown holds the algorithms of the keys that the host has shown so far.
 	shown []string
 }
@@ -124,8 +124,8 @@ func (s *Store) Prepare(ctx context.Context, trust Trust, expect Expectation) (*
 	if trust.Policy == schemas.Off {
 		return c, nil
 	}
-	if s.ledger == nil && len(trust.UserFiles) > 0 && trust.UserFiles[0] != os.DevNull {
-		c.notebook = s.file(trust.UserFiles[0])
+	if s.Registers == nil && len(trust.UserFiles) > 0 && trust.UserFiles[0] != os.DevNull {
+		c.userFile = s.file(trust.UserFiles[0])
 	}
 	for _, path := range slices.Concat(trust.UserFiles, trust.GlobalFiles) {
 		c.files = append(c.files, s.file(path))
@@ -136,9 +136,9 @@ func (s *Store) Prepare(ctx context.Context, trust Trust, expect Expectation) (*
 	if err := c.ask(ctx, nil); err != nil {
 		return nil, err
 	}
-	if s.ledger != nil && c.pins == nil && len(c.own) == 0 {
-		c.ledger = s.ledger(trust.Via + c.name)
-		c.own, err = c.ledger.read()
+	if s.Registers != nil && c.pins == nil && len(c.own) == 0 {
+		c.register = s.Registers(trust.Via + c.name)
+		c.own, err = readRegister(ctx, c.register)
 	}
 	return c, err
 }
@@ -230,10 +230,10 @@ func (c *Check) Verify(ctx context.Context, shown ssh.PublicKey, ip string) (Ver
 	switch {
 	case verdict.vouched || verdict.refusal != nil || len(c.own) > 0:
 		return verdict, verdict.Admit(c.expect)
-	case c.ledger != nil:
-		c.own, err = c.ledger.learn(plain(shown))
-	case c.notebook != nil:
-		c.own = c.notebook.learn(c.name, plain(shown))
+	case c.register != nil:
+		c.own, err = addToRegister(ctx, c.register, plain(shown))
+	case c.userFile != nil:
+		c.own = c.userFile.learn(c.name, plain(shown))
 	}
 	verdict = c.judge(shown)
 	return verdict, cmp.Or(err, verdict.Admit(c.expect))
@@ -242,8 +242,8 @@ func (c *Check) Verify(ctx context.Context, shown ssh.PublicKey, ip string) (Ver
 func (c *Check) judge(shown ssh.PublicKey) Verdict {
 	key := plain(shown)
 	v := Verdict{Machine: schemas.Machine{Address: c.trust.Address(), HostKey: describe(key)}}
-	if c.notebook != nil && c.trust.InstanceID == "" {
-		v.forget = c.forgetCommand(c.notebook.path)
+	if c.userFile != nil && c.trust.InstanceID == "" {
+		v.forget = c.forgetCommand(c.userFile.path)
 	}
 	refuse := func(format string, args ...any) {
 		v.refusal = schemas.Failf(schemas.CodeHostKey, "the host key of %s is %s, %s", v.Machine.Address, v.Machine.HostKey, fmt.Sprintf(format, args...))

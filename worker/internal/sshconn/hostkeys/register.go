@@ -17,19 +17,8 @@ type Register interface {
 	Write(ctx context.Context, value []byte, revision uint64) error
 }
 
-// Share makes the store keep new keys in registers, and only read its files. It must precede the first Prepare.
-func (s *Store) Share(ctx context.Context, registers func(name string) Register) {
-	s.ledger = func(name string) *ledger { return &ledger{ctx, registers(name)} }
-}
-
-// ledger is to a pool what the first known_hosts file is to one machine.
-type ledger struct {
-	ctx      context.Context
-	register Register
-}
-
-func (l *ledger) read() ([]entry, error) {
-	value, _, err := l.register.Read(l.ctx)
+func readRegister(ctx context.Context, register Register) ([]entry, error) {
+	value, _, err := register.Read(ctx)
 	if err != nil {
 		return nil, schemas.Failf(schemas.CodeLost, "cannot read the pool's host keys: %v; apply again", err)
 	}
@@ -43,13 +32,13 @@ func (l *ledger) read() ([]entry, error) {
 	return []entry{{key: key, learnt: true, pooled: true}}, nil
 }
 
-// learn offers the host's first key, and returns the one that stands.
-func (l *ledger) learn(key ssh.PublicKey) ([]entry, error) {
-	refusal := l.register.Write(l.ctx, ssh.MarshalAuthorizedKey(key), 0)
+// addToRegister offers the host's first key, and returns the one that stands.
+func addToRegister(ctx context.Context, register Register, key ssh.PublicKey) ([]entry, error) {
+	refusal := register.Write(ctx, ssh.MarshalAuthorizedKey(key), 0)
 	if refusal == nil {
 		return []entry{{key: key, learnt: true, pooled: true}}, nil
 	}
-	first, err := l.read()
+	first, err := readRegister(ctx, register)
 	if first == nil {
 		return nil, cmp.Or(err, error(schemas.Failf(schemas.CodeLost, "cannot add to the pool's host keys: %v; apply again", refusal)))
 	}

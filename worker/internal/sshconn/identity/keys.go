@@ -67,7 +67,8 @@ func decode(text []byte, passphrase string) key {
 	var public ssh.PublicKey
 	locked, encrypted := errors.AsType[*ssh.PassphraseMissingError](err)
 	if encrypted {
-		if public = locked.PublicKey; passphrase == "" {
+		public = locked.PublicKey
+		if passphrase == "" {
 			return key{public: public, err: errors.New("it is encrypted; set ssh.passphrase, or add it to the agent")}
 		}
 		signer, err = ssh.ParsePrivateKeyWithPassphrase(text, []byte(passphrase))

@@ -26,36 +26,6 @@ type nameService interface {
 	LookupCNAME(ctx context.Context, name string) (string, error)
 }
 
-var canonicalizers = map[string]setter{
-	"canonicaldomains":            always(func(h *Host, l line) { h.canonical.domains = unlessNone(l.words) }),
-	"canonicalizepermittedcnames": always(func(h *Host, l line) { h.canonical.cnames = unlessNone(l.words) }),
-	"canonicalizehostname": func(h *Host, l line) (err error) {
-		if h.canonical.proxied = strings.EqualFold(l.words[0], "always"); h.canonical.proxied {
-			h.canonical.direct = true
-			return nil
-		}
-		h.canonical.direct, err = choose(l, isYes)
-		return err
-	},
-	"canonicalizemaxdots": func(h *Host, l line) error {
-		dots, err := number(l)
-		h.canonical.maxDots = &dots
-		return err
-	},
-	"canonicalizefallbacklocal": func(h *Host, l line) error {
-		yes, err := choose(l, isYes)
-		h.canonical.noFallback = !yes
-		return err
-	},
-}
-
-func unlessNone(words []string) []string {
-	if strings.EqualFold(words[0], "none") {
-		return nil
-	}
-	return words
-}
-
 // canonicalName is the host's name as CanonicalizeHostname has it.
 func (r *resolver) canonicalName(host Host) (string, error) {
 	c, name := host.canonical, host.Name

@@ -21,7 +21,8 @@ type KnownHostsCommand struct {
 // Output asks about the host that known_hosts calls name. Before the host has shown one, key is nil.
 func (c *KnownHostsCommand) Output(ctx context.Context, name string, key ssh.PublicKey) ([]byte, error) {
 	values := tokens{'H': name, 'I': "ORDER", 't': "NONE", 'f': "NONE", 'K': "NONE"}
-	if maps.Copy(values, c.Tokens); key != nil {
+	maps.Copy(values, c.Tokens)
+	if key != nil {
 		values['I'], values['t'], values['f'] = "HOSTNAME", key.Type(), ssh.FingerprintSHA256(key)
 		values['K'] = base64.StdEncoding.EncodeToString(key.Marshal())
 	}

@@ -2,11 +2,7 @@ package sshconfig
 
 import (
 	"crypto/rsa"
-	"errors"
-	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
@@ -81,82 +77,4 @@ func (a Algorithms) Of(usual []string, more ...string) []string {
 		}
 	}
 	return permitted
-}
-
-// limiters are the setters of Limits.
-var limiters = map[string]setter{
-	"ciphers":                  always(func(h *Host, l line) { h.Ciphers = Algorithms(l.words[0]) }),
-	"macs":                     always(func(h *Host, l line) { h.MACs = Algorithms(l.words[0]) }),
-	"kexalgorithms":            always(func(h *Host, l line) { h.KeyExchanges = Algorithms(l.words[0]) }),
-	"hostkeyalgorithms":        always(func(h *Host, l line) { h.HostKeys = Algorithms(l.words[0]) }),
-	"casignaturealgorithms":    always(func(h *Host, l line) { h.Authorities = Algorithms(l.words[0]) }),
-	"pubkeyacceptedalgorithms": always(func(h *Host, l line) { h.UserKeys = Algorithms(l.words[0]) }),
-	"revokedhostkeys":          always(func(h *Host, l line) { h.RevokedFiles = l.words }),
-	"preferredauthentications": always(func(h *Host, l line) { h.Methods = strings.Split(l.words[0], ",") }),
-	"bindaddress":              always(func(h *Host, l line) { h.BindAddress = l.words[0] }),
-	"bindinterface":            always(func(h *Host, l line) { h.BindInterface = l.words[0] }),
-	"refuseconnection": func(_ *Host, l line) error {
-		return fmt.Errorf("RefuseConnection forbids this host: %s", l.words[0])
-	},
-	"checkhostip": func(h *Host, l line) (err error) {
-		h.CheckHostIP, err = choose(l, isYes)
-		return err
-	},
-	"pubkeyauthentication": func(h *Host, l line) (err error) {
-		h.NoKeys, err = choose(l, map[string]bool{"yes": false, "true": false, "unbound": false, "host-bound": false, "no": true, "false": true})
-		return err
-	},
-	"passwordauthentication": func(h *Host, l line) error {
-		yes, err := choose(l, isYes)
-		h.NoPassword = h.NoPassword || !yes
-		return err
-	},
-	"kbdinteractiveauthentication": func(h *Host, l line) error {
-		yes, err := choose(l, isYes)
-		h.NoPrompts = h.NoPrompts || !yes
-		return err
-	},
-	"numberofpasswordprompts": func(h *Host, l line) error {
-		count, err := number(l)
-		if count == 0 {
-			h.NoPassword, h.NoPrompts = true, true
-		}
-		return err
-	},
-	"requiredrsasize": func(h *Host, l line) (err error) {
-		h.RSABits, err = number(l)
-		return err
-	},
-	"addressfamily": func(h *Host, l line) (err error) {
-		h.Network, err = choose(l, map[string]string{"any": "", "inet": "tcp4", "inet6": "tcp6"})
-		return err
-	},
-	"rekeylimit": func(h *Host, l line) (err error) {
-		h.RekeyBytes, err = parseSize(l.words[0])
-		return err
-	},
-}
-
-func number(l line) (int, error) {
-	n, err := strconv.ParseUint(l.words[0], 10, 31)
-	if err != nil {
-		return 0, fmt.Errorf("the value of %s is not a number", l.keyword)
-	}
-	return int(n), nil
-}
-
-var size = regexp.MustCompile(`^(\d{1,12}(?:\.\d+)?)([bkmgt]?)$`)
-
-func parseSize(text string) (uint64, error) {
-	text = strings.ToLower(text)
-	if text == "default" || text == "none" {
-		return 0, nil
-	}
-	parts := size.FindStringSubmatch(text)
-	if parts == nil {
-		return 0, errors.New("the limit is not a size, such as 1G")
-	}
-	count, _ := strconv.ParseFloat(parts[1], 64) // The pattern admits only numbers.
-	unit := 1 << (10 * strings.Index("bkmgt", parts[2]))
-	return uint64(min(count*float64(unit), 1<<62)), nil
 }

@@ -115,7 +115,7 @@ func (r *resolver) apply(l line, doubt error) error {
 	if slot == "proxycommand" {
 		slot = "proxyjump" // whichever comes first shuts out the other
 	}
-	set := setterOf(l.keyword)
+	set := setters[l.keyword]
 	switch unknown := set == nil && l.keyword != "include"; {
 	case r.settled[slot], unknown && Matches(r.host.ignored, l.keyword):
 		return nil
@@ -129,8 +129,9 @@ func (r *resolver) apply(l line, doubt error) error {
 		return doubt
 	}
 	r.settled[slot] = slot != "identityfile" && slot != "certificatefile"
-	if err := set(&r.host, l); err != nil {
-		return fmt.Errorf("%s: %w", l.place, err)
+	set(&r.host, &l)
+	if l.err != nil {
+		return fmt.Errorf("%s: %w", l.place, l.err)
 	}
 	return nil
 }
@@ -143,7 +144,8 @@ func (r *resolver) soFar() (Host, error) {
 		return Host{}, fmt.Errorf("HostName: %w", err)
 	}
 	name, zone, zoned := strings.Cut(name, "%")
-	if host.Name = strings.ToLower(name); zoned {
+	host.Name = strings.ToLower(name)
+	if zoned {
 		host.Name += "%" + zone
 	}
 	host.User = cmp.Or(host.User, r.query.DefaultUser, r.config.local.User)
