@@ -94,7 +94,12 @@ func (r *rig) start(ctx context.Context, requests ...broker.Request) <-chan brok
 	return results
 }
 
-func (r *rig) one(request broker.Request) broker.Result { return <-r.start(r.t.Context(), request) }
+// one returns only once Do has, which syncs the history after the result.
+func (r *rig) one(request broker.Request) broker.Result {
+	results := r.start(r.t.Context(), request)
+	defer func() { <-results }()
+	return <-results
+}
 
 func expectStatus(t testing.TB, result broker.Result, status schemas.Status) {
 	t.Helper()

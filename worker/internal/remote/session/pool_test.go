@@ -56,7 +56,7 @@ type modelSession struct {
 	closed      bool
 }
 
-func (s *modelSession) Gone() <-chan struct{} { return s.gone }
+func (s *modelSession) Done() <-chan struct{} { return s.gone }
 
 func (s *modelSession) Close() {
 	s.closing.Do(func() {
