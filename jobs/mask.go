@@ -9,7 +9,8 @@ import (
 	"strings"
 	"unicode"
 
-	"terraform.local/tfsystem/jobs/internal/texts"
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -66,7 +67,7 @@ func (m Mask) hide(text string, ours bool) string {
 	}
 	if m.spec != nil {
 		s.public, _ = schemas.Redact(m.spec, m.secrecy != schemas.KeepClear, nil) // Without it, more is hidden.
-		tokens := slices.DeleteFunc(texts.Sorted(words(text)), func(word string) bool { return !looksLikeToken(word) })
+		tokens := slices.DeleteFunc(lists.Sorted(words(text)), func(word string) bool { return !looksLikeToken(word) })
 		for _, secret := range schemas.SecretsOf(m.spec, m.secrecy) {
 			s.secret(secret, tokens)
 		}

@@ -3,6 +3,8 @@ package schemas
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"io"
+	"os"
 	"regexp"
 )
 
@@ -22,3 +24,15 @@ var privateDigest = regexp.MustCompile(`^\(private content, digest [\w-]{24}\)$`
 
 // IsPrivateDigest reports whether PrivateDigest has made a text.
 func IsPrivateDigest(text string) bool { return privateDigest.MatchString(text) }
+
+// DigestFile is the Digest of a file on this machine.
+func DigestFile(name string) (string, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	sum := sha256.New()
+	_, err = io.Copy(sum, file)
+	return hex.EncodeToString(sum.Sum(nil)), err
+}

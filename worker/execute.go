@@ -9,6 +9,8 @@ import (
 	"runtime/debug"
 	"time"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/jobs/record"
@@ -26,12 +28,6 @@ const (
 	// retryPause grows with each failure.
 	retryPause = 20 * time.Millisecond
 )
-
-// loginEnder is a spec whose change only a new login can see, such as the groups of a user.
-type loginEnder interface{ EndsLogin() bool }
-
-// linkLocker is a spec that changes links, not what they lead to.
-type linkLocker interface{ LocksLinks() }
 
 // execution is one job on its way through its attempts.
 type execution struct {
@@ -270,7 +266,7 @@ func (e *execution) perform(ctx context.Context, conn connection) error {
 		e.delivery.Await(schemas.Locking)
 		asked := time.Now()
 		lock := host.Lock
-		if _, ok := e.spec.(linkLocker); ok {
+		if _, ok := e.spec.(schemas.LinkLocker); ok {
 			lock = host.LockLinks
 		}
 		unlock, err := lock(ctx, paths)
@@ -288,7 +284,7 @@ func (e *execution) perform(ctx context.Context, conn connection) error {
 	report, err := recorded.Do(ctx, task, e.kind, job.Action, e.spec)
 	e.mergeReport(report, err)
 	e.noteStanding(recorded.Standing)
-	if ender, ok := e.spec.(loginEnder); ok && changes && (e.report.Changed || err != nil) && ender.EndsLogin() {
+	if ender, ok := e.spec.(schemas.LoginEnder); ok && changes && (e.report.Changed || err != nil) && ender.EndsLogin() {
 		e.hosts.endLogins(conn.identity)
 	}
 	return err
@@ -313,7 +309,7 @@ func (e *execution) origin() record.Origin {
 // noteStanding keeps what only an earlier attempt could learn.
 func (e *execution) noteStanding(now schemas.Standing) {
 	if earlier := e.standing; earlier != nil {
-		now.New, now.Kept = now.New || earlier.New, kinds.Without(append(earlier.Kept, now.Kept...), nil)
+		now.New, now.Kept = now.New || earlier.New, lists.Unique(append(earlier.Kept, now.Kept...))
 		if now.Note == nil {
 			now.Note = earlier.Note
 		}

@@ -5,8 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"time"
+
+	"terraform.local/tfsystem/schemas/lists"
 
 	"github.com/nats-io/nats.go"
 
@@ -84,7 +85,7 @@ func (f Filter) subjects() []string {
 	for i, eventType := range types {
 		subjects[i] = wire.EventFilter(f.Host, string(eventType), f.Run, "", f.Job)
 	}
-	return slices.Compact(slices.Sorted(slices.Values(subjects)))
+	return lists.Sorted(subjects)
 }
 
 func (f Filter) passes(event *schemas.Event) bool {

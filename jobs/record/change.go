@@ -7,11 +7,11 @@ import (
 	"maps"
 	"slices"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/jobs"
-	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
-	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // change is a resource's converge: entered before it begins, and settled when it has ended.
@@ -298,7 +298,7 @@ func (c *change) settle(d *draft, report jobs.Report) (released bool) {
 	if d.resource(c.id()) == nil {
 		return false // It was forgotten meanwhile.
 	}
-	declared := texts.Set(texts.Map(c.declarations, func(decl declaration) string { return decl.Thing }))
+	declared := lists.Set(lists.Map(c.declarations, func(decl declaration) string { return decl.Thing }))
 	if report.After != nil && !c.kind.RunsOnce {
 		for _, decl := range c.declare(d, c.found, report.After) {
 			e := d.entry(decl.Thing)
@@ -366,7 +366,7 @@ func (c *change) sameOthers(now, before *entry) bool {
 		if e == nil {
 			return nil
 		}
-		return kinds.Without(slices.Sorted(maps.Keys(e.Stakes)), []string{c.id()})
+		return lists.Without(slices.Sorted(maps.Keys(e.Stakes)), []string{c.id()})
 	}
 	return slices.Equal(others(now), others(before))
 }

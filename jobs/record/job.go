@@ -7,11 +7,11 @@ import (
 	"sync"
 	"time"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/jobs"
-	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
-	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // closingTime is how long a job that has been canceled may take to record what it has done.
@@ -176,8 +176,8 @@ func (j *Job) Keep(ctx context.Context, files ...jobs.Entry) error {
 	} else if err != nil {
 		return err
 	}
-	paths := texts.Map(files, func(file jobs.Entry) string { return file.Path })
-	j.Standing.Kept, j.Standing.Unkept = append(j.Standing.Kept, kinds.Without(paths, unkept)...), append(j.Standing.Unkept, unkept...)
+	paths := lists.Map(files, func(file jobs.Entry) string { return file.Path })
+	j.Standing.Kept, j.Standing.Unkept = append(j.Standing.Kept, lists.Without(paths, unkept)...), append(j.Standing.Unkept, unkept...)
 	return nil
 }
 

@@ -2,9 +2,9 @@ package kinds
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
+
+	"terraform.local/tfsystem/schemas/lists"
 
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/field"
@@ -63,22 +63,16 @@ func (a Account) drift(exists bool) (drift []schemas.Drift, settled bool) {
 
 // surplus lists the memberships that have to end.
 func surplus(found, wanted, dropped []string, exclusive bool) []string {
-	return slices.DeleteFunc(Without(found, wanted), func(name string) bool { return !exclusive && !slices.Contains(dropped, name) })
+	return slices.DeleteFunc(lists.Without(found, wanted), func(name string) bool { return !exclusive && !slices.Contains(dropped, name) })
 }
 
 func membershipDrift(lacking, surplus []string, lacks, has string) (drift []schemas.Drift) {
 	const shown = 5 // A fleet keeps this text for each host.
-	list := func(names []string) string {
-		if len(names) > shown {
-			return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], " "), len(names)-shown)
-		}
-		return strings.Join(names, " ")
-	}
 	if len(lacking) > 0 {
-		drift = append(drift, schemas.Driftf("%s %s", lacks, list(lacking)))
+		drift = append(drift, schemas.Driftf("%s %s", lacks, lists.Abbreviate(lacking, " ", shown)))
 	}
 	if len(surplus) > 0 {
-		drift = append(drift, schemas.Driftf("%s %s", has, list(surplus)))
+		drift = append(drift, schemas.Driftf("%s %s", has, lists.Abbreviate(surplus, " ", shown)))
 	}
 	return drift
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/field"
@@ -92,7 +94,7 @@ func (a AuthorizedKeys) keyDeclarer(change catalog.Change[AuthorizedKeysState]) 
 		}
 		earlier := change.Earlier(key.Thing)
 		// A file that was made for the key can go only after it.
-		for _, file := range Without(append(catalog.SpecIn[AuthorizedKeys](earlier).Written, found.Path), []string{""}) {
+		for _, file := range lists.Without(append(catalog.SpecIn[AuthorizedKeys](earlier).Written, found.Path), []string{""}) {
 			key.Needs = append(key.Needs, a.fileThing(file))
 		}
 		var options []string
@@ -121,7 +123,7 @@ func (a AuthorizedKeys) keyDeclarer(change catalog.Change[AuthorizedKeysState]) 
 			}
 		}
 		if a.Path == "" && found.Path != "" {
-			undo.Written = Without(append(undo.Written, found.Path), nil)
+			undo.Written = lists.Unique(append(undo.Written, found.Path))
 		}
 		key.Undo = schemas.StepOf(undo)
 		return key
@@ -132,7 +134,7 @@ func (a AuthorizedKeys) Sparing(declared func(string) bool) schemas.Spec {
 	if len(a.Dropped) == 0 {
 		return nil
 	}
-	a.Dropped = except(a.Dropped, func(fingerprint string) bool { return declared(a.keyThing(string(a.Path), fingerprint)) })
+	a.Dropped = lists.Except(a.Dropped, func(fingerprint string) bool { return declared(a.keyThing(string(a.Path), fingerprint)) })
 	return a
 }
 
@@ -143,6 +145,6 @@ func (a AuthorizedKeys) Merge(other schemas.Spec) (schemas.Spec, bool) {
 		return nil, false
 	}
 	a.Dropped, a.Restore, a.Former = slices.Concat(a.Dropped, more.Dropped), slices.Concat(a.Restore, more.Restore), slices.Concat(a.Former, more.Former)
-	a.Written = Without(slices.Concat(a.Written, more.Written), nil)
+	a.Written = lists.Unique(slices.Concat(a.Written, more.Written))
 	return a, true
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/field"
@@ -121,7 +123,7 @@ func (b Block) Drift(found BlockState) []schemas.Drift {
 	if found.SHA256 != schemas.Digest([]byte(b.Body())) {
 		drift = append(drift, schemas.DriftContent)
 	}
-	if begin, _ := b.Markers(); len(Without(found.Comments, []string{begin.Comment})) > 0 {
+	if begin, _ := b.Markers(); len(lists.Without(found.Comments, []string{begin.Comment})) > 0 {
 		drift = append(drift, "comment")
 	}
 	return drift

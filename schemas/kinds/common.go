@@ -3,7 +3,6 @@ package kinds
 import (
 	"encoding/json"
 	"maps"
-	"slices"
 	"strconv"
 
 	"terraform.local/tfsystem/schemas"
@@ -39,23 +38,4 @@ func idText(id *field.ID) string {
 func oneOfNames(verb schemas.Verb, thing, key, written string) schemas.Effect {
 	names, _ := json.Marshal([]string{written}) // Text always encodes.
 	return schemas.Effect{Verb: verb, Thing: thing, Key: key, List: "names", Own: schemas.Fields{"names": names, "release": nil}}
-}
-
-// Without returns the names that are not among others, once each.
-func Without(names, others []string) (rest []string) {
-	seen := make(map[string]bool, len(others))
-	for _, name := range others {
-		seen[name] = true
-	}
-	for _, name := range names {
-		if !seen[name] {
-			seen[name], rest = true, append(rest, name)
-		}
-	}
-	return rest
-}
-
-// except is slices.DeleteFunc on a copy.
-func except(names []string, drop func(string) bool) []string {
-	return slices.DeleteFunc(slices.Clone(names), drop)
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/field"
@@ -72,7 +74,7 @@ func (g Group) CrossCheck() error { return g.crossCheck(g.GID) }
 
 // MemberChanges lists the users that have to join and to leave.
 func (g Group) MemberChanges(found GroupState) (join, leave []string) {
-	return Without(g.Members, found.Members), surplus(found.Members, g.Members, g.Dropped, g.ExclusiveMembers)
+	return lists.Without(g.Members, found.Members), surplus(found.Members, g.Members, g.Dropped, g.ExclusiveMembers)
 }
 
 func (g Group) Drift(found GroupState) []schemas.Drift {
@@ -102,14 +104,14 @@ func (g Group) Declare(change catalog.Change[GroupState]) []schemas.Declaration 
 		group.Undo = removeUnusedGroup(g.Name)
 	}
 	join, leave := g.MemberChanges(found)
-	for _, user := range Without(leave, g.Dropped) {
+	for _, user := range lists.Without(leave, g.Dropped) {
 		group.Displaces = append(group.Displaces, membershipThing(user, string(g.Name)))
 	}
 	if g.ExclusiveMembers {
 		group.Only = schemas.Range{Prefix: userThing(""), Suffix: "//" + schemas.ThingIn("", "member of", g.Name)}
 	}
 	all := []schemas.Declaration{group}
-	for _, user := range Without(g.Members, nil) {
+	for _, user := range lists.Unique(g.Members) {
 		leaving := Group{Account: Account{Name: g.Name, IfMissing: SkipMissing}, Dropped: []string{user}}
 		all = append(all, declareMembership(user, string(g.Name), looked && slices.Contains(join, user), leaving))
 	}
@@ -120,7 +122,7 @@ func (g Group) Sparing(declared func(string) bool) schemas.Spec {
 	if len(g.Dropped) == 0 {
 		return nil
 	}
-	g.Dropped = except(g.Dropped, func(user string) bool { return declared(membershipThing(user, string(g.Name))) })
+	g.Dropped = lists.Except(g.Dropped, func(user string) bool { return declared(membershipThing(user, string(g.Name))) })
 	return g
 }
 

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/field"
@@ -160,7 +162,7 @@ func PkgKey(names []string) string { return strings.Join(slices.Sorted(slices.Va
 
 // Mentioned lists every package that the spec says anything of.
 func (p Pkg) Mentioned() []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Names, p.Release, p.Unpin, p.Unmark))))
+	return lists.Sorted(slices.Concat(p.Names, p.Release, p.Unpin, p.Unmark))
 }
 
 func (Pkg) Locks() []string { return []string{PkgLock} }
@@ -187,7 +189,7 @@ type PkgChanges struct {
 
 // Changes compares the wanted with the installed, for every manager.
 func (p Pkg) Changes(found PkgState) (changes PkgChanges) {
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(p.Names))) {
+	for _, name := range lists.Sorted(p.Names) {
 		if p.Mark && p.Ensure != schemas.Absent && found.Found[name].Dependency {
 			changes.Mark = append(changes.Mark, name)
 		}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
 )
@@ -12,7 +14,7 @@ func (p Pkg) Declare(change catalog.Change[PkgState]) (all []schemas.Declaration
 	found, looked := change.Before, change.Looked
 	after := change.After
 	manager, changes := cmp.Or(found.Manager, p.Manager), p.Changes(found)
-	for _, name := range Without(p.Names, nil) {
+	for _, name := range lists.Unique(p.Names) {
 		one := schemas.Declaration{Thing: schemas.ThingIn("", "package", name), Absent: p.Ensure == schemas.Absent, Listed: true, Retry: true}
 		if looked {
 			one.Thing, one.Name = schemas.ThingIn("", string(manager), name), one.Thing
@@ -57,7 +59,7 @@ func (p Pkg) Sparing(declared func(string) bool) schemas.Spec {
 	if len(p.AllowRemovals) == 0 {
 		return nil
 	}
-	p.AllowRemovals = except(p.AllowRemovals, func(name string) bool {
+	p.AllowRemovals = lists.Except(p.AllowRemovals, func(name string) bool {
 		return declared(schemas.ThingIn("", "package", name)) ||
 			slices.ContainsFunc(PkgManagers, func(manager PkgManager) bool { return declared(schemas.ThingIn("", string(manager), name)) })
 	})
@@ -96,7 +98,7 @@ func (p Pkg) Effects(found PkgState, _ catalog.Digester) (effects []schemas.Effe
 	for _, name := range p.Release {
 		effects = append(effects, schemas.Effect{Verb: schemas.Releases, Thing: thing(name)})
 	}
-	for _, name := range Without(p.Names, nil) {
+	for _, name := range lists.Unique(p.Names) {
 		effect := oneOfNames(p.Ensure.Verb(), thing(name), name, name)
 		effect.Own["unpin"] = nil
 		effects = append(effects, effect)

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"unicode"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/field"
@@ -137,7 +139,7 @@ func (u User) CrossCheck() error { return u.crossCheck(u.UID) }
 
 // GroupChanges lists the groups that the user has to join and to leave.
 func (u User) GroupChanges(found UserState) (join, leave []string) {
-	return Without(u.Groups, slices.Concat(found.Groups, found.ExternalGroups)), surplus(found.Groups, u.Groups, u.Dropped, u.ExclusiveGroups)
+	return lists.Without(u.Groups, slices.Concat(found.Groups, found.ExternalGroups)), surplus(found.Groups, u.Groups, u.Dropped, u.ExclusiveGroups)
 }
 
 func (u User) Drift(found UserState) []schemas.Drift {
@@ -203,14 +205,14 @@ func (u User) Declare(change catalog.Change[UserState]) []schemas.Declaration {
 	user.Purge = stepIf(u.RemoveHome, removal)
 
 	join, leave := u.GroupChanges(found)
-	for _, group := range Without(leave, u.Dropped) {
+	for _, group := range lists.Without(leave, u.Dropped) {
 		user.Displaces = append(user.Displaces, membershipThing(string(u.Name), group))
 	}
 	if u.ExclusiveGroups {
 		user.Only = schemas.Range{Prefix: membershipThing(string(u.Name), "")}
 	}
 	all := []schemas.Declaration{user}
-	for _, group := range Without(u.Groups, nil) {
+	for _, group := range lists.Unique(u.Groups) {
 		leaving := User{Account: Account{Name: u.Name, IfMissing: SkipMissing}, Dropped: []string{group}}
 		all = append(all, declareMembership(string(u.Name), group, looked && slices.Contains(join, group), leaving))
 	}
@@ -224,7 +226,7 @@ func (u User) Sparing(declared func(string) bool) schemas.Spec {
 	if len(u.Dropped) == 0 && u.Ensure != schemas.Absent {
 		return nil
 	}
-	u.Dropped = except(u.Dropped, func(group string) bool { return declared(membershipThing(string(u.Name), group)) })
+	u.Dropped = lists.Except(u.Dropped, func(group string) bool { return declared(membershipThing(string(u.Name), group)) })
 	if u.Ensure == schemas.Absent && declared(groupThing(u.Name)) {
 		u.RemoveGroup = new(false)
 	}

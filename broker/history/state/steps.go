@@ -7,8 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/schemas"
-	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // Step is one job of a replay.
@@ -47,7 +48,7 @@ func (h Host) Steps() (steps []Step) {
 		if thing.Job == nil {
 			continue
 		}
-		lacking[thing.Name] = kinds.Without(thing.Missing, thing.effect.Spares)
+		lacking[thing.Name] = lists.Without(thing.Missing, thing.effect.Spares)
 		all = append(all, Step{
 			Thing: thing, Node: nodes[thing], at: thing.position,
 			UnmanagedContent: thing.foundWithContent() && !written[thing.Name] && !hasParts[thing.Name],
@@ -61,7 +62,7 @@ func (h Host) Steps() (steps []Step) {
 	for _, step := range all {
 		// A line must not create the file whose content is missing.
 		holder, _, _ := strings.Cut(step.Name, "//")
-		step.Blockers = slices.Concat(lacking[step.Name], kinds.Without(lacking[holder], lacking[step.Name]))
+		step.Blockers = slices.Concat(lacking[step.Name], lists.Without(lacking[holder], lacking[step.Name]))
 		if len(steps) == 0 || !steps[len(steps)-1].merge(step) {
 			steps = append(steps, step)
 		}

@@ -4,8 +4,9 @@ import (
 	"context"
 	"slices"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/jobs"
-	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 )
@@ -29,7 +30,7 @@ func observeGroup(ctx context.Context, job jobs.Job, spec kinds.Group) (state ki
 		return state, err
 	}
 	g := found.groups[0]
-	state = kinds.GroupState{Exists: true, Name: name, External: g.external, GID: g.gid, Members: texts.Sorted(g.members)}
+	state = kinds.GroupState{Exists: true, Name: name, External: g.external, GID: g.gid, Members: lists.Sorted(g.members)}
 	if u, inUse := find(found.users, func(u user) bool { return u.gid == g.gid }); inUse && spec.IfUnused {
 		state.PrimaryOf = u.name
 	}

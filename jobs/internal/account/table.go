@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"terraform.local/tfsystem/jobs/internal/texts"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // table is an account file, split into lines and fields. What is not edited keeps every byte.
@@ -27,7 +27,7 @@ func parseTable(content string) (t table) {
 }
 
 func (t table) String() string {
-	return strings.Join(texts.Map(t, func(fields []string) string { return strings.Join(fields, ":") + "\n" }), "")
+	return strings.Join(lists.Map(t, func(fields []string) string { return strings.Join(fields, ":") + "\n" }), "")
 }
 
 func (t table) index(name string) int {

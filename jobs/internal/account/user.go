@@ -6,8 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/jobs"
-	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 )
@@ -80,7 +81,7 @@ func (r records) describeUser(name string) (state kinds.UserState) {
 			state.Groups = append(state.Groups, g.name)
 		}
 	}
-	state.Groups, state.ExternalGroups = texts.Sorted(state.Groups), texts.Sorted(state.ExternalGroups)
+	state.Groups, state.ExternalGroups = lists.Sorted(state.Groups), lists.Sorted(state.ExternalGroups)
 	_, state.HasNamesake = r.localGroup(name)
 	return state
 }
@@ -278,7 +279,7 @@ func (c change) deleteUser(ctx context.Context, job jobs.Job, spec kinds.User, u
 	}
 	namesake, exists := c.localGroup(u.name)
 	_, shared := find(c.users, func(other user) bool { return other.gid == namesake.gid && other.name != u.name })
-	if !exists || shared || len(kinds.Without(namesake.members, []string{u.name})) > 0 || !*cmp.Or(spec.RemoveGroup, new(namesake.gid == u.gid)) {
+	if !exists || shared || len(lists.Without(namesake.members, []string{u.name})) > 0 || !*cmp.Or(spec.RemoveGroup, new(namesake.gid == u.gid)) {
 		return nil
 	}
 	return c.removeGroup(ctx, u.name)

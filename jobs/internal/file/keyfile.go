@@ -10,8 +10,9 @@ import (
 	"strconv"
 	"strings"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/jobs"
-	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/shellwords"
 )
@@ -275,7 +276,7 @@ func (f *keyFile) write(ctx context.Context, content []byte, secure bool) error 
 	}
 	if !f.own {
 		// No shell word can hold a NUL.
-		printing := texts.Map(strings.Split(string(content), "\x00"), func(part string) string { return jobs.Script("printf %%s %s", part) })
+		printing := lists.Map(strings.Split(string(content), "\x00"), func(part string) string { return jobs.Script("printf %%s %s", part) })
 		return jobs.MustChange(ctx, f.host, "write the keys", "content() { "+strings.Join(printing, `; printf '\000'; `)+"; }\n"+
 			f.inStage("replace", jobs.Owner(&uid, &gid), mode.String()))
 	}

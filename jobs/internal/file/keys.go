@@ -6,6 +6,8 @@ import (
 	"context"
 	"slices"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/jobs/internal/file/internal/sshd"
 	"terraform.local/tfsystem/schemas"
@@ -45,7 +47,7 @@ func (h *keyHolder) chooseFiles(spec kinds.AuthorizedKeys) (primary string, rest
 	if isUndo := spec.Ensure == schemas.Absent && spec.Keys == nil; isUndo && spec.Written == nil {
 		rest = append(rest, usual)
 	}
-	return primary, kinds.Without(rest, []string{primary, ""})
+	return primary, lists.Without(rest, []string{primary, ""})
 }
 
 // visitKeyFiles takes one round trip if only the primary file exists.
@@ -65,7 +67,7 @@ func (h *keyHolder) visitKeyFiles(ctx context.Context, spec kinds.AuthorizedKeys
 	if err == nil && primary != "" {
 		err = files.primary.see(printed)
 	}
-	for _, other := range kinds.Without(others, nil) {
+	for _, other := range lists.Unique(others) {
 		file := h.fileAt(other)
 		files.others = append(files.others, file)
 		if err == nil {

@@ -8,8 +8,9 @@ import (
 	"strconv"
 	"strings"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/jobs"
-	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 )
@@ -39,7 +40,7 @@ func convergeLine(ctx context.Context, job jobs.Job, spec kinds.Line, found kind
 // explainRivals quotes the lines only of a file that everyone may read.
 func explainRivals(ctx context.Context, host jobs.Host, path string, rivals []int) error {
 	failure := schemas.Failf(schemas.CodeHost, `several lines match (%s), and programs differ in which they obey, so the file is unchanged; `+
-		`narrow match, or set matches to "first", "last" or "all"`, strings.Join(texts.Map(rivals, strconv.Itoa), ", "))
+		`narrow match, or set matches to "first", "last" or "all"`, strings.Join(lists.Map(rivals, strconv.Itoa), ", "))
 	entry, err := readText(ctx, host, path)
 	if err != nil || !isPublic(ctx, host, entry) {
 		return failure

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
@@ -44,7 +46,7 @@ func listTree(ctx context.Context, job jobs.Job, spec kinds.FileList) (listing k
 	if !listing.Cut { // Or find may only be complaining of head.
 		listing.Unread, _, _ = strings.Cut(output.ErrOnly().Tail(), "\n")
 	}
-	for _, name := range texts.Sorted(texts.NulEnded(string(output.Stdout))) {
+	for _, name := range lists.Sorted(texts.NulEnded(string(output.Stdout))) {
 		if name = path.Join(spec.Key(), name); !utf8.ValidString(name) {
 			listing.Unread = cmp.Or(listing.Unread, fmt.Sprintf("the name %q is not UTF-8", name))
 		} else {

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas/kinds"
@@ -83,7 +85,7 @@ func parseMounts(text string) (mounts []kinds.InfoMount) {
 		}
 		mounts = append(mounts, kinds.InfoMount{
 			Device: texts.UnescapeMount(fields[0]), Path: texts.UnescapeMount(fields[1]), Type: fields[2],
-			Options: texts.Map(mountOption.FindAllString(fields[3], -1), texts.UnescapeMount),
+			Options: lists.Map(mountOption.FindAllString(fields[3], -1), texts.UnescapeMount),
 		})
 	}
 	return mounts

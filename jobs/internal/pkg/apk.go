@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas/kinds"
@@ -62,7 +64,7 @@ func (apk) parseInstalled(listing string) (entries []entry) {
 	for _, row := range texts.Rows(listing, "|", 5) {
 		entries = append(entries, entry{
 			names: row[:1], version: row[1], broken: strings.ContainsAny(row[3], "fs"), // Its files or its scripts failed.
-			provides:   texts.Map(strings.Fields(row[2]), func(provided string) string { return strings.Split(provided, "=")[0] }),
+			provides:   lists.Map(strings.Fields(row[2]), func(provided string) string { return strings.Split(provided, "=")[0] }),
 			dependency: row[4] != "",
 		})
 	}
@@ -83,7 +85,7 @@ func (apk) offers(ctx context.Context, s *session, patterns []string) (map[strin
 
 // add has to forbid the packages that are in the way, since apk removes none that somebody asked for, or that such a one needs.
 func (a apk) add(ctx context.Context, s *session, targets []target, permit permit) (jobs.Output, error) {
-	add := `"$program" add` + words(texts.Map(targets, target.withVersion))
+	add := `"$program" add` + words(lists.Map(targets, target.withVersion))
 	plan, err := s.ask(ctx, add+" --simulate")
 	if err != nil {
 		return plan, err
@@ -93,7 +95,7 @@ func (a apk) add(ctx context.Context, s *session, targets []target, permit permi
 		if err != nil || len(inTheWay) == 0 {
 			return plan, err
 		}
-		add += words(texts.Map(inTheWay, func(name string) string { return "!" + name }))
+		add += words(lists.Map(inTheWay, func(name string) string { return "!" + name }))
 		refusal := plan
 		if plan, err = s.ask(ctx, add+" --simulate"); err != nil || plan.ExitCode != 0 {
 			return refusal, err
@@ -116,7 +118,7 @@ func (a apk) inTheWay(ctx context.Context, s *session, clashing []string) ([]str
 		return nil, nil
 	}
 	listing, err := jobs.Must(ctx, s.ask, "read the package database", a.installedScript(clashing))
-	installed := texts.Map(a.parseInstalled(listing), func(e entry) string { return e.names[0] })
+	installed := lists.Map(a.parseInstalled(listing), func(e entry) string { return e.names[0] })
 	clashing = slices.DeleteFunc(clashing, func(name string) bool { return !slices.Contains(installed, name) })
 	if err != nil || len(clashing) == 0 {
 		return nil, err

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas/kinds"
@@ -47,7 +49,7 @@ printf '%s\n' "$all" | sed -n -e "s/:$native\$//" -e 's/^installed //p'`,
 
 // installedScript reads the marks itself, since apt-mark would load the whole index.
 func (apt) installedScript(names []string) string {
-	bare := texts.Map(names, func(name string) string { return strings.Split(name, ":")[0] })
+	bare := lists.Map(names, func(name string) string { return strings.Split(name, ":")[0] })
 	return `all=$(dpkg-query -W -f '${db:Status-Abbrev}|${Package}|${Architecture}|${Version}|${Provides}\n') || exit
 printf '%s\n' "$all" | awk -F '|'` + jobs.Script(" -v names=%s", strings.Join(bare, " ")) + ` '
 BEGIN {
@@ -110,7 +112,7 @@ func dropProviders(ctx context.Context, host jobs.Host, found map[string]kinds.P
 }
 
 func (apt) offers(ctx context.Context, s *session, patterns []string) (map[string]kinds.PkgOffer, error) {
-	policy, err := s.read(ctx, "apt-cache"+aptExact+" policy"+words(texts.Map(patterns, func(pattern string) string {
+	policy, err := s.read(ctx, "apt-cache"+aptExact+" policy"+words(lists.Map(patterns, func(pattern string) string {
 		if !hasWildcard(pattern) {
 			return pattern
 		}

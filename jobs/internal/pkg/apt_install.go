@@ -7,8 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/jobs"
-	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/schemas/pkgversion"
 )
@@ -38,7 +39,7 @@ func (a apt) add(ctx context.Context, s *session, targets []target, permit permi
 
 // addExactly leaves the needed marked as they were, or as dependencies if they are new.
 func (apt) addExactly(ctx context.Context, s *session, targets, needed []target, permit permit) (jobs.Output, error) {
-	arguments, then := " install"+words(texts.Map(slices.Concat(targets, needed), target.withVersion)), ""
+	arguments, then := " install"+words(lists.Map(slices.Concat(targets, needed), target.withVersion)), ""
 	if slices.ContainsFunc(targets, target.pinned) {
 		arguments = " --allow-downgrades" + arguments
 	}
@@ -47,7 +48,7 @@ func (apt) addExactly(ctx context.Context, s *session, targets, needed []target,
 		if err != nil {
 			return jobs.Output{}, err
 		}
-		if dependencies := kinds.Without(namesOf(needed), strings.Fields(wanted)); len(dependencies) > 0 {
+		if dependencies := lists.Without(namesOf(needed), strings.Fields(wanted)); len(dependencies) > 0 {
 			then = " && " + onNames(s.markDependency, dependencies)
 		}
 	}
@@ -82,7 +83,7 @@ func (b versionBounds) learn(said []byte, names []string) (isNew bool) {
 // choose takes the candidate of each dependency if that will do, and else the newest version that does.
 func (b versionBounds) choose(offers map[string]kinds.PkgOffer) (needed []target) {
 	for _, name := range slices.Sorted(maps.Keys(b)) {
-		constraint := strings.Join(kinds.Without(b[name], []string{""}), ",")
+		constraint := strings.Join(lists.Without(b[name], []string{""}), ",")
 		for _, version := range append([]string{offers[name].Candidate}, offers[name].Versions...) {
 			if version != "" && kinds.Apt.Versions().Satisfies(version, pkgversion.Constraint(constraint)) {
 				needed = append(needed, target{name: name, version: version})

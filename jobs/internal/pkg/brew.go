@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
@@ -55,7 +57,7 @@ func brewOwner(ctx context.Context, s *session) (string, error) {
 
 // installedScript follows each name's link in opt to the keg in use, whose receipt is written last.
 func (brew) installedScript(names []string) string {
-	return "for name in" + words(texts.Map(names, unqualified)) + `; do
+	return "for name in" + words(lists.Map(names, unqualified)) + `; do
 	opt=${program%/bin/brew}/opt
 	if [ -d "$opt" ] && [ ! -x "$opt" ]; then echo "$opt: Permission denied" >&2; exit 1; fi
 	[ -d "$opt/$name" ] || continue

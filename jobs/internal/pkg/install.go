@@ -5,7 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"terraform.local/tfsystem/jobs/internal/texts"
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 )
@@ -20,7 +21,7 @@ type target struct {
 }
 
 func namesOf(targets []target) []string {
-	return texts.Map(targets, func(t target) string { return t.name })
+	return lists.Map(targets, func(t target) string { return t.name })
 }
 
 func (t target) pinned() bool   { return t.version != "" }

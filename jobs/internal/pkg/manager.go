@@ -6,8 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/jobs"
-	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/schemas/pkgversion"
 	"terraform.local/tfsystem/schemas/shellwords"
@@ -86,7 +87,7 @@ func unqualified(name string) string { return name[strings.LastIndex(name, "/")+
 
 // others leaves of the packages that a manager has listed those that names do not have, with or without a tap or an architecture.
 func others(listed, names []string) []string {
-	return slices.DeleteFunc(kinds.Without(listed, nil), func(one string) bool {
+	return slices.DeleteFunc(lists.Unique(listed), func(one string) bool {
 		return slices.ContainsFunc(names, func(name string) bool {
 			bare, _ := cutArch(name)
 			return unqualified(name) == unqualified(one) || bare == one || strings.HasPrefix(name, one+":")
@@ -96,12 +97,12 @@ func others(listed, names []string) []string {
 
 // captured lists what a pattern's first group matches in a program's output.
 func captured(pattern *regexp.Regexp, printed []byte) []string {
-	return texts.Map(pattern.FindAllSubmatch(printed, -1), func(match [][]byte) string { return string(match[1]) })
+	return lists.Map(pattern.FindAllSubmatch(printed, -1), func(match [][]byte) string { return string(match[1]) })
 }
 
 // words is names as arguments, each after a space.
 func words(names []string) string {
-	return strings.Join(texts.Map(names, func(name string) string { return " " + shellwords.Quote(name) }), "")
+	return strings.Join(lists.Map(names, func(name string) string { return " " + shellwords.Quote(name) }), "")
 }
 
 func hasWildcard(pattern string) bool { return strings.ContainsAny(pattern, "*?") }

@@ -7,8 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/jobs"
-	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 )
@@ -83,7 +84,7 @@ func (s *session) apply(ctx context.Context, spec kinds.Pkg, found kinds.PkgStat
 			return err
 		}
 	}
-	wanted := texts.Map(changes.Mark, found.Package)
+	wanted := lists.Map(changes.Mark, found.Package)
 	if err := s.change(ctx, "mark "+list(wanted), s.markWanted, wanted); err != nil {
 		return err
 	}
@@ -97,7 +98,7 @@ func (s *session) apply(ctx context.Context, spec kinds.Pkg, found kinds.PkgStat
 	if err != nil {
 		return err
 	}
-	unwanted := kinds.Without(removable(spec.Unmark), removed)
+	unwanted := lists.Without(removable(spec.Unmark), removed)
 	return s.change(ctx, "mark "+list(unwanted), s.markDependency, unwanted)
 }
 
@@ -121,5 +122,5 @@ func listInstalled(ctx context.Context, job jobs.Job, spec kinds.PkgList) (kinds
 		return kinds.Listing{}, schemas.Failf(schemas.CodeUnsupported, "%s cannot tell which packages were asked for; leave manual unset", s.name)
 	}
 	printed, err := jobs.Must(ctx, s.ask, "read the package database", script)
-	return kinds.Listing{Manager: s.name, Names: texts.Sorted(strings.Fields(printed))}, err
+	return kinds.Listing{Manager: s.name, Names: lists.Sorted(strings.Fields(printed))}, err
 }

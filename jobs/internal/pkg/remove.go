@@ -4,7 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"terraform.local/tfsystem/jobs/internal/texts"
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -32,7 +33,7 @@ func (f sideEffects) none() bool { return len(f.removed)+len(f.added) == 0 }
 
 // remove takes along only the allowed. Of the released, it leaves those that others need. It returns what has gone.
 func (s *session) remove(ctx context.Context, names, released, allowed []string) ([]string, error) {
-	all := texts.Sorted(slices.Concat(names, released))
+	all := lists.Sorted(slices.Concat(names, released))
 	if len(all) == 0 {
 		return nil, nil
 	}

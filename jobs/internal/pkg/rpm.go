@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas/kinds"
@@ -60,7 +62,7 @@ func cutArch(name string) (bare, dotArch string) {
 // installedScript cannot go by the exit code, which also counts the names that are not installed.
 func (rpm) installedScript(names []string) string {
 	return `all=$(rpm -q --qf '%{NAME}|%{ARCH}|%|EPOCH?{%{EPOCH}:}|%{VERSION}-%{RELEASE}|[%{PROVIDENAME} ]\n' --whatprovides` +
-		words(texts.Map(names, func(name string) string { bare, _ := cutArch(name); return bare })) + ` 2>&1) ||
+		words(lists.Map(names, func(name string) string { bare, _ := cutArch(name); return bare })) + ` 2>&1) ||
 	case $all in *'error: '*) false ;; *'no package provides'*) ;; *) false ;; esac || { printf '%s\n' "$all" >&2; exit 1; }
 printf '%s\n' "$all"`
 }
@@ -134,7 +136,7 @@ func parseRemovals(table string) []string {
 			coming = append(coming, fields[0])
 		}
 	}
-	return kinds.Without(going, coming)
+	return lists.Without(going, coming)
 }
 
 func (r rpm) installScript(targets []target, options string) string {
@@ -179,7 +181,7 @@ func noteReasons(ctx context.Context, s *session, state kinds.PkgState) error {
 	}
 	reasons, err := jobs.Must(ctx, s.ask, "read the package database", `command -v dnf >/dev/null || exit 0
 dnf -q --disablerepo='*' repoquery --installed --qf '%{name} %{reason}\n%{name}.%{arch} %{reason}\n'`+
-		words(texts.Map(slices.Sorted(maps.Keys(state.Found)), state.Package)))
+		words(lists.Map(slices.Sorted(maps.Keys(state.Found)), state.Package)))
 	dependencies := captured(rpmDependency, []byte(reasons))
 	for name, found := range state.Found {
 		found.Dependency = slices.Contains(dependencies, state.Package(name))

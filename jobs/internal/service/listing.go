@@ -5,8 +5,9 @@ import (
 	"context"
 	"strings"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/jobs"
-	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -41,6 +42,6 @@ func listServices(ctx context.Context, job jobs.Job, spec kinds.ServiceList) (li
 		}
 		listing.Names = append(listing.Names, kinds.ServiceName(fields[0]).Clean())
 	}
-	listing.Names = texts.Sorted(listing.Names)
+	listing.Names = lists.Sorted(listing.Names)
 	return listing, nil
 }

@@ -4,6 +4,8 @@ package texts
 import (
 	"slices"
 	"strings"
+
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // Significant returns the lines that are neither blank nor comments, trimmed.
@@ -39,7 +41,7 @@ func UnescapeMount(field string) string { return mountEscapes.Replace(field) }
 
 // EditLines replaces each line, with its ending, by what edit returns.
 func EditLines(text string, edit func(line string) string) string {
-	return strings.Join(Map(slices.Collect(strings.Lines(text)), edit), "")
+	return strings.Join(lists.Map(slices.Collect(strings.Lines(text)), edit), "")
 }
 
 // Terminated gives the last line an ending if it lacks one.
@@ -48,25 +50,4 @@ func Terminated(text string) string {
 		return text
 	}
 	return text + "\n"
-}
-
-// Map returns the text of each item.
-func Map[T any](items []T, textOf func(T) string) []string {
-	all := make([]string, len(items))
-	for i, item := range items {
-		all[i] = textOf(item)
-	}
-	return all
-}
-
-// Sorted returns a sorted copy without repeats.
-func Sorted(all []string) []string { return slices.Compact(slices.Sorted(slices.Values(all))) }
-
-// Set is true for each of all. It is never nil.
-func Set(all []string) map[string]bool {
-	set := make(map[string]bool, len(all))
-	for _, text := range all {
-		set[text] = true
-	}
-	return set
 }

@@ -12,8 +12,6 @@ func TestReading(t *testing.T) {
 		{Rows("a|b\nwarning\n|\na|b|c\nc|d", "|", 2), [][]string{{"a", "b"}, {"", ""}, {"c", "d"}}},
 		{NulEnded("a\x00\x00b\nc\x00cut sh"), []string{"a", "", "b\nc"}},
 		{UnescapeMount(`/a\040b\134040`), `/a b\040`},
-		{Sorted([]string{"b", "a", "b"}), []string{"a", "b"}},
-		{Set([]string{"b", "b"}), map[string]bool{"b": true}},
 	} {
 		if !reflect.DeepEqual(c.got, c.want) {
 			t.Errorf("got %#v, want %#v", c.got, c.want)

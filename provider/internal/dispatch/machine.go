@@ -4,8 +4,9 @@ import (
 	"context"
 	"sync"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/broker"
-	"terraform.local/tfsystem/provider/internal/names"
 	"terraform.local/tfsystem/provider/internal/settings"
 	"terraform.local/tfsystem/schemas"
 )
@@ -64,7 +65,7 @@ func (b Block) IdentifyNew(ctx context.Context, hosts []string) (machines []Mach
 	cache := &b.machines
 	cache.Lock()
 	defer cache.Unlock()
-	unasked := names.Filter(hosts, func(name string) bool {
+	unasked := lists.Filter(hosts, func(name string) bool {
 		_, asked := cache.byName[name]
 		return !asked && b.Settings.Host(name).Certainty == settings.Known
 	})

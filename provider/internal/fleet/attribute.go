@@ -5,12 +5,13 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"terraform.local/tfsystem/provider/internal/hoststate"
-	"terraform.local/tfsystem/provider/internal/names"
 	"terraform.local/tfsystem/provider/internal/report"
 	"terraform.local/tfsystem/provider/internal/revision"
 	"terraform.local/tfsystem/provider/internal/settings"
@@ -104,7 +105,7 @@ func setMembers(fleet tfvalue.Values, members []string) {
 func (f *Fleet) complete(fleet tfvalue.Values) {
 	var members, unreachable []string
 	drift := map[string]string{}
-	for _, name := range names.Sorted(f.Private.Hosts) {
+	for _, name := range lists.Keys(f.Private.Hosts) {
 		host := f.Host(name)
 		switch {
 		case host.Phase == hoststate.Delegated:
@@ -132,10 +133,10 @@ func condense(drift map[string]string) map[string]string {
 		return drift
 	}
 	alike := map[string][]string{}
-	for _, host := range names.Sorted(drift) {
+	for _, host := range lists.Keys(drift) {
 		alike[drift[host]] = append(alike[drift[host]], host)
 	}
-	differences := names.Sorted(alike)
+	differences := lists.Keys(alike)
 	slices.SortStableFunc(differences, func(a, b string) int { return len(alike[b]) - len(alike[a]) })
 	condensed := map[string]string{}
 	var rest []string

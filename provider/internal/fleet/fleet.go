@@ -6,10 +6,11 @@ import (
 	"context"
 	"slices"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/provider/internal/dispatch"
 	"terraform.local/tfsystem/provider/internal/hoststate"
-	"terraform.local/tfsystem/provider/internal/names"
 	"terraform.local/tfsystem/provider/internal/privatestate"
 	"terraform.local/tfsystem/provider/internal/revision"
 	"terraform.local/tfsystem/schemas/kinds"
@@ -78,13 +79,13 @@ func (d *Diff) Leaving() []string { return slices.Concat(d.Dropped, d.Pending) }
 
 // Diff needs none of the kind's own attributes.
 func (f *Fleet) Diff(members []string) *Diff {
-	d, isMember := &Diff{Members: members}, names.Set(members)
+	d, isMember := &Diff{Members: members}, lists.Set(members)
 	for _, name := range members {
 		if host := f.Host(name); host == nil || host.HasLeft() {
 			d.Added = append(d.Added, name)
 		}
 	}
-	for _, name := range names.Sorted(f.Private.Hosts) {
+	for _, name := range lists.Keys(f.Private.Hosts) {
 		switch host := f.Host(name); {
 		case isMember[name]:
 		case !host.HasLeft():
@@ -156,7 +157,7 @@ func (f *Fleet) RememberLogin(name string, sudo bool) {
 
 // IdentifyKnown is Identify for hosts of the private state. One that does not answer is the machine that last did.
 func (f *Fleet) IdentifyKnown(ctx context.Context, hosts []string) map[string]dispatch.Machine {
-	machines, _ := f.Identify(ctx, names.Filter(hosts, func(name string) bool { return !f.Host(name).Unreachable() }), f.ToSameMachine)
+	machines, _ := f.Identify(ctx, lists.Filter(hosts, func(name string) bool { return !f.Host(name).Unreachable() }), f.ToSameMachine)
 	for _, name := range hosts {
 		if route := f.Host(name).Route; !machines[name].Answered {
 			machines[name] = dispatch.Machine{Machine: route.Machine, InstanceID: route.InstanceID}
@@ -180,7 +181,7 @@ func (f *Fleet) StaysOnMachine(ctx context.Context, prior *Fleet) bool {
 // FollowMoved takes the new address of each host that is still the same machine there.
 func (f *Fleet) FollowMoved(ctx context.Context, hosts []string) {
 	// A host that has left the inventory has no new address.
-	moved := names.Filter(hosts, func(name string) bool { return f.Settings.Host(name).Target.Address != "" && f.Moved(name) })
+	moved := lists.Filter(hosts, func(name string) bool { return f.Settings.Host(name).Target.Address != "" && f.Moved(name) })
 	for name, result := range f.Observe(ctx, kinds.Ping{}, moved, f.ToMember) {
 		if host := f.Host(name); result.Failure == nil && result.Machine.HostKey == host.Route.Machine.HostKey {
 			host.SetMachine(result.Target, result.Machine)

@@ -7,7 +7,8 @@ import (
 	"encoding/json"
 	"slices"
 
-	"terraform.local/tfsystem/provider/internal/names"
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/provider/internal/tfvalue"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
@@ -185,7 +186,7 @@ func (m memo) keys(spec kinds.AuthorizedKeys) []schemas.Declaration {
 
 func (m memo) packages() (all []schemas.Declaration) {
 	added := read[map[string]string](m.Added)
-	for _, name := range kinds.Without(append(names.Sorted(added), m.Pinned...), nil) {
+	for _, name := range lists.Unique(append(lists.Keys(added), m.Pinned...)) {
 		undo := kinds.Pkg{Ensure: schemas.Absent, Manager: m.Manager}
 		if added[name] != "" {
 			undo.Release = []string{added[name]}

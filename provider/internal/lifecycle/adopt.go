@@ -4,13 +4,14 @@ import (
 	"context"
 	"maps"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/provider/internal/dispatch"
-	"terraform.local/tfsystem/provider/internal/names"
 	"terraform.local/tfsystem/provider/internal/privatestate"
 	"terraform.local/tfsystem/provider/internal/report"
 	"terraform.local/tfsystem/provider/internal/settings"
@@ -74,7 +75,7 @@ func (m *managed) adopt(ctx context.Context, req resource.ModifyPlanRequest, pla
 		return nil // It cannot do without that content.
 	}
 	members, _ := i.Members() // If they are unknown there are none.
-	hosts := names.Filter(members, func(name string) bool {
+	hosts := lists.Filter(members, func(name string) bool {
 		host := i.Host(name)
 		return host != nil && !host.HasLeft() && host.Observed.Problem == nil && i.Settings.Host(name).Certainty == settings.Known
 	})

@@ -4,11 +4,12 @@ import (
 	"context"
 	"sync"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 
 	"terraform.local/tfsystem/provider/internal/fleet"
 	"terraform.local/tfsystem/provider/internal/hoststate"
-	"terraform.local/tfsystem/provider/internal/names"
 	"terraform.local/tfsystem/provider/internal/planned"
 	"terraform.local/tfsystem/provider/internal/privatestate"
 	"terraform.local/tfsystem/provider/internal/report"
@@ -65,7 +66,7 @@ func (i *instance) announceDestroy(ctx context.Context, store privatestate.Store
 	r.Concerns = planned.ThingsOf(i.Declarations()).Concerns
 	i.Plans.Add(r)
 	if irreversible, _ := i.model.IsIrreversible(); irreversible && i.OnDestroy() != fleet.Keep && !i.isBeingReplaced() {
-		undone := names.Filter(names.Sorted(i.Private.Hosts), func(name string) bool {
+		undone := lists.Filter(lists.Keys(i.Private.Hosts), func(name string) bool {
 			host := i.Host(name)
 			return !host.HasLeft() && host.Record != hoststate.Untouched &&
 				(i.RunsOnce || host.Undo == hoststate.Undoable || len(i.LegacyDeclarations(host)) > 0 || i.OnDestroy() == fleet.Remove)
@@ -110,7 +111,7 @@ func (r *renameGuard) check(i *instance, hosts []string, destroys bool) diag.Dia
 	if _, retries := r.unfinished.Load(i.Name + " " + i.key()); retries && !destroys {
 		return nil
 	}
-	thing, mine := i.Name+" "+declarations[0].Thing, renameHalf{destroys: destroys, hosts: names.Set(hosts)}
+	thing, mine := i.Name+" "+declarations[0].Thing, renameHalf{destroys: destroys, hosts: lists.Set(hosts)}
 	if destroys || i.configKnown() {
 		mine.signature = i.signature()
 	}
@@ -121,7 +122,7 @@ func (r *renameGuard) check(i *instance, hosts []string, destroys bool) diag.Dia
 		if other.destroys == destroys || other.signature != mine.signature && other.signature != "" && mine.signature != "" {
 			continue
 		}
-		if shared := names.Filter(hosts, func(name string) bool { return other.hosts[name] }); len(shared) > 0 {
+		if shared := lists.Filter(hosts, func(name string) bool { return other.hosts[name] }); len(shared) > 0 {
 			return diag.Diagnostics{diag.NewErrorDiagnostic(
 				report.Summary(shared, i.key(), "one resource is destroyed and another created for it; add a moved block"),
 				"A destroy would lose what a create cannot bring back. If this is a rename, say so with moved. "+

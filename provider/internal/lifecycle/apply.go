@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
@@ -16,7 +18,6 @@ import (
 	"terraform.local/tfsystem/provider/internal/dispatch"
 	"terraform.local/tfsystem/provider/internal/fleet"
 	"terraform.local/tfsystem/provider/internal/hoststate"
-	"terraform.local/tfsystem/provider/internal/names"
 	"terraform.local/tfsystem/provider/internal/planned"
 	"terraform.local/tfsystem/provider/internal/privatestate"
 	"terraform.local/tfsystem/provider/internal/report"
@@ -24,7 +25,6 @@ import (
 	"terraform.local/tfsystem/provider/internal/tfvalue"
 	"terraform.local/tfsystem/provider/internal/undo"
 	"terraform.local/tfsystem/schemas"
-	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // apply is one Create or Update.
@@ -84,7 +84,7 @@ func (m *managed) Create(ctx context.Context, req resource.CreateRequest, resp *
 
 // continueLineage lets a resource that continues another keep its revision, so that nothing restarts for a new name.
 func (a *apply) continueLineage() {
-	former := kinds.Without(slices.Collect(maps.Values(a.lineages)), []string{a.Private.ID})
+	former := lists.Without(slices.Collect(maps.Values(a.lineages)), []string{a.Private.ID})
 	if len(former) != 1 {
 		return
 	}
@@ -202,7 +202,7 @@ func (a *apply) loadContent() error {
 
 // markDue notes each due host in the private state, where it stays due until this apply succeeds on it.
 func (a *apply) markDue() {
-	isDue := names.Set(a.due)
+	isDue := lists.Set(a.due)
 	for name, host := range a.Private.Hosts {
 		host.ClearShown(isDue[name])
 	}

@@ -4,14 +4,14 @@ import (
 	"context"
 	"maps"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/provider/internal/dispatch"
 	"terraform.local/tfsystem/provider/internal/hoststate"
-	"terraform.local/tfsystem/provider/internal/names"
 	"terraform.local/tfsystem/provider/internal/report"
 	"terraform.local/tfsystem/provider/internal/rollout"
 	"terraform.local/tfsystem/schemas"
-	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // converge sends the apply's jobs.
@@ -42,7 +42,7 @@ func (a *apply) converge(ctx context.Context, hosts []string) {
 	hosts = a.failures.Passed(hosts)
 	unchanged := a.findUnchanged(ctx, hosts)
 	maps.Copy(a.failures, a.change(ctx, unchanged))
-	maps.Copy(a.failures, a.rollout.Run(ctx, op, kinds.Without(hosts, unchanged)))
+	maps.Copy(a.failures, a.rollout.Run(ctx, op, lists.Without(hosts, unchanged)))
 	a.onFormerRecords(ctx, a.carriedOver, schemas.Record{Op: schemas.Forget, ID: a.Private.ID}) // If it fails, things are only kept longer.
 	a.diagnostics.Append(a.undos.Warnings()...)
 }
@@ -101,9 +101,9 @@ func (a *apply) findUnchanged(ctx context.Context, hosts []string) (unchanged []
 	if a.rollout == nil || len(a.released) > 0 {
 		return nil
 	}
-	hosts = names.Filter(hosts, func(name string) bool { return !a.Host(name).Drained && len(a.Host(name).Observed.Drift) == 0 })
-	unchanged = names.Filter(hosts, func(name string) bool { return a.visits[name].group.need == Nothing })
-	all := a.send(ctx, kinds.Without(hosts, unchanged), schemas.Observe, func(g *specGroup) schemas.Spec {
+	hosts = lists.Filter(hosts, func(name string) bool { return !a.Host(name).Drained && len(a.Host(name).Observed.Drift) == 0 })
+	unchanged = lists.Filter(hosts, func(name string) bool { return a.visits[name].group.need == Nothing })
+	all := a.send(ctx, lists.Without(hosts, unchanged), schemas.Observe, func(g *specGroup) schemas.Spec {
 		if a.RunsOnce {
 			return schemas.Record{}
 		}
@@ -138,7 +138,7 @@ func (a *apply) mark(ctx context.Context, hosts []string, op schemas.RecordOp) r
 // change converges hosts, and undoes there what the resource has released.
 func (a *apply) change(ctx context.Context, hosts []string) report.Failures {
 	// A command that is not to run needs no job, unless the host's record has yet to learn of it.
-	sent := names.Filter(hosts, func(name string) bool {
+	sent := lists.Filter(hosts, func(name string) bool {
 		v := a.visits[name]
 		return v.group.need != Nothing || a.Host(name).Record != hoststate.Recorded || v.reenters || a.carried[name] != nil
 	})
@@ -162,7 +162,7 @@ func (a *apply) specToConverge(g *specGroup) schemas.Spec {
 	}
 	if sparer, is := g.spec.(schemas.Sparer); is {
 		wantedOnAll := func(thing string) bool {
-			return len(names.Filter(g.hosts, a.plan.Demand(thing, a.Private.ID, true).On)) == len(g.hosts)
+			return len(lists.Filter(g.hosts, a.plan.Demand(thing, a.Private.ID, true).On)) == len(g.hosts)
 		}
 		if spared := sparer.Sparing(wantedOnAll); spared != nil {
 			return spared
@@ -235,9 +235,9 @@ func (a *apply) warn(name string, result broker.Result) {
 	standing := result.Standing
 	switch {
 	case len(standing.Unkept) > 0:
-		a.warnings.Note(name, "overwrote "+names.Abbreviate(standing.Unkept, 1)+" without a copy, since a host keeps at most 64 MiB of a file and 256 MiB in all")
+		a.warnings.Note(name, "overwrote "+lists.Abbreviate(standing.Unkept, ", ", 1)+" without a copy, since a host keeps at most 64 MiB of a file and 256 MiB in all")
 	case len(standing.Kept) > 0:
-		a.warnings.Note(name, "overwrote "+names.Abbreviate(standing.Kept, 1)+", and kept the old content on the host for 30 days; tfsystem restore HOST PATH puts it back")
+		a.warnings.Note(name, "overwrote "+lists.Abbreviate(standing.Kept, ", ", 1)+", and kept the old content on the host for 30 days; tfsystem restore HOST PATH puts it back")
 	case standing.Fault != nil && result.Status == schemas.Changed && !a.RunsOnce:
 		a.warnings.Note(name, "a destroy will leave it in place: "+standing.Fault.Message)
 	}

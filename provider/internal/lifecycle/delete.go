@@ -5,9 +5,10 @@ import (
 	"maps"
 	"slices"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
-	"terraform.local/tfsystem/provider/internal/names"
 	"terraform.local/tfsystem/provider/internal/planned"
 	"terraform.local/tfsystem/provider/internal/privatestate"
 	"terraform.local/tfsystem/provider/internal/undo"
@@ -38,7 +39,7 @@ func (m *managed) Delete(ctx context.Context, req resource.DeleteRequest, resp *
 // wantedBy tells what the retry of a create will declare. What it does not know yet, it may.
 func (i *instance) wantedBy(next successor) undo.Retry {
 	members, err := i.Settings.Members(next.Selectors)
-	isMember, declared := names.Set(members), names.Set(next.Things)
+	isMember, declared := lists.Set(members), lists.Set(next.Things)
 	return func(host, thing string) bool {
 		return next.Selectors == nil || err != nil || isMember[host] && declared[thing]
 	}

@@ -6,8 +6,9 @@ import (
 	"slices"
 	"sync"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/provider/internal/fleet"
-	"terraform.local/tfsystem/provider/internal/names"
 	"terraform.local/tfsystem/provider/internal/settings"
 	"terraform.local/tfsystem/schemas"
 )
@@ -15,8 +16,8 @@ import (
 // dueHosts lists the members to converge in the order written, which a rollout follows. Plan and apply work it out alike.
 // prior is nil on create.
 func (i *instance) dueHosts(diff *fleet.Diff, prior *instance, stamps func(host string) []string) []string {
-	due := names.Set(diff.Added)
-	staying := names.Filter(diff.Members, func(name string) bool { return !due[name] })
+	due := lists.Set(diff.Added)
+	staying := lists.Filter(diff.Members, func(name string) bool { return !due[name] })
 	if len(staying) == 0 {
 		return diff.Added
 	}
@@ -37,7 +38,7 @@ func (i *instance) dueHosts(diff *fleet.Diff, prior *instance, stamps func(host 
 			}
 		}
 	}
-	return names.Filter(diff.Members, func(name string) bool { return due[name] })
+	return lists.Filter(diff.Members, func(name string) bool { return due[name] })
 }
 
 // isDue decides for a host whose spec stays the same.
@@ -83,14 +84,14 @@ func (i *instance) noteRewrite() {
 
 // sourceMayChange tells the hosts on which this run may change the file that the thing is made from.
 func (i *instance) sourceMayChange() func(host string) bool {
-	var lists [][]string
+	var rewritten [][]string
 	if source := i.model.Follows(); source != "" {
 		r := &i.session.rewrites
 		r.Lock()
 		defer r.Unlock()
-		lists = r.hosts[source]
+		rewritten = r.hosts[source]
 	}
-	anywhere := slices.ContainsFunc(lists, func(hosts []string) bool { return hosts == nil })
-	named := names.Set(slices.Concat(lists...))
+	anywhere := slices.ContainsFunc(rewritten, func(hosts []string) bool { return hosts == nil })
+	named := lists.Set(slices.Concat(rewritten...))
 	return func(host string) bool { return anywhere || named[host] }
 }

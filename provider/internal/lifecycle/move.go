@@ -5,10 +5,11 @@ import (
 	"maps"
 	"slices"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/provider/internal/dispatch"
 	"terraform.local/tfsystem/provider/internal/hoststate"
-	"terraform.local/tfsystem/provider/internal/names"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -25,13 +26,13 @@ type moves struct {
 
 // findRenamed finds the machines that stay in the resource under another name. It also learns which machines are at addresses that have changed.
 func (a *apply) findRenamed(ctx context.Context) {
-	leaving := names.Filter(a.diff.Leaving(), func(name string) bool { return !a.Host(name).IsNew() || a.Host(name).Record == hoststate.Unsure })
+	leaving := lists.Filter(a.diff.Leaving(), func(name string) bool { return !a.Host(name).IsNew() || a.Host(name).Record == hoststate.Unsure })
 	leavingKeys := map[string]bool{}
 	for _, name := range leaving {
 		leavingKeys[a.Host(name).Route.Machine.HostKey] = true
 	}
-	visited := names.Set(a.toVisit())
-	candidates := names.Filter(a.diff.Members, func(name string) bool {
+	visited := lists.Set(a.toVisit())
+	candidates := lists.Filter(a.diff.Members, func(name string) bool {
 		host := a.Host(name)
 		mayBeRenamed := len(leaving) > 0 && (host.IsNew() || leavingKeys[host.Route.Machine.HostKey])
 		return visited[name] && a.Moved(name) || mayBeRenamed && (visited[name] || !host.IsNew() && !host.Unreachable())

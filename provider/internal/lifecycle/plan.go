@@ -7,11 +7,12 @@ import (
 	"maps"
 	"slices"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"terraform.local/tfsystem/provider/internal/fleet"
-	"terraform.local/tfsystem/provider/internal/names"
 	"terraform.local/tfsystem/provider/internal/privatestate"
 	"terraform.local/tfsystem/provider/internal/report"
 	"terraform.local/tfsystem/provider/internal/rollout"
@@ -194,7 +195,7 @@ func (i *instance) configKnown() bool {
 // checkVariants excuses a host that did not answer, since the texts may be made of a data source's answers.
 func (i *instance) checkVariants(members []string) diag.Diagnostics {
 	attribute, variants := i.variants()
-	lacking := names.Filter(members, func(name string) bool {
+	lacking := lists.Filter(members, func(name string) bool {
 		return variants.lacks(name) && (!i.SkipsUnreachable() || !i.didNotAnswer(name))
 	})
 	if len(lacking) == 0 {
@@ -215,7 +216,7 @@ func (i *instance) reviewFleet(diff *fleet.Diff, prior *instance) (diagnostics d
 		diagnostics.AddWarning(report.Summary(undone, prior.key(), "no longer in hosts"),
 			`The apply will undo this resource there, unless the machine stays under another name. To leave it in place, set on_drop = "forget" on the provider.`)
 	}
-	problems, waiting, isMember := report.Failures{}, report.Failures{}, names.Set(diff.Members)
+	problems, waiting, isMember := report.Failures{}, report.Failures{}, lists.Set(diff.Members)
 	accessChanged := !i.Values["sudo"].Equal(prior.Values["sudo"]) || !i.Values["timeout"].Equal(prior.Values["timeout"])
 	for name, host := range i.Private.Hosts {
 		switch {

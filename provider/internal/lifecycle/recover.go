@@ -6,11 +6,12 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/provider/internal/check"
-	"terraform.local/tfsystem/provider/internal/names"
 	"terraform.local/tfsystem/provider/internal/privatestate"
 	"terraform.local/tfsystem/provider/internal/report"
 	"terraform.local/tfsystem/provider/internal/revision"
@@ -58,7 +59,7 @@ func (m *managed) recoverState(ctx context.Context, blank *instance, req resourc
 	if a == nil {
 		return
 	}
-	hosts = names.Filter(hosts, func(name string) bool { return a.Host(name) != nil })
+	hosts = lists.Filter(hosts, func(name string) bool { return a.Host(name) != nil })
 	var past pastCauses
 	if blank.Values.Text("id") == RecordedID && a.self.Cause != nil {
 		past = a.recallCauses(ctx, hosts)
@@ -80,7 +81,7 @@ func (m *managed) recoverState(ctx context.Context, blank *instance, req resourc
 // assumeApplied gives hosts the memo of an apply that has succeeded, but for the triggers that have fired since.
 func (a *apply) assumeApplied(hosts []string, past pastCauses) error {
 	if a.RunsOnce {
-		hosts = names.Filter(hosts, func(name string) bool { return !past.lacks(name) })
+		hosts = lists.Filter(hosts, func(name string) bool { return !past.lacks(name) })
 	}
 	for _, name := range hosts {
 		a.Host(name).Adopt()

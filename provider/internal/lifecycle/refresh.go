@@ -4,13 +4,14 @@ import (
 	"context"
 	"slices"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/provider/internal/dispatch"
 	"terraform.local/tfsystem/provider/internal/hoststate"
-	"terraform.local/tfsystem/provider/internal/names"
 	"terraform.local/tfsystem/provider/internal/report"
 	"terraform.local/tfsystem/provider/internal/settings"
 	"terraform.local/tfsystem/provider/internal/tfvalue"
@@ -72,7 +73,7 @@ func (m *managed) Read(ctx context.Context, req resource.ReadRequest, resp *reso
 func (i *instance) refresh(ctx context.Context) report.Failures {
 	var members, dropped []string
 	// Resources that go through a large fleet in the same order meet on each connection while it is open.
-	for _, name := range names.Sorted(i.Private.Hosts) {
+	for _, name := range lists.Keys(i.Private.Hosts) {
 		host := i.Host(name)
 		switch now := i.Settings.Host(name); {
 		case now.Gone || host.HasLeft() && host.Route.Replaced(now.Target):

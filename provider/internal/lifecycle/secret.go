@@ -11,11 +11,12 @@ import (
 	"slices"
 	"sync"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"terraform.local/tfsystem/provider/internal/dispatch"
-	"terraform.local/tfsystem/provider/internal/names"
 	"terraform.local/tfsystem/provider/internal/report"
 	"terraform.local/tfsystem/provider/internal/tfvalue"
 	"terraform.local/tfsystem/schemas"
@@ -71,7 +72,7 @@ func (i *instance) digestOf(text string) string {
 // concealPrivate puts digests in place of the private content that a refresh or an import has brought into the values.
 // stored are the values before that, and may be nil.
 func (i *instance) concealPrivate(ctx context.Context, stored tfvalue.Values) {
-	found := names.Filter(i.Contents, func(name string) bool { return !i.Values[name].IsNull() && !i.Values[name].Equal(stored[name]) })
+	found := lists.Filter(i.Contents, func(name string) bool { return !i.Values[name].IsNull() && !i.Values[name].Equal(stored[name]) })
 	if len(found) == 0 || os.Getenv(schemas.ShowPrivateVariable) == "1" || i.isPublic(ctx, i.model.ContentFile()) {
 		return
 	}
@@ -90,7 +91,7 @@ func (i *instance) isPublic(ctx context.Context, file string) bool {
 	if file == "" {
 		return false
 	}
-	members := names.Filter(names.Sorted(i.Private.Hosts), func(name string) bool { return i.Host(name).Observed.Fresh })
+	members := lists.Filter(lists.Keys(i.Private.Hosts), func(name string) bool { return i.Host(name).Observed.Fresh })
 	for _, result := range i.Observe(ctx, kinds.File{Path: field.FilePath(file), Report: kinds.FileReport{Readers: true}}, members, i.ToRefresh) {
 		if found, err := dispatch.Decode[kinds.FileState](result.Before); err != nil || !found.Public {
 			return false
@@ -118,7 +119,7 @@ func (i *instance) forgetKnownDrift(stored tfvalue.Values) {
 
 // resolveDigests puts the texts of a plan in place of the state's digests of them, so that they compare as equal.
 func (i *instance) resolveDigests(plan tfvalue.Values) {
-	concealed := names.Filter(i.Contents, func(name string) bool { return hasDigest(i.Values[name]) })
+	concealed := lists.Filter(i.Contents, func(name string) bool { return hasDigest(i.Values[name]) })
 	if len(concealed) == 0 {
 		return
 	}

@@ -6,7 +6,8 @@ import (
 	"slices"
 	"sync"
 
-	"terraform.local/tfsystem/provider/internal/names"
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -39,9 +40,9 @@ func newPlan(parts []*part) *Plan {
 	}
 	for _, part := range parts {
 		p.targeted = p.targeted || part.Targeted
-		maps.Copy(p.unreachable, names.Set(part.Unreachable))
+		maps.Copy(p.unreachable, lists.Set(part.Unreachable))
 		for name, hosts := range part.Lists {
-			p.lists[name] = names.Set(hosts)
+			p.lists[name] = lists.Set(hosts)
 		}
 		for _, r := range part.Resources {
 			if r.ID != "" {

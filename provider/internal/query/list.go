@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/list"
 	listschema "github.com/hashicorp/terraform-plugin-framework/list/schema"
@@ -17,7 +19,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"terraform.local/tfsystem/provider/internal/dispatch"
-	"terraform.local/tfsystem/provider/internal/names"
 	"terraform.local/tfsystem/provider/internal/report"
 	"terraform.local/tfsystem/provider/internal/tfstruct"
 	"terraform.local/tfsystem/provider/internal/tfvalue"
@@ -194,7 +195,7 @@ func (c *collector) warn(ctx context.Context) {
 	const shown = 10
 	var of resource.MetadataResponse
 	c.resource.Metadata(ctx, resource.MetadataRequest{ProviderTypeName: "system"}, &of)
-	for _, host := range names.Sorted(c.skipped) {
+	for _, host := range lists.Keys(c.skipped) {
 		reasons := c.skipped[host]
 		c.diagnostics.AddWarning(fmt.Sprintf("%s: the list of %s leaves out %d that cannot be imported", host, of.TypeName, len(reasons)),
 			strings.Join(reasons[:min(shown, len(reasons))], "\n"))

@@ -11,11 +11,12 @@ import (
 	"strings"
 	"unicode"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 
 	"terraform.local/tfsystem/provider/internal/check"
-	"terraform.local/tfsystem/provider/internal/names"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/field"
 )
@@ -67,7 +68,7 @@ func (f Failures) SetAll(hosts []string, failure *schemas.Failure) {
 
 // Passed lists the hosts that have no failure.
 func (f Failures) Passed(hosts []string) []string {
-	return names.Filter(hosts, func(name string) bool { return f[name] == nil })
+	return lists.Filter(hosts, func(name string) bool { return f[name] == nil })
 }
 
 // Take removes the failures that match, and returns them.
@@ -126,7 +127,7 @@ var (
 // byCause groups the hosts whose messages differ only in the host, largest group first.
 func (f Failures) byCause() [][]string {
 	groups := map[string][]string{}
-	for _, host := range names.Sorted(f) {
+	for _, host := range lists.Keys(f) {
 		cause := keyFingerprint.ReplaceAllString(numericAddress.ReplaceAllString(f[host].Message, ""), "")
 		endpoint, _ := schemas.ParseEndpoint(host)
 		words := strings.FieldsFunc(cause, func(r rune) bool { return strings.ContainsRune(` :;,@"()`, r) })
@@ -139,7 +140,7 @@ func (f Failures) byCause() [][]string {
 }
 
 // Hosts names the first ten hosts, and counts the rest.
-func Hosts(hosts []string) string { return names.Abbreviate(hosts, shownHosts) }
+func Hosts(hosts []string) string { return lists.Abbreviate(hosts, ", ", shownHosts) }
 
 // Summary is the first line of a diagnostic about a resource on some hosts.
 func Summary(hosts []string, key, message string) string {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/provider/internal/declare"
 	"terraform.local/tfsystem/provider/internal/lifecycle"
 	"terraform.local/tfsystem/schemas"
@@ -90,9 +92,9 @@ func (m accountMemo) after(before, after accountSnapshot, listed []string, faile
 	case !after.exists:
 		return m
 	case failed: // Any part of the change may have been made.
-		listed = slices.Concat(m.Listed, kinds.Without(listed, before.memberships))
+		listed = slices.Concat(m.Listed, lists.Without(listed, before.memberships))
 	}
-	return accountMemo{External: after.external, ID: new(field.ID(after.id)), Listed: kinds.Without(listed, nil)}
+	return accountMemo{External: after.external, ID: new(field.ID(after.id)), Listed: lists.Unique(listed)}
 }
 
 // dropped lists the memberships that were taken off the list. With the whole list gone, the host's record undoes those that it added.
@@ -100,7 +102,7 @@ func (m accountMemo) dropped(list []string) []string {
 	if list == nil {
 		return nil
 	}
-	return kinds.Without(m.Listed, list)
+	return lists.Without(m.Listed, list)
 }
 
 // shownMemberships keeps the user's order, and has the memberships that others made only if they are to end.
@@ -110,7 +112,7 @@ func shownMemberships(written, found, removable []string, all bool) []string {
 	}
 	shown := slices.DeleteFunc(append([]string{}, written...), func(name string) bool { return !slices.Contains(found, name) })
 	if all {
-		shown = append(shown, kinds.Without(removable, shown)...)
+		shown = append(shown, lists.Without(removable, shown)...)
 	}
 	return shown
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/provider/internal/declare"
 	"terraform.local/tfsystem/provider/internal/lifecycle"
 	"terraform.local/tfsystem/schemas"
@@ -54,7 +56,7 @@ func (a *authorizedKeys) ToSpec(on lifecycle.On[keysMemo]) (kinds.AuthorizedKeys
 	if on.Purpose == lifecycle.Apply {
 		spec.Former = on.Memo.Listed
 		if !on.Memo.Banned {
-			spec.Dropped = kinds.Without(on.Memo.Listed, spec.Fingerprints())
+			spec.Dropped = lists.Without(on.Memo.Listed, spec.Fingerprints())
 			spec.Relabeled = on.Memo.edited(memoOfKeys(spec.Keys))
 		}
 	}

@@ -1,8 +1,6 @@
 package resources
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -64,16 +62,7 @@ func findSource(written localPath) (localFile, error) {
 var digests sync.Map
 
 func (l localFile) digest() (string, error) {
-	compute, _ := digests.LoadOrStore(l, sync.OnceValues(func() (string, error) {
-		content, err := os.Open(l.path)
-		if err != nil {
-			return "", err
-		}
-		defer content.Close()
-		hash := sha256.New()
-		_, err = io.Copy(hash, content)
-		return hex.EncodeToString(hash.Sum(nil)), err
-	}))
+	compute, _ := digests.LoadOrStore(l, sync.OnceValues(func() (string, error) { return schemas.DigestFile(l.path) }))
 	return compute.(func() (string, error))()
 }
 

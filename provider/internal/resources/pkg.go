@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 
 	"terraform.local/tfsystem/provider/internal/check"
@@ -59,7 +61,7 @@ type pkgMemo struct {
 }
 
 func (p *pkg) names() []string {
-	return slices.Compact(slices.Sorted(slices.Values(p.or(p.Spec.Names))))
+	return lists.Sorted(p.or(p.Spec.Names))
 }
 
 func (p *pkg) Key() (string, bool) { return kinds.PkgKey(p.names()), p.IsKnown("name", "names") }
@@ -100,7 +102,7 @@ func (*pkg) Remember(on lifecycle.On[pkgMemo], done lifecycle.Done[kinds.Pkg, ki
 		}
 	}
 	isSlow := done.Before.Manager == kinds.Dnf || done.Before.Manager == kinds.Yum
-	return pkgMemo{Pinned: kinds.Without(memo.Pinned, nil), Marked: on.Memo.Marked || !done.Failed && !isSlow && len(spec.Names) > 0}
+	return pkgMemo{Pinned: lists.Unique(memo.Pinned), Marked: on.Memo.Marked || !done.Failed && !isSlow && len(spec.Names) > 0}
 }
 
 func (p *pkg) FromState(on lifecycle.On[pkgMemo], found kinds.PkgState) {

@@ -3,7 +3,8 @@ package resources
 import (
 	"strings"
 
-	"terraform.local/tfsystem/provider/internal/names"
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/provider/internal/query"
 	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/kinds"
@@ -88,6 +89,6 @@ var pkgSearchData = query.Data[kinds.PkgSearch, kinds.PkgSearch, kinds.PkgSearch
 				packages[name] = offer.Candidate
 			}
 		}
-		return pkgMatches{found.Manager, names.Sorted(packages), packages}, nil
+		return pkgMatches{found.Manager, lists.Keys(packages), packages}, nil
 	},
 }

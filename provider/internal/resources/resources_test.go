@@ -9,6 +9,8 @@ import (
 	"slices"
 	"testing"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 
@@ -16,7 +18,6 @@ import (
 	"terraform.local/tfsystem/provider/internal/tfvalue"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/field"
-	"terraform.local/tfsystem/schemas/kinds"
 )
 
 func schemaOf(t *testing.T, kind *declare.Resource) schema.Schema {
@@ -63,7 +64,7 @@ func TestDeclarationsNameOnlyWhatExists(t *testing.T) {
 				}
 			}
 		}
-		for _, unknown := range kinds.Without(named, kind.Attributes.Names()) {
+		for _, unknown := range lists.Without(named, kind.Attributes.Names()) {
 			t.Errorf("%s has no attribute %s", name, unknown)
 		}
 	}

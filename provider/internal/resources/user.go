@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/provider/internal/declare"
 	"terraform.local/tfsystem/provider/internal/lifecycle"
 	"terraform.local/tfsystem/provider/internal/query"
@@ -170,7 +172,7 @@ var userData = query.Data[accountQuestion, kinds.User, kinds.UserState, *userAns
 		if !found.Exists {
 			return nil, nil
 		}
-		groups := kinds.Without(slices.Concat(found.Groups, found.ExternalGroups), found.GroupNames)
+		groups := lists.Without(slices.Concat(found.Groups, found.ExternalGroups), found.GroupNames)
 		slices.Sort(groups)
 		return &userAnswer{found, !found.External, primaryGroupOf(found), groups}, nil
 	},

@@ -18,9 +18,10 @@ import (
 	"strconv"
 	"strings"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
-	"terraform.local/tfsystem/provider/internal/names"
 	"terraform.local/tfsystem/provider/internal/privatestate"
 	"terraform.local/tfsystem/provider/internal/settings"
 	"terraform.local/tfsystem/provider/internal/tfvalue"
@@ -136,14 +137,14 @@ func readTrigger(value string, members []string, s *settings.Settings) func(host
 
 // selected finds the members that the tagged hosts and groups cover.
 func selected(selectorTags, members []string, s *settings.Settings) map[string]bool {
-	wanted, inGroup := names.Set(selectorTags), map[string]bool{}
+	wanted, inGroup := lists.Set(selectorTags), map[string]bool{}
 	for _, group := range s.Groups() {
 		if wanted[tag("@"+group)] {
 			hosts, _ := s.Members([]string{"@" + group}) // The resource that names the group reports its faults.
-			maps.Copy(inGroup, names.Set(hosts))
+			maps.Copy(inGroup, lists.Set(hosts))
 		}
 	}
-	return names.Set(names.Filter(members, func(name string) bool { return inGroup[name] || wanted[tag(name)] }))
+	return lists.Set(lists.Filter(members, func(name string) bool { return inGroup[name] || wanted[tag(name)] }))
 }
 
 // Stamper returns the function that gives a host one digest for each list of triggers. That changes when the list fires on the host.
@@ -218,7 +219,7 @@ func flatten(value tftypes.Value, at string) (list []string) {
 			}
 		}
 	case value.As(&fields) == nil:
-		for _, name := range names.Sorted(fields) {
+		for _, name := range lists.Keys(fields) {
 			list = append(list, flatten(fields[name], at+strconv.Quote(name))...)
 		}
 	default:

@@ -10,11 +10,12 @@ import (
 	"strings"
 	"time"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 
 	"terraform.local/tfsystem/provider/internal/dispatch"
 	"terraform.local/tfsystem/provider/internal/fleet"
-	"terraform.local/tfsystem/provider/internal/names"
 	"terraform.local/tfsystem/provider/internal/report"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/field"
@@ -60,7 +61,7 @@ func (r *Rollout) Run(ctx context.Context, op Operation, hosts []string) report.
 	}
 	// Those that are still out of service come first: if they fail again, no more hosts join them.
 	inService := func(name string) bool { return !r.fleet.Host(name).Drained }
-	hosts = slices.Concat(slices.DeleteFunc(slices.Clone(hosts), inService), names.Filter(hosts, inService))
+	hosts = slices.Concat(slices.DeleteFunc(slices.Clone(hosts), inService), lists.Filter(hosts, inService))
 
 	problems := report.Failures{}
 	for batch := range slices.Chunk(hosts, r.batch) {
@@ -146,7 +147,7 @@ func (r *Rollout) runCheck(ctx context.Context, op Operation, hosts []string) re
 		request.Timeout = max(time.Until(deadline), time.Second)
 		maps.Copy(problems, r.fleet.Do(ctx, request).Failures())
 		// The change may have restarted the network or sshd.
-		hosts = names.Filter(hosts, func(name string) bool { return problems[name] != nil && wasCutOff(problems[name]) })
+		hosts = lists.Filter(hosts, func(name string) bool { return problems[name] != nil && wasCutOff(problems[name]) })
 		if len(hosts) == 0 || time.Now().After(deadline) || !wait.Sleep(ctx, time.Second) {
 			break
 		}

@@ -6,8 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/provider/internal/check"
-	"terraform.local/tfsystem/provider/internal/names"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -15,7 +16,7 @@ import (
 var ErrUnknown = errors.New("the members are not known yet")
 
 // Groups lists their names, without the "@".
-func (s *Settings) Groups() []string { return names.Sorted(s.groups) }
+func (s *Settings) Groups() []string { return lists.Keys(s.groups) }
 
 // Members expands the groups in a list of hosts. Each host comes once, in the
 // order written, and those that are gone not at all.

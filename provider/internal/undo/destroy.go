@@ -5,10 +5,11 @@ import (
 	"maps"
 	"slices"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 
 	"terraform.local/tfsystem/provider/internal/hoststate"
-	"terraform.local/tfsystem/provider/internal/names"
 	"terraform.local/tfsystem/provider/internal/rollout"
 	"terraform.local/tfsystem/schemas"
 )
@@ -27,7 +28,7 @@ func Destroy(ctx context.Context, res Resource, retry Retry) diag.Diagnostics {
 	w, key, retries := newWithdrawal(res), res.Self.Key, retry != nil
 	w.retry, w.purges, w.byLineage = retry, !retries, res.Private.Guessed && !retries
 
-	hosts := w.affected(names.Sorted(res.Private.Hosts))
+	hosts := w.affected(lists.Keys(res.Private.Hosts))
 	problems := w.withdraw(ctx, hosts, rollout.New(res.Fleet, key, len(res.Private.Hosts)), false)
 	maps.Copy(problems, w.Run(ctx, problems.Passed(hosts)))
 	diagnostics := append(w.Warnings(), res.QueueErrors(problems, key)...)
@@ -51,7 +52,7 @@ func Destroy(ctx context.Context, res Resource, retry Retry) diag.Diagnostics {
 		stillListed.Warnings(key, listedAdvice+res.Private.ID), forgotten.Warnings(key, forgottenAdvice),
 		unreached.Errors(key, goneAdvice), problems.Errors(key, keepAdvice))
 	if diagnostics.HasError() {
-		visited := names.Set(hosts)
+		visited := lists.Set(hosts)
 		maps.DeleteFunc(res.Private.Hosts, func(name string, _ *hoststate.Host) bool {
 			return !visited[name] || unfinished[name] == nil && w.standings[name] != nil && !retries
 		})

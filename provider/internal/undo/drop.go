@@ -6,15 +6,15 @@ import (
 	"slices"
 	"sync"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 
 	"terraform.local/tfsystem/provider/internal/dispatch"
 	"terraform.local/tfsystem/provider/internal/fleet"
-	"terraform.local/tfsystem/provider/internal/names"
 	"terraform.local/tfsystem/provider/internal/report"
 	"terraform.local/tfsystem/provider/internal/rollout"
 	"terraform.local/tfsystem/schemas"
-	"terraform.local/tfsystem/schemas/kinds"
 )
 
 const (
@@ -53,7 +53,7 @@ func Drop(ctx context.Context, former Resource, update Update) diag.Diagnostics 
 	d, leaving := drop{newWithdrawal(former), update}, update.Diff.Leaving()
 	d.keeps = d.KeepsDropped()
 	former.Shared.timeouts.Store(d.Private.ID, d.Timeout())
-	hosts := d.affected(kinds.Without(leaving, d.Renamed))
+	hosts := d.affected(lists.Without(leaving, d.Renamed))
 	problems := d.mustWait(hosts)
 	maps.Copy(problems, d.withdraw(ctx, problems.Passed(hosts), d.Rollout, true))
 
@@ -113,7 +113,7 @@ func (d drop) undoAll(ctx context.Context, hosts []string) report.Failures {
 	problems := report.Failures{}
 	for _, sudo := range []bool{false, true} {
 		route := d.route.WithSudo(sudo)
-		withdrawn := names.Filter(problems.Passed(hosts), func(name string) bool { return d.res.Shared.drops.hasWithdrawn(name, sudo) })
+		withdrawn := lists.Filter(problems.Passed(hosts), func(name string) bool { return d.res.Shared.drops.hasWithdrawn(name, sudo) })
 		// Others may have withdrawn since this resource last read the record.
 		all := d.OnRecord(ctx, schemas.Record{Op: schemas.Due}, d.Self(), withdrawn, route)
 		maps.Copy(problems, all.Failures())

@@ -13,13 +13,14 @@ import (
 	"sync"
 	"time"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/provider/internal/dispatch"
 	"terraform.local/tfsystem/provider/internal/fleet"
 	"terraform.local/tfsystem/provider/internal/hoststate"
-	"terraform.local/tfsystem/provider/internal/names"
 	"terraform.local/tfsystem/provider/internal/planned"
 	"terraform.local/tfsystem/provider/internal/report"
 	"terraform.local/tfsystem/schemas"
@@ -129,7 +130,7 @@ func (r *Runner) run(ctx context.Context, hosts []string, route dispatch.Route, 
 				jobs[name] = r.nextJob(name, standing.Due, whose)
 			}
 		}
-		hosts = names.Filter(hosts, func(name string) bool { return jobs[name].undos != nil })
+		hosts = lists.Filter(hosts, func(name string) bool { return jobs[name].undos != nil })
 		requests := dispatch.BatchEqual(hosts, route, func(name string) broker.Request { return r.request(jobs[name]) })
 		for name, result := range r.res.Do(ctx, requests...) {
 			if failure := r.finishJob(name, jobs[name].undos, result, whose); failure != nil {
@@ -273,7 +274,7 @@ func (r *Runner) Warnings() (diagnostics diag.Diagnostics) {
 			}
 		}
 	}
-	for _, thing := range names.Sorted(r.left) {
+	for _, thing := range lists.Keys(r.left) {
 		diagnostics.Append(r.left[thing].Warnings(thing, "`tfsystem managed HOST` lists what the host's record has.")...)
 	}
 	return diagnostics

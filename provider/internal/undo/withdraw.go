@@ -7,16 +7,16 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/provider/internal/dispatch"
 	"terraform.local/tfsystem/provider/internal/fleet"
 	"terraform.local/tfsystem/provider/internal/hoststate"
-	"terraform.local/tfsystem/provider/internal/names"
 	"terraform.local/tfsystem/provider/internal/report"
 	"terraform.local/tfsystem/provider/internal/rollout"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
-	"terraform.local/tfsystem/schemas/kinds"
 )
 
 const (
@@ -57,7 +57,7 @@ func newWithdrawal(res Resource) *withdrawal {
 
 // affected leaves out the hosts that hold nothing of the resource, or no longer exist.
 func (w *withdrawal) affected(hosts []string) []string {
-	return names.Filter(hosts, func(name string) bool {
+	return lists.Filter(hosts, func(name string) bool {
 		host := w.Host(name)
 		inRecord := host.Record != hoststate.Untouched && (host.Record != hoststate.Unlisted || !w.keeps)
 		return (inRecord || host.Drained && !w.keeps) && !w.Settings.Host(name).Gone && !w.Replaced(name)
@@ -75,14 +75,14 @@ func (w *withdrawal) withdraw(ctx context.Context, hosts []string, pace *rollout
 		maps.Copy(problems, w.run(ctx, problems.Passed(batch), w.route, w.standings, ownThings))
 		return problems
 	}
-	paced := names.Filter(hosts, func(name string) bool {
+	paced := lists.Filter(hosts, func(name string) bool {
 		m := w.messages[name]
 		return pace != nil && !w.keeps && !m.spared && (m.undoes || w.Host(name).Drained)
 	})
 	if postpone {
-		maps.Copy(problems, w.send(ctx, kinds.Without(hosts, paced)))
+		maps.Copy(problems, w.send(ctx, lists.Without(hosts, paced)))
 	} else {
-		maps.Copy(problems, sendAndUndo(kinds.Without(hosts, paced)))
+		maps.Copy(problems, sendAndUndo(lists.Without(hosts, paced)))
 	}
 	// A rollout's steps must surround the undo itself, so it postpones nothing.
 	maps.Copy(problems, pace.Run(ctx, rollout.Operation{
@@ -124,7 +124,7 @@ func (w *withdrawal) spares(ctx context.Context, hosts []string, declared []sche
 		demand := w.res.Plan.Demand(thing, w.Private.ID, !w.byLineage)
 		wantedOn := func(name string) bool { return demand.On(name) || w.retry != nil && w.retry(name, thing) }
 		var newMachines []dispatch.Machine
-		if newHosts := kinds.Without(demand.NewHosts(), hosts); len(newHosts) > 0 && len(names.Filter(hosts, wantedOn)) < len(hosts) {
+		if newHosts := lists.Without(demand.NewHosts(), hosts); len(newHosts) > 0 && len(lists.Filter(hosts, wantedOn)) < len(hosts) {
 			newMachines = w.IdentifyNew(ctx, newHosts)
 			if machines == nil {
 				machines = w.IdentifyKnown(ctx, hosts)

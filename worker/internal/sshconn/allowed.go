@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"terraform.local/tfsystem/worker/internal/sshconn/sshconfig"
+	"terraform.local/tfsystem/schemas/sshsyntax"
 )
 
 // Allowed is a set of hosts. The zero value is empty.
@@ -49,9 +49,9 @@ func ParseAllowed(patterns []string) (Allowed, error) {
 func (a Allowed) Has(name string) bool {
 	address, err := netip.ParseAddr(name)
 	if err != nil {
-		return sshconfig.Matches(a.names, strings.TrimSuffix(strings.ToLower(name), "."))
+		return sshsyntax.Matches(a.names, strings.TrimSuffix(strings.ToLower(name), "."))
 	}
 	address = address.Unmap().WithZone("")
-	return slices.Contains(a.names, "*") || address.Is4() && sshconfig.Matches(a.addresses, address.String()) ||
+	return slices.Contains(a.names, "*") || address.Is4() && sshsyntax.Matches(a.addresses, address.String()) ||
 		slices.ContainsFunc(a.networks, func(network netip.Prefix) bool { return network.Contains(address) })
 }

@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"strings"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	tfjson "github.com/hashicorp/terraform-json"
 
 	"terraform.local/tfsystem/cmd/tfsystem/internal/blocks"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/module"
-	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // group is the instances that one resource block makes: by count, by for_each, and in each use of its module.
@@ -111,7 +112,7 @@ func (g *group) differences(t *tree, schemas *tfjson.ProviderSchemas) (merged []
 	}
 	for _, d := range merged {
 		if d.LeftAlone == "" && len(d.Instances) < len(members) {
-			d.leave("the block also makes " + someOf(kinds.Without(members, d.Instances)))
+			d.leave("the block also makes " + someOf(lists.Without(members, d.Instances)))
 		}
 	}
 	return merged

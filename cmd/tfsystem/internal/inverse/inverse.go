@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	tfjson "github.com/hashicorp/terraform-json"
 
 	"terraform.local/tfsystem/cmd/tfsystem/internal/module"
@@ -33,15 +35,8 @@ type Difference struct {
 	private bool
 }
 
-// namedInstances is how many a line of text names.
-const namedInstances = 3
-
-func someOf(addresses []string) string {
-	if len(addresses) <= namedInstances {
-		return strings.Join(addresses, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(addresses[:namedInstances], ", "), len(addresses)-namedInstances)
-}
+// someOf names as many as fit in a line of text.
+func someOf(names []string) string { return lists.Abbreviate(names, ", ", 3) }
 
 func (d *Difference) String() string {
 	var text string

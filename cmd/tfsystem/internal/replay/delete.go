@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/broker/history/state"
 	"terraform.local/tfsystem/broker/history/summary"
 	"terraform.local/tfsystem/schemas"
@@ -52,7 +54,7 @@ func (r *replayer) listExtras(ctx context.Context, steps []state.Step) error {
 			if err != nil {
 				return err
 			}
-			extra = without(extra, rest.Drift)
+			extra = lists.Without(extra, rest.Drift)
 		}
 		switch {
 		case len(extra) > 0:

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/broker/history/state"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/output"
@@ -87,16 +89,11 @@ func (r *replayer) perform(ctx context.Context, action schemas.Action, step stat
 	if prepared.Status == schemas.Changed {
 		result.Status = schemas.Changed
 	}
-	result.Drift = slices.Concat(prepared.Drift, without(result.Drift, prepared.Drift))
+	result.Drift = slices.Concat(prepared.Drift, lists.Without(result.Drift, prepared.Drift))
 	if len(fix.lost) > 0 && result.Failure == nil {
 		r.report.add(stepMissing, step, "replayed without "+strings.Join(fix.lost, " and ")+", whose name the history does not keep")
 	}
 	return result, err
-}
-
-// without returns the drift that is not among the others.
-func without(drift, others []schemas.Drift) []schemas.Drift {
-	return slices.DeleteFunc(slices.Clone(drift), func(one schemas.Drift) bool { return slices.Contains(others, one) })
 }
 
 // repeat sends the spec that the history keeps.

@@ -12,6 +12,8 @@ import (
 	"path"
 	"path/filepath"
 
+	"terraform.local/tfsystem/schemas"
+
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
@@ -21,7 +23,7 @@ import (
 func (w *writer) fetch(ctx context.Context, r *reading) error {
 	remote := textOf(r.attributes, "path")
 	local := filepath.Join(w.Files, path.Join("/", r.Host), path.Clean(remote))
-	switch digest, err := digestOf(local); {
+	switch digest, err := schemas.DigestFile(local); {
 	case errors.Is(err, fs.ErrNotExist):
 		if err := w.download(ctx, r, remote, local); err != nil {
 			return err
@@ -35,17 +37,6 @@ func (w *writer) fetch(ctx context.Context, r *reading) error {
 	r.Thing = r.withSource(local)
 	r.attributes["source"] = r.Settings["source"]
 	return nil
-}
-
-func digestOf(name string) (string, error) {
-	file, err := os.Open(name)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	sum := sha256.New()
-	_, err = io.Copy(sum, file)
-	return hex.EncodeToString(sum.Sum(nil)), err
 }
 
 // download leaves the copy to its owner alone, since the original may be a secret.

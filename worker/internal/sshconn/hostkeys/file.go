@@ -15,6 +15,8 @@ import (
 	"sync"
 	"time"
 
+	"terraform.local/tfsystem/schemas/sshsyntax"
+
 	"github.com/gofrs/flock"
 	"github.com/skeema/knownhosts"
 	"golang.org/x/crypto/ssh"
@@ -84,7 +86,7 @@ func (f *file) lookup(name string) ([]entry, []ssh.PublicKey, error) {
 func (f *file) entries(name string) []entry {
 	found := slices.Concat(f.byName[name], f.unsaved[name])
 	for _, e := range f.patterns {
-		if sshconfig.Matches(e.patterns, name) {
+		if sshsyntax.Matches(e.patterns, name) {
 			found = append(found, e.entry)
 		}
 	}
@@ -170,7 +172,7 @@ func (f *file) addNamed(e entry, names []string) {
 	for i, name := range names {
 		names[i] = strings.ToLower(name)
 	}
-	if slices.ContainsFunc(names, sshconfig.IsPattern) {
+	if slices.ContainsFunc(names, sshsyntax.IsPattern) {
 		f.patterns = append(f.patterns, patternEntry{e, names})
 		return
 	}

@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"terraform.local/tfsystem/schemas/sshsyntax"
 )
 
 // canonicalization is how a short name becomes the one that is dialled, and that Host lines are tested against again.
@@ -63,7 +65,7 @@ func (r *resolver) followCNAME(name string, rules []string) string {
 	target = strings.ToLower(strings.TrimSuffix(target, "."))
 	permitted := slices.ContainsFunc(rules, func(rule string) bool {
 		sources, targets, _ := strings.Cut(strings.ToLower(rule), ":")
-		return Matches(strings.Split(sources, ","), name) && Matches(strings.Split(targets, ","), target)
+		return sshsyntax.Matches(strings.Split(sources, ","), name) && sshsyntax.Matches(strings.Split(targets, ","), target)
 	})
 	if err != nil || !permitted {
 		return name

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/tfsystem/schemas/sshsyntax"
+
 	"golang.org/x/crypto/ssh"
 )
 
@@ -60,7 +62,7 @@ func (a Algorithms) Of(usual []string, more ...string) []string {
 	patterns := strings.Split(string(a[1:]), ",")
 	switch a[0] {
 	case '-':
-		return slices.DeleteFunc(slices.Clone(usual), func(name string) bool { return Matches(patterns, name) })
+		return slices.DeleteFunc(slices.Clone(usual), func(name string) bool { return sshsyntax.Matches(patterns, name) })
 	case '+':
 		patterns = slices.Concat(usual, patterns)
 	case '^':
@@ -71,7 +73,7 @@ func (a Algorithms) Of(usual []string, more ...string) []string {
 	var permitted []string
 	for _, pattern := range patterns {
 		for _, name := range slices.Concat(usual, more) {
-			if wildcardMatch(pattern, name) && !slices.Contains(permitted, name) {
+			if sshsyntax.MatchesOne(pattern, name) && !slices.Contains(permitted, name) {
 				permitted = append(permitted, name)
 			}
 		}

@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"strings"
 	"time"
+
+	"terraform.local/tfsystem/schemas/sshsyntax"
 )
 
 const execTimeout = 30 * time.Second
@@ -18,14 +20,14 @@ func (r *resolver) applies(header line) (bool, error) {
 	case header.err != nil:
 		return false, header.err
 	case header.keyword == "host" && r.config.spelled[r.name]:
-		return Matches(header.words, r.name), nil
+		return sshsyntax.Matches(header.words, r.name), nil
 	case header.keyword == "host":
 		// ssh heeds case here, but nobody means WEB1 and web1 to differ unless they spell out both.
 		patterns := make([]string, len(header.words))
 		for i, word := range header.words {
 			patterns[i] = strings.ToLower(word)
 		}
-		return Matches(patterns, strings.ToLower(r.name)), nil
+		return sshsyntax.Matches(patterns, strings.ToLower(r.name)), nil
 	case header.keyword == "match":
 		return r.match(header.words)
 	}
@@ -67,15 +69,15 @@ func (r *resolver) test(criterion, argument string) (bool, error) {
 	case "final", "canonical":
 		return r.final, nil
 	case "host":
-		return Matches(strings.Split(strings.ToLower(argument), ","), host.Name), nil
+		return sshsyntax.Matches(strings.Split(strings.ToLower(argument), ","), host.Name), nil
 	case "originalhost":
-		return Matches(strings.Split(strings.ToLower(argument), ","), strings.ToLower(r.query.Alias)), nil
+		return sshsyntax.Matches(strings.Split(strings.ToLower(argument), ","), strings.ToLower(r.query.Alias)), nil
 	case "user":
-		return Matches(strings.Split(argument, ","), host.User), nil
+		return sshsyntax.Matches(strings.Split(argument, ","), host.User), nil
 	case "localuser":
-		return Matches(strings.Split(argument, ","), r.config.local.User), nil
+		return sshsyntax.Matches(strings.Split(argument, ","), r.config.local.User), nil
 	case "tagged":
-		return Matches(strings.Split(argument, ","), host.tag), nil
+		return sshsyntax.Matches(strings.Split(argument, ","), host.tag), nil
 	case "localnetwork":
 		return onNetwork(argument)
 	case "exec":

@@ -16,6 +16,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"terraform.local/tfsystem/schemas/sshsyntax"
 )
 
 const maxIncludeDepth = 16
@@ -188,7 +190,7 @@ func (c *Config) include(patterns []string, includeDir string, parents []string)
 func (f *file) startBlock(header line) {
 	index := len(f.blocks)
 	f.blocks = append(f.blocks, block{header: header})
-	if header.keyword == "match" || header.err != nil || slices.ContainsFunc(header.words, IsPattern) {
+	if header.keyword == "match" || header.err != nil || slices.ContainsFunc(header.words, sshsyntax.IsPattern) {
 		f.general = append(f.general, index)
 		return
 	}
@@ -219,7 +221,7 @@ func parseLine(text string) line {
 	l := line{keyword: strings.ToLower(text[:end])}
 	l.keyword = cmp.Or(formerNames[l.keyword], l.keyword)
 	l.text = strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(text[end:]), "="))
-	l.words, l.err = splitWords(l.text)
+	l.words, l.err = sshsyntax.Words(l.text)
 	switch {
 	case l.err != nil:
 	case len(l.words) == 0 || l.words[0] == "":
@@ -228,33 +230,4 @@ func parseLine(text string) line {
 		l.err = errors.New("there is more than one value; quote one that holds spaces")
 	}
 	return l
-}
-
-// splitWords honours quotes and backslashes, and stops at a word that starts with "#".
-func splitWords(text string) ([]string, error) {
-	var words []string
-	for {
-		if text = strings.TrimLeft(text, " \t"); text == "" || text[0] == '#' {
-			return words, nil
-		}
-		var word []byte
-		var quote byte
-		for ; text != "" && (quote != 0 || text[0] != ' ' && text[0] != '\t'); text = text[1:] {
-			switch char := text[0]; {
-			case char == '\\' && len(text) > 1 && (strings.ContainsAny(text[1:2], `\"'`) || quote == 0 && text[1] == ' '):
-				text = text[1:]
-				word = append(word, text[0])
-			case quote == 0 && (char == '"' || char == '\''):
-				quote = char
-			case quote != 0 && char == quote:
-				quote = 0
-			default:
-				word = append(word, char)
-			}
-		}
-		if quote != 0 {
-			return nil, errors.New("a quote is not closed")
-		}
-		words = append(words, string(word))
-	}
 }

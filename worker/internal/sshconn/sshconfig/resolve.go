@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"terraform.local/tfsystem/schemas/sshsyntax"
+
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -117,7 +119,7 @@ func (r *resolver) apply(l line, doubt error) error {
 	}
 	set := setters[l.keyword]
 	switch unknown := set == nil && l.keyword != "include"; {
-	case r.settled[slot], unknown && Matches(r.host.ignored, l.keyword):
+	case r.settled[slot], unknown && sshsyntax.Matches(r.host.ignored, l.keyword):
 		return nil
 	case unknown:
 		return fmt.Errorf("%s: the keyword %q is unknown, and IgnoreUnknown does not list it", l.place, l.keyword)

@@ -5,8 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/jobs"
-	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/tree"
 )
@@ -38,11 +39,11 @@ func (s *Survey) aclSteps(entries []tree.Entry) (before, after string) {
 			holders = append(holders, above)
 		}
 	}
-	holders = texts.Sorted(holders)
+	holders = lists.Sorted(holders)
 	if len(holders)+len(replaced) == 0 {
 		return ":", ":"
 	}
-	inheriting := texts.Map(holders, func(dir string) string { return jobs.Script("inherit %s", "./"+dir) })
+	inheriting := lists.Map(holders, func(dir string) string { return jobs.Script("inherit %s", "./"+dir) })
 	ifAny := func(steps []string) string {
 		return `if [ "$acls" ]; then ` + strings.Join(append(steps, ":"), " || exit\n") + "; fi"
 	}

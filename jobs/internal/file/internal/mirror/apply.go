@@ -9,8 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/jobs"
-	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/shellwords"
 	"terraform.local/tfsystem/schemas/tree"
@@ -119,7 +120,7 @@ func (s *Survey) change(ctx context.Context, host jobs.Host, stage string, arriv
 
 // splitUnwanted tells those in a directory that has to make way from the rest.
 func (s *Survey) splitUnwanted() (inTheWay, rest []string) {
-	yields := texts.Set(namesOf(s.altered))
+	yields := lists.Set(namesOf(s.altered))
 	for _, name := range s.unwanted {
 		above := path.Dir(name)
 		for above != "." && !yields[above] {
@@ -177,7 +178,7 @@ func (s *Survey) permit(script *script) {
 
 // retime gives the files that stay the times of the new source, since make compares them with those that arrive.
 func (s *Survey) retime(script *script, arriving []tree.Entry) {
-	arrives := texts.Set(namesOf(arriving))
+	arrives := lists.Set(namesOf(arriving))
 	byCommand := map[string][]string{}
 	for _, entry := range s.next.entries {
 		if entry.Type == schemas.Regular && !entry.ModTime.IsZero() && !arrives[entry.Name] && s.nodes[entry.Name].modified != entry.ModTime.Unix() {
@@ -217,7 +218,7 @@ func (s *Survey) put(script *script, stage string, arriving []tree.Entry) {
 		return "mkdir -m 700 " + hop + " && mv -f " + names(`"$from"`) + " " + hop + " && sync && mv -f " + names(hop) + " . && rmdir " + hop +
 			" || { rm -rf " + hop + "; false; }"
 	})
-	script.WriteString("enter ''; " + flush(texts.Sorted(dirs)) + " 2>/dev/null || :\n") // Not every directory can be flushed.
+	script.WriteString("enter ''; " + flush(lists.Sorted(dirs)) + " 2>/dev/null || :\n") // Not every directory can be flushed.
 }
 
 // A script is the steps that follow changeScript.

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
@@ -86,7 +88,7 @@ func readRecord(ctx context.Context, host jobs.Host, at string) (record, jobs.En
 		}
 		r.dropped = append(r.dropped, claim{name, isDir})
 	}
-	r.found, r.earlier = texts.Set(texts.NulEnded(string(stored.Found))), texts.Set(stored.Earlier)
+	r.found, r.earlier = lists.Set(texts.NulEnded(string(stored.Found))), lists.Set(stored.Earlier)
 	return r, file, nil
 }
 

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
@@ -52,7 +54,7 @@ func overNames(command string, names []string) string {
 func listAll(ctx context.Context, host jobs.Host, dir string) ([]string, error) {
 	listing, err := jobs.Must(ctx, host.Query, "list it",
 		jobs.Script("cd %s && { [ . -ef / ] || find . -xdev -name %s -prune -print0 -o -print0; }", dir, "*"+jobs.LockSuffix))
-	return texts.Map(texts.NulEnded(listing), func(name string) string { return strings.TrimPrefix(name, "./") }), err
+	return lists.Map(texts.NulEnded(listing), func(name string) string { return strings.TrimPrefix(name, "./") }), err
 }
 
 // No name holds two slashes in a row, so those end a line of stat.

@@ -12,8 +12,9 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/tfsystem/schemas/lists"
+
 	"terraform.local/tfsystem/jobs"
-	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/schemas/tree"
@@ -118,7 +119,7 @@ func checkLengths(goal Goal) error {
 
 // statClaims looks at the names of the old tree and the next, and at some more.
 func (s *Survey) statClaims(ctx context.Context, host jobs.Host, more []string) (err error) {
-	claimed := texts.Map(slices.Concat(s.old.claims(), s.next.claims()), func(c claim) string { return c.name })
+	claimed := lists.Map(slices.Concat(s.old.claims(), s.next.claims()), func(c claim) string { return c.name })
 	s.scan, err = statAll(ctx, host, s.goal.Path, append(claimed, more...))
 	return err
 }
@@ -212,7 +213,7 @@ func (s *Survey) compare() {
 }
 
 func (s *Survey) findUnwanted(listed []string) {
-	settled := texts.Set(append(namesOf(s.next.entries), "."))
+	settled := lists.Set(append(namesOf(s.next.entries), "."))
 	for name, use := range s.goal.Others {
 		for ; use.Declared && name != "."; name = path.Dir(name) {
 			settled[name] = true
@@ -308,7 +309,7 @@ func (s *Survey) State() kinds.TreeState {
 }
 
 func namesOf(entries []tree.Entry) []string {
-	return texts.Map(entries, func(entry tree.Entry) string { return entry.Name })
+	return lists.Map(entries, func(entry tree.Entry) string { return entry.Name })
 }
 
 func summary(what string, names []string) []schemas.Drift {

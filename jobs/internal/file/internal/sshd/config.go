@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"terraform.local/tfsystem/schemas/sshsyntax"
 )
 
 // The keywords that decide whether a key is read, in lower case.
@@ -84,36 +86,6 @@ func splitLine(line string) (keyword string, values []string) {
 		return "", nil
 	}
 	rest := strings.TrimPrefix(strings.TrimLeft(line[end:], blanks), "=")
-	return strings.ToLower(strings.Trim(line[:end], `"`)), splitWords(rest)
-}
-
-// splitWords knows sshd's quotes and escapes. A word that starts with "#" ends the line.
-func splitWords(text string) (words []string) {
-	for text = strings.TrimLeft(text, " \t"); text != "" && text[0] != '#'; text = strings.TrimLeft(text, " \t") {
-		var word string
-		word, text = cutWord(text)
-		words = append(words, word)
-	}
-	return words
-}
-
-func cutWord(text string) (word, rest string) {
-	var letters []byte
-	var quote byte
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '\\' && i+1 < len(text) && (strings.IndexByte(`'"\`, text[i+1]) >= 0 || quote == 0 && text[i+1] == ' '):
-			i++
-			letters = append(letters, text[i])
-		case quote == 0 && (c == ' ' || c == '\t'):
-			return string(letters), text[i:]
-		case quote == 0 && (c == '"' || c == '\''):
-			quote = c
-		case quote != 0 && c == quote:
-			quote = 0
-		default:
-			letters = append(letters, c)
-		}
-	}
-	return string(letters), ""
+	values, _ = sshsyntax.Words(rest) // sshd does not start with a quote left open.
+	return strings.ToLower(strings.Trim(line[:end], `"`)), values
 }

@@ -2,8 +2,9 @@ package sshd
 
 import (
 	"net/netip"
-	"path"
 	"strings"
+
+	"terraform.local/tfsystem/schemas/sshsyntax"
 )
 
 // A login is what Match lines ask about. The last three are empty unless the job came in by SSH.
@@ -42,13 +43,13 @@ func (l login) applies(within [][]string) applicability {
 func (l login) meets(criterion, patterns string) (holds, ofUser bool) {
 	switch criterion {
 	case "user":
-		return matchesList(patterns, matchesName, l.user), true
+		return matchesList(patterns, sshsyntax.MatchesOne, l.user), true
 	case "group":
-		return matchesList(patterns, matchesName, l.groups...), true
+		return matchesList(patterns, sshsyntax.MatchesOne, l.groups...), true
 	case "invalid-user":
 		return false, true
 	case "host": // Without UseDNS, a client's name is its address.
-		return l.address != "" && matchesList(strings.ToLower(patterns), matchesName, l.address), false
+		return l.address != "" && matchesList(strings.ToLower(patterns), sshsyntax.MatchesOne, l.address), false
 	case "address":
 		return matchesList(patterns, matchesAddress, l.address), false
 	case "localaddress":
@@ -76,14 +77,6 @@ func matchesList(patterns string, matches func(pattern, name string) bool, names
 	return found
 }
 
-// onlyWildcards leaves "*" and "?" as the only special characters.
-var onlyWildcards = strings.NewReplacer(`\`, `\\`, "[", `\[`)
-
-func matchesName(pattern, name string) bool {
-	matches, _ := path.Match(onlyWildcards.Replace(pattern), name) // It cannot be malformed.
-	return matches
-}
-
 func matchesAddress(pattern, text string) bool {
 	address, err := netip.ParseAddr(text)
 	if err != nil {
@@ -95,5 +88,5 @@ func matchesAddress(pattern, text string) bool {
 	if single, err := netip.ParseAddr(pattern); err == nil {
 		return single == address
 	}
-	return matchesName(pattern, text)
+	return sshsyntax.MatchesOne(pattern, text)
 }
