@@ -9,14 +9,15 @@ import (
 
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/broker/embedded"
+	"terraform.local/tfsystem/broker/history"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
-// eventsPerRun fills one of the history's stores.
-const eventsPerRun = 10_000
+// A run of eventsPerRun is archived. One of reusedEvents leaves its store to the next.
+const eventsPerRun, reusedEvents = 10_000, 1900
 
-// fillHistory records jobs that end at once. It leaves the last store nearly full, when it is slowest to start.
+// fillHistory records jobs that end at once. It leaves them archived, and a store that is as full as one that is reused can be.
 func fillHistory(ctx context.Context, dataDir string, events int) error {
 	log.Printf("recording %d events", events)
 	for left := events; left > 0; left -= eventsPerRun {
@@ -24,7 +25,16 @@ func fillHistory(ctx context.Context, dataDir string, events int) error {
 			return err
 		}
 	}
-	return recordJobs(ctx, dataDir, eventsPerRun*9/10)
+	recorded, err := history.Open(dataDir)
+	if err != nil {
+		return err
+	}
+	defer recorded.Close()
+	// A read archives what the runs have left.
+	if err := recorded.Read(ctx, history.Filter{Host: "past0"}, func(*schemas.Event) error { return nil }); err != nil {
+		return err
+	}
+	return recordJobs(ctx, dataDir, reusedEvents)
 }
 
 func recordJobs(ctx context.Context, dataDir string, count int) error {
