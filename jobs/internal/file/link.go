@@ -14,11 +14,11 @@ var Link = jobs.Convergent(observeLink, convergeLink)
 
 func observeLink(ctx context.Context, job jobs.Job, spec kinds.Link) (kinds.LinkState, error) {
 	at := spec.Path.Clean()
-	target, err := jobs.Must(ctx, job.Query, "read it", jobs.Script(`link=%s; [ ! -L "$link" ] || readlink -n "$link"`, at))
+	target, err := jobs.ReadLink(ctx, job, at)
 	if err != nil || target != "" {
 		return kinds.LinkState{Type: schemas.Symlink, Target: target}, err
 	}
-	// The test above also says no where it may not look.
+	// ReadLink also says no where it may not look.
 	entry, err := job.Inspect(ctx, at, jobs.Want{})
 	return kinds.LinkState{Type: entry.Type}, err
 }
@@ -26,14 +26,6 @@ func observeLink(ctx context.Context, job jobs.Job, spec kinds.Link) (kinds.Link
 const onlyLinkScript = `link=%s
 [ -L "$link" ] || [ ! -e "$link" ] || exit 91
 `
-
-// swapLinkScript names the directory as mv's destination. Given the old link, mv would follow it into
-// a directory, and only GNU's can be told not to. BusyBox's balks at a link that loops, which no reader can miss.
-const swapLinkScript = `staged=%s target=%s
-ln -s -- "$target" "$staged" || exit
-mv -f "$staged" "${link%%/*}/" ||
-	{ [ -L "$staged" ] && [ -L "$link" ] && [ ! -e "$link" ] && rm "$link" && mv "$staged" "${link%%/*}/"; } || exit
-sync "${link%%/*}/" 2>/dev/null || :`
 
 func convergeLink(ctx context.Context, job jobs.Job, spec kinds.Link, found kinds.LinkState) error {
 	at := spec.Path.Clean()
@@ -50,5 +42,6 @@ func convergeLink(ctx context.Context, job jobs.Job, spec kinds.Link, found kind
 	if err != nil {
 		return explainCreation(ctx, job, at, "create it first", err)
 	}
-	return jobs.MustChange(ctx, job, "create it", onlyLink+jobs.Script(swapLinkScript, path.Join(stage, path.Base(at)), string(spec.Target)))
+	create := jobs.Script("ln -s -- %s %s || exit\n", string(spec.Target), path.Join(stage, path.Base(at)))
+	return jobs.MustChange(ctx, job, "create it", onlyLink+create+jobs.SwapScript(stage, at))
 }
