@@ -147,7 +147,7 @@ func (c comparison) restoration(earlier *schemas.UndoStep) (step *schemas.UndoSt
 	}
 	for _, p := range c.pairs {
 		// A field that is no attribute is a part of what was found, such as whether the host had chosen the value itself.
-		changes := p.differs() || p.Has(field.Needed) || earlier == nil && !p.IsAttribute()
+		changes := p.differs() || p.Has(field.Required, field.Needed) || earlier == nil && !p.IsAttribute()
 		if changes && p.In(undo).IsZero() && !p.found.IsZero() {
 			p.In(undo).Set(p.found)
 			amends = earlier != nil
