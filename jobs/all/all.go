@@ -23,6 +23,6 @@ func Kinds() []jobs.Kind {
 		record.Kind, backup.Restore,
 		command.Command, command.Query, cron.Entry, info.Facts, account.User, account.Group,
 		python.Packages, pkg.Pkg, pkg.Search, pkg.List, pkg.Repo,
-		service.Service, service.List, system.Sysctl, system.Hostname, system.Reboot,
+		service.Service, service.List, system.Sysctl, system.Hostname, system.Timezone, system.Alternative, system.Reboot,
 	}
 }

@@ -20,3 +20,8 @@ resource "system_reboot" "sample" {
 resource "system_reboot" "sample_fleet" {
   hosts = []
 }
+
+resource "system_alternative" "sample" {
+  name = "pager"
+  path = "/bin/more"
+}

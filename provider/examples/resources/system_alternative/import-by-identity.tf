@@ -1,0 +1,7 @@
+import {
+  to = system_alternative.editor
+  identity = {
+    host = "db1"
+    name = "editor"
+  }
+}

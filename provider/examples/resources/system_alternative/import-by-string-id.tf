@@ -1,0 +1,4 @@
+import {
+  to = system_alternative.editor
+  id = "db1:editor"
+}

@@ -1,0 +1,1 @@
+terraform import system_alternative.editor db1:editor

@@ -1,0 +1,6 @@
+import {
+  to = system_timezone.db
+  identity = {
+    host = "db1"
+  }
+}

@@ -1,0 +1,4 @@
+import {
+  to = system_timezone.db
+  id = "db1:timezone"
+}

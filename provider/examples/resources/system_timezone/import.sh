@@ -1,0 +1,1 @@
+terraform import system_timezone.db db1:timezone
