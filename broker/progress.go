@@ -138,7 +138,7 @@ func (d *Delivery) Await(step schemas.Step) {
 		event.Wait = &schemas.Wait{For: step}
 		if data, err := json.Marshal(event); err == nil {
 			// It is only a hint, so the job does not wait to hear that it is stored.
-			d.queue.conn.Post(d.queue.conn.EventMessage(wire.EventSubject(&d.Job, event.Type), data, wire.Expiry(&event, false)))
+			d.queue.conn.Post(d.queue.conn.EventMessage(wire.EventSubject(&d.Job, event.Type), event.Type, data, wire.Expiry(&event, false)))
 		}
 	})
 	d.waits.timer = timer

@@ -13,6 +13,7 @@ import (
 	"terraform.local/tfsystem/broker/internal/wire"
 	"terraform.local/tfsystem/broker/keys"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // The environment variables that stand in for a Remote's URL and Keys.
@@ -85,9 +86,7 @@ func (r Remote) Join(ctx context.Context, as Membership) (queue *Queue, err erro
 		queue = newQueue(conn, ring[0].Key, ring...)
 		queue.worker += "/" + wire.NewID()[:6] // Containers may share a name and a process id.
 		self := schemas.Worker{ID: queue.worker, Pool: pool, Release: as.Release, Started: time.Now().UTC()}
-		for _, key := range ring {
-			self.Keys = append(self.Keys, key.Public)
-		}
+		self.Keys = lists.Map(ring, func(key *seal.PoolKey) string { return key.Public })
 		queue.rebalancer = lease.NewRebalancer(conn, self, as.Drain)
 		queue.consume = queue.serveShared
 		return nil

@@ -7,14 +7,13 @@ import (
 	"fmt"
 	"time"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"github.com/nats-io/nats.go"
 
 	"terraform.local/tfsystem/broker/internal/natsconn"
 	"terraform.local/tfsystem/broker/internal/seal"
 	"terraform.local/tfsystem/broker/internal/wire"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // Reader is the part of a Log that changes nothing. It takes no key, but for commands and output.
@@ -81,11 +80,9 @@ func (f Filter) subjects() []string {
 	if len(types) == 0 {
 		types = []schemas.EventType{""}
 	}
-	subjects := make([]string, len(types))
-	for i, eventType := range types {
-		subjects[i] = wire.EventFilter(f.Host, string(eventType), f.Run, "", f.Job)
-	}
-	return lists.Sorted(subjects)
+	return lists.Sorted(lists.Map(types, func(eventType schemas.EventType) string {
+		return wire.EventFilter(f.Host, string(eventType), f.Run, "", f.Job)
+	}))
 }
 
 func (f Filter) passes(event *schemas.Event) bool {

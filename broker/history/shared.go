@@ -170,11 +170,7 @@ func (s shared) add(ctx context.Context, fill func(addObject, addEvent) error) (
 	err := fill(func(name string, data []byte) error {
 		return s.conn.Content.PutIfAbsent(ctx, name, func() []byte { return data })
 	}, func(entry Entry) error {
-		message := s.conn.EventMessage(entry.Subject, entry.Data, entry.expires)
-		if wire.IsUnique(entry.Event.Type) {
-			message = natsconn.IfLast(0, message)
-		}
-		return pipeline.Add(ctx, message)
+		return pipeline.Add(ctx, s.conn.EventMessage(entry.Subject, entry.Event.Type, entry.Data, entry.expires))
 	})
 	err = errors.Join(err, pipeline.Flush(ctx))
 	return int(pipeline.Count), err

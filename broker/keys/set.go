@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/nats-io/nkeys"
 
@@ -132,5 +131,5 @@ func prepend(path, key string) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return durable.Write(path, []byte(strings.Join([]string{key, withoutBOM(older)}, "\n")))
+	return durable.Write(path, []byte(key+"\n"+withoutBOM(older)))
 }

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -22,26 +22,20 @@ import (
 type jobConsumer struct {
 	rebalancer *Rebalancer
 	take       func(*Job)
-
-	mu     sync.Mutex
-	cancel context.CancelFunc
+	cancel     atomic.Pointer[context.CancelFunc]
 }
 
 // renew drops the present consumer for one with the partitions that are owned now.
 func (c *jobConsumer) renew() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.cancel != nil {
-		c.cancel()
+	if cancel := c.cancel.Load(); cancel != nil {
+		(*cancel)()
 	}
 }
 
 func (c *jobConsumer) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		current, cancel := context.WithCancel(ctx)
-		c.mu.Lock()
-		c.cancel = cancel
-		c.mu.Unlock()
+		c.cancel.Store(&cancel)
 		if err := c.consume(current); current.Err() == nil {
 			c.rebalancer.conn.Log.Warn("recreating the consumer of jobs", "cause", err)
 			wait.Sleep(current, natsconn.RetryDelay)

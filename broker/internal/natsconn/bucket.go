@@ -36,15 +36,13 @@ type Bucket struct {
 	opened jetstream.Stream
 }
 
-func (b *Bucket) Stream(ctx context.Context) (jetstream.Stream, error) {
+func (b *Bucket) Stream(ctx context.Context) (_ jetstream.Stream, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.opened != nil {
-		return b.opened, nil
+	if b.opened == nil {
+		b.opened, err = b.conn.Stream(ctx, wire.BucketStream(b.name))
 	}
-	stream, err := b.conn.Stream(ctx, wire.BucketStream(b.name))
-	b.opened = stream
-	return stream, err
+	return b.opened, err
 }
 
 // Put stores an object, unless its name is taken. If it fails, it leaves nothing in transit.

@@ -29,18 +29,18 @@ func (c *Conn) Record(ctx context.Context, job *schemas.Job, event *schemas.Even
 	if err != nil {
 		return err
 	}
-	message := c.EventMessage(wire.EventSubject(job, event.Type), data, wire.Expiry(event, claimed))
-	if wire.IsUnique(event.Type) {
-		message = IfLast(0, message)
-	}
+	message := c.EventMessage(wire.EventSubject(job, event.Type), event.Type, data, wire.Expiry(event, claimed))
 	return c.withBuffer(ctx, len(data), func() error { return c.Publish(ctx, message) })
 }
 
 // EventMessage makes the message of an event. With the zero time, it never expires.
-func (c *Conn) EventMessage(subject string, data []byte, expires time.Time) *nats.Msg {
+func (c *Conn) EventMessage(subject string, eventType schemas.EventType, data []byte, expires time.Time) *nats.Msg {
 	message := NewMessage(subject, data)
 	if !expires.IsZero() {
 		c.SetExpiry(message, expires)
+	}
+	if eventType == schemas.Claimed || eventType == schemas.Finished { // A job has just one of each.
+		return IfLast(0, message)
 	}
 	return message
 }

@@ -74,21 +74,25 @@ func setAccounts(options *natsd.Options, logins Logins, self string) error {
 func (a accounts) config() string {
 	var exports, homeUsers []string
 	var guestAccounts strings.Builder
+	var exported []sharedSubject
+	importers := map[sharedSubject][]string{}
 	for _, role := range keys.Roles {
-		if slices.Contains(guests, role) {
-			fmt.Fprintf(&guestAccounts, "%q {\n%s%s}\n", a.nameOf(role), block("imports", a.imports(role)), block("users", a.users(role)))
-		} else {
+		if !slices.Contains(guests, role) {
 			homeUsers = append(homeUsers, a.users(role)...)
+			continue
 		}
-	}
-	for _, shared := range a.sharedSubjects(guests...) {
-		var importers []string
-		for _, role := range guests {
-			if slices.Contains(a.sharedSubjects(role), shared) {
-				importers = append(importers, a.nameOf(role))
+		var imports []string
+		for _, shared := range a.sharedSubjects(role) {
+			if importers[shared] == nil {
+				exported = append(exported, shared)
 			}
+			importers[shared] = append(importers[shared], a.nameOf(role))
+			imports = append(imports, fmt.Sprintf("{%s: {account: %q, subject: %q}, to: %q}", shared.shareType, a.home, shared.atHome, shared.subject))
 		}
-		exports = append(exports, shared.export(importers))
+		fmt.Fprintf(&guestAccounts, "%q {\n%s%s}\n", a.nameOf(role), block("imports", imports), block("users", a.users(role)))
+	}
+	for _, shared := range exported {
+		exports = append(exports, shared.export(importers[shared]))
 	}
 	return fmt.Sprintf("%q {\n  jetstream: enabled\n%s%s}\n%s", a.home, block("exports", exports), block("users", homeUsers), &guestAccounts)
 }
@@ -108,13 +112,6 @@ func (a accounts) users(role keys.Role) (entries []string) {
 	return entries
 }
 
-func (a accounts) imports(guest keys.Role) (entries []string) {
-	for _, c := range a.sharedSubjects(guest) {
-		entries = append(entries, fmt.Sprintf("{%s: {account: %q, subject: %q}, to: %q}", c.shareType, a.home, c.atHome, c.subject))
-	}
-	return entries
-}
-
 // A shareType is NATS's word for the direction of a shared subject.
 type shareType string
 
@@ -129,22 +126,14 @@ type sharedSubject struct {
 	subject, atHome string
 }
 
-// sharedSubjects lists each once that any of the roles has.
-func (a accounts) sharedSubjects(roles ...keys.Role) (found []sharedSubject) {
-	add := func(c sharedSubject) {
-		if !slices.Contains(found, c) {
-			found = append(found, c)
-		}
+func (a accounts) sharedSubjects(guest keys.Role) (found []sharedSubject) {
+	allowed := permissionsOf(guest)
+	for _, subject := range allowed.publish {
+		found = append(found, sharedSubject{service, subject, a.proxy.divert(subject)})
 	}
-	for _, role := range roles {
-		allowed := permissionsOf(role)
-		for _, subject := range allowed.publish {
-			add(sharedSubject{service, subject, a.proxy.divert(subject)})
-		}
-		for _, subject := range allowed.subscribe {
-			if subject != wire.ClientInbox+".>" { // Answers find their own way back.
-				add(sharedSubject{subscription, subject, subject})
-			}
+	for _, subject := range allowed.subscribe {
+		if subject != wire.ClientInbox+".>" { // Answers find their own way back.
+			found = append(found, sharedSubject{subscription, subject, subject})
 		}
 	}
 	return found

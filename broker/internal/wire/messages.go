@@ -77,11 +77,6 @@ func ClipDrift(drift []schemas.Drift) []schemas.Drift {
 	return drift
 }
 
-// IsUnique reports whether a job can have just one event of a type.
-func IsUnique(eventType schemas.EventType) bool {
-	return eventType == schemas.Claimed || eventType == schemas.Finished
-}
-
 // Changes stay until they are pruned. What only reads is kept for a time.
 const (
 	KeepQuiet = time.Hour
