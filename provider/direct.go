@@ -28,10 +28,7 @@ type Kind = declare.Resource
 func Kinds() map[string]*Kind { return resources.All() }
 
 // Direct is the provider at work for a program other than Terraform. It is safe for concurrent use.
-type Direct struct {
-	settings *settings.Settings
-	session  *lifecycle.Session
-}
+type Direct struct{ session *lifecycle.Session }
 
 // NewDirect takes the attributes of a provider block. It opens no queue before the first job.
 func NewDirect(ctx context.Context, block map[string]any, queues Queues) (*Direct, error) {
@@ -47,28 +44,26 @@ func NewDirect(ctx context.Context, block map[string]any, queues Queues) (*Direc
 	if err != nil {
 		return nil, fmt.Errorf("the provider's settings: %w", err)
 	}
-	s := &system{queues: queues}
-	return &Direct{read, lifecycle.NewSession(read, func() (*broker.Client, error) { return s.open(read) })}, nil
+	return &Direct{newSession(read, queues)}, nil
 }
 
 // History says where the events are: on a shared queue or, if that is nil, in a folder.
 func (d *Direct) History() (shared *broker.Remote, dataDir string) {
-	return d.settings.Queue, d.settings.DataDir
+	return d.session.Settings.Queue, d.session.Settings.DataDir
 }
 
 // Members expands the groups in a list of hosts, and leaves out those that are gone.
-func (d *Direct) Members(hosts []string) ([]string, error) { return d.settings.Members(hosts) }
+func (d *Direct) Members(hosts []string) ([]string, error) { return d.session.Settings.Members(hosts) }
 
 // Project names the configuration.
 func (d *Direct) Project() string { return d.session.Project() }
 
 // Lists reports whether the inventory has a host.
-func (d *Direct) Lists(name string) bool { return d.settings.Host(name).Listed }
+func (d *Direct) Lists(name string) bool { return d.session.Settings.Host(name).Listed }
 
 // Recipient is the way to a host.
 func (d *Direct) Recipient(name string) broker.Recipient {
-	host := d.settings.Host(name)
-	return broker.Recipient{Target: host.Target, Access: host.Access}
+	return d.session.Settings.Host(name).Recipient
 }
 
 // Import returns the attributes that an import of the id yields, as JSON decodes, without those that are null.

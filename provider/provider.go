@@ -60,19 +60,21 @@ func (s *system) Configure(_ context.Context, req provider.ConfigureRequest, res
 		resp.Diagnostics.AddError("Invalid provider settings", err.Error()+".")
 		return
 	}
-	session := lifecycle.NewSession(read, func() (*broker.Client, error) { return s.open(read) })
+	session := newSession(read, s.queues)
 	s.session.Store(session)
 	resp.ResourceData, resp.DataSourceData, resp.ListResourceData = session, session, session
 }
 
-func (s *system) open(read *settings.Settings) (*broker.Client, error) {
-	switch {
-	case read.QueueUnknown:
-		return nil, errors.New("the provider's queue is known only after apply")
-	case read.Queue != nil:
-		return s.queues.Connect(*read.Queue)
-	}
-	return s.queues.Embed(read.DataDir)
+func newSession(read *settings.Settings, queues Queues) *lifecycle.Session {
+	return lifecycle.NewSession(read, func() (*broker.Client, error) {
+		switch {
+		case read.QueueUnknown:
+			return nil, errors.New("the provider's queue is known only after apply")
+		case read.Queue != nil:
+			return queues.Connect(*read.Queue)
+		}
+		return queues.Embed(read.DataDir)
+	})
 }
 
 func (*system) Resources(context.Context) []func() resource.Resource { return resources.Resources() }

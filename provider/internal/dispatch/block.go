@@ -17,6 +17,7 @@ import (
 	"terraform.local/tfsystem/provider/internal/settings"
 	"terraform.local/tfsystem/provider/internal/tfvalue"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // HostText describes the attribute host.
@@ -87,12 +88,7 @@ func (b Block) Selectors() []string {
 	if !b.IsFleet() {
 		return []string{b.SingleHost()}
 	}
-	elements := tfvalue.As[[]tftypes.Value](b.Values["hosts"])
-	selectors := make([]string, len(elements))
-	for i, element := range elements {
-		selectors[i] = tfvalue.As[string](element)
-	}
-	return selectors
+	return lists.Map(tfvalue.As[[]tftypes.Value](b.Values["hosts"]), tfvalue.As[string])
 }
 
 // Members expands the Selectors. It fails with settings.ErrUnknown if only the apply can tell.
@@ -109,7 +105,7 @@ func (b Block) To(name string) broker.Recipient {
 	if sudo, has := b.Values["sudo"]; has && !sudo.IsNull() {
 		host.Target.Sudo = tfvalue.As[bool](sudo)
 	}
-	return broker.Recipient{Target: host.Target, Access: host.Access}
+	return host.Recipient
 }
 
 // Timeout is zero for no bound.

@@ -4,11 +4,10 @@ import (
 	"context"
 	"sync"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/provider/internal/settings"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // Machine is what tells whether two names lead to the same computer.

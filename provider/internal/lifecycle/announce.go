@@ -4,8 +4,6 @@ import (
 	"context"
 	"sync"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 
 	"terraform.local/tfsystem/provider/internal/fleet"
@@ -14,6 +12,7 @@ import (
 	"terraform.local/tfsystem/provider/internal/privatestate"
 	"terraform.local/tfsystem/provider/internal/report"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // Terraform gives a destroy what its plan adds to the private state, under these keys. Without them, the destroy leaves more in place.

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
@@ -25,6 +23,7 @@ import (
 	"terraform.local/tfsystem/provider/internal/tfvalue"
 	"terraform.local/tfsystem/provider/internal/undo"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // apply is one Create or Update.
@@ -178,15 +177,15 @@ func (m *managed) decodeChange(plan, config tfvalue.Values, prior *instance) *in
 	private := privatestate.New()
 	if prior != nil {
 		private = prior.Private
-		m.copyOutputs(plan, prior.Values)
+		copyAttributes(plan, prior.Values, m.Outputs)
 	}
 	i := m.decode(plan, private)
 	i.unset = config.NullNames()
 	return i
 }
 
-func (k *kind) copyOutputs(to, from tfvalue.Values) {
-	for _, name := range k.Outputs {
+func copyAttributes(to, from tfvalue.Values, names []string) {
+	for _, name := range names {
 		to[name] = from[name]
 	}
 }
@@ -237,10 +236,7 @@ func (a *apply) describeSelf() {
 	}
 	a.priorApplied = a.prior.asApplied()
 	if !a.RunsOnce {
-		stays := map[string]bool{}
-		for _, decl := range a.Declarations() {
-			stays[decl.Thing] = true
-		}
+		stays := lists.Set(lists.Map(a.Declarations(), func(decl schemas.Declaration) string { return decl.Thing }))
 		a.released = slices.DeleteFunc(slices.Clone(a.prior.Declarations()), func(decl schemas.Declaration) bool { return !decl.Listed || stays[decl.Thing] })
 	}
 	switch a.OnDestroy() {
@@ -318,7 +314,7 @@ func (a *apply) recallOutputs(outcome *Report[json.RawMessage]) {
 	}
 	if stored, known := a.session.outputs.Load(a.signature()); known && a.prior == nil {
 		former := stored.(tfvalue.Values)
-		a.copyOutputs(a.Values, former)
+		copyAttributes(a.Values, former, a.Outputs)
 		outcome.Former = former.Text("host")
 		a.model.Load(a.Values)
 		return

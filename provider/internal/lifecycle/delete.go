@@ -5,13 +5,12 @@ import (
 	"maps"
 	"slices"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"terraform.local/tfsystem/provider/internal/planned"
 	"terraform.local/tfsystem/provider/internal/privatestate"
 	"terraform.local/tfsystem/provider/internal/undo"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 func (m *managed) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
@@ -52,12 +51,8 @@ func (a *apply) drop(ctx context.Context) {
 		return
 	}
 	merged := maps.Clone(a.Values)
-	for name := range a.Attributes {
-		if name != "destroy_command" {
-			merged[name] = a.prior.Values[name]
-		}
-	}
-	merged["hosts"], merged["host"] = a.prior.Values["hosts"], a.prior.Values["host"]
+	copyAttributes(merged, a.prior.Values, lists.Without(lists.Keys(a.Attributes), []string{"destroy_command"}))
+	copyAttributes(merged, a.prior.Values, []string{"host", "hosts"})
 	former := a.with(merged)
 	a.diagnostics.Append(undo.Drop(ctx, former.asApplied().forUndo(), undo.Update{
 		Key: a.key(), Diff: a.diff, Rollout: a.rollout, SameSelectors: a.SelectorsTag() == a.prior.SelectorsTag(),

@@ -6,11 +6,10 @@ import (
 	"slices"
 	"sync"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"terraform.local/tfsystem/provider/internal/fleet"
 	"terraform.local/tfsystem/provider/internal/settings"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // dueHosts lists the members to converge in the order written, which a rollout follows. Plan and apply work it out alike.

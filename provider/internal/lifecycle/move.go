@@ -5,12 +5,11 @@ import (
 	"maps"
 	"slices"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/provider/internal/dispatch"
 	"terraform.local/tfsystem/provider/internal/hoststate"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // moves are the hosts on which an update changes the name, or the account whose record has the resource. All is by the present name.
@@ -27,10 +26,7 @@ type moves struct {
 // findRenamed finds the machines that stay in the resource under another name. It also learns which machines are at addresses that have changed.
 func (a *apply) findRenamed(ctx context.Context) {
 	leaving := lists.Filter(a.diff.Leaving(), func(name string) bool { return !a.Host(name).IsNew() || a.Host(name).Record == hoststate.Unsure })
-	leavingKeys := map[string]bool{}
-	for _, name := range leaving {
-		leavingKeys[a.Host(name).Route.Machine.HostKey] = true
-	}
+	leavingKeys := lists.Set(lists.Map(leaving, func(name string) string { return a.Host(name).Route.Machine.HostKey }))
 	visited := lists.Set(a.toVisit())
 	candidates := lists.Filter(a.diff.Members, func(name string) bool {
 		host := a.Host(name)

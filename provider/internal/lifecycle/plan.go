@@ -7,8 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
@@ -20,6 +18,7 @@ import (
 	"terraform.local/tfsystem/provider/internal/tfvalue"
 	"terraform.local/tfsystem/provider/internal/undo"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // ModifyPlan builds the plan from the configuration. It changes no host, and leaves what the private
@@ -130,12 +129,6 @@ func (i *instance) forgetWriteOnly() {
 // resultsOfApply names the attributes that only an apply can settle.
 func (k *kind) resultsOfApply() []string { return append([]string{"revision", "fleet"}, k.Outputs...) }
 
-func (i *instance) keepResults(prior *instance) {
-	for _, name := range i.resultsOfApply() {
-		i.Values[name] = prior.Values[name]
-	}
-}
-
 // planWork keeps the results of the last apply if no host is to be visited.
 // Otherwise it makes them unknown, which is also what makes Terraform call Update.
 func (i *instance) planWork(prior *instance) (diagnostics diag.Diagnostics) {
@@ -156,7 +149,7 @@ func (i *instance) planWork(prior *instance) (diagnostics diag.Diagnostics) {
 	if diff != nil && prior != nil {
 		diagnostics = i.reviewFleet(diff, prior)
 		if i.isUpToDate(diff, prior) {
-			i.keepResults(prior)
+			copyAttributes(i.Values, prior.Values, i.resultsOfApply())
 			return diagnostics
 		}
 		// A repair is refused only by the apply, since Terraform plans one before a destroy too.
@@ -212,7 +205,7 @@ func (i *instance) didNotAnswer(name string) bool {
 // reviewFleet reports the drops, and what the refresh could not look at. Only
 // the plan knows which hosts are still wanted, so a refresh leaves that to it.
 func (i *instance) reviewFleet(diff *fleet.Diff, prior *instance) (diagnostics diag.Diagnostics) {
-	if undone := slices.DeleteFunc(slices.Clone(diff.Dropped), i.didNotAnswer); len(undone) > 0 && !i.KeepsDropped() {
+	if undone := lists.Except(diff.Dropped, i.didNotAnswer); len(undone) > 0 && !i.KeepsDropped() {
 		diagnostics.AddWarning(report.Summary(undone, prior.key(), "no longer in hosts"),
 			`The apply will undo this resource there, unless the machine stays under another name. To leave it in place, set on_drop = "forget" on the provider.`)
 	}
@@ -245,7 +238,7 @@ func (m *managed) matchesImport(ctx context.Context, config tfvalue.Values, prio
 	if planning.Diagnostics.HasError() {
 		return false
 	}
-	next.keepResults(prior)
+	copyAttributes(next.Values, prior.Values, m.resultsOfApply())
 	next.forgetWriteOnly()
 	name := prior.SingleHost()
 	return prior.Host(name) != nil && !prior.Host(name).NeedsApply() && !prior.Moved(name) &&

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"terraform.local/tfsystem/broker"
@@ -17,6 +15,7 @@ import (
 	"terraform.local/tfsystem/provider/internal/revision"
 	"terraform.local/tfsystem/provider/internal/tfvalue"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // These words start an import id that lists the hosts and groups on which a block was applied before its state was lost.
@@ -86,17 +85,17 @@ func (a *apply) assumeApplied(hosts []string, past pastCauses) error {
 	for _, name := range hosts {
 		a.Host(name).Adopt()
 	}
-	lists := a.model.Triggers()
-	if lists == nil && !a.RunsOnce {
+	triggers := a.model.Triggers()
+	if triggers == nil && !a.RunsOnce {
 		return nil
 	}
-	changed := make([]map[string]bool, len(lists))
-	for n, list := range lists {
+	changed := make([]map[string]bool, len(triggers))
+	for n, list := range triggers {
 		changed[n] = revision.Changed(list, a.diff.Members, a.Settings)
 	}
 	seen := func(host string) []string {
 		stamps := a.stamps(host)
-		for n := range lists {
+		for n := range triggers {
 			if past.differs(host, a.self.Cause, n) || changed[n][host] {
 				stamps[n] = ""
 			}
@@ -118,13 +117,13 @@ func (a *apply) assumeApplied(hosts []string, past pastCauses) error {
 // cause is what the host's record keeps of the triggers, or nil for a kind that has none.
 // It leaves out revisions, which do not outlast their state.
 func (i *instance) cause() *schemas.Cause {
-	lists := i.model.Triggers()
-	if lists == nil {
+	triggers := i.model.Triggers()
+	if triggers == nil {
 		return nil
 	}
 	cause := &schemas.Cause{Act: revision.Digest(i.fullKey())}
-	for _, list := range lists {
-		plain := slices.DeleteFunc(slices.Clone(list), revision.Is)
+	for _, list := range triggers {
+		plain := lists.Except(list, revision.Is)
 		cause.Triggers = append(cause.Triggers, revision.Digest(strings.Join(plain, "\x00")))
 	}
 	return cause

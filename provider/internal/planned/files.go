@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -158,10 +159,7 @@ func (p *part) ids() (ids []string) {
 			ids = append(ids, r.ID)
 		}
 	}
-	for id := range p.Unfinished {
-		ids = append(ids, id)
-	}
-	return ids
+	return slices.AppendSeq(ids, maps.Keys(p.Unfinished))
 }
 
 // Applying returns the plan that has a change, or nil. If run is set, only that run's will do. The process then saves nothing.

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // Resource is one resource's part in a plan.
@@ -79,12 +80,7 @@ type part struct {
 func digest(run, thing string) string { return schemas.Digest([]byte(run + thing))[:12] }
 
 func digests(run string, things []string) []string {
-	all := make([]string, len(things))
-	for i, thing := range things {
-		all[i] = digest(run, thing)
-	}
-	slices.Sort(all)
-	return slices.Compact(all)
+	return lists.Sorted(lists.Map(things, func(thing string) string { return digest(run, thing) }))
 }
 
 func listName(hosts []string) string { return schemas.Digest([]byte(strings.Join(hosts, "\n")))[:12] }
@@ -116,17 +112,17 @@ func (l *Log) Add(r Resource) {
 		Resource: Resource{ID: r.ID, Intent: r.Intent, Replaces: r.Replaces, Kind: r.Kind, Generation: r.Generation},
 		Things:   Things{digests(l.run, r.Declares), digests(l.run, r.Needs), digests(l.run, r.Concerns)},
 	}
-	lists := map[string][]string{}
+	byName := map[string][]string{}
 	for name, hosts := range map[*string][]string{&s.Members: r.Members, &s.Added: r.Added, &s.Dropped: r.Dropped} {
 		if hosts != nil {
 			*name = listName(hosts)
-			lists[*name] = hosts
+			byName[*name] = hosts
 		}
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.markOpen()
-	maps.Copy(l.part.Lists, lists)
+	maps.Copy(l.part.Lists, byName)
 	if replaced := l.byID[r.Replaces]; replaced != nil {
 		*replaced = stored{Resource: Resource{ID: r.Replaces, Intent: schemas.Replaced}}
 	}

@@ -6,9 +6,8 @@ import (
 	"slices"
 	"sync"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // fewPeers is how many resources a job is told of without asking whether they have to do with it.

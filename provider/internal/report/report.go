@@ -11,14 +11,13 @@ import (
 	"strings"
 	"unicode"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 
 	"terraform.local/tfsystem/provider/internal/check"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/field"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 const (

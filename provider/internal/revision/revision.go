@@ -18,13 +18,12 @@ import (
 	"strconv"
 	"strings"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"terraform.local/tfsystem/provider/internal/privatestate"
 	"terraform.local/tfsystem/provider/internal/settings"
 	"terraform.local/tfsystem/provider/internal/tfvalue"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 const (
@@ -42,14 +41,7 @@ func Digest(text string) string {
 
 func tag(name string) string { return Digest(name)[:tagLength] }
 
-func tags(hosts []string) string {
-	all := make([]string, len(hosts))
-	for i, name := range hosts {
-		all[i] = tag(name)
-	}
-	slices.Sort(all)
-	return strings.Join(slices.Compact(all), "")
-}
+func tags(hosts []string) string { return strings.Join(lists.Sorted(lists.Map(hosts, tag)), "") }
 
 func splitTags(text string) (all []string) {
 	for ; len(text) >= tagLength; text = text[tagLength:] {

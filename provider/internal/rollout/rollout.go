@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 
 	"terraform.local/tfsystem/provider/internal/dispatch"
@@ -20,6 +18,7 @@ import (
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/lists"
 	"terraform.local/tfsystem/schemas/shellwords"
 	"terraform.local/tfsystem/schemas/wait"
 )
@@ -61,7 +60,7 @@ func (r *Rollout) Run(ctx context.Context, op Operation, hosts []string) report.
 	}
 	// Those that are still out of service come first: if they fail again, no more hosts join them.
 	inService := func(name string) bool { return !r.fleet.Host(name).Drained }
-	hosts = slices.Concat(slices.DeleteFunc(slices.Clone(hosts), inService), lists.Filter(hosts, inService))
+	hosts = slices.Concat(lists.Except(hosts, inService), lists.Filter(hosts, inService))
 
 	problems := report.Failures{}
 	for batch := range slices.Chunk(hosts, r.batch) {

@@ -61,8 +61,7 @@ const (
 
 // Host is all that the provider block says of one host.
 type Host struct {
-	Target schemas.Target
-	Access *schemas.Access
+	broker.Recipient
 	// Listed says that the inventory has the host.
 	Listed, Gone bool
 	Certainty    Certainty

@@ -2,8 +2,6 @@ package strict
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
@@ -11,6 +9,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 	"github.com/zclconf/go-cty/cty/msgpack"
+
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // retype converts a provider block of the loosened schema to the typed one.
@@ -81,9 +81,9 @@ func conformObject(written map[string]cty.Value, wanted cty.Type, at string) (ct
 	for name, attributeType := range wanted.AttributeTypes() {
 		attributes[name] = cty.NullVal(attributeType)
 	}
-	for _, name := range slices.Sorted(maps.Keys(written)) {
+	for _, name := range lists.Keys(written) {
 		if !wanted.HasAttribute(name) {
-			return cty.NilVal, fmt.Errorf("%s has no attribute %q; it takes %s", at, name, strings.Join(slices.Sorted(maps.Keys(attributes)), ", "))
+			return cty.NilVal, fmt.Errorf("%s has no attribute %q; it takes %s", at, name, strings.Join(lists.Keys(attributes), ", "))
 		}
 		var err error
 		if attributes[name], err = conform(written[name], wanted.AttributeType(name), strings.TrimPrefix(at+"."+name, ".")); err != nil {

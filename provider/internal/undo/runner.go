@@ -13,8 +13,6 @@ import (
 	"sync"
 	"time"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 
 	"terraform.local/tfsystem/broker"
@@ -25,6 +23,7 @@ import (
 	"terraform.local/tfsystem/provider/internal/report"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // maxTries bounds how often one Runner tries one thing. A package is tried again whenever another has gone.
