@@ -55,12 +55,9 @@ type Host interface {
 	// Release gives up the lock that Reserve took.
 	Release(path string)
 	// Unlock gives up the job's locks early. A lock is an entry beside its
-	// path, named with LockSuffix, so until then that directory is not empty.
+	// path, named with schemas.LockSuffix, so until then that directory is not empty.
 	Unlock()
 }
-
-// LockSuffix ends the names of the hidden directories that serve as locks.
-const LockSuffix = schemas.LockSuffix
 
 // PrivateMode is that of a new file that may hold a secret.
 const PrivateMode schemas.Mode = 0o600

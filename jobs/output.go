@@ -12,6 +12,7 @@ import (
 
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/shellwords"
+	"terraform.local/tfsystem/schemas/wait"
 )
 
 // Script formats a shell script. Every argument is quoted as one literal word.
@@ -115,10 +116,8 @@ func Poll(ctx context.Context, pause time.Duration, try func() (done bool, err e
 		if done, err := try(); done || err != nil {
 			return err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := wait.For(ctx, time.After(pause)); err != nil {
+			return err
 		}
 	}
 }

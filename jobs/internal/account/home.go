@@ -3,13 +3,13 @@ package account
 import (
 	"context"
 	_ "embed"
-	"maps"
 	"path"
 	"slices"
 	"strings"
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // createHomeScript fills the directory under another name, so that a half-made one is never taken for the home.
@@ -38,7 +38,7 @@ func within(inner, outer string) bool {
 
 // hasOwnHome reports whether a home holds nobody else's.
 func (r records) hasOwnHome(u user) bool {
-	_, shared := find(r.users, func(other user) bool { return other.name != u.name && within(other.home, u.home) })
+	shared := slices.ContainsFunc(r.users, func(other user) bool { return other.name != u.name && within(other.home, u.home) })
 	return !shared && u.uid != 0 && path.IsAbs(u.home) && !strings.Contains(u.home+"/", "/../") && path.Clean(u.home) != "/"
 }
 
@@ -80,7 +80,7 @@ func parentScript(home string) string {
 // mayRemoveHome is false for a home in which another resource declares something.
 func mayRemoveHome(ctx context.Context, job jobs.Job, u user) (bool, error) {
 	uses, err := job.Managed.Paths(ctx, path.Clean(u.home), "")
-	for _, at := range slices.Sorted(maps.Keys(uses)) {
+	for _, at := range lists.Keys(uses) {
 		if uses[at].Declared {
 			job.Managed.Leave("another resource declares " + at + " in its home")
 			return false, err
@@ -97,7 +97,7 @@ func belongingsOf(name string) string { return jobs.Script("name=%s\n", name) + 
 
 // sealCall leaves out a home that another account needs.
 func (r records) sealCall(u user) string {
-	_, twin := find(r.users, func(other user) bool { return other.name != u.name && other.uid == u.uid })
+	twin := slices.ContainsFunc(r.users, func(other user) bool { return other.name != u.name && other.uid == u.uid })
 	switch {
 	case twin:
 		return ":"
@@ -107,13 +107,9 @@ func (r records) sealCall(u user) string {
 	return jobs.Script("seal %s %s %s", path.Clean(u.home), decimal(u.uid), decimal(u.gid))
 }
 
-func reclaimCall(u user) string {
-	return jobs.Script("reclaim %s %s %s", u.home, decimal(u.uid), decimal(u.gid))
-}
-
 // reclaim gives a user the home, mail and crontab that its name had under other ids.
 func reclaim(ctx context.Context, host jobs.Host, u user) error {
-	return transact(ctx, host, "give it its home and mail", belongingsOf(u.name)+reclaimCall(u))
+	return transact(ctx, host, "give it its home and mail", belongingsOf(u.name)+jobs.Script("reclaim %s %s %s", u.home, decimal(u.uid), decimal(u.gid)))
 }
 
 // checkHome refuses a home that the user could not use. An empty one stands for the default.

@@ -10,6 +10,7 @@ import (
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 const (
@@ -146,13 +147,9 @@ func (r *records) parseGroup(fields []string, external bool) bool {
 	return err == nil
 }
 
-func splitMembers(list string) (members []string) {
-	for member := range strings.SplitSeq(list, ",") {
-		if member = strings.TrimSpace(member); member != "" {
-			members = append(members, member)
-		}
-	}
-	return members
+func splitMembers(list string) []string {
+	members := lists.Map(strings.Split(list, ","), strings.TrimSpace)
+	return slices.DeleteFunc(members, func(member string) bool { return member == "" })
 }
 
 func find[T any](entries []T, matches func(T) bool) (entry T, found bool) {

@@ -278,7 +278,7 @@ func (c change) deleteUser(ctx context.Context, job jobs.Job, spec kinds.User, u
 		return err
 	}
 	namesake, exists := c.localGroup(u.name)
-	_, shared := find(c.users, func(other user) bool { return other.gid == namesake.gid && other.name != u.name })
+	shared := slices.ContainsFunc(c.users, func(other user) bool { return other.gid == namesake.gid && other.name != u.name })
 	if !exists || shared || len(lists.Without(namesake.members, []string{u.name})) > 0 || !*cmp.Or(spec.RemoveGroup, new(namesake.gid == u.gid)) {
 		return nil
 	}

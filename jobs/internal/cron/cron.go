@@ -3,6 +3,7 @@ package cron
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"terraform.local/tfsystem/jobs"
@@ -10,6 +11,7 @@ import (
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/crontab"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // Entry runs a kinds.Cron.
@@ -66,14 +68,8 @@ func observe(ctx context.Context, job jobs.Job, spec kinds.Cron) (kinds.CronStat
 			state.Obstacle, err = checkFile(ctx, job, found.text, spec)
 		}
 	}
-	for line := range strings.Lines(found.text) {
-		if !spec.Entry().Labels(line) {
-			continue
-		}
-		state.Copies++
-		if state.Copies == 1 {
-			state.Line = strings.TrimRight(line, "\r\n")
-		}
+	if own := lists.Filter(slices.Collect(strings.Lines(found.text)), spec.Entry().Labels); len(own) > 0 {
+		state.Copies, state.Line = len(own), strings.TrimRight(own[0], "\r\n")
 	}
 	return state, err
 }

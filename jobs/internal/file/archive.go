@@ -64,11 +64,12 @@ func convergeArchive(ctx context.Context, job jobs.Job, spec kinds.Archive, foun
 	}
 	contents := packOf(ctx, job, spec.Tree)
 	if spec.RemoteSource != "" && (survey.IsOutdated() || survey.NeedsContent()) {
-		spool, err := newSpool()
+		spool, err := os.CreateTemp("", "tfsystem-archive-")
 		if err != nil {
-			return err
+			return cannotSpool(err)
 		}
 		defer spool.Close()
+		_ = os.Remove(spool.Name()) // A file that has no name outlasts no job.
 		goal := survey.Goal()
 		if goal.Manifest, contents, err = readRemote(ctx, job, spec, goal.Origin.SHA256, spool); err != nil {
 			return aboutRemote(spec, err)
@@ -87,16 +88,6 @@ func convergeArchive(ctx context.Context, job jobs.Job, spec kinds.Archive, foun
 
 func aboutRemote(spec kinds.Archive, err error) error {
 	return jobs.About("remote_source "+string(spec.RemoteSource), err)
-}
-
-// newSpool is a file on the worker that has no name, and so outlasts no job.
-func newSpool() (*os.File, error) {
-	spool, err := os.CreateTemp("", "tfsystem-archive-")
-	if err != nil {
-		return nil, cannotSpool(err)
-	}
-	_ = os.Remove(spool.Name())
-	return spool, nil
 }
 
 func cannotSpool(cause error) error {

@@ -128,7 +128,7 @@ func editBlock(content text, spec kinds.Block) (text, error) {
 		offset := content.place(spec.After.Regexp(), spec.Before.Regexp())
 		return content.insert(offset, lines(content.endingNear(offset))), nil
 	case spec.Ensure != schemas.Absent:
-		return content.replace(span{start: own[0].start, end: own[1].end}, []byte(lines(content.endingNear(own[0].next)))), nil
+		return slices.Concat(content[:own[0].start], text(lines(content.endingNear(own[0].next))), content[own[1].end:]), nil
 	}
 	before, after := content[:own[0].start], content[own[1].next:]
 	if spec.Unterminate && len(after) == 0 {

@@ -47,7 +47,7 @@ func list(ctx context.Context, host jobs.Host, dir string) (names, locks []strin
 	listing, err := jobs.Must(ctx, host.Query, "list it", jobs.Script("find %s -mindepth 1 -maxdepth 1 -print0", dir))
 	names = []string{}
 	for _, entry := range texts.NulEnded(listing) {
-		if strings.HasSuffix(entry, jobs.LockSuffix) {
+		if strings.HasSuffix(entry, schemas.LockSuffix) {
 			locks = append(locks, path.Base(entry))
 		} else {
 			names = append(names, path.Base(entry))
@@ -132,7 +132,7 @@ func removeDir(ctx context.Context, host jobs.Host, spec kinds.Dir, found kinds.
 func drainLocks(ctx context.Context, host jobs.Host, dir string) error {
 	_, locks, err := list(ctx, host, dir)
 	for _, lock := range locks {
-		locked := path.Join(dir, strings.TrimSuffix(strings.TrimPrefix(lock, "."), jobs.LockSuffix))
+		locked := path.Join(dir, strings.TrimSuffix(strings.TrimPrefix(lock, "."), schemas.LockSuffix))
 		if _, err := host.Reserve(ctx, locked); err != nil {
 			return err
 		}

@@ -126,7 +126,7 @@ func decode(ctx context.Context, host jobs.Host, t *transfer, staged jobs.Entry)
 		return staged, nil
 	}
 	// No file that is staged has a lock's name.
-	sent := path.Join(path.Dir(staged.Path), "sent"+jobs.LockSuffix)
+	sent := path.Join(path.Dir(staged.Path), "sent"+schemas.LockSuffix)
 	output, err := host.Run(ctx, jobs.Command{Script: jobs.Script(gunzipScript, staged.Path, sent)})
 	switch {
 	case err != nil:

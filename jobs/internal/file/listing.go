@@ -27,7 +27,7 @@ func findScript(spec kinds.FileList) string {
 	if spec.MaxDepth > 0 {
 		script += fmt.Sprint(" -maxdepth ", min(spec.MaxDepth, schemas.MaxPath))
 	}
-	script += jobs.Script(" -name %s -prune -o -type %s -name %s -print0", "*"+jobs.LockSuffix, findTypes[spec.Type], string(cmp.Or(spec.Pattern, "*")))
+	script += jobs.Script(" -name %s -prune -o -type %s -name %s -print0", "*"+schemas.LockSuffix, findTypes[spec.Type], string(cmp.Or(spec.Pattern, "*")))
 	return script + fmt.Sprint(" | head -c ", schemas.MaxOutput)
 }
 

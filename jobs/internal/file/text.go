@@ -73,11 +73,6 @@ func (t text) insert(offset int, line string) text {
 	return slices.Concat(t[:offset], []byte(added), t[offset:])
 }
 
-// replace changes the text of a line and keeps its ending.
-func (t text) replace(at span, line []byte) text {
-	return slices.Concat(t[:at.start], line, t[at.end:])
-}
-
 // rewrite gives each line, in order, the text that change returns. It keeps the ending, but drops the whole line for nil.
 func (t text) rewrite(change func(at span, line []byte) []byte) text {
 	edited := append(make(text, 0, len(t)), t[:t.start()]...)

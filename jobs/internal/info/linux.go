@@ -18,10 +18,14 @@ func parseLinux(all sections) kinds.InfoState {
 		MemoryBytes: number(after(strings.Fields(all["meminfo"]), "MemTotal:")) << 10,
 		Disks:       parseBlock(all["block"]),
 		Mounts:      parseMounts(all["mounts"]),
-		Users:       parsePasswd(all["passwd"]),
-		Groups:      parseGroup(all["group"]),
 	}
 	parseIP(all["link"], all["address"]).describe(&state, parseIPRoutes(all["route4"]), parseIPRoutes(all["route6"]))
+	for _, fields := range records(all["passwd"], 7) {
+		state.Users = appendUser(state.Users, fields[0], fields[2], fields[3], fields[5], fields[6])
+	}
+	for _, fields := range records(all["group"], 4) {
+		state.Groups = appendGroup(state.Groups, fields[0], fields[2], strings.FieldsFunc(fields[3], func(r rune) bool { return r == ',' }))
+	}
 	return state
 }
 
@@ -99,20 +103,6 @@ func records(text string, width int) (all [][]string) {
 		}
 	}
 	return all
-}
-
-func parsePasswd(text string) (users []kinds.InfoUser) {
-	for _, fields := range records(text, 7) {
-		users = appendUser(users, fields[0], fields[2], fields[3], fields[5], fields[6])
-	}
-	return users
-}
-
-func parseGroup(text string) (groups []kinds.InfoGroup) {
-	for _, fields := range records(text, 4) {
-		groups = appendGroup(groups, fields[0], fields[2], strings.FieldsFunc(fields[3], func(r rune) bool { return r == ',' }))
-	}
-	return groups
 }
 
 // appendUser skips a malformed entry, as the system does.

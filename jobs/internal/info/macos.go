@@ -1,15 +1,14 @@
 package info
 
 import (
-	"maps"
 	"math/bits"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
 	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // macCodenames is by major version. No program on the host prints them.
@@ -28,12 +27,12 @@ func parseMacOS(all sections) kinds.InfoState {
 
 	uids, gids := parseDscl(all["Users UniqueID"]), parseDscl(all["Users PrimaryGroupID"])
 	homes, shells := parseDscl(all["Users NFSHomeDirectory"]), parseDscl(all["Users UserShell"])
-	for _, name := range slices.Sorted(maps.Keys(uids)) {
+	for _, name := range lists.Keys(uids) {
 		home, _, _ := strings.Cut(homes[name], " /") // Root has two.
 		state.Users = appendUser(state.Users, name, uids[name], gids[name], home, shells[name])
 	}
 	gids, members := parseDscl(all["Groups PrimaryGroupID"]), parseDscl(all["Groups GroupMembership"])
-	for _, name := range slices.Sorted(maps.Keys(gids)) {
+	for _, name := range lists.Keys(gids) {
 		state.Groups = appendGroup(state.Groups, name, gids[name], strings.Fields(members[name]))
 	}
 	return state

@@ -92,12 +92,7 @@ func (apt) parseInstalled(listing string) (entries []entry) {
 
 // dropProviders forgets the providers of names that are real packages too, since apt would install those.
 func dropProviders(ctx context.Context, host jobs.Host, found map[string]kinds.PkgFound) error {
-	var provided []string
-	for name, f := range found {
-		if f.Provider != "" {
-			provided = append(provided, name)
-		}
-	}
+	provided := lists.Filter(lists.Keys(found), func(name string) bool { return found[name].Provider != "" })
 	if len(provided) == 0 {
 		return nil
 	}
@@ -182,12 +177,12 @@ func outdatedSources(ctx context.Context, s *session, failed jobs.Output) (files
 	indexed := map[string]bool{}
 	for _, row := range texts.Rows(listing, "|", 3) {
 		if strings.Contains(complaints, row[1]) {
-			files = appendNew(files, row[0])
+			files = append(files, row[0])
 			indexed[row[1]] = indexed[row[1]] || row[2] != ""
 		}
 	}
 	if slices.Contains(slices.Collect(maps.Values(indexed)), false) {
 		return nil, err
 	}
-	return files, err
+	return lists.Unique(files), err
 }

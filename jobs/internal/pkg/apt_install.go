@@ -2,7 +2,6 @@ package pkg
 
 import (
 	"context"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -29,7 +28,7 @@ func (a apt) add(ctx context.Context, s *session, targets []target, permit permi
 		if err != nil || output.ExitCode == 0 || !slices.ContainsFunc(targets, target.pinned) || !bounds.learn(output.Stdout, namesOf(targets)) {
 			return output, err
 		}
-		offers, err := s.available(ctx, slices.Sorted(maps.Keys(bounds)))
+		offers, err := s.available(ctx, lists.Keys(bounds))
 		if err != nil {
 			return output, err
 		}
@@ -82,7 +81,7 @@ func (b versionBounds) learn(said []byte, names []string) (isNew bool) {
 
 // choose takes the candidate of each dependency if that will do, and else the newest version that does.
 func (b versionBounds) choose(offers map[string]kinds.PkgOffer) (needed []target) {
-	for _, name := range slices.Sorted(maps.Keys(b)) {
+	for _, name := range lists.Keys(b) {
 		constraint := strings.Join(lists.Without(b[name], []string{""}), ",")
 		for _, version := range append([]string{offers[name].Candidate}, offers[name].Versions...) {
 			if version != "" && kinds.Apt.Versions().Satisfies(version, pkgversion.Constraint(constraint)) {

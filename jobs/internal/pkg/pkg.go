@@ -88,17 +88,14 @@ func (s *session) apply(ctx context.Context, spec kinds.Pkg, found kinds.PkgStat
 	if err := s.change(ctx, "mark "+list(wanted), s.markWanted, wanted); err != nil {
 		return err
 	}
-	removable := func(names []string) []string {
-		return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !found.Removable(name) })
-	}
-	if err := s.change(ctx, "unpin "+list(spec.Unpin), s.unpin, removable(spec.Unpin)); err != nil {
+	if err := s.change(ctx, "unpin "+list(spec.Unpin), s.unpin, lists.Filter(spec.Unpin, found.Removable)); err != nil {
 		return err
 	}
-	removed, err := s.remove(ctx, changes.Remove, removable(spec.Release), spec.AllowRemovals)
+	removed, err := s.remove(ctx, changes.Remove, lists.Filter(spec.Release, found.Removable), spec.AllowRemovals)
 	if err != nil {
 		return err
 	}
-	unwanted := lists.Without(removable(spec.Unmark), removed)
+	unwanted := lists.Without(lists.Filter(spec.Unmark, found.Removable), removed)
 	return s.change(ctx, "mark "+list(unwanted), s.markDependency, unwanted)
 }
 

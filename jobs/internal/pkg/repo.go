@@ -133,11 +133,9 @@ func (r repository) write(ctx context.Context, change *fileChange, name string, 
 	if err := change.put(ctx, r.files[0].Name, text, mode); err != nil {
 		return err
 	}
-	for _, other := range r.files[1:] {
-		if held, _ := r.keeper.readRepo(other, name); held != nil { // It has been read before.
-			if err := change.put(ctx, other.Name, "", 0); err != nil {
-				return err
-			}
+	if moves {
+		if err := change.put(ctx, r.file.Name, "", 0); err != nil {
+			return err
 		}
 	}
 	if r.entry != nil && r.entry.note.isOurs() && !slices.Contains(strings.Fields(text), r.entry.note.file) {

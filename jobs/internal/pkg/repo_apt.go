@@ -5,12 +5,12 @@ import (
 	"maps"
 	"net/textproto"
 	"regexp"
-	"slices"
 	"strings"
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 func (apt) repoFiles(name string) []string {
@@ -82,7 +82,7 @@ func joinStanzas(stanzas []aptStanza) (one aptStanza, alike bool) {
 		for kind := range strings.FieldsSeq(stanza["types"]) {
 			for suite := range strings.FieldsSeq(stanza["suites"]) {
 				pairs[[2]string{kind, suite}] = true
-				types, suites = appendNew(types, kind), appendNew(suites, suite)
+				types, suites = append(types, kind), append(suites, suite)
 			}
 		}
 		delete(stanza, "types")
@@ -91,16 +91,10 @@ func joinStanzas(stanzas []aptStanza) (one aptStanza, alike bool) {
 			return nil, false
 		}
 	}
+	types, suites = lists.Unique(types), lists.Unique(suites)
 	one = stanzas[0]
 	one["types"], one["suites"] = strings.Join(types, " "), strings.Join(suites, " ")
 	return one, len(pairs) > 0 && len(pairs) == len(types)*len(suites)
-}
-
-func appendNew(list []string, word string) []string {
-	if slices.Contains(list, word) {
-		return list
-	}
-	return append(list, word)
 }
 
 func readDeb822(text string) (stanzas []aptStanza) {
@@ -170,7 +164,7 @@ func (apt) writeRepo(_, name string, entry *repoEntry) string {
 	add("Suites", strings.Join(entry.Suites, " "))
 	add("Components", strings.Join(entry.Components, " "))
 	add("Signed-By", string(entry.SigningKey))
-	for _, option := range slices.Sorted(maps.Keys(entry.Options)) {
+	for _, option := range lists.Keys(entry.Options) {
 		if option != "types" {
 			text += strings.TrimSpace(textproto.CanonicalMIMEHeaderKey(option)+": "+entry.Options[option]) + "\n"
 		}

@@ -9,6 +9,7 @@ import (
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 func (rpm) repoFiles(name string) []string { return []string{"/etc/yum.repos.d/" + name + ".repo"} }
@@ -100,7 +101,7 @@ func (rpm) writeRepo(text, name string, entry *repoEntry) string {
 	}
 	maps.Copy(options, entry.Options)
 	section := "[" + name + "]\n" + entry.note.line(name)
-	for _, option := range slices.Sorted(maps.Keys(options)) {
+	for _, option := range lists.Keys(options) {
 		section += option + "=" + options[option] + "\n"
 	}
 	return texts.Terminated(before) + section + after

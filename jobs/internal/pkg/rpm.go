@@ -3,7 +3,6 @@ package pkg
 import (
 	"bytes"
 	"context"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -181,7 +180,7 @@ func noteReasons(ctx context.Context, s *session, state kinds.PkgState) error {
 	}
 	reasons, err := jobs.Must(ctx, s.ask, "read the package database", `command -v dnf >/dev/null || exit 0
 dnf -q --disablerepo='*' repoquery --installed --qf '%{name} %{reason}\n%{name}.%{arch} %{reason}\n'`+
-		words(lists.Map(slices.Sorted(maps.Keys(state.Found)), state.Package)))
+		words(lists.Map(lists.Keys(state.Found), state.Package)))
 	dependencies := captured(rpmDependency, []byte(reasons))
 	for name, found := range state.Found {
 		found.Dependency = slices.Contains(dependencies, state.Package(name))

@@ -7,6 +7,7 @@ import (
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // environment is one Python environment during a converge.
@@ -53,11 +54,8 @@ func (e *environment) remove(ctx context.Context) error {
 	leaving := e.spec.Unwanted(e.found)
 	dismantle := e.spec.Dismantle && e.found.HoldsOnly(slices.Concat(leaving, e.spec.Dependencies))
 	if dismantle {
-		for _, name := range e.spec.Dependencies {
-			if e.found.Has(name) && !slices.Contains(leaving, name) {
-				leaving = append(leaving, name)
-			}
-		}
+		installed := lists.Filter(e.spec.Dependencies, e.found.Has)
+		leaving = append(leaving, lists.Without(installed, leaving)...)
 	}
 	if len(leaving) > 0 {
 		if err := e.prepare(ctx); err != nil {

@@ -23,17 +23,14 @@ var observeScript string
 const preamble = `PATH=$PATH:/usr/local/bin:/opt/homebrew/bin:$HOME/.local/bin:$HOME/.cargo/bin venv=%s` + "\n"
 
 func observe(ctx context.Context, job jobs.Job, spec kinds.PythonPackages) (kinds.PythonState, error) {
-	output, err := job.Query(ctx, jobs.Script(preamble, spec.Root())+observeScript)
-	if err != nil {
-		return kinds.PythonState{}, err
-	}
-	state := parseState(string(output.Stdout))
+	printed, err := jobs.Must(ctx, job.Query, "list the installed packages", jobs.Script(preamble, spec.Root())+observeScript)
+	state := parseState(printed)
 	for _, name := range slices.Concat(spec.Packages(), spec.Release) {
 		if installed, found := state.Find(name); found {
 			state.Installed = append(state.Installed, installed)
 		}
 	}
-	return state, output.Err("list the installed packages")
+	return state, err
 }
 
 func parseState(printed string) (state kinds.PythonState) {

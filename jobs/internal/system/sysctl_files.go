@@ -1,13 +1,12 @@
 package system
 
 import (
-	"maps"
 	"path"
-	"slices"
 	"strings"
 
 	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // disabledMark starts a line that would have overridden ours.
@@ -33,7 +32,7 @@ func inBootOrder(listing []string) (files []sysctlFile) {
 			byBase[path.Base(file.name)] = file
 		}
 	}
-	for _, base := range slices.Sorted(maps.Keys(byBase)) {
+	for _, base := range lists.Keys(byBase) {
 		files = append(files, byBase[base])
 	}
 	return append(files, last...)

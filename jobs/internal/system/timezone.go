@@ -2,6 +2,7 @@ package system
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"path"
 	"strings"
@@ -107,10 +108,7 @@ func putLocaltime(ctx context.Context, host jobs.Host, wanted kinds.ZoneFiles) e
 		return jobs.Remove(ctx, host, at, at)
 	}
 	dir, output, err := host.Stage(ctx, at, script, bytes.NewReader(wanted.Copy))
-	if err == nil {
-		err = output.Err("prepare the new " + at)
-	}
-	if err != nil {
+	if err := cmp.Or(err, output.Err("prepare the new "+at)); err != nil {
 		return err
 	}
 	return jobs.MustChange(ctx, host, "replace "+at, jobs.SwapScript(dir, at))

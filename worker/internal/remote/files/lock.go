@@ -38,10 +38,10 @@ const (
 
 func lockOf(file string) string {
 	dir, name := path.Split(file)
-	if len("."+name+jobs.LockSuffix) > schemas.MaxFileName {
+	if len("."+name+schemas.LockSuffix) > schemas.MaxFileName {
 		name = fmt.Sprintf("%x", sha256.Sum256([]byte(name)))
 	}
-	return dir + "." + name + jobs.LockSuffix
+	return dir + "." + name + schemas.LockSuffix
 }
 
 func (v *View) stageOf(file string) string { return lockOf(file) + "/" + v.token }
@@ -262,7 +262,7 @@ func (v *View) retryWhileBusy(ctx context.Context, attempt func() error) error {
 func (s *System) breakLock(ctx context.Context, stage string) error {
 	lock, _ := splitStage(stage)
 	dir, _ := path.Split(lock)
-	aside := fmt.Sprintf("%s.broken-%x%s", dir, rand.Uint64(), jobs.LockSuffix)
+	aside := fmt.Sprintf("%s.broken-%x%s", dir, rand.Uint64(), schemas.LockSuffix)
 	outputs, err := s.shell.Exchange(ctx, jobs.Script("tf_break %s %s || [ ! -d %s ]", stage, aside, stage))
 	if err != nil {
 		return err

@@ -149,7 +149,7 @@ func (s *server) inspect(ctx context.Context, file string, want jobs.Want, known
 func (s *server) lock(ctx context.Context, file, stage string) (entry *jobs.Entry, entered bool, err error) {
 	lock, token := splitStage(stage)
 	dir, _ := path.Split(lock)
-	aside := dir + "." + token + jobs.LockSuffix
+	aside := dir + "." + token + schemas.LockSuffix
 
 	var batch sftp.Batch
 	batch.Mkdir(aside, 0o755)

@@ -137,16 +137,9 @@ func (s *Survey) splitUnwanted() (inTheWay, rest []string) {
 
 // remove leaves a directory that holds anything else.
 func (s *Survey) remove(script *script, names []string) {
-	var files, dirs []string
-	for _, name := range names {
-		if s.nodes[name].kind == schemas.Directory {
-			dirs = append(dirs, name)
-		} else {
-			files = append(files, name)
-		}
-	}
-	script.run("rm -f", files)
-	script.each(dirs, func(names string) string { return "rmdir " + names + " 2>/dev/null || :" })
+	isDir := func(name string) bool { return s.nodes[name].kind == schemas.Directory }
+	script.run("rm -f", lists.Except(names, isDir))
+	script.each(lists.Filter(names, isDir), func(names string) string { return "rmdir " + names + " 2>/dev/null || :" })
 }
 
 // permit takes rights away before an owner changes, and grants them after.
@@ -186,7 +179,7 @@ func (s *Survey) retime(script *script, arriving []tree.Entry) {
 			byCommand[command] = append(byCommand[command], entry.Name)
 		}
 	}
-	for _, command := range slices.Sorted(maps.Keys(byCommand)) {
+	for _, command := range lists.Keys(byCommand) {
 		// Only its owner may set the time of a file.
 		script.each(byCommand[command], func(names string) string { return command + " " + names + " 2>/dev/null || :" })
 	}
@@ -213,7 +206,7 @@ func (s *Survey) put(script *script, stage string, arriving []tree.Entry) {
 	}
 	script.eachFrom(near, func(names func(string) string) string { return "mv -f " + names(`"$from"`) + " ." })
 	// Into another mount mv copies, which a reader must not see.
-	hop := shellwords.Quote("./." + path.Base(stage) + jobs.LockSuffix)
+	hop := shellwords.Quote("./." + path.Base(stage) + schemas.LockSuffix)
 	script.eachFrom(far, func(names func(string) string) string {
 		return "mkdir -m 700 " + hop + " && mv -f " + names(`"$from"`) + " " + hop + " && sync && mv -f " + names(hop) + " . && rmdir " + hop +
 			" || { rm -rf " + hop + "; false; }"
@@ -243,7 +236,7 @@ func (s *script) eachFrom(names []string, step func(beneath func(dir string) str
 		dir, base := path.Split("/" + name)
 		byDir[dir] = append(byDir[dir], shellwords.Quote(base))
 	}
-	for _, dir := range slices.Backward(slices.Sorted(maps.Keys(byDir))) {
+	for _, dir := range slices.Backward(lists.Keys(byDir)) {
 		s.WriteString(jobs.Script("enter %s\n", strings.TrimSuffix(dir, "/")))
 		const allowance = 512 // For the stage and a name.
 		for batch := range slices.Chunk(byDir[dir], maxBatch/(len(dir)+allowance)) {

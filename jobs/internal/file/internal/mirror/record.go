@@ -5,9 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"maps"
 	"path"
-	"slices"
 	"strings"
 
 	"terraform.local/tfsystem/schemas/lists"
@@ -118,7 +116,7 @@ func fingerprintOf(entry tree.Entry) string {
 }
 
 func (r record) encode(root string) []byte {
-	stored := storedRecord{Path: root, Origin: r.Origin, Manifest: r.entries.Encode(), Earlier: slices.Sorted(maps.Keys(r.earlier))}
+	stored := storedRecord{Path: root, Origin: r.Origin, Manifest: r.entries.Encode(), Earlier: lists.Keys(r.earlier)}
 	for _, c := range r.dropped {
 		stored.Dropped = append(stored.Dropped, c.name...)
 		if c.isDir {

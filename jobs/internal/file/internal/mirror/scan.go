@@ -3,10 +3,8 @@ package mirror
 import (
 	"context"
 	"fmt"
-	"maps"
 	"path"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -53,7 +51,7 @@ func overNames(command string, names []string) string {
 // listAll names all beneath dir, without entering links, locks or other file systems. Of / it names nothing.
 func listAll(ctx context.Context, host jobs.Host, dir string) ([]string, error) {
 	listing, err := jobs.Must(ctx, host.Query, "list it",
-		jobs.Script("cd %s && { [ . -ef / ] || find . -xdev -name %s -prune -print0 -o -print0; }", dir, "*"+jobs.LockSuffix))
+		jobs.Script("cd %s && { [ . -ef / ] || find . -xdev -name %s -prune -print0 -o -print0; }", dir, "*"+schemas.LockSuffix))
 	return lists.Map(texts.NulEnded(listing), func(name string) string { return strings.TrimPrefix(name, "./") }), err
 }
 
@@ -74,7 +72,7 @@ func statAll(ctx context.Context, host jobs.Host, dir string, names []string) (s
 		}
 	}
 	delete(asked, ".")
-	names = append([]string{"."}, slices.Sorted(maps.Keys(asked))...)
+	names = append([]string{"."}, lists.Keys(asked)...)
 	output, err := host.Query(ctx, jobs.Script(statScript, dir, dir)+overNames(`stat "$@"`, names))
 	if err != nil {
 		return scan{}, err
@@ -166,12 +164,10 @@ func (s scan) readContents(ctx context.Context, host jobs.Host, files, links []s
 	}
 	// Each program has its own way to print such a name, so it is not shown one.
 	isAwkward := func(name string) bool { return strings.ContainsAny(name, "\\\n\r") }
-	plain := slices.DeleteFunc(slices.Clone(files), isAwkward)
+	plain := lists.Except(files, isAwkward)
 	steps := []string{"targets " + shellwords.Join(links...), overNames("$sum", plain)}
-	for _, name := range files {
-		if isAwkward(name) {
-			plain, steps = append(plain, name), append(steps, jobs.Script("$sum <%s", "./"+name))
-		}
+	for _, name := range lists.Filter(files, isAwkward) {
+		plain, steps = append(plain, name), append(steps, jobs.Script("$sum <%s", "./"+name))
 	}
 	output, err := host.Query(ctx, jobs.Script(contentScript, s.root)+strings.Join(steps, " || exit\n"))
 	if err != nil {

@@ -8,15 +8,14 @@ import (
 	"context"
 	"errors"
 	"io"
-	"maps"
 	"path"
-	"slices"
 	"strings"
 	"time"
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/lists"
 	"terraform.local/tfsystem/schemas/tree"
 )
 
@@ -57,7 +56,7 @@ func (s *Survey) stage(ctx context.Context, host jobs.Host, entries []tree.Entry
 		}
 	}
 	steps = append(steps, afterUnpacking)
-	for _, owner := range slices.Sorted(maps.Keys(byOwner)) {
+	for _, owner := range lists.Keys(byOwner) {
 		steps = append(steps, overNames("chown -h "+owner, byOwner[owner]))
 	}
 	steps = append(steps, flush(files))

@@ -5,9 +5,9 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -88,9 +88,7 @@ func Look(ctx context.Context, host jobs.Host, goal Goal, exists bool) (_ *Surve
 		s.wasDir[c.name] = c.isDir
 	}
 	s.next = record{Origin: goal.Origin, entries: goal.Manifest, found: map[string]bool{}}
-	if s.next.SHA256 == "" {
-		s.next.SHA256 = s.old.SHA256
-	}
+	s.next.SHA256 = cmp.Or(s.next.SHA256, s.old.SHA256)
 	if goal.Withdraw != "" {
 		s.next.entries = nil
 	} else if goal.Manifest == nil {
@@ -157,7 +155,7 @@ func (s *Survey) scanHost(ctx context.Context, host jobs.Host) (listed []string,
 			files[c.name] = true
 		}
 	}
-	return listed, s.readContents(ctx, host, slices.Sorted(maps.Keys(files)), links)
+	return listed, s.readContents(ctx, host, lists.Keys(files), links)
 }
 
 // isForeign reports whether a name is a file with bytes that we did not write.
@@ -233,7 +231,7 @@ func (s *Survey) findUnwanted(listed []string) {
 		}
 	}
 	for _, name := range listed {
-		if s.nodes[name].mounted || strings.HasSuffix(name, jobs.LockSuffix) {
+		if s.nodes[name].mounted || strings.HasSuffix(name, schemas.LockSuffix) {
 			for ; name != "."; name = path.Dir(name) {
 				settled[name] = true
 			}
