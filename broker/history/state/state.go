@@ -5,11 +5,11 @@ package state
 import (
 	"cmp"
 	"encoding/json"
-	"maps"
 	"slices"
 	"time"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // Types are the events that a Fold uses.
@@ -63,7 +63,7 @@ func (f *Fold) Add(event *schemas.Event) error {
 }
 
 // Hosts lists, sorted, the hosts that a converge was sent to.
-func (f *Fold) Hosts() []string { return slices.Sorted(maps.Keys(f.hosts)) }
+func (f *Fold) Hosts() []string { return lists.Keys(f.hosts) }
 
 // jobs returns those of a host that have effects, in order.
 func (f *Fold) jobs(host string) (jobs []*Job) {

@@ -3,13 +3,11 @@ package state
 import (
 	"bytes"
 	"encoding/json"
-	"maps"
 	"slices"
 	"strings"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // Step is one job of a replay.
@@ -54,7 +52,7 @@ func (h Host) Steps() (steps []Step) {
 			UnmanagedContent: thing.foundWithContent() && !written[thing.Name] && !hasParts[thing.Name],
 			RemovesOwnPart:   thing.Verb != schemas.Sets && written[schemas.Whole(thing.Name)],
 		})
-		for _, field := range slices.Sorted(maps.Keys(thing.triggers)) {
+		for _, field := range lists.Keys(thing.triggers) {
 			all = append(all, Step{Thing: thing, Repeat: true, Triggers: []string{field}, at: thing.triggers[field]})
 		}
 	}

@@ -5,7 +5,6 @@ package summary
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"terraform.local/tfsystem/schemas"
@@ -126,14 +125,5 @@ func (j *Job) Result() string {
 	case state != Differs && slices.Equal(j.Drift, []schemas.Drift{schemas.DriftPresent}):
 		return "removed"
 	}
-	return fmt.Sprintf("%s (%s)", state, JoinDrift(j.Drift))
-}
-
-// JoinDrift lists drift for people.
-func JoinDrift(drift []schemas.Drift) string {
-	words := make([]string, len(drift))
-	for i, one := range drift {
-		words[i] = fmt.Sprint(one)
-	}
-	return strings.Join(words, ", ")
+	return fmt.Sprintf("%s (%s)", state, schemas.JoinDrift(j.Drift, ", "))
 }

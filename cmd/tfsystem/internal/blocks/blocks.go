@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -17,6 +16,7 @@ import (
 	"terraform.local/tfsystem/cmd/tfsystem/internal/engine"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/hcltext"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/output"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // Print writes a block for each instance of the state that the addresses cover, and has the engine validate them.
@@ -131,7 +131,7 @@ func (d *draft) String() string {
 // withProviders is String with what the engine needs to find the providers. It keeps the numbers of the lines.
 func (d *draft) withProviders() string {
 	var required strings.Builder
-	for _, local := range slices.Sorted(maps.Keys(d.sources)) {
+	for _, local := range lists.Keys(d.sources) {
 		if !strings.HasPrefix(d.sources[local], "terraform.io/builtin/") {
 			fmt.Fprintf(&required, "%s = { source = %s }\n", local, hcltext.Quote(d.sources[local]))
 		}

@@ -1,7 +1,6 @@
 package blocks
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 
 	"terraform.local/tfsystem/cmd/tfsystem/internal/engine"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/hcltext"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // builder makes the nodes of one instance.
@@ -21,7 +21,7 @@ type builder struct {
 
 func (b builder) body(schema *tfjson.SchemaBlock, d engine.Data, indent string) []*node {
 	nodes := b.attributes(schema.Attributes, d, indent)
-	for _, name := range slices.Sorted(maps.Keys(schema.NestedBlocks)) {
+	for _, name := range lists.Keys(schema.NestedBlocks) {
 		kind, value := schema.NestedBlocks[name], d.Field(name)
 		if value.Value == nil || kind.Block.Deprecated && kind.MinItems == 0 {
 			continue
@@ -52,7 +52,7 @@ func (b builder) body(schema *tfjson.SchemaBlock, d engine.Data, indent string) 
 // attributes puts first what is required, and last what takes several lines.
 func (b builder) attributes(schemas map[string]*tfjson.SchemaAttribute, d engine.Data, indent string) []*node {
 	var required, optional, long []*node
-	for _, name := range slices.Sorted(maps.Keys(schemas)) {
+	for _, name := range lists.Keys(schemas) {
 		schema, value := schemas[name], d.Field(name)
 		isOwnID := name == "id" && indent == hcltext.Step && schema.Computed
 		if !schema.Required && (!schema.Optional || schema.Deprecated || schema.WriteOnly || isOwnID || value.Value == nil) {

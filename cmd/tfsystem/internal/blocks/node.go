@@ -1,6 +1,9 @@
 package blocks
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // node is an attribute, a block, or an element of a nested attribute.
 type node struct {
@@ -48,13 +51,8 @@ func (p *page) write(n *node) {
 	n.last = p.lines
 }
 
-func (n *node) kept() (kept []*node) {
-	for _, child := range n.children {
-		if !child.dropped {
-			kept = append(kept, child)
-		}
-	}
-	return kept
+func (n *node) kept() []*node {
+	return slices.DeleteFunc(slices.Clone(n.children), func(child *node) bool { return child.dropped })
 }
 
 // around lists the nodes that a line was written in, from n inwards.

@@ -19,7 +19,9 @@ import (
 	"terraform.local/tfsystem/cmd/internal/version"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/install"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/output"
+	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/jobs/all"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // exitStatus ends the program with that status, and prints nothing.
@@ -168,12 +170,8 @@ func interruptible(ctx context.Context, input io.Reader) io.Reader {
 // completeFlags tells the shell what each flag of the command and its subcommands takes.
 // A flag's help already names that, as in "--keys folder".
 func completeFlags(command *cobra.Command) {
-	var kinds []string
-	for _, kind := range all.Kinds() {
-		kinds = append(kinds, kind.Name)
-	}
 	words := map[string][]string{
-		"kind":       kinds,
+		"kind":       lists.Map(all.Kinds(), func(kind jobs.Kind) string { return kind.Name }),
 		"status":     summary.StateNames[:],
 		"run":        {lastRun},
 		"log-format": {"text", "json"},

@@ -140,10 +140,8 @@ func newWorkerCommand() *cobra.Command {
 const maxReplicas = 5
 
 func newSetupCommand() *cobra.Command {
-	var (
-		connection connection
-		layout     server.Layout
-	)
+	var connection connection
+	var layout server.Layout
 	command := &cobra.Command{
 		Use:   "setup --server URL --keys FOLDER",
 		Short: "Create the streams on a NATS cluster of your own",

@@ -17,6 +17,7 @@ import (
 	"terraform.local/tfsystem/broker/server"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/keyset"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/output"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // keyFlags find every role's keys, as a broker's flags do.
@@ -36,11 +37,8 @@ func newKeysCommand() *cobra.Command {
 	return command
 }
 
-func roleNames() (names []string) {
-	for _, role := range keys.Roles {
-		names = append(names, string(role))
-	}
-	return names
+func roleNames() []string {
+	return lists.Map(keys.Roles, func(role keys.Role) string { return string(role) })
 }
 
 // run makes a RunE that works on the set which the flags name.

@@ -73,14 +73,7 @@ func (p pair) candidates(matches []int, i, found int) (from, to int) {
 }
 
 // similarity is the number of fields that agree.
-func (p pair) similarity() (alike int) {
-	for _, name := range p.names() {
-		if !p.field(name).differs() {
-			alike++
-		}
-	}
-	return alike
-}
+func (p pair) similarity() int { return len(slices.DeleteFunc(p.names(), p.differsIn)) }
 
 // inSourceOrder sorts the planned elements of a set as its source has them. It fails if the literals do not tell.
 func inSourceOrder(planned []cty.Value, written []cty.Value) (sorted []cty.Value, matched bool) {

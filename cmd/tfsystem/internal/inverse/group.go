@@ -5,12 +5,11 @@ import (
 	"fmt"
 	"strings"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	tfjson "github.com/hashicorp/terraform-json"
 
 	"terraform.local/tfsystem/cmd/tfsystem/internal/blocks"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/module"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // group is the instances that one resource block makes: by count, by for_each, and in each use of its module.

@@ -2,7 +2,6 @@ package inverse
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
@@ -10,6 +9,7 @@ import (
 
 	"terraform.local/tfsystem/cmd/tfsystem/internal/engine"
 	"terraform.local/tfsystem/provider"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 const (
@@ -50,7 +50,7 @@ func (g *group) compare(t *tree, in instance, schemas *tfjson.ProviderSchemas) [
 		w.block(g.block.Block, p)
 		differences = w.differences
 	} else {
-		for _, name := range slices.DeleteFunc(p.names(), func(name string) bool { return !p.field(name).differs() }) {
+		for _, name := range lists.Filter(p.names(), p.differsIn) {
 			differences = append(differences, g.remarks(name, g.obstacle)...)
 		}
 	}
@@ -84,7 +84,7 @@ func (g *group) remarks(attribute, reason string) []*Difference {
 // unexplained is for a change that no attribute's value accounts for.
 func unexplained(change *tfjson.ResourceChange, p pair) string {
 	var unknown []string
-	for _, name := range slices.Sorted(maps.Keys(p.shape.fields)) {
+	for _, name := range lists.Keys(p.shape.fields) {
 		if field := p.field(name); !field.planned.IsWhollyKnown() && !field.shape.computed {
 			unknown = append(unknown, name)
 		}

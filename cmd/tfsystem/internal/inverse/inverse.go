@@ -7,11 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	tfjson "github.com/hashicorp/terraform-json"
 
 	"terraform.local/tfsystem/cmd/tfsystem/internal/module"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // Difference is a place where the configuration says one thing and some instances are another.

@@ -2,12 +2,11 @@ package inverse
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/zclconf/go-cty/cty"
 
 	"terraform.local/tfsystem/cmd/tfsystem/internal/hcltext"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // source keeps to one line in a file from Windows, where a heredoc would put a CR into the value.
@@ -32,7 +31,7 @@ func (w *walk) blockSource(name string, as *shape, object cty.Value, indent stri
 	inner, fields := indent+hcltext.Step, object.AsValueMap()
 	var attributes []hcltext.Attribute
 	var nested string
-	for _, name := range slices.Sorted(maps.Keys(fields)) {
+	for _, name := range lists.Keys(fields) {
 		switch field, value := as.child(name), fields[name]; {
 		case field.zeroIsUnset && isZero(value):
 		case !field.isBlock:

@@ -3,14 +3,13 @@ package inverse
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
 	"terraform.local/tfsystem/cmd/tfsystem/internal/engine"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // systemChange is a change of one of this provider's resources, which say more than their schema. It is zero for other providers.
@@ -32,14 +31,11 @@ func (o systemChange) hasOtherContent() bool {
 
 // unreachable names the members of a fleet that were not looked at.
 func (o systemChange) unreachable() string {
-	var hosts []string
-	for _, host := range o.before.Field("fleet").Field("unreachable").Elements() {
-		hosts = append(hosts, fmt.Sprint(host.Value))
-	}
+	hosts := o.before.Field("fleet").Field("unreachable").Elements()
 	if hosts == nil {
 		return ""
 	}
-	return "no answer from " + someOf(hosts)
+	return "no answer from " + someOf(lists.Map(hosts, func(host engine.Data) string { return fmt.Sprint(host.Value) }))
 }
 
 func (o systemChange) driftByHost() map[string]any {
@@ -50,12 +46,12 @@ func (o systemChange) driftByHost() map[string]any {
 // drift says what differs on which members of a fleet.
 func (o systemChange) drift() string {
 	drift, alike := o.driftByHost(), map[string][]string{}
-	for _, hosts := range slices.Sorted(maps.Keys(drift)) {
+	for _, hosts := range lists.Keys(drift) {
 		what := fmt.Sprint(drift[hosts])
 		alike[what] = append(alike[what], hosts)
 	}
 	var parts []string
-	for _, what := range slices.Sorted(maps.Keys(alike)) {
+	for _, what := range lists.Keys(alike) {
 		parts = append(parts, what+" on "+someOf(alike[what]))
 	}
 	if len(parts) == 0 {

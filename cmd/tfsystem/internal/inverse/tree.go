@@ -2,7 +2,6 @@ package inverse
 
 import (
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"terraform.local/tfsystem/cmd/tfsystem/internal/module"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // tree is the root module and the local modules under it.
@@ -128,7 +128,7 @@ type mention struct {
 // mentions finds the strings in the configuration that are the path of a file.
 func (t *tree) mentions() map[string][]mention {
 	found := map[string][]mention{}
-	for _, address := range slices.Sorted(maps.Keys(t.modules)) {
+	for _, address := range lists.Keys(t.modules) {
 		m := t.modules[address]
 		for _, block := range m.All {
 			source := t.fileOf(block.File)

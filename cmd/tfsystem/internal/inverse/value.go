@@ -11,6 +11,7 @@ import (
 	"terraform.local/tfsystem/cmd/tfsystem/internal/engine"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/hcltext"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // secret is the mark of a value that is never shown.
@@ -109,8 +110,7 @@ func (p pair) names() (names []string) {
 			names = slices.AppendSeq(names, maps.Keys(object.Type().AttributeTypes()))
 		}
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return lists.Sorted(names)
 }
 
 func (p pair) areObjects() bool {
@@ -140,13 +140,15 @@ func (p pair) differs() bool {
 	case p.found.IsNull():
 		return !p.shape.zeroIsUnset || !isZero(p.planned)
 	case p.areObjects():
-		return slices.ContainsFunc(p.names(), func(name string) bool { return p.field(name).differs() })
+		return slices.ContainsFunc(p.names(), p.differsIn)
 	case p.areTuples():
 		planned, found := elementsOf(p.planned), elementsOf(p.found)
 		return len(planned) != len(found) || slices.Contains(p.equals(planned, found), none)
 	}
 	return !p.planned.RawEquals(p.found)
 }
+
+func (p pair) differsIn(name string) bool { return p.field(name).differs() }
 
 func isZero(value cty.Value) bool {
 	if !value.Type().IsPrimitiveType() {

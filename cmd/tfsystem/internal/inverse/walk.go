@@ -26,8 +26,7 @@ type walk struct {
 }
 
 func (w *walk) note(p pair, at hcl.Range) *Difference {
-	d := &Difference{File: w.file.path, Line: at.Start.Line, Attribute: p.path}
-	d.private = p.isPrivate()
+	d := &Difference{File: w.file.path, Line: at.Start.Line, Attribute: p.path, private: p.isPrivate()}
 	switch {
 	case d.private:
 		d.leave(privateReason)

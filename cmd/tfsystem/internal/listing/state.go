@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +13,7 @@ import (
 	"terraform.local/tfsystem/broker/history/state"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/output"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // StateQuery selects the things of one host or of all, at a moment or with the zero time the latest.
@@ -123,7 +123,7 @@ func (e stateEntry) row() []string {
 func SummarizeSpec(spec schemas.Fields, key string) string {
 	const shortDigest = len(schemas.DigestPrefix) + 8
 	var words []string
-	for _, field := range slices.Sorted(maps.Keys(spec)) {
+	for _, field := range lists.Keys(spec) {
 		value := output.ReadableJSON(spec[field])
 		var text string
 		isText := json.Unmarshal(spec[field], &text) == nil

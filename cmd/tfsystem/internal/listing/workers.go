@@ -3,7 +3,6 @@ package listing
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"strconv"
 
@@ -11,6 +10,7 @@ import (
 	"terraform.local/tfsystem/broker/history/summary"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/output"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // Workers lists those that are running or, if the query selects jobs, those that had them.
@@ -24,14 +24,12 @@ func Workers(ctx context.Context, log *history.Log, query summary.Query, table *
 	}
 	table.Header = []string{"WORKER", "POOL", "STATE", "RELEASE", "STARTED", "PARTITIONS", "RUNNING", "WAITING"}
 	for _, w := range workers {
-		if err := table.Add(w, []string{
+		err = cmp.Or(err, table.Add(w, []string{
 			w.ID, w.Pool, workerState(w), cmp.Or(w.Release, "-"), output.Time(w.Started),
 			strconv.Itoa(w.Partitions), strconv.Itoa(w.Running), strconv.Itoa(w.Waiting),
-		}); err != nil {
-			return err
-		}
+		}))
 	}
-	return nil
+	return err
 }
 
 func workerState(w schemas.Worker) string {
@@ -59,7 +57,7 @@ func workersOfJobs(ctx context.Context, log *history.Log, query summary.Query, a
 	})
 	delete(counts, "")
 	table.Header = []string{"WORKER", "STATE", "JOBS"}
-	for _, id := range slices.Sorted(maps.Keys(counts)) {
+	for _, id := range lists.Keys(counts) {
 		entry := workerEntry{ID: id, State: "gone", Jobs: counts[id]}
 		if i := slices.IndexFunc(alive, func(w schemas.Worker) bool { return w.ID == id }); i >= 0 {
 			entry.State = workerState(alive[i])

@@ -36,11 +36,10 @@ type Monitor struct {
 	absent bool
 }
 
+// watched is a run that is followed, as of the last look at it.
 type watched struct {
-	run    *Run
-	fold   int
-	looked time.Time
-	stop   context.CancelFunc
+	Snapshot
+	stop context.CancelFunc
 }
 
 // Snapshot is a run at one moment. It is valid only during the call that gets it.
@@ -93,7 +92,7 @@ func (m *Monitor) serve(ctx context.Context, log *history.Log, since time.Time) 
 		m.log, m.absent, m.follow = log, false, func(w *watched) {
 			var following context.Context
 			following, w.stop = context.WithCancel(ctx)
-			fold(following, history.Filter{Run: w.run.id}, w.run.Add)
+			fold(following, history.Filter{Run: w.id}, w.Add)
 		}
 	})
 	fold(ctx, history.Filter{Since: since}, m.index.Add)
@@ -109,8 +108,8 @@ func (m *Monitor) refresh(ctx context.Context, log *history.Log) {
 	busy := false
 	m.locked(func() {
 		for id, w := range m.watched {
-			busy = busy || w.run.jobs.Len() > 0
-			if time.Since(w.looked) > unwatchedAfter {
+			busy = busy || w.jobs.Len() > 0
+			if time.Since(w.Now) > unwatchedAfter {
 				w.stop()
 				delete(m.watched, id)
 			}
@@ -141,13 +140,13 @@ func (m *Monitor) Look(id string, see func(Snapshot)) (seen bool) {
 		w := m.watched[id]
 		if w == nil {
 			m.folds++
-			w = &watched{run: NewRun(id), fold: m.folds}
+			w = &watched{Snapshot: Snapshot{Run: NewRun(id), Fold: m.folds}}
 			m.watched[id] = w
 			m.follow(w)
 		}
-		w.looked, seen = time.Now(), w.run.caughtUp
+		w.Now, w.Pools, seen = time.Now(), m.pools, w.caughtUp
 		if seen {
-			see(Snapshot{Run: w.run, Now: w.looked, Pools: m.pools, Fold: w.fold})
+			see(w.Snapshot)
 		}
 	})
 	return seen

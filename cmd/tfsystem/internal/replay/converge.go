@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/broker/history/state"
-	"terraform.local/tfsystem/broker/history/summary"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/listing"
 	"terraform.local/tfsystem/schemas"
 )
@@ -76,5 +75,5 @@ func (t *task) describe(drift []schemas.Drift) string {
 	case len(drift) == 0 && t.trigger:
 		return strings.Join(t.Triggers, ", ")
 	}
-	return summary.JoinDrift(drift)
+	return schemas.JoinDrift(drift, ", ")
 }

@@ -4,12 +4,10 @@ import (
 	"context"
 	"slices"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"terraform.local/tfsystem/broker/history/state"
-	"terraform.local/tfsystem/broker/history/summary"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 func removes(step state.Step) bool {
@@ -58,7 +56,7 @@ func (r *replayer) listExtras(ctx context.Context, steps []state.Step) error {
 		}
 		switch {
 		case len(extra) > 0:
-			r.report.add(stepExtra, step, summary.JoinDrift(extra))
+			r.report.add(stepExtra, step, schemas.JoinDrift(extra, ", "))
 		case !removes(step): // It has been reported already.
 		case result.Failure != nil:
 			r.report.add(stepUnknown, step, result.Failure.Message)

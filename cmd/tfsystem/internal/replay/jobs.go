@@ -6,13 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/broker/history/state"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/output"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // connect logs in, and binds the rest of the replay to the machine that answers.

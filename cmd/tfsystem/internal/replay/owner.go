@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/broker/history/state"
@@ -80,12 +81,8 @@ func (r *replayer) inspectOwner(ctx context.Context, step state.Step) (ownerFix,
 
 // manages reports whether the step's spec has one of the fields for the file or directory itself.
 func manages(step state.Step, fields ...string) bool {
-	for _, field := range fields {
-		if step.Spec[field] != nil && (step.Name == step.Node.Path || step.Spec["owns_path"] != nil) {
-			return true
-		}
-	}
-	return false
+	ownsNode := step.Name == step.Node.Path || step.Spec["owns_path"] != nil
+	return ownsNode && slices.ContainsFunc(fields, func(field string) bool { return step.Spec[field] != nil })
 }
 
 func nodeSpec(node *state.Node, ownership kinds.Ownership, parents bool) schemas.Spec {

@@ -11,7 +11,6 @@ import (
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/broker/history"
 	"terraform.local/tfsystem/broker/history/state"
-	"terraform.local/tfsystem/broker/history/summary"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/listing"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/output"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/workspace"
@@ -176,7 +175,7 @@ func (r *replayer) compare(ctx context.Context, steps []state.Step) error {
 			}
 		}
 		if len(result.Drift) > 0 {
-			findings = append(findings, summary.JoinDrift(result.Drift))
+			findings = append(findings, schemas.JoinDrift(result.Drift, ", "))
 		}
 		if differs && len(step.Triggers) > 0 {
 			findings = append(findings, "would "+strings.Join(step.Triggers, " and "))

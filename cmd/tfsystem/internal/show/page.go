@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
 	"terraform.local/tfsystem/broker/history/summary"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/output"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // Page prints one job for people, as its parts come.
@@ -83,7 +82,7 @@ func (p *Page) claim(d *summary.Detail) {
 	}
 	p.Field("Claimed", claimed)
 	spec, label := flatFields(d.Spec), "Spec"
-	for _, name := range slices.Sorted(maps.Keys(spec)) {
+	for _, name := range lists.Keys(spec) {
 		p.Field(label, name+" = "+spec[name])
 		label = ""
 	}
@@ -105,7 +104,7 @@ func (p *Page) ending(d *summary.Detail) {
 }
 
 func (p *Page) states(before, after map[string]string) {
-	names := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
+	names := lists.Sorted(append(lists.Keys(before), lists.Keys(after)...))
 	if len(names) == 0 {
 		return
 	}
@@ -113,9 +112,8 @@ func (p *Page) states(before, after map[string]string) {
 	if len(after) == 0 {
 		header = []string{"STATE", "FOUND"}
 	}
-	slices.Sort(names)
 	var rows [][]string
-	for _, name := range slices.Compact(names) {
+	for _, name := range names {
 		rows = append(rows, []string{name, cmp.Or(before[name], "-"), cmp.Or(after[name], "-")}[:len(header)])
 	}
 	fmt.Fprintln(p.Out)

@@ -20,6 +20,7 @@ import (
 	"terraform.local/tfsystem/jobs/all"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // maxSubmission has room for the largest inline content with every byte escaped.
@@ -140,10 +141,7 @@ func (s submission) decodeSpec() (schemas.Spec, error) {
 	kinds := append(all.Kinds(), jobs.ReadOnly[kinds.Ping, struct{}](nil)) // Workers answer a ping themselves.
 	i := slices.IndexFunc(kinds, func(kind jobs.Kind) bool { return kind.Name == s.Kind })
 	if i < 0 {
-		var names []string
-		for _, kind := range kinds {
-			names = append(names, kind.Name)
-		}
+		names := lists.Map(kinds, func(kind jobs.Kind) string { return kind.Name })
 		slices.Sort(names)
 		return nil, fmt.Errorf("kind: %q is none of %s", s.Kind, strings.Join(names, ", "))
 	}

@@ -14,6 +14,7 @@ import (
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/field"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // place tells the things of all hosts apart, as far as the log shows them: the lines of one file share a place,
@@ -61,15 +62,11 @@ func (p planned) isKnown(name string) bool {
 	return p.unknown[name] != true && !slices.Contains(parts, true)
 }
 
-func (p planned) selectors() (selectors []string) {
-	hosts, isFleet := p.values["hosts"]
-	if !isFleet {
-		return []string{textOf(p.values, "host")}
+func (p planned) selectors() []string {
+	if hosts, isFleet := p.values["hosts"]; isFleet {
+		return lists.Map(hosts.AsValueSlice(), cty.Value.AsString)
 	}
-	for _, host := range hosts.AsValueSlice() {
-		selectors = append(selectors, host.AsString())
-	}
-	return selectors
+	return []string{textOf(p.values, "host")}
 }
 
 // mayBe compares a command with a run, in all that both the plan and the log show.

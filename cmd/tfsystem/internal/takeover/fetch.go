@@ -12,9 +12,8 @@ import (
 	"path"
 	"path/filepath"
 
-	"terraform.local/tfsystem/schemas"
-
 	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )

@@ -21,8 +21,6 @@ import (
 // History is what the event log says of the chosen projects' hosts.
 type History struct {
 	log history.Reader
-	// hosts are sorted.
-	hosts []string
 	// others are the things that were not chosen.
 	others []*state.Thing
 	held   map[string]state.Host
@@ -49,7 +47,6 @@ func readHistory(ctx context.Context, log history.Reader, chosen state.Choice) (
 	for _, host := range fold.Hosts() {
 		held, others := fold.Of(host, time.Time{}, chosen)
 		if held.Latest != nil {
-			h.hosts = append(h.hosts, host)
 			h.held[host] = held
 		}
 		h.others = append(h.others, others...)

@@ -16,6 +16,7 @@ import (
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/field"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // recover adds an import for each resource of the plan that the history shows was applied, and
@@ -24,7 +25,7 @@ func (w *writer) recover(ctx context.Context, h *History, plan *tfjson.Plan) {
 	configured := w.importApplied(h, plan)
 	var things []Thing
 	var steps []state.Step
-	for _, host := range h.hosts {
+	for _, host := range lists.Keys(h.held) {
 		if members, err := w.provider.Members([]string{host}); err == nil && len(members) == 0 {
 			continue // The inventory says that it is gone.
 		}
@@ -75,7 +76,7 @@ func (w *writer) completeKey(ctx context.Context, h *History, t *Thing, step sta
 
 // leaveOut deals with a thing that cannot be read. One that has gone, or is private, is no error.
 func (w *writer) leaveOut(t Thing, err error) {
-	if failure, _ := errors.AsType[*schemas.Failure](err); failure != nil && failure.Code == schemas.CodeNotFound || errors.Is(err, errPrivate) {
+	if schemas.HasCode(err, schemas.CodeNotFound) || errors.Is(err, errPrivate) {
 		w.note("%s is left out: %v", t, err)
 	} else {
 		w.fail(t, err)
@@ -138,10 +139,7 @@ func importKeys(kind *provider.Kind, step state.Step) []string {
 
 // managedBy names the fields that a spec has, in each of their forms.
 func managedBy(kind *provider.Kind, spec schemas.Fields) map[string]bool {
-	managed, forms := map[string]bool{}, field.Of(kind.Spec).With(field.SameAs)
-	for name := range spec {
-		managed[name] = true
-	}
+	managed, forms := lists.Set(lists.Keys(spec)), field.Of(kind.Spec).With(field.SameAs)
 	for _, f := range forms {
 		first := f.Args(field.SameAs)[0]
 		managed[first] = managed[first] || managed[f.Name]

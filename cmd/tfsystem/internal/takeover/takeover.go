@@ -19,6 +19,7 @@ import (
 	"terraform.local/tfsystem/cmd/tfsystem/internal/workspace"
 	"terraform.local/tfsystem/provider"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // Options say where the blocks go, and what they may hold.
@@ -104,7 +105,7 @@ func recoverInventory(space *workspace.Workspace, past *History) (notes []string
 		return nil
 	}
 	inventory := map[string]any{}
-	for _, host := range past.hosts {
+	for _, host := range lists.Keys(past.held) {
 		// The last job has an address and a pool only if an inventory gave them.
 		last, entry := past.held[host].Latest.Claim, map[string]any{}
 		if last.Address != "" && last.Address != host {

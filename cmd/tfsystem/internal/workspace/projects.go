@@ -3,13 +3,13 @@ package workspace
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 
 	"terraform.local/tfsystem/broker/history/state"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/output"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // Projects says whose things a command acts on: by default, those of the workspace's own project.
@@ -50,7 +50,7 @@ func LeftOut(things []*state.Thing) (notes []string) {
 		return nil
 	}
 	notes = []string{"These things of other projects are left out. --project or --all-projects includes them, unless they are on another machine with the same name:"}
-	for _, project := range slices.Sorted(maps.Keys(counts)) {
+	for _, project := range lists.Keys(counts) {
 		notes = append(notes, fmt.Sprintf("  %s of %s", output.Count(counts[project], "thing"), cmp.Or(project, "no named project")))
 	}
 	return notes
