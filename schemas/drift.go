@@ -3,6 +3,8 @@ package schemas
 import (
 	"fmt"
 	"strings"
+
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // Drift is one way in which a thing differs from its spec. It is one of the constants, or the name of
@@ -27,9 +29,6 @@ func (d Drift) Concerns(attribute string) bool {
 
 // JoinDrift is strings.Join for drift.
 func JoinDrift(drift []Drift, separator string) string {
-	texts := make([]string, len(drift))
-	for i, one := range drift {
-		texts[i] = string(one)
-	}
+	texts := lists.Map(drift, func(one Drift) string { return string(one) })
 	return strings.Join(texts, separator)
 }

@@ -19,7 +19,7 @@ type Base struct {
 
 // AsFound returns a spec that accepts whatever the host holds.
 func AsFound(spec schemas.Spec) schemas.Spec {
-	lenient := copyOf(reflect.ValueOf(spec))
+	lenient := field.Copy(reflect.ValueOf(spec))
 	field.Set(lenient, "as_found", true)
 	return specOf(lenient)
 }
@@ -117,7 +117,7 @@ func defaultDeclaration[State any](spec schemas.Spec, change Change[State]) sche
 }
 
 func fingerprint(value reflect.Value) string {
-	clean := copyOf(value)
+	clean := field.Copy(value)
 	field.Clean(clean)
 	encoded, _ := json.Marshal(clean.Interface()) // Specs always encode.
 	return schemas.FingerprintOf(string(encoded))
@@ -176,7 +176,7 @@ func defaultEffect(spec schemas.Spec, found any, thing string) schemas.Effect {
 
 func defaultFromState(spec schemas.Spec, found any, importing bool) schemas.Spec {
 	c := compare(spec, found)
-	held := copyOf(c.spec)
+	held := field.Copy(c.spec)
 	field.Set(held, "ensure", schemas.EnsureOf(c.exists))
 	for _, p := range c.pairs {
 		required := p.Has(field.Required, field.Needed, field.OneOf, field.Default)
@@ -186,13 +186,6 @@ func defaultFromState(spec schemas.Spec, found any, importing bool) schemas.Spec
 		}
 	}
 	return specOf(held)
-}
-
-// copyOf returns a copy that can be changed.
-func copyOf(value reflect.Value) reflect.Value {
-	copied := reflect.New(value.Type()).Elem()
-	copied.Set(value)
-	return copied
 }
 
 func specOf(value reflect.Value) schemas.Spec { return value.Interface().(schemas.Spec) }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 var shorthands = []string{"@reboot", "@hourly", "@daily", "@midnight", "@weekly", "@monthly", "@yearly", "@annually"}
@@ -73,12 +75,8 @@ func (s Schedule) fields(dialect Dialect) []string {
 		return words
 	}
 	days, _ := scheduleFields[weekdayField].values(words[weekdayField]) // The schedule has been checked.
-	list := make([]string, len(days))
-	for i, day := range days {
-		list[i] = strconv.Itoa(day % lateSunday)
-	}
-	slices.Sort(list)
-	words[weekdayField] = strings.Join(slices.Compact(list), ",")
+	list := lists.Map(days, func(day int) string { return strconv.Itoa(day % lateSunday) })
+	words[weekdayField] = strings.Join(lists.Sorted(list), ",")
 	return words
 }
 

@@ -12,6 +12,7 @@ import (
 	"unicode"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // Path is an absolute path that names its target plainly.
@@ -82,10 +83,7 @@ func CheckOneOf[T ~string](value T, allowed ...T) error {
 	if slices.Contains(allowed, value) {
 		return nil
 	}
-	quoted := make([]string, len(allowed))
-	for i, one := range allowed {
-		quoted[i] = strconv.Quote(string(one))
-	}
+	quoted := lists.Map(allowed, func(one T) string { return strconv.Quote(string(one)) })
 	last := len(quoted) - 1
 	return fmt.Errorf("must be %s or %s, not %q", strings.Join(quoted[:last], ", "), quoted[last], string(value))
 }

@@ -103,6 +103,13 @@ func Set[T any](whole reflect.Value, name string, value T) bool {
 	return has
 }
 
+// Copy returns a copy that can be changed.
+func Copy(value reflect.Value) reflect.Value {
+	copied := reflect.New(value.Type()).Elem()
+	copied.Set(value)
+	return copied
+}
+
 // Clean gives a field its Clean spelling, if it is set and has one.
 func Clean(value reflect.Value) {
 	if cleaner, has := reflect.TypeAssert[Cleaner](value); has && !value.IsZero() {

@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"slices"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/field"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // IfMissing says what becomes of a wanted account that the host lacks. The zero value creates it.

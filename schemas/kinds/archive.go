@@ -100,13 +100,8 @@ func (a Archive) Drift(found ArchiveState) []schemas.Drift {
 }
 
 func (a Archive) Declare(change catalog.Change[ArchiveState]) []schemas.Declaration {
-	found, looked := change.Before, change.Looked
-	dir, more := declareNode(a.Key(), schemas.Directory, schemas.Present, Ownership{}, found.Node)
+	dir, more := declareNode(a.Key(), schemas.Directory, schemas.Present, Ownership{}, change.Before.Node, change.Looked)
 	dir.Needs = append(dir.Needs, a.Ownership().accounts()...)
-	dir.Removal = removeEmptyDir(dir.Thing)
-	if looked && found.Type == schemas.Missing {
-		dir.Undo = dir.Removal
-	}
 	return append([]schemas.Declaration{dir, a.declareAt(dir, func(t Tree) schemas.Spec { return Archive{Path: field.Path(dir.Thing), Tree: t} })}, more...)
 }
 

@@ -172,7 +172,7 @@ func (a AuthorizedKeys) Settled(held sshkey.Set) func(fingerprint string) bool {
 	}
 }
 
-func (a AuthorizedKeys) Drift(found AuthorizedKeysState) (drift []schemas.Drift) {
+func (a AuthorizedKeys) Drift(found AuthorizedKeysState) []schemas.Drift {
 	switch {
 	case found.Obstacle != "":
 		return []schemas.Drift{schemas.Drift(found.Obstacle)}
@@ -181,31 +181,27 @@ func (a AuthorizedKeys) Drift(found AuthorizedKeysState) (drift []schemas.Drift)
 	case a.AsFound:
 		return nil
 	}
-	note := func(applies bool, what schemas.Drift) {
-		if applies {
-			drift = append(drift, what)
-		}
-	}
+	var drift drifts
 	goal, working := a.Goal(), sshkey.NewSet(found.Keys())
 	for fingerprint, lines := range goal {
-		note(a.Ensure != schemas.Absent && len(lines) > 0 && len(working[fingerprint]) == 0, schemas.DriftMissing)
+		drift.note(a.Ensure != schemas.Absent && len(lines) > 0 && len(working[fingerprint]) == 0, schemas.DriftMissing)
 	}
 	for _, held := range []sshkey.Set{working, sshkey.NewSet(parseKeyLines(found.Stray))} {
 		settled := a.Settled(held)
 		for fingerprint := range held {
 			switch lines, named := goal[fingerprint]; {
 			case len(lines) == 0:
-				note(named || a.ClaimsAll(), "unwanted keys")
+				drift.note(named || a.ClaimsAll(), "unwanted keys")
 			case !goal.Agrees(held, fingerprint):
-				note(true, "options")
+				drift.note(true, "options")
 			default:
-				note(!settled(fingerprint), "comment")
+				drift.note(!settled(fingerprint), "comment")
 			}
 		}
 	}
-	note(found.Insecure && a.Grants(), "owner or mode")
-	note(found.Refusal != "", schemas.Drift(found.Refusal))
-	note(found.Empty && a.RemoveEmpty, "empty file")
+	drift.note(found.Insecure && a.Grants(), "owner or mode")
+	drift.note(found.Refusal != "", schemas.Drift(found.Refusal))
+	drift.note(found.Empty && a.RemoveEmpty, "empty file")
 	slices.Sort(drift)
 	return slices.Compact(drift)
 }

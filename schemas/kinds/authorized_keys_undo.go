@@ -5,11 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/field"
+	"terraform.local/tfsystem/schemas/lists"
 	"terraform.local/tfsystem/schemas/sshkey"
 )
 
@@ -97,10 +96,7 @@ func (a AuthorizedKeys) keyDeclarer(change catalog.Change[AuthorizedKeysState]) 
 		for _, file := range lists.Without(append(catalog.SpecIn[AuthorizedKeys](earlier).Written, found.Path), []string{""}) {
 			key.Needs = append(key.Needs, a.fileThing(file))
 		}
-		var options []string
-		for _, line := range goal[fingerprint] {
-			options = append(options, line.Options)
-		}
+		options := lists.Map(goal[fingerprint], func(line sshkey.Key) string { return line.Options })
 		key.Wants = map[string]string{"options": schemas.FingerprintOf(strings.Join(options, "\n"))}
 		removal := a.undo()
 		removal.Dropped = []string{fingerprint}

@@ -8,11 +8,10 @@ import (
 	"strings"
 	"unicode"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/field"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // Block is the lines of a text file between two markers. They compare without their endings.
@@ -162,9 +161,8 @@ func (b Block) Declare(change catalog.Change[BlockState]) []schemas.Declaration 
 	undo := Block{Path: b.Path, Name: b.Name, Ensure: schemas.Absent, ValidateWith: b.ValidateWith}
 	block.Removal = schemas.StepOf(undo)
 	// Only a block that went to the end of the file has ended its last line.
-	after := change.After
-	undo.Unterminate = found.Unterminated && !after.Unterminated
-	block.Amends = after.Unterminated && !found.Exists && catalog.SpecIn[Block](change.Earlier(block.Thing)).Unterminate
+	undo.Unterminate = found.Unterminated && !change.After.Unterminated
+	block.Amends = change.After.Unterminated && !found.Exists && catalog.SpecIn[Block](change.Earlier(block.Thing)).Unterminate
 	block.Undo = stepIf(looked && !found.Exists && found.Damage == "", undo)
 	if looked && block.Holds != body {
 		block.Writes = body

@@ -12,6 +12,15 @@ import (
 const privateNote = "What a refresh or an import finds in a file that not everyone on the host may read " +
 	"is shown as a [digest](../guides/hosts.md#private-content)."
 
+// drifts collects what differs.
+type drifts []schemas.Drift
+
+func (d *drifts) note(differs bool, what schemas.Drift) {
+	if differs {
+		*d = append(*d, what)
+	}
+}
+
 // stepIf is nil unless the condition holds.
 func stepIf(condition bool, spec schemas.Spec) *schemas.UndoStep {
 	if !condition {

@@ -185,20 +185,12 @@ func (c Cron) Drift(found CronState) []schemas.Drift {
 }
 
 // differences names what sets apart two entries whose lines differ.
-func (c Cron) differences(other Cron) (names []schemas.Drift) {
-	if c.Schedule != other.Schedule {
-		names = append(names, "schedule")
-	}
-	if c.User != other.User {
-		names = append(names, "user")
-	}
-	if !maps.Equal(c.Env, other.Env) {
-		names = append(names, "env")
-	}
-	if c.Command != other.Command || names == nil {
-		names = append(names, "command")
-	}
-	return names
+func (c Cron) differences(other Cron) (drift drifts) {
+	drift.note(c.Schedule != other.Schedule, "schedule")
+	drift.note(c.User != other.User, "user")
+	drift.note(!maps.Equal(c.Env, other.Env), "env")
+	drift.note(c.Command != other.Command || drift == nil, "command")
+	return drift
 }
 
 func (c Cron) Declare(change catalog.Change[CronState]) []schemas.Declaration {

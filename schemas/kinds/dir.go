@@ -114,14 +114,9 @@ func (d Dir) Drift(found DirState) []schemas.Drift {
 func (d Dir) OnlyWithdraws() bool { return d.Withdraw != "" && d.Ensure != schemas.Absent }
 
 func (d Dir) Declare(change catalog.Change[DirState]) []schemas.Declaration {
-	found, looked := change.Before, change.Looked
-	dir, more := declareNode(d.Key(), schemas.Directory, d.Ensure, d.Ownership, found.Node)
+	dir, more := declareNode(d.Key(), schemas.Directory, d.Ensure, d.Ownership, change.Before.Node, change.Looked)
 	if dir.Absent {
 		return []schemas.Declaration{dir}
-	}
-	dir.Removal = removeEmptyDir(dir.Thing)
-	if looked && found.Type == schemas.Missing {
-		dir.Undo = dir.Removal
 	}
 	dir.Purge = stepIf(d.Recursive, Dir{Path: field.Path(dir.Thing), Ensure: schemas.Absent, Recursive: true})
 	if d.IsPlaced() {

@@ -82,9 +82,8 @@ func (d Download) Drift(found FileState) []schemas.Drift { return d.File().Drift
 
 func (d Download) Declare(change catalog.Change[FileState]) []schemas.Declaration {
 	file := d.File()
-	found := change.Before
-	after := change.After
-	all := file.declare(change, d.Refetch || file.NeedsContent(found), cmp.Or(schemas.Fingerprint(file.SHA256), schemas.Fingerprint(after.SHA256), schemas.AnyContent))
+	content := cmp.Or(schemas.Fingerprint(file.SHA256), schemas.Fingerprint(change.After.SHA256), schemas.AnyContent)
+	all := file.declare(change, d.Refetch || file.NeedsContent(change.Before), content)
 	if file.SHA256 == "" && d.Ensure != schemas.Absent {
 		all[0].Wants[WantsContent] = schemas.FingerprintOf(d.URL)
 	}

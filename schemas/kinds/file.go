@@ -168,23 +168,18 @@ func (s FileState) Fingerprint() string {
 }
 
 func (f File) Declare(change catalog.Change[FileState]) []schemas.Declaration {
-	found := change.Before
 	f.SHA256, f.Content, f.ContentBase64, f.ContentWO = f.Digest(), nil, nil, nil // So it is hashed once.
-	return f.declare(change, f.NeedsContent(found), cmp.Or(schemas.Fingerprint(f.Digest()), emptyFile))
+	return f.declare(change, f.NeedsContent(change.Before), cmp.Or(schemas.Fingerprint(f.Digest()), emptyFile))
 }
 
 func (f File) declare(change catalog.Change[FileState], written bool, content string) []schemas.Declaration {
 	found, looked := change.Before, change.Looked
-	file, parents := declareNode(f.Path.Clean(), schemas.Regular, f.Ensure, f.Ownership, found.Node)
+	file, parents := declareNode(f.Path.Clean(), schemas.Regular, f.Ensure, f.Ownership, found.Node, looked)
 	if file.Absent {
 		return []schemas.Declaration{file}
 	}
 	if digest := f.Digest(); digest != "" {
 		file.Wants[WantsContent] = schemas.Fingerprint(digest)
-	}
-	file.Removal = removeFile(file.Thing)
-	if looked && found.Type == schemas.Missing {
-		file.Undo = file.Removal
 	}
 	file.Holds = schemas.Fingerprint(found.SHA256)
 	if looked && written {

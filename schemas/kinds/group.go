@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"slices"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/field"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // Group is a group of users.

@@ -104,17 +104,12 @@ func (h Hostname) Wanted(found HostnameState) (names Hostnames, listed string) {
 	return Hostnames{name, name}, listed
 }
 
-func (h Hostname) Drift(found HostnameState) (drift []schemas.Drift) {
+func (h Hostname) Drift(found HostnameState) []schemas.Drift {
 	names, listed := h.Wanted(found)
-	if found.Live != names.Live {
-		drift = append(drift, "name")
-	}
-	if found.Boot != names.Boot {
-		drift = append(drift, "another name at boot")
-	}
-	if found.Listed != listed {
-		drift = append(drift, "its line in "+HostsFile)
-	}
+	var drift drifts
+	drift.note(found.Live != names.Live, "name")
+	drift.note(found.Boot != names.Boot, "another name at boot")
+	drift.note(found.Listed != listed, "its line in "+HostsFile)
 	return drift
 }
 

@@ -138,10 +138,7 @@ func (l Line) Drift(found LineState) []schemas.Drift {
 
 // Effective is the spec without a Line that has no say: in a removal, the pattern decides.
 func (l Line) Effective() Line {
-	if l.Ensure != schemas.Absent || l.Match == "" {
-		return l
-	}
-	if !l.Match.Regexp().MatchString(string(l.Line)) {
+	if l.Ensure == schemas.Absent && l.Match != "" && !l.Match.Regexp().MatchString(string(l.Line)) {
 		l.Line = ""
 	}
 	return l

@@ -80,7 +80,7 @@ func (n Node) drift(ensure schemas.Ensure, wanted schemas.FileType) (drift []sch
 }
 
 // declareNode is the declaration of a file or directory, and those of the parents that come with it.
-func declareNode(at string, sort schemas.FileType, ensure schemas.Ensure, ownership Ownership, found Node) (node schemas.Declaration, parents []schemas.Declaration) {
+func declareNode(at string, sort schemas.FileType, ensure schemas.Ensure, ownership Ownership, found Node, looked bool) (node schemas.Declaration, parents []schemas.Declaration) {
 	if ensure == schemas.Absent {
 		return schemas.Declaration{Thing: at, Absent: true}, nil
 	}
@@ -92,6 +92,14 @@ func declareNode(at string, sort schemas.FileType, ensure schemas.Ensure, owners
 	}
 	if found.LinkedTo != "" {
 		node.Thing, node.Name, node.Needs = found.LinkedTo, at, append(node.Needs, at)
+	}
+	if sort == schemas.Directory {
+		node.Removal = removeEmptyDir(node.Thing)
+	} else {
+		node.Removal = removeFile(node.Thing)
+	}
+	if looked && found.Type == schemas.Missing {
+		node.Undo = node.Removal
 	}
 	return node, declareParents(path.Dir(node.Thing), found.MissingFrom)
 }

@@ -7,11 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/field"
+	"terraform.local/tfsystem/schemas/lists"
 	"terraform.local/tfsystem/schemas/pkgversion"
 )
 

@@ -159,7 +159,6 @@ func (s PkgSource) digest() string {
 
 func (r PkgRepo) Declare(change catalog.Change[PkgRepoState]) []schemas.Declaration {
 	found, looked := change.Before, change.Looked
-	after := change.After
 	repo := schemas.Declaration{Thing: schemas.ThingIn("", "repository", r.Name), Absent: r.Ensure == schemas.Absent, Holds: found.Fingerprint()}
 	if looked {
 		repo.Thing, repo.Name = schemas.ThingIn("", string(found.Manager)+" repository", r.Name), repo.Thing
@@ -170,7 +169,7 @@ func (r PkgRepo) Declare(change catalog.Change[PkgRepoState]) []schemas.Declarat
 	repo.Wants = map[string]string{"settings": r.digest()}
 	repo.Removal = schemas.StepOf(PkgRepo{Name: r.Name, Ensure: schemas.Absent, Manager: cmp.Or(RepoManager(found.Manager), r.Manager)})
 	if looked && len(r.Drift(found)) > 0 {
-		repo.Writes, repo.Overwrites = cmp.Or(after.Fingerprint(), schemas.AnyContent), found.File
+		repo.Writes, repo.Overwrites = cmp.Or(change.After.Fingerprint(), schemas.AnyContent), found.File
 	}
 	if looked && !found.Exists {
 		repo.Undo = repo.Removal

@@ -4,15 +4,13 @@ import (
 	"cmp"
 	"slices"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 func (p Pkg) Declare(change catalog.Change[PkgState]) (all []schemas.Declaration) {
 	found, looked := change.Before, change.Looked
-	after := change.After
 	manager, changes := cmp.Or(found.Manager, p.Manager), p.Changes(found)
 	for _, name := range lists.Unique(p.Names) {
 		one := schemas.Declaration{Thing: schemas.ThingIn("", "package", name), Absent: p.Ensure == schemas.Absent, Listed: true, Retry: true}
@@ -25,7 +23,7 @@ func (p Pkg) Declare(change catalog.Change[PkgState]) (all []schemas.Declaration
 		}
 		if !one.Absent && looked {
 			pins := manager == Apk && p.Version != "" && slices.Contains(slices.Concat(changes.Install, changes.Replace), name)
-			p.declareUndo(&one, name, found, after, pins, catalog.SpecIn[Pkg](change.Earlier(one.Thing)))
+			p.declareUndo(&one, name, found, change.After, pins, catalog.SpecIn[Pkg](change.Earlier(one.Thing)))
 		}
 		all = append(all, one)
 	}

@@ -10,6 +10,7 @@ import (
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/field"
+	"terraform.local/tfsystem/schemas/lists"
 	"terraform.local/tfsystem/schemas/pypkg"
 )
 
@@ -94,12 +95,9 @@ func (p PythonPackages) Key() string {
 }
 
 // Places has one for each package.
-func (PythonPackages) Places(key string) (places []string) {
+func (PythonPackages) Places(key string) []string {
 	end := strings.LastIndex(key, ":") + 1
-	for name := range strings.SplitSeq(key[end:], ",") {
-		places = append(places, key[:end]+name)
-	}
-	return places
+	return lists.Map(strings.Split(key[end:], ","), func(name string) string { return key[:end] + name })
 }
 
 // ImportKeys has one for each package, so that it keeps its extras, which may hold commas.
@@ -127,11 +125,8 @@ func (p PythonPackages) Requirements() (all []pypkg.Requirement) {
 }
 
 // Packages has the pypkg.Name of each of Names.
-func (p PythonPackages) Packages() (names []string) {
-	for _, requirement := range p.Requirements() {
-		names = append(names, requirement.Name)
-	}
-	return names
+func (p PythonPackages) Packages() []string {
+	return lists.Map(p.Names, func(name string) string { return pypkg.ParseRequirement(name).Name })
 }
 
 // Locks has two for a virtualenv. Its own holds across links to it, but
@@ -257,7 +252,5 @@ func (p PythonPackages) Unwanted(found PythonState) []string {
 		released = slices.DeleteFunc(released, func(name string) bool { return found.needs(name, leaving) })
 		settled = len(released) == before
 	}
-	unwanted := slices.DeleteFunc(slices.Concat(certain, released), func(name string) bool { return !found.Has(name) })
-	slices.Sort(unwanted)
-	return slices.Compact(unwanted)
+	return lists.Sorted(lists.Filter(slices.Concat(certain, released), found.Has))
 }

@@ -41,13 +41,12 @@ func (p PythonPackages) Declare(change catalog.Change[PythonState]) (all []schem
 // declareVirtualenv has the undo know every package that we installed, since any other keeps the virtualenv.
 func (p PythonPackages) declareVirtualenv(venv *schemas.Declaration, found PythonState, change catalog.Change[PythonState]) {
 	undo := catalog.SpecIn[PythonPackages](change.Earlier(venv.Thing))
-	after := change.After
 	venv.Amends = undo.Dismantle && change.Done
 	if !venv.Amends && found.Virtualenv != VirtualenvMissing {
 		return
 	}
 	undo.Ensure, undo.Manager, undo.Virtualenv, undo.Dismantle = schemas.Absent, p.Manager, Virtualenv(p.Root()), true
-	for _, installed := range after.Environment {
+	for _, installed := range change.After.Environment {
 		if !found.Has(installed.Name) && !slices.Contains(undo.Dependencies, installed.Name) {
 			undo.Dependencies = append(undo.Dependencies, installed.Name)
 		}

@@ -2,20 +2,17 @@ package kinds
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/field"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // User is an account. What is unset is left to the system, and is not managed.
@@ -156,22 +153,18 @@ func (u User) Drift(found UserState) []schemas.Drift {
 }
 
 // EntryDrift is the part of Drift that lies in the user's own entry.
-func (u User) EntryDrift(found UserState) (drift []schemas.Drift) {
-	note := func(differs bool, what schemas.Drift) {
-		if differs {
-			drift = append(drift, what)
-		}
-	}
+func (u User) EntryDrift(found UserState) []schemas.Drift {
+	var drift drifts
 	locked := found.Locked != nil && *found.Locked
 	otherGroup := u.GID != nil && int64(*u.GID) != found.GID || u.Group != "" && !slices.Contains(found.GroupNames, string(u.Group))
-	note(u.UID != nil && int64(*u.UID) != found.UID, schemas.Driftf("uid %d", found.UID))
-	note(otherGroup, schemas.Driftf("gid %d", found.GID))
-	note(u.Home != "" && string(u.Home) != found.Home, schemas.Driftf("home %s", found.Home))
-	note(u.Shell != "" && string(u.Shell) != found.Shell, schemas.Driftf("shell %s", found.Shell))
-	note(u.Comment != nil && string(*u.Comment) != found.Comment, "comment")
-	note(u.PasswordHash != "" && !u.KeepPassword && PasswordDigest(string(u.PasswordHash)) != found.PasswordDigest, schemas.DriftPassword)
-	note(u.Locked != nil && !*u.Locked && locked, "locked")
-	note(u.Locked != nil && *u.Locked && !locked, "not locked")
+	drift.note(u.UID != nil && int64(*u.UID) != found.UID, schemas.Driftf("uid %d", found.UID))
+	drift.note(otherGroup, schemas.Driftf("gid %d", found.GID))
+	drift.note(u.Home != "" && string(u.Home) != found.Home, schemas.Driftf("home %s", found.Home))
+	drift.note(u.Shell != "" && string(u.Shell) != found.Shell, schemas.Driftf("shell %s", found.Shell))
+	drift.note(u.Comment != nil && string(*u.Comment) != found.Comment, "comment")
+	drift.note(u.PasswordHash != "" && !u.KeepPassword && PasswordDigest(string(u.PasswordHash)) != found.PasswordDigest, schemas.DriftPassword)
+	drift.note(u.Locked != nil && !*u.Locked && locked, "locked")
+	drift.note(u.Locked != nil && *u.Locked && !locked, "not locked")
 	return drift
 }
 
@@ -277,9 +270,7 @@ type AccountPath string
 func (p AccountPath) Check() error { return cmp.Or(field.Path(p).Check(), PasswdField(p).Check()) }
 
 // PasswordDigest stands for a password hash, locked or not, without giving it away.
-func PasswordDigest(hash string) string {
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.TrimLeft(hash, "!"))))
-}
+func PasswordDigest(hash string) string { return schemas.Digest([]byte(strings.TrimLeft(hash, "!"))) }
 
 var passwordHash = regexp.MustCompile(`^(\*|\$[0-9a-z][0-9a-z,=]*\$[0-9A-Za-z./$=,+_-]{8,})$`)
 

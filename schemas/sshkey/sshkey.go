@@ -14,6 +14,7 @@ import (
 	"unicode"
 
 	"terraform.local/tfsystem/schemas/field"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // Key is one line of an authorized_keys file.
@@ -208,23 +209,11 @@ func NewSet(keys []Key) Set {
 
 // Agrees reports whether two sets let a key in under the same options.
 func (s Set) Agrees(other Set, fingerprint string) bool {
-	these, those := s[fingerprint], other[fingerprint]
-	if len(these) != len(those) {
-		return false
-	}
-	for i := range these {
-		if these[i].Options != those[i].Options {
-			return false
-		}
-	}
-	return true
+	return slices.EqualFunc(s[fingerprint], other[fingerprint], func(a, b Key) bool { return a.Options == b.Options })
 }
 
 // Text is the lines of a key, comments and all.
 func (s Set) Text(fingerprint string) string {
-	var lines []string
-	for _, key := range s[fingerprint] {
-		lines = append(lines, strings.TrimSpace(key.Line))
-	}
+	lines := lists.Map(s[fingerprint], func(key Key) string { return strings.TrimSpace(key.Line) })
 	return strings.Join(lines, "\n")
 }

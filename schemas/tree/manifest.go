@@ -114,7 +114,7 @@ func (b *Builder) Add(entry Entry) error {
 		return ErrTooMany
 	case b.names > maxNames:
 		return errTooLong
-	case !b.Fits(0):
+	case b.size > schemas.MaxSource:
 		return ErrTooLarge
 	}
 	return nil
@@ -127,9 +127,6 @@ func (b *Builder) put(entry Entry) {
 	b.entries[entry.Name] = entry
 	b.size, b.names = b.size+entry.Size, b.names+int64(len(entry.Name)+len(entry.Target))
 }
-
-// Fits reports whether there is room for a file, before anyone reads it.
-func (b *Builder) Fits(size int64) bool { return size <= schemas.MaxSource-b.size }
 
 // Manifest lists what was added.
 func (b *Builder) Manifest() Manifest {

@@ -108,15 +108,9 @@ func hasSpellings(of reflect.Type) bool {
 	return of.Implements(reflect.TypeFor[field.Cleaner]()) || of.Implements(reflect.TypeFor[encoding.TextMarshaler]())
 }
 
-func (b *Base[_, _, _]) copySpec() reflect.Value {
-	spec := reflect.New(b.kind.Spec).Elem()
-	spec.Set(b.spec)
-	return spec
-}
-
 // Key is that of the spec, in the Clean spelling.
 func (b *Base[_, _, _]) Key() (key string, known bool) {
-	spec := b.copySpec()
+	spec := field.Copy(b.spec)
 	for _, f := range b.kind.keys {
 		field.Clean(f.In(spec))
 	}
@@ -150,7 +144,7 @@ func (b *Base[_, _, _]) Import(key string) (err error) {
 
 // ToSpec copies the attributes, as their tags say.
 func (b *Base[Spec, _, Memo]) ToSpec(on lifecycle.On[Memo]) (Spec, lifecycle.Need) {
-	spec, need, looks := b.copySpec(), lifecycle.IfDifferent, on.Purpose != lifecycle.Apply
+	spec, need, looks := field.Copy(b.spec), lifecycle.IfDifferent, on.Purpose != lifecycle.Apply
 	for _, f := range b.kind.adjusted {
 		switch value := f.In(spec); {
 		case f.Has(field.ByHost) && on.Variant != nil:

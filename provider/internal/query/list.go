@@ -9,8 +9,6 @@ import (
 	"strings"
 	"sync"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/list"
 	listschema "github.com/hashicorp/terraform-plugin-framework/list/schema"
@@ -25,6 +23,7 @@ import (
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/field"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // List is a list resource. Its inputs are the fields of the tagged struct Search.

@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"slices"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"terraform.local/tfsystem/provider/internal/declare"
 	"terraform.local/tfsystem/provider/internal/lifecycle"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // firstRegularID is where the ids of people begin.

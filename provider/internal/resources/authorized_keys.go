@@ -5,12 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"terraform.local/tfsystem/provider/internal/declare"
 	"terraform.local/tfsystem/provider/internal/lifecycle"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/lists"
 	"terraform.local/tfsystem/schemas/sshkey"
 )
 

@@ -57,8 +57,10 @@ func (f *file) ToSpec(on lifecycle.On[secretMemo]) (kinds.File, lifecycle.Need) 
 	spec, need := f.Base.ToSpec(on)
 	spec.Ensure = ""
 	if f.Source != "" {
-		spec.SHA256 = f.SHA256
-		f.loaded.addTo(&spec)
+		spec.SHA256, spec.Size, spec.MaxMode = f.SHA256, f.loaded.size, f.loaded.maxMode
+		if f.loaded.content != nil {
+			spec.ContentBase64, spec.SHA256 = f.loaded.content, ""
+		}
 	}
 	if on.Purpose != lifecycle.Apply { // A digest is enough to compare with.
 		all := on.Purpose == lifecycle.Import

@@ -17,7 +17,6 @@ import (
 	"terraform.local/tfsystem/provider/internal/lifecycle"
 	"terraform.local/tfsystem/provider/internal/settings"
 	"terraform.local/tfsystem/schemas"
-	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // A source up to this size travels in the spec, which spares each host a look beforehand.
@@ -129,14 +128,6 @@ type loadedSource struct {
 	content []byte
 	size    int64
 	maxMode *schemas.Mode
-}
-
-func (l loadedSource) addTo(spec *kinds.File) {
-	spec.MaxMode = l.maxMode
-	spec.Size = l.size
-	if l.content != nil {
-		spec.ContentBase64, spec.SHA256 = l.content, ""
-	}
 }
 
 // maxModeOf keeps a copy from being more open than its source. It is nil if everyone may read that.

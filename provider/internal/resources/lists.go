@@ -13,6 +13,7 @@ import (
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // Lists returns every list resource.
@@ -101,8 +102,7 @@ func accountList(of string, noun string, each func(found kinds.InfoState, add fu
 					keys = append(keys, name)
 				}
 			})
-			slices.Sort(keys)
-			return search.matching(slices.Compact(keys))
+			return search.matching(lists.Sorted(keys))
 		},
 	}.Build(All()[of].New)
 }
@@ -120,11 +120,8 @@ var pkgList = query.List[pkgSearch, kinds.PkgList, kinds.Listing]{
 		"manual":  "Leave out the packages that came only as dependencies. yum cannot tell.",
 	},
 	Ask: func(search pkgSearch) kinds.PkgList { return search.PkgList },
-	Keys: func(search pkgSearch, found kinds.Listing, _ func(string)) (keys []string) {
-		for _, name := range search.matching(found.Names) {
-			keys = append(keys, string(found.Manager)+":"+name)
-		}
-		return keys
+	Keys: func(search pkgSearch, found kinds.Listing, _ func(string)) []string {
+		return lists.Map(search.matching(found.Names), func(name string) string { return string(found.Manager) + ":" + name })
 	},
 }
 

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/provider/internal/lifecycle"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // packageSet is what resources of packages have in common, whatever their manager. The spec has the attribute names.
@@ -21,15 +22,12 @@ func (s *packageSet[_]) or(names []string) []string {
 }
 
 // importNames reads NAME[,NAME...]. It returns the names if there are several.
-func (s *packageSet[Name]) importNames(list string) (names []string) {
+func (s *packageSet[Name]) importNames(list string) []string {
 	if !strings.Contains(list, ",") {
 		s.Name = new(Name(list))
 		return nil
 	}
-	for name := range strings.SplitSeq(list, ",") {
-		names = append(names, strings.TrimSpace(name))
-	}
-	return names
+	return lists.Map(strings.Split(list, ","), strings.TrimSpace)
 }
 
 // installedAfter is null for a fleet, whose hosts need not agree.

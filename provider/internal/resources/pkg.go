@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 
 	"terraform.local/tfsystem/provider/internal/check"
@@ -18,6 +16,7 @@ import (
 	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/lists"
 	"terraform.local/tfsystem/schemas/pkgversion"
 )
 

@@ -3,11 +3,10 @@ package resources
 import (
 	"strings"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"terraform.local/tfsystem/provider/internal/query"
 	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 const (

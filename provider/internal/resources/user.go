@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"terraform.local/tfsystem/provider/internal/declare"
 	"terraform.local/tfsystem/provider/internal/lifecycle"
 	"terraform.local/tfsystem/provider/internal/query"
@@ -13,6 +11,7 @@ import (
 	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 type user struct {
