@@ -9,9 +9,8 @@ import (
 	"strings"
 	"unicode"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 const (

@@ -9,13 +9,12 @@ import (
 	"runtime/debug"
 	"time"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/jobs/record"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/lists"
 	"terraform.local/tfsystem/schemas/wait"
 	"terraform.local/tfsystem/worker/internal/remote/files"
 	"terraform.local/tfsystem/worker/internal/schedule"

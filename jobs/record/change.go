@@ -7,11 +7,10 @@ import (
 	"maps"
 	"slices"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // change is a resource's converge: entered before it begins, and settled when it has ended.

@@ -7,11 +7,10 @@ import (
 	"sync"
 	"time"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // closingTime is how long a job that has been canceled may take to record what it has done.

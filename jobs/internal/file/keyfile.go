@@ -10,10 +10,9 @@ import (
 	"strconv"
 	"strings"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/lists"
 	"terraform.local/tfsystem/schemas/shellwords"
 )
 

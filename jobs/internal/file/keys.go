@@ -6,12 +6,11 @@ import (
 	"context"
 	"slices"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/jobs/internal/file/internal/sshd"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/lists"
 	"terraform.local/tfsystem/schemas/sshkey"
 )
 

@@ -4,9 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // permit fails unless a change may remove these other packages.

@@ -9,8 +9,6 @@ import (
 	"slices"
 	"testing"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 
@@ -18,6 +16,7 @@ import (
 	"terraform.local/tfsystem/provider/internal/tfvalue"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/field"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 func schemaOf(t *testing.T, kind *declare.Resource) schema.Schema {

@@ -15,12 +15,11 @@ import (
 	"sync"
 	"time"
 
-	"terraform.local/tfsystem/schemas/sshsyntax"
-
 	"github.com/gofrs/flock"
 	"github.com/skeema/knownhosts"
 	"golang.org/x/crypto/ssh"
 
+	"terraform.local/tfsystem/schemas/sshsyntax"
 	"terraform.local/tfsystem/worker/internal/sshconn/sshconfig"
 )
 

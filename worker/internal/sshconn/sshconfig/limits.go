@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"terraform.local/tfsystem/schemas/sshsyntax"
-
 	"golang.org/x/crypto/ssh"
+
+	"terraform.local/tfsystem/schemas/sshsyntax"
 )
 
 // Limits is what the configuration forbids: ways to a host, keys to trust, and ways to log in.

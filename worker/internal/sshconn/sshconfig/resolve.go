@@ -9,9 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"terraform.local/tfsystem/schemas/sshsyntax"
-
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/sshsyntax"
 )
 
 // Query names a host. What it sets wins over the files.

@@ -9,10 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/lists"
 	"terraform.local/tfsystem/schemas/shellwords"
 	"terraform.local/tfsystem/schemas/tree"
 )

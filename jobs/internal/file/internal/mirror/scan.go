@@ -9,11 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"terraform.local/tfsystem/schemas/lists"
-
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/lists"
 	"terraform.local/tfsystem/schemas/shellwords"
 )
 
