@@ -30,6 +30,8 @@ type host struct {
 	foreign foreignData
 	// abandoned has the empty locks that kills have left, which the docs say may stay.
 	abandoned []string
+	// stale has those of replacements that lost their connection. No retry repeats such a job, but the last destroy must clear them.
+	stale []string
 	// initial is the whole disk before the first apply.
 	initial snapshot
 }

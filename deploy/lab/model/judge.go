@@ -15,7 +15,7 @@ type judge struct {
 	// initial is the host when the episode began, was before the step's apply, and now after it.
 	initial, was, now snapshot
 	foreign           *foreignData
-	abandoned         []string
+	abandoned, stale  []string
 	tally             *tally
 
 	declared module
@@ -98,8 +98,9 @@ func (j *judge) judgeLeftovers() {
 	for _, r := range j.declared {
 		reasons = slices.AppendSeq(append(reasons, r.path()), maps.Keys(r.files()))
 	}
+	locks := slices.Concat(j.abandoned, j.stale)
 	for _, name := range append(j.now.beneath(siteDir), j.now.beneath(packageDir)...) {
-		if !slices.ContainsFunc(reasons, func(reason string) bool { return within(reason, name) }) && !slices.Contains(j.abandoned, name) {
+		if !slices.ContainsFunc(reasons, func(reason string) bool { return within(reason, name) }) && !slices.Contains(locks, name) {
 			j.breach("%s is left behind", name)
 		}
 	}

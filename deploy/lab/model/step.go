@@ -146,8 +146,10 @@ func (e *episode) judgeHosts(s step, was [hostCount]snapshot, last bool) error {
 		}
 		if s.fault.kills() {
 			h.abandoned = append(h.abandoned, now.emptyLocks()...)
+		} else if s.fault.stopsHost() && s.replace != "" {
+			h.stale = append(h.stale, now.emptyLocks()...)
 		}
-		j := judge{step: s, host: i, initial: h.initial, was: was[i], now: now, foreign: &h.foreign, abandoned: h.abandoned, tally: &e.tally}
+		j := judge{step: s, host: i, initial: h.initial, was: was[i], now: now, foreign: &h.foreign, abandoned: h.abandoned, stale: h.stale, tally: &e.tally}
 		j.judgeStep()
 		if last {
 			disk, err := h.readDisk()
