@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 	"time"
 )
 
@@ -13,16 +14,16 @@ type benchCase struct {
 	targets     []target
 }
 
-var cases = []benchCase{
+var cases = slices.Concat(kindCases, []benchCase{
 	{
 		"50-hosts", "50 hosts × 20 files, with hosts",
 		files{hosts: 50, each: 20, sides: []side{bareSFTP, earlier, product, floor, ansible}}.measure,
-		[]target{nearSFTP(firstApply, 2.5), beatsAnsible(firstApply, 10), nearSFTP(noChange, 2), beatsAnsible(noChange, 15)},
+		[]target{nearSFTP(firstApply, 1.5), beatsAnsible(firstApply, 10), nearSFTP(noChange, 1.35), beatsAnsible(noChange, 15)},
 	},
 	{
 		"replace", "50 hosts × 20 files that exist with other content",
 		files{hosts: 50, each: 20, existing: true, sides: []side{bareSFTP, earlier, product, ansible}}.measure,
-		nil,
+		[]target{nearSFTP(firstApply, 3)},
 	},
 	{
 		"for-each", "50 hosts × 20 files, as 1,000 instances",
@@ -38,7 +39,7 @@ var cases = []benchCase{
 	{
 		"10k-simulated", "10,000 simulated hosts × 20 files",
 		simulated{hosts: 10_000, each: 20}.measure,
-		[]target{scalesFrom("1k-simulated", firstApply, 12), scalesFrom("1k-simulated", noChange, 12), under(peakMemory, 2048)},
+		[]target{scalesFrom("1k-simulated", firstApply, 11), scalesFrom("1k-simulated", noChange, 11), under(peakMemory, 1536)},
 	},
 	{"web-server", "A web server on 10 hosts", webServer{hosts: 10}.measure, []target{beatsAnsible(noChange, 10)}},
 	{
@@ -57,6 +58,11 @@ var cases = []benchCase{
 		[]target{inRoundTrips(readFile, 2), inRoundTrips(createFile, 4), inRoundTrips(replaceFile, 4)},
 	},
 	{
+		"chain", "A plan of 50 files, each depending on the last, over a 50 ms link",
+		chain{files: 50, roundTrip: 50 * time.Millisecond}.measure,
+		[]target{inRoundTrips(extraTrips, 20)},
+	},
+	{
 		"warm-cluster", "50 hosts × 20 files, through three nodes and two warm workers",
 		warmCluster{files{hosts: 50, each: 20}, 2}.measure,
 		[]target{nearSFTP(noChange, 1)},
@@ -69,6 +75,6 @@ var cases = []benchCase{
 	{
 		"4-workers", "The same on four such workers",
 		waitingJobs{names: 256, workers: 4, capacity: 2, wait: time.Second}.measure,
-		[]target{outworks("1-worker", 3.6)},
+		[]target{outworks("1-worker", 3.8)},
 	},
-}
+})

@@ -85,3 +85,29 @@ func (f fleet) roster() roster {
 	}
 	return r
 }
+
+// countPrograms runs work, and returns how far that raises the last process id of the middle host. So subshells count too.
+func (f fleet) countPrograms(work func() error) (float64, error) {
+	lastIDs := func() ([]float64, error) {
+		ids := make([]float64, len(f))
+		return ids, f.each(func(i int, host *lab.Host) error {
+			answer, err := host.Run("echo $$")
+			if err == nil {
+				_, err = fmt.Sscan(answer, &ids[i])
+			}
+			return err
+		})
+	}
+	before, err := lastIDs()
+	if err == nil {
+		err = work()
+	}
+	if err != nil {
+		return 0, err
+	}
+	after, err := lastIDs()
+	for i := range after {
+		after[i] -= before[i] + 1
+	}
+	return median(after), err
+}

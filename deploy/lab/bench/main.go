@@ -29,25 +29,28 @@ type options struct {
 	samples, plot string
 }
 
+// otherSides can be left out.
+var otherSides = []side{ansible, bareSFTP, floor, script, shared}
+
 func main() {
 	log.SetFlags(0)
 	log.SetPrefix("bench: ")
 	var o options
 	flag.IntVar(&o.runs, "runs", 3, "how often to measure each side; 0 only reports on -samples")
-	flag.Func("without", "leave out a `side`: ansible, sftp or floor; may be repeated", func(name string) error {
-		if !slices.Contains([]side{ansible, bareSFTP, floor}, side(name)) {
-			return errors.New("want ansible, sftp or floor")
+	flag.Func("without", "leave out a `side`: ansible, sftp, floor, script or shared; may be repeated", func(name string) error {
+		if !slices.Contains(otherSides, side(name)) {
+			return errors.New("want ansible, sftp, floor, script or shared")
 		}
 		o.without = append(o.without, side(name))
 		return nil
 	})
 	flag.BoolFunc("alone", "leave out all sides but this provider", func(string) error {
-		o.without = []side{ansible, bareSFTP, floor}
+		o.without = slices.Clone(otherSides)
 		return nil
 	})
 	flag.StringVar(&o.engine, "engine", "terraform", "terraform or tofu")
 	flag.StringVar(&o.provider, "provider", "", "measure this `program`, in place of one built from the checkout")
-	flag.StringVar(&o.against, "against", "", "in the cases of 50 hosts, measure this `commit` too")
+	flag.StringVar(&o.against, "against", "", "where a case can, measure this `commit` too")
 	flag.StringVar(&o.profiles, "profiles", "", "write the CPU and heap profile of each provider process to this `folder`")
 	flag.StringVar(&o.samples, "samples", "", "add the measurements to this `file`, and report on all that it holds")
 	flag.StringVar(&o.plot, "plot", "", "draw the medians in this SVG `file`")

@@ -15,7 +15,7 @@ const (
 	rowHeight   = 22
 )
 
-var colors = map[side]string{product: "#0b6bcb", earlier: "#9aa4af", bareSFTP: "#9aa4af", floor: "#9aa4af", ansible: "#d9822b"}
+var colors = map[side]string{product: "#0b6bcb", earlier: "#9aa4af", bareSFTP: "#9aa4af", floor: "#9aa4af", ansible: "#d9822b", script: "#9aa4af", shared: "#6aa7e4"}
 
 // plot draws a panel of bars for each case that has a yardstick, with a column for each timed step.
 // The bars of a panel share one linear scale.

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 )
 
 // A side is one way to do a case's work.
@@ -15,16 +16,19 @@ type side string
 const (
 	product  side = "provider"
 	earlier  side = "earlier"
+	shared   side = "shared"
+	script   side = "script"
 	bareSFTP side = "sftp"
 	floor    side = "floor"
 	ansible  side = "ansible"
 )
 
-var sides = []side{bareSFTP, floor, earlier, product, ansible}
+var sides = []side{script, bareSFTP, floor, earlier, product, shared, ansible}
 
 func (s side) title() string {
 	return map[side]string{
 		product: "this provider", earlier: "the other commit", bareSFTP: "bare SFTP", floor: "Terraform's floor", ansible: "Ansible with Mitogen",
+		shared: "on a shared queue", script: "a plain script",
 	}[s]
 }
 
@@ -34,20 +38,38 @@ type step string
 const (
 	firstApply step = "first apply"
 	noChange   step = "no change"
+	changeAll  step = "change"
+	destroyAll step = "destroy"
 	peakMemory step = "peak memory"
+	// logins are those of a plan, for each host.
+	logins step = "logins"
+	// extraTrips is what a plan takes beyond that of one file, in round trips.
+	extraTrips step = "beyond one file"
 	// The rest are one job each, in round trips.
 	readFile    step = "read"
 	createFile  step = "create"
 	replaceFile step = "replace"
 )
 
-var steps = []step{firstApply, noChange, peakMemory, readFile, createFile, replaceFile}
+var steps = []step{
+	firstApply, noChange, changeAll, destroyAll, firstApply.programs(), changeAll.programs(), destroyAll.programs(),
+	peakMemory, logins, extraTrips, readFile, createFile, replaceFile,
+}
+
+const programsSuffix = ", programs"
+
+// programs is the count of those that a step starts on one host.
+func (s step) programs() step { return s + programsSuffix }
 
 func (s step) format(value float64) string {
 	switch {
 	case s == peakMemory:
 		return fmt.Sprintf("%.0f MiB", value)
-	case s == readFile || s == createFile || s == replaceFile:
+	case strings.HasSuffix(string(s), programsSuffix):
+		return fmt.Sprintf("%.0f", value)
+	case s == logins:
+		return fmt.Sprintf("%.2f a host", value)
+	case s == extraTrips || s == readFile || s == createFile || s == replaceFile:
 		return fmt.Sprintf("%.2f round trips", value)
 	case value < 10:
 		return fmt.Sprintf("%.2f s", value)

@@ -24,7 +24,7 @@ func (s simulated) measure(ctx context.Context, r *rig) error {
 		return err
 	}
 	work := files{each: s.each}
-	return r.rounds([]side{product}, func(side) error {
+	return r.rounds([]side{earlier, product}, func(turn side) error {
 		hosts, err := swarm.Start(s.hosts, login)
 		if err != nil {
 			return err
@@ -34,20 +34,23 @@ func (s simulated) measure(ctx context.Context, r *rig) error {
 		for _, host := range hosts.Hosts {
 			members.endpoints = append(members.endpoints, netip.AddrPortFrom(host.Address, hosts.Port).String())
 		}
-		m, err := r.newModule(product, members, work.config(), "")
+		m, err := r.newModule(turn, members, work.config(), "")
 		if err != nil {
 			return err
 		}
+		var applied int64
 		peak, err := peakOfProviders(func() error {
-			if err := r.timed(ctx, firstApply, product, m.change); err != nil {
+			if err := r.timed(ctx, firstApply, turn, m.change); err != nil {
 				return err
 			}
-			return r.timed(ctx, noChange, product, m.findNoChange)
+			applied = hosts.Logins()
+			return r.timed(ctx, noChange, turn, m.findNoChange)
 		})
 		if err != nil {
 			return err
 		}
-		r.record(peakMemory, product, peak)
+		r.record(peakMemory, turn, peak)
+		r.record(logins, turn, float64(hosts.Logins()-applied)/float64(s.hosts))
 		want := work.contents()
 		for _, host := range hosts.Hosts {
 			if found := host.Files(); !maps.Equal(found, want) {

@@ -95,3 +95,20 @@ func inRoundTrips(st step, limit int) target {
 		return fmt.Sprint(int(ours)), int(ours) <= limit
 	}}
 }
+
+// nearScript allows what Terraform takes to find no change, which a script does without.
+func nearScript(st step) target {
+	return target{st, "at most a plan plus 1.25 × the script", func(ours float64, others *yardsticks) (string, bool) {
+		limit := 1.25 * others.of(script)
+		others.step = noChange
+		limit += others.of(product)
+		return st.format(ours) + " of " + st.format(limit), ours <= limit
+	}}
+}
+
+func fewPrograms(st step) target {
+	return target{st.programs(), "at most 2 × the script's, plus 30", func(ours float64, others *yardsticks) (string, bool) {
+		limit := 2*others.of(script) + 30
+		return fmt.Sprintf("%.0f of %.0f", ours, limit), ours <= limit
+	}}
+}

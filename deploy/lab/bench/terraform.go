@@ -45,7 +45,11 @@ locals {
 type module struct {
 	dir, engine string
 	files       map[string]string
+	parallelism int
 }
+
+// defaultParallelism is Terraform's own. Most cases of files take a higher one.
+const defaultParallelism, highParallelism = 10, 50
 
 // newModule gives the module a history of its own, unless dataDir is set.
 func (r *rig) newModule(s side, hosts roster, config, dataDir string) (*module, error) {
@@ -60,22 +64,25 @@ func (r *rig) newModule(s side, hosts roster, config, dataDir string) (*module, 
 func (r *rig) writeModule(s side, files map[string]string) (*module, error) {
 	files[".terraformrc"] = fmt.Sprintf(cliConfig, provider.Address, r.pluginDir(s))
 	dir, err := r.folder(files)
-	return &module{dir, r.engine, files}, err
+	return &module{dir, r.engine, files, highParallelism}, err
 }
 
 func (m *module) change(ctx context.Context) error {
-	return m.run(ctx, "apply", "-auto-approve", "-parallelism=50")
+	return m.run(ctx, "apply", "-auto-approve")
 }
 
 func (m *module) findNoChange(ctx context.Context) error {
-	return m.run(ctx, "plan", "-detailed-exitcode", "-parallelism=50")
+	return m.run(ctx, "plan", "-detailed-exitcode")
 }
 
-func (m *module) run(ctx context.Context, args ...string) error {
-	cmd := commandIn(ctx, m.dir, append([]string{m.engine}, args...)...)
+func (m *module) destroy(ctx context.Context) error {
+	return m.run(ctx, "destroy", "-auto-approve")
+}
+
+func (m *module) run(ctx context.Context, command, flag string) error {
+	cmd := commandIn(ctx, m.dir, m.engine, command, flag, fmt.Sprint("-parallelism=", m.parallelism))
 	cmd.Env = append(cmd.Env, "TF_CLI_CONFIG_FILE=.terraformrc", "TF_CLI_ARGS=-no-color", "TF_INPUT=0", "TF_IN_AUTOMATION=1", "CHECKPOINT_DISABLE=1")
-	_, err := output(cmd)
-	return err
+	return succeeds(cmd)
 }
 
 // measureFloor runs the configuration of an applied module with the provider that does nothing.

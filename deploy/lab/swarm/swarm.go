@@ -14,6 +14,7 @@ import (
 	"net/netip"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
@@ -33,6 +34,7 @@ type Swarm struct {
 	byAddress map[netip.Addr]*Host
 	closed    chan struct{}
 	serving   sync.WaitGroup
+	logins    atomic.Int64
 }
 
 // Host is one member of a Swarm.
@@ -73,6 +75,9 @@ func (s *Swarm) Close() {
 	s.serving.Wait()
 }
 
+// Logins counts those on all hosts so far.
+func (s *Swarm) Logins() int64 { return s.logins.Load() }
+
 // KnownHosts is the text of a known_hosts file for all hosts.
 func (s *Swarm) KnownHosts() string {
 	var text strings.Builder
@@ -107,6 +112,7 @@ func (s *Swarm) serve(socket net.Conn) {
 	if err != nil {
 		return
 	}
+	s.logins.Add(1)
 	s.serving.Go(func() { ssh.DiscardRequests(requests) })
 	for {
 		select {

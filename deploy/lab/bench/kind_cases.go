@@ -1,0 +1,116 @@
+package main
+
+import "fmt"
+
+// kindCases has a case for each sort of work, as 10 hosts with 20 things each unless it says otherwise.
+var kindCases = []benchCase{
+	kindCase("file", "files with an owner", kindWork{
+		resource: "system_file", attributes: `path = "/srv/${count.index}"; content = "v@V\n"; owner = "plain"; mode = "0640"`,
+		create:  "install -o plain -m 640 /dev/stdin /srv/$n <<END\nv@V\nEND",
+		removal: "rm /srv/$n",
+		task:    `copy: {dest: "/srv/{{ n }}", content: "v@V\n", owner: plain, mode: "0640"}`,
+		count:   "find /srv -type f -user plain -perm 640 -exec cat {} + | grep -cx v@V",
+	}),
+	kindCase("line", "lines of one file", kindWork{
+		prepare:  "echo '# settings' >/srv/conf",
+		resource: "system_file_line", attributes: `path = "/srv/conf"; line = "key${count.index}=@V"; match = "^key${count.index}="`,
+		create:  `sed -i -e "\$a key$n=@V" -e "/^key$n=/d" /srv/conf`,
+		removal: `sed -i "/^key$n=/d" /srv/conf`,
+		task:    `lineinfile: {path: /srv/conf, line: "key{{ n }}=@V", regexp: "^key{{ n }}="}`,
+		count:   "grep -c '^key.*=@V$' /srv/conf",
+	}),
+	kindCase("block", "blocks of one file", kindWork{
+		prepare:  "echo '# settings' >/srv/conf",
+		resource: "system_file_block", attributes: `path = "/srv/conf"; name = "b${count.index}"; content = "v@V\n"`,
+		create:  `sed -i "\$a # begin $n\nv@V\n# end $n" /srv/conf`,
+		change:  `sed -i "/^# begin $n\$/{n;s/.*/v@V/}" /srv/conf`,
+		removal: `sed -i "/^# begin $n\$/,/^# end $n\$/d" /srv/conf`,
+		task:    `blockinfile: {path: /srv/conf, marker: "# {mark} b{{ n }}", block: v@V}`,
+		count:   "grep -cx v@V /srv/conf",
+	}),
+	kindCase("dir", "directories", kindWork{
+		resource: "system_dir", attributes: `path = "/srv/${count.index}"; mode = "075@V"`,
+		create:  "install -d -m 75@V /srv/$n",
+		removal: "rmdir /srv/$n",
+		task:    `file: {path: "/srv/{{ n }}", state: directory, mode: "075@V"}`,
+		count:   "find /srv -mindepth 1 -type d -perm 75@V | wc -l",
+	}),
+	kindCase("link", "symbolic links", kindWork{
+		resource: "system_link", attributes: `path = "/srv/${count.index}"; target = "v@V"`,
+		create:  "ln -sfn v@V /srv/$n",
+		removal: "rm /srv/$n",
+		task:    `file: {path: "/srv/{{ n }}", state: link, src: v@V, force: true, follow: false}`,
+		count:   "find /srv -lname v@V | wc -l",
+	}),
+	kindCase("cmd", "commands", kindWork{
+		resource: "system_cmd", attributes: `command = "echo v@V >/srv/${count.index}"`,
+		create: `sh -c "echo v@V >/srv/$n"`,
+		task:   `shell: {cmd: "echo v@V >/srv/{{ n }} && echo >/tmp/ran-@V-{{ n }}", creates: "/tmp/ran-@V-{{ n }}"}`,
+		count:  "cat /srv/* | grep -cx v@V",
+	}),
+	kindCase("cron", "entries of one crontab", kindWork{
+		resource: "system_cron", attributes: `name = "job${count.index}"; schedule = "@daily"; command = "echo v@V"`,
+		create:      `{ crontab -l 2>/dev/null | grep -v " job$n\$" || :; echo "@daily echo v@V # job$n"; } | crontab -`,
+		removal:     `crontab -l | { grep -v " job$n\$" || :; } | crontab -`,
+		task:        `cron: {name: "job{{ n }}", special_time: daily, job: echo v@V}`,
+		count:       "crontab -l 2>/dev/null | grep -c 'echo v@V'",
+		fingerprint: "stat -c '%i %z' /var/spool/cron/crontabs/root",
+	}),
+	kindCase("user", "users", kindWork{
+		resource: "system_user", attributes: `name = "user${count.index}"; comment = "v@V"`,
+		create: "useradd -m -c v@V user$n", change: "usermod -c v@V user$n", removal: "userdel user$n",
+		task:        `user: {name: "user{{ n }}", comment: v@V}`,
+		count:       "grep -c :v@V: /etc/passwd",
+		fingerprint: "stat -c '%i %z' /etc/passwd",
+	}),
+	kindCase("group", "groups", kindWork{
+		resource: "system_group", attributes: `name = "group${count.index}"; gid = @V0000 + count.index`,
+		create: "groupadd -g $((@V0000 + n)) group$n", change: "groupmod -g $((@V0000 + n)) group$n", removal: "groupdel group$n",
+		task:        `group: {name: "group{{ n }}", gid: "{{ @V0000 + n }}"}`,
+		count:       "grep -c '^group[0-9]*:x:@V0' /etc/group",
+		fingerprint: "stat -c '%i %z' /etc/group",
+	}),
+	bulkCase("tree", "10 hosts × a tree of 1,000 files, of which 10 then change", kindWork{
+		hosts: 10, each: 1,
+		sources:  `for v in 1 2; do for d in $(seq 10); do mkdir -p $v/$d; echo v$v >$v/$d/0; for f in $(seq 99); do seq $f >$v/$d/$f; done; done; done`,
+		resource: "system_dir", attributes: `path = "/srv/tree"; source = "@SOURCES/@V"`,
+		input:  "tar -cC @SOURCES/@V .",
+		create: "mkdir -p /srv/tree; tar -xC /srv/tree", removal: "rm -r /srv/tree",
+		count: `echo $(($(cat /srv/tree/*/0 2>/dev/null | grep -cx v@V) * $(find /srv -type f | wc -l) / 10000))`,
+	}, nil),
+	bulkCase("large", "3 hosts × a file of 128 MiB", kindWork{
+		hosts: 3, each: 1,
+		sources:  `for v in 1 2; do { head -c 134217724 /dev/urandom; printf '\nv%s\n' $v; } >$v; done`,
+		resource: "system_file", attributes: `path = "/srv/large"; source = "@SOURCES/@V"`,
+		input:  "cat @SOURCES/@V",
+		create: "cat >/srv/large", removal: "rm /srv/large",
+		task:  `copy: {dest: /srv/large, src: "@SOURCES/@V"}`,
+		count: "find /srv -size 134217728c -exec tail -n 1 {} + | grep -cx v@V",
+	}, []target{beatsAnsible(firstApply, 2), beatsAnsible(changeAll, 2)}),
+}
+
+func kindCase(name, things string, work kindWork) benchCase {
+	work.hosts, work.each = 10, 20
+	targets := []target{beatsAnsible(firstApply, 2), beatsAnsible(changeAll, 2), beatsAnsible(noChange, 10)}
+	for _, st := range work.changes() {
+		targets = append(targets, fewPrograms(st))
+	}
+	return bulkCase(name, fmt.Sprintf("%d hosts × %d %s", work.hosts, work.each, things), work, targets)
+}
+
+func bulkCase(name, title string, work kindWork, targets []target) benchCase {
+	if work.fingerprint == "" {
+		work.fingerprint = "stat -c '%n %i %z' /srv/*"
+	}
+	for _, st := range work.changes() {
+		targets = append(targets, nearScript(st))
+	}
+	return benchCase{name, title, work.measure, targets}
+}
+
+func (k kindWork) changes() []step {
+	if k.removal == "" {
+		return []step{firstApply, changeAll}
+	}
+	return []step{firstApply, changeAll, destroyAll}
+}
