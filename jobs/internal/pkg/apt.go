@@ -22,8 +22,10 @@ const (
 	// aptLostCache is how apt ends when an update elsewhere has deleted the cache that it was writing. No lock covers that.
 	aptLostCache = `E: Problem renaming the file .*pkgcache\.bin.*\(2: .*\n([ENW]: .*\n)*`
 	// aptChange first finishes what an interrupted dpkg left, since apt refuses to go on from there.
+	// It drops an outdated cache too: apt goes by size and whole seconds, and would miss a version that changed in the same one.
 	aptChange = `set -- /var/lib/dpkg/updates/[0-9]*
 [ ! -e "$1" ] || dpkg --force-confdef --force-confold --configure -a
+[ ! /var/lib/dpkg/status -nt /var/cache/apt/pkgcache.bin ] || rm -f /var/cache/apt/pkgcache.bin
 "$program" -q -y -o Dpkg::Options::=--force-confdef -o Dpkg::Options::=--force-confold -o Dpkg::Use-Pty=0` +
 		" -o DPkg::Lock::Timeout=0 -o APT::Get::AutomaticRemove=false" + aptExact
 )
