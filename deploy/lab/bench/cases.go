@@ -41,6 +41,11 @@ var cases = slices.Concat(kindCases, []benchCase{
 		simulated{hosts: 10_000, each: 20}.measure,
 		[]target{scalesFrom("1k-simulated", firstApply, 11), scalesFrom("1k-simulated", noChange, 11), under(peakMemory, 1536)},
 	},
+	{
+		"10k-layers", "10,000 simulated hosts × 60 files in 6 dependent layers",
+		simulated{hosts: 10_000, each: 60, layers: 6}.measure,
+		[]target{under(logins, 1.01), scalesFrom("10k-simulated", firstApply, 3*1.5)},
+	},
 	{"web-server", "A web server on 10 hosts", webServer{hosts: 10}.measure, []target{beatsAnsible(noChange, 10)}},
 	{
 		"one-file", "One file on one host",
@@ -56,6 +61,9 @@ var cases = slices.Concat(kindCases, []benchCase{
 		"slow-link", "A small file over a 50 ms link, connected",
 		slowLink{roundTrip: 50 * time.Millisecond}.measure,
 		[]target{inRoundTrips(readFile, 2), inRoundTrips(createFile, 4), inRoundTrips(replaceFile, 4)},
+	},
+	{
+		"inline", "15 MiB of inline content on 20 hosts", inline{hosts: 20, size: 15 << 20}.measure, []target{under(peakMemory, 300)},
 	},
 	{
 		"chain", "A plan of 50 files, each depending on the last, over a 50 ms link",

@@ -24,7 +24,7 @@ const chainedFile = `resource "system_file" "f%d" {
 `
 
 func (c chain) measure(ctx context.Context, r *rig) error {
-	return withFleet(ctx, 2, lab.Debian, func(hosts fleet) error {
+	return withFleet(ctx, 2, lab.Options{}, func(hosts fleet) error {
 		one, err := c.apply(ctx, r, hosts[:1], 1)
 		if err != nil {
 			return err

@@ -99,7 +99,7 @@ func (w warmCluster) measure(ctx context.Context, r *rig) error {
 
 // warm gives use a side's own hosts and cluster, after the first apply.
 func (w warmCluster) warm(ctx context.Context, r *rig, s side, use func(fleet, *module) error) error {
-	return withFleet(ctx, w.hosts, lab.Debian, func(hosts fleet) error {
+	return withFleet(ctx, w.hosts, lab.Options{}, func(hosts fleet) error {
 		return r.withCluster(ctx, s, pool{workers: w.workers}, hosts.roster(), w.config(), func(warm *module) error {
 			if err := warm.change(ctx); err != nil {
 				return err
@@ -126,7 +126,7 @@ const waitingCommand = `resource "system_cmd" "wait" {
 
 func (w waitingJobs) measure(ctx context.Context, r *rig) error {
 	return r.rounds([]side{product}, func(s side) error {
-		return withFleet(ctx, 1, lab.Debian, func(hosts fleet) error {
+		return withFleet(ctx, 1, lab.Options{}, func(hosts fleet) error {
 			named := hosts.roster()
 			named.endpoints = make([]string, w.names)
 			for i := range named.endpoints {

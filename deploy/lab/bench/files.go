@@ -91,7 +91,7 @@ func (f files) measure(ctx context.Context, r *rig) error {
 		if s == floor {
 			return r.measureFloor(ctx, applied)
 		}
-		return withFleet(ctx, f.hosts, lab.Debian, func(hosts fleet) (err error) {
+		return withFleet(ctx, f.hosts, lab.Options{}, func(hosts fleet) (err error) {
 			if f.existing {
 				if _, err := hosts.ask("echo old | tee " + strings.Join(slices.Collect(maps.Keys(f.contents())), " ")); err != nil {
 					return err

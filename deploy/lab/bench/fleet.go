@@ -23,9 +23,9 @@ type roster struct {
 type fleet []*lab.Host
 
 // withFleet starts fresh hosts for the time of use.
-func withFleet(ctx context.Context, size int, flavor lab.Flavor, use func(fleet) error) (err error) {
+func withFleet(ctx context.Context, size int, options lab.Options, use func(fleet) error) (err error) {
 	hosts := make(fleet, size)
-	if hosts[0], err = lab.Start(ctx, lab.Options{Flavor: flavor}); err != nil {
+	if hosts[0], err = lab.Start(ctx, options); err != nil {
 		return err
 	}
 	defer func() {
@@ -36,8 +36,9 @@ func withFleet(ctx context.Context, size int, flavor lab.Flavor, use func(fleet)
 			return host.Close()
 		}))
 	}()
+	options.KeyFile = hosts[0].KeyFile
 	err = hosts[1:].each(func(i int, _ *lab.Host) (err error) {
-		hosts[1+i], err = lab.Start(ctx, lab.Options{Flavor: flavor, KeyFile: hosts[0].KeyFile})
+		hosts[1+i], err = lab.Start(ctx, options)
 		return err
 	})
 	if err != nil {

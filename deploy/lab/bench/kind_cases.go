@@ -1,6 +1,11 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+
+	"terraform.local/tfsystem/deploy/lab"
+	"terraform.local/tfsystem/deploy/lab/packages"
+)
 
 // kindCases has a case for each sort of work, as 10 hosts with 20 things each unless it says otherwise.
 var kindCases = []benchCase{
@@ -70,13 +75,47 @@ var kindCases = []benchCase{
 		count:       "grep -c '^group[0-9]*:x:@V0' /etc/group",
 		fingerprint: "stat -c '%i %z' /etc/group",
 	}),
+	kindCase("keys", "keys of one user", kindWork{
+		sources:  `for n in $(seq 0 19); do ssh-keygen -q -t ed25519 -N '' -C '' -f $n; done`,
+		resource: "system_authorized_keys", attributes: `user = "plain"; keys = ["${trimspace(file("@SOURCES/${count.index}.pub"))} v@V"]`,
+		create:      `f=~plain/.ssh/authorized_keys; sed -i -e "\$a ssh-ed25519 KEY$n v@V" -e "/ KEY$n /d" $f`,
+		removal:     `sed -i "/ KEY$n /d" ~plain/.ssh/authorized_keys`,
+		count:       "grep -c ' v@V$' ~plain/.ssh/authorized_keys",
+		fingerprint: "stat -c '%i %z' ~plain/.ssh/authorized_keys",
+	}),
+	kindCase("service", "services, enabled and then started", kindWork{
+		options: lab.Options{Flavor: lab.Systemd},
+		prepare: `for n in $(seq 0 19); do
+printf '[Service]\nExecStart=/bin/sleep 1d\n[Install]\nWantedBy=multi-user.target\n' >/etc/systemd/system/unit$n.service; done; systemctl daemon-reload`,
+		resource: "system_service", attributes: `name = "unit${count.index}"; enabled = true; state = ["stopped", "running"][@V - 1]`,
+		create: "systemctl -q enable unit$n", change: "systemctl start unit$n", removal: "systemctl -q disable --now unit$n",
+		task:        `systemd_service: {name: "unit{{ n }}", enabled: true, state: "{{ ['stopped', 'started'][@V - 1] }}"}`,
+		count:       `if [ @V = 1 ]; then ls /etc/systemd/system/multi-user.target.wants | grep -c ^unit; else pgrep -cf 'sleep 1d$'; fi`,
+		fingerprint: "pgrep -f 'sleep 1d$' | wc -l; ls -i /etc/systemd/system/multi-user.target.wants",
+	}),
+	bulkCase("pkg", "3 hosts × 10 packages, installed and then upgraded to a given version", kindWork{
+		hosts: 3, each: 10, offer: offerTools,
+		prepare:  `printf 'Package: tool*\nPin: version 1\nPin-Priority: 900\n' >/etc/apt/preferences.d/tools; apt-get -qq update`,
+		resource: "system_pkg", attributes: `name = "tool${count.index}"; version = [null, "2"][@V - 1]`,
+		create: "apt-get -qqy install tool$n=@V", removal: "apt-get -qqy remove tool$n",
+		count:       `dpkg -l | grep -c '^.i  *tool[0-9]* *@V '`,
+		fingerprint: "stat -c '%i %z' /var/lib/dpkg/status",
+	}, nil),
+	bulkCase("archive", "10 hosts × an archive of 1,000 files, of which 10 then change", kindWork{
+		hosts: 10, each: 1,
+		sources:  treeSources + "; for v in 1 2; do tar -czf $v.tar.gz -C $v .; done",
+		resource: "system_archive", attributes: `path = "/srv/tree"; source = "@SOURCES/@V.tar.gz"`,
+		input:  "cat @SOURCES/@V.tar.gz",
+		create: "mkdir -p /srv/tree; tar -xzC /srv/tree", removal: "rm -r /srv/tree",
+		count: treeCount,
+	}, nil),
 	bulkCase("tree", "10 hosts × a tree of 1,000 files, of which 10 then change", kindWork{
 		hosts: 10, each: 1,
-		sources:  `for v in 1 2; do for d in $(seq 10); do mkdir -p $v/$d; echo v$v >$v/$d/0; for f in $(seq 99); do seq $f >$v/$d/$f; done; done; done`,
+		sources:  treeSources,
 		resource: "system_dir", attributes: `path = "/srv/tree"; source = "@SOURCES/@V"`,
 		input:  "tar -cC @SOURCES/@V .",
 		create: "mkdir -p /srv/tree; tar -xC /srv/tree", removal: "rm -r /srv/tree",
-		count: `echo $(($(cat /srv/tree/*/0 2>/dev/null | grep -cx v@V) * $(find /srv -type f | wc -l) / 10000))`,
+		count: treeCount,
 	}, nil),
 	bulkCase("large", "3 hosts × a file of 128 MiB", kindWork{
 		hosts: 3, each: 1,
@@ -89,9 +128,25 @@ var kindCases = []benchCase{
 	}, []target{beatsAnsible(firstApply, 2), beatsAnsible(changeAll, 2)}),
 }
 
+const (
+	treeSources = `for v in 1 2; do for d in $(seq 10); do mkdir -p $v/$d; echo v$v >$v/$d/0; for f in $(seq 99); do seq $f >$v/$d/$f; done; done; done`
+	treeCount   = `echo $(($(cat /srv/tree/*/0 2>/dev/null | grep -cx v@V) * $(find /srv -type f | wc -l) / 10000))`
+)
+
+func offerTools(host *lab.Host) error {
+	var tools []packages.Package
+	for n := range 20 {
+		tools = append(tools, packages.Package{Name: fmt.Sprint("tool", n/2), Version: fmt.Sprint(1 + n%2)})
+	}
+	return packages.Publish(host, packages.Deb, tools...)
+}
+
 func kindCase(name, things string, work kindWork) benchCase {
 	work.hosts, work.each = 10, 20
-	targets := []target{beatsAnsible(firstApply, 2), beatsAnsible(changeAll, 2), beatsAnsible(noChange, 10)}
+	var targets []target
+	if work.task != "" {
+		targets = []target{beatsAnsible(firstApply, 2), beatsAnsible(changeAll, 2), beatsAnsible(noChange, 10)}
+	}
 	for _, st := range work.changes() {
 		targets = append(targets, fewPrograms(st))
 	}

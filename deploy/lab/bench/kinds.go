@@ -14,6 +14,9 @@ import (
 // In its texts @V stands for the version and @COUNT for the number of things. A loop has its number in n.
 type kindWork struct {
 	hosts, each int
+	options     lab.Options
+	// offer, if set, gives a host what its scripts cannot make.
+	offer func(*lab.Host) error
 	// prepare is a script for each host, and sources one for this machine, which writes to the folder @SOURCES.
 	prepare, sources string
 	// resource is the type and the attributes of a block that has one instance for each thing.
@@ -54,7 +57,12 @@ func (k kindWork) measure(ctx context.Context, r *rig) error {
 		sides = append(sides, ansible)
 	}
 	return r.rounds(sides, func(s side) error {
-		return withFleet(ctx, k.hosts, lab.Debian, func(hosts fleet) error {
+		return withFleet(ctx, k.hosts, k.options, func(hosts fleet) error {
+			if k.offer != nil {
+				if err := hosts.each(func(_ int, host *lab.Host) error { return k.offer(host) }); err != nil {
+					return err
+				}
+			}
 			if _, err := hosts.ask(fill(k.prepare, 0)); err != nil {
 				return err
 			}

@@ -16,7 +16,31 @@ import (
 )
 
 // simulated is the work of files, on SSH servers inside this process.
-type simulated struct{ hosts, each int }
+type simulated struct {
+	hosts, each int
+	// layers, if set, divides the files among blocks that each depend on the last, at Terraform's default parallelism.
+	layers int
+}
+
+const layerOfFiles = `resource "system_file" "layer%d" {
+  for_each   = { for n, path in keys(local.files) : path => local.files[path] if n %% %d == %[1]d }
+  hosts      = ["@web"]
+  path       = each.key
+  content    = each.value
+  depends_on = [%[3]s]
+}
+`
+
+func (s simulated) config(work files) string {
+	if s.layers == 0 {
+		return work.config()
+	}
+	config := fmt.Sprintf("locals {\n  files = %s\n}\n", literal(work.contents()))
+	for layer, last := 0, ""; layer < s.layers; layer, last = layer+1, fmt.Sprint("system_file.layer", layer) {
+		config += fmt.Sprintf(layerOfFiles, layer, s.layers, last)
+	}
+	return config
+}
 
 func (s simulated) measure(ctx context.Context, r *rig) error {
 	keyFile, login, err := r.newKey()
@@ -34,9 +58,12 @@ func (s simulated) measure(ctx context.Context, r *rig) error {
 		for _, host := range hosts.Hosts {
 			members.endpoints = append(members.endpoints, netip.AddrPortFrom(host.Address, hosts.Port).String())
 		}
-		m, err := r.newModule(turn, members, work.config(), "")
+		m, err := r.newModule(turn, members, s.config(work), "")
 		if err != nil {
 			return err
+		}
+		if s.layers > 0 {
+			m.parallelism = defaultParallelism
 		}
 		var applied int64
 		peak, err := peakOfProviders(func() error {

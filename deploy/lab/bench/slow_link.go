@@ -23,7 +23,7 @@ import (
 type slowLink struct{ roundTrip time.Duration }
 
 func (l slowLink) measure(ctx context.Context, r *rig) error {
-	return withFleet(ctx, 1, lab.Debian, func(hosts fleet) error {
+	return withFleet(ctx, 1, lab.Options{}, func(hosts fleet) error {
 		return r.withWorker(ctx, func(ctx context.Context, client *broker.Client) error {
 			return l.runJobs(ctx, r, client, hosts)
 		})

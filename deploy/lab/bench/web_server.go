@@ -59,7 +59,7 @@ func (w webServer) measure(ctx context.Context, r *rig) error {
 	}
 	// The first run is slow and has no target, so each side makes it once, on hosts that it keeps.
 	wanted := slices.DeleteFunc([]side{product, ansible}, func(s side) bool { return !r.wants(s) })
-	return withFleet(ctx, len(wanted)*w.hosts, lab.Systemd, func(all fleet) error {
+	return withFleet(ctx, len(wanted)*w.hosts, lab.Options{Flavor: lab.Systemd}, func(all fleet) error {
 		err := all.each(func(_ int, host *lab.Host) error { return offerSite(host, parts) })
 		if err != nil {
 			return err
