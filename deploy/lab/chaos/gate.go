@@ -29,6 +29,11 @@ func (t *trial) hold(ctx context.Context, at aim, h *host) (_ *heldJob, err erro
 	if err != nil {
 		return nil, err
 	}
+	if at == atBatch {
+		if err := h.WriteFile(batchGate, fmt.Appendf(nil, batchGateScript, linesFile, held.module.gate), 0o755); err != nil {
+			return nil, err
+		}
+	}
 	held.applying.Go(func() error { return t.mustApply(ctx, held.module) })
 	return held, await(ctx, name+" to reach its gate", func() bool {
 		client, _ := h.ReadFile(held.gate + ".reached") // It is not there yet.
@@ -51,3 +56,16 @@ func (t *trial) release(ctx context.Context, held *heldJob) error {
 	}
 	return t.mustApply(ctx, held.module)
 }
+
+// batchGate stands before the cp that a write begins with. It holds one of an aimed module, which uses no sudo, once that
+// carries several lines: the host's record has them, and the file not yet. It delays any other, so that jobs line up.
+const (
+	batchGate       = "/usr/local/bin/cp"
+	batchGateScript = `#!/bin/sh
+case "$SSH_CLIENT $*" in [0-9]*--preserve=all*%[1]s*)
+	entered=$(cat "$HOME"/.tfsystem-notes/record* | grep -o '%[1]s//line:[0-9a-f]*' | sort -u | wc -l)
+	if [ $((entered - $(grep -c '^aimed' %[1]s))) -gt 1 ]; then %[2]s; else sleep 1; fi
+esac
+exec /usr/bin/cp "$@"
+`
+)

@@ -56,6 +56,7 @@ var (
 	unaimed   = aim{}
 	atCommand = aim{"a command", workload{commands: 1}}
 	atWrite   = aim{"a write", workload{files: 1}}
+	atBatch   = aim{"a batch of lines", workload{lines: 10}}
 )
 
 type dice struct{ *rand.Rand }
@@ -102,7 +103,7 @@ func dealFull(d dice) []act {
 		}
 	}
 	// These kills come alone, to be timed.
-	return shuffled(d, append(acts, d.act(killWorker, atCommand), d.act(killWorker, atWrite), d.act(killWorker, unaimed))...)
+	return shuffled(d, append(acts, d.act(killWorker, atCommand), d.act(killWorker, atWrite), d.act(killWorker, atBatch), d.act(killWorker, unaimed))...)
 }
 
 func shuffled[T any](d dice, items ...T) []T {
