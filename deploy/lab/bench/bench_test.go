@@ -59,6 +59,7 @@ func TestSmallCasesRunThrough(t *testing.T) {
 		{"real", "Real <hosts>", work.measure, []target{nearSFTP(firstApply, 2), planOverFloor(1)}},
 		{"instances", "Instances", instances.measure, nil},
 		{"simulated", "Simulated", simulated{hosts: 3, each: 2}.measure, []target{under(peakMemory, 2048)}},
+		{"tools", "Tools", tools{files: 2}.measure, nil},
 		{"link", "Link", slowLink{roundTrip: time.Millisecond}.measure, []target{inRoundTrips(replaceFile, 4)}},
 	}
 	dir := t.TempDir()
@@ -77,5 +78,19 @@ func TestSmallCasesRunThrough(t *testing.T) {
 	text, err := os.ReadFile(o.plot)
 	if err != nil || xml.Unmarshal(text, &drawing) != nil || len(drawing.Rects) != 1+2*(len(work.sides)+len(instances.sides)) {
 		t.Errorf("%v: want a background, and a bar for each side and step:\n%s", err, text)
+	}
+}
+
+func TestAKindRunsThroughItsLife(t *testing.T) {
+	labtest.Host(t, lab.Options{})
+	_, err := exec.LookPath("terraform")
+	labtest.Require(t, err == nil, "needs terraform")
+	chosen, err := choose([]string{"line"})
+	var measured strings.Builder
+	if err == nil {
+		err = run(t.Context(), &measured, options{runs: 1, without: []side{ansible, shared}, engine: "terraform"}, chosen)
+	}
+	if err != nil || strings.Count(measured.String(), "not judged") != strings.Count(measured.String(), "than Ansible") {
+		t.Fatalf("%v\n%s", err, &measured)
 	}
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"time"
@@ -40,8 +39,8 @@ type pool struct {
 
 // withCluster starts a fresh cluster, and gives use a module of config for the hosts.
 func (r *rig) withCluster(ctx context.Context, s side, p pool, hosts roster, config string, use func(*module) error) error {
-	program := filepath.Join(r.pluginDir(s), "tfsystem")
-	if _, err := output(exec.CommandContext(ctx, "go", "build", "-C", r.source(s), "-buildvcs=false", "-o", program, "./cmd/tfsystem")); err != nil {
+	program, err := r.buildTool(ctx, s)
+	if err != nil {
 		return err
 	}
 	dir, err := r.folder(map[string]string{

@@ -84,6 +84,11 @@ func (r *rig) build(ctx context.Context, s side, pkg string, flags ...string) er
 	return err
 }
 
+func (r *rig) buildTool(ctx context.Context, s side) (program string, err error) {
+	program = filepath.Join(r.pluginDir(s), "tfsystem")
+	return program, succeeds(exec.CommandContext(ctx, "go", "build", "-C", r.source(s), "-buildvcs=false", "-o", program, "./cmd/tfsystem"))
+}
+
 func (r *rig) pluginDir(s side) string { return filepath.Join(r.dir, string(s)) }
 
 func (r *rig) wants(s side) bool { return !slices.Contains(r.without, s) }

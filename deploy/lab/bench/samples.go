@@ -40,6 +40,10 @@ const (
 	noChange   step = "no change"
 	changeAll  step = "change"
 	destroyAll step = "destroy"
+	adopting   step = "adopt"
+	comparing  step = "compare"
+	replaying  step = "replay"
+	reading    step = "data sources"
 	peakMemory step = "peak memory"
 	// logins are those of a plan, for each host.
 	logins step = "logins"
@@ -53,7 +57,7 @@ const (
 
 var steps = []step{
 	firstApply, noChange, changeAll, destroyAll, firstApply.programs(), changeAll.programs(), destroyAll.programs(),
-	peakMemory, logins, extraTrips, readFile, createFile, replaceFile,
+	adopting, comparing, replaying, reading, peakMemory, logins, extraTrips, readFile, createFile, replaceFile,
 }
 
 const programsSuffix = ", programs"

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 
 	"terraform.local/tfsystem/provider"
@@ -80,9 +81,14 @@ func (m *module) destroy(ctx context.Context) error {
 }
 
 func (m *module) run(ctx context.Context, command, flag string) error {
-	cmd := commandIn(ctx, m.dir, m.engine, command, flag, fmt.Sprint("-parallelism=", m.parallelism))
-	cmd.Env = append(cmd.Env, "TF_CLI_CONFIG_FILE=.terraformrc", "TF_CLI_ARGS=-no-color", "TF_INPUT=0", "TF_IN_AUTOMATION=1", "CHECKPOINT_DISABLE=1")
-	return succeeds(cmd)
+	return succeeds(m.command(ctx, m.engine, command, flag, fmt.Sprint("-parallelism=", m.parallelism)))
+}
+
+func (m *module) command(ctx context.Context, argv ...string) *exec.Cmd {
+	cmd := commandIn(ctx, m.dir, argv...)
+	cmd.Env = append(cmd.Env, "TF_CLI_CONFIG_FILE=.terraformrc", "TF_CLI_ARGS=-no-color", "TF_INPUT=0", "TF_IN_AUTOMATION=1", "CHECKPOINT_DISABLE=1",
+		"TFSYSTEM_ENGINE="+m.engine)
+	return cmd
 }
 
 // measureFloor runs the configuration of an applied module with the provider that does nothing.
