@@ -21,7 +21,8 @@ type Host interface {
 	Login(ctx context.Context) (Login, error)
 
 	// Query runs a short script that changes nothing and leaves no process
-	// behind, with LC_ALL=C and the sbin folders in PATH. It reuses an open shell.
+	// behind, with LC_ALL=C and the sbin folders in PATH. It reuses an open shell,
+	// and jobs that wait with the same script share one run of it.
 	Query(ctx context.Context, script string) (Output, error)
 	// Lookup is Query for answers that many jobs share, such as the id of a
 	// user. A success is reused for a few seconds, or until the next Run.
@@ -34,6 +35,8 @@ type Host interface {
 	// connection breaks, the error is CodeLost when the command certainly did
 	// not start, and CodeUnknown otherwise.
 	Run(ctx context.Context, command Command) (Output, error)
+
+	Nodes
 
 	// Inspect describes what path leads to, following links. A path that does
 	// not exist is an Entry of type Missing; one that cannot be looked at is an error.
@@ -82,6 +85,8 @@ type Command struct {
 	// Finish lets the command run on when ctx ends or the connection breaks,
 	// for transactions that must not be cut short. Run still returns at once.
 	Finish bool
+	// Brief, with Finish alone, says that the command takes moments. It then runs as by Change, which is cheaper than a session.
+	Brief bool
 	// Tee sees the kept output as it arrives. Calls do not overlap, and it must not keep data.
 	Tee func(stream schemas.Stream, data []byte)
 }

@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -21,6 +22,10 @@ type Job struct {
 	Record func(stream schemas.Stream, data []byte)
 	// Managed knows the things of other resources.
 	Managed Managed
+	// Batch is nil unless the job has taken locks. See Save and Drafted.
+	Batch Batch
+	// Regroups, if set, is told of each user whose ids or groups the job is about to change, so that later jobs log in anew.
+	Regroups func(user string)
 	// Claim, if set, is called between a converge's first look and its change, and may forbid that.
 	Claim func(found Report, due bool) error
 	// Forgo is set if an earlier attempt at the job may have started its command. It keeps the command
@@ -43,6 +48,8 @@ type Kind struct {
 	// RunsOnce marks a kind that runs a user's command. Its jobs are claimed
 	// whatever their action. They may call Run once, and that command never starts twice.
 	RunsOnce bool
+	// Edits marks a kind whose specs are a schemas.Editor.
+	Edits bool
 	// Decode reads and validates a spec of this kind.
 	Decode func(encoded []byte) (schemas.Spec, error)
 
@@ -55,14 +62,18 @@ func (k Kind) Do(ctx context.Context, job Job, action schemas.Action, spec schem
 		job.Managed = unmanaged{}
 	}
 	report, err := k.do(ctx, job, action, spec)
+	if job.Batch != nil {
+		err = cmp.Or(job.Batch.Settle(ctx), err) // What the job has found holds only then.
+	}
 	return report, explainPermission(ctx, job, err)
 }
 
 // Custom defines a kind that does all its steps itself.
 func Custom[Spec schemas.Spec](do func(context.Context, Job, schemas.Action, Spec) (Report, error)) Kind {
 	var zero Spec
+	_, edits := schemas.Spec(zero).(schemas.Editor)
 	return Kind{
-		Name: zero.Kind(),
+		Name: zero.Kind(), Edits: edits,
 		Decode: func(encoded []byte) (schemas.Spec, error) {
 			var spec Spec
 			decoder := json.NewDecoder(bytes.NewReader(encoded))

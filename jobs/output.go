@@ -1,7 +1,6 @@
 package jobs
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -99,15 +98,7 @@ var ErrChanged error = schemas.Failf(schemas.CodeConflict, "something else chang
 // MustChange is Must for Host.Change, with a script that prints nothing of use and may end with ExitChanged.
 func MustChange(ctx context.Context, host Host, doing, script string) error {
 	output, err := host.Change(ctx, script)
-	if err == nil && output.ExitCode == ExitChanged {
-		return ErrChanged
-	}
-	return cmp.Or(err, output.Err(doing))
-}
-
-// Remove deletes a file that need not exist. An error calls it what.
-func Remove(ctx context.Context, host Host, what, file string) error {
-	return MustChange(ctx, host, "delete "+what, Script("rm -f %s", file))
+	return Changed(doing, output, err)
 }
 
 // Poll calls try, with a pause between the calls, until that is done or ctx ends.

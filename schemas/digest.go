@@ -14,6 +14,16 @@ func Digest(content []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
+// DigestText is Digest without a copy of the whole text.
+func DigestText(text string) string {
+	const piece = 32 << 10
+	sum := sha256.New()
+	for at := 0; at < len(text); at += piece {
+		sum.Write([]byte(text[at:min(at+piece, len(text))]))
+	}
+	return hex.EncodeToString(sum.Sum(nil))
+}
+
 // ShowPrivateVariable is set to 1 to have the provider show private content in place of its digest.
 const ShowPrivateVariable = "TFSYSTEM_SHOW_PRIVATE"
 

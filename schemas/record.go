@@ -21,6 +21,8 @@ type Resource struct {
 	Occasion string `json:"occasion,omitempty"`
 	// Cause is set for a resource that has triggers.
 	Cause *Cause `json:"cause,omitempty"`
+	// Probe is how it will refresh, if the record may keep that.
+	Probe *Probe `json:"probe,omitempty"`
 	// Arriving says that the resource knows of no earlier job on this host.
 	Arriving bool `json:"arriving,omitempty"`
 
@@ -105,13 +107,14 @@ var _ CrossChecker = Record{}
 // RecordOp is what a Record job does. The zero value, as an Observe, reports the resource's Standing.
 type RecordOp string
 
-// The operations. The first five are observed, and the rest converged.
+// The operations. The first six are observed, and the rest converged.
 const (
 	Identify RecordOp = "identify" // which machine this is
 	List     RecordOp = "list"     // all entries
 	Export   RecordOp = "export"   // what the resource would have to inherit in another account's record
 	Due      RecordOp = "due"      // the undos that can run
 	Recall   RecordOp = "recall"   // what the project's earlier resources of this kind have acted on
+	Survey   RecordOp = "survey"   // what the probes of the project's resources find
 	Enter    RecordOp = "enter"    // puts the resource in the record, with what it Inherits
 	Drain    RecordOp = "drain"    // a rollout begins on the host
 	Return   RecordOp = "return"   // and ends
@@ -127,12 +130,12 @@ func (r Record) Key() string { return string(r.Op) }
 
 // Changes reports whether the operation writes to the record.
 func (r Record) Changes() bool {
-	return r.Op != "" && r.Op != Identify && r.Op != List && r.Op != Export && r.Op != Due && r.Op != Recall
+	return !slices.Contains([]RecordOp{"", Identify, List, Export, Due, Recall, Survey}, r.Op)
 }
 
 func (r Record) CrossCheck() error {
 	switch {
-	case !slices.Contains([]RecordOp{"", Identify, List, Export, Due, Recall, Enter, Drain, Return, Withdraw, Forget}, r.Op):
+	case !slices.Contains([]RecordOp{"", Identify, List, Export, Due, Recall, Survey, Enter, Drain, Return, Withdraw, Forget}, r.Op):
 		return Invalidf("op", "cannot be %q", r.Op)
 	case (r.Op == Forget) != (r.ID != ""):
 		return Invalidf("id", "goes with forget, which needs it")
@@ -143,8 +146,9 @@ func (r Record) CrossCheck() error {
 // RecordState answers a Record.
 type RecordState struct {
 	// Machine is the same through all names of a running machine, and differs on its clones.
-	Machine string        `json:"machine,omitempty"`
-	Entries []RecordEntry `json:"entries,omitempty" secret:"reply"`
+	Machine  string        `json:"machine,omitempty"`
+	Entries  []RecordEntry `json:"entries,omitempty" secret:"reply"`
+	Readings []Reading     `json:"readings,omitempty" secret:"reply"`
 }
 
 // RecordEntry is one thing and one resource that declares it, or did last.

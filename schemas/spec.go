@@ -55,9 +55,9 @@ type (
 	// ReplyLimiter bounds its reply when many hosts run it at once.
 	ReplyLimiter interface{ LimitReply(hosts int) Spec }
 
-	// LoginEnder may alter the ids or groups of a user who is logged in, so that the next job must log in again.
-	LoginEnder interface{ EndsLogin() bool }
-
+	// Editor changes one part of a text. The jobs that wait with the same Edits and Locks take the locks once, and can share one write.
+	// One whose Edits is empty shares nothing.
+	Editor interface{ Edits() string }
 	// LinkLocker locks a symbolic link itself, and not what that leads to.
 	LinkLocker interface{ LocksLinks() }
 )

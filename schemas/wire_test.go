@@ -52,7 +52,7 @@ var wireTypes = withCatalog(map[string]wireType{
 	"info.state":            {zero: kinds.InfoState{}, reply: []string{"interfaces", "disks", "mounts", "users", "groups"}},
 	"resource":              {zero: schemas.Resource{}},
 	"record":                {zero: schemas.Record{}, digested: []string{"spare", "purges"}},
-	"record.state":          {zero: schemas.RecordState{}, reply: []string{"entries"}},
+	"record.state":          {zero: schemas.RecordState{}, reply: []string{"entries", "readings"}},
 	"backup":                {zero: kinds.Backup{}},
 	"backup.state":          {zero: kinds.BackupState{}},
 	"service":               {zero: kinds.Service{}},

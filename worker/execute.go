@@ -16,6 +16,8 @@ import (
 	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/schemas/lists"
 	"terraform.local/tfsystem/schemas/wait"
+	"terraform.local/tfsystem/worker/internal/batch"
+	"terraform.local/tfsystem/worker/internal/remote"
 	"terraform.local/tfsystem/worker/internal/remote/files"
 	"terraform.local/tfsystem/worker/internal/schedule"
 )
@@ -49,6 +51,8 @@ type execution struct {
 	report   jobs.Report
 	// interrupted says that report is from an attempt that may have changed something.
 	interrupted bool
+	// alone keeps the job out of batches.
+	alone bool
 
 	// The rest is for a shared queue. Nothing that was cached before since is used.
 	since time.Time
@@ -143,6 +147,7 @@ func (e *execution) retry(ctx context.Context) error {
 			return err
 		case schemas.HasCode(err, schemas.CodeConflict):
 			conflicts++
+			e.alone = true
 		case isDisconnect(err):
 			disconnects++
 		default:
@@ -230,7 +235,7 @@ func (e *execution) connectError(err error) error {
 	return schemas.Failf(schemas.CodeLost, "the connection broke during the change, and then: %v", err)
 }
 
-func (e *execution) perform(ctx context.Context, conn connection) error {
+func (e *execution) perform(ctx context.Context, conn connection) (err error) {
 	job := &e.delivery.Job
 	if err := ctx.Err(); err != nil {
 		return err
@@ -239,12 +244,12 @@ func (e *execution) perform(ctx context.Context, conn connection) error {
 		return conn.ping(ctx)
 	}
 	changes := job.Action == schemas.Converge
-	host := conn.machine.Host(e.since, job.Target.Sudo, e.passwordFor(conn))
+	newHost := func() *remote.Host { return conn.machine.Host(e.since, job.Target.Sudo, e.passwordFor(conn)) }
+	host := newHost()
 	task := jobs.Job{Host: host, Record: e.record, Claim: e.claim}
 	if job.Attachment != nil {
 		task.Attachment = e.delivery.OpenAttachment
 	}
-	var err error
 	switch {
 	case e.journal != nil:
 		err = e.openJournal(ctx, host, &task)
@@ -261,30 +266,33 @@ func (e *execution) perform(ctx context.Context, conn connection) error {
 		recorded.SetFence(e.delivery.AwaitOwnership)
 	}
 	defer recorded.Prepare(ctx, job.Action, e.spec)()
-	if paths := e.spec.Locks(); changes && len(paths) > 0 {
+	if changes && len(e.spec.Locks()) > 0 {
 		e.delivery.Await(schemas.Locking)
 		asked := time.Now()
-		lock := host.Lock
-		if _, ok := e.spec.(schemas.LinkLocker); ok {
-			lock = host.LockLinks
-		}
-		unlock, err := lock(ctx, paths)
+		turn, refusal := e.lines.Enter(ctx, host, e.spec, e.resource != nil && !e.alone)
 		e.observer.LockWaited(time.Since(asked))
-		if err != nil {
-			return err
+		if refusal != nil {
+			return refusal
 		}
-		defer unlock()
+		defer func() { turn.Leave(ctx, err != nil) }()
+		task.Batch = turn
 		if e.checkExpired() {
 			e.relocks++
 			return errCheckExpired
 		}
 	}
 	e.delivery.Await(schemas.Working)
+	if !changes && isSurvey(e.spec) {
+		e.report, err = e.survey(ctx, recorded, newHost)
+		return err
+	}
+	var regrouped []string
+	task.Regroups = func(user string) { regrouped = append(regrouped, user) }
 	report, err := recorded.Do(ctx, task, e.kind, job.Action, e.spec)
 	e.mergeReport(report, err)
 	e.noteStanding(recorded.Standing)
-	if ender, ok := e.spec.(schemas.LoginEnder); ok && changes && (e.report.Changed || err != nil) && ender.EndsLogin() {
-		e.hosts.endLogins(conn.identity)
+	if len(regrouped) > 0 {
+		e.hosts.endLoginsOf(conn.identity, regrouped)
 	}
 	return err
 }
@@ -332,7 +340,8 @@ func (e *execution) passwordFor(conn connection) string {
 func (e *execution) mergeReport(report jobs.Report, err error) {
 	if !e.interrupted {
 		e.report = report
-		e.interrupted = isDisconnect(err) && e.delivery.Job.Action == schemas.Converge && (report.Changed || len(report.Drift) > 0)
+		cutShort := isDisconnect(err) || errors.Is(err, batch.ErrFailed)
+		e.interrupted = cutShort && e.delivery.Job.Action == schemas.Converge && (report.Changed || len(report.Drift) > 0)
 		return
 	}
 	if err == nil && report.After == nil {

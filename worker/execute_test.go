@@ -98,10 +98,14 @@ func TestChangeWhoseAnswerWasLostStillCounts(t *testing.T) {
 	}
 }
 
+type unknownKind struct{ kinds.Ping }
+
+func (unknownKind) Kind() string { return "unknown" }
+
 func TestBadJobsFailAlone(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, lampKind(new(atomic.Int32), func(int32, *bool) error { panic("blown fuse") }))
-	expectFailure(t, r.one(converge(joinStaff{}, local)), schemas.CodeInvalid)
+	expectFailure(t, r.one(converge(unknownKind{}, local)), schemas.CodeInvalid)
 	expectFailure(t, r.one(converge(kinds.Dir{Path: "relative"}, local)), schemas.CodeInvalid)
 	r.expectEvents("outcome outcome")
 

@@ -3,6 +3,8 @@ package worker
 import (
 	"cmp"
 	"context"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -125,11 +127,16 @@ func (h *hosts) load() (load Load) {
 }
 
 // endLogins makes later jobs log in to a machine anew, as whichever user.
-func (h *hosts) endLogins(identity schemas.Machine) {
+func (h *hosts) endLogins(identity schemas.Machine) { h.endLoginsOf(identity, []string{"root"}) }
+
+// endLoginsOf is endLogins for some users. Any login may have sessions of root's.
+func (h *hosts) endLoginsOf(identity schemas.Machine, users []string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for conn := range h.logins[identity] {
-		conn.Retire()
+		if slices.ContainsFunc(users, func(user string) bool { return user == "root" || strings.EqualFold(user, conn.Client.User()) }) {
+			conn.Retire()
+		}
 	}
 }
 

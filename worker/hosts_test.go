@@ -15,7 +15,6 @@ import (
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/labtest"
-	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
@@ -203,19 +202,10 @@ func TestUnreachableHostIsNeverClaimed(t *testing.T) {
 	r.expectEvents("outcome")
 }
 
-// joinStaff puts the account plain in a group.
-type joinStaff struct{ kinds.Ping }
-
-func (joinStaff) Kind() string    { return "join" }
-func (joinStaff) EndsLogin() bool { return true }
-
-func TestNextJobLogsInAnewAfterASpecThatEndsLogins(t *testing.T) {
+func TestNextJobLogsInAnewAfterAChangeOfItsGroups(t *testing.T) {
 	t.Parallel()
 	host := labtest.Host(t, lab.Options{})
-	r := newRig(t, jobs.Once(schemas.Converge, func(ctx context.Context, job jobs.Job, _ joinStaff) (jobs.Report, error) {
-		_, err := jobs.Must(ctx, job.Change, "join", "usermod -aG staff plain")
-		return jobs.Report{Changed: true}, err
-	}))
+	r, root := newRig(t), recipient(t, host, "root")
 	plain := recipient(t, host, "plain")
 	inStaff := func() bool {
 		result := r.one(observe(kinds.Query{Command: kinds.Command{Command: "id -Gn"}}, plain))
@@ -223,7 +213,17 @@ func TestNextJobLogsInAnewAfterASpecThatEndsLogins(t *testing.T) {
 		return bytes.Contains(decode[kinds.CommandState](t, result.Before).Stdout, []byte("staff"))
 	}
 	before := inStaff()
-	expectStatus(t, r.one(converge(joinStaff{}, recipient(t, host, "root"))), schemas.Changed)
+	join := func(user string) {
+		spec := kinds.Group{Members: []string{user}}
+		spec.Name = "staff"
+		expectStatus(t, r.one(converge(spec, root)), schemas.Changed)
+	}
+	join("careful")
+	inStaff()
+	if logins := strings.Count(host.SSHDLog(), "Accepted publickey"); logins != 2 {
+		t.Errorf("a change to another user's groups led to %d logins in all", logins)
+	}
+	join("plain")
 	if after := inStaff(); before || !after {
 		t.Errorf("in the group before: %v, after: %v", before, after)
 	}

@@ -8,10 +8,13 @@ import (
 	"fmt"
 	"log/slog"
 
+	"golang.org/x/sync/semaphore"
+
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/worker/internal/batch"
 	"terraform.local/tfsystem/worker/internal/schedule"
 	"terraform.local/tfsystem/worker/internal/sshconn"
 )
@@ -69,7 +72,7 @@ func (c Config) Run(ctx context.Context, queue *broker.Queue, kinds []jobs.Kind)
 	}
 	w := &worker{
 		queue: queue, kinds: map[string]jobs.Kind{ping.Name: ping}, hosts: hosts, sudoPassword: c.SudoPassword,
-		log: c.Log, observer: cmp.Or[Observer](c.Observer, noObserver{}),
+		log: c.Log, observer: cmp.Or[Observer](c.Observer, noObserver{}), probing: semaphore.NewWeighted(maxProbes),
 	}
 	defer w.hosts.close()
 	for _, kind := range kinds {
@@ -91,11 +94,14 @@ type worker struct {
 	hosts        *hosts
 	handoff      schedule.Handoff
 	hostLocks    schedule.HostLocks
+	lines        batch.Lines
 	queue        *broker.Queue
 	submitters   submitters
 	sudoPassword string
 	// capacity has room for the jobs that may run at once, and is nil if there is no cap.
 	capacity chan struct{}
+	// probing has room for the probes of surveys.
+	probing  *semaphore.Weighted
 	log      *slog.Logger
 	observer Observer
 }
@@ -110,6 +116,10 @@ func (w *worker) task(delivery *broker.Delivery) schedule.Task {
 	// A reboot must not fall behind there, since later jobs wait for it in that room.
 	if job.Action == schemas.Converge && !w.kinds[job.Kind].RunsOnce && !isReboot(job) {
 		task.Key = job.Key
+	}
+	// The resources that one Terraform applies at once have no order, and must meet at their lock to form a batch.
+	if w.kinds[job.Kind].Edits && job.SealedResource != nil && job.Session != "" {
+		task.Group = job.Session
 	}
 	return task
 }

@@ -170,7 +170,7 @@ func TestEachReleaseKeepsItsQueue(t *testing.T) {
 		_, taken := r.startQueue()
 		var file kinds.File
 		_, err := r.await(taken).Spec(func(opened []byte) (schemas.Spec, error) { return &file, json.Unmarshal(opened, &file) })
-		if err != nil || file.Path != "/srv/queued" || string(file.Inline()) != "sealed\n" {
+		if err != nil || file.Path != "/srv/queued" || file.Digest() != schemas.DigestText("sealed\n") {
 			r.t.Errorf("it opened as %+v, %v", file, err)
 		}
 	})

@@ -13,8 +13,10 @@ import (
 
 // Kind is that of schemas.Record. Only a Job can do it.
 var Kind = jobs.Custom(func(context.Context, jobs.Job, schemas.Action, schemas.Record) (jobs.Report, error) {
-	return jobs.Report{}, schemas.Failf(schemas.CodeInvalid, "this job policy the host's record, and has none")
+	return jobs.Report{}, schemas.Failf(schemas.CodeInvalid, "this job needs the host's record, and has none")
 })
+
+var errNoResource = schemas.Failf(schemas.CodeInvalid, "this record job needs a resource")
 
 // machineScript prints what is the same through all names of a running machine. Containers share their kernel's boot.
 const machineScript = `cat /proc/sys/kernel/random/boot_id 2>/dev/null || sysctl -n kern.bootsessionuuid 2>/dev/null || sysctl -n kern.boottime 2>/dev/null || exit 0
@@ -28,7 +30,7 @@ func (j *Job) operate(ctx context.Context, task jobs.Job, action schemas.Action,
 	case spec.Changes() != (action == schemas.Converge):
 		err = schemas.Failf(schemas.CodeInvalid, "the action of this record job cannot be %s", action)
 	case j.Resource == nil && spec.Op != schemas.List && spec.Op != schemas.Forget && spec.Op != schemas.Identify:
-		err = schemas.Failf(schemas.CodeInvalid, "this record job policy a resource")
+		err = errNoResource
 	case spec.Op == schemas.Identify:
 		var printed string
 		if printed, err = jobs.Must(ctx, j.host.Query, "identify the machine", machineScript); printed != "" {

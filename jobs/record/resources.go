@@ -103,6 +103,7 @@ func (o Origin) enter(d *draft) (_ *resource, known bool) {
 		o.markIfLost(d, former.ID)
 	}
 	own.ResourceName, own.Signature, own.Selectors = o.Resource.ResourceName, o.Resource.Signature, o.Resource.Selectors
+	own.Probe = o.Resource.Probe
 	if ouster := d.resource(own.OustedBy); ouster != nil && o.seemsLost(ouster) {
 		d.editResource(ouster.ID).Succeeded = true // This one goes on in its place.
 		o.markIfLost(d, ouster.ID)

@@ -72,10 +72,11 @@ func (e *entry) pending() bool { return e.released() && e.Undo != nil }
 type resource struct {
 	schemas.ResourceName
 	// These are as in schemas.Resource.
-	Signature string `json:"signature,omitempty"`
-	Selectors string `json:"selectors,omitempty"`
-	Lineage   string `json:"lineage,omitempty"`
-	Seen      Place  `json:"seen"`
+	Signature string         `json:"signature,omitempty"`
+	Selectors string         `json:"selectors,omitempty"`
+	Lineage   string         `json:"lineage,omitempty"`
+	Probe     *schemas.Probe `json:"probe,omitempty"`
+	Seen      Place          `json:"seen"`
 	// Came is the run that entered the resource, and Run the last in which it declared anything.
 	Came string `json:"came,omitempty"`
 	Run  string `json:"run,omitempty"`

@@ -41,6 +41,8 @@ func (Account) Locks() []string {
 	return []string{"/etc/group", "/etc/gshadow", "/etc/passwd", "/etc/shadow"}
 }
 
+func (Account) Edits() string { return "accounts" }
+
 func (a Account) key(id *field.ID) string { return cmp.Or(string(a.Name), idText(id)) }
 
 func (a Account) crossCheck(id *field.ID) error {

@@ -81,6 +81,7 @@ var _ interface {
 	catalog.StateReader[BlockState]
 	catalog.Detailer
 	catalog.Confidential
+	schemas.Editor
 } = Block{}
 
 // DefaultComment is the Comment of a Block that has none.
@@ -91,6 +92,8 @@ const maxBlockName = 128
 func (Block) Kind() string { return "file_block" }
 
 func (b Block) Key() string { return string(b.Path) + ":" + string(b.Name) }
+
+func (b Block) Edits() string { return string(b.Path) }
 
 func (b Block) Locks() []string { return []string{string(b.Path)} }
 

@@ -56,6 +56,8 @@ type CronState struct {
 	Unfit bool `json:"unfit,omitempty"`
 	// Obstacle says why else cron would not run the entry, and what a person can do about it.
 	Obstacle string `json:"obstacle,omitempty"`
+	// Survey passes the details from a worker's look to its change.
+	Survey any `json:"-"`
 }
 
 var _ = catalog.Register[Cron, CronState](catalog.Resource{
@@ -91,6 +93,7 @@ var _ interface {
 	catalog.Confidential
 	catalog.Placer
 	schemas.CrossChecker
+	schemas.Editor
 } = Cron{}
 
 func (Cron) Kind() string { return "cron" }
@@ -145,6 +148,9 @@ func (c Cron) Read(line string, dialect crontab.Dialect) Cron {
 	c.Schedule, c.User, c.Env, c.Command = read.Schedule, CronUser(read.User), read.Env, CronCommand(read.Command)
 	return c
 }
+
+// Edits names the user too, on whom it depends whether cron would run an entry.
+func (c Cron) Edits() string { return "cron:" + string(c.File) + ":" + string(c.User) }
 
 // Locks are the same for all users' crontabs, since only the host knows the default user.
 // Root and a user meet in /tmp; the other lock is root's alone, so no user can spoil it.

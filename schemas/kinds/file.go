@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"io"
 	"strings"
 
 	"terraform.local/tfsystem/schemas"
@@ -26,6 +27,8 @@ type File struct {
 	// SHA256 stands for content that is not inline: the job's attachment, or
 	// in an observe, the content to compare with.
 	SHA256 string `json:"sha256,omitempty" secret:"always" attr:"same_as=content"`
+	// InlineDigest spares the jobs that share a spec from each hashing its content, several times.
+	InlineDigest string `json:"-"`
 	// Size is that of the attachment's content.
 	Size int64 `json:"size,omitempty"`
 	// ContentWOVersion tells readers of the log which write-only content is meant.
@@ -104,18 +107,29 @@ func (f File) CrossCheck() error {
 	return nil
 }
 
-// Inline is the content that the spec itself carries, or nil.
-func (f File) Inline() []byte {
+// Inline reads the content that the spec itself carries, without a copy for each host.
+func (f File) Inline() (content io.Reader, size int64) {
 	if text := cmp.Or(f.Content, f.ContentWO); text != nil {
-		return []byte(*text)
+		return strings.NewReader(string(*text)), int64(len(*text))
 	}
-	return f.ContentBase64
+	return bytes.NewReader(f.ContentBase64), int64(len(f.ContentBase64))
+}
+
+// HasInline reports whether it carries any, which may be empty.
+func (f File) HasInline() bool {
+	return f.Content != nil || f.ContentWO != nil || f.ContentBase64 != nil
 }
 
 // Digest is the SHA-256 of the wanted content, or empty if any content will do.
 func (f File) Digest() string {
-	if content := f.Inline(); content != nil {
-		return schemas.Digest(content)
+	if f.InlineDigest != "" {
+		return f.InlineDigest
+	}
+	if f.ContentBase64 != nil {
+		return schemas.Digest(f.ContentBase64)
+	}
+	if text := cmp.Or(f.Content, f.ContentWO); text != nil {
+		return schemas.DigestText(string(*text))
 	}
 	return f.SHA256
 }
@@ -194,10 +208,11 @@ func (f File) declare(change catalog.Change[FileState], written bool, content st
 // Admits reports whether the file's content has a line or block that another resource declares, or lacks one that is to be absent.
 // Where it cannot tell, as of content that is not inline, it says yes.
 func (f File) Admits(part string, absent bool) bool {
-	content := f.Inline()
-	if content == nil || !strings.Contains(part, "//line:") && !strings.Contains(part, "//block:") {
+	if !f.HasInline() || !strings.Contains(part, "//line:") && !strings.Contains(part, "//block:") {
 		return true
 	}
+	inline, _ := f.Inline()
+	content, _ := io.ReadAll(inline) // It is in memory.
 	for line := range bytes.Lines(bytes.TrimPrefix(content, []byte("\uFEFF"))) {
 		text := strings.TrimSuffix(strings.TrimSuffix(string(line), "\n"), "\r")
 		marker, marks := ParseMarker(text)
@@ -213,10 +228,10 @@ func (f File) WithRemoval(*schemas.UndoStep) schemas.Spec { return f }
 
 func (f File) Effects(found FileState, _ catalog.Digester) []schemas.Effect {
 	effect := nodeEffect(f.Path.Clean(), f.Ensure, f.Ownership, f.ParentOptions, found.Node)
-	hasContent := f.Inline() != nil || f.SHA256 != ""
+	hasContent := f.HasInline() || f.SHA256 != ""
 	effect.Clears = f.Ensure == schemas.Absent || found.Type == schemas.Missing || hasContent && !f.KeepContent
 	effect.Leave(!effect.Clears && !hasContent, "content", "content_base64", "content_wo", "content_wo_version", "sha256", "size", "source")
-	if f.Ensure != schemas.Absent && f.SHA256 != "" && f.Inline() == nil {
+	if f.Ensure != schemas.Absent && f.SHA256 != "" && !f.HasInline() {
 		effect.Unkept = []string{"source"}
 	}
 	return []schemas.Effect{effect}

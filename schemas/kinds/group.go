@@ -57,17 +57,12 @@ var _ interface {
 	schemas.CrossChecker
 	schemas.Sparer
 	schemas.Merger
-	schemas.LoginEnder
+	schemas.Editor
 } = Group{}
 
 func (Group) Kind() string { return "group" }
 
 func (g Group) Key() string { return g.key(g.GID) }
-
-// EndsLogin reports whether the change may alter the groups of a user who is logged in.
-func (g Group) EndsLogin() bool {
-	return g.Ensure == schemas.Absent || g.GID != nil || g.ExclusiveMembers || len(g.Members)+len(g.Dropped) > 0
-}
 
 func (g Group) CrossCheck() error { return g.crossCheck(g.GID) }
 

@@ -103,11 +103,14 @@ var _ interface {
 	catalog.Remover
 	schemas.CrossChecker
 	schemas.Completer
+	schemas.Editor
 } = Line{}
 
 func (Line) Kind() string { return "file_line" }
 
 func (l Line) Key() string { return string(l.Path) }
+
+func (l Line) Edits() string { return string(l.Path) }
 
 func (l Line) Locks() []string { return []string{string(l.Path)} }
 

@@ -128,6 +128,7 @@ var _ interface {
 	schemas.Forcer
 	schemas.Sparer
 	schemas.Merger
+	schemas.Editor
 } = Pkg{}
 
 // Installed returns the version of a name that is wholly installed.
@@ -165,6 +166,14 @@ func (p Pkg) Mentioned() []string {
 }
 
 func (Pkg) Locks() []string { return []string{PkgLock} }
+
+// Edits is empty unless the spec asks only for some packages to be there, in any version.
+func (p Pkg) Edits() string {
+	if p.Ensure == schemas.Absent || p.Version != "" || p.Constraint != "" || len(p.Release)+len(p.Unpin)+len(p.Unmark)+len(p.AllowRemovals) > 0 {
+		return ""
+	}
+	return "packages:" + string(p.Manager)
+}
 
 // Forced is true since a package may stay when it is released, so no observation shows that to be due.
 func (p Pkg) Forced() bool { return len(p.Release)+len(p.Unpin)+len(p.Unmark) > 0 }

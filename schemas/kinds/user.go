@@ -120,17 +120,12 @@ var _ interface {
 	schemas.CrossChecker
 	schemas.Sparer
 	schemas.Merger
-	schemas.LoginEnder
+	schemas.Editor
 } = User{}
 
 func (User) Kind() string { return "user" }
 
 func (u User) Key() string { return u.key(u.UID) }
-
-// EndsLogin reports whether the change may alter the ids or groups of a user who is logged in.
-func (u User) EndsLogin() bool {
-	return u.UID != nil || u.GID != nil || u.Group != "" || u.ExclusiveGroups || len(u.Groups)+len(u.Dropped) > 0
-}
 
 func (u User) CrossCheck() error { return u.crossCheck(u.UID) }
 

@@ -55,7 +55,9 @@ func (embedded) SetExpiry(message *nats.Msg, at time.Time) {
 func (e embedded) Stream(ctx context.Context, name string) (jetstream.Stream, error) {
 	stream, err := e.js.Stream(ctx, name)
 	if bucket, is := strings.CutPrefix(name, wire.BucketStream("")); is && errors.Is(err, jetstream.ErrStreamNotFound) {
-		return e.js.CreateStream(ctx, wire.BucketConfig(bucket))
+		config := wire.BucketConfig(bucket)
+		config.AllowDirect = bucket == wire.TransitBucket // Chunks then come as they are, not as base64 in JSON. No replica can lag here.
+		return e.js.CreateStream(ctx, config)
 	}
 	return stream, err
 }

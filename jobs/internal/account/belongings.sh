@@ -54,7 +54,7 @@ reclaim_as_listed() {
 	done </etc/passwd
 }
 
-# Prints the home, which is $1 or else useradd's choice, after what is amiss there: "file", or "sealed" and for whom.
+# Prints the home, which is $1 or else useradd's choice, after what is there: "file", "sealed" and for whom, or "there" for a directory.
 check_home() {
 	base=/home
 	if [ -z "$1" ] && [ -r /etc/default/useradd ]; then
@@ -63,5 +63,6 @@ check_home() {
 	home=${1:-$base/$name}
 	if [ ! -d "$home" ] && [ ! -c "$home" ] && { [ -e "$home" ] || [ -L "$home" ]; }; then printf 'file::%s' "$home"
 	elif read_note "$home" && [ "$old_name" != "$name" ]; then printf 'sealed:%s:%s' "$old_name" "$home"
+	elif [ -d "$home" ]; then printf 'there::%s' "$home"
 	fi
 }

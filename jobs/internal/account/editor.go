@@ -3,6 +3,7 @@ package account
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -18,8 +19,8 @@ type editor interface {
 	// changeUser gives the files in the home directory the new ids too. It leaves the password alone.
 	changeUser(ctx context.Context, from, to user, moveHome bool) error
 	setPassword(ctx context.Context, u user, password string) error
-	// removeUser also ends the user's memberships, and seals its belongings. It leaves the group of the same name.
-	removeUser(ctx context.Context, u user) error
+	// removeUser also ends the user's memberships, and seals its belongings. It leaves the group of the same name, unless withGroup.
+	removeUser(ctx context.Context, u user, withGroup bool) error
 
 	addGroup(ctx context.Context, name string, gid *int64, system bool) error
 	// renumberGroup takes along the users whose primary group it is.
@@ -36,6 +37,8 @@ type newUser struct {
 	comment, home, shell string
 	password             string
 	system, createHome   bool
+	// hasHome says that the home is there already.
+	hasHome bool
 }
 
 type membership struct{ user, group string }
@@ -52,12 +55,40 @@ func memberships(users, groups []string) (all []membership) {
 
 // change is one converge: the accounts as it found them, and the means to edit them.
 type change struct {
-	host jobs.Host
+	host jobs.Job
 	records
 	editor
 }
 
-func begin(ctx context.Context, host jobs.Host, table, name string) (change, error) {
+// regroup precedes a change to the ids or groups of users.
+func (c change) regroup(users ...string) {
+	for _, name := range users {
+		if c.host.Regroups != nil {
+			c.host.Regroups(name)
+		}
+	}
+}
+
+// usersOf lists all who are in a group.
+func (r records) usersOf(name string) []string {
+	g, _ := r.localGroup(name)
+	users := slices.Clone(g.members)
+	for _, u := range r.users {
+		if u.gid == g.gid {
+			users = append(users, u.name)
+		}
+	}
+	return users
+}
+
+func (c change) setMembers(ctx context.Context, begin, end []membership) error {
+	for _, m := range slices.Concat(begin, end) {
+		c.regroup(m.user)
+	}
+	return c.changeMembers(ctx, begin, end)
+}
+
+func begin(ctx context.Context, host jobs.Job, table, name string) (change, error) {
 	if err := jobs.RequireRoot(ctx, host, "change accounts"); err != nil {
 		return change{}, err
 	}
@@ -104,11 +135,17 @@ func errExternal(what string) error {
 
 // transact runs a script that is not cut short, whatever becomes of the job.
 func transact(ctx context.Context, host jobs.Host, doing, script string) error {
-	return transactWithInput(ctx, host, doing, script, "")
+	return run(ctx, host, doing, jobs.Command{Script: script})
 }
 
-func transactWithInput(ctx context.Context, host jobs.Host, doing, script, input string) error {
+// transactBriefly is transact for a script that goes through no user's files, and so takes moments.
+func transactBriefly(ctx context.Context, host jobs.Host, doing, script string) error {
+	return run(ctx, host, doing, jobs.Command{Script: script, Brief: true})
+}
+
+func run(ctx context.Context, host jobs.Host, doing string, command jobs.Command) error {
 	const environment = `export LC_ALL=C PATH="$PATH:/usr/local/sbin:/usr/sbin:/sbin:/usr/bin:/bin"; `
-	output, err := host.Run(ctx, jobs.Command{Script: environment + script, Stdin: []byte(input), Dir: "/", Finish: true})
+	command.Script, command.Dir, command.Finish = environment+command.Script, "/", true
+	output, err := host.Run(ctx, command)
 	return cmp.Or(err, output.Err(doing))
 }

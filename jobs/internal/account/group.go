@@ -52,6 +52,7 @@ func convergeGroup(ctx context.Context, job jobs.Job, spec kinds.Group, found ki
 		if u, inUse := find(c.users, func(u user) bool { return u.gid == found.GID }); inUse && !c.hasAlias(name, found.GID) {
 			return schemas.Failf(schemas.CodeHost, "is the primary group of the user %s; remove that user first, or give it another group", u.name)
 		}
+		c.regroup(found.Members...)
 		return c.removeGroup(ctx, name)
 	}
 
@@ -66,7 +67,7 @@ func convergeGroup(ctx context.Context, job jobs.Job, spec kinds.Group, found ki
 	if err := c.numberGroup(ctx, spec, found); err != nil {
 		return err
 	}
-	return c.changeMembers(ctx, memberships(join, []string{name}), memberships(leave, []string{name}))
+	return c.setMembers(ctx, memberships(join, []string{name}), memberships(leave, []string{name}))
 }
 
 // numberGroup creates the group, or corrects its id.
@@ -79,6 +80,7 @@ func (c change) numberGroup(ctx context.Context, spec kinds.Group, found kinds.G
 		return err
 	}
 	if found.Exists {
+		c.regroup(c.usersOf(found.Name)...)
 		return c.renumberGroup(ctx, group{name: found.Name, gid: found.GID}, *gid)
 	}
 	if err := checkCreation(spec.Account); err != nil {

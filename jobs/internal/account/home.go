@@ -113,16 +113,16 @@ func reclaim(ctx context.Context, host jobs.Host, u user) error {
 }
 
 // checkHome refuses a home that the user could not use. An empty one stands for the default.
-func checkHome(ctx context.Context, host jobs.Host, name, home string, toCreate bool) error {
+func checkHome(ctx context.Context, host jobs.Host, name, home string, toCreate bool) (exists bool, _ error) {
 	printed, err := jobs.Must(ctx, host.Query, "look at the home directory", belongingsOf(name)+jobs.Script("check_home %s", home))
 	problem, rest, _ := strings.Cut(printed, ":")
 	former, home, _ := strings.Cut(rest, ":")
 	switch {
 	case problem == "file" && toCreate:
-		return schemas.Failf(schemas.CodeHost, "its home, %s, is there but is not a directory; move that away, or choose another home", home)
+		return true, schemas.Failf(schemas.CodeHost, "its home, %s, is there but is not a directory; move that away, or choose another home", home)
 	case problem == "sealed":
-		return schemas.Failf(schemas.CodeHost, "its home, %s, holds the files of the deleted user %s; move it away, or choose another home", home, former).
+		return true, schemas.Failf(schemas.CodeHost, "its home, %s, holds the files of the deleted user %s; move it away, or choose another home", home, former).
 			WithDetail("To hand them over, delete .tfsystem-former-owner in it, apply, and give it to the new user with chown -R.")
 	}
-	return err
+	return problem != "", err
 }

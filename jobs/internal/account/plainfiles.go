@@ -185,7 +185,7 @@ func (p plainFiles) changeUser(ctx context.Context, from, to user, moveHome bool
 	return err
 }
 
-func (p plainFiles) removeUser(ctx context.Context, u user) error {
+func (p plainFiles) removeUser(ctx context.Context, u user, withGroup bool) error {
 	end := memberships([]string{u.name}, p.found.describeUser(u.name).Groups)
 	if err := p.changeMembers(ctx, nil, end); err != nil {
 		return err
@@ -196,6 +196,8 @@ func (p plainFiles) removeUser(ctx context.Context, u user) error {
 	}
 	if err != nil {
 		_ = transact(ctx, p.host, "give back its home and mail", belongingsOf(u.name)+"reclaim_as_listed") // The first error is the one to report.
+	} else if withGroup {
+		err = p.removeGroup(ctx, u.name)
 	}
 	return err
 }

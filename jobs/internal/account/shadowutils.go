@@ -52,16 +52,17 @@ func (s shadowUtils) addUser(ctx context.Context, u newUser) error {
 	if u.createHome && u.home != "" {
 		script = parentScript(u.home) + " && " + script
 	}
-	script = belongingsOf(u.name) + "{ " + script + " && reclaim_as_listed; } </dev/null"
-	if u.password == noPassword {
-		return transact(ctx, s.host, "create it", script)
+	command := jobs.Command{Script: belongingsOf(u.name) + "{ " + script + " && reclaim_as_listed; } </dev/null", Brief: !u.hasHome}
+	if u.password != noPassword {
+		chpasswd := passwordCommand(u.name, u.password)
+		command.Script, command.Stdin = command.Script+" && "+chpasswd.Script, chpasswd.Stdin
 	}
-	return s.feedPassword(ctx, "create it", script+" && ", u.name, u.password)
+	return run(ctx, s.host, "create it", command)
 }
 
-// feedPassword runs chpasswd after a prefix. Standard input keeps the hash off every command line.
-func (s shadowUtils) feedPassword(ctx context.Context, doing, prefix, name, password string) error {
-	return transactWithInput(ctx, s.host, doing, prefix+"chpasswd -e", name+":"+password+"\n")
+// passwordCommand takes the hash on standard input, which keeps it off every command line.
+func passwordCommand(name, password string) jobs.Command {
+	return jobs.Command{Script: "chpasswd -e", Stdin: []byte(name + ":" + password + "\n"), Brief: true}
 }
 
 func (s shadowUtils) changeUser(ctx context.Context, from, to user, moveHome bool) error {
@@ -76,42 +77,45 @@ func (s shadowUtils) changeUser(ctx context.Context, from, to user, moveHome boo
 	if moveHome {
 		script = parentScript(to.home) + " && " + script
 	}
-	return transact(ctx, s.host, "change it", script)
+	return run(ctx, s.host, "change it", jobs.Command{Script: script, Brief: to.uid == from.uid && to.gid == from.gid && !moveHome})
 }
 
 // setPassword only locks or unlocks where that is enough, which keeps the password's age.
 func (s shadowUtils) setPassword(ctx context.Context, u user, password string) error {
 	switch {
 	case password == lockMark+u.password:
-		return transact(ctx, s.host, "lock it", jobs.Script("usermod -L -- %s", u.name))
+		return transactBriefly(ctx, s.host, "lock it", jobs.Script("usermod -L -- %s", u.name))
 	case lockMark+password == u.password:
-		return transact(ctx, s.host, "unlock it", jobs.Script("usermod -U -- %s", u.name))
+		return transactBriefly(ctx, s.host, "unlock it", jobs.Script("usermod -U -- %s", u.name))
 	}
-	return s.feedPassword(ctx, "set its password", "", u.name, password)
+	return run(ctx, s.host, "set its password", passwordCommand(u.name, password))
 }
 
-// removeUser puts back the group that userdel may take with the user. It has no option against that.
-func (s shadowUtils) removeUser(ctx context.Context, u user) error {
-	script := belongingsOf(u.name) + s.found.sealCall(u) + jobs.Script(" && userdel -- %s || { reclaim_as_listed; false; }", u.name)
-	if namesake, exists := s.found.localGroup(u.name); exists {
-		script += jobs.Script(` && { cut -d: -f1 /etc/group | grep -qxF -e %s || groupadd -o -g %s -- %[1]s; }`, u.name, decimal(namesake.gid))
+// removeUser cannot tell userdel whether to take the group with the user, so it looks afterwards.
+func (s shadowUtils) removeUser(ctx context.Context, u user, withGroup bool) error {
+	const listed = `listed() { while IFS=: read -r group _ || [ "$group" ]; do [ "$group" != "$name" ] || return 0; done </etc/group; false; }` + "\n"
+	script := belongingsOf(u.name) + listed + s.found.sealCall(u) + ` && userdel -- "$name" || { reclaim_as_listed; false; }`
+	if namesake, exists := s.found.localGroup(u.name); withGroup {
+		script += ` && { ! listed || groupdel -- "$name"; }`
+	} else if exists {
+		script += jobs.Script(` && { listed || groupadd -o -g %s -- "$name"; }`, decimal(namesake.gid))
 	}
-	return transact(ctx, s.host, "delete it", script)
+	return transactBriefly(ctx, s.host, "delete it", script)
 }
 
 func (s shadowUtils) addGroup(ctx context.Context, name string, gid *int64, system bool) error {
 	groupadd := options{"groupadd"}
 	groupadd.addID("-g", gid)
 	groupadd.add(system, "-r")
-	return transact(ctx, s.host, "create it", groupadd.on(name))
+	return transactBriefly(ctx, s.host, "create it", groupadd.on(name))
 }
 
 func (s shadowUtils) renumberGroup(ctx context.Context, g group, gid int64) error {
-	return transact(ctx, s.host, "change its gid", jobs.Script("groupmod -g %s -- %s", decimal(gid), g.name))
+	return transactBriefly(ctx, s.host, "change its gid", jobs.Script("groupmod -g %s -- %s", decimal(gid), g.name))
 }
 
 func (s shadowUtils) removeGroup(ctx context.Context, name string) error {
-	return transact(ctx, s.host, "delete the group", jobs.Script("groupdel -- %s", name))
+	return transactBriefly(ctx, s.host, "delete the group", jobs.Script("groupdel -- %s", name))
 }
 
 func (s shadowUtils) changeMembers(ctx context.Context, begin, end []membership) error {
@@ -125,5 +129,5 @@ func (s shadowUtils) changeMembers(ctx context.Context, begin, end []membership)
 	if len(steps) == 0 {
 		return nil
 	}
-	return transact(ctx, s.host, "change the membership", strings.Join(steps, " &&\n"))
+	return transactBriefly(ctx, s.host, "change the membership", strings.Join(steps, " &&\n"))
 }

@@ -116,7 +116,7 @@ func convergeUser(ctx context.Context, job jobs.Job, spec kinds.User, found kind
 	if err != nil {
 		return err
 	}
-	return c.changeMembers(ctx, memberships([]string{name}, join), memberships([]string{name}, leave))
+	return c.setMembers(ctx, memberships([]string{name}, join), memberships([]string{name}, leave))
 }
 
 // checkJoin refuses, before anything is changed, a group that cannot be joined.
@@ -171,7 +171,7 @@ func (c change) createUser(ctx context.Context, spec kinds.User) (err error) {
 		name: string(spec.Name), comment: string(*cmp.Or(spec.Comment, new(kinds.PasswdField))), home: string(cmp.Or(spec.Home, spec.FormerHome)), shell: string(spec.Shell),
 		password: nextPassword(spec, noPassword), system: spec.System, createHome: *cmp.Or(spec.CreateHome, new(!spec.System)),
 	}
-	if err := checkHome(ctx, c.host, u.name, u.home, u.createHome); err != nil {
+	if u.hasHome, err = checkHome(ctx, c.host, u.name, u.home, u.createHome); err != nil {
 		return err
 	}
 	if u.uid, err = chooseID(ctx, c.host, jobs.Users, "uid", (*int64)(spec.UID), (*int64)(spec.FormerID)); err != nil {
@@ -227,7 +227,7 @@ func (c change) updateUser(ctx context.Context, spec kinds.User, current user, f
 
 	mayCreateHome := spec.CreateHome == nil || *spec.CreateHome
 	if next.home != current.home || found.HomeMissing {
-		if err := checkHome(ctx, c.host, next.name, next.home, mayCreateHome); err != nil {
+		if _, err := checkHome(ctx, c.host, next.name, next.home, mayCreateHome); err != nil {
 			return err
 		}
 	}
@@ -236,6 +236,9 @@ func (c change) updateUser(ctx context.Context, spec kinds.User, current user, f
 		if move, err = c.canMoveHome(ctx, current, next.home); err != nil {
 			return err
 		}
+	}
+	if next.uid != current.uid || next.gid != current.gid {
+		c.regroup(current.name)
 	}
 	if next != current {
 		if err := c.changeUser(ctx, current, next, move); err != nil {
@@ -273,13 +276,8 @@ func (c change) deleteUser(ctx context.Context, job jobs.Job, spec kinds.User, u
 			return err
 		}
 	}
-	if err := c.removeUser(ctx, u); err != nil {
-		return err
-	}
 	namesake, exists := c.localGroup(u.name)
 	shared := slices.ContainsFunc(c.users, func(other user) bool { return other.gid == namesake.gid && other.name != u.name })
-	if !exists || shared || len(lists.Without(namesake.members, []string{u.name})) > 0 || !*cmp.Or(spec.RemoveGroup, new(namesake.gid == u.gid)) {
-		return nil
-	}
-	return c.removeGroup(ctx, u.name)
+	unused := exists && !shared && len(lists.Without(namesake.members, []string{u.name})) == 0
+	return c.removeUser(ctx, u, unused && *cmp.Or(spec.RemoveGroup, new(namesake.gid == u.gid)))
 }

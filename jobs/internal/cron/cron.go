@@ -25,8 +25,8 @@ type table struct {
 	text     string
 	insecure bool
 	daemonCheck
-	// write replaces the text, unless it has changed since. An empty one removes the table.
-	write func(ctx context.Context, text string) error
+	// write replaces the text that was read, unless that has changed since. An empty one removes the table.
+	write func(ctx context.Context, host jobs.Host, text string) error
 }
 
 // dialectScript sets $dialect without a fork. A BusyBox shell names its own applets without a path.
@@ -50,17 +50,21 @@ func errNoCron() error {
 	return schemas.Failf(schemas.CodeUnsupported, "the host has no crontab program; install cron (cronie on Red Hat) first")
 }
 
-func read(ctx context.Context, host jobs.Host, spec kinds.Cron) (table, error) {
-	if spec.File != "" {
-		return readFile(ctx, host, spec)
+func read(ctx context.Context, job jobs.Job, spec kinds.Cron) (table, error) {
+	if draft, drafted := jobs.Drafted[table](job); drafted {
+		return draft, nil
 	}
-	return readCrontab(ctx, host, spec)
+	if spec.File != "" {
+		return readFile(ctx, job, spec)
+	}
+	return readCrontab(ctx, job, spec)
 }
 
 func observe(ctx context.Context, job jobs.Job, spec kinds.Cron) (kinds.CronState, error) {
 	found, err := read(ctx, job, spec)
 	state := kinds.CronState{
 		Dialect: found.dialect, Owner: found.owner, Insecure: found.insecure, Unterminated: texts.Terminated(found.text) != found.text,
+		Survey: found,
 	}
 	if spec.Ensure != schemas.Absent && !spec.AsFound {
 		state.Unfit, state.Obstacle = found.unfit, found.obstacle
@@ -83,11 +87,13 @@ func converge(ctx context.Context, job jobs.Job, spec kinds.Cron, state kinds.Cr
 			return schemas.Failf(schemas.CodeHost, "cron would not run it: %s", state.Obstacle)
 		}
 	}
-	found, err := read(ctx, job, spec)
-	if err != nil {
-		return err
-	}
-	return found.write(ctx, edit(found.text, spec, found.dialect))
+	found := state.Survey.(table)
+	draft := found
+	draft.text, draft.unfit = edit(found.text, spec, found.dialect), false
+	return job.Save(ctx, jobs.Draft{
+		Value: draft, Write: func(ctx context.Context, host jobs.Host) error { return found.write(ctx, host, draft.text) },
+		Now: found.insecure, // Whether that is mended depends on the spec.
+	})
 }
 
 // checkRunnable refuses an entry that could be written, and would never run.

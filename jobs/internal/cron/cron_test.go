@@ -140,7 +140,7 @@ func TestCronSucceedsOnlyWhereItRuns(t *testing.T) {
 		r.Changes(spec)
 		r.Prints("table="+table+"; stat -c %a $table; "+c.damage, "600\n")
 		if c.name == "deleted" {
-			r.Changes(kinds.Link{Path: "/srv/link", Target: "x"}) // A change makes the worker forget the accounts that it has looked up.
+			r.Converge(kinds.Command{Command: "true"}) // A command makes the worker forget the accounts that it has looked up.
 		}
 		if c.obstacle != "" {
 			r.Refuses(spec, c.obstacle)

@@ -72,7 +72,9 @@ func readCrontab(ctx context.Context, host jobs.Host, spec kinds.Cron) (table, e
 	if found.dialect == crontab.Vixie {
 		found.text = header.ReplaceAllString(listed, "")
 	}
-	found.write = func(ctx context.Context, text string) error { return install(ctx, host, owner, listed, text) }
+	found.write = func(ctx context.Context, host jobs.Host, text string) error {
+		return install(ctx, host, owner, listed, text)
+	}
 
 	switch {
 	case output.ExitCode == 0, listed == "" && noCrontab.Match(output.Stderr):

@@ -33,7 +33,7 @@ func readFile(ctx context.Context, host jobs.Host, spec kinds.Cron) (table, erro
 		dialect: crontab.Dialect(dialect), text: string(entry.Content), daemonCheck: parseDaemonCheck(words, string(user)),
 		insecure: exists && (entry.UID != 0 || entry.Mode&othersWrite != 0),
 	}
-	found.write = func(ctx context.Context, text string) error {
+	found.write = func(ctx context.Context, host jobs.Host, text string) error {
 		repair := found.insecure && spec.Ensure != schemas.Absent
 		if repair && text != spec.Entry().Line(found.dialect)+"\n" {
 			// Mending it would run as root whatever others have put there.

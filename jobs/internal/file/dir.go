@@ -86,24 +86,13 @@ func placeDir(ctx context.Context, job jobs.Job, at string, ownership kinds.Owne
 	}
 	target := cmp.Or(found.LinkedTo, at)
 	if found.Type == schemas.Directory {
-		return wanted.apply(ctx, job, target, found)
+		return setPermissions(ctx, job, target, wanted, found)
 	}
 	if err := createParents(ctx, job, target, found); err != nil {
 		return err
 	}
-	return explainCreation(ctx, job, target, setParents, createDir(ctx, job, target, wanted))
-}
-
-func createDir(ctx context.Context, host jobs.Host, target string, wanted permissions) error {
-	mkdir := "mkdir"
-	if wanted.mode != nil {
-		mkdir = "mkdir -m 700" // Private until it has its owner.
-	}
-	// -p: a sibling that creates its parents may have made this one meanwhile.
-	script := mkdir + jobs.Script(" -p %s", target)
-	script = jobs.Script("ls -d %s >/dev/null && ", path.Dir(target)) + script +
-		" && { " + wanted.script(target, nil) + jobs.Script(" || { rmdir %s 2>/dev/null; false; }; }", target)
-	return jobs.MustChange(ctx, host, "create it", script)
+	output, err := job.MakeDir(ctx, target, wanted)
+	return explainCreation(ctx, job, target, setParents, jobs.Changed("create it", output, err))
 }
 
 // removeTreeScript stays on one file system where rm can. No rm follows links.
@@ -118,7 +107,7 @@ func removeDir(ctx context.Context, host jobs.Host, spec kinds.Dir, found kinds.
 	case spec.Recursive:
 		return jobs.MustChange(ctx, host, "delete it", jobs.Script(removeTreeScript, spec.Key()))
 	}
-	output, err := host.Change(ctx, jobs.Script("rmdir %s", spec.Key()))
+	output, err := host.RemoveDir(ctx, spec.Key())
 	switch {
 	case !strings.Contains(string(output.Stderr), "not empty"):
 		return cmp.Or(err, output.Err("delete it"))

@@ -15,8 +15,11 @@ type editing struct {
 	create, removeEmpty bool
 }
 
-func (e editing) apply(ctx context.Context, host jobs.Host, change func(text) (text, error)) error {
-	entry, err := readText(ctx, host, e.path)
+// draftText is a file that a batch has edited, and over what it read.
+type draftText struct{ edited, over jobs.Entry }
+
+func (e editing) apply(ctx context.Context, job jobs.Job, change func(text) (text, error)) error {
+	entry, err := readText(ctx, job, e.path)
 	if err != nil {
 		return err
 	}
@@ -27,29 +30,47 @@ func (e editing) apply(ctx context.Context, host jobs.Host, change func(text) (t
 	switch {
 	case err != nil:
 		return err
-	case len(edited) == 0 && e.removeEmpty:
-		return jobs.Remove(ctx, host, "it", entry.Path)
 	case len(edited) > schemas.MaxEditedFile:
 		return tooLargeToEdit(int64(len(edited)))
 	}
-	write := jobs.Write{Over: entry, Content: bytes.NewReader(edited), Size: int64(len(edited)), Check: validator(host, e.validate), Last: true}
-	if entry.Type == schemas.Missing {
-		write.Mode = modeByPlace(e.path)
+
+	draft := draftText{edited: entry, over: entry}
+	if earlier, drafted := jobs.Drafted[draftText](job); drafted {
+		draft.over = earlier.over
 	}
-	return explainCreation(ctx, host, entry.Path, "create it first", host.WriteFile(ctx, e.path, write))
+	draft.edited.Content, draft.edited.Size, draft.edited.SHA256 = edited, int64(len(edited)), ""
+	return job.Save(ctx, jobs.Draft{
+		Value: draft, Write: func(ctx context.Context, host jobs.Host) error { return e.write(ctx, host, draft.over, edited) },
+		// A check is of this job's text. Only the host knows the mode and owner of a new file.
+		Now: e.validate != "" || entry.Type == schemas.Missing || len(edited) == 0,
+	})
 }
 
-func observeText(ctx context.Context, host jobs.Host, path string) (jobs.Entry, schemas.Owned, error) {
-	entry, err := readText(ctx, host, path)
+func (e editing) write(ctx context.Context, host jobs.Host, over jobs.Entry, content []byte) error {
+	if len(content) == 0 && e.removeEmpty {
+		return jobs.Remove(ctx, host, "it", over.Path)
+	}
+	write := jobs.Write{Over: over, Content: bytes.NewReader(content), Size: int64(len(content)), Check: validator(host, e.validate), Last: true}
+	if over.Type == schemas.Missing {
+		write.Mode = modeByPlace(e.path)
+	}
+	return explainCreation(ctx, host, over.Path, "create it first", host.WriteFile(ctx, e.path, write))
+}
+
+func observeText(ctx context.Context, job jobs.Job, path string) (jobs.Entry, schemas.Owned, error) {
+	entry, err := readText(ctx, job, path)
 	if err != nil {
 		return entry, schemas.Owned{}, err
 	}
-	node, err := describe(ctx, host, entry, kinds.Ownership{}, kinds.ParentOptions{}, false)
+	node, err := describe(ctx, job, entry, kinds.Ownership{}, kinds.ParentOptions{}, false)
 	return entry, node.Owned, err
 }
 
-func readText(ctx context.Context, host jobs.Host, path string) (jobs.Entry, error) {
-	entry, err := host.Inspect(ctx, path, jobs.Want{ContentUpTo: schemas.MaxEditedFile})
+func readText(ctx context.Context, job jobs.Job, path string) (jobs.Entry, error) {
+	if draft, drafted := jobs.Drafted[draftText](job); drafted {
+		return draft.edited, nil
+	}
+	entry, err := job.Inspect(ctx, path, jobs.Want{ContentUpTo: schemas.MaxEditedFile})
 	switch {
 	case err != nil || entry.Type == schemas.Missing:
 		return entry, err

@@ -1,7 +1,6 @@
 package file
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -17,7 +16,21 @@ import (
 )
 
 // File runs a kinds.File.
-var File = jobs.Convergent(observeFile, convergeFile)
+var File = hashingOnce(jobs.Convergent(observeFile, convergeFile))
+
+// hashingOnce hashes inline content as it is decoded, which a worker does once for all hosts.
+func hashingOnce(kind jobs.Kind) jobs.Kind {
+	decode := kind.Decode
+	kind.Decode = func(encoded []byte) (schemas.Spec, error) {
+		spec, err := decode(encoded)
+		if file, is := spec.(kinds.File); is && file.HasInline() {
+			file.InlineDigest = file.Digest()
+			spec = file
+		}
+		return spec, err
+	}
+	return kind
+}
 
 func observeFile(ctx context.Context, job jobs.Job, spec kinds.File) (kinds.FileState, error) {
 	// Up to this size, fetching content that proves unchanged is cheaper than a second look.
@@ -72,10 +85,10 @@ func settleFile(ctx context.Context, job jobs.Job, spec kinds.File, found kinds.
 	}
 	target := cmp.Or(found.LinkedTo, string(spec.Path))
 	if !needsContent {
-		return wanted.apply(ctx, job, target, found.Node)
+		return setPermissions(ctx, job, target, wanted, found.Node)
 	}
-	if wanted.mode == nil && found.Type == schemas.Missing {
-		if wanted.mode, err = newFileMode(ctx, job, spec); err != nil {
+	if wanted.Mode == nil && found.Type == schemas.Missing {
+		if wanted.Mode, err = newFileMode(ctx, job, spec); err != nil {
 			return err
 		}
 	}
@@ -88,14 +101,14 @@ func settleFile(ctx context.Context, job jobs.Job, spec kinds.File, found kinds.
 			Mode: found.Mode, UID: found.UID, GID: found.GID,
 			Size: found.Size, ModTime: time.Unix(found.Modified, 0), SHA256: found.SHA256,
 		},
-		Mode: wanted.mode, UID: wanted.uid, GID: wanted.gid, Last: true,
+		Mode: wanted.Mode, UID: wanted.UID, GID: wanted.GID, Last: true,
 	}))
 }
 
 func writeFile(ctx context.Context, job jobs.Job, spec kinds.File, write jobs.Write) error {
-	inline := spec.Inline()
-	write.Content, write.Size, write.Check = bytes.NewReader(inline), int64(len(inline)), validator(job, string(spec.ValidateWith))
-	if inline == nil && spec.SHA256 != "" {
+	write.Content, write.Size = spec.Inline()
+	write.Check = validator(job, string(spec.ValidateWith))
+	if !spec.HasInline() && spec.SHA256 != "" {
 		if job.Attachment == nil {
 			return schemas.Failf(schemas.CodeHost, "its content changed on the host during the apply; apply again")
 		}

@@ -37,11 +37,11 @@ func convergeLine(ctx context.Context, job jobs.Job, spec kinds.Line, found kind
 }
 
 // explainRivals quotes the lines only of a file that everyone may read.
-func explainRivals(ctx context.Context, host jobs.Host, path string, rivals []int) error {
+func explainRivals(ctx context.Context, job jobs.Job, path string, rivals []int) error {
 	failure := schemas.Failf(schemas.CodeHost, `several lines match (%s), and programs differ in which they obey, so the file is unchanged; `+
 		`narrow match, or set matches to "first", "last" or "all"`, strings.Join(lists.Map(rivals, strconv.Itoa), ", "))
-	entry, err := readText(ctx, host, path)
-	if err != nil || !isPublic(ctx, host, entry) {
+	entry, err := readText(ctx, job, path)
+	if err != nil || !isPublic(ctx, job, entry) {
 		return failure
 	}
 	var listing strings.Builder

@@ -2,7 +2,6 @@ package file
 
 import (
 	"context"
-	"path"
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
@@ -14,7 +13,7 @@ var Link = jobs.Convergent(observeLink, convergeLink)
 
 func observeLink(ctx context.Context, job jobs.Job, spec kinds.Link) (kinds.LinkState, error) {
 	at := spec.Path.Clean()
-	target, err := jobs.ReadLink(ctx, job, at)
+	target, err := job.ReadLink(ctx, at)
 	if err != nil || target != "" {
 		return kinds.LinkState{Type: schemas.Symlink, Target: target}, err
 	}
@@ -23,25 +22,17 @@ func observeLink(ctx context.Context, job jobs.Job, spec kinds.Link) (kinds.Link
 	return kinds.LinkState{Type: entry.Type}, err
 }
 
-const onlyLinkScript = `link=%s
-[ -L "$link" ] || [ ! -e "$link" ] || exit 91
-`
-
 func convergeLink(ctx context.Context, job jobs.Job, spec kinds.Link, found kinds.LinkState) error {
 	at := spec.Path.Clean()
-	onlyLink := jobs.Script(onlyLinkScript, at)
 	switch {
 	case spec.AsFound:
 		return errAsFound
 	case found.Type != schemas.Missing && found.Type != schemas.Symlink:
 		return wrongType(found.Type, schemas.Symlink)
 	case spec.Ensure == schemas.Absent:
-		return jobs.MustChange(ctx, job, "delete it", onlyLink+`rm -f "$link"`)
+		output, err := job.RemoveLink(ctx, at)
+		return jobs.Changed("delete it", output, err)
 	}
-	stage, err := job.Reserve(ctx, at)
-	if err != nil {
-		return explainCreation(ctx, job, at, "create it first", err)
-	}
-	create := jobs.Script("ln -s -- %s %s || exit\n", string(spec.Target), path.Join(stage, path.Base(at)))
-	return jobs.MustChange(ctx, job, "create it", onlyLink+create+jobs.SwapScript(stage, at))
+	output, err := job.WriteLink(ctx, at, string(spec.Target))
+	return explainCreation(ctx, job, at, "create it first", jobs.Changed("create it", output, err))
 }

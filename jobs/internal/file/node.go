@@ -70,13 +70,8 @@ func topmostMissingParent(ctx context.Context, host jobs.Host, of string) (strin
 	return missing, nil
 }
 
-// permissions is an Ownership with its names resolved.
-type permissions struct {
-	mode     *schemas.Mode
-	uid, gid *int64
-}
-
-func resolve(ctx context.Context, host jobs.Host, want kinds.Ownership) (permissions, error) {
+// resolve looks up the names in an Ownership.
+func resolve(ctx context.Context, host jobs.Host, want kinds.Ownership) (jobs.Permissions, error) {
 	uid, gid, err := jobs.FindOwners(ctx, host, string(want.Owner), string(want.Group))
 	switch {
 	case err != nil:
@@ -85,32 +80,12 @@ func resolve(ctx context.Context, host jobs.Host, want kinds.Ownership) (permiss
 	case want.Group != "" && gid == nil:
 		err = jobs.Groups.NotFound(string(want.Group))
 	}
-	return permissions{mode: want.Mode, uid: cmp.Or(uid, (*int64)(want.UID)), gid: cmp.Or(gid, (*int64)(want.GID))}, err
+	return jobs.Permissions{Mode: want.Mode, UID: cmp.Or(uid, (*int64)(want.UID)), GID: cmp.Or(gid, (*int64)(want.GID))}, err
 }
 
-// script sets the permissions of target, which has the mode old if it is not new.
-func (p permissions) script(target string, old *schemas.Mode) string {
-	owner := jobs.Owner(p.uid, p.gid)
-	// The fifth digit makes GNU chmod clear a directory's setgid bit too.
-	chmod := func(mode schemas.Mode) string { return jobs.Script("chmod %s %s", "0"+mode.String(), target) }
-
-	steps := []string{":"}
-	if owner != "" {
-		if old != nil && p.mode != nil && *old&*p.mode != *old {
-			// The new owner must not get, even briefly, a right that is being taken away.
-			steps = append(steps, chmod(*old&*p.mode))
-		}
-		steps = append(steps, jobs.Script("chown %s %s", owner, target))
-	}
-	// chown clears the setuid and setgid bits, so they are put back even when the mode is not managed.
-	if mode := cmp.Or(p.mode, old); p.mode != nil || old != nil && *old&0o6000 != 0 {
-		steps = append(steps, chmod(*mode))
-	}
-	return strings.Join(steps, " && ")
-}
-
-func (p permissions) apply(ctx context.Context, host jobs.Host, target string, found kinds.Node) error {
-	return jobs.MustChange(ctx, host, "set the mode and owner", p.script(target, &found.Mode))
+func setPermissions(ctx context.Context, host jobs.Host, target string, wanted jobs.Permissions, found kinds.Node) error {
+	output, err := host.SetPermissions(ctx, target, wanted, found.Mode)
+	return jobs.Changed("set the mode and owner", output, err)
 }
 
 func createParents(ctx context.Context, host jobs.Host, target string, found kinds.Node) error {

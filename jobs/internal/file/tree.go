@@ -43,7 +43,7 @@ func goalOf(ctx context.Context, host jobs.Job, dir string, found kinds.Node, sp
 		}
 	}
 	wanted, err := resolve(ctx, host, want)
-	goal.UID, goal.GID = wanted.uid, wanted.gid
+	goal.UID, goal.GID = wanted.UID, wanted.GID
 	if schemas.HasCode(err, schemas.CodeNotFound) {
 		// Nothing has an owner that the host lacks. A change meets the error again.
 		goal.UID, err = new(int64(-1)), nil

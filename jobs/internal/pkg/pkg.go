@@ -72,7 +72,14 @@ func converge(ctx context.Context, job jobs.Job, spec kinds.Pkg, found kinds.Pkg
 	if !s.privileged {
 		return nil, schemas.Failf(schemas.CodePermission, "cannot change the packages of %s: permission denied", s.name)
 	}
-	return func(after *kinds.PkgState) { after.Unrefreshed = s.unrefreshed }, s.apply(ctx, spec, found)
+	annotate = func(after *kinds.PkgState) { after.Unrefreshed = s.unrefreshed }
+	if changes := spec.Changes(found); spec.Edits() != "" && len(changes.Mark) == 0 {
+		return annotate, s.installTogether(ctx, found, changes.Install)
+	}
+	if err := s.finishPending(ctx); err != nil {
+		return nil, err
+	}
+	return annotate, s.apply(ctx, spec, found)
 }
 
 // apply installs before it removes, so that a misspelt name loses nothing.

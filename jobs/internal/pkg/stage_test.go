@@ -137,6 +137,10 @@ func (s *stage) Run(_ context.Context, command jobs.Command) (jobs.Output, error
 	return output, nil
 }
 
+func (s *stage) Remove(ctx context.Context, path string) (jobs.Output, error) {
+	return s.Change(ctx, jobs.Script("rm -f %s", path))
+}
+
 func (s *stage) Change(ctx context.Context, script string) (jobs.Output, error) {
 	return s.Query(ctx, script)
 }

@@ -26,7 +26,7 @@ func observeTimezone(ctx context.Context, job jobs.Job, _ kinds.Timezone) (state
 	if named.Exists() {
 		state.Files.Text = new(named.Text())
 	}
-	state.Files.Link, err = jobs.ReadLink(ctx, job, kinds.LocaltimeFile)
+	state.Files.Link, err = job.ReadLink(ctx, kinds.LocaltimeFile)
 	if err != nil {
 		return state, err
 	}

@@ -32,6 +32,7 @@ type Session struct {
 	// client connects at the first job, since most provider processes never have one.
 	client   func() (*broker.Client, error)
 	machines machineCache
+	surveys  surveys
 	// These two are by host.
 	unreachable, heldBack sync.Map
 	// These have the messages that were reported. They are apart because a check block makes a warning of a data source's error.
@@ -42,6 +43,7 @@ type Session struct {
 func NewSession(s *settings.Settings, connect func() (*broker.Client, error)) *Session {
 	dir, _ := os.Getwd() // Without it, paths are relative.
 	session := &Session{Settings: s, RunID: broker.RunID(), machines: machineCache{byName: map[string]Machine{}}}
+	session.surveys.byRoute = map[surveyRoute]*survey{}
 	session.Plans = planned.NewLog(filepath.Join(project.TerraformDir(dir), "tfsystem"), session.RunID)
 	session.Project = sync.OnceValue(func() string {
 		if s.Project != "" {

@@ -84,6 +84,7 @@ func (a *apply) send(ctx context.Context, hosts []string, action schemas.Action,
 func (a *apply) selfOn(name string, spec schemas.Spec) *schemas.Resource {
 	host, v, self := a.Host(name), a.visits[name], a.self
 	self.Arriving, self.Occasion, self.Inherits = v.isNew, a.model.occasion(v.group.on), a.carried[name]
+	self.Probe = a.probe(v.group)
 	if host.LegacyMemo != nil && a.prior != nil {
 		self.Inherits = a.priorApplied.LegacyDeclarations(host)
 		// Release 0.1.0 kept no digest. The refresh has compared the content with the state.
@@ -93,6 +94,20 @@ func (a *apply) selfOn(name string, spec schemas.Spec) *schemas.Resource {
 		self.Inherits = a.Declarations()
 	}
 	return &self
+}
+
+// probe is what the next refresh will most likely ask. It leaves out large content, which a survey might hash in vain.
+func (a *apply) probe(g *specGroup) *schemas.Probe {
+	on := g.on
+	on.Purpose, on.Unset, on.Stamps, on.Drift = Refresh, nil, nil, nil
+	switch spec, need := a.model.toSpec(on); {
+	case a.openContent != nil:
+		return nil
+	case need == Nothing:
+		return schemas.ProbeOf(schemas.Record{})
+	default:
+		return schemas.ProbeOf(spec)
+	}
 }
 
 // findUnchanged finds the hosts that a rollout would drain for nothing.

@@ -98,7 +98,7 @@ func (i *instance) refresh(ctx context.Context) report.Failures {
 	for n := range requests {
 		requests[n].Resource = &schemas.Resource{ResourceName: schemas.ResourceName{ID: i.Private.ID}}
 	}
-	all := i.Do(ctx, requests...)
+	all := i.Refresh(ctx, func(name string) bool { return i.Host(name).Record == hoststate.Recorded && !i.Host(name).HasLeft() }, requests...)
 	for _, name := range dropped {
 		i.noteDropped(name, all[name])
 	}

@@ -38,7 +38,7 @@ func (f *file) Plan(plan *lifecycle.Planning) {
 	case f.Source != "":
 		f.SetUnknown("sha256")
 		f.SHA256 = planSource(plan, f.Source, digestFile)
-	case schemas.IsPrivateDigest(string(f.Spec.Inline())):
+	case f.Spec.Content != nil && schemas.IsPrivateDigest(string(*f.Spec.Content)), schemas.IsPrivateDigest(string(f.Spec.ContentBase64)):
 		f.SHA256 = plan.Prior.Text("sha256")
 	default:
 		f.SHA256 = f.Spec.Digest()
@@ -64,7 +64,7 @@ func (f *file) ToSpec(on lifecycle.On[secretMemo]) (kinds.File, lifecycle.Need) 
 	}
 	if on.Purpose != lifecycle.Apply { // A digest is enough to compare with.
 		all := on.Purpose == lifecycle.Import
-		shown := all && f.Source == "" || !on.Fleet && on.Variant == nil && spec.Inline() != nil
+		shown := all && f.Source == "" || !on.Fleet && on.Variant == nil && spec.HasInline()
 		report := kinds.FileReport{Digest: all || f.watchesWriteOnly(on.Memo), Content: shown, Names: all}
 		return kinds.File{Path: spec.Path, Ownership: spec.Ownership, SHA256: spec.Digest(), Report: report}, need
 	}

@@ -16,8 +16,7 @@ import (
 // Host is one job's view of a Machine.
 type Host struct {
 	*files.View
-	shell   *shell.Account
-	record  *record.Store
+	*account
 	lookups *lookupCache
 	since   time.Time
 }
@@ -28,6 +27,9 @@ var _ jobs.Host = (*Host)(nil)
 func (h *Host) Account() *shell.Account { return h.shell }
 
 func (h *Host) Login(ctx context.Context) (jobs.Login, error) {
+	if known := h.login.Load(); known != nil {
+		return *known, nil
+	}
 	printed, err := jobs.Must(ctx, h.Lookup, "identify the user", `id -u && umask && { id -un 2>/dev/null || id -u; }`)
 	if err != nil {
 		return jobs.Login{}, err
@@ -36,11 +38,14 @@ func (h *Host) Login(ctx context.Context) (jobs.Login, error) {
 	if _, err := fmt.Sscanf(printed, "%d\n%o\n%s", &login.UID, &login.Umask, &login.User); err != nil {
 		return login, schemas.Failf(schemas.CodeUnsupported, "cannot understand what the host's id and umask print").WithDetail(printed)
 	}
+	h.login.Store(&login) // A change of its ids ends the connection.
 	return login, nil
 }
 
 func (h *Host) Query(ctx context.Context, script string) (jobs.Output, error) {
-	return h.shell.Do(ctx, script, shell.Guard{})
+	return h.queries.Do(ctx, script, struct{}{}, func(ctx context.Context, _ []struct{}) (jobs.Output, error) {
+		return h.shell.Do(ctx, script, shell.Guard{})
+	})
 }
 
 func (h *Host) Lookup(ctx context.Context, script string) (jobs.Output, error) {

@@ -6,11 +6,14 @@ package remote
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/ssh"
 
+	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/jobs/record"
+	"terraform.local/tfsystem/worker/internal/remote/coalesce"
 	"terraform.local/tfsystem/worker/internal/remote/files"
 	"terraform.local/tfsystem/worker/internal/remote/session"
 	"terraform.local/tfsystem/worker/internal/remote/shell"
@@ -22,7 +25,7 @@ type Machine struct {
 	lookups lookupCache
 
 	mu       sync.Mutex
-	accounts map[privileges]account
+	accounts map[privileges]*account
 }
 
 type privileges struct {
@@ -32,9 +35,12 @@ type privileges struct {
 
 // account is what the jobs with the same rights share.
 type account struct {
-	shell   *shell.Account
-	files   *files.System
-	record  *record.Store
+	shell  *shell.Account
+	files  *files.System
+	record *record.Store
+	// queries are by script.
+	queries coalesce.Group[string, struct{}, jobs.Output]
+	login   atomic.Pointer[jobs.Login]
 	created time.Time
 }
 
@@ -47,7 +53,7 @@ func OverSSH(client *ssh.Client, maxSessions int) *Machine {
 func Local() *Machine { return newMachine(session.Local, 0) }
 
 func newMachine(open session.Opener, maxSessions int) *Machine {
-	return &Machine{pool: session.NewPool(open, maxSessions), accounts: map[privileges]account{}}
+	return &Machine{pool: session.NewPool(open, maxSessions), accounts: map[privileges]*account{}}
 }
 
 // Close ends the machine's sessions. It leaves the SSH client open.
@@ -66,11 +72,11 @@ func (m *Machine) Host(since time.Time, sudo bool, sudoPassword string) *Host {
 	defer m.mu.Unlock()
 	shared, known := m.accounts[key]
 	if !known || shared.shell.Rejected() && shared.created.Before(since) {
-		shared.created = time.Now()
+		shared = &account{created: time.Now()}
 		shared.shell = shell.NewAccount(m.pool, key.sudo, key.password, files.Library)
 		shared.files = files.NewSystem(m.pool, shared.shell)
 		shared.record = record.NewStore(key.sudo)
 		m.accounts[key] = shared
 	}
-	return &Host{shell: shared.shell, View: shared.files.View(), record: shared.record, lookups: &m.lookups, since: since}
+	return &Host{View: shared.files.View(), account: shared, lookups: &m.lookups, since: since}
 }

@@ -19,6 +19,8 @@ type Task struct {
 	Host string
 	// Key, if set, makes the host's tasks for it run one at a time, in the order they came.
 	Key string
+	// Group, if set, lets the task run beside the ones just before it that have the same Key and Group.
+	Group string
 	// Run is called exactly once. If the task's context ends while it waits, Run
 	// is called at once, outside all limits, and must not touch the host.
 	Run func()
@@ -38,8 +40,18 @@ type hostQueue struct {
 	running int
 	// ready lists the tasks that wait only for room.
 	ready list.List
-	// followers has an entry for each key with a ready or running task, and lists the tasks that follow it.
-	followers map[string]*list.List
+	// keys has an entry for each key with a ready or running task.
+	keys map[string]*keyQueue
+}
+
+// maxGroup leaves room for the tasks of other keys.
+const maxGroup = 32
+
+// keyQueue has the group and the number of a key's tasks that are ready or running, and lists those that follow.
+type keyQueue struct {
+	group     string
+	admitted  int
+	followers list.List
 }
 
 type entry struct {
@@ -70,17 +82,18 @@ func (s *Scheduler) Add(ctx context.Context, task Task) {
 	defer s.mu.Unlock()
 	l := s.hosts[task.Host]
 	if l == nil {
-		l = &hostQueue{followers: map[string]*list.List{}}
+		l = &hostQueue{keys: map[string]*keyQueue{}}
 		s.hosts[task.Host] = l
 	}
 	e := &entry{Task: task, host: l}
-	if followers := l.followers[task.Key]; followers != nil {
-		e.enqueue(followers)
-	} else {
+	if task.Key == "" {
 		e.enqueue(&l.ready)
-		if task.Key != "" {
-			l.followers[task.Key] = list.New()
+	} else {
+		if l.keys[task.Key] == nil {
+			l.keys[task.Key] = &keyQueue{}
 		}
+		e.enqueue(&l.keys[task.Key].followers)
+		l.admit(task.Key)
 	}
 	s.advance(task.Host, l)
 	if e.queue != nil {
@@ -118,16 +131,30 @@ func (s *Scheduler) run(e *entry) {
 	s.advance(e.Host, e.host)
 }
 
-// readyNext readies the next task for a key.
+// readyNext follows the end of a task for a key.
 func (l *hostQueue) readyNext(key string) {
-	followers := l.followers[key]
-	if followers == nil || followers.Len() == 0 {
-		delete(l.followers, key)
-		return
+	if key != "" {
+		l.keys[key].admitted--
+		l.admit(key)
 	}
-	next := first(followers)
-	next.dequeue()
-	next.enqueue(&l.ready)
+}
+
+// admit readies the tasks for a key whose turn has come.
+func (l *hostQueue) admit(key string) {
+	k := l.keys[key]
+	for k.followers.Len() > 0 {
+		next := first(&k.followers)
+		if k.admitted > 0 && (next.Group == "" || next.Group != k.group || k.admitted == maxGroup) {
+			return
+		}
+		next.dequeue()
+		next.enqueue(&l.ready)
+		k.group = next.Group
+		k.admitted++
+	}
+	if k.admitted == 0 {
+		delete(l.keys, key)
+	}
 }
 
 // evict lets a canceled task end without waiting for its turn.
@@ -139,6 +166,11 @@ func (s *Scheduler) evict(e *entry) {
 	}
 	if queue == &e.host.ready {
 		e.host.readyNext(e.Key)
+	} else if queue != nil {
+		e.host.admit(e.Key) // It may have parted a group.
+	}
+	if queue != nil {
+		s.advance(e.Host, e.host)
 	}
 	s.mu.Unlock()
 	if queue != nil {

@@ -18,12 +18,12 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // probe is a task that runs until the test ends it.
 type probe struct {
-	host, thing string
-	ctx         context.Context
-	cancel      context.CancelFunc
-	end         chan struct{}
-	calls       atomic.Int32
-	returned    atomic.Bool
+	host, thing, group string
+	ctx                context.Context
+	cancel             context.CancelFunc
+	end                chan struct{}
+	calls              atomic.Int32
+	returned           atomic.Bool
 }
 
 func (p *probe) run() {
@@ -37,10 +37,10 @@ func (p *probe) run() {
 func (p *probe) waiting() bool { return p.calls.Load() == 0 }
 func (p *probe) running() bool { return !p.waiting() && !p.returned.Load() }
 
-func add(s *schedule.Scheduler, host, thing string) *probe {
-	p := &probe{host: host, thing: thing, end: make(chan struct{}, 1)}
+func add(s *schedule.Scheduler, host, thing, group string) *probe {
+	p := &probe{host: host, thing: thing, group: group, end: make(chan struct{}, 1)}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
-	s.Add(p.ctx, schedule.Task{Host: host, Key: thing, Run: p.run})
+	s.Add(p.ctx, schedule.Task{Host: host, Key: thing, Group: group, Run: p.run})
 	return p
 }
 
@@ -61,7 +61,7 @@ func check(limits schedule.Limits, probes []*probe) error {
 	}
 	for i, p := range probes {
 		blocked := p.thing != "" && slices.ContainsFunc(probes[:i], func(earlier *probe) bool {
-			return earlier.host == p.host && earlier.thing == p.thing && !earlier.returned.Load()
+			return earlier.host == p.host && earlier.thing == p.thing && (p.group == "" || earlier.group != p.group) && !earlier.returned.Load()
 		})
 		switch {
 		case p.calls.Load() > 1:
@@ -96,7 +96,8 @@ func TestAnyOrderOfEventsKeepsTheRules(t *testing.T) {
 					probes[len(probes)-1-rapid.IntRange(0, len(probes)-1).Draw(t, "canceled")].cancel()
 				default:
 					host := rapid.SampledFrom([]string{"a", "b", "c"}).Draw(t, "host")
-					probes = append(probes, add(s, host, rapid.SampledFrom([]string{"", "/x", "/y", "/z"}).Draw(t, "thing")))
+					thing := rapid.SampledFrom([]string{"", "/x", "/y", "/z"}).Draw(t, "thing")
+					probes = append(probes, add(s, host, thing, rapid.SampledFrom([]string{"", "", "g", "g", "h"}).Draw(t, "group")))
 				}
 				synctest.Wait()
 				if err := check(limits, probes); err != nil {
@@ -113,10 +114,10 @@ func TestBusyHostsShareTheTotal(t *testing.T) {
 		var probes []*probe
 		for range 8 {
 			for host := range 10 {
-				probes = append(probes, add(s, fmt.Sprint(host), ""))
+				probes = append(probes, add(s, fmt.Sprint(host), "", ""))
 			}
 		}
-		late := add(s, "late", "")
+		late := add(s, "late", "", "")
 		defer drain(s, append(probes, late))
 		synctest.Wait()
 		if count := len(slices.DeleteFunc(slices.Clone(probes), (*probe).waiting)); count != 40 || !late.running() {

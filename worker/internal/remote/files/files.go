@@ -12,8 +12,11 @@ import (
 	"path"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/worker/internal/remote/coalesce"
 	"terraform.local/tfsystem/worker/internal/remote/session"
 	"terraform.local/tfsystem/worker/internal/remote/shell"
 )
@@ -40,6 +43,11 @@ type System struct {
 	server *server
 	// appending is held by the shell that appends.
 	appending chan struct{}
+	// staging prepares the replacements of each directory together.
+	staging coalesce.Group[string, replacement, map[string]bool]
+	// holders counts the views that have locks, and crowdedAt is when there were last several.
+	holders   atomic.Int64
+	crowdedAt atomic.Pointer[time.Time]
 }
 
 // NewSystem works through account, whose resident shells must have Library.
@@ -52,7 +60,8 @@ type View struct {
 	*System
 	token string
 	fence *Fence
-	// lacksLock says that Lock went without one.
+	// locked are the stages that Lock took. lacksLock says that it went without one.
+	locked    []string
 	lacksLock bool
 
 	mu sync.Mutex
@@ -70,8 +79,10 @@ type cachedEntry struct {
 
 // View starts a job.
 func (s *System) View() *View {
-	return &View{System: s, token: "job-" + rand.Text(), held: map[string]context.CancelFunc{}}
+	return &View{System: s, token: newToken(), held: map[string]context.CancelFunc{}}
 }
+
+func newToken() string { return "job-" + rand.Text() }
 
 // Invalidate makes the next inspection look at the host.
 func (v *View) Invalidate() { v.swapCached(nil) }

@@ -35,9 +35,17 @@ tf_bare() {
 	fi
 }
 
-# Prints the SHA-256 of its input, and perhaps more after a space.
+# Is tf_clone for the files after $1, into that directory. Only GNU's cp can.
+tf_clone_all() {
+	! tf_busybox_cp || return
+	if command -v setfacl >/dev/null; then setfacl -k "$1"; else cp --attributes-only --no-preserve=mode -t "$@"; fi
+	exec cp --attributes-only --preserve=all --no-preserve=timestamps,links -t "$@"
+}
+
+# Prints the SHA-256 of its input, which has $1 bytes, and perhaps more after a space. openssl is slow to start, and then the fastest.
 tf_digest() {
-	if command -v sha256sum >/dev/null; then sha256sum
+	if [ "$1" -gt 2000000 ] && command -v openssl >/dev/null && openssl dgst -sha256 -r </dev/null >/dev/null 2>&1; then openssl dgst -sha256 -r
+	elif command -v sha256sum >/dev/null; then sha256sum
 	elif command -v sha256 >/dev/null; then sha256
 	elif command -v shasum >/dev/null; then shasum -a 256
 	else openssl dgst -sha256 -r
@@ -69,7 +77,7 @@ tf_inspect() {
 	[ -f "$real" ] || return 0
 	set -- "$2" "$3" $found
 	if [ "$6" -le "$1" ]; then printf c && cat <"$real"
-	elif "$2"; then printf d && tf_digest <"$real"
+	elif "$2"; then printf d && tf_digest "$6" <"$real"
 	fi
 }
 
@@ -150,7 +158,7 @@ tf_unchanged() {
 	[ "$1" ] || { [ ! -e "$target" ]; return; }
 	[ -f "$target" ] && set -- "$1" "$2" $(tf_stat "$target") || return
 	[ "$1" = "$((0x$3 & 07777)) $(($4 & 0xffffffff)) $(($5 & 0xffffffff)) $6 $(($7 & 0xffffffff))" ] || return
-	[ -z "$2" ] || { sum=$(tf_digest <"$target") && [ "${sum%% *}" = "$2" ]; }
+	[ -z "$2" ] || { sum=$(tf_digest "$6" <"$target") && [ "${sum%% *}" = "$2" ]; }
 }
 
 tf_swap() {

@@ -98,6 +98,7 @@ func (v *View) LockLinks(ctx context.Context, paths []string) (unlock func(), er
 
 func (v *View) lock(ctx context.Context, paths []string, try func(context.Context, string) error) error {
 	paths = slices.Sorted(slices.Values(paths))
+	defer func() { v.locked = v.stages() }()
 	return v.retryWhileBusy(ctx, func() error {
 		for _, file := range paths {
 			err := try(ctx, cleanPath(file))
@@ -164,13 +165,10 @@ func (v *View) tryInPlace(ctx context.Context, file string) error {
 	if err := checkLength(file, stage); err != nil {
 		return err
 	}
-	outputs, err := v.shell.Exchange(ctx, jobs.Script("tf_lock %s", stage))
+	err := v.acquireInPlace(ctx, file, stage)
 	if err != nil && ctx.Err() != nil {
 		v.release(stage)
 		return ctx.Err()
-	}
-	if err == nil {
-		err = lockError(file, outputs[0])
 	}
 	if err == nil {
 		v.track(stage)
@@ -178,10 +176,29 @@ func (v *View) tryInPlace(ctx context.Context, file string) error {
 	return err
 }
 
+func (s *System) acquireInPlace(ctx context.Context, file, stage string) error {
+	script := jobs.Script("tf_lock %s", stage)
+	stat, entered, err := s.server.lock(ctx, file, stage)
+	if stat != nil || err != nil {
+		return err
+	}
+	if entered {
+		script = unlockScript(stage) + "; " + script
+	}
+	outputs, err := s.shell.Exchange(ctx, script)
+	if err != nil {
+		return err
+	}
+	return lockError(file, outputs[0])
+}
+
 // track counts a stage as held.
 func (v *View) track(stage string) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	if len(v.held) == 0 && v.holders.Add(1) > 1 {
+		v.crowdedAt.Store(new(time.Now()))
+	}
 	if v.held[stage] == nil {
 		alive, stop := context.WithCancel(context.Background())
 		v.held[stage] = stop
@@ -195,9 +212,12 @@ var holderPattern = regexp.MustCompile(`^job-[A-Z2-7]+ `)
 func (s *System) acquire(ctx context.Context, file, target, stage string) (*jobs.Entry, error) {
 	script := jobs.Script("[ ! -L %s ] && tf_lock %s", target, stage)
 	if file == target {
-		entry, entered, err := s.server.lock(ctx, file, stage)
-		if entry != nil || err != nil {
-			return entry, err
+		stat, entered, err := s.server.lock(ctx, file, stage)
+		if err != nil {
+			return nil, err
+		}
+		if stat != nil && entryOf(file, stat) != nil {
+			return entryOf(file, stat), nil
 		}
 		if entered {
 			script = unlockScript(stage) + "; " + script
@@ -278,8 +298,10 @@ func (v *View) keepAlive(alive context.Context, stage string) {
 			continue
 		}
 		// If this fails the lock may be broken, which the job learns at its next change.
-		if done, err := v.server.touch(alive, stage); !done && err == nil {
-			_, _ = v.shell.Exchange(alive, touchScript(stage))
+		// The lock's release must not cut the request short: that would end a session which other jobs share.
+		uncut := context.WithoutCancel(alive)
+		if done, err := v.server.touch(uncut, stage); !done && err == nil && alive.Err() == nil {
+			_, _ = v.shell.Exchange(uncut, touchScript(stage))
 		}
 	}
 }
@@ -324,6 +346,9 @@ func (v *View) untrack(stage string) {
 	if stop := v.held[stage]; stop != nil {
 		stop()
 		delete(v.held, stage)
+		if len(v.held) == 0 {
+			v.holders.Add(-1)
+		}
 	}
 }
 

@@ -144,9 +144,9 @@ func (s *server) inspect(ctx context.Context, file string, want jobs.Want, known
 }
 
 // lock builds the lock aside, with the stage in it, and renames it into place,
-// which works only if no one is in there. If it entered but has no entry, file may be a
-// link, and the shell must take this lock back.
-func (s *server) lock(ctx context.Context, file, stage string) (entry *jobs.Entry, entered bool, err error) {
+// which works only if no one is in there. If it has the stage, it returns the lstat of file. A caller
+// that then cannot use the lock, or finds that it entered without a stage, must have the shell take it back.
+func (s *server) lock(ctx context.Context, file, stage string) (stat *sftp.Reply, entered bool, err error) {
 	lock, token := splitStage(stage)
 	dir, _ := path.Split(lock)
 	aside := dir + "." + token + schemas.LockSuffix
@@ -155,16 +155,16 @@ func (s *server) lock(ctx context.Context, file, stage string) (entry *jobs.Entr
 	batch.Mkdir(aside, 0o755)
 	made := batch.Mkdir(aside+"/"+token, 0o700)
 	moved := batch.Replace(aside, lock)
-	stat := batch.Lstat(file)
+	stat = batch.Lstat(file)
 	batch.Rmdir(aside + "/" + token)
 	batch.Rmdir(aside)
 	if sent, err := s.send(ctx, &batch); !sent || !moved.OK() {
 		return nil, false, err
 	}
-	if made.OK() {
-		entry = entryOf(file, stat)
+	if !made.OK() {
+		return nil, true, nil
 	}
-	return entry, true, nil
+	return stat, true, nil
 }
 
 func splitStage(stage string) (lock, token string) {
@@ -191,13 +191,13 @@ func (s *server) touch(ctx context.Context, stage string) (done bool, err error)
 	var batch sftp.Batch
 	touched := batch.Touch(stage, time.Now())
 	sent, err := s.send(ctx, &batch)
-	return sent && touched.OK(), err
+	return sent && (touched.OK() || touched.Missing()), err
 }
 
 // create writes a file that does not exist yet, and reads it back. It returns nil if it is not done.
 func (s *server) create(ctx context.Context, d stagedWrite, content []byte) (*writeResult, error) {
 	var staging sftp.Batch
-	staged := staging.CreateFile(d.staged, content, sftp.Permissions{Mode: (*uint32)(d.Mode), UID: d.UID, GID: d.GID})
+	staged := staging.CreateFile(d.staged, content, d.permissions())
 	target := staging.Lstat(d.target)
 	if sent, err := s.send(ctx, &staging); !sent || !staged() || !target.Missing() {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/worker/internal/remote/sftp"
 	"terraform.local/tfsystem/worker/internal/remote/shell"
 )
 
@@ -76,6 +77,10 @@ func newStagedWrite(file string, write jobs.Write, stageOf func(string) string) 
 	return d
 }
 
+func (d stagedWrite) permissions() sftp.Permissions {
+	return sftpPermissions(jobs.Permissions{Mode: d.Mode, UID: d.UID, GID: d.GID})
+}
+
 // requireLock takes the lock of a write whose job does not have it.
 func (v *View) requireLock(ctx context.Context, d stagedWrite) error {
 	err := v.retryWhileBusy(ctx, func() error { return v.try(ctx, d.file, d.target) })
@@ -90,11 +95,16 @@ func (v *View) writeSmall(ctx context.Context, d stagedWrite) (*writeResult, err
 	if err != nil {
 		return nil, err
 	}
-	// SFTP can neither carry an ACL over nor check the old file in the same step.
-	if d.Over.Type == schemas.Missing && d.Check == nil && d.file == d.target {
-		if result, err := v.server.create(ctx, d, content); result != nil || err != nil {
-			return result, err
-		}
+	var result *writeResult
+	switch {
+	case d.Check != nil || d.file != d.target:
+	case d.Over.Type == schemas.Missing:
+		result, err = v.server.create(ctx, d, content)
+	case d.Over.Size <= small && v.isCrowded():
+		result, err = v.replace(ctx, d, content)
+	}
+	if result != nil || err != nil {
+		return result, err
 	}
 	return v.finish(ctx, d, "content() { "+shell.Printf(content)+"; }; tf_begin && tf_fill && tf_seal")
 }

@@ -19,17 +19,21 @@ const (
 	requestSetstat  = 9
 	requestFsetstat = 10
 	requestOpendir  = 11
+	requestRemove   = 13
 	requestMkdir    = 14
 	requestRmdir    = 15
 	requestRealpath = 16
 	requestRename   = 18
+	requestReadlink = 19
+	requestSymlink  = 20
 	requestExtended = 200
 
 	extensionRename = "posix-rename@openssh.com"
 	extensionSync   = "fsync@openssh.com"
+	extensionLink   = "hardlink@openssh.com"
 
-	openRead, openWrite, openAppend, openCreate, openExclusive uint32 = 0x1, 0x2, 0x4, 0x8, 0x20
-	hasSize, hasOwner, hasMode, hasTimes                       uint32 = 0x1, 0x2, 0x4, 0x8
+	openRead, openWrite, openAppend, openCreate, openTruncate, openExclusive uint32 = 0x1, 0x2, 0x4, 0x8, 0x10, 0x20
+	hasSize, hasOwner, hasMode, hasTimes                                     uint32 = 0x1, 0x2, 0x4, 0x8
 )
 
 const (
@@ -98,6 +102,20 @@ func (b *Batch) Mkdir(path string, mode uint32) *Reply {
 // Rmdir removes an empty directory.
 func (b *Batch) Rmdir(path string) *Reply { return b.on(requestRmdir, path) }
 
+// Remove deletes a file or a link.
+func (b *Batch) Remove(path string) *Reply { return b.on(requestRemove, path) }
+
+// Readlink asks for the target of a link, which is then the reply's Name.
+func (b *Batch) Readlink(path string) *Reply { return b.on(requestReadlink, path) }
+
+// Symlink makes a symbolic link where there is nothing. OpenSSH takes the two names in the reverse of the standard's order.
+func (b *Batch) Symlink(target, path string) *Reply {
+	return b.add(requestSymlink, []string{target, path}, nil, nil)
+}
+
+// Link makes a hard link.
+func (b *Batch) Link(from, to string) *Reply { return b.extended(extensionLink, from, to) }
+
 // Touch sets a path's times.
 func (b *Batch) Touch(path string, to time.Time) *Reply {
 	return b.on(requestSetstat, path, hasTimes, uint32(to.Unix()), uint32(to.Unix()))
@@ -165,9 +183,7 @@ func (b *Batch) Append(path string, data []byte, from, size int64) *Appending {
 }
 
 // Written reports whether all of the data is on disk.
-func (a *Appending) Written() bool {
-	return !slices.ContainsFunc(a.writes, func(write *Reply) bool { return !write.OK() })
-}
+func (a *Appending) Written() bool { return AllOK(a.writes) }
 
 // Tail returns what was read, and the size that the file had just before.
 func (a *Appending) Tail() (data []byte, size int64) {
@@ -179,30 +195,55 @@ func (a *Appending) Tail() (data []byte, size int64) {
 	return data, int64(a.stat.Attributes.Size)
 }
 
-// Permissions are those of a new file. Nil leaves the system's default.
+// Permissions leave what is nil as it is.
 type Permissions struct {
 	Mode     *uint32
 	UID, GID *int64
 }
 
+// SetPermissions changes those of what a path leads to.
+func (b *Batch) SetPermissions(path string, permissions Permissions) []*Reply {
+	return b.permit(requestSetstat, path, permissions)
+}
+
+// permit sets the owner first, since changing that clears setuid.
+func (b *Batch) permit(kind byte, name string, permissions Permissions) (steps []*Reply) {
+	if permissions.UID != nil || permissions.GID != nil {
+		steps = append(steps, b.on(kind, name, hasOwner, idOrUnchanged(permissions.UID), idOrUnchanged(permissions.GID)))
+	}
+	if permissions.Mode != nil {
+		steps = append(steps, b.on(kind, name, hasMode, *permissions.Mode))
+	}
+	return steps
+}
+
+// CreateEmpty makes an empty file where there is nothing.
+func (b *Batch) CreateEmpty(path string) {
+	b.on(requestOpen, path, openWrite|openCreate|openExclusive, hasMode, 0o600)
+	b.on(requestClose, handle)
+}
+
 // CreateFile makes a new file and flushes it to disk. done reports whether all of that worked.
 func (b *Batch) CreateFile(path string, content []byte, permissions Permissions) (done func() bool) {
+	return b.writeFile(path, openCreate|openExclusive, content, permissions)
+}
+
+// FillFile is CreateFile for a file that exists.
+func (b *Batch) FillFile(path string, content []byte, permissions Permissions) (done func() bool) {
+	return b.writeFile(path, openTruncate, content, permissions)
+}
+
+func (b *Batch) writeFile(path string, flags uint32, content []byte, permissions Permissions) (done func() bool) {
 	first := len(b.replies)
-	b.on(requestOpen, path, openWrite|openCreate|openExclusive, hasMode, 0o666)
+	b.on(requestOpen, path, openWrite|flags, hasMode, 0o666)
 	for offset := 0; offset < len(content); offset += piece {
 		b.add(requestWrite, []string{handle}, []uint32{0, uint32(offset)}, content[offset:min(offset+piece, len(content))])
 	}
-	// The owner goes first, since changing it clears setuid.
-	if permissions.UID != nil || permissions.GID != nil {
-		b.on(requestFsetstat, handle, hasOwner, idOrUnchanged(permissions.UID), idOrUnchanged(permissions.GID))
-	}
-	if permissions.Mode != nil {
-		b.on(requestFsetstat, handle, hasMode, *permissions.Mode)
-	}
+	b.permit(requestFsetstat, handle, permissions)
 	b.extended(extensionSync, handle)
 	b.on(requestClose, handle)
 	steps := b.replies[first:]
-	return func() bool { return !slices.ContainsFunc(steps, func(step *Reply) bool { return !step.OK() }) }
+	return func() bool { return AllOK(steps) }
 }
 
 func idOrUnchanged(id *int64) uint32 {

@@ -2,6 +2,7 @@ package sftp
 
 import (
 	"bytes"
+	"slices"
 
 	"golang.org/x/crypto/cryptobyte"
 )
@@ -37,10 +38,15 @@ type Attributes struct {
 // OK reports whether the request succeeded. The protocol hardly says why one did not.
 func (r *Reply) OK() bool { return r.status == statusOK }
 
+// AllOK reports whether every request did.
+func AllOK(replies []*Reply) bool {
+	return !slices.ContainsFunc(replies, func(r *Reply) bool { return !r.OK() })
+}
+
 // Missing reports whether the path leads nowhere.
 func (r *Reply) Missing() bool { return r.status == statusMissing }
 
-// Name answers Realpath.
+// Name answers Realpath and Readlink.
 func (r *Reply) Name() string { return string(r.data) }
 
 func (r *Reply) offers(extension string) bool { return bytes.Contains(r.data, []byte(extension)) }

@@ -3,6 +3,7 @@ package shell
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	_ "embed"
 	"errors"
 	"io"
@@ -42,6 +43,11 @@ func (a *Account) open(ctx context.Context, user string) (*Conn, func(reusable b
 
 // Run is jobs.Host's Run.
 func (a *Account) Run(ctx context.Context, command jobs.Command, guard Guard) (jobs.Output, error) {
+	if command.Brief {
+		if output, ran, err := a.runBrief(ctx, command, guard); ran {
+			return output, err
+		}
+	}
 	mark := newMarker()
 	request, err := runScript(mark, command, guard)
 	if err != nil {
@@ -89,6 +95,21 @@ func (a *Account) Run(ctx context.Context, command jobs.Command, guard Guard) (j
 	return output, nil
 }
 
+// runBrief runs a command from a resident shell, but out of its process group, which ends with the connection. That takes setsid.
+func (a *Account) runBrief(ctx context.Context, command jobs.Command, guard Guard) (_ jobs.Output, ran bool, _ error) {
+	if err := checkText(command.Script); err != nil {
+		return jobs.Output{}, true, err
+	}
+	script := "{\n" + command.Script + "\n} </dev/null"
+	if len(command.Stdin) > 0 {
+		script = "{ " + Printf(command.Stdin) + "; } | {\n" + command.Script + "\n}"
+	}
+	lacking := rand.Text()
+	output, err := a.Do(ctx, "command -v setsid >/dev/null || { printf "+lacking+"; exit; }\n"+
+		"trap '' PIPE; { "+Printf([]byte(script))+"; } | setsid /bin/sh", guard)
+	return output, string(output.Stdout) != lacking, err
+}
+
 func runScript(mark marker, command jobs.Command, guard Guard) (string, error) {
 	abandon := "abandon() { stop; }"
 	if command.Finish {
@@ -118,6 +139,9 @@ func supervise(command jobs.Command, guard Guard, hooks ...string) (string, erro
 		"input() { " + Printf(command.Stdin) + "; }",
 		"pulse() { " + cmp.Or(guard.Heartbeat, ":") + "; }",
 	}, hooks...)
+	if len(command.Stdin) > 0 {
+		lines = append(lines, "has_input=1")
+	}
 	if guard.Held != "" {
 		lines = append(lines, "pulsing=1; { "+guard.Held+"; } || { report "+statusLockLost+"; exit; }")
 	}

@@ -1,5 +1,5 @@
 # Runs one command and watches over it. Defined beforehand:
-#   script, input  print the command's text and its standard input
+#   script, input  print the command's text and, if $has_input is set, its standard input
 #   abandon        is called when the session's input ends, or has a line, before the command ends
 #   pass           copies output, and fails when it can take no more
 #   pulse          is called every two seconds, if $pulsing is set
@@ -21,14 +21,14 @@ apart() {
 # Prints the id of the command's process group, and later its exit code. The
 # command is in the foreground, since in the background it would ignore SIGINT.
 launch() {
-	{ input 2>/dev/null 3<&- 4>&- 5>&- 6>&- & } | {
-		script | {
-			(apart /bin/sh -c 'echo $$ >&6; exec 6>&- 2>&5 5>&-; eval "exec 7<&-; $(cat <&7)"' /bin/sh \
-				7<&0 <&8 >&4 3<&- 4>&- 8<&-)
-			echo $? >&6
-		}
-	} 8<&0
+	if [ "$has_input" ]; then { input 2>/dev/null 3<&- 4>&- 5>&- 6>&- & } | execute; else execute; fi
 } 6>&1
+
+execute() {
+	script | (apart /bin/sh -c 'echo $$ >&6; exec 6>&- 2>&5 5>&-; eval "exec 7<&-; $(cat <&7)"' /bin/sh \
+		7<&0 <&8 >&4 3<&- 4>&- 8<&-)
+	echo $? >&6
+} 8<&0
 
 signal() { kill "-$1" "-$group" || kill "-$1" "$group"; }
 

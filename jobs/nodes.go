@@ -1,0 +1,57 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"path"
+
+	"terraform.local/tfsystem/schemas"
+)
+
+// Nodes are the plain changes to one path, each as by Host.Change. They start no program if the job has the path's own lock, and the host SFTP.
+type Nodes interface {
+	// Remove deletes a file or a link, which need not exist.
+	Remove(ctx context.Context, path string) (Output, error)
+	// MakeDir makes a directory in one that exists, and RemoveDir deletes one that is empty.
+	MakeDir(ctx context.Context, path string, wanted Permissions) (Output, error)
+	RemoveDir(ctx context.Context, path string) (Output, error)
+	// SetPermissions changes those of what path leads to, which has the mode old.
+	SetPermissions(ctx context.Context, path string, wanted Permissions, old schemas.Mode) (Output, error)
+
+	// ReadLink returns the target of a symbolic link, or "" if it sees none at the path.
+	ReadLink(ctx context.Context, path string) (string, error)
+	// WriteLink and RemoveLink take one step, and end with ExitChanged if something other than a link is there.
+	WriteLink(ctx context.Context, path, target string) (Output, error)
+	RemoveLink(ctx context.Context, path string) (Output, error)
+}
+
+// Permissions leave what is nil as it is, or to the system's default.
+type Permissions struct {
+	Mode     *schemas.Mode
+	UID, GID *int64
+}
+
+// Changed is the error of a change that prints nothing of use, and may end with ExitChanged.
+func Changed(doing string, output Output, err error) error {
+	if err == nil && output.ExitCode == ExitChanged {
+		return ErrChanged
+	}
+	return cmp.Or(err, output.Err(doing))
+}
+
+// Remove deletes a file that need not exist. An error calls it what.
+func Remove(ctx context.Context, host Host, what, file string) error {
+	output, err := host.Remove(ctx, file)
+	return Changed("delete "+what, output, err)
+}
+
+// swapScript names the directory as mv's destination. Given the old link, mv would follow it into
+// a directory, and only GNU's can be told not to. BusyBox's balks at a link that loops, which no reader can miss.
+const swapScript = `staged=%s link=%s
+mv -f "$staged" "${link%%/*}/" ||
+	{ [ -L "$staged" ] && [ -L "$link" ] && [ ! -e "$link" ] && rm "$link" && mv "$staged" "${link%%/*}/"; } || exit
+sync "${link%%/*}/" 2>/dev/null || :`
+
+// SwapScript replaces a path itself in one step, where WriteFile would follow a link. The new link or file
+// is the entry of the same name in dir, which Host.Reserve or Host.Stage has returned.
+func SwapScript(dir, at string) string { return Script(swapScript, path.Join(dir, path.Base(at)), at) }
