@@ -17,7 +17,7 @@ const (
 	blindWatch = 2 * time.Second
 	// readyWatch is for a service that has said that it is ready.
 	readyWatch = 500 * time.Millisecond
-	watchStep  = 250 * time.Millisecond
+	watchStep  = 500 * time.Millisecond
 )
 
 func (s systemd) control(ctx context.Context, service kinds.ServiceState, action action) error {

@@ -78,20 +78,12 @@ func (s systemd) reread(ctx context.Context) error {
 	return s.failure(ctx, output, "reload systemd")
 }
 
-// link runs a script that changes a unit's links with --no-reload, and then has systemd read them.
-func (s systemd) link(ctx context.Context, doing, unit, script string) error {
-	if err := s.change(ctx, doing, unit, script); err != nil {
-		return err
-	}
-	return s.reread(ctx)
-}
-
 const (
 	// disableScript puts back the link to a unit file kept elsewhere, which systemctl removes with the others.
 	disableScript = `file=/etc/systemd/system/$unit
 target=$(readlink "$file")
-ctl disable --no-reload -- "$unit" || exit
-if [ -n "$target" ] && [ ! -L "$file" ]; then ln -s "$target" "$file" || exit; fi
+ctl disable -- "$unit" || exit
+if [ -n "$target" ] && [ ! -L "$file" ]; then ln -s "$target" "$file" && ctl daemon-reload || exit; fi
 if [ "$(ctl is-enabled -- "$unit")" = enabled-runtime ]; then ctl disable --runtime -- "$unit" || exit; fi
 `
 	// unlinkScript disables a unit that is masked or has no file, which systemctl declines to do.
@@ -111,13 +103,13 @@ func (s systemd) setEnabled(ctx context.Context, service kinds.ServiceState, to 
 	case to == kinds.SwitchOn && len(service.OldLinks) > 0:
 		return s.change(ctx, "enable it", service.Unit, `ctl enable --no-reload -- "$unit" && rm -f `+shellwords.Join(service.OldLinks...)+" && ctl daemon-reload")
 	case to == kinds.SwitchOn:
-		return s.link(ctx, "enable it", service.Unit, `ctl enable --no-reload -- "$unit"`)
+		return s.change(ctx, "enable it", service.Unit, `ctl enable -- "$unit"`)
 	case to == kinds.SwitchRuntime:
 		return s.change(ctx, "enable it until reboot", service.Unit, disableScript+`ctl enable --runtime -- "$unit"`)
 	case service.UnitFileState == "" || service.Masked.IsOn():
 		return s.change(ctx, "disable it", service.Unit, unlinkScript)
 	}
-	return s.link(ctx, "disable it", service.Unit, disableScript)
+	return s.change(ctx, "disable it", service.Unit, disableScript)
 }
 
 func (s systemd) setMasked(ctx context.Context, service kinds.ServiceState, to kinds.Switch) error {
