@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"unicode/utf8"
 
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
@@ -57,13 +58,14 @@ func (a Alternative) Key() string { return string(a.Name) }
 // Locks has that of packages, whose scripts change the same database.
 func (Alternative) Locks() []string { return []string{PkgLock} }
 
-var alternativeName = regexp.MustCompile(`^[^-./\s\pC][^/\s\pC]{0,199}$`)
+// alternativeName does not bound the length, which would take each provider process 8 ms to compile.
+var alternativeName = regexp.MustCompile(`^[^-./\s\pC][^/\s\pC]*$`)
 
 // AlternativeName names a group, and its file in the database.
 type AlternativeName string
 
 func (n AlternativeName) Check() error {
-	if !alternativeName.MatchString(string(n)) {
+	if !alternativeName.MatchString(string(n)) || utf8.RuneCountInString(string(n)) > 200 {
 		return fmt.Errorf(`must be a name such as "editor", with no slash or space and no leading dash or dot, not %q`, n)
 	}
 	return nil

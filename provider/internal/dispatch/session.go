@@ -92,6 +92,11 @@ func Decode[T any](encoded json.RawMessage) (value T, err error) {
 
 // Do runs the requests. If the queue fails, that is the failure of each host that has no outcome.
 func (s *Session) Do(ctx context.Context, requests ...broker.Request) Results {
+	return s.follow(ctx, requests, func(broker.Result) {})
+}
+
+// follow is Do that also passes on each outcome as it comes.
+func (s *Session) follow(ctx context.Context, requests []broker.Request, each func(broker.Result)) Results {
 	all, count := Results{}, 0
 	requests = slices.Clone(requests)
 	if s.Settings.Queue != nil {
@@ -108,10 +113,14 @@ func (s *Session) Do(ctx context.Context, requests ...broker.Request) Results {
 			requests[n].Spec = bounded.LimitReply(count)
 		}
 	}
+	note := func(result broker.Result) {
+		all[result.Target.Host] = result
+		each(result)
+	}
 	client, err := s.client()
 	if err != nil {
 		err = schemas.Failf(schemas.CodeQueue, "%v", err)
-	} else if err = client.Do(ctx, requests, func(result broker.Result) { all[result.Target.Host] = result }); err == nil {
+	} else if err = client.Do(ctx, requests, note); err == nil {
 		return all
 	}
 	failure := schemas.AsFailure(err)

@@ -26,7 +26,7 @@ type surveyRoute struct {
 
 // survey is that of one host. The rest is set when done is closed.
 type survey struct {
-	done    <-chan struct{}
+	done    chan struct{}
 	machine schemas.Machine
 	// failure is set if every job for the host would fail in the same way.
 	failure *schemas.Failure
@@ -89,15 +89,14 @@ func (s *surveys) take(found *survey, id string) *schemas.Reading {
 
 // survey returns that of each host, and runs those that no other resource has begun.
 func (s *Session) survey(ctx context.Context, hosts []broker.Recipient) []*survey {
-	all, begun, done := make([]*survey, len(hosts)), map[string]*survey{}, make(chan struct{})
-	defer close(done)
+	all, begun := make([]*survey, len(hosts)), map[string]*survey{}
 	request := broker.Request{Action: schemas.Observe, Spec: schemas.Record{Op: schemas.Survey}}
 
 	s.surveys.mu.Lock()
 	for n, to := range hosts {
 		route := surveyRoute{to.Target, to.Access}
 		if s.surveys.byRoute[route] == nil {
-			s.surveys.byRoute[route] = &survey{done: done}
+			s.surveys.byRoute[route] = &survey{done: make(chan struct{})}
 			begun[to.Target.Host], request.Recipients = s.surveys.byRoute[route], append(request.Recipients, to)
 		}
 		all[n] = s.surveys.byRoute[route]
@@ -108,13 +107,21 @@ func (s *Session) survey(ctx context.Context, hosts []broker.Recipient) []*surve
 	}
 
 	request.Resource = &schemas.Resource{ResourceName: schemas.ResourceName{Project: s.Project()}}
-	for name, result := range s.Do(ctx, request) {
-		begun[name].note(result)
+	// A slow host must not hold up the resources that wait only for others.
+	end := func(result broker.Result) {
+		if found := begun[result.Target.Host]; found != nil {
+			found.end(result)
+			delete(begun, result.Target.Host)
+		}
+	}
+	for _, result := range s.follow(ctx, []broker.Request{request}, end) {
+		end(result)
 	}
 	return all
 }
 
-func (s *survey) note(result broker.Result) {
+func (s *survey) end(result broker.Result) {
+	defer close(s.done)
 	if result.Failure != nil {
 		if result.Failure.Code.ShutsOut() {
 			s.failure = result.Failure
