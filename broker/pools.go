@@ -59,6 +59,9 @@ func (p *sharedPools) keyOf(ctx context.Context, pool string) (string, *schemas.
 		return state.key, state.failure
 	}
 	answer, err := p.ping(ctx, pool)
+	if err != nil && ctx.Err() == nil && state.key == "" && p.conn.TryAnotherNode() {
+		answer, err = p.ping(ctx, pool) // A node that is cut off from the workers goes on answering for a while.
+	}
 	switch {
 	case err == nil:
 		state.key, state.failure = p.choose(pool, answer.Keys)

@@ -39,10 +39,15 @@ func (c *Conn) Attempt(ctx context.Context, limit time.Duration, request func(co
 	case ctx.Err() != nil:
 	case since == nil:
 		c.failingSince.Store(new(time.Now()))
-	case time.Since(*since) > failoverAfter && c.failingSince.CompareAndSwap(since, nil) && len(c.NATS.Servers()) > 1:
-		_ = c.NATS.ForceReconnect()
+	case time.Since(*since) > failoverAfter && c.failingSince.CompareAndSwap(since, nil):
+		c.TryAnotherNode()
 	}
 	return err
+}
+
+// TryAnotherNode leaves the connection's node, and reports whether there is another.
+func (c *Conn) TryAnotherNode() bool {
+	return len(c.NATS.Servers()) > 1 && c.NATS.ForceReconnect() == nil
 }
 
 func isTransient(err error) bool {
