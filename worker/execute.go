@@ -246,6 +246,7 @@ func (e *execution) perform(ctx context.Context, conn connection) (err error) {
 	changes := job.Action == schemas.Converge
 	newHost := func() *remote.Host { return conn.machine.Host(e.since, job.Target.Sudo, e.passwordFor(conn)) }
 	host := newHost()
+	defer host.Unlock() // A lock that outlived its job would be kept alive for as long as the connection.
 	task := jobs.Job{Host: host, Record: e.record, Claim: e.claim}
 	if job.Attachment != nil {
 		task.Attachment = e.delivery.OpenAttachment

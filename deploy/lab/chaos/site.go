@@ -54,7 +54,7 @@ func (s *site) open(ctx context.Context, dir string, f form) (err error) {
 			return err
 		}
 		s.hosts = append(s.hosts, h)
-		if _, err := h.Run(fmt.Sprintf("mkdir %s %s && touch %s %s && chown -R %s /srv", filesDir, gatesDir, linesFile, commandsLog, h.User)); err != nil {
+		if _, err := h.Run(fmt.Sprintf("mkdir %s %s && touch %s %s && chown -R %s: /srv", filesDir, gatesDir, linesFile, commandsLog, h.User)); err != nil {
 			return err
 		}
 		if h.relay, err = s.Relay(h.Endpoint()); err != nil {

@@ -180,7 +180,6 @@ func (t *Turn) Leave(ctx context.Context, failed bool) {
 	if t.active && (failed || !t.passOn()) {
 		t.release()
 	}
-	t.host.Unlock() // It may have reserved more since it passed its turn on.
 }
 
 func (t *Turn) Drafted() any {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/worker/internal/remote"
 	"terraform.local/tfsystem/worker/internal/remote/files"
 	"terraform.local/tfsystem/worker/internal/remote/shell"
@@ -93,4 +94,14 @@ func TestFencesShutOutAnEarlierOwner(t *testing.T) {
 	})
 	waits.Wait()
 	same(t, s.sh("cat a; echo '' $(ls -A)"), "new a owner-change owner-run")
+}
+
+func TestALockThatIsNotConfirmedIsGivenUp(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, asRoot)
+	host := s.job()
+	host.SetFence(files.Fence{Confirm: func() error { return schemas.Failf(schemas.CodeLost, "moved") }, Connected: func() bool { return true }})
+	_, err := host.Reserve(s.ctx(), s.path("record"))
+	s.fails(err, schemas.CodeLost, "moved")
+	same(t, s.sh("ls -A"), "")
 }

@@ -20,7 +20,11 @@ func (v *View) Reserve(ctx context.Context, file string) (string, error) {
 	if err := v.retryWhileBusy(ctx, func() error { return v.tryInPlace(ctx, file) }); err != nil {
 		return "", err
 	}
-	return stage, v.confirm()
+	if err := v.confirm(); err != nil {
+		v.release(stage)
+		return "", err
+	}
+	return stage, nil
 }
 
 // Stage is jobs.Host's Stage.
