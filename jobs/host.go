@@ -27,6 +27,10 @@ type Host interface {
 	// Lookup is Query for answers that many jobs share, such as the id of a
 	// user. A success is reused for a few seconds, or until the next Run.
 	Lookup(ctx context.Context, script string) (Output, error)
+	// Gather is Query for a script about its arguments. The jobs that wait with the same script share one run, with all
+	// their things, and each gets its own part of the output. A line of the byte 036 and N starts a piece of the Nth part.
+	// If that run fails, each thing gets a run of its own.
+	Gather(ctx context.Context, script, thing string) (Output, error)
 	// Change is Query for a short script that changes something. If the job
 	// has lost one of its locks, it runs nothing and fails with CodeConflict.
 	Change(ctx context.Context, script string) (Output, error)

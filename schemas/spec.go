@@ -56,7 +56,7 @@ type (
 	ReplyLimiter interface{ LimitReply(hosts int) Spec }
 
 	// Editor changes one part of a text. The jobs that wait with the same Edits and Locks take the locks once, and can share one write.
-	// One whose Edits is empty shares nothing.
+	// One whose Edits is empty shares nothing. Those without Locks wait in line by their Key.
 	Editor interface{ Edits() string }
 	// LinkLocker locks a symbolic link itself, and not what that leads to.
 	LinkLocker interface{ LocksLinks() }

@@ -267,7 +267,7 @@ func (e *execution) perform(ctx context.Context, conn connection) (err error) {
 		recorded.SetFence(e.delivery.AwaitOwnership)
 	}
 	defer recorded.Prepare(ctx, job.Action, e.spec)()
-	if changes && len(e.spec.Locks()) > 0 {
+	if changes && (len(e.spec.Locks()) > 0 || e.kind.Edits) {
 		e.delivery.Await(schemas.Locking)
 		asked := time.Now()
 		turn, refusal := e.lines.Enter(ctx, host, e.spec, e.resource != nil && !e.alone)

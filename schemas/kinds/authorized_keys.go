@@ -2,6 +2,7 @@ package kinds
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -95,6 +96,7 @@ var _ = catalog.Register[AuthorizedKeys, AuthorizedKeysState](catalog.Resource{
 
 var _ interface {
 	catalog.Custom[AuthorizedKeysState]
+	schemas.Editor
 	schemas.Sparer
 	schemas.Merger
 	schemas.Renaming
@@ -117,6 +119,17 @@ func (a AuthorizedKeys) Key() string { return string(a.User) }
 
 // Locks is empty. Only the host knows where the file is, so the job takes its lock when it has found out.
 func (AuthorizedKeys) Locks() []string { return nil }
+
+// Edits has all that decides which files the job reads.
+func (a AuthorizedKeys) Edits() string {
+	if a.RemoveEmpty {
+		return ""
+	}
+	return fmt.Sprintf("keys %q %q %t", a.Path, a.Written, a.IsUndo())
+}
+
+// IsUndo reports whether the spec takes back an earlier edit.
+func (a AuthorizedKeys) IsUndo() bool { return a.Ensure == schemas.Absent && a.Keys == nil }
 
 // PublicKeys are texts of one key or more.
 type PublicKeys []string

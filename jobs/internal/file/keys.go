@@ -43,7 +43,7 @@ func (h *keyHolder) chooseFiles(spec kinds.AuthorizedKeys) (primary string, rest
 	for _, file := range spec.Written {
 		rest = append(rest, sshd.Locate(file, h.UserEntry))
 	}
-	if isUndo := spec.Ensure == schemas.Absent && spec.Keys == nil; isUndo && spec.Written == nil {
+	if spec.IsUndo() && spec.Written == nil {
 		rest = append(rest, usual)
 	}
 	return primary, lists.Without(rest, []string{primary, ""})
@@ -81,18 +81,27 @@ func (h *keyHolder) visitKeyFiles(ctx context.Context, spec kinds.AuthorizedKeys
 	return files, err
 }
 
+// findKeyFiles returns nil if the spec needs a user that the host lacks.
+func findKeyFiles(ctx context.Context, job jobs.Job, spec kinds.AuthorizedKeys) (*keyFiles, error) {
+	if draft, drafted := jobs.Drafted[draftKeys](job); drafted {
+		primary := draft.file.copyFor(job)
+		return &keyFiles{keyHolder: primary.keyHolder, primary: primary}, nil
+	}
+	holder, exists, err := findKeyHolder(ctx, job, string(spec.User))
+	if err != nil || !exists && spec.Ensure != schemas.Absent {
+		return nil, err
+	}
+	return holder.visitKeyFiles(ctx, spec)
+}
+
 func (f *keyFile) isRead() bool { return slices.Contains(f.rules.Files, f.path) }
 
 func observeKeys(ctx context.Context, job jobs.Job, spec kinds.AuthorizedKeys) (state kinds.AuthorizedKeysState, err error) {
-	holder, exists, err := findKeyHolder(ctx, job, string(spec.User))
-	if err != nil || !exists && spec.Ensure != schemas.Absent {
+	files, err := findKeyFiles(ctx, job, spec)
+	if files == nil || err != nil {
 		return state, err
 	}
-	files, err := holder.visitKeyFiles(ctx, spec)
-	if err != nil {
-		return state, err
-	}
-	state = kinds.AuthorizedKeysState{UserExists: exists, Survey: files}
+	state = kinds.AuthorizedKeysState{UserExists: files.UID >= 0, Survey: files}
 	if primary := files.primary; primary != nil {
 		state.FileExists, state.Obstacle = primary.file() != nil, primary.obstacle()
 		if state.Obstacle != "" {
@@ -142,7 +151,7 @@ func (f *keyFiles) refusal(spec kinds.AuthorizedKeys) string {
 }
 
 // convergeKeys revokes even where it cannot grant.
-func convergeKeys(ctx context.Context, _ jobs.Job, spec kinds.AuthorizedKeys, found kinds.AuthorizedKeysState) error {
+func convergeKeys(ctx context.Context, job jobs.Job, spec kinds.AuthorizedKeys, found kinds.AuthorizedKeysState) error {
 	switch {
 	case spec.AsFound:
 		return errAsFound
@@ -154,14 +163,14 @@ func convergeKeys(ctx context.Context, _ jobs.Job, spec kinds.AuthorizedKeys, fo
 	files := found.Survey.(*keyFiles)
 	rest := files.others
 	if spec.Grants() && found.Refusal == "" {
-		if err := files.grant(ctx, spec); err != nil {
+		if err := files.grant(ctx, job, spec); err != nil {
 			return err
 		}
 	} else if files.primary != nil {
 		rest = append(rest, files.primary)
 	}
 	for _, file := range rest {
-		if err := file.amend(ctx, spec); err != nil {
+		if err := files.amend(ctx, job, file, spec); err != nil {
 			return err
 		}
 	}
@@ -172,38 +181,20 @@ func convergeKeys(ctx context.Context, _ jobs.Job, spec kinds.AuthorizedKeys, fo
 }
 
 // grant leaves a primary file that has the keys, and that sshd accepts.
-func (f *keyFiles) grant(ctx context.Context, spec kinds.AuthorizedKeys) error {
+func (f *keyFiles) grant(ctx context.Context, job jobs.Job, spec kinds.AuthorizedKeys) error {
 	if err := f.primary.prepare(ctx); err != nil {
 		return err
 	}
-	return f.primary.rewrite(ctx, f.primary.isRead(), false, func(content []byte) []byte {
+	return f.save(ctx, job, f.primary, keyEdit{secure: f.primary.isRead(), apply: func(content []byte) []byte {
 		return addKeys(editKeys(content, spec), spec, f.elsewhere)
-	})
+	}})
 }
 
 // amend only changes and removes the keys that a file has.
-func (f *keyFile) amend(ctx context.Context, spec kinds.AuthorizedKeys) error {
-	edit := func(content []byte) []byte { return editKeys(content, spec) }
-	if f.file() == nil || f.obstacle() != "" || bytes.Equal(edit(f.content), f.content) && !spec.RemoveEmpty {
+func (f *keyFiles) amend(ctx context.Context, job jobs.Job, file *keyFile, spec kinds.AuthorizedKeys) error {
+	edit := keyEdit{removeEmpty: spec.RemoveEmpty, apply: func(content []byte) []byte { return editKeys(content, spec) }}
+	if file.file() == nil || file.obstacle() != "" || bytes.Equal(edit.apply(file.content), file.content) && !spec.RemoveEmpty {
 		return nil
 	}
-	return f.rewrite(ctx, false, spec.RemoveEmpty, edit)
-}
-
-// rewrite edits the file under its lock.
-func (f *keyFile) rewrite(ctx context.Context, secure, removeEmpty bool, edit func([]byte) []byte) error {
-	defer f.host.Unlock()
-	if err := f.lock(ctx); err != nil {
-		return err
-	}
-	switch edited := edit(f.content); {
-	case len(edited) == 0 && removeEmpty:
-		return f.remove(ctx)
-	case len(edited) > schemas.MaxEditedFile:
-		return tooLargeToEdit(int64(len(edited)))
-	case bytes.Equal(edited, f.content) && (!secure || f.accepts(f.file(), readable)):
-		return nil
-	default:
-		return f.write(ctx, edited, secure)
-	}
+	return f.save(ctx, job, file, edit)
 }

@@ -10,6 +10,7 @@ import (
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/schemas/shellwords"
+	"terraform.local/tfsystem/schemas/wait"
 )
 
 const (
@@ -17,7 +18,6 @@ const (
 	blindWatch = 2 * time.Second
 	// readyWatch is for a service that has said that it is ready.
 	readyWatch = 500 * time.Millisecond
-	watchStep  = 500 * time.Millisecond
 )
 
 func (s systemd) control(ctx context.Context, service kinds.ServiceState, action action) error {
@@ -63,28 +63,30 @@ func (s systemd) control(ctx context.Context, service kinds.ServiceState, action
 }
 
 func (s systemd) status(ctx context.Context, unit string) (properties, error) {
-	return s.ask(ctx, jobs.Script(
-		"systemctl show -p ActiveState,SubState,Type,Result,ExecMainStatus,CanReload,SourcePath,ActiveEnterTimestampMonotonic -- %s", unit))
+	return s.ask(ctx, `show ActiveState,SubState,Type,Result,ExecMainStatus,CanReload,SourcePath,ActiveEnterTimestampMonotonic "$@"`, unit)
 }
 
 // watch fails if the unit goes down soon, even if systemd brings it back. baseline may be nil.
 func (s systemd) watch(ctx context.Context, unit string, after action, baseline properties) error {
+	first, err := s.stillRunning(ctx, unit, after, baseline)
+	if err != nil || first.watchTime() == 0 {
+		return err
+	}
+	if !wait.Sleep(ctx, first.watchTime()) {
+		return ctx.Err()
+	}
+	_, err = s.stillRunning(ctx, unit, after, first)
+	return err
+}
+
+// stillRunning fails unless the unit runs, and has not been started again since earlier, if that is set.
+func (s systemd) stillRunning(ctx context.Context, unit string, after action, earlier properties) (properties, error) {
 	const since = "ActiveEnterTimestampMonotonic"
-	began := time.Now()
-	return jobs.Poll(ctx, watchStep, func() (bool, error) {
-		watched := time.Since(began)
-		now, err := s.status(ctx, unit)
-		if err != nil {
-			return true, err
-		}
-		if baseline == nil {
-			baseline = now
-		}
-		if now.activity() != kinds.ServiceRunning || now.get(since) != baseline.get(since) {
-			return true, errStopped(after, now.exitReason())
-		}
-		return watched >= now.watchTime(), nil
-	})
+	now, err := s.status(ctx, unit)
+	if err == nil && (now.activity() != kinds.ServiceRunning || earlier != nil && now.get(since) != earlier.get(since)) {
+		err = errStopped(after, now.exitReason())
+	}
+	return now, err
 }
 
 // askScript fails if the daemon of a SysV script is not running.

@@ -103,7 +103,7 @@ func (o openRC) run(ctx context.Context, name, script string) (jobs.Output, erro
 func (o openRC) watch(ctx context.Context, name string, after action) error {
 	var pid int64
 	began := time.Now()
-	return jobs.Poll(ctx, watchStep, func() (bool, error) {
+	return jobs.Poll(ctx, blindWatch/4, func() (bool, error) {
 		watched := time.Since(began)
 		now, err := o.look(ctx, kinds.Service{Name: kinds.ServiceName(name)})
 		reason := "it has " + now.ActiveState

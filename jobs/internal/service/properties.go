@@ -33,10 +33,18 @@ func (p properties) serviceState() kinds.ServiceState {
 		Static:          p.static(), Oneshot: p.is("Type", "oneshot") && p.is("RemainAfterExit", "no"),
 		ActiveState: p.get("ActiveState"), SubState: p.get("SubState"), UnitFileState: p.fileState(),
 	}
-	state.SysV = p.get("script") != ""
+	state.SysV = p.sysVScript() != ""
 	state.Mislinked, state.OldLinks = p.compareLinks()
 	state.PID, _ = strconv.ParseInt(p.get("MainPID"), 10, 64) // Only services have one.
 	return state
+}
+
+// sysVScript is empty for a unit that was not generated from one.
+func (p properties) sysVScript() string {
+	if source := p.get("SourcePath"); strings.HasPrefix(source, "/etc/init.d/") || strings.HasPrefix(source, "/etc/rc.d/init.d/") {
+		return source
+	}
+	return ""
 }
 
 // fileState is empty for a unit with no file, of which most versions of systemctl print a sentence.

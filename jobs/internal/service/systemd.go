@@ -14,17 +14,35 @@ import (
 // systemd is the initSystem of a host that was booted with it.
 type systemd struct{ host jobs.Host }
 
-//go:embed look.sh
-var lookScript string
+var (
+	//go:embed show.sh
+	showScript string
+	//go:embed look.sh
+	lookScript string
+)
+
+// statusScript asks a SysV script, which may take its time and so shares no run with other units.
+const statusScript = `script=%s
+grep -qs status "$script" || exit 0
+said=$(SYSTEMCTL_SKIP_REDIRECT=1 _SYSTEMCTL_SKIP_REDIRECT=1 "$script" status 2>&1 </dev/null)
+status=$?
+# A script that cannot tell fails as one does whose daemon has died.
+case $said in *[Uu]sage* | *USAGE* | *'ermission denied'* | *'not permitted'* | *'yntax error'*) ;; *) printf $status ;; esac`
 
 func (s systemd) look(ctx context.Context, spec kinds.Service) (kinds.ServiceState, error) {
-	found, err := s.ask(ctx, jobs.Script("name=%s\n", spec.Unit())+lookScript)
+	found, err := s.ask(ctx, lookScript, spec.Unit())
+	// systemd does not follow the daemon of a SysV script, and counts it as active until it is told to stop it.
+	if script := found.sysVScript(); script != "" && found.is("ActiveState", "active") {
+		var status string
+		status, err = jobs.Must(ctx, s.host.Query, "ask its script", jobs.Script(statusScript, script))
+		found["status"] = []string{status}
+	}
 	return found.serviceState(), err
 }
 
-// ask runs a script that prints the properties of a unit.
-func (s systemd) ask(ctx context.Context, script string) (properties, error) {
-	output, err := s.host.Query(ctx, script)
+// ask runs a script that follows show.sh.
+func (s systemd) ask(ctx context.Context, script, unit string) (properties, error) {
+	output, err := s.host.Gather(ctx, showScript+script, unit)
 	if err != nil {
 		return nil, err
 	}
@@ -69,6 +87,16 @@ func (s systemd) change(ctx context.Context, doing, unit, script string) error {
 	return s.failure(ctx, output, doing)
 }
 
+// relink is change for a script that enables or disables, and leaves the reload to the jobs that share one.
+// It goes past the manager if it can: from version 254 on, that would call every unit stale until the reload.
+func (s systemd) relink(ctx context.Context, doing, unit, script string) error {
+	const direct = "[ ! -w /etc/systemd/system ] || export SYSTEMCTL_INSTALL_CLIENT_SIDE=1\n"
+	if err := s.change(ctx, doing, unit, direct+script); err != nil {
+		return err
+	}
+	return s.reread(ctx)
+}
+
 // reread goes as a query, so that the jobs which wait for a reload share one. It needs no lock, and is harmless if late.
 func (s systemd) reread(ctx context.Context) error {
 	output, err := s.host.Query(ctx, "systemctl --no-ask-password daemon-reload")
@@ -82,9 +110,9 @@ const (
 	// disableScript puts back the link to a unit file kept elsewhere, which systemctl removes with the others.
 	disableScript = `file=/etc/systemd/system/$unit
 target=$(readlink "$file")
-ctl disable -- "$unit" || exit
-if [ -n "$target" ] && [ ! -L "$file" ]; then ln -s "$target" "$file" && ctl daemon-reload || exit; fi
-if [ "$(ctl is-enabled -- "$unit")" = enabled-runtime ]; then ctl disable --runtime -- "$unit" || exit; fi
+ctl disable --no-reload -- "$unit" || exit
+if [ -n "$target" ] && [ ! -L "$file" ]; then ln -s "$target" "$file" || exit; fi
+if [ "$(ctl is-enabled -- "$unit")" = enabled-runtime ]; then ctl disable --no-reload --runtime -- "$unit" || exit; fi
 `
 	// unlinkScript disables a unit that is masked or has no file, which systemctl declines to do.
 	// The links that lead to a file that has gone, such as aliases, go too.
@@ -94,22 +122,21 @@ if [ "$(ctl is-enabled -- "$unit")" = enabled-runtime ]; then ctl disable --runt
 		[ -L "$link" ] && [ ! -e "$link" ] || continue
 		case /$(readlink "$link") in */"$unit") rm -f "$link" || exit ;; esac
 	done
-done
-ctl daemon-reload`
+done`
 )
 
 func (s systemd) setEnabled(ctx context.Context, service kinds.ServiceState, to kinds.Switch) error {
 	switch {
 	case to == kinds.SwitchOn && len(service.OldLinks) > 0:
-		return s.change(ctx, "enable it", service.Unit, `ctl enable --no-reload -- "$unit" && rm -f `+shellwords.Join(service.OldLinks...)+" && ctl daemon-reload")
+		return s.relink(ctx, "enable it", service.Unit, `ctl enable --no-reload -- "$unit" && rm -f `+shellwords.Join(service.OldLinks...))
 	case to == kinds.SwitchOn:
-		return s.change(ctx, "enable it", service.Unit, `ctl enable -- "$unit"`)
+		return s.relink(ctx, "enable it", service.Unit, `ctl enable --no-reload -- "$unit"`)
 	case to == kinds.SwitchRuntime:
-		return s.change(ctx, "enable it until reboot", service.Unit, disableScript+`ctl enable --runtime -- "$unit"`)
+		return s.relink(ctx, "enable it until reboot", service.Unit, disableScript+`ctl enable --no-reload --runtime -- "$unit"`)
 	case service.UnitFileState == "" || service.Masked.IsOn():
-		return s.change(ctx, "disable it", service.Unit, unlinkScript)
+		return s.relink(ctx, "disable it", service.Unit, unlinkScript)
 	}
-	return s.change(ctx, "disable it", service.Unit, disableScript)
+	return s.relink(ctx, "disable it", service.Unit, disableScript)
 }
 
 func (s systemd) setMasked(ctx context.Context, service kinds.ServiceState, to kinds.Switch) error {

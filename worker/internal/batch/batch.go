@@ -82,12 +82,15 @@ type pending struct {
 func (l *Lines) Enter(ctx context.Context, host *remote.Host, spec schemas.Spec, shares bool) (*Turn, error) {
 	paths := spec.Locks()
 	t := &Turn{lines: l, line: line{host.Account(), strings.Join(paths, "\x00")}, host: host, woken: make(chan *handover, 1)}
+	if len(paths) == 0 {
+		t.line.locks = spec.Kind() + " " + spec.Key()
+	}
 	if editor, is := spec.(schemas.Editor); is && shares {
 		t.edits = editor.Edits()
 	}
 	passed, err := t.await(ctx)
 	if err != nil {
-		return nil, files.WaitedFor(paths[0], err)
+		return nil, files.WaitedFor(paths, err)
 	}
 	t.active = true
 	if passed != nil {

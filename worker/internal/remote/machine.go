@@ -38,10 +38,11 @@ type account struct {
 	shell  *shell.Account
 	files  *files.System
 	record *record.Store
-	// queries are by script.
-	queries coalesce.Group[string, struct{}, jobs.Output]
-	login   atomic.Pointer[jobs.Login]
-	created time.Time
+	// queries and gatherings are by script.
+	queries    coalesce.Group[string, struct{}, jobs.Output]
+	gatherings coalesce.Group[string, string, gathered]
+	login      atomic.Pointer[jobs.Login]
+	created    time.Time
 }
 
 // OverSSH reaches a host through client. A maxSessions of 0 learns the host's limit.

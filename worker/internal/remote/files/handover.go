@@ -17,7 +17,7 @@ type Locks struct {
 // HandOver gives up the locks that Lock took, and leaves them on the host. It does nothing unless the view has just those.
 func (v *View) HandOver() (_ Locks, whole bool) {
 	locks := Locks{v.token, v.stages(), v.lacksLock}
-	if len(locks.stages) == 0 || !slices.Equal(locks.stages, v.locked) {
+	if len(locks.stages) == 0 && v.lacksLock || !slices.Equal(locks.stages, v.locked) {
 		return Locks{}, false
 	}
 	v.Invalidate()
@@ -37,10 +37,10 @@ func (v *View) TakeOver(locks Locks) {
 	v.crowdedAt.Store(new(time.Now()))
 }
 
-// WaitedFor names the lock of a file in the error of a job whose time ran out while it waited for that.
-func WaitedFor(file string, err error) error {
-	if !errors.Is(err, context.DeadlineExceeded) {
+// WaitedFor names the lock of the first path in the error of a job whose time ran out while it waited for them.
+func WaitedFor(paths []string, err error) error {
+	if len(paths) == 0 || !errors.Is(err, context.DeadlineExceeded) {
 		return err
 	}
-	return errors.Join(err, &LockTimeout{Lock: lockOf(cleanPath(file))})
+	return errors.Join(err, &LockTimeout{Lock: lockOf(cleanPath(paths[0]))})
 }
