@@ -39,12 +39,20 @@ type batch struct {
 	unsent     []Request
 	next       int
 	sent       atomic.Int64
-	unfinished map[string]*schemas.Target
+	unfinished map[string]unfinishedJob
 	total      int
+	// overtaken is the highest number of a job that has ended or stalled, and advanced when one last did.
+	overtaken int
+	advanced  time.Time
+}
+
+type unfinishedJob struct {
+	target *schemas.Target
+	number int
 }
 
 func newBatch(client *Client, requests []Request, each func(Result)) *batch {
-	b := &batch{client: client, name: wire.NewID(), each: each, builder: newJobBuilder(client, requests), unfinished: map[string]*schemas.Target{}}
+	b := &batch{client: client, name: wire.NewID(), each: each, builder: newJobBuilder(client, requests), unfinished: map[string]unfinishedJob{}}
 	for _, request := range requests {
 		if len(request.Recipients) > 0 {
 			b.unsent = append(b.unsent, request)
@@ -72,14 +80,17 @@ func (b *batch) exchange(ctx context.Context) error {
 	for len(b.unsent) > 0 || len(b.unfinished) > 0 {
 		var err error
 		var recheck <-chan time.Time
-		if b.isAhead() {
-			recheck = time.After(paceInterval)
+		allowed := 0
+		if len(b.unsent) > 0 && len(b.unfinished) < window && len(b.outcomes) == 0 {
+			if allowed = b.allowance(); allowed <= 0 {
+				recheck = time.After(paceInterval)
+			}
 		}
 		switch {
 		case ctx.Err() != nil:
 			return b.cancelAndWait()
-		case len(b.unsent) > 0 && len(b.unfinished) < window && len(b.outcomes) == 0 && recheck == nil:
-			err = b.publish(ctx)
+		case allowed > 0:
+			err = b.publish(ctx, min(allowed, natsconn.Burst))
 		default:
 			select {
 			case <-recheck:
@@ -104,8 +115,8 @@ func (b *batch) exchange(ctx context.Context) error {
 
 func (b *batch) awaitedPools() map[string]bool {
 	awaited := map[string]bool{}
-	for _, target := range b.unfinished {
-		awaited[wire.PoolOf(*target)] = true
+	for _, job := range b.unfinished {
+		awaited[wire.PoolOf(*job.target)] = true
 	}
 	return awaited
 }
@@ -120,10 +131,10 @@ func (b *batch) take() (*Request, *Recipient) {
 	return request, recipient
 }
 
-func (b *batch) publish(ctx context.Context) error {
+func (b *batch) publish(ctx context.Context, most int) error {
 	conn := b.client.conn
 	sent := map[string]natsconn.Pending{}
-	for len(b.unsent) > 0 && len(b.unfinished) < window && len(sent) < natsconn.Burst {
+	for len(b.unsent) > 0 && len(sent) < most {
 		request, recipient := b.take()
 		key, failure := b.client.pools.keyOf(ctx, wire.PoolOf(recipient.Target))
 		if failure != nil {
@@ -146,15 +157,15 @@ func (b *batch) publish(ctx context.Context) error {
 			return err
 		}
 		message.Header.Set(signatureHeader, signature)
-		b.unfinished[job.ID], sent[job.ID] = &recipient.Target, conn.Post(message)
+		b.unfinished[job.ID], sent[job.ID] = unfinishedJob{&recipient.Target, int(number)}, conn.Post(message)
 	}
 	for id, pending := range sent {
 		switch err := conn.Confirm(ctx, pending); {
 		case natsconn.IsFull(err):
-			b.refuse(*b.unfinished[id], schemas.Failf(schemas.CodeQueue, "the queue is full; add workers, or raise the broker's --max-jobs"))
+			b.refuse(*b.unfinished[id].target, schemas.Failf(schemas.CodeQueue, "the queue is full; add workers, or raise the broker's --max-jobs"))
 			delete(b.unfinished, id)
 		case err != nil && ctx.Err() == nil:
-			return fmt.Errorf("%s: queueing the job: %w", b.unfinished[id].Host, err)
+			return fmt.Errorf("%s: queueing the job: %w", b.unfinished[id].target.Host, err)
 		}
 	}
 	return nil
@@ -167,12 +178,13 @@ func (b *batch) refuse(target schemas.Target, failure *schemas.Failure) {
 
 func (b *batch) report(outcome jetstream.Msg) error {
 	id := wire.LastToken(outcome.Subject())
-	target, ok := b.unfinished[id]
+	job, ok := b.unfinished[id]
 	if !ok {
 		return nil
 	}
 	delete(b.unfinished, id)
-	result, err := b.client.result(*target, outcome.Data())
+	b.overtaken, b.advanced = max(b.overtaken, job.number), time.Now()
+	result, err := b.client.result(*job.target, outcome.Data())
 	if err == nil {
 		result.Job = id
 		b.each(result)

@@ -34,6 +34,8 @@ type Request struct {
 	// Timeout bounds each job. Zero is no bound.
 	Timeout    time.Duration
 	Attachment *schemas.Attachment
+	// Weight, if set, is how many usual jobs each is as much work as.
+	Weight     int
 	Recipients []Recipient
 }
 

@@ -49,6 +49,8 @@ func (key soleWorker) keyOf(context.Context, string) (string, *schemas.Failure) 
 
 func (soleWorker) check(context.Context, map[string]bool, map[string]time.Time) error { return nil }
 
+func (soleWorker) capacity() int { return WorkerCapacity }
+
 func (q *Queue) serveEmbedded(ctx context.Context, take func(*Delivery)) error {
 	batches := newBatches(ctx)
 	cancellations, err := q.conn.OnBatchSignal(wire.CancelSubject, batches.cancel)

@@ -11,6 +11,8 @@ import (
 const (
 	Window    = window
 	MaxLead   = maxLead
+	MinShare  = minShare
+	StallTime = stallTime
 	MaxInline = maxInline
 )
 

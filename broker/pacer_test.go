@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"terraform.local/tfsystem/broker"
 	bt "terraform.local/tfsystem/broker/internal/brokertest"
@@ -51,4 +52,55 @@ func TestBatchesForOneFleetKeepInStep(t *testing.T) {
 	mu.Unlock()
 	close(unstuck)
 	running.Wait()
+}
+
+func TestHostsThatHangHoldUpNoOthersOfTheirBatch(t *testing.T) {
+	t.Parallel()
+	e := bt.Open(t, bt.NewDataDir(t))
+	const hanging, sound = 2 * broker.MinShare, 100
+	fleet := bt.Numbered(hanging + sound)
+	released := make(chan struct{})
+	bt.Serve(t, e, func(d *broker.Delivery) broker.Ending {
+		if slices.Index(fleet, d.Job.Target.Host) < hanging {
+			<-released
+		}
+		return broker.Ending{}
+	})
+	request := bt.Request(kinds.File{Path: "/f"}, fleet...)
+	request.Weight = broker.WorkerCapacity
+	results := 0
+	err := e.Client().Do(t.Context(), []broker.Request{request}, func(broker.Result) {
+		if results++; results == sound {
+			close(released)
+		}
+	})
+	if err != nil || results != len(fleet) {
+		t.Errorf("%d results, %v", results, err)
+	}
+}
+
+func TestABatchPublishesNoMoreThanItsShareAhead(t *testing.T) {
+	t.Parallel()
+	e := bt.Open(t, bt.NewDataDir(t))
+	var mu sync.Mutex
+	var queued []time.Time
+	all := make(chan struct{})
+	bt.Serve(t, e, func(d *broker.Delivery) broker.Ending {
+		mu.Lock()
+		if queued = append(queued, d.Queued); len(queued) == broker.MinShare+1 {
+			close(all)
+		}
+		mu.Unlock()
+		<-all
+		return broker.Ending{}
+	})
+	request := bt.Request(kinds.File{Path: "/f"}, bt.Numbered(broker.MinShare+1)...)
+	request.Weight = broker.WorkerCapacity
+	began := time.Now()
+	if err := e.Client().Do(t.Context(), []broker.Request{request}, func(broker.Result) {}); err != nil {
+		t.Fatal(err)
+	}
+	if waited := slices.MaxFunc(queued, time.Time.Compare).Sub(began); waited < broker.StallTime {
+		t.Errorf("the job past the share was queued after %v, with no outcome yet", waited)
+	}
 }

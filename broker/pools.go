@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -31,6 +32,8 @@ type poolDirectory interface {
 	// check is for a batch that has had no outcome for a while. It fails if the jobs can no longer end.
 	// emptySince is the batch's own note of when each pool was first found without a worker.
 	check(ctx context.Context, waitedFor map[string]bool, emptySince map[string]time.Time) error
+	// capacity is how many jobs the workers can run at once.
+	capacity() int
 }
 
 // sharedPools finds out whether pools have workers, and which key to seal their jobs to.
@@ -50,6 +53,9 @@ type poolState struct {
 }
 
 // keyOf returns a failure if jobs for the pool would go nowhere.
+// capacity has no limit, since workers can be added at any time.
+func (*sharedPools) capacity() int { return math.MaxInt }
+
 func (p *sharedPools) keyOf(ctx context.Context, pool string) (string, *schemas.Failure) {
 	stored, _ := p.byName.LoadOrStore(pool, &poolState{})
 	state := stored.(*poolState)

@@ -16,6 +16,9 @@ import (
 	"terraform.local/tfsystem/schemas"
 )
 
+// WorkerCapacity is how many jobs one worker runs at once, as a rule.
+const WorkerCapacity = 4096
+
 // Queue is a worker's side of the broker.
 type Queue struct {
 	conn *natsconn.Conn

@@ -3,8 +3,10 @@ package provider
 import (
 	"os"
 	"runtime/debug"
+	"runtime/metrics"
 	"slices"
 	"strings"
+	"time"
 )
 
 // TuneProcess changes the process-wide defaults that slow a provider, unless the environment sets them.
@@ -18,8 +20,26 @@ func TuneProcess() {
 	if !environmentHas("GOGC=") && !environmentHas("GOMEMLIMIT=") {
 		// By default the collector runs all the time on the few megabytes of a small plan,
 		// and lets the gigabyte of a large fleet double.
-		ballast = make([]byte, 192<<20)
+		ballast = make([]byte, ballastSize)
 		debug.SetGCPercent(50)
+		go limitMemory()
+	}
+}
+
+const (
+	ballastSize = 192 << 20
+	// A heap past largeHeap may use memoryGoal, and no more unless that leaves the collector too little room.
+	largeHeap, memoryGoal = 512 << 20, 1450 << 20
+)
+
+func limitMemory() {
+	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	for range time.Tick(time.Second) {
+		metrics.Read(sample)
+		if live := int64(sample[0].Value.Uint64()); live > largeHeap {
+			debug.SetGCPercent(100)
+			debug.SetMemoryLimit(max(memoryGoal+ballastSize, live*3/2))
+		}
 	}
 }
 

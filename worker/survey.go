@@ -11,6 +11,7 @@ import (
 	"terraform.local/tfsystem/jobs/record"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/worker/internal/remote"
+	"terraform.local/tfsystem/worker/internal/schedule"
 )
 
 const (
@@ -48,6 +49,7 @@ func (e *execution) survey(ctx context.Context, recorded *record.Job, newHost fu
 	for n := 1; n < min(len(probes), maxHostProbes) && e.probing.TryAcquire(1); n++ {
 		helpers.Go(func() {
 			defer e.probing.Release(1)
+			schedule.GrowStack()
 			work()
 		})
 	}

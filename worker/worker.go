@@ -20,7 +20,7 @@ import (
 )
 
 // defaultLimits bound memory only. What a host can bear is its machine's concern, which counts sessions.
-var defaultLimits = schedule.Limits{Least: 2, Most: 64, Total: 4096}
+var defaultLimits = schedule.Limits{Least: 2, Most: 64, Total: broker.WorkerCapacity}
 
 // ping is all done by reaching the host; see connection.ping.
 var ping = jobs.ReadOnly(func(context.Context, jobs.Job, kinds.Ping) (struct{}, error) { return struct{}{}, nil })

@@ -11,7 +11,8 @@ const maxBatch = 32 << 10
 
 // appendBatch is the lines that came while an append was under way. They share the next one, and its flush.
 type appendBatch struct {
-	lines []byte
+	lines [][]byte
+	size  int
 	// read is set once they have been sent.
 	read *readResult
 }
@@ -45,10 +46,10 @@ func (a access) write(ctx context.Context, next line) (bool, error) {
 func (s *Store) enqueue(line []byte) *appendBatch {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.unsent == nil || len(s.unsent.lines)+len(line) > maxBatch {
+	if s.unsent == nil || s.unsent.size+len(line) > maxBatch {
 		s.unsent = &appendBatch{}
 	}
-	s.unsent.lines = append(s.unsent.lines, line...)
+	s.unsent.lines, s.unsent.size = append(s.unsent.lines, line), s.unsent.size+len(line)
 	return s.unsent
 }
 
@@ -64,7 +65,7 @@ func (a access) send(ctx context.Context, batch *appendBatch) (_ *readResult, er
 	}
 	a.mu.Unlock()
 	if batch.read == nil {
-		batch.read, err = a.exchange(ctx, batch.lines)
+		batch.read, err = a.exchange(ctx, bytes.Join(batch.lines, nil))
 	}
 	return batch.read, err
 }

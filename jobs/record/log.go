@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"regexp"
+	"slices"
 	"strconv"
 
 	"terraform.local/tfsystem/schemas"
@@ -93,6 +94,7 @@ func newLog() *log {
 // feed takes in what follows text.
 func (l *log) feed(more []byte) {
 	size := len(l.text) + len(more)
+	l.text = slices.Grow(l.text, len(more))
 	for text := range bytes.Lines(more) {
 		content, whole := bytes.CutSuffix(text, []byte("\n"))
 		if whole {

@@ -76,8 +76,8 @@ func (r Results) Failures() report.Failures {
 	return problems
 }
 
-func (r Results) fail(to broker.Recipient, failure *schemas.Failure) {
-	r[to.Target.Host] = broker.Result{Target: to.Target, Status: schemas.Failed, Failure: failure}
+func failed(to broker.Recipient, failure *schemas.Failure) broker.Result {
+	return broker.Result{Target: to.Target, Status: schemas.Failed, Failure: failure}
 }
 
 // Decode reads a state or a memo. No text at all is the zero value.
@@ -92,36 +92,39 @@ func Decode[T any](encoded json.RawMessage) (value T, err error) {
 
 // Do runs the requests. If the queue fails, that is the failure of each host that has no outcome.
 func (s *Session) Do(ctx context.Context, requests ...broker.Request) Results {
-	return s.follow(ctx, requests, func(broker.Result) {})
+	all := Results{}
+	s.Follow(ctx, requests, func(result broker.Result) { all[result.Target.Host] = result })
+	return all
 }
 
-// follow is Do that also passes on each outcome as it comes.
-func (s *Session) follow(ctx context.Context, requests []broker.Request, each func(broker.Result)) Results {
-	all, count := Results{}, 0
+// Follow is Do that passes on each outcome as it comes, and keeps none.
+func (s *Session) Follow(ctx context.Context, requests []broker.Request, each func(broker.Result)) {
 	requests = slices.Clone(requests)
 	if s.Settings.Queue != nil {
-		inlineKeys(requests, all)
+		inlineKeys(requests, each)
 	}
+	count := 0
 	for _, request := range requests {
 		count += len(request.Recipients)
 	}
 	if count == 0 {
-		return all
+		return
 	}
 	for n, request := range requests {
 		if bounded, is := request.Spec.(schemas.ReplyLimiter); is {
 			requests[n].Spec = bounded.LimitReply(count)
 		}
 	}
+	answered := make(map[string]bool, count)
 	note := func(result broker.Result) {
-		all[result.Target.Host] = result
+		answered[result.Target.Host] = true
 		each(result)
 	}
 	client, err := s.client()
 	if err != nil {
 		err = schemas.Failf(schemas.CodeQueue, "%v", err)
 	} else if err = client.Do(ctx, requests, note); err == nil {
-		return all
+		return
 	}
 	failure := schemas.AsFailure(err)
 	if failure.Code != schemas.CodeQueue {
@@ -129,22 +132,21 @@ func (s *Session) follow(ctx context.Context, requests []broker.Request, each fu
 	}
 	for _, request := range requests {
 		for _, recipient := range request.Recipients {
-			if _, answered := all[recipient.Target.Host]; !answered {
-				all.fail(recipient, failure)
+			if !answered[recipient.Target.Host] {
+				note(failed(recipient, failure))
 			}
 		}
 	}
-	return all
 }
 
-// inlineKeys serves workers on other machines. It takes out the hosts whose key files cannot be read, and fails them in results.
-func inlineKeys(requests []broker.Request, results Results) {
+// inlineKeys serves workers on other machines. It takes out the hosts whose key files cannot be read, and reports their failures.
+func inlineKeys(requests []broker.Request, each func(broker.Result)) {
 	inliner := settings.NewInliner()
 	for n, request := range requests {
 		requests[n].Recipients = make([]broker.Recipient, 0, len(request.Recipients))
 		for _, recipient := range request.Recipients {
 			if access, err := inliner.Inline(recipient.Access); err != nil {
-				results.fail(recipient, schemas.AsFailure(err))
+				each(failed(recipient, schemas.AsFailure(err)))
 			} else {
 				requests[n].Recipients = append(requests[n].Recipients, broker.Recipient{Target: recipient.Target, Access: access})
 			}

@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"context"
+	"encoding/json"
 	"sync"
 
 	"terraform.local/tfsystem/broker"
@@ -12,6 +13,9 @@ import (
 // Terraform refreshes a few resources at a time, and each only after those that it depends on. So the first to refresh
 // on a host has that surveyed for the whole project, and the others take their answers from there. Only a plan refreshes,
 // and a Session lasts no longer than that, so no answer is older than the plan and no apply gets one.
+
+// surveyWeight is how many resources a host is taken to have.
+const surveyWeight = 10
 
 // surveys are by the way to the host.
 type surveys struct {
@@ -31,7 +35,15 @@ type survey struct {
 	// failure is set if every job for the host would fail in the same way.
 	failure *schemas.Failure
 	// readings are by the id of their resource, which takes its own out.
-	readings map[string]*schemas.Reading
+	readings map[string]*reading
+}
+
+// reading is a schemas.Reading whose Standing is still text, in which form a fleet's take far less memory.
+type reading struct {
+	ID       string          `json:"id"`
+	Probe    string          `json:"probe"`
+	State    json.RawMessage `json:"state"`
+	Standing json.RawMessage `json:"standing"`
 }
 
 // Refresh is Do for a resource's observations, which it answers from surveys where it can. recorded says which hosts' records list the resource.
@@ -44,15 +56,13 @@ func (s *Session) Refresh(ctx context.Context, recorded func(host string) bool, 
 			rest[n].Recipients = s.answer(ctx, request, probe.Fingerprint(), recorded, answered)
 		}
 	}
-	for name, result := range s.Do(ctx, rest...) {
-		answered[name] = result
-	}
+	s.Follow(ctx, rest, func(result broker.Result) { answered[result.Target.Host] = result })
 	return answered
 }
 
 // answer adds to results what the surveys have for a request, and returns the recipients that remain.
 func (s *Session) answer(ctx context.Context, request broker.Request, probe string, recorded func(string) bool, results Results) (rest []broker.Recipient) {
-	var asked []broker.Recipient
+	asked := make([]broker.Recipient, 0, len(request.Recipients))
 	for _, to := range request.Recipients {
 		if recorded(to.Target.Host) {
 			asked = append(asked, to)
@@ -66,31 +76,35 @@ func (s *Session) answer(ctx context.Context, request broker.Request, probe stri
 			rest = append(rest, to)
 			continue
 		}
-		switch reading := s.surveys.take(found, request.Resource.ID); {
-		case found.failure != nil:
-			results.fail(to, found.failure)
-		case reading == nil || reading.Probe != probe:
+		if result, answered := s.surveys.take(found, to, request.Resource.ID, probe); answered {
+			results[to.Target.Host] = result
+		} else {
 			rest = append(rest, to)
-		default:
-			results[to.Target.Host] = broker.Result{
-				Target: to.Target, Status: schemas.Unchanged, Machine: found.machine, Before: reading.State, Standing: &reading.Standing,
-			}
 		}
 	}
 	return rest
 }
 
-func (s *surveys) take(found *survey, id string) *schemas.Reading {
+// take is the result of a resource's probe, if the survey has one.
+func (s *surveys) take(found *survey, to broker.Recipient, id, probe string) (_ broker.Result, answered bool) {
+	if found.failure != nil {
+		return failed(to, found.failure), true
+	}
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	defer delete(found.readings, id)
-	return found.readings[id]
+	own := found.readings[id]
+	delete(found.readings, id)
+	s.mu.Unlock()
+	if own == nil || own.Probe != probe {
+		return broker.Result{}, false
+	}
+	standing, err := Decode[schemas.Standing](own.Standing)
+	return broker.Result{Target: to.Target, Status: schemas.Unchanged, Machine: found.machine, Before: own.State, Standing: &standing}, err == nil
 }
 
 // survey returns that of each host, and runs those that no other resource has begun.
 func (s *Session) survey(ctx context.Context, hosts []broker.Recipient) []*survey {
 	all, begun := make([]*survey, len(hosts)), map[string]*survey{}
-	request := broker.Request{Action: schemas.Observe, Spec: schemas.Record{Op: schemas.Survey}}
+	request := broker.Request{Action: schemas.Observe, Spec: schemas.Record{Op: schemas.Survey}, Weight: surveyWeight}
 
 	s.surveys.mu.Lock()
 	for n, to := range hosts {
@@ -108,15 +122,12 @@ func (s *Session) survey(ctx context.Context, hosts []broker.Recipient) []*surve
 
 	request.Resource = &schemas.Resource{ResourceName: schemas.ResourceName{Project: s.Project()}}
 	// A slow host must not hold up the resources that wait only for others.
-	end := func(result broker.Result) {
+	s.Follow(ctx, []broker.Request{request}, func(result broker.Result) {
 		if found := begun[result.Target.Host]; found != nil {
 			found.end(result)
 			delete(begun, result.Target.Host)
 		}
-	}
-	for _, result := range s.follow(ctx, []broker.Request{request}, end) {
-		end(result)
-	}
+	})
 	return all
 }
 
@@ -128,9 +139,14 @@ func (s *survey) end(result broker.Result) {
 		}
 		return
 	}
-	state, _ := Decode[schemas.RecordState](result.Before) // Without it, each resource asks for itself.
-	s.machine, s.readings = result.Machine, make(map[string]*schemas.Reading, len(state.Readings))
-	for n := range state.Readings {
-		s.readings[state.Readings[n].ID] = &state.Readings[n]
+	var state struct {
+		Readings []*reading `json:"readings"`
+	}
+	_ = json.Unmarshal(result.Before, &state) // Without it, each resource asks for itself.
+	s.machine, s.readings = result.Machine, make(map[string]*reading, len(state.Readings))
+	for _, own := range state.Readings {
+		if own != nil {
+			s.readings[own.ID] = own
+		}
 	}
 }

@@ -61,6 +61,10 @@ func (a *apply) needsUpload(ctx context.Context, hosts []string) (needed bool) {
 
 // send makes one request for each set of hosts that get the same job.
 func (a *apply) send(ctx context.Context, hosts []string, action schemas.Action, specOf func(*specGroup) schemas.Spec) dispatch.Results {
+	return a.Do(ctx, a.requests(hosts, action, specOf)...)
+}
+
+func (a *apply) requests(hosts []string, action schemas.Action, specOf func(*specGroup) schemas.Spec) []broker.Request {
 	type jobKey struct {
 		group                   *specGroup
 		isNew, drifted, changed bool
@@ -74,10 +78,10 @@ func (a *apply) send(ctx context.Context, hosts []string, action schemas.Action,
 		}
 		return key
 	}
-	return a.Do(ctx, dispatch.Batch(hosts, a.ToBootingMember, keyOf, func(name string) broker.Request {
+	return dispatch.Batch(hosts, a.ToBootingMember, keyOf, func(name string) broker.Request {
 		spec := specOf(a.visits[name].group)
 		return broker.Request{Action: action, Spec: spec, Resource: a.selfOn(name, spec), Timeout: a.Timeout(), Attachment: a.attachment}
-	})...)
+	})
 }
 
 // selfOn is what a host's record is told with a job.
@@ -157,11 +161,11 @@ func (a *apply) change(ctx context.Context, hosts []string) report.Failures {
 		return v.group.need != Nothing || a.Host(name).Record != hoststate.Recorded || v.reenters || a.carried[name] != nil
 	})
 	problems := report.Failures{}
-	for name, result := range a.send(ctx, sent, schemas.Converge, a.specToConverge) {
-		if failure := a.noteResult(name, result); failure != nil {
-			problems[name] = failure
+	a.Follow(ctx, a.requests(sent, schemas.Converge, a.specToConverge), func(result broker.Result) {
+		if failure := a.noteResult(result.Target.Host, result); failure != nil {
+			problems[result.Target.Host] = failure
 		}
-	}
+	})
 	maps.Copy(problems, a.undos.Run(ctx, problems.Passed(sent)))
 	for _, name := range problems.Passed(hosts) {
 		a.Host(name).Succeed()

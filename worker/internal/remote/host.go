@@ -74,4 +74,6 @@ func (h *Host) Stage(ctx context.Context, path, script string, input io.Reader) 
 }
 
 // Record starts the job's use of its account's record.
-func (h *Host) Record(origin record.Origin) *record.Job { return h.record.Job(h, h.since, origin) }
+func (h *Host) Record(origin record.Origin) *record.Job {
+	return h.record.store().Job(h, h.since, origin)
+}

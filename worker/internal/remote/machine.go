@@ -12,7 +12,6 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"terraform.local/tfsystem/jobs"
-	"terraform.local/tfsystem/jobs/record"
 	"terraform.local/tfsystem/worker/internal/remote/coalesce"
 	"terraform.local/tfsystem/worker/internal/remote/files"
 	"terraform.local/tfsystem/worker/internal/remote/session"
@@ -37,7 +36,7 @@ type privileges struct {
 type account struct {
 	shell  *shell.Account
 	files  *files.System
-	record *record.Store
+	record recordCache
 	// queries and gatherings are by script.
 	queries    coalesce.Group[string, struct{}, jobs.Output]
 	gatherings coalesce.Group[string, string, gathered]
@@ -76,7 +75,7 @@ func (m *Machine) Host(since time.Time, sudo bool, sudoPassword string) *Host {
 		shared = &account{created: time.Now()}
 		shared.shell = shell.NewAccount(m.pool, key.sudo, key.password, files.Library)
 		shared.files = files.NewSystem(m.pool, shared.shell)
-		shared.record = record.NewStore(key.sudo)
+		shared.record.root = key.sudo
 		m.accounts[key] = shared
 	}
 	return &Host{View: shared.files.View(), account: shared, lookups: &m.lookups, since: since}

@@ -123,6 +123,7 @@ func (s *Scheduler) advance(host string, l *hostQueue) {
 
 func (s *Scheduler) run(e *entry) {
 	defer s.unfinished.Done()
+	GrowStack()
 	e.Run()
 	s.mu.Lock()
 	defer s.mu.Unlock()

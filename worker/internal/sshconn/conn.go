@@ -79,6 +79,7 @@ func (c *Conn) settle() {
 		c.close()
 	} else if c.idle == nil {
 		c.idle, c.idleSince = c.pool.idle.PushBack(c), time.Now()
+		c.pool.trimIdle()
 	}
 	c.pool.startQueued()
 }

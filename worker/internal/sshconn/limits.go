@@ -33,6 +33,8 @@ type environment struct {
 	systemDir   string
 	defaultKeys []string
 	capacity    int
+	// idleInOverflow is how many connections stay idle once the capacity has proved too small.
+	idleInOverflow int
 	// sharing is nil if the jobs are this machine's own.
 	sharing *Sharing
 
@@ -50,7 +52,8 @@ func currentEnvironment() environment {
 		local:     sshconfig.CurrentLocal(),
 		systemDir: "/etc/ssh",
 		// Half of the descriptors and three quarters of the memory are left to the rest of the process.
-		capacity: int(max(1, min(descriptorLimit()/2, memoryLimit()/4/connectionMemory, maxConnections))),
+		capacity:       int(max(1, min(descriptorLimit()/2, memoryLimit()/4/connectionMemory, maxConnections))),
+		idleInOverflow: 512,
 
 		attemptTimeout: 10 * time.Second,
 		bootWait:       2 * time.Minute,

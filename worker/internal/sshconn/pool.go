@@ -38,6 +38,8 @@ type Pool struct {
 	load int
 	// idle lists the connections that nobody holds, and queue the attempts that wait for room.
 	idle, queue list.List
+	// overflowed is when a connection was last closed to make room.
+	overflowed time.Time
 }
 
 // NewPool returns an empty pool.

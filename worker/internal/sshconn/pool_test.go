@@ -292,3 +292,19 @@ func BenchmarkColdFleet(b *testing.B) {
 		c.Close()
 	}
 }
+
+func TestAPoolThatHasOverflowedKeepsFewIdle(t *testing.T) {
+	c, host := newClient(t, func(e *environment) { e.capacity, e.idleInOverflow = 3, 1 }), rootless(t)
+	visit := func(i int) *Conn {
+		conn := c.connect(instance(at(host), i), keyOf(host))
+		conn.Release()
+		return conn
+	}
+	first, second, third := visit(1), visit(2), visit(3)
+	if ended(first) || ended(second) || ended(third) {
+		t.Fatal("a connection was closed although all fit")
+	}
+	if fourth := visit(4); !ended(first) || !ended(second) || !ended(third) || ended(fourth) {
+		t.Errorf("ended: %v %v %v %v; want all but the last", ended(first), ended(second), ended(third), ended(fourth))
+	}
+}

@@ -170,8 +170,16 @@ func (p *Pool) makeRoom(a *attempt) bool {
 			return false
 		}
 		p.idle.Front().Value.(*Conn).close()
+		p.overflowed = time.Now()
 	}
 	return true
+}
+
+// trimIdle keeps few connections idle while the fleet is too large for the pool: each would be closed before its host's next turn.
+func (p *Pool) trimIdle() {
+	for p.idle.Len() > p.env.idleInOverflow && time.Since(p.overflowed) < p.env.idleExpiry {
+		p.idle.Front().Value.(*Conn).close()
+	}
 }
 
 func (a *attempt) weight() int {

@@ -54,8 +54,11 @@ type Batch struct {
 func (b *Batch) add(kind byte, texts []string, numbers []uint32, data []byte) *Reply {
 	appendNumber := binary.BigEndian.AppendUint32
 	start := len(b.requests)
-	const usualRequest = 256 // Growing field by field would copy each batch many times.
-	packet := append(appendNumber(slices.Grow(b.requests, usualRequest+len(data)), 0), kind)
+	if b.requests == nil {
+		const usualSize, usualCount = 768, 12 // Growing field by field would copy each batch many times.
+		b.requests, b.replies = make([]byte, 0, usualSize+len(data)), make([]*Reply, 0, usualCount)
+	}
+	packet := append(appendNumber(b.requests, 0), kind)
 	if kind != requestInit {
 		packet = appendNumber(packet, uint32(len(b.replies)))
 	}

@@ -7,6 +7,7 @@
 package sftp
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -32,7 +33,7 @@ type Client struct {
 	mu sync.Mutex
 	// pending are the unanswered batches in their order, and unsent the requests that wait for the sender.
 	pending []*Batch
-	unsent  []byte
+	unsent  [][]byte
 	sending bool
 }
 
@@ -72,7 +73,7 @@ func (c *Client) Do(ctx context.Context, batch *Batch) error {
 func (c *Client) enqueue(batch *Batch) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.pending, c.unsent = append(c.pending, batch), append(c.unsent, batch.requests...)
+	c.pending, c.unsent = append(c.pending, batch), append(c.unsent, batch.requests)
 	if !c.sending {
 		c.sending = true
 		go c.send()
@@ -90,7 +91,7 @@ func (c *Client) send() {
 		if len(requests) == 0 {
 			return
 		}
-		_, _ = c.to.Write(requests) // A session that takes no input ends its output too.
+		_, _ = c.to.Write(bytes.Join(requests, nil)) // A session that takes no input ends its output too.
 	}
 }
 
