@@ -5,6 +5,7 @@ import (
 
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/packages"
+	"terraform.local/tfsystem/deploy/lab/wheels"
 )
 
 // kindCases has a case for each sort of work, as 10 hosts with 20 things each unless it says otherwise.
@@ -93,6 +94,63 @@ printf '[Service]\nExecStart=/bin/sleep 1d\n[Install]\nWantedBy=multi-user.targe
 		count:       `if [ @V = 1 ]; then ls /etc/systemd/system/multi-user.target.wants | grep -c ^unit; else pgrep -cf 'sleep 1d$'; fi`,
 		fingerprint: "pgrep -f 'sleep 1d$' | wc -l; ls -i /etc/systemd/system/multi-user.target.wants",
 	}),
+	kindCase("download", "downloads", kindWork{
+		sources:  "for v in 1 2; do echo v$v >$v; done",
+		resource: "system_download", attributes: `path = "/srv/${count.index}"; url = "@URL/@V"; sha256 = sha256("v@V\n")`,
+		create: "curl -fso /srv/$n @URL/@V", removal: "rm /srv/$n",
+		task:  `get_url: {dest: "/srv/{{ n }}", url: "@URL/@V", checksum: "sha256:{{ 'v@V\n' | hash('sha256') }}"}`,
+		count: "find /srv -type f -exec cat {} + | grep -cx v@V",
+	}),
+	kindCase("alternative", "alternatives", kindWork{
+		prepare: `touch /opt/v1 /opt/v2 /opt/v3
+for n in $(seq 0 19); do for v in 1 2 3; do update-alternatives --quiet --install /srv/$n tool$n /opt/v$v $v; done; done`,
+		resource: "system_alternative", attributes: `name = "tool${count.index}"; path = "/opt/v@V"`,
+		create: "update-alternatives --quiet --set tool$n /opt/v@V", removal: "update-alternatives --quiet --auto tool$n",
+		count:       "find /etc/alternatives -lname /opt/v@V | wc -l",
+		fingerprint: "stat -c '%i %z' /etc/alternatives/tool*",
+	}),
+	bulkCase("sysctl", "10 hosts × 3 kernel settings", kindWork{
+		hosts: 10, each: 3, options: lab.Options{Sysctl: true},
+		prepare:  "mkdir -p /etc/sysctl.d",
+		resource: "system_sysctl", attributes: `name = "kernel.${["msgmax", "msgmnb", "shmmax"][count.index]}"; value = "@V0000"`,
+		create:      `set -- msgmax msgmnb shmmax; shift $n; echo "kernel.$1 = @V0000" >/etc/sysctl.d/$1.conf; sysctl -qp /etc/sysctl.d/$1.conf`,
+		removal:     `set -- msgmax msgmnb shmmax; shift $n; rm /etc/sysctl.d/$1.conf; sysctl -qw kernel.$1=8192`,
+		count:       "sysctl -n kernel.msgmax kernel.msgmnb kernel.shmmax | grep -cx @V0000",
+		fingerprint: "stat -c '%i %z' /etc/sysctl.d/*",
+	}, nil),
+	bulkCase("hostname", "10 hosts × their name", kindWork{
+		hosts: 10, each: 1,
+		resource: "system_hostname", attributes: `name = "v@V"`,
+		create:      `echo "127.0.1.1 v@V" >>/etc/hosts; echo v@V >/etc/hostname; hostname v@V`,
+		removal:     "echo localhost >/etc/hostname; hostname localhost",
+		count:       "uname -n | grep -cx v@V",
+		fingerprint: "stat -c '%i %z' /etc/hostname",
+	}, nil),
+	bulkCase("timezone", "10 hosts × their time zone", kindWork{
+		hosts: 10, each: 1, options: lab.Options{Flavor: lab.Systemd},
+		resource: "system_timezone", attributes: `name = "Etc/GMT-@V"`,
+		create: "timedatectl set-timezone Etc/GMT-@V", removal: "timedatectl set-timezone UTC",
+		count:       "date +%z | grep -cx +0@V00",
+		fingerprint: "stat -c '%i %z' /etc/localtime",
+	}, nil),
+	bulkCase("repo", "3 hosts × 3 apt repositories", kindWork{
+		hosts: 3, each: 3, offer: offerRepositories,
+		prepare:  "rm -f /etc/apt/sources.list /etc/apt/sources.list.d/*",
+		resource: "system_pkg_repo", attributes: `name = "repo${count.index}"; url = "copy:/srv/packages/deb/r${count.index}v@V"; options = { trusted = "yes" }`,
+		create:      `echo "deb [trusted=yes] copy:/srv/packages/deb/r${n}v@V ./" >/etc/apt/sources.list.d/repo$n.list; apt-get -qq update`,
+		removal:     "rm /etc/apt/sources.list.d/repo$n.list",
+		count:       "grep -r /r.v@V /etc/apt/sources.list.d | wc -l",
+		fingerprint: "stat -c '%i %z' /etc/apt/sources.list.d/*",
+	}, nil),
+	bulkCase("python", "3 hosts × 3 Python packages, in a virtualenv that exists", kindWork{
+		hosts: 3, each: 3, offer: offerWheels,
+		prepare:  "python3 -m venv /opt/venv",
+		resource: "system_python_pkg", attributes: `name = "tool${count.index}"; version = "@V"; virtualenv = "/opt/venv"; find_links = ["/srv/wheels"]`,
+		create:      "/opt/venv/bin/pip -q install --no-index -f /srv/wheels tool$n==@V",
+		removal:     "/opt/venv/bin/pip -q uninstall -y tool$n",
+		count:       "find /opt/venv -name 'tool?-@V.dist-info' | wc -l",
+		fingerprint: "stat -c '%i %z' /opt/venv/lib/*/site-packages/tool*",
+	}, nil),
 	bulkCase("pkg", "3 hosts × 10 packages, installed and then upgraded to a given version", kindWork{
 		hosts: 3, each: 10, offer: offerTools,
 		prepare:  `printf 'Package: tool*\nPin: version 1\nPin-Priority: 900\n' >/etc/apt/preferences.d/tools; apt-get -qq update`,
@@ -139,6 +197,22 @@ func offerTools(host *lab.Host) error {
 		tools = append(tools, packages.Package{Name: fmt.Sprint("tool", n/2), Version: fmt.Sprint(1 + n%2)})
 	}
 	return packages.Publish(host, packages.Deb, tools...)
+}
+
+func offerRepositories(host *lab.Host) error {
+	var tools []packages.Package
+	for n := range 6 {
+		tools = append(tools, packages.Package{Name: "tool", Version: "1", Repository: fmt.Sprintf("r%dv%d", n/2, 1+n%2)})
+	}
+	return packages.Publish(host, packages.Deb, tools...)
+}
+
+func offerWheels(host *lab.Host) error {
+	var tools []wheels.Wheel
+	for n := range 6 {
+		tools = append(tools, wheels.Wheel{Name: fmt.Sprint("tool", n/2), Version: fmt.Sprint(1 + n%2)})
+	}
+	return wheels.Put(host, "/srv/wheels", tools...)
 }
 
 func kindCase(name, things string, work kindWork) benchCase {

@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"strconv"
 	"strings"
@@ -17,7 +19,7 @@ type kindWork struct {
 	options     lab.Options
 	// offer, if set, gives a host what its scripts cannot make.
 	offer func(*lab.Host) error
-	// prepare is a script for each host, and sources one for this machine, which writes to the folder @SOURCES.
+	// prepare is a script for each host, and sources one for this machine, which writes to the folder @SOURCES that @URL serves.
 	prepare, sources string
 	// resource is the type and the attributes of a block that has one instance for each thing.
 	resource, attributes string
@@ -46,8 +48,10 @@ func (k kindWork) measure(ctx context.Context, r *rig) error {
 		return err
 	}
 	defer os.RemoveAll(sources)
+	origin := httptest.NewServer(http.FileServer(http.Dir(sources)))
+	defer origin.Close()
 	fill := func(text string, version int) string {
-		return strings.NewReplacer("@V", strconv.Itoa(version), "@COUNT", strconv.Itoa(k.each), "@SOURCES", sources).Replace(text)
+		return strings.NewReplacer("@V", strconv.Itoa(version), "@COUNT", strconv.Itoa(k.each), "@SOURCES", sources, "@URL", origin.URL).Replace(text)
 	}
 	if err := succeeds(commandIn(ctx, sources, "sh", "-ec", k.sources)); err != nil {
 		return err
