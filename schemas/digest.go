@@ -16,10 +16,11 @@ func Digest(content []byte) string {
 
 // DigestText is Digest without a copy of the whole text.
 func DigestText(text string) string {
-	const piece = 32 << 10
-	sum := sha256.New()
-	for at := 0; at < len(text); at += piece {
-		sum.Write([]byte(text[at:min(at+piece, len(text))]))
+	sum, piece := sha256.New(), make([]byte, min(len(text), 32<<10))
+	for text != "" {
+		n := copy(piece, text)
+		sum.Write(piece[:n])
+		text = text[n:]
 	}
 	return hex.EncodeToString(sum.Sum(nil))
 }
