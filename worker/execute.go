@@ -266,6 +266,11 @@ func (e *execution) perform(ctx context.Context, conn connection) (err error) {
 	if e.queue.Shared() {
 		recorded.SetFence(e.delivery.AwaitOwnership)
 	}
+	if !changes && isSurvey(e.spec) {
+		e.delivery.Await(schemas.Working)
+		e.report, err = e.survey(ctx, recorded, newHost)
+		return err
+	}
 	defer recorded.Prepare(ctx, job.Action, e.spec)()
 	if changes && (len(e.spec.Locks()) > 0 || e.kind.Edits) {
 		e.delivery.Await(schemas.Locking)
@@ -283,10 +288,6 @@ func (e *execution) perform(ctx context.Context, conn connection) (err error) {
 		}
 	}
 	e.delivery.Await(schemas.Working)
-	if !changes && isSurvey(e.spec) {
-		e.report, err = e.survey(ctx, recorded, newHost)
-		return err
-	}
 	var regrouped []string
 	task.Regroups = func(user string) { regrouped = append(regrouped, user) }
 	report, err := recorded.Do(ctx, task, e.kind, job.Action, e.spec)

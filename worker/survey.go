@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/jobs/record"
 	"terraform.local/tfsystem/schemas"
@@ -17,9 +19,41 @@ import (
 const (
 	// surveyTimeout keeps one thing that hangs, as on a dead mount, from holding up a plan that may not concern it.
 	surveyTimeout = 30 * time.Second
-	// maxHostProbes run at once in one survey. Beyond the first of each, maxProbes do in all.
+	// maxHostProbes run at once in one survey, and maxProbes in all.
 	maxHostProbes, maxProbes = 64, 2048
+	// maxReadySurveys bounds those that hold their host's record while they wait for room.
+	maxReadySurveys = 256
+	// roomLease is how long a survey keeps its room, so that hosts which hang cannot keep the others out.
+	roomLease = 3 * time.Second
 )
+
+// surveyRoom lets each survey run all its probes together, so that it ends soon however many others wait.
+type surveyRoom struct{ ready, probes *semaphore.Weighted }
+
+func newSurveyRoom() surveyRoom {
+	return surveyRoom{ready: semaphore.NewWeighted(maxReadySurveys), probes: semaphore.NewWeighted(maxProbes)}
+}
+
+// enter lists a host's probes, and waits for room to run them. Unless it fails, the caller must leave.
+func (r surveyRoom) enter(ctx context.Context, list func(context.Context) ([]record.ResourceProbe, error)) (probes []record.ResourceProbe, leave func(), err error) {
+	if err := r.ready.Acquire(ctx, 1); err != nil {
+		return nil, nil, err
+	}
+	defer r.ready.Release(1)
+	if probes, err = list(ctx); err != nil {
+		return nil, nil, err
+	}
+	places := int64(min(len(probes), maxHostProbes))
+	if err := r.probes.Acquire(ctx, places); err != nil {
+		return nil, nil, err
+	}
+	lease := time.AfterFunc(roomLease, func() { r.probes.Release(places) })
+	return probes, func() {
+		if lease.Stop() {
+			r.probes.Release(places)
+		}
+	}, nil
+}
 
 func isSurvey(spec schemas.Spec) bool {
 	operation, is := spec.(schemas.Record)
@@ -28,10 +62,11 @@ func isSurvey(spec schemas.Spec) bool {
 
 // survey runs the probes that a host's record has for a project. It leaves out those that fail or find drift, which their resources then ask for themselves.
 func (e *execution) survey(ctx context.Context, recorded *record.Job, newHost func() *remote.Host) (jobs.Report, error) {
-	probes, err := recorded.Probes(ctx)
+	probes, leave, err := e.surveys.enter(ctx, recorded.Probes)
 	if err != nil {
 		return jobs.Report{}, err
 	}
+	defer leave()
 	bounded, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
 
@@ -40,21 +75,16 @@ func (e *execution) survey(ctx context.Context, recorded *record.Job, newHost fu
 		next <- i
 	}
 	close(next)
-	work := func() {
-		for i := range next {
-			readings[i] = e.probe(bounded, newHost(), probes[i])
-		}
-	}
-	var helpers sync.WaitGroup
-	for n := 1; n < min(len(probes), maxHostProbes) && e.probing.TryAcquire(1); n++ {
-		helpers.Go(func() {
-			defer e.probing.Release(1)
+	var probing sync.WaitGroup
+	for range min(len(probes), maxHostProbes) {
+		probing.Go(func() {
 			schedule.GrowStack()
-			work()
+			for i := range next {
+				readings[i] = e.probe(bounded, newHost(), probes[i])
+			}
 		})
 	}
-	work()
-	helpers.Wait()
+	probing.Wait()
 	readings = slices.DeleteFunc(readings, func(reading schemas.Reading) bool { return reading.ID == "" })
 	return jobs.Report{Before: schemas.RecordState{Readings: readings}}, ctx.Err()
 }

@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"log/slog"
 
-	"golang.org/x/sync/semaphore"
-
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
@@ -72,7 +70,7 @@ func (c Config) Run(ctx context.Context, queue *broker.Queue, kinds []jobs.Kind)
 	}
 	w := &worker{
 		queue: queue, kinds: map[string]jobs.Kind{ping.Name: ping}, hosts: hosts, sudoPassword: c.SudoPassword,
-		log: c.Log, observer: cmp.Or[Observer](c.Observer, noObserver{}), probing: semaphore.NewWeighted(maxProbes),
+		log: c.Log, observer: cmp.Or[Observer](c.Observer, noObserver{}), surveys: newSurveyRoom(),
 	}
 	defer w.hosts.close()
 	for _, kind := range kinds {
@@ -100,8 +98,7 @@ type worker struct {
 	sudoPassword string
 	// capacity has room for the jobs that may run at once, and is nil if there is no cap.
 	capacity chan struct{}
-	// probing has room for the probes of surveys.
-	probing  *semaphore.Weighted
+	surveys  surveyRoom
 	log      *slog.Logger
 	observer Observer
 }
