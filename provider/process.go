@@ -38,7 +38,7 @@ func limitMemory() {
 		metrics.Read(sample)
 		if live := int64(sample[0].Value.Uint64()); live > largeHeap {
 			debug.SetGCPercent(100)
-			debug.SetMemoryLimit(max(memoryGoal+ballastSize, live*3/2))
+			debug.SetMemoryLimit(max(memoryGoal+ballastSize, 2*live-largeHeap))
 		}
 	}
 }
