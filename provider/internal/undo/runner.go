@@ -58,8 +58,8 @@ type Resource struct {
 
 // Shared is what the resources of one apply know of each other's undos. The zero value is ready for concurrent use.
 type Shared struct {
-	// commands and timeouts are by the id of a resource.
-	commands, timeouts sync.Map
+	// commands, commandTurns and timeouts are by the id of a resource.
+	commands, commandTurns, timeouts sync.Map
 	// running has a hostKey for each thing whose undo is under way, and postponed one for the id of each resource that left its undo to a later one.
 	running, postponed sync.Map
 	drops              dropProgress
@@ -73,6 +73,30 @@ func (s *Shared) isOthers(host string, undo schemas.Undo) bool {
 	_, running := s.running.Load(hostKey{host, undo.Thing})
 	_, postponed := s.postponed.Load(hostKey{host, undo.Resource.ID})
 	return running || postponed
+}
+
+// takeTurn waits until no other resource is running the destroy_commands among some jobs. A command has no lock
+// on its host, so two jobs at once would both find it due.
+func (s *Shared) takeTurn(jobs map[string]job) (release func()) {
+	var owners []string
+	for _, j := range jobs {
+		if len(j.undos) > 0 && j.undos[0].Step.Spec == nil {
+			owners = append(owners, j.undos[0].Resource.ID)
+		}
+	}
+	slices.Sort(owners) // All take them in the same order.
+	var turns []*sync.Mutex
+	for _, id := range slices.Compact(owners) {
+		stored, _ := s.commandTurns.LoadOrStore(id, &sync.Mutex{})
+		turn := stored.(*sync.Mutex)
+		turn.Lock()
+		turns = append(turns, turn)
+	}
+	return func() {
+		for _, turn := range turns {
+			turn.Unlock()
+		}
+	}
 }
 
 // Runner runs the undos that the hosts' records say are due.
@@ -131,7 +155,10 @@ func (r *Runner) run(ctx context.Context, hosts []string, route dispatch.Route, 
 		}
 		hosts = lists.Filter(hosts, func(name string) bool { return jobs[name].undos != nil })
 		requests := dispatch.BatchEqual(hosts, route, func(name string) broker.Request { return r.request(jobs[name]) })
-		for name, result := range r.res.Do(ctx, requests...) {
+		release := r.res.Shared.takeTurn(jobs)
+		results := r.res.Do(ctx, requests...)
+		release()
+		for name, result := range results {
 			if failure := r.finishJob(name, jobs[name].undos, result, whose); failure != nil {
 				problems[name] = failure
 			} else if result.Failure == nil && result.Standing != nil {
