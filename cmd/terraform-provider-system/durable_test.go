@@ -97,7 +97,9 @@ func traceTerraform(t *testing.T, w *scenario.Workspace, args ...string) (calls 
 	}
 	text, err := os.ReadFile(log)
 	must(t, err)
-	for _, match := range tracedCall.FindAllStringSubmatch(string(text), -1) {
+	// strace breaks the line of a call during which another thread got a signal or ended.
+	whole := strings.ReplaceAll(string(text), " <unfinished ...>\n", "")
+	for _, match := range tracedCall.FindAllStringSubmatch(whole, -1) {
 		began := parseSeconds(t, match[1])
 		calls = append(calls, systemCall{name: match[2], path: match[3], rest: match[4], began: began, ended: began + parseSeconds(t, match[5])})
 	}
