@@ -45,41 +45,41 @@ func (h *Host) boot(ctx context.Context) (err error) {
 }
 
 func (h *Host) bootRooted(ctx context.Context) error {
-	images, err := BuildImages(ctx)
+	image, err := h.system().image(ctx)
 	if err != nil {
 		return err
 	}
-	layers, init := filepath.Join(images, "debian"), "sh"
-	switch h.options.Flavor {
-	case BusyBox:
-		layers = filepath.Join(images, "busybox")
-	case Systemd:
+	if h.options.Flavor == VM {
+		err = h.bootVM(ctx, image)
+	} else {
+		err = h.bootNamespaces(ctx, image)
+	}
+	if h.options.SFTP == SFTPNone && err == nil {
+		_, err = h.Run("rm -f /usr/lib/openssh/sftp-server /usr/lib/sftp-server")
+	}
+	return err
+}
+
+func (h *Host) bootNamespaces(ctx context.Context, layers string) (err error) {
+	init := "sh"
+	if h.system().systemd {
 		if _, err := exec.LookPath("systemd-nspawn"); err != nil {
 			return fmt.Errorf("%w; make lab installs it", err)
 		}
 		init = "systemd"
-	case OpenRC:
-		top, err := openRCLayer(ctx)
-		if err != nil {
-			return err
-		}
-		layers = top + ":" + layers
 	}
-	h.life, err = startTether(h.machineDir(), true, bootScript, h.Name, h.Address, layers, h.authorizedKey, init)
+	h.life, err = startTether(h.machineDir(), true, bootScript, h.Name, h.Address, layers, h.authorizedKey, init, h.system().setup)
 	if err != nil {
 		return err
 	}
 	h.initPID.Store(int64(h.life.pid()))
-	if h.options.Flavor == Systemd {
+	if h.system().systemd {
 		if err := h.awaitSystemd(ctx); err != nil {
 			return fmt.Errorf("booting systemd: %w\n%s", err, h.life.errors())
 		}
 	}
 	h.Root = fmt.Sprintf("/proc/%d/root", h.init())
-	if h.options.SFTP == SFTPNone {
-		_, err = h.Run("rm -f /usr/lib/openssh/sftp-server /usr/lib/sftp-server")
-	}
-	if h.options.Sysctl && err == nil {
+	if h.options.Sysctl {
 		_, err = h.Run(unlockSysctlScript)
 	}
 	return err
@@ -95,7 +95,7 @@ done`
 // init returns the process whose namespaces are the host's, or 0 if it is down. A reboot brings a new one.
 func (h *Host) init() int {
 	pid := int(h.initPID.Load())
-	if h.options.Flavor != Systemd || pid == 0 {
+	if !h.system().systemd || pid == 0 {
 		return pid
 	}
 	if p, alive := readProcess(fmt.Sprintf("/proc/%d/status", pid)); (!alive || !p.isSystemd()) && await(context.Background(), h.findSystemd) != nil {
@@ -140,7 +140,7 @@ func (h *Host) endLife() {
 	if h.life == nil {
 		return
 	}
-	if h.options.Flavor == Rootless { // no namespace takes its processes along
+	if h.options.Flavor == Rootless || h.options.Flavor == VM { // no namespace takes its processes along
 		for _, p := range Descendants(h.life.pid()) {
 			p.kill()
 		}

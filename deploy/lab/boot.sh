@@ -1,6 +1,6 @@
 # The first process of a rooted host, run in new namespaces from the folder that holds its key and
 # sshd_config. It prints "ready", and exits, taking the host with it, when its input ends.
-name=$1 address=$2 layers=$3 authorized_key=$4 init=$5
+name=$1 address=$2 layers=$3 authorized_key=$4 init=$5 setup=$6
 umask 022
 
 mkdir disk
@@ -17,6 +17,7 @@ printf '%s\n' '127.0.0.1 localhost' '::1 localhost' "$address $name" >etc/hosts
 for file in root/.ssh/authorized_keys home/*/.ssh/authorized_keys; do
 	echo "$authorized_key" >"$file"
 done
+[ -z "$setup" ] || chroot . /bin/sh -ec "$setup" setup "$address"
 
 if [ "$init" = systemd ]; then
 	mount -t proc proc /proc

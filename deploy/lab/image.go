@@ -14,17 +14,28 @@ import (
 	"github.com/gofrs/flock"
 )
 
-const (
-	suite    = "bookworm"
-	packages = "openssh-server,sudo,systemd,systemd-sysv,dbus,cron,procps,iproute2,fish,tcsh," +
+const bootstrapScript = `debootstrap --variant=minbase --include="$3" "$2" "$1" && rm "$1"/var/cache/apt/archives/*.deb`
+
+// release is a suite of Debian, and the packages that hosts need of it.
+type release struct{ suite, packages string }
+
+const newerPackages = "openssh-server,sudo,systemd,systemd-sysv,dbus,procps,iproute2,python3,python3-venv,python3-pip," +
+	"curl,wget,ca-certificates,gnupg,rpm,createrepo-c,acl,attr,unzip,xz-utils,"
+
+var (
+	debian12 = release{"bookworm", "openssh-server,sudo,systemd,systemd-sysv,dbus,cron,procps,iproute2,fish,tcsh," +
 		"busybox-static,dropbear-bin,python3,python3-venv,python3-pip,curl,wget,ca-certificates,gnupg," +
-		"dnf,rpm,createrepo-c,acl,attr,unzip,xz-utils"
-	bootstrapScript = `debootstrap --variant=minbase --include="$3" "$2" "$1" && rm "$1"/var/cache/apt/archives/*.deb`
+		"dnf,rpm,createrepo-c,acl,attr,unzip,xz-utils"}
+	debian13 = release{"trixie", newerPackages + "cron,sudo-rs,rust-coreutils,opendoas,zypper,pacman-package-manager"}
+	// No stable release has dnf 5.
+	debianTesting = release{"testing", newerPackages + "cronie,dnf5,tzdata"}
 )
 
 var (
-	//go:embed image.sh
-	imageScript string
+	//go:embed disk.sh
+	diskScript string
+	//go:embed busybox.sh
+	busyBoxScript string
 	//go:embed openrc.sh
 	openRCScript string
 )
@@ -32,20 +43,44 @@ var (
 // Looked up at start, since tests point HOME elsewhere.
 var userCache, errNoUserCache = os.UserCacheDir()
 
-// BuildImages prepares the disks of the rooted flavors unless they are cached, and returns their
-// folder. Start calls it; calling it earlier keeps the wait out of a test's time limit.
-func BuildImages(ctx context.Context) (string, error) {
-	if _, err := openRCLayer(ctx); err != nil {
-		return "", err
+// BuildImages prepares the disks of some flavors, unless they are cached.
+// Start does so too; doing it earlier keeps the wait out of a test's time limit.
+func BuildImages(ctx context.Context, flavors ...Flavor) error {
+	for _, flavor := range flavors {
+		if build := systems[flavor].image; build != nil {
+			if _, err := build(ctx); err != nil {
+				return err
+			}
+		}
 	}
-	return derive(ctx, "images", imageScript, Password)
+	return nil
 }
 
-func openRCLayer(ctx context.Context) (string, error) { return derive(ctx, "openrc", openRCScript) }
+// tree is the release as debootstrap leaves it, with its package sources.
+func (r release) tree(ctx context.Context) (string, error) {
+	return cached(ctx, "base", bootstrapScript, r.suite, r.packages)
+}
 
-// derive is cached for a script that gets the bootstrapped tree as its second argument.
-func derive(ctx context.Context, name, script string, args ...string) (string, error) {
-	base, err := cached(ctx, "base", bootstrapScript, suite, packages)
+func (r release) disk(ctx context.Context) (string, error) {
+	return derive(ctx, r.tree, "disk", diskScript, Password)
+}
+
+func busyBoxDisk(ctx context.Context) (string, error) {
+	return derive(ctx, debian12.disk, "busybox", busyBoxScript)
+}
+
+func openRCLayers(ctx context.Context) (string, error) {
+	top, err := derive(ctx, debian12.tree, "openrc", openRCScript)
+	if err != nil {
+		return "", err
+	}
+	disk, err := debian12.disk(ctx)
+	return top + ":" + disk, err
+}
+
+// derive is cached for a script that gets another image as its second argument.
+func derive(ctx context.Context, from func(context.Context) (string, error), name, script string, args ...string) (string, error) {
+	base, err := from(ctx)
 	if err != nil {
 		return "", err
 	}

@@ -18,14 +18,17 @@ var errClosed = errors.New("lab: the host is closed")
 
 // Command prepares argv to run on the host as user, without SSH. It starts in /, whatever Dir is,
 // with an Env of PATH, HOME, USER and LOGNAME. Cancelling ctx kills its process group.
-// On a Rootless host it runs as the current user, in Root.
+// On a Rootless host it runs as the current user, in Root. On a VM a change of Env has no effect, nor has ctx.
 func (h *Host) Command(ctx context.Context, user string, argv ...string) *exec.Cmd {
 	var cmd *exec.Cmd
 	home := h.Root
-	if h.options.Flavor == Rootless {
+	switch h.options.Flavor {
+	case Rootless:
 		cmd = exec.CommandContext(ctx, argv[0], argv[1:]...)
 		cmd.Dir = h.Root
-	} else {
+	case VM:
+		cmd = h.commandInVM(ctx, user, argv)
+	default:
 		account, err := h.account(user)
 		enter := []string{
 			"--target", strconv.Itoa(h.init()), "--mount", "--pid", "--uts", "--ipc", "--cgroup", "--",
@@ -57,6 +60,9 @@ func (h *Host) Run(script string) (string, error) {
 
 // ReadFile reads the file at a path as the host sees it.
 func (h *Host) ReadFile(path string) (content []byte, err error) {
+	if h.options.Flavor == VM {
+		return h.readInVM(path)
+	}
 	err = h.inside(func() error {
 		content, err = os.ReadFile(path)
 		return err
@@ -66,6 +72,9 @@ func (h *Host) ReadFile(path string) (content []byte, err error) {
 
 // WriteFile writes, as root, the file at a path as the host sees it.
 func (h *Host) WriteFile(path string, content []byte, mode fs.FileMode) error {
+	if h.options.Flavor == VM {
+		return h.writeInVM(path, content, mode)
+	}
 	return h.inside(func() error { return os.WriteFile(path, content, mode) })
 }
 
@@ -78,10 +87,17 @@ func (h *Host) Share(path string) error {
 	return h.ShareAs(path, path)
 }
 
-// ShareAs is Share with another path on the host, which must not be Rootless.
+// ShareAs is Share with another path on the host, which must not be Rootless. A VM gets a copy, and only of a file.
 func (h *Host) ShareAs(source, path string) error {
-	if h.options.Flavor == Rootless {
+	switch h.options.Flavor {
+	case Rootless:
 		return errors.New("lab: a Rootless host has no mounts of its own")
+	case VM:
+		content, err := os.ReadFile(source)
+		if err != nil {
+			return err
+		}
+		return h.writeInVM(path, content, 0o755)
 	}
 	return h.bind(source, path)
 }

@@ -26,26 +26,6 @@ const Password = "correct-horse-battery"
 // port needs no privilege, and lies below the range that outgoing connections draw from.
 const port = 20022
 
-// Flavor is the kind of system that a host runs.
-//
-// All but Rootless need root, and have the accounts root, deploy (sudo without a password),
-// careful (sudo with Password) and plain (no sudo), all of which accept Host.KeyFile.
-type Flavor int
-
-const (
-	// Debian has OpenSSH and the GNU utilities.
-	Debian Flavor = iota
-	// BusyBox has Dropbear, sudo and BusyBox, and nothing else: no SFTP, no getent.
-	BusyBox
-	// Systemd is Debian with systemd as its init. It can reboot, after which Host.Root no longer leads to it.
-	Systemd
-	// Rootless is this machine's sshd, run as the current user with Host.Root as its home.
-	// Nothing confines what is done through it: keep to paths under Host.Root.
-	Rootless
-	// OpenRC is Debian with OpenRC in charge of its services, of which it starts none. Its init is a shell.
-	OpenRC
-)
-
 // SFTP is how a host's OpenSSH serves files.
 type SFTP int
 
@@ -88,7 +68,7 @@ type Host struct {
 	KeyFile string
 	// HostKey is the server's public key, as "ssh-ed25519 AAAA...", or "ssh-rsa AAAA..." on BusyBox.
 	HostKey string
-	// Root is the host's / as seen from outside, or the folder of a Rootless host.
+	// Root is the host's / as seen from outside, or the folder of a Rootless host. A VM has none.
 	// An absolute symlink under it leads to the real machine; ReadFile and WriteFile are safe.
 	Root string
 
@@ -96,10 +76,12 @@ type Host struct {
 	dir           string
 	authorizedKey string
 	reservation   io.Closer
-	// life is the host's init, or on a Rootless host the parent of sshd while that runs.
+	// life is the host's init, the parent of a VM's qemu, or on a Rootless host the parent of sshd while that runs.
 	life *tether
 	// initPID is the process whose namespaces are the host's.
 	initPID atomic.Int64
+	// proxy is nil unless the host is Hardened.
+	proxy io.Closer
 }
 
 // Start boots a host. ctx bounds the start, not the host's life.
@@ -135,6 +117,11 @@ func (h *Host) start(ctx context.Context) (err error) {
 	}
 	if h.dir, err = os.MkdirTemp("", "tfsystem-lab-"); err != nil {
 		return err
+	}
+	if h.options.Flavor == Hardened {
+		if h.proxy, err = startProxy(h.Address); err != nil {
+			return err
+		}
 	}
 	if h.KeyFile = h.options.KeyFile; h.KeyFile != "" {
 		h.authorizedKey, err = readPublicKey(h.KeyFile)
@@ -191,6 +178,8 @@ func (h *Host) Close() error {
 		return nil
 	}
 	err := errors.Join(h.halt(), os.RemoveAll(h.dir), h.reservation.Close())
-	h.reservation = nil
+	if h.reservation = nil; h.proxy != nil {
+		err = errors.Join(err, h.proxy.Close())
+	}
 	return err
 }

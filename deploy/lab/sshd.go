@@ -36,6 +36,13 @@ func (h *Host) sshdFile(path string) string {
 
 func (h *Host) pidFile() string { return h.sshdFile("/run/sshd.pid") }
 
+func (h *Host) listenAddress() string {
+	if h.options.Flavor == VM {
+		return guestEndpoint
+	}
+	return h.Endpoint()
+}
+
 func (h *Host) sshdConfig() string {
 	// The first value of a setting wins, and a Match block runs to the end of the file.
 	extra := h.options.SSHDConfig
@@ -44,12 +51,13 @@ func (h *Host) sshdConfig() string {
 		match = len(extra)
 	}
 	lines := []string{
-		"ListenAddress " + h.Endpoint(),
+		"ListenAddress " + h.listenAddress(),
 		"HostKey " + strconv.Quote(h.sshdFile("/etc/ssh/host_key")),
 		"PidFile " + strconv.Quote(h.pidFile()),
 		"KbdInteractiveAuthentication no",
 		"PrintMotd no",
 	}
+	lines = append(lines, h.system().sshdConfig...)
 	if h.options.MaxSessions != 0 {
 		lines = append(lines, fmt.Sprint("MaxSessions ", h.options.MaxSessions))
 	}
@@ -77,7 +85,7 @@ func (h *Host) StartSSHD() error {
 		return nil
 	}
 	err := h.launchSSHD()
-	if err == nil {
+	if err == nil && !h.system().systemd {
 		// The pid file is written once the server listens. A probe would show in its log.
 		err = await(context.Background(), func() bool { return h.listenerPID() != 0 })
 	}
@@ -93,12 +101,19 @@ func (h *Host) launchSSHD() (err error) {
 		_, err = h.Run("/usr/sbin/sshd -E /var/log/sshd.log")
 	case BusyBox:
 		_, err = h.Run("dropbear -E -r /etc/ssh/host_key -P /run/sshd.pid -p " + h.Endpoint() + " >>/var/log/sshd.log 2>&1")
-	case Systemd:
-		_, err = h.Run("systemctl reset-failed; systemctl enable --no-reload ssh && systemctl start ssh")
 	case Rootless:
 		err = h.launchRootless()
+	default:
+		_, err = h.Run(fmt.Sprintf("systemctl reset-failed; systemctl enable --no-reload %[1]s && systemctl start %[1]s", h.sshdUnit()))
 	}
 	return err
+}
+
+func (h *Host) sshdUnit() string {
+	if h.options.Flavor == Current {
+		return "ssh.socket"
+	}
+	return "ssh.service"
 }
 
 func (h *Host) launchRootless() error {
@@ -115,12 +130,14 @@ func (h *Host) launchRootless() error {
 // StopSSHD stops the SSH server and breaks its connections. The host then refuses new ones.
 func (h *Host) StopSSHD() error {
 	servers := h.sshdProcesses()
-	switch h.options.Flavor {
-	case Systemd:
-		if _, err := h.Run("systemctl stop ssh"); err != nil {
+	switch {
+	case h.options.Flavor == VM:
+		return errNoProcesses
+	case h.system().systemd:
+		if _, err := h.Run("systemctl stop ssh.service " + h.sshdUnit()); err != nil {
 			return err
 		}
-	case Rootless:
+	case h.options.Flavor == Rootless:
 		h.endLife()
 	}
 	if err := killAll(servers); err != nil {
@@ -135,12 +152,19 @@ func (h *Host) StopSSHD() error {
 // DropConnections breaks every SSH connection. The server keeps listening, and the commands that
 // the connections started keep running.
 func (h *Host) DropConnections() error {
+	if h.options.Flavor == VM {
+		return errNoProcesses
+	}
 	listener := h.listenerPID()
 	return killAll(slices.DeleteFunc(h.sshdProcesses(), func(p Process) bool { return p.innerPID == listener }))
 }
 
 // SSHDLog returns all that the SSH server has logged on this machine.
 func (h *Host) SSHDLog() string {
+	if h.options.Flavor == VM { // The policy lets it write no file of its choice.
+		log, _ := h.Run("journalctl --unit=ssh --output=cat")
+		return log
+	}
 	log, _ := h.ReadFile(h.sshdFile("/var/log/sshd.log")) // absent until the first start
 	return string(log)
 }

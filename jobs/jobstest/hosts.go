@@ -7,9 +7,11 @@ type Feature uint
 
 // The features.
 const (
-	// Apt and DNF are the package manager, and the tools that build its packages.
+	// The first are a package manager, and the tools that build its packages.
 	Apt Feature = 1 << iota
 	DNF
+	Zypper
+	Pacman
 	// Python is python3 with pip.
 	Python
 	// CronDir is a cron that reads /etc/cron.d.
@@ -22,19 +24,28 @@ const (
 )
 
 type host struct {
-	name    string
 	options lab.Options
 	has     Feature
 	// variant marks a host that differs from another only in what it has. It skips the cases that need nothing.
 	variant bool
+	// seldom leaves a host to make test-hosts.
+	seldom bool
 }
+
+// server is what all of the newer flavors have.
+const server = Python | CronDir | Systemd
 
 // hosts are where the tables run. To run them on another flavor, add it here.
 var hosts = []host{
-	{name: "debian", options: lab.Options{Sysctl: true}, has: Apt | DNF | Python | CronDir | Sysctl},
-	{name: "busybox", options: lab.Options{Flavor: lab.BusyBox, Sysctl: true}, has: Sysctl},
-	{name: "systemd", options: lab.Options{Flavor: lab.Systemd}, has: Systemd, variant: true},
-	{name: "openrc", options: lab.Options{Flavor: lab.OpenRC}, has: OpenRC, variant: true},
+	{options: lab.Options{Sysctl: true}, has: Apt | DNF | Python | CronDir | Sysctl},
+	{options: lab.Options{Flavor: lab.BusyBox, Sysctl: true}, has: Sysctl},
+	{options: lab.Options{Flavor: lab.Systemd}, has: Systemd, variant: true},
+	{options: lab.Options{Flavor: lab.OpenRC}, has: OpenRC, variant: true},
+	{options: lab.Options{Flavor: lab.Current, Sysctl: true}, has: server | Sysctl | Apt | Zypper | Pacman},
+	{options: lab.Options{Flavor: lab.RedHat, Sysctl: true}, has: server | Sysctl | DNF, seldom: true},
+	{options: lab.Options{Flavor: lab.Hardened, Sysctl: true}, has: server | Sysctl | Apt | Zypper | Pacman, seldom: true},
+	{options: lab.Options{Flavor: lab.Doas, Sysctl: true}, has: server | Sysctl | Apt, seldom: true},
+	{options: lab.Options{Flavor: lab.VM}, has: server | Sysctl | Apt, seldom: true},
 }
 
 func (h host) runs(c Case) bool {

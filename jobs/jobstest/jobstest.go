@@ -16,6 +16,7 @@ import (
 	"slices"
 	"testing"
 
+	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/rig"
 	"terraform.local/tfsystem/schemas"
 )
@@ -63,10 +64,10 @@ func Run(t *testing.T, kind string, cases []Case) {
 		t.Fatal(err)
 	}
 	for _, host := range hosts {
-		if !slices.ContainsFunc(cases, host.runs) {
+		if !slices.ContainsFunc(cases, host.runs) || host.seldom && !lab.Everywhere() {
 			continue
 		}
-		t.Run(host.name, func(t *testing.T) {
+		t.Run(host.options.Flavor.String(), func(t *testing.T) {
 			t.Parallel()
 			r := rig.Start(t, host.options)
 			for _, c := range cases {

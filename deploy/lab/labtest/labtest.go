@@ -4,6 +4,7 @@ package labtest
 import (
 	"os"
 	"runtime"
+	"slices"
 	"testing"
 
 	"terraform.local/tfsystem/deploy/lab"
@@ -15,6 +16,9 @@ func Host(t testing.TB, options lab.Options) *lab.Host {
 	Require(t, runtime.GOOS == "linux", "lab hosts need Linux")
 	if options.Flavor != lab.Rootless {
 		RequireRoot(t)
+	}
+	if !slices.Contains(lab.Flavors(), options.Flavor) {
+		t.Skipf("make test-hosts runs the tests that need a %s host", options.Flavor)
 	}
 	host, err := lab.Start(t.Context(), options)
 	if err != nil {

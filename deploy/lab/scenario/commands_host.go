@@ -11,10 +11,7 @@ import (
 	"terraform.local/tfsystem/deploy/lab"
 )
 
-var (
-	flavors   = map[string]lab.Flavor{"debian": lab.Debian, "busybox": lab.BusyBox, "systemd": lab.Systemd, "rootless": lab.Rootless, "openrc": lab.OpenRC}
-	sftpModes = map[string]lab.SFTP{"external": lab.SFTPExternal, "internal": lab.SFTPInternal, "none": lab.SFTPNone}
-)
+var sftpModes = map[string]lab.SFTP{"external": lab.SFTPExternal, "internal": lab.SFTPInternal, "none": lab.SFTPNone}
 
 func (s *story) host(name string) *lab.Host {
 	if s.hosts[name] == nil {
@@ -41,7 +38,7 @@ func (s *story) startHost(args []string) outcome {
 func setOption(options *lab.Options, arg string) (ok bool) {
 	switch key, value, _ := strings.Cut(arg, "="); key {
 	case "flavor":
-		options.Flavor, ok = flavors[value]
+		options.Flavor, ok = lab.FlavorNamed(value)
 	case "sftp":
 		options.SFTP, ok = sftpModes[value]
 	case "max_sessions":

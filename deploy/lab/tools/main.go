@@ -14,6 +14,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
@@ -38,7 +39,7 @@ func run() error {
 	var box toolbox
 	flag.StringVar(&box.links, "links", "bin/tools", "`folder` in which to link what is fetched")
 	flag.BoolVar(&box.pinned, "pinned", false, "fetch the pinned versions, whatever is on PATH")
-	image := flag.Bool("image", false, "as root, also build the lab's disk image")
+	image := flag.Bool("image", false, "as root, also build the lab's disk images")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -118,13 +119,16 @@ func (b toolbox) fetch(ctx context.Context, name string, wanted tool) (string, e
 
 func (b toolbox) buildImage(ctx context.Context) error {
 	b.pinned = false
-	for _, name := range []string{"debootstrap", "systemd-nspawn"} {
+	flavors, needs := lab.Flavors(), []string{"debootstrap", "systemd-nspawn"}
+	if slices.Contains(flavors, lab.VM) {
+		needs = append(needs, "qemu-system-x86_64", "mkfs.ext4")
+	}
+	for _, name := range needs {
 		if err := b.provide(ctx, name, catalog[name]); err != nil {
 			return err
 		}
 	}
-	notice := time.AfterFunc(time.Second, func() { log.Print("building the lab's disk image, once; this takes a few minutes") })
+	notice := time.AfterFunc(time.Second, func() { log.Print("building the lab's disk images, once; this takes a few minutes") })
 	defer notice.Stop()
-	_, err := lab.BuildImages(ctx)
-	return err
+	return lab.BuildImages(ctx, flavors...)
 }
