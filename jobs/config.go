@@ -46,7 +46,7 @@ func (c Config) Put(ctx context.Context, host Host, text string, mode schemas.Mo
 		return nil
 	case !c.Exists():
 		dir := path.Dir(c.Name)
-		if err := MustChange(ctx, host, "create "+dir, Script("[ -d %[1]s ] || (umask 022 && mkdir -p %[1]s)", dir)); err != nil {
+		if err := MustChange(ctx, host, "create "+dir, "umask 022; "+MakeDirsScript(dir)); err != nil {
 			return err
 		}
 		mode = cmp.Or(mode, 0o644)

@@ -41,6 +41,7 @@ type Host interface {
 	Run(ctx context.Context, command Command) (Output, error)
 
 	Nodes
+	Labels
 
 	// Inspect describes what path leads to, following links. A path that does
 	// not exist is an Entry of type Missing; one that cannot be looked at is an error.
@@ -86,6 +87,8 @@ type Command struct {
 	Dir string
 	// User runs the script as another account.
 	User string
+	// Online gives the command the proxy settings of /etc/environment, which sudo drops.
+	Online bool
 	// Finish lets the command run on when ctx ends or the connection breaks,
 	// for transactions that must not be cut short. Run still returns at once.
 	Finish bool
@@ -140,7 +143,7 @@ type Write struct {
 	// Fill, in place of Content, has the host itself write the staged file. It can use the Host.
 	Fill func(ctx context.Context, stagedPath string) error
 	// Mode, UID and GID, where nil, stay those of the old file; a new file
-	// gets the system's defaults. ACLs and labels stay where the host's cp can copy them.
+	// gets the system's defaults. ACLs stay where the host's cp can copy them.
 	Mode     *schemas.Mode
 	UID, GID *int64
 	// Check sees the finished file before anyone else does, and may veto it.

@@ -31,6 +31,9 @@ type Job struct {
 	// Forgo is set if an earlier attempt at the job may have started its command. It keeps the command
 	// from starting now, and reports whether it certainly never has. If not, Run reports on that start.
 	Forgo func(ctx context.Context) (unstarted bool, err error)
+
+	// labeled collects the paths of ExpectLabels, during a look.
+	labeled *[]string
 }
 
 // Report is what a job found and did. It is meaningful beside an error too.
@@ -95,29 +98,41 @@ func Custom[Spec schemas.Spec](do func(context.Context, Job, schemas.Action, Spe
 }
 
 // Convergent defines a kind by its two functions. converge is called only when
-// something differs, and must leave nothing that does.
+// something differs, and must leave nothing that does. The labels that observe expects are seen to here.
 func Convergent[Spec schemas.Spec, State any](
 	observe func(context.Context, Job, Spec) (State, error),
 	converge func(context.Context, Job, Spec, State) error,
 ) Kind {
 	return Custom(func(ctx context.Context, job Job, action schemas.Action, spec Spec) (Report, error) {
-		before, err := observe(ctx, job, spec)
+		before, labeled, err := look(ctx, job, spec, observe)
 		if err != nil {
 			return Report{}, err
 		}
 		report := Report{Before: before, Drift: catalog.Drift(spec, before)}
-		due := len(report.Drift) > 0 || schemas.IsForced(spec)
+		differs := len(report.Drift) > 0 || schemas.IsForced(spec)
+		mislabeled, err := job.Mislabeled(ctx, labeled...)
+		if err != nil {
+			return Report{}, err
+		} else if mislabeled {
+			report.Drift = append(report.Drift, schemas.DriftLabel)
+		}
+		due := differs || mislabeled
 		if action == schemas.Converge && job.Claim != nil {
 			err = job.Claim(report, due)
 		}
 		if action == schemas.Observe || !due || err != nil {
 			return report, err
 		}
-		if err := converge(ctx, job, spec, before); err != nil {
-			return report, err
+		if differs {
+			if err := converge(ctx, job, spec, before); err != nil {
+				return report, err
+			}
 		}
 		report.Changed = true
-		after, err := observe(ctx, job, spec)
+		after, labeled, err := look(ctx, job, spec, observe)
+		if err == nil {
+			err = job.Relabel(ctx, labeled...)
+		}
 		if err != nil {
 			return report, err
 		}

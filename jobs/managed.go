@@ -10,6 +10,10 @@ import (
 type Managed interface {
 	// Paths says what else is managed at or beneath dir, by absolute path. It leaves out the tree there that has ownTree as its record.
 	Paths(ctx context.Context, dir, ownTree string) (map[string]PathUse, error)
+	// MadeAbove lists the directories above a path that we made along the way, and that no resource declares.
+	MadeAbove(ctx context.Context, path string) ([]string, error)
+	// Declared reports whether another resource declares a thing.
+	Declared(ctx context.Context, thing string) (bool, error)
 	// Keep backs up files whose bytes are not ours, before they are overwritten.
 	Keep(ctx context.Context, files ...Entry) error
 	// Leave tells the user why something that was to go has stayed.
@@ -53,5 +57,7 @@ var ErrNoSpace error = schemas.Failf(schemas.CodeHost, "no space left on device 
 type unmanaged struct{}
 
 func (unmanaged) Paths(context.Context, string, string) (map[string]PathUse, error) { return nil, nil }
+func (unmanaged) MadeAbove(context.Context, string) ([]string, error)               { return nil, nil }
+func (unmanaged) Declared(context.Context, string) (bool, error)                    { return false, nil }
 func (unmanaged) Keep(context.Context, ...Entry) error                              { return nil }
 func (unmanaged) Leave(string)                                                      {}

@@ -17,6 +17,7 @@ const (
 	DriftPresent  Drift = "present"
 	DriftContent  Drift = "content"
 	DriftPassword Drift = "password"
+	DriftLabel    Drift = "SELinux label"
 )
 
 // Driftf describes a drift for people, such as "mode 0600". It is logged in clear, so it must not quote content.

@@ -47,7 +47,18 @@ type Machine struct {
 type Access struct {
 	SSH          SSH    `json:"ssh,omitzero"`
 	SudoPassword string `json:"sudo_password,omitempty"`
+	// SudoMethod is empty for the one that the host has.
+	SudoMethod SudoMethod `json:"sudo_method,omitempty"`
 }
+
+// SudoMethod is a program that gives root's rights.
+type SudoMethod string
+
+// The methods, in the order in which they are looked for.
+const (
+	Sudo SudoMethod = "sudo"
+	Doas SudoMethod = "doas"
+)
 
 // SSH mirrors the provider's ssh setting. What is unset comes from the SSH
 // client configuration, and then from OpenSSH's defaults.

@@ -244,7 +244,7 @@ func (e *execution) perform(ctx context.Context, conn connection) (err error) {
 		return conn.ping(ctx)
 	}
 	changes := job.Action == schemas.Converge
-	newHost := func() *remote.Host { return conn.machine.Host(e.since, job.Target.Sudo, e.passwordFor(conn)) }
+	newHost := func() *remote.Host { return e.hostOn(conn) }
 	host := newHost()
 	defer host.Unlock() // A lock that outlived its job would be kept alive for as long as the connection.
 	task := jobs.Job{Host: host, Record: e.record, Claim: e.claim}
@@ -326,6 +326,11 @@ func (e *execution) noteStanding(now schemas.Standing) {
 	if e.resource != nil || len(now.Kept)+len(now.Unkept) > 0 {
 		e.standing = &now
 	}
+}
+
+// hostOn starts a view of the machine, with the job's rights.
+func (e *execution) hostOn(conn connection) *remote.Host {
+	return conn.machine.Host(e.since, remote.Rights{Sudo: e.delivery.Job.Target.Sudo, Method: e.access.SudoMethod, Password: e.passwordFor(conn)})
 }
 
 // passwordFor is the sudo password: the job's, or else the worker's if that may serve the host.

@@ -84,7 +84,7 @@ func (r *reboot) record(ctx context.Context, report *jobs.Report) (due bool, err
 		}
 		r.reservation.Connected()
 		r.machine = conn.identity
-		recorded := conn.machine.Host(r.since, r.delivery.Job.Target.Sudo, r.passwordFor(conn)).Record(r.origin())
+		recorded := r.hostOn(conn).Record(r.origin())
 		due, err = recorded.Act(ctx, r.spec, report)
 		r.noteStanding(recorded.Standing)
 		if isDisconnect(err) {
@@ -199,7 +199,7 @@ func (r *reboot) step(ctx context.Context, action schemas.Action) (found kinds.R
 	r.reservation.Connected()
 	defer conn.release()
 	r.machine = conn.identity
-	host := conn.machine.Host(r.since, r.delivery.Job.Target.Sudo, r.passwordFor(conn))
+	host := r.hostOn(conn)
 	if action == schemas.Converge {
 		if r.queue.Shared() {
 			host.SetFence(r.fence())

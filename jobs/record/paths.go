@@ -41,6 +41,27 @@ func (j *Job) Paths(ctx context.Context, dir, ownTree string) (map[string]jobs.P
 	return uses, j.addTrees(ctx, uses, trees)
 }
 
+// MadeAbove implements jobs.Managed.
+func (j *Job) MadeAbove(ctx context.Context, at string) (dirs []string, err error) {
+	if j.Resource == nil {
+		return nil, nil
+	}
+	err = j.read(ctx, func(d *draft) {
+		for _, dir := range schemas.Above(at) {
+			if e := d.entry(dir); e != nil && e.Incidental && len(e.Stakes) == 0 {
+				dirs = append(dirs, dir)
+			}
+		}
+	})
+	return dirs, err
+}
+
+// Declared implements jobs.Managed.
+func (j *Job) Declared(ctx context.Context, thing string) (declared bool, err error) {
+	err = j.read(ctx, func(d *draft) { declared = j.declaredByOthers(d.entry(thing)) })
+	return declared, err
+}
+
 // declaredByOthers reports whether the thing must stay whatever the job's resource says.
 func (o Origin) declaredByOthers(e *entry) bool {
 	if e == nil {

@@ -36,6 +36,8 @@ type PythonPackages struct {
 	IndexURL   IndexURL               `json:"index_url,omitempty" secret:"always" attr:"optional,sensitive,unrecoverable,apply_only"`
 	// FindLinks are the only source unless IndexURL is set too.
 	FindLinks field.List[findLink] `json:"find_links,omitempty" secret:"url"`
+	// Umask is the host's if it is nil.
+	Umask *schemas.Mode `json:"umask,omitempty" attr:"optional,setting"`
 
 	// Release has packages to uninstall unless one that stays requires them.
 	Release field.List[PythonName] `json:"release,omitempty"`
@@ -66,6 +68,8 @@ var _ = catalog.Register[PythonPackages, PythonState](catalog.Resource{
 			"half made. Unset, the packages go into `python3` itself, which fails if that is externally managed.",
 		"index_url": "The index to use in place of the manager's default. Credentials in it are stored in the state, but appear in no error, history " +
 			"or command line.",
+		"umask": "The umask under which the virtualenv is made and packages are installed, such as `022` to let every account use them. " +
+			"By default it is the host's. It does not change what is there already.",
 	},
 })
 
@@ -149,6 +153,8 @@ func (p PythonPackages) CrossCheck() error {
 	switch {
 	case p.Version != "" && len(p.Names) > 1:
 		return schemas.Invalidf("version", "is for one package; give each pinned package a resource of its own")
+	case p.Umask != nil && *p.Umask&^0o077 != 0:
+		return schemas.Invalidf("umask", `must leave the owner all rights, as "022" and "027" do`)
 	case p.Dismantle && (p.Virtualenv == "" || p.Ensure != schemas.Absent):
 		return schemas.Invalidf("dismantle", `needs a virtualenv and ensure = "absent"`)
 	}

@@ -16,7 +16,7 @@ import (
 const createHomeScript = `home=%s parent=%s owner=%s
 [ ! -e "$home" ] && [ ! -L "$home" ] || exit 0
 umask 022
-mkdir -p "$parent" && new=$(mktemp -d "$parent/.tfsystem-home.XXXXXX") || exit
+new=$(mktemp -d "$parent/.tfsystem-home.XXXXXX") || exit
 mode=$(awk '$1 == "HOME_MODE" { mode = $2 } $1 == "UMASK" { mask = $2 } END { print (mode == "" && mask != "" ? "-" mask : mode) }' /etc/login.defs 2>/dev/null)
 case $mode in -*) mode=$(printf %%o $((0777 & ~0${mode#-}))) ;; esac
 mkdir "$new/home" && { [ ! -d /etc/skel ] || cp -RPp /etc/skel/. "$new/home"; } &&
@@ -29,7 +29,7 @@ exit $status`
 // createHome leaves a home that exists as it is.
 func createHome(ctx context.Context, host jobs.Host, u user) error {
 	home := path.Clean(u.home)
-	return transact(ctx, host, "create the home directory", jobs.Script(createHomeScript, home, path.Dir(home), decimal(u.uid)+":"+decimal(u.gid)))
+	return transact(ctx, host, "create the home directory", parentScript(home)+" || exit\n"+jobs.Script(createHomeScript, home, path.Dir(home), decimal(u.uid)+":"+decimal(u.gid)))
 }
 
 func within(inner, outer string) bool {
@@ -74,7 +74,7 @@ func (c change) removeHome(ctx context.Context, u user) error {
 
 // parentScript makes the directory that a home goes in.
 func parentScript(home string) string {
-	return jobs.Script("(umask 022 && mkdir -p %s)", path.Dir(path.Clean(home)))
+	return "(umask 022 && " + jobs.MakeDirsScript(path.Dir(path.Clean(home))) + ")"
 }
 
 // mayRemoveHome is false for a home in which another resource declares something.

@@ -68,6 +68,9 @@ func observe(ctx context.Context, job jobs.Job, spec kinds.Cron) (kinds.CronStat
 	}
 	if spec.Ensure != schemas.Absent && !spec.AsFound {
 		state.Unfit, state.Obstacle = found.unfit, found.obstacle
+		if spec.File != "" && found.text != "" {
+			job.ExpectLabels(spec.Ensure, spec.ContentFile())
+		}
 		if err == nil && state.Obstacle == "" && spec.File != "" && found.dialect == crontab.Vixie {
 			state.Obstacle, err = checkFile(ctx, job, found.text, spec)
 		}

@@ -29,6 +29,9 @@ func observeArchive(ctx context.Context, job jobs.Job, spec kinds.Archive) (stat
 	if state.Node, err = describe(ctx, job, entry, spec.Ownership(), kinds.ParentOptions{Parents: spec.IsPlaced()}, false); err != nil {
 		return state, err
 	}
+	if entry.Type == schemas.Directory && spec.IsPlaced() && spec.OwnsPath {
+		job.ExpectLabels(schemas.Present, entry.Path)
+	}
 	goal, err := goalOf(ctx, job, spec.Key(), state.Node, spec.Tree, spec.Ownership())
 	if err != nil {
 		return state, err

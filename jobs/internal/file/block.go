@@ -17,7 +17,7 @@ import (
 var Block = jobs.Convergent(observeBlock, convergeBlock)
 
 func observeBlock(ctx context.Context, job jobs.Job, spec kinds.Block) (kinds.BlockState, error) {
-	entry, owned, err := observeText(ctx, job, string(spec.Path))
+	entry, owned, err := observeText(ctx, job, string(spec.Path), spec.Ensure)
 	state := surveyBlock(entry.Content, spec)
 	state.FileExists, state.Owned = entry.Type == schemas.Regular, owned
 	return state, err

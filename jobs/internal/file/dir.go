@@ -21,6 +21,9 @@ func observeDir(ctx context.Context, job jobs.Job, spec kinds.Dir) (state kinds.
 	if err != nil {
 		return state, err
 	}
+	if entry.Type == schemas.Directory && !spec.OnlyWithdraws() {
+		job.ExpectLabels(spec.Ensure, entry.Path)
+	}
 	state.Node, err = describe(ctx, job, entry, spec.Ownership, spec.ParentOptions, spec.Report.Names)
 	if err == nil && spec.Report.Entries && entry.Type == schemas.Directory {
 		state.Entries, _, err = list(ctx, job, entry.Path)
@@ -72,10 +75,27 @@ func convergeDir(ctx context.Context, job jobs.Job, spec kinds.Dir, found kinds.
 		}
 		return prune(ctx, job, spec.Key(), string(spec.PruneTo))
 	}
-	if err := placeDir(ctx, job, spec.Key(), spec.Ownership, found.Node); err != nil || !spec.IsPlaced() {
+	ownership, err := ownershipOfNew(ctx, job, spec, found)
+	if err != nil {
+		return err
+	}
+	if err := placeDir(ctx, job, spec.Key(), ownership, found.Node); err != nil || !spec.IsPlaced() {
 		return err
 	}
 	return fill(ctx, job, surveyOf(job, found.TreeState), found.Node, packOf(ctx, job, spec.Tree))
+}
+
+// ownershipOfNew opens a new directory, whose mode would follow the umask, to those whom the modes of its contents admit.
+func ownershipOfNew(ctx context.Context, host jobs.Host, spec kinds.Dir, found kinds.DirState) (kinds.Ownership, error) {
+	ownership, admitted := spec.Ownership, admittedBy(spec.FileMode)|admittedBy(spec.DirMode)
+	if found.Type != schemas.Missing || spec.Mode != nil || admitted == 0 {
+		return ownership, nil
+	}
+	login, err := host.Login(ctx)
+	if login.Umask&admitted != 0 {
+		ownership.Mode = new(0o777&^login.Umask | admitted)
+	}
+	return ownership, err
 }
 
 // placeDir creates a directory, or corrects its mode and owner.
@@ -88,17 +108,20 @@ func placeDir(ctx context.Context, job jobs.Job, at string, ownership kinds.Owne
 	if found.Type == schemas.Directory {
 		return setPermissions(ctx, job, target, wanted, found)
 	}
-	if err := createParents(ctx, job, target, found); err != nil {
+	if err := createParents(ctx, job, target, found, wanted); err != nil {
 		return err
 	}
 	output, err := job.MakeDir(ctx, target, wanted)
-	return explainCreation(ctx, job, target, setParents, jobs.Changed("create it", output, err))
+	if err := jobs.Changed("create it", output, err); err != nil {
+		return explainCreation(ctx, job, target, setParents, err)
+	}
+	return job.Relabel(ctx, target) // What is put in it starts with its label.
 }
 
 // removeTreeScript stays on one file system where rm can. No rm follows links.
 const removeTreeScript = `dir=%s
 if [ "$dir" -ef / ]; then echo "it is the root directory" >&2; exit 1; fi
-if rm --one-file-system -f 2>/dev/null; then rm --one-file-system -rf "$dir"; else rm -rf "$dir"; fi`
+if rm --one-file-system -f 2>/dev/null; then rm --one-file-system -rf "$dir"; elif rm -xf 2>/dev/null; then rm -xrf "$dir"; else rm -rf "$dir"; fi`
 
 func removeDir(ctx context.Context, host jobs.Host, spec kinds.Dir, found kinds.DirState) error {
 	switch {

@@ -60,6 +60,7 @@ func download(ctx context.Context, host jobs.Host, address kinds.DownloadURL, wa
 	defer stop()
 	output, err := host.Run(running, jobs.Command{
 		Script: jobs.Script("file=%s redirects=%s secret=%s\n", staged, redirects, secret) + downloadScript,
+		Online: true,
 		Stdin:  []byte(curlEscapes.Replace(parsed.String()) + "\n"),
 		Tee: func(stream schemas.Stream, data []byte) {
 			if !t.consume(stream, data) {

@@ -57,10 +57,13 @@ func (e editing) write(ctx context.Context, host jobs.Host, over jobs.Entry, con
 	return explainCreation(ctx, host, over.Path, "create it first", host.WriteFile(ctx, e.path, write))
 }
 
-func observeText(ctx context.Context, job jobs.Job, path string) (jobs.Entry, schemas.Owned, error) {
+func observeText(ctx context.Context, job jobs.Job, path string, ensure schemas.Ensure) (jobs.Entry, schemas.Owned, error) {
 	entry, err := readText(ctx, job, path)
 	if err != nil {
 		return entry, schemas.Owned{}, err
+	}
+	if entry.Type == schemas.Regular {
+		job.ExpectLabels(ensure, entry.Path)
 	}
 	node, err := describe(ctx, job, entry, kinds.Ownership{}, kinds.ParentOptions{}, false)
 	return entry, node.Owned, err

@@ -54,6 +54,7 @@ func observeFile(ctx context.Context, job jobs.Job, spec kinds.File) (kinds.File
 	state := kinds.FileState{Size: entry.Size, SHA256: entry.SHA256}
 	if entry.Type != schemas.Missing {
 		state.Modified = entry.ModTime.Unix()
+		job.ExpectLabels(spec.Ensure, entry.Path)
 	}
 	if report {
 		state.Content = entry.Content
@@ -92,7 +93,7 @@ func settleFile(ctx context.Context, job jobs.Job, spec kinds.File, found kinds.
 			return err
 		}
 	}
-	if err := createParents(ctx, job, target, found.Node); err != nil {
+	if err := createParents(ctx, job, target, found.Node, wanted); err != nil {
 		return err
 	}
 	return explainCreation(ctx, job, target, setParents, put(jobs.Write{

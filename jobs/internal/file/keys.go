@@ -111,6 +111,11 @@ func observeKeys(ctx context.Context, job jobs.Job, spec kinds.AuthorizedKeys) (
 		state.Empty = state.FileExists && len(primary.content) == 0
 		state.Insecure = primary.isRead() && primary.isInsecure()
 		state.Lines = surveyKeys(primary.content, spec)
+		for _, found := range []*inode{primary.sshDir(), primary.file()} {
+			if found != nil {
+				job.ExpectLabels(spec.Ensure, found.path)
+			}
+		}
 	}
 	for _, file := range files.others {
 		switch obstacle := file.obstacle(); {

@@ -18,7 +18,7 @@ import (
 var Line = jobs.Convergent(observeLine, convergeLine)
 
 func observeLine(ctx context.Context, job jobs.Job, spec kinds.Line) (kinds.LineState, error) {
-	entry, owned, err := observeText(ctx, job, string(spec.Path))
+	entry, owned, err := observeText(ctx, job, string(spec.Path), spec.Ensure)
 	found := withLineText(entry.Content, spec)
 	state, _ := survey(entry.Content, found)
 	state.FileExists, state.Owned = entry.Type == schemas.Regular, owned

@@ -15,6 +15,7 @@ func observeLink(ctx context.Context, job jobs.Job, spec kinds.Link) (kinds.Link
 	at := spec.Path.Clean()
 	target, err := job.ReadLink(ctx, at)
 	if err != nil || target != "" {
+		job.ExpectLabels(spec.Ensure, at)
 		return kinds.LinkState{Type: schemas.Symlink, Target: target}, err
 	}
 	// ReadLink also says no where it may not look.

@@ -88,13 +88,6 @@ func setPermissions(ctx context.Context, host jobs.Host, target string, wanted j
 	return jobs.Changed("set the mode and owner", output, err)
 }
 
-func createParents(ctx context.Context, host jobs.Host, target string, found kinds.Node) error {
-	if found.MissingFrom == "" {
-		return nil
-	}
-	return jobs.MustChange(ctx, host, "create the parent directories", jobs.Script("mkdir -p %s", path.Dir(target)))
-}
-
 // explainCreation replaces the error of a creation that failed for want of a parent.
 func explainCreation(ctx context.Context, host jobs.Host, target, wayOut string, failure error) error {
 	if failure == nil || schemas.HasCode(failure, schemas.CodeConflict) {

@@ -60,10 +60,13 @@ func TreePaths(ctx context.Context, host jobs.Host, folder, dir, record string) 
 	return mirror.Paths(ctx, host, treeRecord(folder, dir, record), dir)
 }
 
-func observeTree(ctx context.Context, host jobs.Host, goal mirror.Goal, dir kinds.Node) (kinds.TreeState, error) {
-	survey, err := mirror.Look(ctx, host, goal, dir.Type == schemas.Directory)
+func observeTree(ctx context.Context, job jobs.Job, goal mirror.Goal, dir kinds.Node) (kinds.TreeState, error) {
+	survey, err := mirror.Look(ctx, job, goal, dir.Type == schemas.Directory)
 	if err != nil {
 		return kinds.TreeState{}, err
+	}
+	if job.HasLabels() {
+		job.ExpectLabels(schemas.Present, survey.Placed()...)
 	}
 	return survey.State(), nil
 }

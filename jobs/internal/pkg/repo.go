@@ -84,6 +84,10 @@ func observeRepo(ctx context.Context, job jobs.Job, spec kinds.PkgRepo) (kinds.P
 	if r.entry == nil {
 		return kinds.PkgRepoState{Manager: r.name}, nil
 	}
+	job.ExpectLabels(spec.Ensure, r.file.Path)
+	if r.entry.note.isOurs() {
+		job.ExpectLabels(spec.Ensure, r.entry.note.file)
+	}
 	source := r.entry.PkgSource
 	source.SigningKey, err = r.entry.key(ctx, job)
 	return kinds.PkgRepoState{Manager: r.name, Exists: true, File: r.file.Name, PkgSource: source.Plain(spec.Name, r.name)}, err

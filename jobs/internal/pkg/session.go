@@ -83,6 +83,7 @@ const preamble = `export PATH="$PATH:/usr/local/sbin:/usr/sbin:/sbin" LC_MESSAGE
 // a transaction outlives its job, and would then begin after the job had timed out.
 func (s *session) run(ctx context.Context, command jobs.Command) (output jobs.Output, err error) {
 	command.Script = jobs.Script(preamble, s.program) + s.environment + "\n" + command.Script
+	command.Online = true
 	if s.name == kinds.Brew && s.root {
 		if command.User, err = brewOwner(ctx, s); err != nil {
 			return output, err

@@ -115,6 +115,9 @@ func (s *stage) exchange(user, script string) jobs.Output {
 
 func (*stage) Login(context.Context) (jobs.Login, error) { return jobs.Login{User: "root"}, nil }
 
+func (*stage) Mislabeled(context.Context, ...string) (bool, error) { return false, nil }
+func (*stage) Relabel(context.Context, ...string) error            { return nil }
+
 func (s *stage) Query(_ context.Context, script string) (jobs.Output, error) {
 	return s.exchange("root", script), nil
 }

@@ -69,7 +69,10 @@ func (e *environment) uninstall(ctx context.Context, names []string) error {
 
 // run works in /, so that no project in the login's home has a say.
 func (e *environment) run(ctx context.Context, doing, script string, env map[string]string) error {
-	output, err := e.job.Run(ctx, jobs.Command{Script: jobs.Script(preamble, e.spec.Root()) + script, Env: env, Dir: "/"})
+	if e.spec.Umask != nil {
+		script = "umask " + e.spec.Umask.String() + "\n" + script
+	}
+	output, err := e.job.Run(ctx, jobs.Command{Script: jobs.Script(preamble, e.spec.Root()) + script, Env: env, Dir: "/", Online: true})
 	if len(output.Stdout) > 0 {
 		e.job.Record(schemas.Stdout, output.Stdout)
 	}

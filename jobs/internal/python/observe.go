@@ -25,6 +25,9 @@ const preamble = `PATH=$PATH:/usr/local/bin:/opt/homebrew/bin:$HOME/.local/bin:$
 func observe(ctx context.Context, job jobs.Job, spec kinds.PythonPackages) (kinds.PythonState, error) {
 	printed, err := jobs.Must(ctx, job.Query, "list the installed packages", jobs.Script(preamble, spec.Root())+observeScript)
 	state := parseState(printed)
+	if state.Virtualenv == kinds.VirtualenvReady {
+		job.ExpectLabels(spec.Ensure, spec.Root()+jobs.AndBeneath)
+	}
 	for _, name := range slices.Concat(spec.Packages(), spec.Release) {
 		if installed, found := state.Find(name); found {
 			state.Installed = append(state.Installed, installed)

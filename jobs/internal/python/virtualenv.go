@@ -39,7 +39,7 @@ func (e *environment) prepare(ctx context.Context) error {
 		if e.usesUV() {
 			create = createWithUV
 		}
-		if err := e.run(ctx, "create the virtualenv", dropDeadLinks+create, nil); err != nil {
+		if err := e.run(ctx, "create the virtualenv", jobs.MakeDirsScript(e.spec.Root())+" || exit\n"+dropDeadLinks+create, nil); err != nil {
 			return err
 		}
 	}

@@ -36,6 +36,7 @@ func observeHostname(ctx context.Context, job jobs.Job, spec kinds.Hostname) (st
 	if err != nil {
 		return state, err
 	}
+	job.ExpectLabels(schemas.Present, file.Path)
 	name := cmp.Or(string(spec.Name), live)
 	state.Live, state.Boot = live, cmp.Or(texts.Significant(file.Text())...)
 	state.Listed, state.Resolves = readHosts(hosts.Text(), name)

@@ -53,6 +53,7 @@ func readSetting(ctx context.Context, host jobs.Host, spec kinds.Sysctl) (settin
 func observeSysctl(ctx context.Context, job jobs.Job, spec kinds.Sysctl) (kinds.SysctlState, error) {
 	found, err := readSetting(ctx, job, spec)
 	state := kinds.SysctlState{Live: found.live}
+	job.ExpectLabels(spec.Ensure, spec.File())
 	for _, file := range found.files {
 		state.Ours = state.Ours || file.name == spec.File() || enable(file.text, spec) != file.text
 		value, sets := lastValue(file.text, spec)

@@ -19,6 +19,13 @@ var Timezone = jobs.Convergent(observeTimezone, convergeTimezone)
 const maxZone = 64 << 10
 
 func observeTimezone(ctx context.Context, job jobs.Job, _ kinds.Timezone) (state kinds.TimezoneState, err error) {
+	// macOS keeps its zones elsewhere, and FreeBSD would bring back the old one at an upgrade.
+	if kernel, err := jobs.Must(ctx, job.Lookup, "identify the system", "uname -s"); err != nil {
+		return state, err
+	} else if kernel != "Linux\n" {
+		return state, schemas.Failf(schemas.CodeUnsupported, "the time zone can be managed only on Linux; use system_cmd on this host")
+	}
+	job.ExpectLabels(schemas.Present, kinds.LocaltimeFile)
 	named, err := jobs.ReadConfig(ctx, job, kinds.TimezoneFile)
 	if err != nil {
 		return state, err

@@ -23,6 +23,7 @@ import (
 	"terraform.local/tfsystem/provider/internal/tfvalue"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/field"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 var (
@@ -151,8 +152,8 @@ func (i *instance) finishImport(ctx context.Context) diag.Diagnostics {
 		return report.Errorf("%s: the provider's settings for this host are known only after apply; import afterwards", name)
 	}
 	g, result := i.observeOne(ctx, Import, name, i.ToMember)
-	if len(result.Drift) > 0 {
-		result.Failure = schemas.Failf(schemas.CodeNotFound, "cannot be imported: %s", schemas.JoinDrift(result.Drift, ", "))
+	if drift := lists.Without(result.Drift, []schemas.Drift{schemas.DriftLabel}); len(drift) > 0 {
+		result.Failure = schemas.Failf(schemas.CodeNotFound, "cannot be imported: %s", schemas.JoinDrift(drift, ", "))
 	}
 	if failure := i.noteObservation(g, result); failure != nil {
 		return report.Failures{name: failure}.Errors(i.key(), "")

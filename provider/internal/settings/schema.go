@@ -27,8 +27,9 @@ func Schema() schema.Schema {
 			"host": text("Target of the resources that name none: `[user@]name[:port]`, or `local` for the machine that runs Terraform.",
 				check.String(check.Host)...),
 			"ssh":           sshAttribute("How to log in. What is unset comes from the SSH client configuration."),
-			"sudo":          flag("Run every operation as root, through sudo."),
-			"sudo_password": secret("The password that sudo asks for."),
+			"sudo":          flag("Run every operation as root, through sudo or doas."),
+			"sudo_password": secret("The password that sudo or doas asks for."),
+			"sudo_method":   sudoMethod("`sudo` or `doas`. By default, the one that the host has, and `sudo` if it has both."),
 			"inventory": schema.MapNestedAttribute{
 				Optional:            true,
 				MarkdownDescription: "Settings of single hosts, by name.",
@@ -69,12 +70,17 @@ func queueAttribute() schema.Attribute {
 	}
 }
 
+func sudoMethod(description string) schema.Attribute {
+	return text(description, stringvalidator.OneOf(string(schemas.Sudo), string(schemas.Doas)))
+}
+
 func inventoryAttributes() attributes {
 	return attributes{
 		"address":       text("What to dial in place of the name: `[user@]name[:port]`.", check.String(check.Host)...),
 		"ssh":           sshAttribute("Overrides the provider's `ssh`, attribute by attribute."),
 		"sudo":          flag("Overrides the provider's `sudo`."),
 		"sudo_password": secret("Overrides the provider's `sudo_password`."),
+		"sudo_method":   sudoMethod("Overrides the provider's `sudo_method`."),
 		"pool": text("The pool of workers that can reach the host, in place of `queue.pool`. The embedded worker serves every pool.",
 			check.String(schemas.CheckPool)...),
 		"instance_id": text("Identifies the machine behind the name. When it changes, the same apply accepts the new host key " +

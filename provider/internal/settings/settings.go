@@ -37,6 +37,7 @@ type login struct {
 	SSH          map[string]json.RawMessage `json:"ssh"`
 	Sudo         *bool                      `json:"sudo"`
 	SudoPassword *string                    `json:"sudo_password"`
+	SudoMethod   schemas.SudoMethod         `json:"sudo_method"`
 }
 
 type entry struct {
@@ -157,7 +158,7 @@ func (s *Settings) addEntry(name string, entry entry, defaults login) (err error
 		host.Target.Sudo = *entry.Sudo
 	}
 	// Hosts that override nothing share one Access, which is then sealed only once.
-	if len(entry.SSH) > 0 || entry.SudoPassword != nil {
+	if len(entry.SSH) > 0 || entry.SudoPassword != nil || entry.SudoMethod != "" {
 		host.Access, err = defaults.overriddenBy(entry.login).access()
 	}
 	s.inventory[name] = host
@@ -174,11 +175,11 @@ func (e login) overriddenBy(other login) login {
 		delete(ssh, "certificate")
 	}
 	maps.Copy(ssh, other.SSH)
-	return login{SSH: ssh, SudoPassword: cmp.Or(other.SudoPassword, e.SudoPassword)}
+	return login{SSH: ssh, SudoPassword: cmp.Or(other.SudoPassword, e.SudoPassword), SudoMethod: cmp.Or(other.SudoMethod, e.SudoMethod)}
 }
 
 func (e login) access() (*schemas.Access, error) {
-	access := &schemas.Access{}
+	access := &schemas.Access{SudoMethod: e.SudoMethod}
 	if e.SudoPassword != nil {
 		access.SudoPassword = *e.SudoPassword
 	}

@@ -17,7 +17,7 @@ import (
 )
 
 func (s *site) fenced(confirm func() error, inTouch func() bool) *remote.Host {
-	host := s.connect().Host(time.Time{}, s.sudo, s.password)
+	host := s.connect().Host(time.Time{}, remote.Rights{Sudo: s.sudo, Password: s.password})
 	host.SetFence(files.Fence{Confirm: confirm, Connected: inTouch})
 	return host
 }

@@ -49,7 +49,7 @@ func losesNoEdit(s *site) {
 	var edits errgroup.Group
 	for i := range 18 {
 		edits.Go(func() error {
-			job := machines[i%len(machines)].Host(time.Time{}, s.sudo, s.password)
+			job := machines[i%len(machines)].Host(time.Time{}, remote.Rights{Sudo: s.sudo, Password: s.password})
 			return edit(s.ctx(), job, s.path(names[i%len(names)]), func(old jobs.Entry) jobs.Write {
 				return text(fmt.Sprintf("%s%d\n", old.Content, i))
 			})
@@ -131,8 +131,8 @@ func TestOnlySilentHoldersLoseTheirLock(t *testing.T) {
 			})
 		}
 		dead := s.connect()
-		s.lock(dead.Host(time.Time{}, true, ""), "dead")
-		s.lock(dead.Host(time.Time{}, true, ""), "root's")
+		s.lock(dead.Host(time.Time{}, remote.Rights{Sudo: true}), "dead")
+		s.lock(dead.Host(time.Time{}, remote.Rights{Sudo: true}), "root's")
 		dead.Close()
 		s.sh("echo half >$(echo .dead.tfsystem-lock/*)/new; chown plain .")
 		plain := *s
@@ -141,8 +141,8 @@ func TestOnlySilentHoldersLoseTheirLock(t *testing.T) {
 		expect(nil, "after a dead job", func() error { return s.write("dead", text("new")) })
 		expect(nil, "after another user's dead job", func() error { return plain.write("root's", text("new")) })
 
-		s.lock(s.connect().Host(time.Time{}, true, ""), "idle")
-		running := s.connect().Host(time.Time{}, true, "")
+		s.lock(s.connect().Host(time.Time{}, remote.Rights{Sudo: true}), "idle")
+		running := s.connect().Host(time.Time{}, remote.Rights{Sudo: true})
 		s.lock(running, "running")
 		expect(nil, "a long command", func() error {
 			_, err := running.Run(s.ctx(), jobs.Command{Script: fmt.Sprint("sleep ", longer.Seconds())})

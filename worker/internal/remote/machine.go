@@ -24,13 +24,11 @@ type Machine struct {
 	lookups lookupCache
 
 	mu       sync.Mutex
-	accounts map[privileges]*account
+	accounts map[Rights]*account
 }
 
-type privileges struct {
-	sudo     bool
-	password string
-}
+// Rights are those that a job acts with.
+type Rights = shell.Rights
 
 // account is what the jobs with the same rights share.
 type account struct {
@@ -40,8 +38,10 @@ type account struct {
 	// queries and gatherings are by script.
 	queries    coalesce.Group[string, struct{}, jobs.Output]
 	gatherings coalesce.Group[string, string, gathered]
-	login      atomic.Pointer[jobs.Login]
-	created    time.Time
+	// labelChecks has one key.
+	labelChecks coalesce.Group[struct{}, []string, labelCheck]
+	login       atomic.Pointer[jobs.Login]
+	created     time.Time
 }
 
 // OverSSH reaches a host through client. A maxSessions of 0 learns the host's limit.
@@ -53,7 +53,7 @@ func OverSSH(client *ssh.Client, maxSessions int) *Machine {
 func Local() *Machine { return newMachine(session.Local, 0) }
 
 func newMachine(open session.Opener, maxSessions int) *Machine {
-	return &Machine{pool: session.NewPool(open, maxSessions), accounts: map[privileges]*account{}}
+	return &Machine{pool: session.NewPool(open, maxSessions), accounts: map[Rights]*account{}}
 }
 
 // Close ends the machine's sessions. It leaves the SSH client open.
@@ -63,19 +63,18 @@ func (m *Machine) Close() { m.pool.Close() }
 func (m *Machine) Sessions() int { return m.pool.Size() }
 
 // Host returns the view of a job that uses nothing cached before since. It shares lookups only with jobs that give the same time.
-func (m *Machine) Host(since time.Time, sudo bool, sudoPassword string) *Host {
-	key := privileges{}
-	if sudo {
-		key = privileges{sudo: true, password: sudoPassword}
+func (m *Machine) Host(since time.Time, key Rights) *Host {
+	if !key.Sudo {
+		key = Rights{}
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	shared, known := m.accounts[key]
 	if !known || shared.shell.Rejected() && shared.created.Before(since) {
 		shared = &account{created: time.Now()}
-		shared.shell = shell.NewAccount(m.pool, key.sudo, key.password, files.Library)
+		shared.shell = shell.NewAccount(m.pool, key, files.Library)
 		shared.files = files.NewSystem(m.pool, shared.shell)
-		shared.record.root = key.sudo
+		shared.record.root = key.Sudo
 		m.accounts[key] = shared
 	}
 	return &Host{View: shared.files.View(), account: shared, lookups: &m.lookups, since: since}

@@ -92,7 +92,9 @@ func (s *site) connect() *remote.Machine {
 	return machine
 }
 
-func (s *site) job() *remote.Host { return s.machine.Host(time.Time{}, s.sudo, s.password) }
+func (s *site) job() *remote.Host {
+	return s.machine.Host(time.Time{}, remote.Rights{Sudo: s.sudo, Password: s.password})
+}
 
 func (s *site) ctx() context.Context {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)

@@ -32,8 +32,8 @@ type Opener func() (Session, error)
 var (
 	// ErrRefused stays between an Opener and its Pool.
 	ErrRefused = errors.New("the host refused a session")
-	// ErrWithdrawn is Start's failure if the session closed first. Some releases of
-	// Dropbear do that to a new session whenever another ends. The Pool tries again.
+	// ErrWithdrawn is the failure of a session that closed before it ran anything, where another may not. Some
+	// releases of Dropbear do that to a new session whenever another ends. The Pool tries again.
 	ErrWithdrawn = errors.New("the host withdrew a session")
 	// ErrLost is the failure of anything that a broken connection cut short.
 	ErrLost error = schemas.Failf(schemas.CodeLost, "the connection to the host broke; apply again")

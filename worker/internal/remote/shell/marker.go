@@ -20,6 +20,9 @@ func (m marker) print(word string) string {
 	return `printf '\036` + string(m[1:]) + `%s\n' ` + word
 }
 
+// say is a command, with its semicolon, that prints the marker and a word to standard error.
+func (m marker) say(word string) string { return m.print(word) + " >&2; " }
+
 // printBoth is print for standard output and standard error.
 func (m marker) printBoth(word string) string {
 	return m.print(word) + "; " + m.print("''") + " >&2"

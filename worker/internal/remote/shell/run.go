@@ -19,8 +19,12 @@ import (
 	"terraform.local/tfsystem/worker/internal/remote/session"
 )
 
-//go:embed supervise.sh
-var superviseScript string
+var (
+	//go:embed supervise.sh
+	superviseScript string
+	//go:embed proxy.sh
+	proxyScript string
+)
 
 // stopTimeout is ample for supervise.sh to end a process group and say so.
 const stopTimeout = 6 * time.Second
@@ -128,6 +132,9 @@ func supervise(command jobs.Command, guard Guard, hooks ...string) (string, erro
 			return "", schemas.Failf(schemas.CodeInvalid, "%v", err)
 		}
 		text.WriteString(jobs.Script("export %s=%s; ", name, command.Env[name]))
+	}
+	if command.Online {
+		text.WriteString(proxyScript)
 	}
 	text.WriteString(jobs.Script("eval %s", command.Script))
 	if err := checkText(text.String(), command.Dir, command.User); err != nil {

@@ -14,7 +14,7 @@ import (
 // aclScript defines inherit, which gives a staged directory the default ACL of the real one, and
 // carry, which gives a staged file the ACL of the one that it replaces, or none, and then the mode $2.
 const aclScript = `root=%s acls=
-has_setfacl() { command -v setfacl >/dev/null; }
+has_setfacl() { [ -d /proc/sys ] && command -v setfacl >/dev/null; } # That of BSD has other options.
 inherit() {
 	has_setfacl || return 0
 	mkdir -p "$1" && setfacl -k "$1" && default=$(getfacl -cdnEp "$root/$1") || return

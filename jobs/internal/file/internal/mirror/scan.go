@@ -33,8 +33,9 @@ type node struct {
 // A scan is a part of what a host holds beneath a root.
 type scan struct {
 	// root has no links in it.
-	root string
-	now  time.Time
+	root     string
+	now      time.Time
+	lacksTar bool
 	// nodes has the root as ".". It has nothing that is reached through a link.
 	nodes map[string]node
 }
@@ -56,7 +57,8 @@ func listAll(ctx context.Context, host jobs.Host, dir string) ([]string, error) 
 
 // No name holds two slashes in a row, so those end a line of stat.
 const statScript = `cd -P %s || { ls -d %s/. >/dev/null; exit 1; }
-printf '%%s\000' "$PWD" "$(date +%%s)" "$(cat /proc/self/mountinfo 2>/dev/null)"
+if command -v tar >/dev/null; then lacks=; else lacks=' no tar'; fi
+printf '%%s\000' "$PWD" "$(date +%%s)$lacks" "$(cat /proc/self/mountinfo 2>/dev/null)"
 if stat -c %%u / >/dev/null 2>&1; then set -- -c '%%f %%u %%g %%s %%Y %%d %%n//'; else set -- -f '%%Xp %%u %%g %%z %%m %%d %%N//'; fi
 `
 
@@ -99,11 +101,12 @@ func parseStats(printed string) (scan, error) {
 	if len(parts) < 4 {
 		return scan{}, errGarbled
 	}
-	seconds, err := strconv.ParseInt(parts[1], 10, 64)
+	date, lacksTar := strings.CutSuffix(parts[1], " no tar")
+	seconds, err := strconv.ParseInt(date, 10, 64)
 	if err != nil {
 		return scan{}, errGarbled
 	}
-	found := scan{root: parts[0], now: time.Unix(seconds, 0), nodes: map[string]node{}}
+	found := scan{root: parts[0], now: time.Unix(seconds, 0), lacksTar: lacksTar, nodes: map[string]node{}}
 	mounts := mountPoints(parts[2])
 	for line := range strings.SplitSeq(parts[3], "//\n") {
 		numbers, name, named := strings.Cut(line, " ./")

@@ -1,14 +1,12 @@
 package mirror
 
 import (
-	"archive/tar"
-	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"io"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,23 +21,16 @@ const (
 	// Files with the same content are each sent up to this size, and copied on the host above it.
 	maxRepeated = 256 << 10
 	// Past this many files, flushing the file system is faster than flushing each.
-	maxFlushed = 32
-	exitNoTar  = 127
+	maxFlushed    = 32
+	exitNoProgram = 127
 )
 
-const (
-	beginScript = `PATH=$PATH:/usr/sbin:/sbin; unset TAR_OPTIONS; command -v tar >/dev/null || exit 127
-mkdir new && cd new`
-	unpackScript = `tar -xpof - && cat >/dev/null`
-)
+const beginScript = `PATH=$PATH:/usr/sbin:/sbin; mkdir new && cd new`
 
 // stage builds entries out of sight, with their final modes and owners, and returns where.
-// The host's tar only ever sees names that were checked, in a directory with nothing else in it.
 func (s *Survey) stage(ctx context.Context, host jobs.Host, entries []tree.Entry, contents tree.Contents) (string, error) {
 	twins, byOwner := map[string][]tree.Entry{}, map[string][]string{}
-	beforeUnpacking, afterUnpacking := s.aclSteps(entries)
-	steps := []string{beginScript, beforeUnpacking, unpackScript}
-	var files []string
+	var files, copying []string
 	for _, entry := range entries {
 		if owner := s.ownerOf(entry); owner != "" {
 			byOwner[owner] = append(byOwner[owner], entry.Name)
@@ -49,19 +40,25 @@ func (s *Survey) stage(ctx context.Context, host jobs.Host, entries []tree.Entry
 		}
 		files = append(files, entry.Name)
 		if earlier := twins[entry.SHA256]; len(earlier) > 0 && entry.Size > maxRepeated {
-			steps = append(steps, jobs.Script("cp %s %s && chmod %s %s", "./"+earlier[0].Name, "./"+entry.Name, s.modeOf(entry).String(), "./"+entry.Name),
+			copying = append(copying, jobs.Script("cp %s %s && chmod %s %s", "./"+earlier[0].Name, "./"+entry.Name, s.modeOf(entry).String(), "./"+entry.Name),
 				touch(s.timeOf(entry))+jobs.Script(" %s", "./"+entry.Name))
 		} else {
 			twins[entry.SHA256] = append(earlier, entry)
 		}
 	}
-	steps = append(steps, afterUnpacking)
+	load := s.loadOf(entries, twins)
+	unpacking, write := unpackTar, load.writeTar
+	if s.lacksTar {
+		unpacking, write = load.unpackPieces(), load.writePieces
+	}
+	beforeUnpacking, afterUnpacking := s.aclSteps(entries)
+	steps := slices.Concat([]string{beginScript, beforeUnpacking, unpacking}, copying, []string{afterUnpacking})
 	for _, owner := range lists.Keys(byOwner) {
 		steps = append(steps, overNames("chown -h "+owner, byOwner[owner]))
 	}
 	steps = append(steps, flush(files))
 
-	stream := tree.Stream(func(to io.Writer) error { return s.writeTar(to, entries, twins, contents) })
+	stream := tree.Stream(func(to io.Writer) error { return write(to, contents) })
 	defer stream.Close()
 	dir, output, err := host.Stage(ctx, kinds.TreeLock(s.goal.Path), strings.Join(steps, " || exit\n"), stream)
 	switch {
@@ -69,8 +66,8 @@ func (s *Survey) stage(ctx context.Context, host jobs.Host, entries []tree.Entry
 		return "", schemas.Failf(schemas.CodeHost, "its contents changed on the host during the apply; apply again")
 	case errors.Is(err, tree.ErrChanged):
 		return "", schemas.Failf(schemas.CodeInvalid, "%v", err)
-	case err == nil && output.ExitCode == exitNoTar:
-		return "", schemas.Failf(schemas.CodeUnsupported, "the host lacks tar or xargs; install them").WithDetail(output.Tail())
+	case err == nil && output.ExitCode == exitNoProgram:
+		return "", schemas.Failf(schemas.CodeUnsupported, "the host lacks xargs or another of the usual utilities; install it").WithDetail(output.Tail())
 	}
 	return dir, cmp.Or(err, output.Err("write its files"))
 }
@@ -90,48 +87,25 @@ func flush(names []string) string {
 	return overNames("sync", names)
 }
 
-// writeTar puts links last, so that nothing is written through one even where names ignore case.
-func (s *Survey) writeTar(to io.Writer, entries []tree.Entry, twins map[string][]tree.Entry, contents tree.Contents) error {
-	buffered := bufio.NewWriterSize(to, 256<<10)
-	archive, buffer := tar.NewWriter(buffered), make([]byte, 64<<10)
-	begin := func(flag byte, entry tree.Entry, mode schemas.Mode) error {
-		return archive.WriteHeader(&tar.Header{
-			Format: tar.FormatGNU, Typeflag: flag, Name: "./" + entry.Name, Linkname: entry.Target, Mode: int64(mode), Size: entry.Size, ModTime: s.timeOf(entry),
-		})
+// loadOf takes the files that are to be sent, by their digests.
+func (s *Survey) loadOf(entries []tree.Entry, twins map[string][]tree.Entry) load {
+	l := load{entries: entries, dirs: s.dirsOf(entries), files: map[string][]tree.Entry{}}
+	for i, dir := range l.dirs {
+		l.dirs[i].ModTime = s.timeOf(dir)
 	}
-	for _, entry := range s.dirsOf(entries) {
-		if err := begin(tar.TypeDir, entry, entry.Mode); err != nil {
-			return err
-		}
-	}
-	err := contents.Deliver(entries, func(file tree.Entry, content io.Reader) error {
-		again := func() io.Reader { return content }
-		if len(twins[file.SHA256]) > 1 {
-			whole, err := io.ReadAll(content)
-			if err != nil {
-				return err
-			}
-			again = func() io.Reader { return bytes.NewReader(whole) }
-		}
-		for _, twin := range twins[file.SHA256] {
-			if err := begin(tar.TypeReg, twin, s.modeOf(twin)); err != nil {
-				return err
-			}
-			if _, err := io.CopyBuffer(archive, again(), buffer); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
 	for _, entry := range entries {
-		if entry.Type == schemas.Symlink && err == nil {
-			err = begin(tar.TypeSymlink, entry, 0o777)
+		if entry.Type == schemas.Symlink {
+			entry.ModTime = s.timeOf(entry)
+			l.links = append(l.links, entry)
 		}
 	}
-	if err != nil {
-		return err
+	for digest, files := range twins {
+		for _, file := range files {
+			file.Mode, file.ModTime = s.modeOf(file), s.timeOf(file)
+			l.files[digest] = append(l.files[digest], file)
+		}
 	}
-	return cmp.Or(archive.Close(), buffered.Flush())
+	return l
 }
 
 // dirsOf lists the directories among entries with their final modes, and before each entry any that only has to hold it.

@@ -248,6 +248,16 @@ func (s *Survey) findUnwanted(listed []string) {
 // Goal is what the survey was made for.
 func (s *Survey) Goal() Goal { return s.goal }
 
+// Placed has the real paths of the entries that the host has, but for the directories that were there before.
+func (s *Survey) Placed() (paths []string) {
+	for _, entry := range s.next.entries {
+		if held := s.nodes[entry.Name]; held.kind == entry.Type && (held.kind != schemas.Directory || !s.next.found[entry.Name]) {
+			paths = append(paths, s.root+"/"+entry.Name)
+		}
+	}
+	return paths
+}
+
 // IsOutdated reports whether the host was last given another tree, or none.
 func (s *Survey) IsOutdated() bool {
 	return s.recordFile.Type == schemas.Missing || s.damaged || s.old.Origin != s.next.Origin
