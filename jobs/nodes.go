@@ -47,9 +47,10 @@ func Remove(ctx context.Context, host Host, what, file string) error {
 
 // swapScript names the directory as mv's destination. Given the old link, mv would follow it into
 // a directory, and only GNU's can be told not to. BusyBox's balks at a link that loops, which no reader can miss.
+// That of macOS balks at one that leads to the same file.
 const swapScript = `staged=%s link=%s
 mv -f "$staged" "${link%%/*}/" ||
-	{ [ -L "$staged" ] && [ -L "$link" ] && [ ! -e "$link" ] && rm "$link" && mv "$staged" "${link%%/*}/"; } || exit
+	{ [ -L "$staged" ] && [ -L "$link" ] && { [ ! -e "$link" ] || [ "$staged" -ef "$link" ]; } && rm "$link" && mv "$staged" "${link%%/*}/"; } || exit
 sync "${link%%/*}/" 2>/dev/null || :`
 
 // SwapScript replaces a path itself in one step, where WriteFile would follow a link. The new link or file

@@ -39,7 +39,7 @@ type connection struct {
 func newHosts(queue *broker.Queue, config Config) (*hosts, error) {
 	h := &hosts{shared: queue.Shared(), logins: map[schemas.Machine]map[*sshconn.Conn]*remote.Machine{}}
 	if !h.shared {
-		h.pool = sshconn.NewPool()
+		h.pool = sshconn.NewPool(config.CacheDir)
 		return h, nil
 	}
 	allowed, err := sshconn.ParseAllowed(config.Allow)

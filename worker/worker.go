@@ -31,6 +31,8 @@ type Config struct {
 	// SSHConfig is the worker's SSH client configuration: by default its account's and the system's.
 	SSHConfig    string
 	SudoPassword string
+	// CacheDir, if set, is where an embedded worker leaves later ones what spares them a refused login. It holds no secret.
+	CacheDir string
 	// MaxJobs, if set, caps the jobs that run at once on all hosts together.
 	MaxJobs int
 	// Log, if set, gets a line for each job.

@@ -19,7 +19,8 @@ var Kind = jobs.Custom(func(context.Context, jobs.Job, schemas.Action, schemas.R
 var errNoResource = schemas.Failf(schemas.CodeInvalid, "this record job needs a resource")
 
 // machineScript prints what is the same through all names of a running machine. Containers share their kernel's boot.
-const machineScript = `cat /proc/sys/kernel/random/boot_id 2>/dev/null || sysctl -n kern.bootsessionuuid 2>/dev/null || sysctl -n kern.boottime 2>/dev/null || exit 0
+// So do the jails of FreeBSD, which nothing here could tell apart: there it prints nothing.
+const machineScript = `cat /proc/sys/kernel/random/boot_id 2>/dev/null || sysctl -n kern.bootsessionuuid 2>/dev/null || exit 0
 readlink /proc/self/ns/pid 2>/dev/null || :`
 
 // operate does a job that concerns the record alone. No thing changes, so it never counts as changed.

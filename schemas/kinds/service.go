@@ -25,6 +25,8 @@ type Service struct {
 	AllowStale bool `json:"allow_stale,omitempty"`
 	// Restore marks an undo, which settles for what is still possible: the unit may have gone.
 	Restore bool `json:"restore,omitempty"`
+	// Sockets is how an undo is to leave those that start the service.
+	Sockets []ServiceSocket `json:"sockets,omitempty"`
 }
 
 // ServiceSettings is how a service stands. In a spec, what is empty is not managed.
@@ -81,6 +83,8 @@ type ServiceState struct {
 	SysV bool `json:"sysv,omitempty"`
 	// Oneshot says that it ends by design, and so never counts as running.
 	Oneshot bool `json:"oneshot,omitempty"`
+	// Sockets are those that start it.
+	Sockets []ServiceSocket `json:"sockets,omitempty"`
 	// Stale says that its unit files have changed since the init system read them.
 	Stale bool  `json:"stale,omitempty"`
 	PID   int64 `json:"pid,omitempty"`
@@ -91,7 +95,7 @@ type ServiceState struct {
 }
 
 var _ = catalog.Register[Service, ServiceState](catalog.Resource{
-	Doc: "A service of systemd or OpenRC, or another unit such as a socket or a timer. What is unset is not managed. Tested on Debian 12, with systemd 252 and OpenRC 0.45.\n\n" +
+	Doc: "A service of systemd or OpenRC, or another unit such as a socket or a timer. What is unset is not managed.\n\n" +
 		"systemd is reloaded first if the unit's file or drop-ins are new or changed. Let the service depend on `/etc/systemd/system/UNIT`. " +
 		"Put the `revision` of any other such file, and of one that is to restart it, in `restart_on`: otherwise the apply that changes it does not visit " +
 		"the service, and the reload is left to the next.\n\n" +
@@ -100,10 +104,12 @@ var _ = catalog.Register[Service, ServiceState](catalog.Resource{
 		"| Unit | Particulars |\n" +
 		"|---|---|\n" +
 		"| Missing | An error, unless it is to be masked, stopped or disabled. What its file has left behind is stopped, and its links go. |\n" +
+		"| Started by a socket, as `ssh` on Ubuntu | To be stopped or disabled, its socket must be too, unless another resource declares that. " +
+		"A restart or reload also renews a socket whose addresses a generator makes, so that sshd takes a new `Port`. |\n" +
 		"| Enabled for other targets than `[Install]` names | Counts as not enabled. The repair makes the missing links, and removes those for other targets. |\n" +
 		"| Of a SysV script | Is running if systemd says so and the script's `status` does not deny it. |\n" +
 		"| `Type=oneshot` | Can be `running` only with `RemainAfterExit=yes`. |\n" +
-		"| Static, with no `[Install]` | Counts as enabled if another unit wants it, and as either if a timer or socket starts it. Asking for a change is an error. |\n" +
+		"| Static, with no `[Install]` | Counts as enabled if another unit wants it, and as either if a timer starts it. Asking for a change is an error. |\n" +
 		"| Indirect | Is enabled when the units in its `Also` are. |\n" +
 		"| Enabled or masked until reboot | Counts as neither true nor false, so either makes a lasting change. |\n" +
 		"| An alias | Stands for its unit, but cannot be disabled or masked. |\n" +
@@ -238,6 +244,9 @@ func (s Service) Drift(found ServiceState) (drift []schemas.Drift) {
 	if pending.Masked != "" {
 		drift = append(drift, found.Masked.describe("masked"))
 	}
+	for _, socket := range s.PendingSockets(found) {
+		drift = append(drift, socket.drift()...)
+	}
 	if found.Stale && !s.AllowStale {
 		drift = append(drift, "unit files changed")
 	}
@@ -258,16 +267,17 @@ func (s Switch) describe(setting schemas.Drift) schemas.Drift {
 func (s Service) Declare(change catalog.Change[ServiceState]) []schemas.Declaration {
 	found, looked := change.Before, change.Looked
 	unit := cmp.Or(found.Unit, s.Unit())
-	restore := func(settings ServiceSettings) *schemas.UndoStep {
-		return stepIf(settings != ServiceSettings{}, Service{Name: ServiceName(unit), ServiceSettings: settings, AllowStale: true, Restore: true})
+	restore := func(settings ServiceSettings, sockets []ServiceSocket) *schemas.UndoStep {
+		undo := Service{Name: ServiceName(unit), ServiceSettings: settings, Sockets: sockets, AllowStale: true, Restore: true}
+		return stepIf(settings != ServiceSettings{} || len(sockets) > 0, undo)
 	}
 	off := ServiceSettings{State: ServiceStopped, Enabled: SwitchOff}
 	if s.Masked.IsOn() {
 		off.Masked = SwitchOff
 	}
-	service := schemas.Declaration{Thing: schemas.ThingIn("", "service", unit), Name: schemas.ThingIn("", "service", s.Unit()), Removal: restore(off)}
+	service := schemas.Declaration{Thing: schemas.ThingIn("", "service", unit), Name: schemas.ThingIn("", "service", s.Unit()), Removal: restore(off, Service{ServiceSettings: off}.PendingSockets(found))}
 	all := []schemas.Declaration{service}
-	declare := func(attribute, wanted, was string, back ServiceSettings) {
+	declare := func(attribute, wanted, was string, back ServiceSettings, sockets []ServiceSocket) {
 		if wanted == "" {
 			return
 		}
@@ -275,8 +285,11 @@ func (s Service) Declare(change catalog.Change[ServiceState]) []schemas.Declarat
 			Thing: service.Thing + "//" + attribute, Name: service.Name + "//" + attribute,
 			Wants: map[string]string{attribute: wanted}, Removal: service.Removal,
 		}
-		if looked && was != wanted {
-			setting.Undo = restore(back)
+		if was == wanted {
+			back = ServiceSettings{}
+		}
+		if looked {
+			setting.Undo = restore(back, sockets)
 		}
 		all = append(all, setting)
 	}
@@ -284,9 +297,9 @@ func (s Service) Declare(change catalog.Change[ServiceState]) []schemas.Declarat
 	if found.State == ServiceChanging {
 		state.State = ""
 	}
-	declare("state", string(s.State), string(found.State), state)
-	declare("enabled", string(s.Enabled), string(found.Enabled), ServiceSettings{Enabled: found.Enabled})
-	declare("masked", string(s.Masked), string(found.Masked), ServiceSettings{Masked: found.Masked})
+	declare("state", string(s.State), string(found.State), state, socketsAsFound(ServiceSettings{State: s.State}, found))
+	declare("enabled", string(s.Enabled), string(found.Enabled), ServiceSettings{Enabled: found.Enabled}, socketsAsFound(ServiceSettings{Enabled: s.Enabled}, found))
+	declare("masked", string(s.Masked), string(found.Masked), ServiceSettings{Masked: found.Masked}, nil)
 	return all
 }
 
@@ -296,6 +309,7 @@ func (s Service) Merge(other schemas.Spec) (schemas.Spec, bool) {
 		return nil, false
 	}
 	s.State, s.Enabled, s.Masked = cmp.Or(s.State, more.State), cmp.Or(s.Enabled, more.Enabled), cmp.Or(s.Masked, more.Masked)
+	s.Sockets = slices.Concat(s.Sockets, more.Sockets)
 	return s, true
 }
 

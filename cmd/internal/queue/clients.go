@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -45,7 +46,8 @@ func (c *Clients) Embed(dataDir string) (*broker.Client, error) {
 	running, ended := context.WithCancel(context.Background())
 	go func() {
 		defer ended()
-		if err := worker.Run(working, node.Queue(), all.Kinds()); err != nil {
+		config := worker.Config{CacheDir: filepath.Join(dataDir, "fallbacks")}
+		if err := config.Run(working, node.Queue(), all.Kinds()); err != nil {
 			log.Printf("[ERROR] the embedded worker failed: %v", err)
 			_ = node.Close() // That fails the jobs, which would otherwise wait for ever.
 		}

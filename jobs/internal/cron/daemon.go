@@ -43,7 +43,8 @@ fi
 `
 
 // fileScript prints a word if cron would refuse the file $table, which leads to $real. cronie, whose daemon is crond, has other rules than Debian's.
-const fileScript = `if [ ! -f "$real" ]; then :
+const fileScript = `if [ -d /System/Library/CoreServices ]; then printf 'macos '
+elif [ ! -f "$real" ]; then :
 elif command -v cron >/dev/null; then
 	[ ! -L "$table" ] || [ -z "$(find "$table" ! -user root)" ] || printf 'link '
 	[ -z "$(find "$real" -links +1)" ] || printf 'unfit '
@@ -62,6 +63,8 @@ func parseDaemonCheck(words, user string) (v daemonCheck) {
 			v.obstacle = "the account " + user + " has expired; lift that with chage -E -1, or choose another user"
 		case "password":
 			v.obstacle = "the password of " + user + " has expired, and PAM then refuses the account; set a new one, or lift that with chage -M -1 -d -1"
+		case "macos":
+			v.obstacle = "that of macOS does not read " + kinds.CronDir + "; leave file unset"
 		case "link":
 			v.obstacle = "the file is a symbolic link that root does not own; give it to root with chown -h"
 		case "mode":

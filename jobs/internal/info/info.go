@@ -11,6 +11,7 @@ import (
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/jobs/internal/texts"
+	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -20,8 +21,14 @@ var Facts = jobs.ReadOnly(observe)
 //go:embed info.sh
 var script string
 
+const exitOtherSystem = 100
+
 func observe(ctx context.Context, job jobs.Job, _ kinds.Info) (kinds.InfoState, error) {
 	output, err := job.Query(ctx, script)
+	if output.ExitCode == exitOtherSystem {
+		return kinds.InfoState{}, schemas.Failf(schemas.CodeUnsupported,
+			"facts can be gathered only on Linux and macOS, and the host runs %.40q; ask it with the system_cmd data source", output.Stdout)
+	}
 	return parse(string(output.Stdout)), cmp.Or(err, output.ErrOnly().Err("gather facts"))
 }
 

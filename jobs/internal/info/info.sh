@@ -6,6 +6,7 @@ section() { printf '\000%s\n' "$1"; }
 set -f
 set -- $(uname -snrm)
 set +f
+case $1 in Linux | Darwin | '') ;; *) printf %s "$1" && exit 100 ;; esac
 section uname; echo "$@"
 section hosts; [ -z "$2" ] || grep -iF -e "$2" /etc/hosts
 

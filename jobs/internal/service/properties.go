@@ -2,6 +2,7 @@ package service
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,6 +33,11 @@ func (p properties) serviceState() kinds.ServiceState {
 		ServiceSettings: kinds.ServiceSettings{State: p.activity(), Enabled: p.enabled(), Masked: p.masked()},
 		Static:          p.static(), Oneshot: p.is("Type", "oneshot") && p.is("RemainAfterExit", "no"),
 		ActiveState: p.get("ActiveState"), SubState: p.get("SubState"), UnitFileState: p.fileState(),
+	}
+	for unit := range strings.FieldsSeq(p.get("TriggeredBy")) {
+		if path.Ext(unit) == ".socket" && kinds.ServiceName(unit).Check() == nil {
+			state.Sockets = append(state.Sockets, kinds.ServiceSocket{Unit: kinds.ServiceName(unit)})
+		}
 	}
 	state.SysV = p.sysVScript() != ""
 	state.Mislinked, state.OldLinks = p.compareLinks()
@@ -128,6 +134,30 @@ func (p properties) stale() bool {
 		return !isLoaded || overrides(dropIn, before[strings.LastIndex(before, " ")+1:]+"/"+name)
 	})
 }
+
+var (
+	// shownPath is in quotes if it has unusual characters.
+	shownPath = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|\S+`)
+	escaped   = regexp.MustCompile(`\\(.)`)
+)
+
+// definingFiles are those that the unit was read from.
+func (p properties) definingFiles() []string {
+	files := slices.Concat(p["FragmentPath"], p["SourcePath"])
+	for _, shown := range shownPath.FindAllString(p.get("DropInPaths"), -1) {
+		files = append(files, escaped.ReplaceAllString(strings.Trim(shown, `"`), "$1"))
+	}
+	return files
+}
+
+// loadedFiles leaves out the ones that systemd writes itself.
+func (p properties) loadedFiles() []string {
+	return slices.DeleteFunc(p.definingFiles(), func(file string) bool {
+		return isGenerated(file) || strings.HasPrefix(file, "/run/systemd/transient/") || file == "/dev/null"
+	})
+}
+
+func isGenerated(file string) bool { return strings.HasPrefix(file, "/run/systemd/generator") }
 
 // overrides reports whether file is the administrator's version of a vendor's file.
 func overrides(file, loaded string) bool {

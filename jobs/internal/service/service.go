@@ -46,6 +46,9 @@ func observe(ctx context.Context, job jobs.Job, spec kinds.Service) (kinds.Servi
 	if errors.Is(err, errRunsOpenRC) {
 		return openRC{job}.look(ctx, spec)
 	}
+	if err == nil {
+		found.Sockets, err = lookAtSockets(ctx, job, spec, found.Sockets)
+	}
 	return found, err
 }
 
@@ -58,13 +61,19 @@ var (
 func converge(ctx context.Context, job jobs.Job, spec kinds.Service, found kinds.ServiceState) error {
 	system := initOf(job, found)
 	mask := found.Masked
+	if err := settleSockets(ctx, job, spec, found); err != nil {
+		return err
+	}
 	found, err := loadDefinition(ctx, system, spec, found)
 	if err != nil {
 		return err
 	}
 	pending := spec.Pending(found)
 	next := nextAction(spec, pending, found)
-	if err = refusal(spec, pending, next, found); err == nil && next != "" {
+	if err = refusal(spec, pending, next, found); err == nil && spec.Forced() && len(found.Sockets) > 0 {
+		next, err = renewSockets(ctx, systemd{job}, found, next)
+	}
+	if err == nil && next != "" {
 		err = system.control(ctx, found, next)
 	}
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"regexp"
+	"strings"
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
@@ -37,8 +38,21 @@ func (s systemd) look(ctx context.Context, spec kinds.Service) (kinds.ServiceSta
 		status, err = jobs.Must(ctx, s.host.Query, "ask its script", jobs.Script(statusScript, script))
 		found["status"] = []string{status}
 	}
+	if err == nil && found.is("NeedDaemonReload", "yes") {
+		var verdict string
+		verdict, err = jobs.Must(ctx, s.host.Query, "ask systemd", "set -- "+shellwords.Join(found.loadedFiles()...)+"\n"+staleScript)
+		found["NeedDaemonReload"] = []string{verdict}
+	}
 	return found.serviceState(), err
 }
+
+// staleScript checks a NeedDaemonReload by the unit's own files. From version 254 on, systemd says yes for every unit,
+// even one that has no file, once any has been enabled or disabled without a reload.
+const staleScript = `[ "$(systemctl show -p NeedDaemonReload init.scope)" = NeedDaemonReload=yes ] || { printf yes; exit; }
+for moment in UnitsLoadTimestamp UnitsLoadStartTimestamp; do
+	loaded=$(systemctl show --value --timestamp=us+utc -p $moment) && [ "$loaded" ] && break
+done
+[ $# = 0 ] || { newer=$(find -L "$@" -newerct "$loaded" 2>/dev/null) && [ -z "$newer" ]; } && printf no || printf yes`
 
 // ask runs a script that follows show.sh.
 func (s systemd) ask(ctx context.Context, script, unit string) (properties, error) {
@@ -54,7 +68,7 @@ func (s systemd) ask(ctx context.Context, script, unit string) (properties, erro
 		return nil, errRunsOpenRC
 	case found.is("init", "other"):
 		return nil, errNoInitSystem
-	case found.get("ActiveState") == "" || unanswered.MatchString(found.get("state")):
+	case found.get("ActiveState") == "" || unanswered.MatchString(strings.ReplaceAll(found.get("state"), found.get("Id"), "")):
 		return nil, schemas.Failf(schemas.CodeHost, "systemd did not report the unit's state; try again").WithDetail(output.Tail())
 	}
 	return found, nil
@@ -128,7 +142,9 @@ done`
 func (s systemd) setEnabled(ctx context.Context, service kinds.ServiceState, to kinds.Switch) error {
 	switch {
 	case to == kinds.SwitchOn && len(service.OldLinks) > 0:
-		return s.relink(ctx, "enable it", service.Unit, `ctl enable --no-reload -- "$unit" && rm -f `+shellwords.Join(service.OldLinks...))
+		// An old systemd reads no [Install] from drop-ins, and so may want an old link back.
+		const enable = `ctl enable --no-reload -- "$unit"`
+		return s.relink(ctx, "enable it", service.Unit, enable+" && rm -f "+shellwords.Join(service.OldLinks...)+" && "+enable)
 	case to == kinds.SwitchOn:
 		return s.relink(ctx, "enable it", service.Unit, `ctl enable --no-reload -- "$unit"`)
 	case to == kinds.SwitchRuntime:

@@ -5,5 +5,6 @@ if [ -r /proc/sys/kernel/random/boot_id ]; then
 	set -- ${first##*) }
 	boot=$boot/${20}
 else
-	boot=$(sysctl -n kern.bootsessionuuid 2>/dev/null || sysctl -n kern.boottime) || exit
+	# The time of the boot will not do, since it moves whenever the clock is set.
+	boot=$({ sysctl -n kern.bootsessionuuid || sysctl -b kern.boot_id | od -An -tx1 | tr -d ' \n'; } 2>/dev/null)
 fi

@@ -33,7 +33,7 @@ fi`
 
 func observeBoot(ctx context.Context, job jobs.Job, _ kinds.Reboot) (kinds.RebootState, error) {
 	printed, err := jobs.Must(ctx, job.Query, "learn when the host started", bootScript+phaseScript)
-	boot, phase, _ := strings.Cut(strings.TrimSpace(printed), "\n")
+	boot, phase, _ := strings.Cut(strings.TrimRight(printed, "\n"), "\n")
 	if err == nil && boot == "" {
 		err = schemas.Failf(schemas.CodeUnsupported, "the host cannot tell one boot from the next; reboot it with system_cmd")
 	}

@@ -116,7 +116,7 @@ func (s *service) FromState(on lifecycle.On[serviceMemo], found kinds.ServiceSta
 		return
 	}
 	// What is neither of an attribute's two values shows as the one that is not wanted.
-	pending := kinds.Service{ServiceSettings: s.settings()}.Pending(found)
+	pending := kinds.Service{ServiceSettings: s.settings()}.PendingWithSockets(found)
 	switch pending.State {
 	case kinds.ServiceRunning:
 		s.Spec.State = kinds.ServiceStopped
@@ -134,10 +134,11 @@ func (s *service) FromState(on lifecycle.On[serviceMemo], found kinds.ServiceSta
 // adopt fills in what a configuration could ask for and get with no change.
 func (s *service) adopt(found kinds.ServiceState) {
 	masked := found.Masked.IsOn()
-	if found.State == kinds.ServiceStopped || found.State == kinds.ServiceRunning && !masked {
+	open := kinds.Service{ServiceSettings: found.ServiceSettings}.PendingWithSockets(found)
+	if found.State == kinds.ServiceStopped && open.State == "" || found.State == kinds.ServiceRunning && !masked {
 		s.Spec.State = found.State
 	}
-	if found.Enabled == kinds.SwitchOff || found.Enabled == kinds.SwitchOn && !masked && !found.Mislinked {
+	if found.Enabled == kinds.SwitchOff && open.Enabled == "" || found.Enabled == kinds.SwitchOn && !masked && !found.Mislinked {
 		s.Enabled = new(found.Enabled.IsOn())
 	}
 	if found.Masked != kinds.SwitchRuntime {

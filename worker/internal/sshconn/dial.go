@@ -26,16 +26,20 @@ var bootNotice = regexp.MustCompile(`System is (booting up|going down)`)
 // An sshd does that at random to newcomers once it is at MaxStartups.
 const busyRedials = 4
 
-// dial tries each login of the route once.
+// dial tries each login of the route once, starting with the one that last worked.
 func (p *Pool) dial(r request) (*Conn, *dialError) {
 	var failures []*dialError
 	silent := map[string]bool{}
-	for _, l := range r.route.logins {
+	for _, i := range p.fallbacks.order(r.route) {
+		l := r.route.logins[i]
 		if silent[l.Trust.Address()] {
 			continue
 		}
 		conn, failed := p.logIn(r, l)
 		if failed == nil {
+			if len(failures) > 0 {
+				p.fallbacks.remember(r.route, i)
+			}
 			return conn, nil
 		}
 		failures = append(failures, failed)
@@ -256,7 +260,7 @@ func (h *handshake) explain(err error) *dialError {
 			address, h.login.User, h.request.route.timeout)
 	case shown != nil && !timedOut && (h.offer.Started || !hungUp(err)):
 		failure = schemas.Failf(schemas.CodeLogin, "%s refused the login of %q%s: %s", address, h.login.User, remark(err), h.offer.Explain())
-	case h.login.ProxyCommand != "" && hungUp(err):
+	case h.login.ProxyCommand != "" && hungUp(err) && !errors.Is(err, errTurnedAway):
 		failure = schemas.Failf(schemas.CodeUnreachable, "the ProxyCommand for %s ended before the login; check that it works with ssh", address)
 	default:
 		h.droppedEarly = shown == nil && hungUp(err)

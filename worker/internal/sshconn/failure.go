@@ -108,7 +108,7 @@ func unanswered(address string, timeout time.Duration, err error) *schemas.Failu
 	}
 	if refusal, ok := errors.AsType[*ssh.OpenChannelError](err); ok {
 		if refusal.Reason == ssh.Prohibited {
-			return schemas.Failf(schemas.CodeLogin, "the jump host may not forward to %s; check AllowTcpForwarding and PermitOpen in its sshd", address)
+			return schemas.Failf(schemas.CodeLogin, "the jump host may not forward to %s; check AllowTcpForwarding and PermitOpen in its sshd, and that it knows that name", address)
 		}
 		return failf("the jump host cannot reach %s (%q); check the address and that sshd runs there", address, refusal.Message)
 	}
@@ -117,6 +117,9 @@ func unanswered(address string, timeout time.Duration, err error) *schemas.Failu
 		return failf("%s did not answer within %v; check the address and the firewall, or raise ssh.connect_timeout", address, timeout)
 	case errors.Is(err, syscall.ECONNREFUSED):
 		return failf("%s: connection refused; check the port and that sshd runs", address)
+	case errors.Is(err, errTurnedAway):
+		return failf("%s turns this machine away for now, as sshd does for up to 10 minutes after failed logins (PerSourcePenalties), or when it is "+
+			"at MaxStartups; correct the login and wait, or list this machine in PerSourcePenaltyExemptList", address)
 	case hungUp(err):
 		return failf("%s closed the connection before the login; check that this is an SSH port, and sshd's log", address)
 	}

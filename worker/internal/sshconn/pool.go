@@ -29,6 +29,7 @@ type Pool struct {
 	routes      routeCache
 	hostKeys    hostkeys.Store
 	keys        *identity.Ring
+	fallbacks   fallbackMemory
 	handshakes  gate
 	proxyStarts gate
 
@@ -42,8 +43,12 @@ type Pool struct {
 	overflowed time.Time
 }
 
-// NewPool returns an empty pool.
-func NewPool() *Pool { return newPool(currentEnvironment()) }
+// NewPool returns an empty pool. In dir, unless that is empty, it leaves later processes a note of the fallbacks that work.
+func NewPool(dir string) *Pool {
+	p := newPool(currentEnvironment())
+	p.fallbacks.dir = dir
+	return p
+}
 
 func newPool(env environment) *Pool {
 	p := &Pool{
@@ -106,6 +111,7 @@ func (p *Pool) Get(ctx context.Context, since time.Time, target schemas.Target, 
 func (p *Pool) sweep() {
 	p.routes.forget()
 	p.keys.Forget()
+	p.fallbacks.forget()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	stale := func(s *dialError) bool { return s == nil || time.Now().After(s.expiry()) }

@@ -2,7 +2,9 @@ package sshconn
 
 import (
 	"bufio"
+	"bytes"
 	"context"
+	"fmt"
 	"io"
 	"net"
 	"strings"
@@ -53,9 +55,17 @@ func (s *socket) Write(data []byte) (int, error) {
 // with other protocols waits to hear which one is wanted.
 func (s *socket) greet() error {
 	s.ahead, _ = io.WriteString(s.Conn, clientVersion+"\r\n") // the read fails too, and tells more
-	_, err := s.reader.Peek(1)
-	return err
+	if _, err := s.reader.Peek(1); err != nil {
+		return err
+	}
+	if said, _ := s.reader.Peek(s.reader.Buffered()); bytes.HasPrefix(said, []byte("Not allowed at this time")) {
+		return errTurnedAway
+	}
+	return nil
 }
+
+// errTurnedAway is how OpenSSH, from 9.8 on, hangs up on a source that it penalises, and at MaxStartups.
+var errTurnedAway = fmt.Errorf("not allowed at this time: %w", io.EOF)
 
 // bridge puts a pipe in front of a stream that may be slow to close, as a channel of a dead jump
 // host is. It calls hangUp, which must end the stream, once the pipe is closed.

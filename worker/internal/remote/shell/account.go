@@ -158,4 +158,5 @@ func (a *Account) bootstrap(mark marker, user, program string, onTerminal bool) 
 // changeUser has root run $program as $user, whatever that account's login shell.
 const changeUser = `if command -v runuser >/dev/null; then exec runuser -u "$user" -- /bin/sh -c "$program"; ` +
 	`elif command -v sudo >/dev/null; then exec sudo -n -H -u "$user" -- /bin/sh -c "$program"; ` +
-	`else exec su -s /bin/sh -c "$program" "$user"; fi`
+	`elif [ -d /proc/sys ]; then exec su -s /bin/sh -c "$program" "$user"; ` +
+	`else echo 'the su of this system cannot choose a shell; install sudo' >&2; fi`

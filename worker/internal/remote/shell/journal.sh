@@ -8,7 +8,10 @@
 #   status.WORD  is how it ended
 
 prefix=tfsystem-journal-
-read -r boot 2>/dev/null </proc/sys/kernel/random/boot_id || boot=$(PATH=$PATH:/sbin:/usr/sbin sysctl -n kern.boottime 2>/dev/null)
+read -r boot 2>/dev/null </proc/sys/kernel/random/boot_id || boot=$(
+	PATH=$PATH:/sbin:/usr/sbin
+	{ sysctl -n kern.bootsessionuuid || sysctl -b kern.boot_id | od -An -tx1 | tr -d ' \n'; } 2>/dev/null
+)
 boot=boot.$boot
 
 # Others can take the name of a journal that has gone, so all work is done from inside, by relative names.
