@@ -45,11 +45,10 @@ func Remove(ctx context.Context, host Host, what, file string) error {
 	return Changed("delete "+what, output, err)
 }
 
-// swapScript names the directory as mv's destination. Given the old link, mv would follow it into
-// a directory, and only GNU's can be told not to. BusyBox's balks at a link that loops, which no reader can miss.
-// That of macOS balks at one that leads to the same file.
+// swapScript must keep mv from following the old link into a directory. Where it cannot be told so, the link's directory is
+// the destination. BusyBox's mv then balks at a link that loops, which no reader can miss, and that of macOS at one to the same file.
 const swapScript = `staged=%s link=%s
-mv -f "$staged" "${link%%/*}/" ||
+mv -fT "$staged" "$link" 2>/dev/null || mv -f "$staged" "${link%%/*}/" ||
 	{ [ -L "$staged" ] && [ -L "$link" ] && { [ ! -e "$link" ] || [ "$staged" -ef "$link" ]; } && rm "$link" && mv "$staged" "${link%%/*}/"; } || exit
 sync "${link%%/*}/" 2>/dev/null || :`
 

@@ -23,6 +23,9 @@ done
 printf '%s\n' 'deploy ALL=(ALL:ALL) NOPASSWD: ALL' 'careful ALL=(ALL:ALL) ALL' >/etc/sudoers.d/lab
 chmod 440 /etc/sudoers.d/lab
 
+# Debian's rpm keeps a database in each home. dnf 5 and zypper want the system's.
+if command -v dnf5 || command -v zypper; then mkdir -p /etc/rpm && echo '%_dbpath /var/lib/rpm' >/etc/rpm/macros; fi
+
 # Host.Command switches user with this copy, which is off the PATH so that BusyBox hosts stay pure.
 install -D /usr/bin/setpriv /usr/lib/lab/setpriv
 

@@ -26,7 +26,7 @@ var (
 	debian12 = release{"bookworm", "openssh-server,sudo,systemd,systemd-sysv,dbus,cron,procps,iproute2,fish,tcsh," +
 		"busybox-static,dropbear-bin,python3,python3-venv,python3-pip,curl,wget,ca-certificates,gnupg," +
 		"dnf,rpm,createrepo-c,acl,attr,unzip,xz-utils"}
-	debian13 = release{"trixie", newerPackages + "cron,sudo-rs,rust-coreutils,opendoas,zypper,pacman-package-manager"}
+	debian13 = release{"trixie", newerPackages + "cron,sudo-rs,rust-coreutils,opendoas,zypper,pacman-package-manager,makepkg"}
 	// No stable release has dnf 5.
 	debianTesting = release{"testing", newerPackages + "cronie,dnf5,tzdata"}
 )

@@ -17,7 +17,8 @@ import (
 const snapshotScript = `set -e
 list() {
 	find $(ls -d /etc /home /opt /root /srv /usr/local /var/spool/cron ` + jobs.RootFolder + ` 2>/dev/null) \
-		\( -path '/etc/*-' -o -name .pwd.lock -o -name cron.update -o -path /root/.cache -o -path /root/.rpmdb \) -prune -o "$@"
+		\( -path '/etc/*-' -o -name .pwd.lock -o -name cron.update -o -path /root/.cache -o -path /root/.rpmdb \
+		-o -path /etc/selinux -o -path /etc/pacman.d/gnupg -o -path /srv/packages \) -prune -o "$@"
 }
 list -type d -exec stat -c '%n	directory %a %u:%g	' {} +
 list ! -type d -exec stat -c '%n	%N %a %u:%g	%i %z' {} +

@@ -19,23 +19,27 @@ type PkgManager string
 
 // The package managers.
 const (
-	Apt  PkgManager = "apt"
-	Apk  PkgManager = "apk"
-	Dnf  PkgManager = "dnf"
-	Yum  PkgManager = "yum"
-	Brew PkgManager = "brew"
+	Apt    PkgManager = "apt"
+	Apk    PkgManager = "apk"
+	Dnf    PkgManager = "dnf"
+	Yum    PkgManager = "yum"
+	Zypper PkgManager = "zypper"
+	Pacman PkgManager = "pacman"
+	Brew   PkgManager = "brew"
 )
 
 // PkgManagers lists the managers in the order in which a host's own is looked for.
-var PkgManagers = []PkgManager{Apt, Apk, Dnf, Yum, Brew}
+var PkgManagers = []PkgManager{Apt, Apk, Dnf, Yum, Zypper, Pacman, Brew}
 
 func (m PkgManager) Check() error { return field.CheckOneOf(m, PkgManagers...) }
 
 // Versions is how the manager writes and orders them.
 func (m PkgManager) Versions() pkgversion.Scheme {
 	switch m {
-	case Dnf, Yum:
+	case Dnf, Yum, Zypper:
 		return pkgversion.RPM
+	case Pacman:
+		return pkgversion.Pacman
 	case Apk:
 		return pkgversion.APK
 	case Brew:
@@ -46,7 +50,7 @@ func (m PkgManager) Versions() pkgversion.Scheme {
 
 // Texts that the resource shares with its data sources and its list.
 const (
-	PkgManagerDoc = "`apt`, `apk`, `dnf`, `yum` or `brew`. By default, the first of these that the host has."
+	PkgManagerDoc = "`apt`, `apk`, `dnf`, `yum`, `zypper`, `pacman` or `brew`. By default, the first of these that the host has."
 	PkgGuideNote  = "The [guide to packages](../guides/packages.md) says how the managers differ, and which ran for real."
 )
 
@@ -100,7 +104,7 @@ type PkgFound struct {
 }
 
 var _ = catalog.Register[Pkg, PkgState](catalog.Resource{
-	Doc: "Packages of apt, apk, dnf, yum or Homebrew. It never prompts, keeps edited configuration files, refreshes the index only when needed, and " +
+	Doc: "Packages of apt, apk, dnf, yum, zypper, pacman or Homebrew. It never prompts, keeps edited configuration files, refreshes the index only when needed, and " +
 		"waits for the manager's lock up to `timeout`. A package that had come as a dependency is marked as wanted, so that `autoremove` leaves it.\n\n" +
 		"Destroy removes the packages that the resource installed, but for those that another package needs. " +
 		"It leaves a package that it found, at whatever version it then has and with its former mark, and does not bring back one that it removed. " +
@@ -244,7 +248,7 @@ func (p Pkg) Drift(found PkgState) (drift []schemas.Drift) {
 var (
 	// pkgName admits libc6:i386, perl(Foo::Bar), python@3.13 and user/tap/formula.
 	pkgName = regexp.MustCompile(`^(\w[\w-]*/\w[\w-]*/)?\w([\w+.@:()-]*[\w+)])?$`)
-	pkgFile = regexp.MustCompile(`\.(deb|rpm|apk)$`)
+	pkgFile = regexp.MustCompile(`\.(deb|rpm|apk|pkg\.tar(\.\w+)?)$`)
 )
 
 // PkgName is nothing that a manager would take for an option, a pattern, a file or an order to remove.

@@ -59,23 +59,23 @@ type PkgRepoState struct {
 var _ schemas.Fingerprinted = PkgRepoState{}
 
 var _ = catalog.Register[PkgRepo, PkgRepoState](catalog.Resource{
-	Doc: "A [repository](../guides/packages.md#repositories) of apt, dnf, yum or apk, with its signing key. " +
+	Doc: "A [repository](../guides/packages.md#repositories) of apt, apk, dnf, yum, zypper or pacman, with its signing key. " +
 		"The next install sees it: let that `system_pkg` depend on this resource. A change that the manager cannot use is taken back, since one bad source stops every install.\n\n" +
 		"Destroy removes a repository that the resource added, and the key that it wrote; installed packages stay. " +
 		"One that it found or imported stays, with its new settings. A change of `name`, or from one `manager` to another, replaces the resource.",
 	ImportKey: "[MANAGER:]NAME",
 	Leading:   []string{"name", "url"},
 	Attributes: catalog.Docs{
-		"name":    "Names its file, and for dnf and yum its section there.",
-		"manager": "`apt`, `apk`, `dnf` or `yum`. By default, the first of these that the host has.",
+		"name":    "Names its file, and for dnf, yum, zypper and pacman its section.",
+		"manager": "`apt`, `apk`, `dnf`, `yum`, `zypper` or `pacman`. By default, the first of these that the host has.",
 		"url": "Where the repository is. With a login, a query or what looks like a token in it, only root can read its file. " +
 			"Required, unless `ensure` is `absent`.",
 		"key": "The public key that signs it: the text, such as `file(\"vendor.asc\")`; a URL, which the host fetches once; or an absolute path on the " +
 			"host, armoured or not. Unset, the keys that the host trusts already must do.",
 		"suites":     "For apt: such as `[\"bookworm\"]`. Unset, it is a flat repository, `./`.",
 		"components": "For apt: such as `[\"main\"]`.",
-		"options": "Its other settings: deb822 fields for apt, such as `architectures`, `types` or `trusted`; those of a `.repo` file for dnf and yum, " +
-			"such as `priority`; and `tag` for apk. Any other setting on the host is drift.",
+		"options": "Its other settings: deb822 fields for apt, such as `architectures`, `types` or `trusted`; those of a `.repo` file for dnf, yum " +
+			"and zypper, such as `priority`; `SigLevel` and `Usage` for pacman; and `tag` for apk. Any other setting on the host is drift.",
 	},
 })
 
@@ -104,13 +104,8 @@ func (r PkgRepo) CrossCheck() error {
 
 // Plain is the source as a job writes it and reads it back. A manager's defaults are left out of the options.
 func (s PkgSource) Plain(name RepoName, manager PkgManager) PkgSource {
-	usual := map[string]string{"types": "deb", "enabled": "yes"}
-	if manager != Apt {
-		usual = map[string]string{"name": string(name), "enabled": "1"}
-	}
-	if s.SigningKey = s.SigningKey.Plain(); s.SigningKey != "" && manager != Apt {
-		usual["gpgcheck"] = "1"
-	}
+	s.SigningKey = s.SigningKey.Plain()
+	usual := s.Defaults(name, manager)
 	options := map[string]string{}
 	for option, value := range s.Options {
 		option, value = strings.ToLower(option), strings.TrimSpace(value)
@@ -125,6 +120,23 @@ func (s PkgSource) Plain(name RepoName, manager PkgManager) PkgSource {
 		s.Suites = []string{"./"}
 	}
 	return s
+}
+
+// Defaults are the options that a source has unless it says otherwise.
+func (s PkgSource) Defaults(name RepoName, manager PkgManager) map[string]string {
+	usual := map[string]string{"name": string(name), "enabled": "1"}
+	switch manager {
+	case Apt:
+		return map[string]string{"types": "deb", "enabled": "yes"}
+	case Pacman:
+		return nil
+	case Zypper:
+		usual["autorefresh"] = "1"
+	}
+	if s.SigningKey != "" {
+		usual["gpgcheck"] = "1"
+	}
+	return usual
 }
 
 // Differences are the fields of the PkgSource that a host has otherwise. What is unset must be unset there too.
@@ -199,7 +211,9 @@ func (n RepoName) Check() error {
 // RepoManager is a PkgManager that has repositories.
 type RepoManager string
 
-func (m RepoManager) Check() error { return field.CheckOneOf(PkgManager(m), Apt, Apk, Dnf, Yum) }
+func (m RepoManager) Check() error {
+	return field.CheckOneOf(PkgManager(m), Apt, Apk, Dnf, Yum, Zypper, Pacman)
+}
 
 // repoWord is one word of a source. No error quotes it, as a URL may hold a password.
 type repoWord string
@@ -289,7 +303,7 @@ type RepoOptions map[string]string
 func (o RepoOptions) Check() error {
 	for _, name := range slices.Sorted(maps.Keys(o)) {
 		switch {
-		case slices.Contains([]string{"uris", "baseurl", "suites", "components", "signed-by"}, strings.ToLower(name)):
+		case slices.Contains([]string{"uris", "baseurl", "server", "suites", "components", "signed-by"}, strings.ToLower(name)):
 			return fmt.Errorf("cannot set %s; use url, suites, components or key", name)
 		case !repoOption.MatchString(name):
 			return fmt.Errorf(`must be named as the manager does, such as "architectures" or "priority", not %q`, name)

@@ -105,6 +105,43 @@ func compareRPMSegments(a, b string) int {
 	return cmp.Or(cmp.Compare(slices.Index(marks, b), slices.Index(marks, a)), cmp.Compare(a, b))
 }
 
+// comparePacman compares releases only if both have one.
+func comparePacman(a, b string) int {
+	epochA, a := cutEpoch(a)
+	epochB, b := cutEpoch(b)
+	a, releaseA := cutRevision(a, dashRevision)
+	b, releaseB := cutRevision(b, dashRevision)
+	if releaseA == "" || releaseB == "" {
+		releaseA, releaseB = "", ""
+	}
+	return cmp.Or(compareNumbers(epochA, epochB), comparePacmanVersions(a, b), comparePacmanVersions(releaseA, releaseB))
+}
+
+// pacmanSegment is the separators, which count by their number, and then digits or letters.
+var pacmanSegment = regexp.MustCompile(`^([^0-9A-Za-z]*)(\d+|[A-Za-z]+|)`)
+
+func comparePacmanVersions(a, b string) int {
+	for a != "" && b != "" {
+		nextA, nextB := pacmanSegment.FindStringSubmatch(a), pacmanSegment.FindStringSubmatch(b)
+		if nextA[2] == "" || nextB[2] == "" {
+			a, b = a[len(nextA[1]):], b[len(nextB[1]):]
+			break
+		}
+		if order := cmp.Or(cmp.Compare(len(nextA[1]), len(nextB[1])), compareRPMSegments(nextA[2], nextB[2])); order != 0 {
+			return order
+		}
+		a, b = a[len(nextA[0]):], b[len(nextB[0]):]
+	}
+	// Letters that are left make a version older, as in 1.0rc1, and anything else newer.
+	switch {
+	case a == b:
+		return 0
+	case a == "" && !startsWithLetter(b), startsWithLetter(a):
+		return -1
+	}
+	return 1
+}
+
 var (
 	// apkPart is a number, a letter, a suffix with its number, a commit or the revision.
 	apkPart = regexp.MustCompile(`\.?\d+|_[a-z]+\d*|~[0-9a-f]+|-r\d+|[a-z]`)

@@ -1,5 +1,5 @@
 // Package pkgversion orders versions as the package managers do. Asking a host's manager would cost a program for each
-// comparison, and no one library has all four orderings.
+// comparison, and no one library has all their orderings.
 package pkgversion
 
 import (
@@ -54,10 +54,11 @@ type Scheme struct {
 
 // The schemes.
 var (
-	Deb  = Scheme{compareDeb, dashRevision}
-	RPM  = Scheme{compareRPM, dashRevision}
-	APK  = Scheme{compareAPK, apkRevision}
-	Brew = Scheme{compareBrew, brewRevision}
+	Deb    = Scheme{compareDeb, dashRevision}
+	RPM    = Scheme{compareRPM, dashRevision}
+	Pacman = Scheme{comparePacman, dashRevision}
+	APK    = Scheme{compareAPK, apkRevision}
+	Brew   = Scheme{compareBrew, brewRevision}
 )
 
 // Matches reports whether wanted is version, with or without its epoch and the packager's revision.

@@ -15,10 +15,12 @@ import (
 // Format is a kind of package.
 type Format string
 
-// The formats. APK needs InstallAPK first, and Bottle needs InstallBrew.
+// The formats. Zypp is an RPM for zypper. APK needs InstallAPK first, and Bottle needs InstallBrew.
 const (
 	Deb    Format = "deb"
 	RPM    Format = "rpm"
+	Zypp   Format = "zypp"
+	Pacman Format = "pacman"
 	APK    Format = "apk"
 	Bottle Format = "bottle"
 )
@@ -46,11 +48,25 @@ func Dir(format Format, repository string) string {
 	return path.Join("/srv/packages", string(format), repository)
 }
 
+// Key is where a host has the public key that signs its repositories.
+const Key = "/srv/packages/key.asc"
+
+// keyScript makes that key, unless the host has it, and defines sign, which writes the signature of $1 to $2.
+const keyScript = `export GNUPGHOME=/srv/packages/gnupg
+if [ ! -e ` + Key + ` ]; then
+	mkdir -m 700 "$GNUPGHOME"
+	gpg -q --batch --passphrase '' --quick-generate-key lab rsa2048 sign never
+	gpg --armor --export >` + Key + `
+fi
+sign() { gpg -q --batch --yes --detach-sign $3 --output "$2" "$1"; }
+`
+
 // builders return a script that packs the folder "root" into $dir and indexes that.
-var builders = map[Format]func(Package) string{Deb: buildDeb, RPM: buildRPM, APK: buildAPK, Bottle: buildBottle}
+var builders = map[Format]func(Package) string{Deb: buildDeb, RPM: buildForDNF, Zypp: buildForZypper, Pacman: buildPacman, APK: buildAPK, Bottle: buildBottle}
 
 // Publish adds packages to their repositories, and a new repository to the host's sources.
-// Earlier versions stay on offer, except of a Bottle. It does not refresh the manager's index.
+// Earlier versions stay on offer, except of a Bottle and for Pacman. It does not refresh the manager's index.
+// The repositories of dnf 5, zypper and pacman are signed with Key.
 func Publish(host *lab.Host, format Format, all ...Package) error {
 	build, known := builders[format]
 	if !known {

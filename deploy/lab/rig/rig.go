@@ -68,11 +68,15 @@ func Start(t testing.TB, options lab.Options, extra ...jobs.Kind) Rig {
 	return r
 }
 
-// OnEachFlavor runs a parallel test on Debian and on BusyBox, each with a rig of its own.
+// OnEachFlavor runs a parallel test on Debian and on BusyBox, each with a rig of its own. make test-hosts adds those with other utilities.
 func OnEachFlavor(t *testing.T, test func(r Rig, flavor lab.Flavor)) {
 	t.Parallel()
-	for name, flavor := range map[string]lab.Flavor{"debian": lab.Debian, "busybox": lab.BusyBox} {
-		t.Run(name, func(t *testing.T) {
+	flavors := []lab.Flavor{lab.Debian, lab.BusyBox}
+	if lab.Everywhere() {
+		flavors = append(flavors, lab.Current, lab.RedHat)
+	}
+	for _, flavor := range flavors {
+		t.Run(flavor.String(), func(t *testing.T) {
 			t.Parallel()
 			test(Start(t, lab.Options{Flavor: flavor}), flavor)
 		})

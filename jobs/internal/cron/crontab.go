@@ -43,9 +43,21 @@ var listScript = openScript + accountScript + spoolScript + fmt.Sprintf(`printf 
 [ "$user" = "$me" ] || [ "$me" = root ] || [ "$(id -u)" = 0 ] || exit %d
 list`, exitNoProgram, exitNotRoot)
 
+// backupScript is for cronie, which copies the old table into the cache of whoever changes it, where a secret would outlast
+// its entry. It is given a cache that goes with the script. A copy that an edit by hand has left loses our entries.
+const backupScript = `if [ "$dialect" = vixie ] && command -v crond >/dev/null; then
+	copy=${XDG_CACHE_HOME:-$HOME/.cache}/crontab/crontab.$user.bak
+	[ "$user" != "$me" ] || copy=${copy%/*}/crontab.bak
+	if [ -f "$copy" ] && [ ! -L "$copy" ] && grep -q '# tfsystem\[' "$copy"; then sed -i '/# tfsystem\[/d' "$copy"; fi
+	XDG_CACHE_HOME=$(mktemp -d) || exit
+	export XDG_CACHE_HOME
+	trap 'rm -rf "$XDG_CACHE_HOME"' EXIT
+fi
+`
+
 // An editor takes no lock, so the table is compared once more. On a full disk
 // BusyBox installs as much as fitted, and reports success.
-var installScript = openScript + fmt.Sprintf(`holds() { [ "$(list 2>/dev/null; echo .)" = "$($1; echo .)" ]; }
+var installScript = openScript + backupScript + fmt.Sprintf(`holds() { [ "$(list 2>/dev/null; echo .)" = "$($1; echo .)" ]; }
 holds old || exit %d
 [ "$dialect" = busybox ] || [ -r "$spool" ] || ! new | grep -q '\\r$' || exit %d
 if [ "$(new; echo .)" = . ]; then tab -r; exit; fi
@@ -99,6 +111,8 @@ func install(ctx context.Context, host jobs.Host, owner, listed, text string) er
 
 var causes = []jobs.Cause{
 	jobs.Because(`must be (suid|root|privileged)`, schemas.CodePermission, "permission denied"),
+	jobs.Because(`because of pam configuration`, schemas.CodeHost,
+		"PAM refuses that user to cron; see whether its account or password has expired, and /etc/security/access.conf"),
 	jobs.Because(`not allowed to|cannot use this program`, schemas.CodeHost, "that user may not use cron; see /etc/cron.allow and /etc/cron.deny, or set file"),
 	jobs.Because(syntaxError.String(), schemas.CodeRejected, "crontab refuses one of its lines; correct that with crontab -e"),
 }

@@ -3,15 +3,18 @@ package file_test
 import (
 	"testing"
 
+	"terraform.local/tfsystem/deploy/lab/rig"
 	"terraform.local/tfsystem/jobs/jobstest"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
 func TestDownloadConforms(t *testing.T) {
-	url, digest := newOrigin(t).plain.URL+"/file", schemas.Digest([]byte(served))
+	origin := newOrigin(t).plain
+	url, digest := origin.URL+"/file", schemas.Digest([]byte(served))
+	reach := func(r rig.Rig) { r.Must(r.Host.Reach(r.T.Context(), origin.Listener.Addr().String())) }
 	jobstest.Run(t, "download", []jobstest.Case{{
-		Name: "new, with its parents",
+		Name: "new, with its parents", Prepare: reach,
 		Spec: kinds.Download{
 			Path: "/srv/new/tool", URL: kinds.DownloadURL(url), SHA256: kinds.Checksum(digest),
 			Ownership: kinds.Ownership{Mode: new(schemas.Mode(0o755))}, ParentOptions: kinds.ParentOptions{Parents: true},
@@ -23,13 +26,13 @@ func TestDownloadConforms(t *testing.T) {
 			{Script: "chmod 600 /srv/new/tool", Drift: []schemas.Drift{"mode 0600"}},
 		},
 	}, {
-		Name:  "new, with no digest",
+		Name: "new, with no digest", Prepare: reach,
 		Spec:  kinds.Download{Path: "/srv/unpinned", URL: kinds.DownloadURL(url)},
 		Drift: []schemas.Drift{schemas.DriftMissing},
 		Probe: "sha256sum </srv/unpinned", Want: digest + " -",
 		Damage: []jobstest.Damage{{Script: "rm /srv/unpinned", Drift: []schemas.Drift{schemas.DriftMissing}}},
 	}, {
-		Name:  "found",
+		Name: "found", Prepare: reach,
 		Given: "echo theirs >/srv/found",
 		Spec:  kinds.Download{Path: "/srv/found", URL: kinds.DownloadURL(url), SHA256: kinds.Checksum(digest)},
 		Drift: []schemas.Drift{schemas.DriftContent},

@@ -18,10 +18,11 @@ const apkCache = "/var/cache/apk"
 
 var (
 	apkManager = manager{
-		driver:         apk{},
-		locate:         `program=apk; [ -e /etc/apk/world ] && command -v apk >/dev/null`,
-		staleScript:    staleScript(apkCache, "APKINDEX*", "/etc/apk/repositories /etc/apk/repositories.d"),
-		refreshScript:  refreshScript(apkCache, `"$program" update`),
+		driver: apk{},
+		locate: `program=apk; [ -e /etc/apk/world ] && command -v apk >/dev/null`,
+		// After four hours apk itself would refresh the index, but only between our rehearsal and the install.
+		staleScript:    staleScript(apkCache, "APKINDEX*", "/etc/apk/repositories /etc/apk/repositories.d") + "\nfind " + apkCache + " -prune -mmin +230 2>/dev/null; :",
+		refreshScript:  refreshScript(apkCache, `"$program" update --force-refresh`),
 		listAll:        `"$program" info`,
 		listManual:     `sed -e '/^!/d' -e 's/[<>=~@].*//' /etc/apk/world`,
 		uninstall:      `"$program" del %s`,
@@ -63,7 +64,7 @@ func (apk) parseInstalled(listing string) (entries []entry) {
 	for _, row := range texts.Rows(listing, "|", 5) {
 		entries = append(entries, entry{
 			names: row[:1], version: row[1], broken: strings.ContainsAny(row[3], "fs"), // Its files or its scripts failed.
-			provides:   lists.Map(strings.Fields(row[2]), func(provided string) string { return strings.Split(provided, "=")[0] }),
+			provides:   unversioned(row[2]),
 			dependency: row[4] != "",
 		})
 	}
@@ -71,7 +72,8 @@ func (apk) parseInstalled(listing string) (entries []entry) {
 }
 
 func (apk) offers(ctx context.Context, s *session, patterns []string) (map[string]kinds.PkgOffer, error) {
-	output, err := s.ask(ctx, `"$program" search --all --exact`+words(patterns))
+	// Version 2 sees wildcards only in a pattern that has a star.
+	output, err := s.ask(ctx, `"$program" search --all --exact`+words(lists.Map(patterns, strings.NewReplacer("?", "*").Replace)))
 	if err == nil && len(output.Stderr) > 0 { // Version 3 fails without a word if nothing matches.
 		err = output.Err("read the package index")
 	}
@@ -90,7 +92,7 @@ func (a apk) add(ctx context.Context, s *session, targets []target, permit permi
 		return plan, err
 	}
 	if failedWith(plan, s.missed) {
-		inTheWay, err := a.inTheWay(ctx, s, others(captured(apkClash, plan.Stderr), namesOf(targets)))
+		inTheWay, err := a.inTheWay(ctx, s, others(captured(apkClash, slices.Concat(plan.Stderr, plan.Stdout)), namesOf(targets)))
 		if err != nil || len(inTheWay) == 0 {
 			return plan, err
 		}

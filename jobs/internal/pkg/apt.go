@@ -112,7 +112,7 @@ func (apt) offers(ctx context.Context, s *session, patterns []string) (map[strin
 		if !hasWildcard(pattern) {
 			return pattern
 		}
-		return "^" + strings.NewReplacer("*", ".*", "?", ".", ".", "[.]", "+", "[+]").Replace(pattern) + "$"
+		return anchored(pattern)
 	})))
 	offers := parsePolicy(policy)
 	for _, pattern := range patterns {

@@ -92,28 +92,40 @@ func (e expiring) Err() error { return context.Cause(e.Context) }
 
 func TestTheWaitForALockEndsAtTheTimeout(t *testing.T) {
 	t.Parallel()
-	s := newStage(t, kinds.Apt)
-	s.publish(s.sample("one", "1.0"))
+	t.Run("apt", func(t *testing.T) { newStage(t, kinds.Apt).givesUpOnTheLock("lock-frontend") })
+	if lab.Everywhere() {
+		t.Run("dnf5", func(t *testing.T) { newStageOn(t, kinds.Dnf, lab.RedHat).givesUpOnTheLock("system repository") })
+	}
+}
+
+func (s *stage) givesUpOnTheLock(words string) {
+	t := s.t
+	s.publish(s.sample("one", "1.0"), s.sample("two", "1.0"))
+	s.converge(named("two"))
 	release := s.holdLock()
-	ctx, expire := context.WithCancelCause(t.Context())
-	defer expire(nil)
-	s.afterRun = func(_ jobs.Command, output jobs.Output) {
-		if output.ExitCode != 0 {
-			expire(context.DeadlineExceeded)
+	for _, spec := range []kinds.Pkg{named("one"), absent("two")} {
+		ctx, expire := context.WithCancelCause(t.Context())
+		s.afterRun = func(_ jobs.Command, output jobs.Output) {
+			if output.ExitCode != 0 {
+				expire(context.DeadlineExceeded)
+			}
+		}
+		_, err := s.do(expiring{ctx}, schemas.Converge, spec)
+		if expire(nil); !schemas.HasCode(err, schemas.CodeTimeout) || !strings.Contains(schemas.AsFailure(err).Detail, words) {
+			t.Errorf("got %#v", err)
 		}
 	}
-	_, err := s.do(expiring{ctx}, schemas.Converge, named("one"))
-	if !schemas.HasCode(err, schemas.CodeTimeout) || !strings.Contains(schemas.AsFailure(err).Detail, "lock-frontend") {
-		t.Errorf("got %#v", err)
-	}
+	// Nothing is left waiting that could go on once the lock is free.
+	s.expect("pgrep -x 'apt-get|dnf'", "")
 	release()
 	s.has("one", "none")
+	s.has("two", "1.0")
 }
 
 func TestWhatAHostCannotDo(t *testing.T) {
 	t.Parallel()
 	s := &stage{t: t, live: labtest.Host(t, lab.Options{Flavor: lab.BusyBox}), lookups: map[string]jobs.Output{}}
-	s.fails(named("one"), schemas.CodeUnsupported, "none of apt, apk, dnf, yum and brew")
+	s.fails(named("one"), schemas.CodeUnsupported, "none of apt, apk, dnf, yum, zypper, pacman and brew")
 	s.manager = kinds.Dnf
 	s.fails(absent("one"), schemas.CodeUnsupported, "has no dnf")
 

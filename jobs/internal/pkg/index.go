@@ -74,7 +74,7 @@ func (s *session) available(ctx context.Context, patterns []string) (map[string]
 	})
 	for name, offer := range offers {
 		slices.SortFunc(offer.Versions, func(a, b string) int { return s.name.Versions().Compare(b, a) })
-		if s.name != kinds.Apt { // Only apt says which it prefers.
+		if s.name != kinds.Apt && s.name != kinds.Pacman { // Only those say which they prefer.
 			offer.Candidate = offer.Versions[0]
 			offers[name] = offer
 		}

@@ -31,7 +31,7 @@ type manager struct {
 	driver
 	// locate sets $program, or fails.
 	locate string
-	// environment keeps the manager from asking questions.
+	// environment keeps the manager from asking questions and from waiting.
 	environment string
 	// staleScript prints something if the index is missing or older than the sources. It is empty if the manager sees to that.
 	staleScript   string
@@ -48,6 +48,7 @@ type manager struct {
 var managers = map[kinds.PkgManager]manager{
 	kinds.Apt: aptManager, kinds.Apk: apkManager, kinds.Brew: brewManager,
 	kinds.Dnf: rpmManager(kinds.Dnf, dnfListManual), kinds.Yum: rpmManager(kinds.Yum, ""),
+	kinds.Zypper: zypperManager, kinds.Pacman: pacmanManager,
 }
 
 // entry is a package in a manager's database.
@@ -81,6 +82,11 @@ func (s *session) find(entries []entry, name string, wanted pkgversion.Version) 
 	return found, ok
 }
 
+// unversioned reads a list of provides, each of which may end in "=VERSION".
+func unversioned(provides string) []string {
+	return lists.Map(strings.Fields(provides), func(provided string) string { return strings.Split(provided, "=")[0] })
+}
+
 // unqualified drops the tap from a name.
 func unqualified(name string) string { return name[strings.LastIndex(name, "/")+1:] }
 
@@ -102,6 +108,11 @@ func captured(pattern *regexp.Regexp, printed []byte) []string {
 // words is names as arguments, each after a space.
 func words(names []string) string {
 	return strings.Join(lists.Map(names, func(name string) string { return " " + shellwords.Quote(name) }), "")
+}
+
+// anchored is a regular expression for the names that fit a pattern.
+func anchored(pattern string) string {
+	return "^" + strings.NewReplacer("*", ".*", "?", ".", ".", "[.]", "+", "[+]", "(", "[(]", ")", "[)]").Replace(pattern) + "$"
 }
 
 func hasWildcard(pattern string) bool { return strings.ContainsAny(pattern, "*?") }

@@ -25,6 +25,14 @@ done`,
 		`python3 -c 'import rpm, sys
 for line in sys.stdin: a, b = map(rpm.ver, line.split()); print((a > b) - (a < b))'`,
 	},
+	kinds.Zypper: {
+		`([01]:)?[12](\.|0|1|9|10|a|Z|~|\^|_){0,4}-[12](\.|1|el|~|\^){0,2}`,
+		`rpm -E '%{lua: for line in io.lines() do local a, b = line:match("(%S+) (%S+)"); print(rpm.vercmp(a, b) .. "\n") end}'`,
+	},
+	kinds.Pacman: {
+		`([01]:)?[12](\.|0|1|9|10|a|Z|rc|\+|_){0,4}(-[12](\.1)?)?`,
+		`while read -r a b; do vercmp "$a" "$b"; done`,
+	},
 	kinds.Apk: {
 		`[12](\.(0|1|01|9|10)){0,2}[ab]?(_(alpha|beta|pre|rc|cvs|svn|git|hg|p)(0|2|10)?){0,2}(~[1a]{1,2})?(-r(0|2|10))?`,
 		`while read -r a b; do apk version -t "$a" "$b"; done | sed 's/</-1/; s/=/0/; s/>/1/'`,

@@ -35,6 +35,20 @@ func TestPkgConforms(t *testing.T) {
 		Drift:   []schemas.Drift{"new missing"},
 		Probe:   "cat /srv/rpm-new && rpm -q new", Want: "2 new-2-1.noarch",
 		Damage: []jobstest.Damage{{Script: "rpm -e new", Drift: []schemas.Drift{"new missing"}}},
+	}, {
+		Name: "new, with zypper", Needs: jobstest.Zypper,
+		Prepare: publishTwoVersions(packages.Zypp, "new"),
+		Spec:    kinds.Pkg{Names: []string{"new"}, Manager: kinds.Zypper, Version: "1"},
+		Drift:   []schemas.Drift{"new missing"},
+		Probe:   "cat /srv/zypp-new && rpm -q new", Want: "1 new-1-1.noarch",
+		Damage: []jobstest.Damage{{Script: "zypper -n update new", Drift: []schemas.Drift{"new at 2-1"}}},
+	}, {
+		Name: "new, with pacman", Needs: jobstest.Pacman,
+		Prepare: publishTwoVersions(packages.Pacman, "new"),
+		Spec:    kinds.Pkg{Names: []string{"new"}, Manager: kinds.Pacman, Version: "2"},
+		Drift:   []schemas.Drift{"new missing"},
+		Probe:   "cat /srv/pacman-new && pacman -Q new", Want: "2 new 2-1",
+		Damage: []jobstest.Damage{{Script: "pacman -R --noconfirm new", Drift: []schemas.Drift{"new missing"}}},
 	}})
 }
 

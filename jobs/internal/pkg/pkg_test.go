@@ -3,10 +3,12 @@ package pkg_test
 import (
 	"context"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/packages"
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/jobs/internal/pkg"
@@ -18,10 +20,22 @@ import (
 
 // TestManagers tells one story to every manager. Each chapter goes on from the last.
 func TestManagers(t *testing.T) {
-	for _, manager := range kinds.PkgManagers {
-		t.Run(string(manager), func(t *testing.T) {
+	for _, c := range []struct {
+		name    string
+		manager kinds.PkgManager
+		flavor  lab.Flavor
+	}{
+		{"apt", kinds.Apt, lab.Debian}, {"apt3", kinds.Apt, lab.Current}, {"apk", kinds.Apk, lab.BusyBox}, {"brew", kinds.Brew, lab.Debian},
+		{"dnf", kinds.Dnf, lab.Debian}, {"yum", kinds.Yum, lab.Debian}, {"dnf5", kinds.Dnf, lab.RedHat}, {"yum on dnf5", kinds.Yum, lab.RedHat},
+		{"zypper", kinds.Zypper, lab.Current}, {"pacman", kinds.Pacman, lab.Current},
+	} {
+		if !slices.Contains(lab.Flavors(), c.flavor) {
+			continue
+		}
+		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			s := newStage(t, manager)
+			manager := c.manager
+			s := newStageOn(t, manager, c.flavor)
 			s.upgradesAndDowngrades()
 			s.refusesWhatCannotBe()
 			s.answersQuestions()
@@ -36,7 +50,9 @@ func TestManagers(t *testing.T) {
 			if manager == kinds.Apt || manager == kinds.Apk {
 				s.finishesAHalfConfiguredPackage()
 			}
-			s.ordersVersionsAsTheManagerDoes()
+			if c.flavor != lab.RedHat { // It has no Python binding of rpm to ask.
+				s.ordersVersionsAsTheManagerDoes()
+			}
 			if manager == kinds.Apt {
 				s.outlastsAnotherUpdate()
 			}
@@ -44,6 +60,12 @@ func TestManagers(t *testing.T) {
 			s.removesOthersOnlyIfAllowed()
 			if manager == kinds.Apk {
 				s.addsASignedRepository()
+			}
+			if manager == kinds.Zypper || manager == kinds.Pacman || c.flavor == lab.RedHat {
+				s.trustsOnlyTheGivenKey()
+			}
+			if manager == kinds.Pacman {
+				s.refusesAPartialUpgrade()
 			}
 		})
 	}
@@ -114,6 +136,9 @@ func (s *stage) has(name, version string) {
 	s.expect("cat "+file+" || echo none", version+"\n")
 }
 
+// hasOneVersion reports whether a repository offers just one of each package.
+func (s *stage) hasOneVersion() bool { return s.manager == kinds.Brew || s.manager == kinds.Pacman }
+
 func (s *stage) upgradesAndDowngrades() {
 	s.publish(s.sample("lab-a", "1.9"))
 	s.drifts(named("lab-a"), "lab-a missing")
@@ -128,7 +153,7 @@ func (s *stage) upgradesAndDowngrades() {
 	s.converge(at("lab-a", "1.10"))
 	s.has("lab-a", "1.10")
 
-	if s.manager == kinds.Brew { // A tap has one version at a time.
+	if s.hasOneVersion() {
 		s.publish(s.sample("lab-a", "1.9"))
 	}
 	s.converge(at("lab-a", s.whole("1.9")))
@@ -150,7 +175,8 @@ func (s *stage) refusesWhatCannotBe() {
 	s.publish(s.sample("lab-b", "2.0"), needy)
 	ownWords := map[kinds.PkgManager]string{
 		kinds.Apt: "Unable to locate package lab.b", kinds.Apk: "lab.b (no such package)",
-		kinds.Dnf: "Unable to find a match: lab.b", kinds.Yum: "Unable to find a match: lab.b", kinds.Brew: "No available formula",
+		kinds.Dnf: "No match for argument: lab.b", kinds.Yum: "No match for argument: lab.b", kinds.Brew: "No available formula",
+		kinds.Zypper: "No provider of 'lab.b'", kinds.Pacman: "target not found: lab.b",
 	}
 	s.fails(named("lab-b", "lab.b"), schemas.CodeNotFound, ownWords[s.manager])
 	s.fails(kinds.Pkg{Names: []string{"lab-a"}, Constraint: pkgversion.Constraint(">= " + s.whole("1.10"))}, schemas.CodeRejected, s.whole("1.9")+" is installed")
@@ -163,7 +189,7 @@ func (s *stage) refusesWhatCannotBe() {
 
 func (s *stage) answersQuestions() {
 	want := []string{s.whole("1.10"), s.whole("1.9")}
-	if s.manager == kinds.Brew {
+	if s.hasOneVersion() {
 		want = want[1:]
 	}
 	state := s.drifts(kinds.Pkg{Names: []string{"lab-a"}, Report: kinds.PkgReport{Available: true}})
@@ -198,11 +224,19 @@ func (s *stage) holdLock() (release func()) {
 		return func() {}
 	}
 	const hold = "echo held; cat"
+	lockf := func(file string) []string {
+		return []string{"python3", "-c", `import fcntl, os; f = open("` + file + `", "w"); fcntl.lockf(f, fcntl.LOCK_EX); os.system("` + hold + `")`}
+	}
 	argv := map[kinds.PkgManager][]string{
-		kinds.Apt:  {"python3", "-c", `import fcntl, os; f = open("/var/lib/dpkg/lock-frontend", "w"); fcntl.lockf(f, fcntl.LOCK_EX); os.system("` + hold + `")`},
-		kinds.Dnf:  {"sh", "-c", "mkdir -p /var/lib/dnf; printf $$ >/var/lib/dnf/rpmdb_lock.pid; " + hold + "; rm /var/lib/dnf/rpmdb_lock.pid"},
-		kinds.Brew: {"flock", packages.BrewPrefix + "/var/homebrew/locks/lab-b.formula.lock", "sh", "-c", hold},
+		kinds.Apt:    lockf("/var/lib/dpkg/lock-frontend"),
+		kinds.Zypper: {"sh", "-c", "echo $$ >/run/zypp.pid; " + hold + "; rm /run/zypp.pid"},
+		kinds.Pacman: {"sh", "-c", ": >/var/lib/pacman/db.lck; " + hold + "; rm /var/lib/pacman/db.lck"},
+		kinds.Dnf:    {"sh", "-c", "mkdir -p /var/lib/dnf; printf $$ >/var/lib/dnf/rpmdb_lock.pid; " + hold + "; rm /var/lib/dnf/rpmdb_lock.pid"},
+		kinds.Brew:   {"flock", packages.BrewPrefix + "/var/homebrew/locks/lab-b.formula.lock", "sh", "-c", hold},
 	}[s.manager]
+	if s.flavor == lab.RedHat {
+		argv = lockf("/var/lib/dnf/system-repo.lock")
+	}
 	user := "root"
 	switch s.manager {
 	case kinds.Brew:
@@ -227,6 +261,8 @@ func (s *stage) holdLock() (release func()) {
 	}
 }
 
+var rehearsal = regexp.MustCompile(` --simulate| --downloadonly| --dry-run| --print`)
+
 func (s *stage) waitsForTheLock() {
 	release, refusals := s.holdLock(), 0
 	s.afterRun = func(command jobs.Command, output jobs.Output) {
@@ -234,7 +270,7 @@ func (s *stage) waitsForTheLock() {
 			if refusals++; refusals == 1 {
 				release()
 			}
-		} else if refusals > 0 && !command.Finish && !strings.HasSuffix(command.Script, " --simulate") {
+		} else if refusals > 0 && !command.Finish && !rehearsal.MatchString(command.Script) {
 			s.t.Errorf("a transaction could be cut short: %s", command.Script)
 		}
 	}

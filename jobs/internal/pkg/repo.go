@@ -32,6 +32,11 @@ type repoManager interface {
 	trialScript(name string) string
 }
 
+// keyImporter is a repoManager that trusts only the keys in a keyring of its own.
+type keyImporter interface {
+	importScript(file string) string
+}
+
 // repoEntry is a repository as its file has it, where SigningKey is only a path or a URL.
 type repoEntry struct {
 	kinds.PkgSource
@@ -115,6 +120,9 @@ func convergeRepo(ctx context.Context, job jobs.Job, spec kinds.PkgRepo, found k
 	if err == nil && entry != nil {
 		err = r.checkClashes(ctx, string(spec.Name))
 	}
+	if importer, imports := r.keeper.(keyImporter); err == nil && entry != nil && imports && entry.SigningKey != "" {
+		_, err = jobs.Must(ctx, r.ask, "import its key", importer.importScript(string(entry.SigningKey)))
+	}
 	if err == nil && entry != nil && !spec.Unverified {
 		err = r.try(ctx, string(spec.Name))
 	}
@@ -131,8 +139,8 @@ func (r repository) write(ctx context.Context, change *fileChange, name string, 
 		mode = 0o600
 	}
 	text := r.keeper.writeRepo(r.files[0].Text(), name, entry)
-	if r.name == kinds.Apk && text == "" {
-		text = "\n" // apk wants its file.
+	if (r.name == kinds.Apk || r.name == kinds.Pacman) && text == "" {
+		text = "\n" // These want their file.
 	}
 	if err := change.put(ctx, r.files[0].Name, text, mode); err != nil {
 		return err
@@ -165,7 +173,7 @@ func (r repository) checkClashes(ctx context.Context, name string) error {
 }
 
 // distrusted matches a trial that failed on the signature, which verify = false would only put off until the next install.
-var distrusted = regexp.MustCompile(`NO_PUBKEY|UNTRUSTED|not signed|[Ss]ignature`)
+var distrusted = regexp.MustCompile(`NO_PUBKEY|UNTRUSTED|not signed|is unknown|[Ss]ignature`)
 
 func (r repository) try(ctx context.Context, name string) error {
 	output, err := r.ask(ctx, r.keeper.trialScript(name))

@@ -41,6 +41,22 @@ func TestRepoConforms(t *testing.T) {
 		Drift:   []schemas.Drift{schemas.DriftMissing},
 		Probe:   "grep -h -e '^\\[' -e ^baseurl /etc/yum.repos.d/new.repo", Want: "[new] baseurl=file:///srv/packages/rpm/new",
 		Damage: []jobstest.Damage{{Script: "sed -i s/rpm.new/elsewhere/ /etc/yum.repos.d/new.repo", Drift: []schemas.Drift{"url"}}},
+	}, {
+		Name: "new, with zypper", Needs: jobstest.Zypper,
+		Prepare: publishUnlisted(packages.Zypp, "new"),
+		Spec:    kinds.PkgRepo{Name: "new", Manager: kinds.RepoManager(kinds.Zypper), PkgSource: kinds.PkgSource{URL: "file:///srv/packages/zypp/new", SigningKey: packages.Key}},
+		Drift:   []schemas.Drift{schemas.DriftMissing},
+		Probe:   "zypper -q repos --uri | grep -o 'Yes.*/zypp/new' | tr -dc a-zA-Z/", Want: "YesrYesYesfile/srv/packages/zypp/new",
+		Damage: []jobstest.Damage{{Script: "sed -i s/enabled=1/enabled=0/ /etc/zypp/repos.d/new.repo", Drift: []schemas.Drift{"options"}}},
+	}, {
+		Name: "new, with pacman", Needs: jobstest.Pacman,
+		Prepare: publishUnlisted(packages.Pacman, "new"),
+		Spec: kinds.PkgRepo{Name: "lab-new", Manager: kinds.RepoManager(kinds.Pacman), PkgSource: kinds.PkgSource{
+			URL: "file:///srv/packages/pacman/new", Options: map[string]string{"SigLevel": "Required"},
+		}},
+		Drift: []schemas.Drift{schemas.DriftMissing},
+		Probe: "pacman-conf --repo lab-new Server", Want: "file:///srv/packages/pacman/new",
+		Damage: []jobstest.Damage{{Script: "sed -i s/pacman.new/elsewhere/ /etc/pacman.conf", Drift: []schemas.Drift{"url"}}},
 	}})
 }
 
@@ -48,6 +64,6 @@ func TestRepoConforms(t *testing.T) {
 func publishUnlisted(format packages.Format, repository string) func(rig.Rig) {
 	return func(r rig.Rig) {
 		r.Must(packages.Publish(r.Host, format, packages.Package{Name: "app", Version: "1", Repository: repository}))
-		r.Prints("rm -f /etc/apt/sources.list.d/lab-* /etc/yum.repos.d/lab-*", "")
+		r.Prints("rm -f /etc/apt/sources.list.d/lab-* /etc/yum.repos.d/lab-* /etc/zypp/repos.d/lab-*; [ ! -e /etc/pacman.conf ] || sed -i '/^.lab-/,$d' /etc/pacman.conf", "")
 	}
 }

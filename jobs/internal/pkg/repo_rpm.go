@@ -12,10 +12,17 @@ import (
 	"terraform.local/tfsystem/schemas/lists"
 )
 
-func (rpm) repoFiles(name string) []string { return []string{"/etc/yum.repos.d/" + name + ".repo"} }
+func (r rpm) repoDir() string {
+	if r.name == kinds.Zypper {
+		return "/etc/zypp/repos.d/"
+	}
+	return "/etc/yum.repos.d/"
+}
 
-func (rpm) keyFile(spec kinds.PkgRepo) string {
-	if spec.SigningKey.Form() == kinds.KeyURL {
+func (r rpm) repoFiles(name string) []string { return []string{r.repoDir() + name + ".repo"} }
+
+func (r rpm) keyFile(spec kinds.PkgRepo) string {
+	if spec.SigningKey.Form() == kinds.KeyURL && r.name != kinds.Zypper {
 		return ""
 	}
 	return "/etc/pki/rpm-gpg/tfsystem-" + string(spec.Name) + ".asc"
@@ -23,7 +30,7 @@ func (rpm) keyFile(spec kinds.PkgRepo) string {
 
 // clashScript looks for another section of the name, since only the first counts.
 func (r rpm) clashScript(name string) string {
-	return jobs.Script(`for file in /etc/yum.repos.d/*.repo; do
+	return jobs.Script(`for file in `+r.repoDir()+`*.repo; do
 	[ "$file" = %s ] || ! grep -qsE %s "$file" || { echo "$file"; exit 1; }
 done`, r.repoFiles(name)[0], `^\[`+regexp.QuoteMeta(name)+`\]`)
 }
@@ -84,7 +91,7 @@ func (rpm) readRepo(file jobs.Config, name string) (*repoEntry, error) {
 	return entry, nil
 }
 
-func (rpm) writeRepo(text, name string, entry *repoEntry) string {
+func (r rpm) writeRepo(text, name string, entry *repoEntry) string {
 	before, _, after := cutSection(text, name)
 	if entry == nil {
 		if strings.TrimSpace(before+after) == "" {
@@ -92,12 +99,13 @@ func (rpm) writeRepo(text, name string, entry *repoEntry) string {
 		}
 		return before + after
 	}
-	options := map[string]string{"name": name, "baseurl": string(entry.URL), "enabled": "1"}
+	options := entry.Defaults(kinds.RepoName(name), r.name)
+	options["baseurl"] = string(entry.URL)
 	switch entry.SigningKey.Form() {
 	case kinds.KeyPath:
-		options["gpgcheck"], options["gpgkey"] = "1", "file://"+string(entry.SigningKey)
+		options["gpgkey"] = "file://" + string(entry.SigningKey)
 	case kinds.KeyURL:
-		options["gpgcheck"], options["gpgkey"] = "1", string(entry.SigningKey)
+		options["gpgkey"] = string(entry.SigningKey)
 	}
 	maps.Copy(options, entry.Options)
 	section := "[" + name + "]\n" + entry.note.line(name)

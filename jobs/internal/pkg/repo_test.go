@@ -41,6 +41,9 @@ func TestRepositoriesAsPeopleWriteThem(t *testing.T) {
 		{kinds.Dnf, "v.repo", "[other]\nbaseurl=x\n[v]\nName = The vendor\n; why\nbaseurl = https://h/$basearch\nenabled=1\ngpgcheck=1\ngpgkey=file:///k\n\n[last]\n", kinds.PkgSource{
 			URL: "https://h/$basearch", SigningKey: "/k", Options: map[string]string{"name": "The vendor"},
 		}},
+		{kinds.Pacman, "pacman.conf", "[options]\nColor\n\n[v]\n#Server = old\nSigLevel=Optional TrustAll\n  Server =  https://h/$arch\n\n#[testing]\n", kinds.PkgSource{
+			URL: "https://h/$arch", Options: map[string]string{"siglevel": "Optional TrustAll"},
+		}},
 		{kinds.Apk, "repositories", "https://h/main\n# tfsystem[v] /etc/apk/keys/k\n@edge https://h/v\n", kinds.PkgSource{
 			URL: "https://h/v", SigningKey: "/etc/apk/keys/k", Options: map[string]string{"tag": "edge"},
 		}},
@@ -66,10 +69,10 @@ func TestAFileOfSeveralRepositoriesIsRefused(t *testing.T) {
 }
 
 func TestAWrittenRepositoryReadsBack(t *testing.T) {
-	neighbours := map[kinds.PkgManager]string{kinds.Dnf: "# top\n[other]\nenabled=0\n", kinds.Apk: "https://h/main\n"}
+	neighbours := map[kinds.PkgManager]string{kinds.Dnf: "# top\n[other]\nenabled=0\n", kinds.Apk: "https://h/main\n", kinds.Pacman: "[options]\nColor\n"}
 	word := rapid.StringMatching(`[a-z$=:\[\]"'é-]{1,8}`)
 	rapid.Check(t, func(t *rapid.T) {
-		manager := rapid.SampledFrom([]kinds.PkgManager{kinds.Apt, kinds.Dnf, kinds.Apk}).Draw(t, "manager")
+		manager := rapid.SampledFrom([]kinds.PkgManager{kinds.Apt, kinds.Dnf, kinds.Apk, kinds.Zypper, kinds.Pacman}).Draw(t, "manager")
 		spec := kinds.PkgRepo{Name: "v", PkgSource: kinds.PkgSource{
 			URL: kinds.RepoURL("https://" + word.Draw(t, "url")), SigningKey: kinds.RepoKey(rapid.SampledFrom([]string{"", "/k"}).Draw(t, "key")),
 			Suites: rapid.SliceOfNDistinct(word, 1, 3, rapid.ID).Draw(t, "suites"), Components: rapid.SliceOfN(word, 1, 3).Draw(t, "components"),
@@ -97,7 +100,7 @@ func TestAWrittenRepositoryReadsBack(t *testing.T) {
 func FuzzRepositoryFiles(f *testing.F) {
 	f.Add("[v]\nbaseurl=x\n# tfsystem[v] /k\n@t y\ndeb [a=b] u s c\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, keeper := range []repoManager{apt{}, rpm{}, apk{}} {
+		for _, keeper := range []repoManager{apt{}, rpm{}, apk{}, pacman{}} {
 			for _, name := range keeper.repoFiles("v") {
 				_, _ = keeper.readRepo(fileOf(name, text), "v")
 			}

@@ -29,7 +29,8 @@ func (s *stage) marksADependencyAsWanted() {
 	s.converge(named("lab-server"))
 	wanted := kinds.Pkg{Names: []string{"lab-lib"}, Mark: true}
 	asked := map[kinds.PkgManager]string{
-		kinds.Apt: "apt-mark showmanual", kinds.Apk: "cat /etc/apk/world", kinds.Dnf: "dnf -qC repoquery --userinstalled --qf %{name}",
+		kinds.Apt: "apt-mark showmanual", kinds.Apk: "cat /etc/apk/world", kinds.Dnf: `dnf -qC repoquery --userinstalled --qf '%{name}\n'`,
+		kinds.Zypper: "zypper -q packages --userinstalled | tr -s ' ' '\\n'", kinds.Pacman: "pacman -Qqe",
 		kinds.Brew: "runuser -u " + packages.BrewOwner + " -- env -C / " + packages.BrewPrefix + "/bin/brew list --installed-on-request",
 	}[s.manager] + " | grep -x lab-lib"
 	s.converge(wanted)
@@ -48,6 +49,17 @@ func (s *stage) removesOthersOnlyIfAllowed() {
 	}
 	rival := s.sample("lab-rival", "1.0")
 	rival.Conflicts = []string{"lab-lib"}
+	if s.manager == kinds.Pacman { // It removes what conflicts, but not what needs that.
+		s.publish(rival)
+		s.fails(named("lab-rival"), schemas.CodeHost, "required by lab-server")
+		s.fails(absent("lab-lib"), schemas.CodeHost, "remove lab-server;")
+		s.converge(absent("lab-server"))
+		s.fails(named("lab-rival"), schemas.CodeHost, "remove lab-lib;")
+		s.has("lab-lib", "1.0")
+		s.converge(allowing(named("lab-rival"), "lab-lib"))
+		s.has("lab-lib", "none")
+		return
+	}
 	s.publish(rival, s.needing("lab-site", "1.0", "lab-rival"))
 	s.refreshByHand()
 	s.fails(named("lab-site"), schemas.CodeHost, "remove lab-lib, lab-server;")
@@ -61,7 +73,7 @@ func (s *stage) removesOthersOnlyIfAllowed() {
 		s.expect("grep ! /etc/apk/world", "")
 	}
 
-	if s.manager == kinds.Dnf {
+	if s.manager == kinds.Dnf || s.manager == kinds.Zypper {
 		heir := s.sample("lab-heir", "1.0")
 		heir.Provides, heir.Obsoletes, heir.Repository = []string{"lab-rival"}, []string{"lab-rival"}, "heirs"
 		s.publish(heir)
@@ -73,7 +85,9 @@ func (s *stage) removesOthersOnlyIfAllowed() {
 }
 
 func (s *stage) refreshByHand() {
-	s.arrange(map[kinds.PkgManager]string{kinds.Apt: "apt-get update", kinds.Apk: "apk update", kinds.Dnf: "rm -rf /var/cache/dnf"}[s.manager])
+	s.arrange(map[kinds.PkgManager]string{
+		kinds.Apt: "apt-get update", kinds.Apk: "apk update", kinds.Dnf: "rm -rf /var/cache/dnf /var/cache/libdnf5", kinds.Zypper: "zypper refresh",
+	}[s.manager])
 }
 
 func TestAptTakesTheDependenciesThatAPinNeeds(t *testing.T) {
@@ -125,4 +139,46 @@ func TestDnfHasTheRepositoryInAnotherFile(t *testing.T) {
 		t.Errorf("got %#v", err)
 	}
 	s.expect("ls /etc/yum.repos.d", "all.repo\n")
+}
+
+func (s *stage) refusesAPartialUpgrade() {
+	s.publish(s.sample("old-lib", "1.0"), s.sample("old-tool", "1.0"))
+	s.converge(named("old-lib", "old-tool"))
+	s.publish(s.sample("old-lib", "2.0"), s.sample("old-tool", "2.0"), s.needing("new-app", "1.0", "old-lib>="+s.whole("2.0")))
+	s.fails(named("new-app"), schemas.CodeRejected, "would upgrade old-lib")
+	s.has("old-lib", "1.0")
+	s.arrange("pacman -Syu --noconfirm")
+	s.converge(named("new-app"))
+}
+
+// trustsOnlyTheGivenKey makes a repository with a key that the host has never seen.
+func (s *stage) trustsOnlyTheGivenKey() {
+	stranger := string(s.exchange("root", "cat "+packages.Key).Stdout)
+	s.arrange("gpgconf --homedir /srv/packages/gnupg --kill all; rm -r /srv/packages/gnupg " + packages.Key)
+	signed := s.sample("lab-signed", "1.0")
+	signed.Repository = "vendor"
+	s.publish(signed)
+	vendor := string(s.exchange("root", "cat "+packages.Key).Stdout)
+	s.arrange(`key=$(gpg --with-colons --show-keys ` + packages.Key + ` | awk -F: '$1 == "fpr" { print $10 }')
+rm -f /etc/yum.repos.d/* /etc/zypp/repos.d/*
+if [ -e /var/lib/pacman/sync ]; then pacman-key --delete $key; sed -i '/^\[lab-/,$d' /etc/pacman.conf
+else rpm -e gpg-pubkey-$(echo $key | cut -c33- | tr A-F a-f) || :; fi`)
+	spec := kinds.PkgRepo{Name: "lab-vendor", PkgSource: kinds.PkgSource{URL: kinds.RepoURL("file://" + packages.Dir(s.format, "vendor")), SigningKey: kinds.RepoKey(stranger)}}
+
+	_, err := s.doRepo(schemas.Converge, spec)
+	if s.manager == kinds.Dnf { // Its key vouches for the packages, and not for the index.
+		must(s.t, err)
+		s.fails(named("lab-signed"), schemas.CodeHost, "ignature")
+	} else if !schemas.HasCode(err, schemas.CodeRejected) || !strings.Contains(err.Error(), "the one that signs it") {
+		s.t.Fatalf("with the wrong key, got %#v", err)
+	}
+	s.has("lab-signed", "none")
+
+	spec.SigningKey = kinds.RepoKey(vendor)
+	_, err = s.doRepo(schemas.Converge, spec)
+	must(s.t, err)
+	s.converge(named("lab-signed"))
+	if report, err := s.doRepo(schemas.Observe, spec); err != nil || len(report.Drift) > 0 {
+		s.t.Fatalf("after an install, got the drift %q and %#v", report.Drift, err)
+	}
 }

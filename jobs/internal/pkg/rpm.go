@@ -3,6 +3,7 @@ package pkg
 import (
 	"bytes"
 	"context"
+	_ "embed"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,13 +14,16 @@ import (
 	"terraform.local/tfsystem/schemas/lists"
 )
 
-// rpm is dnf or yum. Where yum is more than another name of dnf, it lacks repoquery and its install never downgrades.
+// rpm is dnf or yum 3, which lacks repoquery and whose install never downgrades.
 type rpm struct{ name kinds.PkgManager }
 
-const rpmProgram = `"$program" -y --setopt=exit_on_lock=True`
+const rpmProgram = `without_waiting "$program" -y --setopt=exit_on_lock=True`
+
+//go:embed dnf5.sh
+var withoutWaiting string
 
 var (
-	rpmBusy       = regexp.MustCompile(`already locked by|can't create transaction lock.*temporarily|Could not run transaction.*lock|holding the yum lock|Existing lock|Failed to obtain rpm transaction lock`)
+	rpmBusy       = regexp.MustCompile(`already locked by|can't create transaction lock.*temporarily|Could not run transaction.*lock|holding the yum lock|Existing lock|Failed to obtain rpm transaction lock|Waiting for a lock on the system`)
 	rpmMissed     = regexp.MustCompile(`No match for argument|No package .* available|nothing provides|Error downloading packages|Failed to download packages`)
 	rpmArch       = regexp.MustCompile(`\.(noarch|x86_64|i[3-6]86|aarch64|armv7hl|ppc64(le)?|s390x|riscv64)$`)
 	rpmConflict   = regexp.MustCompile(`--allowerasing`)
@@ -30,19 +34,26 @@ var (
 	yumRow = regexp.MustCompile(`(?m)^(\S+)\.(\w+)\s+(\S+-\S+)\s+\S+`)
 )
 
+// rpmListAll leaves out gpg-pubkey, which is how rpm keeps the keys that it trusts.
+const rpmListAll = `all=$(rpm -qa --qf '%{NAME}\n') || exit
+printf '%s\n' "$all" | sed /^gpg-pubkey$/d`
+
 const dnfListManual = `"$program" -q --disablerepo='*' repoquery --userinstalled --qf '%{name}\n'`
 
 // rpmManager has no test for a stale index: both fetch that of a repository that is new or has expired.
 func rpmManager(name kinds.PkgManager, listManual string) manager {
-	const mark = "dnf -y --setopt=exit_on_lock=True mark "
+	const mark = rpmProgram + " mark "
+	locate := "program=" + string(name) + `; command -v rpm >/dev/null && command -v "$program" >/dev/null`
+	if name == kinds.Yum { // Since Red Hat 8 it is another name of dnf.
+		locate += ` && { [ ! "$(command -v yum)" -ef "$(command -v dnf)" ] || program=dnf; }`
+	}
 	return manager{
 		driver:        rpm{name},
-		locate:        "program=" + string(name) + `; command -v "$program" >/dev/null && command -v rpm >/dev/null`,
+		locate:        locate,
+		environment:   withoutWaiting,
 		refreshScript: rpmProgram + " clean expire-cache",
-		// gpg-pubkey is how rpm keeps the keys that it trusts.
-		listAll: `all=$(rpm -qa --qf '%{NAME}\n') || exit
-printf '%s\n' "$all" | sed /^gpg-pubkey$/d`,
-		listManual: listManual,
+		listAll:       rpmListAll,
+		listManual:    listManual,
 		// What the packages depended on stays, since another resource may have found it there.
 		uninstall: rpmProgram + " --setopt=clean_requirements_on_remove=False remove %s",
 		// The words of dnf 4 come first, and then those of dnf 5.
@@ -77,7 +88,7 @@ func (rpm) parseInstalled(listing string) (entries []entry) {
 func (r rpm) offers(ctx context.Context, s *session, patterns []string) (map[string]kinds.PkgOffer, error) {
 	query := ` -q repoquery --qf '%{name}.%{arch} %{evr} %{repoid}\n'`
 	if r.name == kinds.Yum {
-		query = " -q --showduplicates list available"
+		query = " -q --showduplicates list all" // What is available leaves out the installed version.
 	}
 	output, err := s.ask(ctx, rpmProgram+query+words(patterns))
 	if err != nil || bytes.Contains(output.Stderr, []byte("No matching")) {
@@ -138,30 +149,31 @@ func parseRemovals(table string) []string {
 }
 
 func (r rpm) installScript(targets []target, options string) string {
-	var up, down []string
+	var all, down []string
 	for _, t := range targets {
 		spelt := t.name
 		if bare, dotArch := cutArch(t.name); t.version != "" {
-			spelt = bare + "-" + t.version + dotArch
+			version := t.version
+			if r.name == kinds.Yum { // It takes an epoch only together with an architecture.
+				version = version[strings.Index(version, ":")+1:]
+			}
+			spelt = bare + "-" + version + dotArch
 		}
-		if r.name == kinds.Yum && t.replaces() && r.name.Versions().Compare(t.version, t.from.Version) < 0 {
+		if all = append(all, spelt); t.replaces() && r.name.Versions().Compare(t.version, t.from.Version) < 0 {
 			down = append(down, spelt)
-		} else {
-			up = append(up, spelt)
 		}
 	}
-	var steps []string
-	if len(up) > 0 {
-		strict := ""
-		if r.name == kinds.Yum {
-			strict = " --setopt=skip_missing_names_on_install=False"
-		}
-		steps = append(steps, rpmProgram+options+strict+" install"+words(up))
+	// dnf 5 takes the options of a command only after it.
+	install := rpmProgram + " install" + options + words(all)
+	if r.name != kinds.Yum {
+		return install
 	}
-	if len(down) > 0 {
-		steps = append(steps, rpmProgram+options+" downgrade"+words(down))
+	install += " --setopt=skip_missing_names_on_install=False"
+	if len(down) == 0 {
+		return install
 	}
-	return strings.Join(steps, " && ")
+	// A downgrade passes over a kernel, of which several versions can be installed.
+	return rpmProgram + " downgrade" + options + words(down) + " && " + install
 }
 
 func (rpm) sideEffects(ctx context.Context, s *session, names []string) (sideEffects, error) {

@@ -67,11 +67,14 @@ func survey(ctx context.Context, job jobs.Job, wanted kinds.PkgManager, names []
 	heading, listing, _ := strings.Cut(printed, "\n")
 	name, program, _ := strings.Cut(heading, " ")
 	s = &session{manager: managers[kinds.PkgManager(name)], job: job, name: kinds.PkgManager(name), program: program}
+	if s.name == kinds.Yum && program == "dnf" {
+		s.manager = managers[kinds.Dnf]
+	}
 	switch {
 	case s.driver == nil && wanted != "":
 		return nil, "", schemas.Failf(schemas.CodeUnsupported, "the host has no %s; install it first, or leave manager unset to use the host's own", wanted)
 	case s.driver == nil:
-		return nil, "", schemas.Failf(schemas.CodeUnsupported, "the host has none of apt, apk, dnf, yum and brew; install packages there with system_cmd")
+		return nil, "", schemas.Failf(schemas.CodeUnsupported, "the host has none of apt, apk, dnf, yum, zypper, pacman and brew; install packages there with system_cmd")
 	}
 	return s, listing, nil
 }

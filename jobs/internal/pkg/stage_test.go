@@ -37,6 +37,7 @@ type stage struct {
 	jobs.Host
 	t         *testing.T
 	manager   kinds.PkgManager
+	flavor    lab.Flavor
 	format    packages.Format
 	live      *lab.Host
 	exchanges []exchange
@@ -45,18 +46,26 @@ type stage struct {
 	afterRun func(command jobs.Command, output jobs.Output)
 }
 
-// newStage replays the recording of a manager that must be supplied and is not.
+// formats has the managers that a flavor brings.
+var formats = map[kinds.PkgManager]packages.Format{
+	kinds.Apt: packages.Deb, kinds.Dnf: packages.RPM, kinds.Yum: packages.RPM, kinds.Zypper: packages.Zypp, kinds.Pacman: packages.Pacman,
+}
+
 func newStage(t *testing.T, manager kinds.PkgManager) *stage {
-	s := &stage{t: t, manager: manager, lookups: map[string]jobs.Output{}}
+	return newStageOn(t, manager, lab.Debian)
+}
+
+// newStageOn replays the recording of a manager that must be supplied and is not.
+func newStageOn(t *testing.T, manager kinds.PkgManager, flavor lab.Flavor) *stage {
+	s := &stage{t: t, manager: manager, flavor: flavor, lookups: map[string]jobs.Output{}}
 	recording := filepath.Join("testdata", string(manager)+".json")
 	apk, brew := os.Getenv("TFSYSTEM_TEST_APK"), os.Getenv("TFSYSTEM_TEST_BREW")
 	switch {
-	case manager == kinds.Apt:
-		s.format, s.live = packages.Deb, labtest.Host(t, lab.Options{})
-		return s
-	case manager == kinds.Dnf || manager == kinds.Yum:
-		s.format, s.live = packages.RPM, labtest.Host(t, lab.Options{})
-		s.arrange("ln -s dnf /usr/bin/yum") // As on Red Hat since version 8.
+	case formats[manager] != "":
+		s.format, s.live = formats[manager], labtest.Host(t, lab.Options{Flavor: flavor})
+		if manager == kinds.Yum && flavor == lab.Debian { // Behind a script it passes for yum 3, and gets the commands for that.
+			s.arrange(`printf '#!/bin/sh\nexec dnf "$@"\n' >/usr/bin/yum; chmod +x /usr/bin/yum`)
+		}
 		return s
 	case manager == kinds.Apk && apk != "":
 		s.format, s.live = packages.APK, labtest.Host(t, lab.Options{Flavor: lab.BusyBox})

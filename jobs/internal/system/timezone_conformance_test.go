@@ -18,7 +18,8 @@ zone '\52\60' >Three; zone '\106\120' >Five
 
 func TestTimezoneConforms(t *testing.T) {
 	const (
-		probe  = "readlink /etc/localtime; date +%z; cat /etc/timezone"
+		// The date of uutils cannot read so plain a zone.
+		probe  = `readlink /etc/localtime; date +%z || python3 -c 'import time; print(time.strftime("%z"))'; cat /etc/timezone`
 		linked = "/usr/share/zoneinfo/Lab/Three +0300"
 		noLink = "/etc/localtime is no link to a zone"
 		stale  = "another name in /etc/timezone"

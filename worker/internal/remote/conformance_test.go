@@ -23,7 +23,12 @@ var ways = []way{
 	{name: "no sudo", user: "plain"},
 	{name: "password and internal sftp", options: lab.Options{SFTP: lab.SFTPInternal}, user: "careful", sudo: true, password: lab.Password},
 	{name: "busybox without sudo", options: lab.Options{Flavor: lab.BusyBox}, user: "plain"},
+	{name: "requiretty", user: "careful", sudo: true, password: lab.Password, setup: requireTTY},
+	{name: "sudo-rs and uutils", options: lab.Options{Flavor: lab.Current, SFTP: lab.SFTPNone}, user: "careful", sudo: true, password: lab.Password},
+	{name: "doas", options: lab.Options{Flavor: lab.Doas}, user: "careful", sudo: true, password: lab.Password},
 }
+
+const requireTTY = "echo 'Defaults requiretty' >/etc/sudoers.d/tty"
 
 // conformance is what every way of reaching a host must do.
 var conformance = map[string]func(*site){

@@ -35,6 +35,7 @@ func TestNoisyLoginsChangeNoResult(t *testing.T) {
 
 func TestRefusalsAreExplained(t *testing.T) {
 	t.Parallel()
+	doas := lab.Options{Flavor: lab.Doas}
 	for _, c := range []struct {
 		way
 		code  schemas.Code
@@ -43,7 +44,13 @@ func TestRefusalsAreExplained(t *testing.T) {
 		{way{user: "careful", sudo: true}, schemas.CodeSudo, "wants a password"},
 		{way{user: "careful", sudo: true, password: "wrong"}, schemas.CodeSudo, "refused the password"},
 		{way{user: "careful", sudo: true, password: lab.Password + "\n"}, schemas.CodeSudo, "line break"},
-		{way{user: "deploy", sudo: true, setup: "echo 'Defaults requiretty' >/etc/sudoers.d/tty"}, schemas.CodeSudo, "wants a tty"},
+		{way{user: "deploy", sudo: true, setup: requireTTY + "; rm /usr/bin/script"}, schemas.CodeSudo, "lacks the program script"},
+		{way{user: "deploy", sudo: true, method: schemas.Doas}, schemas.CodeSudo, "doas is not installed"},
+		{way{user: "deploy", sudo: true, method: schemas.Sudo, options: doas}, schemas.CodeSudo, "sudo is not installed"},
+		{way{user: "careful", sudo: true, options: doas}, schemas.CodeSudo, "doas wants a password"},
+		{way{user: "careful", sudo: true, password: "wrong", options: doas}, schemas.CodeSudo, "correct sudo_password"},
+		{way{user: "plain", sudo: true, password: "any", options: doas}, schemas.CodeSudo, "doas.conf"},
+		{way{user: "careful", sudo: true, password: "wrong", options: lab.Options{Flavor: lab.Current}}, schemas.CodeSudo, "sudo refused the password"},
 		{way{user: "careful", sudo: true, password: lab.Password, setup: "rm /etc/sudoers.d/lab"}, schemas.CodeSudo, "may not run"},
 		{way{user: "deploy", sudo: true, setup: "rm /usr/bin/sudo"}, schemas.CodeSudo, "not installed"},
 		{way{user: "plain", setup: "usermod -s /usr/sbin/nologin plain"}, schemas.CodeUnsupported, "nologin"},
@@ -166,4 +173,24 @@ func TestACLsSurviveAWrite(t *testing.T) {
 	s.ok(s.write("new", text("new")))
 	s.sh("touch usual")
 	same(s, s.sh("getfacl -c new"), s.sh("getfacl -c usual"))
+}
+
+func TestOnlineCommandsGetTheProxyOfTheHost(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, throughSudo)
+	const script = `printf '%s|' "$http_proxy" "$NO_PROXY" "${other-unset}"`
+	clean := "# http_proxy=old\nother=1\nhttp_proxy=first\n\n  export http_proxy=\"http://p:3128/$(id)\" # why\nNO_PROXY='a, b'\n"
+	for _, text := range []string{clean, strings.ReplaceAll(clean, "\n", "\r\n"), strings.TrimSpace(clean)} {
+		s.ok(s.lab.WriteFile("/etc/environment", []byte(text), 0o644))
+		for command, want := range map[*jobs.Command]string{
+			{Script: script}:               "||unset|",
+			{Script: script, Online: true}: "http://p:3128/$(id)|a, b|unset|",
+			{Script: script, Online: true, Env: map[string]string{"http_proxy": "own"}}: "own|a, b|unset|",
+		} {
+			output, err := s.job().Run(s.ctx(), *command)
+			if err != nil || string(output.Stdout) != want {
+				t.Errorf("%q, %+v: got %q (%v), want %q", text, command, output.Tail(), err, want)
+			}
+		}
+	}
 }

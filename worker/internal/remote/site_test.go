@@ -24,6 +24,7 @@ type way struct {
 	options  lab.Options
 	user     string
 	sudo     bool
+	method   schemas.SudoMethod
 	password string
 	// setup is a script that alters the host before the first login.
 	setup string
@@ -93,7 +94,7 @@ func (s *site) connect() *remote.Machine {
 }
 
 func (s *site) job() *remote.Host {
-	return s.machine.Host(time.Time{}, remote.Rights{Sudo: s.sudo, Password: s.password})
+	return s.machine.Host(time.Time{}, remote.Rights{Sudo: s.sudo, Method: s.method, Password: s.password})
 }
 
 func (s *site) ctx() context.Context {

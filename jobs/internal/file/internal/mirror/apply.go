@@ -75,6 +75,19 @@ enter() {
 	[ "$PWD" = "$root$1" ] || exit 91
 	from=$stage/new$1
 }
+# Renames things into the directory $1. In one go, the mv of uutils refuses a link that leads nowhere yet, and that of macOS one to the same file.
+move() {
+	into=$1
+	shift
+	said=$(mv -f "$@" "$into" 2>&1) && return
+	for name; do
+		[ -L "$name" ] || [ -e "$name" ] || continue
+		old=$into/${name##*/}
+		[ -L "$name" ] && { mv -fT "$name" "$old" || { [ -L "$old" ] && rm "$old" && mv "$name" "$into"; }; } 2>/dev/null ||
+			{ printf '%%s\n' "$said" >&2; return 1; }
+	done
+	[ -d "$stage" ]
+}
 `
 
 // exitInUse ends a change that meets a directory with other contents where a file is to go.
@@ -203,11 +216,11 @@ func (s *Survey) put(script *script, stage string, arriving []tree.Entry) {
 	if len(dirs) == 0 {
 		return
 	}
-	script.eachFrom(near, func(names func(string) string) string { return "mv -f " + names(`"$from"`) + " ." })
+	script.eachFrom(near, func(names func(string) string) string { return "move . " + names(`"$from"`) })
 	// Into another mount mv copies, which a reader must not see.
 	hop := shellwords.Quote("./." + path.Base(stage) + schemas.LockSuffix)
 	script.eachFrom(far, func(names func(string) string) string {
-		return "mkdir -m 700 " + hop + " && mv -f " + names(`"$from"`) + " " + hop + " && sync && mv -f " + names(hop) + " . && rmdir " + hop +
+		return "mkdir -m 700 " + hop + " && move " + hop + " " + names(`"$from"`) + " && sync && move . " + names(hop) + " && rmdir " + hop +
 			" || { rm -rf " + hop + "; false; }"
 	})
 	script.WriteString("enter ''; " + flush(lists.Sorted(dirs)) + " 2>/dev/null || :\n") // Not every directory can be flushed.
