@@ -25,7 +25,7 @@ export GOFLAGS    := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
 with_tools = PATH="$(CURDIR)/bin/tools:$$PATH:/usr/sbin:/sbin"
 fetch      = $(with_tools) go run ./deploy/lab/tools
 
-.PHONY: build demo test bench chaos model microbench lint docs install dist fuzz lab docs-check docs-tools
+.PHONY: build demo test test-hosts bench chaos model microbench lint docs install dist fuzz lab docs-check docs-tools
 
 build:
 	go build -o bin/ ./cmd/...
@@ -40,6 +40,14 @@ demo: build
 test: lab
 	@$(fetch) gotestsum
 	@$(with_tools) gotestsum --format-hide-empty-pkg -- -count=1 -vet=off -p=3 -parallel=4 -timeout=30m -run '$(value RUN)' $(TESTFLAGS) $(PACKAGES)
+
+# The flavors that make test leaves out take long to build, and the virtual machine is slow.
+test-hosts: export TFSYSTEM_TEST_HOSTS = all
+test-hosts: lab
+	@$(fetch) gotestsum
+	@$(with_tools) gotestsum --format-hide-empty-pkg -- -count=1 -vet=off -p=1 -parallel=3 -timeout=1h ./jobs/... ./worker/internal/remote
+	@$(with_tools) gotestsum --format-hide-empty-pkg -- -count=1 -vet=off -parallel=2 -timeout=1h \
+		-run 'Scenarios/(costly|(current|redhat|hardened|doas|vm)$$)' ./cmd/terraform-provider-system
 
 # Without Ansible, the targets that need it are not judged.
 bench: lab

@@ -80,6 +80,9 @@ var systems = [...]system{
 	VM:   {name: "vm", image: vmImage, systemd: true, costly: true},
 }
 
+// Flavor is the one that the host was started with.
+func (h *Host) Flavor() Flavor { return h.options.Flavor }
+
 func (h *Host) system() system { return systems[h.options.Flavor] }
 
 func (f Flavor) String() string { return systems[f].name }

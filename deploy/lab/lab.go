@@ -157,7 +157,14 @@ func (h *Host) Endpoint() string {
 
 // ClientConfig returns the ssh_config block by which alias logs in to the host with keyFile.
 func (h *Host) ClientConfig(alias, keyFile string) string {
-	return fmt.Sprintf("Host %s\n  HostName %s\n  Port %d\n  User %s\n  IdentityFile \"%s\"\n\n", alias, h.Address, h.Port, h.User, keyFile)
+	block := fmt.Sprintf("Host %s\n  HostName %s\n  Port %d\n  User %s\n  IdentityFile \"%s\"\n", alias, h.Address, h.Port, h.User, keyFile)
+	switch h.options.Flavor {
+	case Hardened: // Whatever this machine's own configuration allows.
+		block += "  KexAlgorithms +diffie-hellman-group16-sha512\n"
+	case VM:
+		block += "  ConnectTimeout 120\n"
+	}
+	return block + "\n"
 }
 
 // Rebuild replaces the machine with a running one that has the same address and accepts the

@@ -9,6 +9,7 @@
 //  5. The resource is withdrawn from the host's record, and its undos leave the host as it began.
 //
 // Each step is judged by the case's probe and by a snapshot of the host's files, as well as by what the job reports.
+// Under SELinux, all that a converge has written must also have the policy's label.
 package jobstest
 
 import (

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
+	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/rig"
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
@@ -62,8 +64,17 @@ func (t *trial) changeByHand(script string) error {
 	if _, err := t.rig.Host.Run("set -e\n" + script); err != nil {
 		return err
 	}
-	if _, err := t.look(); err != nil {
+	earlier, err := t.look()
+	if err != nil {
 		return err
+	}
+	// The drift is to be the script's own, and not that of the label which its files happen to get.
+	if relabeled, err := t.restorecon("-v", t.latest.writtenSince(earlier)); err != nil {
+		return err
+	} else if relabeled != "" {
+		if _, err := t.look(); err != nil {
+			return err
+		}
 	}
 	if t.latest.probe == oneLine(t.Want) {
 		return errors.New("the probe already prints what is wanted, so it could not tell whether a converge works")
@@ -117,7 +128,22 @@ func (t *trial) converge(status schemas.Status) (written []string, err error) {
 	if want := oneLine(t.Want); t.latest.probe != want {
 		return nil, fmt.Errorf("after a converge the probe prints %q, want %q", t.latest.probe, want)
 	}
-	return outside(t.latest.writtenSince(earlier), jobs.RootFolder), nil
+	written = t.latest.writtenSince(earlier)
+	if wrong, err := t.restorecon("-nv", written); err != nil || wrong != "" {
+		return nil, cmp.Or(err, fmt.Errorf("a converge left labels that the policy does not want:\n%s", wrong))
+	}
+	return outside(written, jobs.RootFolder), nil
+}
+
+// restorecon does nothing on a host without SELinux.
+func (t *trial) restorecon(options string, paths []string) (string, error) {
+	if len(paths) == 0 || t.rig.Host.Flavor() != lab.VM {
+		return "", nil
+	}
+	cmd := t.rig.Host.Command(t.rig.T.Context(), "root", "restorecon", options, "-i", "-0", "-f", "-")
+	cmd.Stdin = strings.NewReader(strings.Join(paths, "\x00") + "\x00")
+	printed, err := cmd.CombinedOutput()
+	return string(printed), err
 }
 
 func (t *trial) convergeAgain() error {

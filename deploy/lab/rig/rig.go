@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/broker/embedded"
@@ -63,6 +64,9 @@ func Start(t testing.TB, options lab.Options, extra ...jobs.Kind) Rig {
 		Login:      schemas.Login{PrivateKeyFile: r.Host.KeyFile, Agent: new(false)},
 		ConfigFile: os.DevNull, KnownHostsFile: filepath.Join(t.TempDir(), "known_hosts"),
 	}}
+	if options.Flavor == lab.VM {
+		r.login.Access.SSH.ConnectTimeout = schemas.Duration(2 * time.Minute)
+	}
 	r = r.As("deploy")
 	r.login.Target.Sudo = true
 	return r

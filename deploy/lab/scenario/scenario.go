@@ -64,18 +64,31 @@ func build() (err error) {
 	return os.Chmod(binDir, 0o755) // other users run them inside hosts
 }
 
-// Run plays each script of dir on each engine, in parallel. Those in dir/portable get BusyBox hosts
-// on OpenTofu. Subtests are named terraform/NAME, tofu/NAME and tofu-busybox/NAME.
+// Run plays each script of dir on each engine, in parallel. Subtests are named terraform/NAME and tofu/NAME, or as in
+// tofu-busybox/NAME where hosts have another flavor by default. These folders in dir are special:
+//   - portable gets BusyBox hosts on OpenTofu;
+//   - everywhere gets Systemd hosts on Terraform and Current ones on OpenTofu, and in make test-hosts all others that have systemd;
+//   - costly is played only by make test-hosts.
 func Run(t *testing.T, dir string) {
-	general, _ := filepath.Glob(filepath.Join(dir, "*.txtar"))
-	portable, _ := filepath.Glob(filepath.Join(dir, "portable", "*.txtar"))
-	all := slices.Concat(general, portable)
-	if len(all) == 0 {
+	in := func(folder string) []string {
+		scripts, _ := filepath.Glob(filepath.Join(dir, folder, "*.txtar"))
+		return scripts
+	}
+	general, portable, everywhere := in("."), in("portable"), in("everywhere")
+	if len(general)+len(portable) == 0 {
 		t.Fatalf("no .txtar files in %s", dir)
 	}
-	play(t, "terraform", all, Terraform, lab.Debian)
+	play(t, "terraform", slices.Concat(general, portable), Terraform, lab.Debian)
 	play(t, "tofu", general, OpenTofu, lab.Debian)
 	play(t, "tofu-busybox", portable, OpenTofu, lab.BusyBox)
+	play(t, "terraform-systemd", everywhere, Terraform, lab.Systemd)
+	play(t, "tofu-current", everywhere, OpenTofu, lab.Current)
+	if lab.Everywhere() {
+		play(t, "costly", in("costly"), Terraform, lab.Debian)
+		for _, flavor := range []lab.Flavor{lab.RedHat, lab.Hardened, lab.Doas, lab.VM} {
+			play(t, "tofu-"+flavor.String(), everywhere, OpenTofu, flavor)
+		}
+	}
 }
 
 func play(t *testing.T, name string, scripts []string, engine Engine, flavor lab.Flavor) {
@@ -86,6 +99,7 @@ func play(t *testing.T, name string, scripts []string, engine Engine, flavor lab
 		"terraform": engine == Terraform,
 		"tofu":      engine == OpenTofu,
 		"busybox":   flavor == lab.BusyBox,
+		"redhat":    flavor == lab.RedHat,
 	}
 	t.Run(name, func(t *testing.T) {
 		t.Parallel()

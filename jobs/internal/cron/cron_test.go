@@ -158,3 +158,21 @@ func TestCronSucceedsOnlyWhereItRuns(t *testing.T) {
 	slices.Sort(running)
 	r.Prints("echo /tmp/ran-*", strings.Join(running, " ")+"\n")
 }
+
+func TestCronieKeepsNoCopyOfAnEntry(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t, lab.Options{Flavor: lab.RedHat})
+	r.Prints("mkdir -p /root/.cache; echo '@daily theirs' | crontab -", "")
+	spec := kinds.Cron{Name: "job", Schedule: "@daily", Command: "login hunter2"}
+	r.Changes(spec)
+	r.Prints("crontab -l | crontab - >/dev/null; grep -c hunter2 /root/.cache/crontab/crontab.bak", "1\n")
+	r.Changes(kinds.Cron{Name: "job", Ensure: schemas.Absent})
+	r.Prints("! grep -rl hunter2 /root /tmp /var/spool/cron && cat /root/.cache/crontab/crontab.bak", "@daily theirs\n")
+
+	r.Prints("echo 'x y z a b c' >>/var/spool/cron/crontabs/root", "")
+	r.Refuses(spec, "crontab refuses one of its lines")
+	r.Prints("echo 'account required pam_deny.so' >>/etc/pam.d/crond", "")
+	if failure := r.As("plain").Observe(spec).Failure; failure == nil || !strings.Contains(failure.Message, "PAM refuses") {
+		t.Errorf("got %#v", failure)
+	}
+}

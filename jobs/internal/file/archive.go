@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/jobs/internal/file/internal/mirror"
@@ -132,16 +131,16 @@ func fetch(ctx context.Context, host jobs.Host, source jobs.Entry, digest string
 
 	hash := sha256.New()
 	for at := int64(0); at*block < source.Size; at += blocks {
-		output, err := host.Query(ctx, jobs.Script("dd if=%s skip=%s", source.Path, strconv.FormatInt(at, 10))+fmt.Sprintf(" bs=%d count=%d", block, blocks))
-		if err := cmp.Or(err, output.ErrOnly().Err("read it")); err != nil {
+		part, err := readBlocks(ctx, host, source, block, at, blocks)
+		if err != nil {
 			return err
 		}
-		if _, err := io.MultiWriter(hash, to).Write(output.Stdout); err != nil {
+		if _, err := io.MultiWriter(hash, to).Write(part); err != nil {
 			return cannotSpool(err)
 		}
 	}
 	if hex.EncodeToString(hash.Sum(nil)) != digest {
-		return schemas.Failf(schemas.CodeConflict, "it changed while it was read; apply again")
+		return errChangedWhileRead
 	}
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 func TestArchiveConforms(t *testing.T) {
 	jobstest.Run(t, "archive", []jobstest.Case{{
 		Name:  "new, from the host",
-		Given: "cd /tmp; mkdir -p app-1/bin; echo run >app-1/bin/app; if command -v tar; then tar -czf /srv/app.tar.gz app-1; else python3 -m tarfile -c /srv/app.tar.gz app-1; fi",
+		Given: "cd /tmp; mkdir -p app-1/bin; echo run >app-1/bin/app; PATH=$PATH:/usr/lib/lab; tar -czf /srv/app.tar.gz app-1",
 		Spec:  kinds.Archive{Path: "/opt/new", RemoteSource: "/srv/app.tar.gz", StripComponents: 1, Owner: "plain", Tree: kinds.Tree{Record: "test"}},
 		Drift: []schemas.Drift{schemas.DriftMissing},
 		Probe: "stat -c %U /opt/new/bin/app; cat /opt/new/bin/app", Want: "plain run",

@@ -190,3 +190,12 @@ func checkGuardedDownloads(r rig.Rig, o *origin) {
 		}
 	}
 }
+
+// The name leads nowhere but through the proxy, and sudo drops the login's settings.
+func TestDownloadUsesTheProxyOfTheHost(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t, lab.Options{Flavor: lab.Hardened})
+	url := strings.Replace(newOrigin(t).plain.URL, "127.0.0.1", "downloads.example", 1) + "/file"
+	r.Changes(kinds.Download{Path: "/srv/file", URL: kinds.DownloadURL(url)})
+	r.Prints("cat /srv/file", served)
+}

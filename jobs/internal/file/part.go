@@ -3,11 +3,12 @@ package file
 import (
 	"cmp"
 	"context"
-	"strconv"
+	"fmt"
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/shellwords"
 )
 
 // Part runs a kinds.FilePart.
@@ -27,7 +28,24 @@ func readPart(ctx context.Context, job jobs.Job, spec kinds.FilePart) (state kin
 	case entry.Content != nil && spec.Index == 0:
 		return kinds.FilePartState{Content: entry.Content}, nil
 	}
-	script := jobs.Script("dd bs=%s skip=%s count=1 <%s", strconv.Itoa(kinds.PartSize), strconv.FormatInt(spec.Index, 10), string(spec.Path))
-	output, err := job.Query(ctx, script)
-	return kinds.FilePartState{Content: output.Stdout}, cmp.Or(err, output.ErrOnly().Err("read it"))
+	content, err := readBlocks(ctx, job, entry, kinds.PartSize, spec.Index, 1)
+	return kinds.FilePartState{Content: content}, err
 }
+
+// readBlocksScript asks for whole blocks where it can. Otherwise the dd of uutils drops the end of one, and succeeds.
+const readBlocksScript = `whole=iflag=fullblock; dd $whole </dev/null 2>/dev/null || whole=
+dd $whole bs=%d skip=%d count=%d <`
+
+// readBlocks returns a part of a file, which must have kept its size.
+func readBlocks(ctx context.Context, host jobs.Host, file jobs.Entry, size, first, count int64) ([]byte, error) {
+	output, err := host.Query(ctx, fmt.Sprintf(readBlocksScript, size, first, count)+shellwords.Quote(file.Path))
+	if err := cmp.Or(err, output.ErrOnly().Err("read it")); err != nil {
+		return nil, err
+	}
+	if int64(len(output.Stdout)) != max(0, min(count*size, file.Size-first*size)) {
+		return nil, errChangedWhileRead
+	}
+	return output.Stdout, nil
+}
+
+var errChangedWhileRead error = schemas.Failf(schemas.CodeConflict, "it changed while it was read; apply again")

@@ -117,7 +117,7 @@ func TestTreeOpensNothingThatTheHostHides(t *testing.T) {
 
 func TestArchiveUnpacksAsWithTar(t *testing.T) {
 	rig.OnEachFlavor(t, func(r rig.Rig, _ lab.Flavor) {
-		r.Prints(`set -e; export TZ=UTC0; mkdir -p /usr/local/share/man /srv/top/man/man1 /srv/top/spool /srv/top/share; ln -sfn share/man /usr/local/man
+		r.Prints(`set -e; export TZ=UTC0 PATH=$PATH:/usr/lib/lab; mkdir -p /usr/local/share/man /srv/top/man/man1 /srv/top/spool /srv/top/share; ln -sfn share/man /usr/local/man
 			cd /srv/top; echo 1 | tee source generated run >man/man1/page; yes | head -c 300000 | tee large >twin; chmod 2775 spool; chmod 4777 run
 			touch -t 202001010000 *; tar -cf ../app.tar *`, "")
 		spec := kinds.Archive{Path: "/usr/local", RemoteSource: "/srv/app.tar", UID: new(field.ID(4242)), Tree: kinds.Tree{Record: "test"}}
@@ -128,7 +128,7 @@ func TestArchiveUnpacksAsWithTar(t *testing.T) {
 		// A time alone is no drift, but the next release sets them all.
 		r.Prints("touch /usr/local/source", "")
 		r.ExpectStatus(r.Converge(spec), schemas.Unchanged)
-		r.Prints(`set -e; export TZ=UTC0; cd /srv/top; echo 2 >source; touch -t 202101010000 source; touch -t 202101010001 generated; tar -cf ../app.tar *`, "")
+		r.Prints(`set -e; export TZ=UTC0 PATH=$PATH:/usr/lib/lab; cd /srv/top; echo 2 >source; touch -t 202101010000 source; touch -t 202101010001 generated; tar -cf ../app.tar *`, "")
 		r.Changes(spec)
 		r.Prints("cd /usr/local; stat -c %Y source generated", "1609459200\n1609459260\n")
 

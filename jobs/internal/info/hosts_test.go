@@ -7,6 +7,7 @@ import (
 
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/rig"
+	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -35,4 +36,13 @@ func TestInfoOnRealHosts(t *testing.T) {
 	if bare := ask(debian); bare.Interfaces != nil || bare.PrimaryIPv4 != "" || bare.OS.ID != "" || bare.CPUs != full.CPUs {
 		t.Errorf("without ip and os-release, got %+v", bare)
 	}
+}
+
+// The host only claims to be FreeBSD, which cannot run here.
+func TestAnotherSystemGetsNoFacts(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t, lab.Options{})
+	r.Prints(`printf '#!/bin/sh\necho FreeBSD box 14.2-RELEASE amd64\n' >/usr/bin/uname`, "")
+	r.ExpectFailure(r.Observe(kinds.Info{}), schemas.CodeUnsupported)
+	r.ExpectFailure(r.Observe(kinds.Timezone{Name: "UTC"}), schemas.CodeUnsupported)
 }

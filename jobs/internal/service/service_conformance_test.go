@@ -29,6 +29,14 @@ func TestServiceConforms(t *testing.T) {
 		Probe: "systemctl is-active busy; systemctl is-enabled busy", Want: "inactive disabled",
 		Damage: []jobstest.Damage{{Script: "systemctl start busy", Drift: []schemas.Drift{"running"}}},
 	}, {
+		Name: "stopped and disabled, with its socket", Needs: jobstest.Systemd,
+		Given: servicePrelude + `unit knock $etc "$install"; printf '[Socket]\nListenStream=/run/knock\n[Install]\nWantedBy=sockets.target' >$etc/knock.socket
+systemctl enable --now knock.socket`,
+		Spec:  kinds.Service{Name: "knock", ServiceSettings: down},
+		Drift: []schemas.Drift{"knock.socket not stopped", "knock.socket enabled"},
+		Probe: "systemctl is-active knock knock.socket; systemctl is-enabled knock knock.socket", Want: "inactive inactive disabled disabled",
+		Damage: []jobstest.Damage{{Script: "systemctl start knock.socket knock", Drift: []schemas.Drift{"running", "knock.socket not stopped"}}},
+	}, {
 		Name: "started and enabled", Needs: jobstest.OpenRC,
 		Given: `cd /etc/init.d; printf '%s\n' '#!/sbin/openrc-run' 'start() { touch /run/up; }' 'stop() { rm /run/up; }' >idle; chmod +x idle`,
 		Spec:  kinds.Service{Name: "idle", ServiceSettings: up},

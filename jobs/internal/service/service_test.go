@@ -40,6 +40,7 @@ func TestServiceUnits(t *testing.T) {
 		// fails is part of the error, and then is a script that must succeed afterwards.
 		fails, then string
 	}{
+		{name: "kafka-connect", want: down, quiet: true},
 		{name: "nothing", want: settings{Enabled: on}, fails: "has no unit nothing.service"},
 		{name: "runtime", given: `unit runtime $lib "$install"; systemctl enable --runtime runtime`, want: up, then: `test $(systemctl is-enabled runtime) = enabled`},
 		{name: "runtime", want: settings{Enabled: kinds.SwitchRuntime}, then: `test $(systemctl is-enabled runtime) = enabled-runtime`},
@@ -131,4 +132,20 @@ rc-update add app default; rc-service app start >/dev/null 2>&1; rm app`)
 	r.Changes(kinds.Service{Name: "app", ServiceSettings: down})
 	_, err = r.Host.Run(`test ! -L /etc/runlevels/default/app && ! grep -qs sleep /proc/$(cat /run/app.pid)/cmdline`)
 	r.Must(err)
+}
+
+func TestAnUnrelatedEnableIsNoDrift(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t, lab.Options{Flavor: lab.Current})
+	r.Prints(servicePrelude+`unit ours $etc; unit edited $etc; unit trimmed $etc; unit other $etc "$install"
+mkdir $etc/trimmed.service.d; echo '[Unit]' >$etc/trimmed.service.d/a.conf
+systemctl daemon-reload; systemctl start ours edited trimmed
+systemctl enable --quiet --no-reload other; echo >>$etc/edited.service; rm $etc/trimmed.service.d/a.conf
+systemctl show -p NeedDaemonReload ours`, "NeedDaemonReload=yes\n")
+	for name, want := range map[kinds.ServiceName]int{"ours": 0, "edited": 1, "trimmed": 1} {
+		result := r.Observe(kinds.Service{Name: name, ServiceSettings: kinds.ServiceSettings{State: kinds.ServiceRunning}})
+		if result.Failure != nil || len(result.Drift) != want {
+			t.Errorf("%s: got the drift %q (%v)", name, result.Drift, result.Failure)
+		}
+	}
 }

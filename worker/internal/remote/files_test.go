@@ -9,7 +9,9 @@ import (
 	"path"
 	"strings"
 	"testing/iotest"
+	"unicode/utf8"
 
+	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
 )
@@ -106,6 +108,9 @@ func writes(s *site) {
 
 func takesNamesLiterally(s *site) {
 	for _, name := range []string{`-a b'c"$(touch x)\ * %s`, "line\nbreak\n", "файл\x81\xff", strings.Repeat("n", 255)} {
+		if s.options.Flavor == lab.Current && !utf8.ValidString(name) {
+			continue // No spec can hold such a name, and uutils take none.
+		}
 		s.given("mkdir %s; ln -s %s link", "./"+name, "./"+name+"/"+name)
 		s.ok(s.write(name+"/"+name, text("first")))
 		s.ok(s.write("link", text("second")))

@@ -248,7 +248,7 @@ func (h *handshake) explain(err error) *dialError {
 	case schemas.HasCode(err, schemas.CodeInvalid):
 		return localDialError(err)
 	case incompatible:
-		failure = schemas.Failf(schemas.CodeLogin, "%s offers no %s algorithm that is supported and that the SSH client configuration permits, only %q; enable a current one in its sshd",
+		failure = schemas.Failf(schemas.CodeLogin, "%s offers no %s algorithm that is supported and that the SSH client configuration permits, only %q; enable a current one in its sshd, or permit one of these",
 			address, mismatch.What, mismatch.RequestedAlgorithms)
 	case !timedOut && bootNotice.MatchString(said):
 		failure = schemas.Failf(schemas.CodeUnreachable, "%s is booting or shutting down, and takes no logins; try again shortly", address)

@@ -108,6 +108,8 @@ tf_lock() {
 		[ ! -L "$lock" ] || break
 		! tf_rival || return $tf_busy
 		if ! tf_foreign && said=$(mkdir -p -m $mode "$stage" 2>&1) && ! tf_foreign; then
+			# The mkdir of uutils takes the setgid bit from what it makes on the way.
+			[ $mode = 700 ] || [ -g "$lock" ] || chgrp --reference="$lock" "$stage" 2>/dev/null
 			tf_rival || return 0
 			tf_unlock "$stage"
 			return $tf_busy

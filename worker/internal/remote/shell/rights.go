@@ -16,6 +16,8 @@ type Rights struct {
 // escalate is a script that runs another as root, and never returns.
 func (r Rights) escalate(mark marker, script string, onTerminal bool) string {
 	steps := jobs.Script("as_root=%s; ", script) + `if [ "$(id -u)" = 0 ]; then eval "$as_root"; exit; fi; `
+	// sudo keeps root from inheriting a umask of 002, as Debian and Ubuntu give to logins. doas and early releases of sudo-rs do not.
+	steps += "umask go-w; "
 	if r.Method != schemas.Doas {
 		steps += "if command -v sudo >/dev/null; then " + r.throughSudo(mark, onTerminal) + "; exit; fi; "
 	}

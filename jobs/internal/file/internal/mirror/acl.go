@@ -21,7 +21,9 @@ inherit() {
 	[ -z "$default" ] || printf '%%s\n' "$default" | setfacl -d --set-file=- "$1"
 }
 carry() {
-	{ ! has_setfacl || setfacl -b "$1"; } && { cp --attributes-only --preserve=mode "$root/$1" "$1" 2>/dev/null; chmod "$2" "$1"; }
+	if has_setfacl; then setfacl -b "$1" && getfacl -cnEp "$root/$1" | setfacl --set-file=- "$1"
+	else cp --attributes-only --preserve=mode "$root/$1" "$1" 2>/dev/null || :
+	fi && chmod "$2" "$1"
 }
 `
 
