@@ -51,7 +51,7 @@ func (m PkgManager) Versions() pkgversion.Scheme {
 // Texts that the resource shares with its data sources and its list.
 const (
 	PkgManagerDoc = "`apt`, `apk`, `dnf`, `yum`, `zypper`, `pacman` or `brew`. By default, the first of these that the host has."
-	PkgGuideNote  = "The [guide to packages](../guides/packages.md) says how the managers differ, and which ran for real."
+	PkgGuideNote  = "The [guide to packages](../guides/packages.md) says how the managers differ."
 )
 
 // PkgLock is held by every job that changes packages. It needs no file, and a reboot frees it.

@@ -55,8 +55,7 @@ var _ = catalog.Register[PythonPackages, PythonState](catalog.Resource{
 		"A package that was there already stays, at the version that it has now. A virtualenv that the resource created is removed if it holds no other " +
 		"file and no package but the dependencies that came with these; otherwise it stays, and so do they. " +
 		"Where resources share a virtualenv, let the others depend on one, so that it is first to be created and last to be destroyed. " +
-		"A change of `virtualenv` replaces the resource.\n\n" +
-		"Tested for real on Debian 12, with pip 23 and uv 0.12.",
+		"A change of `virtualenv` replaces the resource.",
 	ImportKey: "[VIRTUALENV:]NAME[,NAME...]",
 	Leading:   []string{"name", "names"},
 	Attributes: catalog.Docs{

@@ -171,7 +171,7 @@ func TestCronieKeepsNoCopyOfAnEntry(t *testing.T) {
 
 	r.Prints("echo 'x y z a b c' >>/var/spool/cron/crontabs/root", "")
 	r.Refuses(spec, "crontab refuses one of its lines")
-	r.Prints("echo 'account required pam_deny.so' >>/etc/pam.d/crond", "")
+	r.Prints("echo 'account required pam_deny.so' >/etc/pam.d/cronie", "")
 	if failure := r.As("plain").Observe(spec).Failure; failure == nil || !strings.Contains(failure.Message, "PAM refuses") {
 		t.Errorf("got %#v", failure)
 	}

@@ -19,7 +19,7 @@ type daemonCheck struct {
 
 // accountScript prints a word if PAM would refuse $user to cron, as pam_unix does by default. Only root can tell.
 // It starts no program for an account that never expires.
-const accountScript = `if [ "$dialect" = vixie ] && [ -r /etc/shadow ] && { [ -f /etc/pam.d/cron ] || [ -f /etc/pam.d/crond ]; }; then
+const accountScript = `if [ "$dialect" = vixie ] && [ -r /etc/shadow ] && { [ -f /etc/pam.d/cron ] || [ -f /etc/pam.d/crond ] || [ -f /etc/pam.d/cronie ]; }; then
 	refusal=
 	while IFS=: read -r name _ changed _ days _ _ expires _; do
 		[ "$name" = "$user" ] || continue
@@ -32,7 +32,7 @@ const accountScript = `if [ "$dialect" = vixie ] && [ -r /etc/shadow ] && { [ -f
 		break
 	done </etc/shadow
 	if [ "$refusal" = password ] && grep -qs '^[^#]*no_pass_expiry' /etc/pam.d/*; then refusal=; fi
-	if [ "$refusal" ] && ! grep -qsE '^account[[:space:]]+(sufficient|\[|.*pam_permit)' /etc/pam.d/cron /etc/pam.d/crond; then printf '%s ' "$refusal"; fi
+	if [ "$refusal" ] && ! grep -qsE '^account[[:space:]]+(sufficient|\[|.*pam_permit)' /etc/pam.d/cron*; then printf '%s ' "$refusal"; fi
 fi
 `
 
