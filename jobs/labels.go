@@ -18,7 +18,7 @@ type Labels interface {
 	Relabel(ctx context.Context, paths ...string) error
 }
 
-// AndBeneath, after a directory's path, makes that stand for all in it too.
+// AndBeneath follows a directory's path to make that stand for all in it too.
 const AndBeneath = "/."
 
 // ExpectLabels is for the observe of a Convergent kind. It makes a wrong label on the paths drift, which a converge ends.

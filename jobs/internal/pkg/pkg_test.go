@@ -25,9 +25,16 @@ func TestManagers(t *testing.T) {
 		manager kinds.PkgManager
 		flavor  lab.Flavor
 	}{
-		{"apt", kinds.Apt, lab.Debian}, {"apt3", kinds.Apt, lab.Current}, {"apk", kinds.Apk, lab.BusyBox}, {"brew", kinds.Brew, lab.Debian},
-		{"dnf", kinds.Dnf, lab.Debian}, {"yum", kinds.Yum, lab.Debian}, {"dnf5", kinds.Dnf, lab.RedHat}, {"yum on dnf5", kinds.Yum, lab.RedHat},
-		{"zypper", kinds.Zypper, lab.Current}, {"pacman", kinds.Pacman, lab.Current},
+		{"apt", kinds.Apt, lab.Debian},
+		{"apt3", kinds.Apt, lab.Current},
+		{"apk", kinds.Apk, lab.BusyBox},
+		{"brew", kinds.Brew, lab.Debian},
+		{"dnf", kinds.Dnf, lab.Debian},
+		{"yum", kinds.Yum, lab.Debian},
+		{"dnf5", kinds.Dnf, lab.RedHat},
+		{"yum on dnf5", kinds.Yum, lab.RedHat},
+		{"zypper", kinds.Zypper, lab.Current},
+		{"pacman", kinds.Pacman, lab.Current},
 	} {
 		if !slices.Contains(lab.Flavors(), c.flavor) {
 			continue
