@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -143,8 +144,11 @@ func (t *trial) restorecon(options string, paths []string) (string, error) {
 	cmd := t.rig.Host.Command(t.rig.T.Context(), "root", "restorecon", options, "-i", "-0", "-f", "-")
 	cmd.Stdin = strings.NewReader(strings.Join(paths, "\x00") + "\x00")
 	printed, err := cmd.CombinedOutput()
-	return string(printed), err
+	return noLabel.ReplaceAllString(string(printed), ""), err
 }
+
+// noLabel is said of a path whose label the policy leaves to its program, such as a user's crontab.
+var noLabel = regexp.MustCompile(`(?m)^Warning no default label for .*\n`)
 
 func (t *trial) convergeAgain() error {
 	if err := t.observe(nil); err != nil {

@@ -16,14 +16,14 @@ import (
 // restorecon is a script that runs it on paths. A host without it has no policy that could be asked.
 func restorecon(options string, paths []string) string {
 	script := "command -v restorecon >/dev/null || exit 0\n"
-	add := func(options string, paths []string) {
-		if len(paths) > 0 {
-			script += `printf '%s\000' ` + shellwords.Join(paths...) + " | xargs -0 restorecon -i " + options + " || exit\n"
-		}
-	}
 	isTree := func(path string) bool { return strings.HasSuffix(path, jobs.AndBeneath) }
-	add(options, lists.Except(paths, isTree))
-	add(options+" -R", lists.Filter(paths, isTree))
+	if files := lists.Except(paths, isTree); len(files) > 0 {
+		script += `printf '%s\000' ` + shellwords.Join(files...) + " | xargs -0 restorecon -i " + options + " || exit\n"
+	}
+	// restorecon passes over a path that ends in a dot, and does not follow a link to a directory.
+	for _, dir := range lists.Filter(paths, isTree) {
+		script += "(cd -P " + shellwords.Quote(dir) + " 2>/dev/null || exit 0; restorecon -i -R " + options + ` "$PWD") || exit` + "\n"
+	}
 	return script
 }
 
