@@ -31,6 +31,8 @@ type Job struct {
 	// Forgo is set if an earlier attempt at the job may have started its command. It keeps the command
 	// from starting now, and reports whether it certainly never has. If not, Run reports on that start.
 	Forgo func(ctx context.Context) (unstarted bool, err error)
+	// Unjournaled is set beside Forgo. It runs commands that change nothing, and so may be repeated.
+	Unjournaled Host
 
 	// labeled collects the paths of ExpectLabels, during a look.
 	labeled *[]string

@@ -14,6 +14,8 @@ type Managed interface {
 	MadeAbove(ctx context.Context, path string) ([]string, error)
 	// Declared reports whether another resource declares a thing.
 	Declared(ctx context.Context, thing string) (bool, error)
+	// Pinned lists the packages of a manager whose version a resource sets.
+	Pinned(ctx context.Context, manager string) ([]string, error)
 	// Keep backs up files whose bytes are not ours, before they are overwritten.
 	Keep(ctx context.Context, files ...Entry) error
 	// Leave tells the user why something that was to go has stayed.
@@ -59,5 +61,6 @@ type unmanaged struct{}
 func (unmanaged) Paths(context.Context, string, string) (map[string]PathUse, error) { return nil, nil }
 func (unmanaged) MadeAbove(context.Context, string) ([]string, error)               { return nil, nil }
 func (unmanaged) Declared(context.Context, string) (bool, error)                    { return false, nil }
+func (unmanaged) Pinned(context.Context, string) ([]string, error)                  { return nil, nil }
 func (unmanaged) Keep(context.Context, ...Entry) error                              { return nil }
 func (unmanaged) Leave(string)                                                      {}

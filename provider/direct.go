@@ -44,7 +44,8 @@ func NewDirect(ctx context.Context, block map[string]any, queues Queues) (*Direc
 	if err != nil {
 		return nil, fmt.Errorf("the provider's settings: %w", err)
 	}
-	return &Direct{newSession(read, queues)}, nil
+	session := newSession(read, queues)
+	return &Direct{session}, session.ReadLimit(nil)
 }
 
 // History says where the events are: on a shared queue or, if that is nil, in a folder.
@@ -54,6 +55,16 @@ func (d *Direct) History() (shared *broker.Remote, dataDir string) {
 
 // Members expands the groups in a list of hosts, and leaves out those that are gone.
 func (d *Direct) Members(hosts []string) ([]string, error) { return d.session.Settings.Members(hosts) }
+
+// Select reads hosts, groups and patterns as they are typed, and keeps to the limit.
+func (d *Direct) Select(typed string) ([]string, error) {
+	return d.session.Settings.Select(settings.SplitHosts(typed))
+}
+
+// Follow runs a request, and passes on each outcome as it comes.
+func (d *Direct) Follow(ctx context.Context, request broker.Request, each func(broker.Result)) {
+	d.session.Follow(ctx, []broker.Request{request}, each)
+}
 
 // Project names the configuration.
 func (d *Direct) Project() string { return d.session.Project() }

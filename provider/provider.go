@@ -16,6 +16,7 @@ import (
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/provider/internal/functions"
 	"terraform.local/tfsystem/provider/internal/lifecycle"
+	"terraform.local/tfsystem/provider/internal/planned"
 	"terraform.local/tfsystem/provider/internal/resources"
 	"terraform.local/tfsystem/provider/internal/settings"
 )
@@ -61,6 +62,10 @@ func (s *system) Configure(_ context.Context, req provider.ConfigureRequest, res
 		return
 	}
 	session := newSession(read, s.queues)
+	if err := session.ReadLimit(planned.SavedTag()); err != nil {
+		resp.Diagnostics.AddError("Invalid limit", err.Error()+".")
+		return
+	}
 	s.session.Store(session)
 	resp.ResourceData, resp.DataSourceData, resp.ListResourceData = session, session, session
 }

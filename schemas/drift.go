@@ -17,6 +17,7 @@ const (
 	DriftPresent  Drift = "present"
 	DriftContent  Drift = "content"
 	DriftPassword Drift = "password"
+	DriftReboot   Drift = "not rebooted"
 	DriftLabel    Drift = "SELinux label"
 )
 

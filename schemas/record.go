@@ -89,6 +89,8 @@ type Record struct {
 	Op RecordOp `json:"op,omitempty"`
 	// ID is the resource to Forget.
 	ID string `json:"id,omitempty"`
+	// Receipt is what to Acknowledge.
+	Receipt *Receipt `json:"receipt,omitempty" secret:"always"`
 
 	// The rest shape a Withdraw.
 
@@ -102,6 +104,13 @@ type Record struct {
 	Purges []Declaration `json:"purges,omitempty" secret:"always"`
 }
 
+// Receipt says that a rollout has made a deferred change, of which the resource's state could not be told.
+type Receipt struct {
+	Stamp int `json:"stamp"`
+	// Memo is what the state is to keep about the host.
+	Memo []byte `json:"memo,omitempty"`
+}
+
 var _ CrossChecker = Record{}
 
 // RecordOp is what a Record job does. The zero value, as an Observe, reports the resource's Standing.
@@ -109,17 +118,18 @@ type RecordOp string
 
 // The operations. The first six are observed, and the rest converged.
 const (
-	Identify RecordOp = "identify" // which machine this is
-	List     RecordOp = "list"     // all entries
-	Export   RecordOp = "export"   // what the resource would have to inherit in another account's record
-	Due      RecordOp = "due"      // the undos that can run
-	Recall   RecordOp = "recall"   // what the project's earlier resources of this kind have acted on
-	Survey   RecordOp = "survey"   // what the probes of the project's resources find
-	Enter    RecordOp = "enter"    // puts the resource in the record, with what it Inherits
-	Drain    RecordOp = "drain"    // a rollout begins on the host
-	Return   RecordOp = "return"   // and ends
-	Withdraw RecordOp = "withdraw" // the resource leaves the host
-	Forget   RecordOp = "forget"
+	Identify    RecordOp = "identify"    // which machine this is
+	List        RecordOp = "list"        // all entries
+	Export      RecordOp = "export"      // what the resource would have to inherit in another account's record
+	Due         RecordOp = "due"         // the undos that can run
+	Recall      RecordOp = "recall"      // what the project's earlier resources of this kind have acted on
+	Survey      RecordOp = "survey"      // what the probes of the project's resources find
+	Enter       RecordOp = "enter"       // puts the resource in the record, with what it Inherits
+	Drain       RecordOp = "drain"       // a rollout begins on the host
+	Return      RecordOp = "return"      // and ends
+	Acknowledge RecordOp = "acknowledge" // keeps a Receipt
+	Withdraw    RecordOp = "withdraw"    // the resource leaves the host
+	Forget      RecordOp = "forget"
 )
 
 // Kind implements Spec.
@@ -135,7 +145,7 @@ func (r Record) Changes() bool {
 
 func (r Record) CrossCheck() error {
 	switch {
-	case !slices.Contains([]RecordOp{"", Identify, List, Export, Due, Recall, Survey, Enter, Drain, Return, Withdraw, Forget}, r.Op):
+	case !slices.Contains([]RecordOp{"", Identify, List, Export, Due, Recall, Survey, Enter, Drain, Return, Acknowledge, Withdraw, Forget}, r.Op):
 		return Invalidf("op", "cannot be %q", r.Op)
 	case (r.Op == Forget) != (r.ID != ""):
 		return Invalidf("id", "goes with forget, which needs it")
@@ -179,6 +189,8 @@ type Standing struct {
 	// Acted says that the job's Occasion had been acted on already.
 	Acted   bool `json:"acted,omitempty"`
 	Drained bool `json:"drained,omitempty"`
+	// Receipt is the last that was acknowledged.
+	Receipt *Receipt `json:"receipt,omitempty"`
 	// Made says that the first of the job's things is our doing, and Undoable that any of the resource's is.
 	Made     bool `json:"made,omitempty"`
 	Undoable bool `json:"undoable,omitempty"`

@@ -33,6 +33,9 @@ type (
 	// Triggered can do without the act that it asks for beside its thing, if the host has seen to that already.
 	Triggered interface{ WithoutTriggers() Spec }
 
+	// Conditional may leave a host alone. Its Condition, unless that is nil, finds drift just where it would not.
+	Conditional interface{ Condition() Spec }
+
 	// Merger joins undos that one job does faster, or can only do together.
 	Merger interface {
 		Merge(other Spec) (Spec, bool)

@@ -112,6 +112,7 @@ func (e *execution) openJournal(ctx context.Context, host *remote.Host, task *jo
 	}
 	journaled := journaledHost{Host: host, execution: e, remote: remote}
 	task.Host, task.Forgo, task.Record = journaled, journaled.preventStart, j.replay(e.delivery.Record)
+	task.Unjournaled = host
 	if !j.closing {
 		return nil
 	}

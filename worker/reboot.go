@@ -52,6 +52,13 @@ func (e *execution) reboot(ctx context.Context, spec kinds.Reboot) error {
 		}
 		return err
 	}
+	if needed, err := r.isNeeded(bounded); err != nil || !needed {
+		if err == nil {
+			r.report.Before = kinds.RebootState{}
+			_, err = r.record(ctx, &r.report)
+		}
+		return err
+	}
 	if err := r.claimBoot(bounded); err != nil {
 		return err
 	}
@@ -98,6 +105,23 @@ func (r *reboot) record(ctx context.Context, report *jobs.Report) (due bool, err
 	return due, err
 }
 
+// isNeeded asks only_if, unless another worker has done so.
+func (r *reboot) isNeeded(ctx context.Context) (bool, error) {
+	condition := r.spec.Condition()
+	if condition == nil || r.delivery.Inherited() != nil {
+		return true, nil
+	}
+	conn, err := r.connect(ctx)
+	if err != nil {
+		return false, err
+	}
+	r.reservation.Connected()
+	defer conn.release()
+	r.machine = conn.identity
+	report, err := r.kinds[condition.Kind()].Do(ctx, jobs.Job{Host: r.hostOn(conn)}, schemas.Observe, condition)
+	return len(report.Drift) > 0, err
+}
+
 var errOwnMachine = schemas.Failf(schemas.CodeForbidden,
 	"this is the machine that runs Terraform, which a reboot would end in the middle of the apply; reboot it afterwards, or from another machine")
 
@@ -112,7 +136,7 @@ func (r *reboot) claimBoot(ctx context.Context) error {
 			return errOwnMachine
 		}
 		r.spec.Boot = cmp.Or(r.spec.Boot, found.Boot)
-		r.report = jobs.Report{Before: kinds.RebootState{Boot: r.spec.Boot}, Drift: []schemas.Drift{"not rebooted"}}
+		r.report = jobs.Report{Before: kinds.RebootState{Boot: r.spec.Boot}, Drift: []schemas.Drift{schemas.DriftReboot}}
 		if err = r.recheck(); err == nil {
 			err = r.claim(r.report, true)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -178,6 +179,21 @@ func (j *Job) Keep(ctx context.Context, files ...jobs.Entry) error {
 	paths := lists.Map(files, func(file jobs.Entry) string { return file.Path })
 	j.Standing.Kept, j.Standing.Unkept = append(j.Standing.Kept, lists.Without(paths, unkept)...), append(j.Standing.Unkept, unkept...)
 	return nil
+}
+
+// Pinned implements jobs.Managed.
+func (j *Job) Pinned(ctx context.Context, manager string) (names []string, err error) {
+	err = j.read(ctx, func(d *draft) {
+		for thing, e := range d.entries() {
+			name, isPackage := strings.CutPrefix(thing, schemas.ThingIn("", manager, ""))
+			for _, s := range e.Stakes {
+				if isPackage && s.Wants["version"] != "" {
+					names = append(names, name)
+				}
+			}
+		}
+	})
+	return names, err
 }
 
 // Leave implements jobs.Managed.

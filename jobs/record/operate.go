@@ -118,6 +118,10 @@ func (o Origin) operate(d *draft, spec schemas.Record) {
 			d.editResource(o.id()).Drained = false
 		}
 		o.tellReplaced(d, func(former *resource) { former.Drained = false })
+	case schemas.Acknowledge:
+		if d.resource(o.id()) != nil {
+			d.editResource(o.id()).Receipt = spec.Receipt
+		}
 	case schemas.Withdraw:
 		own := d.editResource(o.id())
 		own.ResourceName = o.Resource.ResourceName

@@ -206,7 +206,7 @@ func (o Origin) standing(d *draft, s *schemas.Standing) {
 	own, known := o.own(d)
 	s.Known, s.Lineage, s.Stamp, s.Drained = known && !own.Withdrawn, own.Lineage, own.Stamp, own.Drained
 	s.Doubted = own.Doubt != doubt{} && !own.Doubt.Blind
-	s.Replacing = own.OustedBy != ""
+	s.Replacing, s.Receipt = own.OustedBy != "", own.Receipt
 	s.Unsettled = own.Refused || s.Replacing
 }
 

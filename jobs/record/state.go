@@ -83,9 +83,10 @@ type resource struct {
 
 	Stamp int `json:"stamp,omitempty"`
 	// Occasion was last acted on, by the job ActedIn.
-	Occasion string `json:"occasion,omitempty"`
-	ActedIn  string `json:"acted_in,omitempty"`
-	Drained  bool   `json:"drained,omitempty"`
+	Occasion string           `json:"occasion,omitempty"`
+	ActedIn  string           `json:"acted_in,omitempty"`
+	Drained  bool             `json:"drained,omitempty"`
+	Receipt  *schemas.Receipt `json:"receipt,omitempty"`
 	// Cause is that of the last job that succeeded.
 	Cause *schemas.Cause `json:"cause,omitempty"`
 	// Refused says that its stakes have what it wanted, which the host did not get.

@@ -28,13 +28,16 @@ type Command struct {
 	User    field.AccountName `json:"user,omitempty" attr:"optional,invocation"`
 	// Creates skips the command if this path exists.
 	Creates field.Path `json:"creates,omitempty" attr:"optional"`
+	// CheckWith must succeed after the command. With CheckFirst, the command is skipped if it does so before.
+	CheckWith  field.Script `json:"check,omitempty" secret:"command" attr:"optional,conflicts=creates"`
+	CheckFirst bool         `json:"check_first,omitempty"`
 	// OKExitCodes are the codes that count as success; by default, 0.
 	OKExitCodes ExitCodes `json:"ok_exit_codes,omitempty" attr:"optional"`
 	// Sensitive is as in Job.
 	Sensitive *bool `json:"sensitive,omitempty" attr:"optional"`
 	// OutputLimit is how many bytes of each stream the reply may hold, if that is less than 4 MiB.
 	OutputLimit int `json:"output_limit,omitempty"`
-	// Hook marks a command that a rollout runs around a change. It is no part of the host's state.
+	// Hook marks a command of a rollout, or of tfsystem exec. It is no part of the host's state.
 	Hook bool `json:"hook,omitempty"`
 }
 
@@ -44,6 +47,8 @@ type CommandState struct {
 	Stdout    []byte `json:"stdout,omitempty" secret:"reply"`
 	Stderr    []byte `json:"stderr,omitempty" secret:"reply"`
 	Truncated bool   `json:"truncated,omitempty"`
+	// Passed says that the command was skipped for its check.
+	Passed bool `json:"passed,omitempty"`
 }
 
 // Query is a Command that is run for its output, and so is no change to the host.
@@ -71,6 +76,8 @@ var _ = catalog.Register[Command, CommandState](catalog.Resource{
 	Attributes: InvocationDocs.With(catalog.Docs{
 		"env_wo": "Variables that stay out of the plan, the state and the history, and are masked in the output. " +
 			"A change does not run the command again, and `destroy_command` does not get them.",
+		"check": "A command for `/bin/sh` that changes nothing, and succeeds if the work is in place. Every refresh runs it, with the same `env`, `dir` and `user`. " +
+			"[Where it fails, the command runs again](../guides/second-day.md#repair-what-has-no-resource). Where it succeeds at first, the command is skipped.",
 		"creates": "Skip the command if this path exists. It is taken literally, not as a pattern.",
 	}),
 })
@@ -79,6 +86,7 @@ var _ interface {
 	catalog.Declarer[CommandState]
 	catalog.Effector[CommandState]
 	catalog.Placer
+	schemas.Conditional
 	schemas.CrossChecker
 	schemas.Discreet
 	schemas.ReplyLimiter
@@ -136,6 +144,18 @@ func (c Command) Script() string {
 		return shellwords.Join(c.Argv...)
 	}
 	return string(c.Command)
+}
+
+// AsCheck runs CheckWith alone. It lacks EnvWO, as a refresh does.
+func (c Command) AsCheck() Check {
+	return Check{Command: c.CheckWith, Env: c.Env, Dir: c.Dir, User: c.User, Sensitive: c.Sensitive}
+}
+
+func (c Command) Condition() schemas.Spec {
+	if !c.CheckFirst {
+		return nil
+	}
+	return c.AsCheck()
 }
 
 // Accepts reports whether an exit code counts as success.

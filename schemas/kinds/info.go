@@ -129,6 +129,19 @@ type InfoGroup struct {
 	Members []string `json:"members,omitempty" attr:"never_null"`
 }
 
+// Platform asks only for the facts that choose hosts. Any system can tell them.
+type Platform struct{ schemas.NoLocks }
+
+func (Platform) Kind() string { return "platform" }
+
+func (Platform) Key() string { return "platform" }
+
+// PlatformState is a part of an InfoState.
+type PlatformState struct {
+	OS   InfoOS `json:"os"`
+	Arch string `json:"arch,omitempty"`
+}
+
 // Ping asks nothing of a host but that it answers. The outcome says which machine did.
 type Ping struct{ schemas.NoLocks }
 

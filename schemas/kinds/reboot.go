@@ -5,6 +5,7 @@ import (
 
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
+	"terraform.local/tfsystem/schemas/field"
 )
 
 // DefaultRebootTimeout bounds a Reboot whose job has no timeout.
@@ -14,6 +15,8 @@ const DefaultRebootTimeout = 10 * time.Minute
 type Reboot struct {
 	// Boot is the boot that has to end, by default the present one. A host that is past it is only waited for.
 	Boot string `json:"boot,omitempty"`
+	// OnlyIf must succeed, or the host stays up.
+	OnlyIf field.Script `json:"only_if,omitempty" secret:"command" attr:"optional"`
 }
 
 // RebootState is where a host is in its life.
@@ -30,11 +33,15 @@ var _ = catalog.Register[Reboot, RebootState](catalog.Resource{
 		"If it passes in an update, the next apply does not reboot a host that has come back since. Other jobs for the host are [waited for, or wait](../guides/hosts.md#reboots).\n\n" +
 		"It refuses the machine that runs Terraform. `tfsystem replay` never repeats it. Destroy does nothing. It cannot be imported.",
 	RunsOnce: true,
+	Attributes: catalog.Docs{
+		"only_if": "A command for `/bin/sh`, such as `test -e /run/reboot-required`. When a reboot is due, a host on which it fails stays up. Exit codes 126 and 127 are errors.",
+	},
 })
 
 var _ interface {
 	catalog.Declarer[RebootState]
 	catalog.Effector[RebootState]
+	schemas.Conditional
 	schemas.CrossChecker
 } = Reboot{}
 
@@ -44,6 +51,13 @@ func (Reboot) Key() string { return "reboot" }
 
 // Locks keeps a package transaction from being cut short, whichever worker began it.
 func (Reboot) Locks() []string { return []string{PkgLock} }
+
+func (r Reboot) Condition() schemas.Spec {
+	if r.OnlyIf == "" || r.Boot != "" { // With a Boot, an earlier job has decided.
+		return nil
+	}
+	return Check{Command: r.OnlyIf, OnlyIf: true}
+}
 
 func (r Reboot) CrossCheck() error {
 	if err := schemas.CheckText(r.Boot); err != nil {

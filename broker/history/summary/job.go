@@ -124,6 +124,8 @@ func (j *Job) Result() string {
 		return state.String()
 	case state != Differs && slices.Equal(j.Drift, []schemas.Drift{schemas.DriftPresent}):
 		return "removed"
+	case state == Changed && slices.Equal(j.Drift, []schemas.Drift{schemas.DriftReboot}):
+		return "rebooted"
 	}
 	return fmt.Sprintf("%s (%s)", state, schemas.JoinDrift(j.Drift, ", "))
 }

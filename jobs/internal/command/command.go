@@ -14,10 +14,14 @@ import (
 var Command = jobs.Once(schemas.Converge, func(ctx context.Context, job jobs.Job, spec kinds.Command) (jobs.Report, error) {
 	report := jobs.Report{Before: kinds.CommandState{}}
 	if skipped, err := skips(ctx, job, spec); skipped || err != nil {
+		report.Before = kinds.CommandState{Passed: skipped && spec.CheckFirst}
 		return report, err
 	}
 	state, err := run(ctx, job, spec)
 	report.After, report.Changed = state, state.ExitCode != nil
+	if err == nil && spec.CheckWith != "" {
+		err = requirePass(ctx, job, spec.AsCheck())
+	}
 	return report, err
 })
 
@@ -28,17 +32,25 @@ var Query = jobs.Once(schemas.Observe, func(ctx context.Context, job jobs.Job, s
 })
 
 func skips(ctx context.Context, job jobs.Job, spec kinds.Command) (bool, error) {
-	if spec.Creates == "" {
-		return false, nil
-	}
-	entry, err := job.Inspect(ctx, string(spec.Creates), jobs.Want{})
-	switch {
-	case err != nil || entry.Type == schemas.Missing:
+	switch done, err := isDone(ctx, job, spec); {
+	case err != nil || !done:
 		return false, err
 	case job.Forgo == nil:
 		return true, nil
 	}
-	return job.Forgo(ctx) // The path may be the work of this very job.
+	return job.Forgo(ctx) // It may be the work of this very job.
+}
+
+func isDone(ctx context.Context, job jobs.Job, spec kinds.Command) (bool, error) {
+	switch {
+	case spec.CheckFirst:
+		output, err := runCheck(ctx, job, spec.AsCheck())
+		return output.ExitCode == 0, err
+	case spec.Creates != "":
+		entry, err := job.Inspect(ctx, string(spec.Creates), jobs.Want{})
+		return entry.Type != schemas.Missing, err
+	}
+	return false, nil
 }
 
 func run(ctx context.Context, job jobs.Job, spec kinds.Command) (kinds.CommandState, error) {
@@ -81,12 +93,17 @@ func run(ctx context.Context, job jobs.Job, spec kinds.Command) (kinds.CommandSt
 	return state, err
 }
 
-// exitAdvice knows the codes that the shell itself gives.
+// The codes that the shell itself gives.
+const (
+	exitNotExecutable = 126
+	exitNotFound      = 127
+)
+
 func exitAdvice(code int) string {
 	switch code {
-	case 126:
+	case exitNotExecutable:
 		return "a program cannot be executed: check its mode"
-	case 127:
+	case exitNotFound:
 		return "a program was not found: install it, or give its full path"
 	}
 	return "if that is success, add it to ok_exit_codes"

@@ -55,11 +55,13 @@ type zypperAnswer struct {
 	Found    []solvable `xml:"search-result>solvable-list>solvable"`
 	Removed  []solvable `xml:"install-summary>to-remove>solvable"`
 	Added    []solvable `xml:"install-summary>to-install>solvable"`
+	Upgraded []solvable `xml:"install-summary>to-upgrade>solvable"`
 	Messages []string   `xml:"message"`
 	Problems []string   `xml:"prompt>description"`
 }
 
 type solvable struct {
+	Type       string `xml:"type,attr"`
 	Name       string `xml:"name,attr"`
 	Version    string `xml:"edition,attr"`
 	Arch       string `xml:"arch,attr"`

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
@@ -236,6 +237,8 @@ func (*Base[_, _, _]) Identity() []string                                       
 func (*Base[_, _, _]) Triggers() [][]string                                            { return nil }
 func (*Base[_, _, _]) Follows() string                                                 { return "" }
 func (*Base[_, _, _]) IsIrreversible() (is, canBe bool)                                { return false, false }
+func (*Base[_, _, _]) Check() schemas.Spec                                             { return nil }
+func (*Base[_, _, _]) Retries() (int, time.Duration)                                   { return 0, 0 }
 func (*Base[_, _, _]) Upgrade() bool                                                   { return false }
 func (*Base[_, _, _]) LoadSource(string) (lifecycle.Opener, error)                     { return nil, nil }
 func (*Base[_, _, _]) NeedsUpload([]schemas.Drift, json.RawMessage) bool               { return false }

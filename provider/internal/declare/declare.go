@@ -14,6 +14,7 @@ import (
 
 	"terraform.local/tfsystem/provider/internal/lifecycle"
 	"terraform.local/tfsystem/provider/internal/tfstruct"
+	"terraform.local/tfsystem/provider/internal/tfvalue"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/field"
@@ -55,6 +56,11 @@ type model[Spec schemas.Spec, State, Memo any] interface {
 	Bind(kind *Resource, model any)
 }
 
+// pacer is a model with a lifecycle.Definition.RollsOut.
+type pacer interface {
+	Pace(attributes tfvalue.Values) tfvalue.Values
+}
+
 func build[Spec schemas.Spec, State, Memo any](kind *catalog.Kind, empty model[Spec, State, Memo], docs catalog.Docs, overrides tfstruct.Schema) *Resource {
 	modelType := reflect.TypeOf(empty).Elem()
 	r := &Resource{Kind: kind, inModel: field.Of(modelType).Attributes(), inState: field.Of(kind.State).With(field.Output)}
@@ -69,11 +75,15 @@ func build[Spec schemas.Spec, State, Memo any](kind *catalog.Kind, empty model[S
 	derived := r.Attributes.Where(func(f field.Field) bool { return overrides[f.Name] == nil })
 	attributes := tfstruct.Attributes(derived, catalog.Docs{"ensure": EnsureDoc}.With(kind.Resource.Attributes).With(docs))
 	maps.Copy(attributes, overrides)
-	r.New = lifecycle.Resource(lifecycle.Definition{
+	definition := lifecycle.Definition{
 		Name: kind.Name, Description: kind.Resource.Doc, ImportKey: kind.Resource.ImportKey, RunsOnce: kind.Resource.RunsOnce,
 		Attributes: attributes, Outputs: r.Attributes.With(field.Output).Names(), Contents: r.Attributes.With(field.Private).Names(),
 		FilledByHost: len(r.Attributes.With(field.Filled)) > 0,
-	}, func() lifecycle.Model[Spec, State, Memo] {
+	}
+	if paced, is := any(empty).(pacer); is {
+		definition.RollsOut = paced.Pace
+	}
+	r.New = lifecycle.Resource(definition, func() lifecycle.Model[Spec, State, Memo] {
 		m := reflect.New(modelType).Interface().(model[Spec, State, Memo])
 		m.Bind(r, m)
 		return m

@@ -10,7 +10,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 
 	"terraform.local/tfsystem/broker"
@@ -28,6 +27,8 @@ type Session struct {
 	Project func() string
 	RunID   string
 	Plans   *planned.Log
+	// TypedLimit is the limit of the environment, or of the saved plan that is applied.
+	TypedLimit string
 
 	// client connects at the first job, since most provider processes never have one.
 	client   func() (*broker.Client, error)
@@ -99,7 +100,11 @@ func (s *Session) Do(ctx context.Context, requests ...broker.Request) Results {
 
 // Follow is Do that passes on each outcome as it comes, and keeps none.
 func (s *Session) Follow(ctx context.Context, requests []broker.Request, each func(broker.Result)) {
-	requests = slices.Clone(requests)
+	s.follow(ctx, s.withinLimit(requests, each), each)
+}
+
+// follow may change the requests.
+func (s *Session) follow(ctx context.Context, requests []broker.Request, each func(broker.Result)) {
 	if s.Settings.Queue != nil {
 		inlineKeys(requests, each)
 	}

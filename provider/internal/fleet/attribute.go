@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -18,8 +19,8 @@ import (
 	"terraform.local/tfsystem/schemas/lists"
 )
 
-// Past this many hosts, those that differ alike share an entry of fleet.drift.
-const driftEntries = 50
+// DriftEntries is the number of hosts past which those that differ alike share an entry of fleet.drift.
+const DriftEntries = 50
 
 // Attribute is the schema of the attribute fleet.
 var Attribute = schema.SingleNestedAttribute{
@@ -107,9 +108,9 @@ func (f *Fleet) complete(fleet tfvalue.Values) {
 	for _, name := range lists.Keys(f.Private.Hosts) {
 		host := f.Host(name)
 		switch {
-		case host.Phase == hoststate.Delegated:
+		case host.Phase == hoststate.Delegated || host.Phase == hoststate.Excluded:
 		case len(host.Observed.Drift) > 0:
-			drift[name] = schemas.JoinDrift(host.Observed.Drift, ", ")
+			drift[name] = cmp.Or(host.Observed.Found, schemas.JoinDrift(host.Observed.Drift, ", "))
 		case host.Phase != hoststate.Applied:
 			drift[name] = string(host.Phase)
 		}
@@ -128,7 +129,7 @@ func (f *Fleet) complete(fleet tfvalue.Values) {
 
 // condense keeps a plan readable when thousands of hosts differ.
 func condense(drift map[string]string) map[string]string {
-	if len(drift) <= driftEntries {
+	if len(drift) <= DriftEntries {
 		return drift
 	}
 	alike := map[string][]string{}
@@ -140,7 +141,7 @@ func condense(drift map[string]string) map[string]string {
 	condensed := map[string]string{}
 	var rest []string
 	for n, difference := range differences {
-		if n < driftEntries {
+		if n < DriftEntries {
 			condensed[report.Hosts(alike[difference])] = difference
 		} else {
 			rest = append(rest, alike[difference]...)

@@ -8,7 +8,7 @@ import (
 
 func TestCondense(t *testing.T) {
 	drift := map[string]string{}
-	for n := range driftEntries {
+	for n := range DriftEntries {
 		host := fmt.Sprintf("h%02d", n)
 		drift[host] = "owner " + host
 	}

@@ -11,6 +11,7 @@ import (
 	"terraform.local/tfsystem/provider/internal/hoststate"
 	"terraform.local/tfsystem/provider/internal/privatestate"
 	"terraform.local/tfsystem/provider/internal/revision"
+	"terraform.local/tfsystem/provider/internal/tfvalue"
 	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/schemas/lists"
 )
@@ -50,7 +51,9 @@ func (f *Fleet) ChangesAccount(name string) bool {
 func (f *Fleet) SelectorsTag() string { return revision.SelectorsTag(f.Selectors()) }
 
 // SetRevision sets that attribute from the private state.
-func (f *Fleet) SetRevision() { f.Values.SetText("revision", revision.Of(f.Private, f.Selectors())) }
+func (f *Fleet) SetRevision() {
+	f.Values.SetText("revision", revision.Of(f.Private, f.Selectors(), tfvalue.As[bool](f.Values["deferred"])))
+}
 
 // OnDestroy is Keep, Remove or empty.
 func (f *Fleet) OnDestroy() string { return f.Values.Text("on_destroy") }
@@ -89,6 +92,7 @@ func (f *Fleet) Diff(members []string) *Diff {
 		case isMember[name]:
 		case !host.HasLeft():
 			d.Dropped = append(d.Dropped, name)
+		case !f.Settings.Reaches(name):
 		case host.Phase == hoststate.Dropped && (host.Observed.Problem == nil || f.Settings.ForgetDropped || f.KeepsDropped()):
 			d.Pending = append(d.Pending, name)
 		}

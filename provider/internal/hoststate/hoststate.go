@@ -18,6 +18,8 @@ type Host struct {
 	LegacyMemo json.RawMessage `json:"inherited,omitempty"`
 	// Stamp is a counter that rises whenever the resource changes the host.
 	Stamp int `json:"stamp,omitempty"`
+	// Promised is the Stamp that a deferred change is to give.
+	Promised int `json:"promised,omitempty"`
 
 	Phase    Phase        `json:"phase,omitempty"`
 	Record   RecordStatus `json:"trace,omitempty"`
@@ -30,7 +32,7 @@ type Host struct {
 // Phase is how far the resource has got on a host. The values are what fleet.drift says.
 type Phase string
 
-// The phases. An apply visits a member in any but Applied, even if nothing differs there.
+// The phases. An apply visits a member in any but Applied and Excluded, even if nothing differs there.
 const (
 	Applied     Phase = ""
 	Due         Phase = "not applied yet"
@@ -39,6 +41,10 @@ const (
 	NewMachine  Phase = "new machine"
 	Interrupted Phase = "an apply did not finish"
 	Unrecorded  Phase = "not in the host's record"
+	Waiting     Phase = "waits for its rollout"
+	// Excluded does not match when. Mismatched does not either, but the resource has yet to let go of it.
+	Excluded   Phase = "does not match when"
+	Mismatched Phase = "no longer matches when"
 	// Dropped has left the resource, and its undo is pending.
 	Dropped Phase = "dropped, not undone yet"
 	// Delegated has left too, and another resource of the same apply was to finish its undo. The next refresh checks.
@@ -74,6 +80,8 @@ const (
 // Observation is what the last refresh found.
 type Observation struct {
 	Drift []schemas.Drift `json:"drift,omitempty"`
+	// Found is the Drift in more words. Only the refresh under way has it.
+	Found string `json:"-"`
 	// Problem is why it could not look.
 	Problem *schemas.Failure `json:"problem,omitempty"`
 	// Shown says that the attributes tell all of the drift: the host holds what they say.
@@ -86,7 +94,7 @@ type Observation struct {
 func (h *Host) HasLeft() bool { return h.Phase == Dropped || h.Phase == Delegated }
 
 // NeedsApply reports whether an apply must visit a member even if nothing differs.
-func (h *Host) NeedsApply() bool { return h.Phase != Applied && !h.HasLeft() }
+func (h *Host) NeedsApply() bool { return h.Phase != Applied && h.Phase != Excluded && !h.HasLeft() }
 
 // IsNew reports whether the resource knows of nothing that it has on the host.
 func (h *Host) IsNew() bool { return h.Record != Unlisted && h.Record != Recorded }
@@ -129,7 +137,7 @@ func (h *Host) MarkDue() { h.Phase, h.Observed.Problem = Due, nil }
 
 // Succeed ends an apply that went well.
 func (h *Host) Succeed() {
-	h.Phase, h.Observed = Applied, Observation{}
+	h.Phase, h.Observed, h.Promised = Applied, Observation{}, 0
 	if h.Record != Recorded {
 		h.Record = Unlisted
 	}
@@ -145,6 +153,40 @@ func (h *Host) Fail(failure *schemas.Failure) {
 
 // HoldBack is for a host on which another resource's rollout has failed.
 func (h *Host) HoldBack() { h.Phase = HeldBack }
+
+// Promise ends an apply that leaves the change to a rollout, which may begin it before the state hears of the host again.
+func (h *Host) Promise(stamp int) {
+	h.Phase, h.Promised = Waiting, stamp
+	if h.Record == Untouched {
+		h.Record = Unsure
+	}
+}
+
+// Receive notes that the rollout has made the change. The host stays due if another has come since.
+func (h *Host) Receive(memo json.RawMessage) {
+	h.Memo, h.Stamp, h.Promised, h.Observed = memo, max(h.Stamp, h.Promised), 0, Observation{}
+	if h.Phase == Waiting {
+		h.Phase = Applied
+	}
+}
+
+// Match notes a refresh that found the facts which when asks for.
+func (h *Host) Match() {
+	if h.Phase == Excluded || h.Phase == Mismatched {
+		h.Phase = Due
+	}
+}
+
+// Mismatch notes one that found others.
+func (h *Host) Mismatch() {
+	h.Phase, h.Observed = Mismatched, Observation{}
+	if h.Record == Untouched {
+		h.Phase = Excluded
+	}
+}
+
+// Exclude follows the letting go. The memo stays, so that no command runs again if the host comes to match.
+func (h *Host) Exclude() { *h = Host{Route: h.Route, Memo: h.Memo, Stamp: h.Stamp, Phase: Excluded} }
 
 // Adopt is for a host that holds the thing without any apply of this resource.
 func (h *Host) Adopt() { h.Record = Unlisted }

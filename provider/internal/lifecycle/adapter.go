@@ -15,6 +15,8 @@ type rawOn = On[json.RawMessage]
 // adapter is a Model with its types erased.
 type adapter interface {
 	Untyped
+	// unerased is the Model, which may be a Previewer or an Inliner too.
+	unerased() Untyped
 	checkMemo(memo json.RawMessage) error
 	toSpec(on rawOn) (schemas.Spec, Need)
 	undo(memo json.RawMessage) (schemas.Spec, bool)
@@ -41,8 +43,15 @@ func (typed[_, _, Memo]) on(on rawOn) On[Memo] {
 	}
 }
 
-func (t typed[_, _, _]) toSpec(on rawOn) (schemas.Spec, Need) { return t.ToSpec(t.on(on)) }
-func (t typed[_, _, _]) occasion(on rawOn) string             { return t.Occasion(t.on(on)) }
+func (t typed[_, _, _]) toSpec(on rawOn) (schemas.Spec, Need) {
+	if check := t.Check(); check != nil && on.Purpose == Refresh {
+		return check, IfDifferent
+	}
+	return t.ToSpec(t.on(on))
+}
+
+func (t typed[_, _, _]) unerased() Untyped        { return t.Model }
+func (t typed[_, _, _]) occasion(on rawOn) string { return t.Occasion(t.on(on)) }
 func (t typed[_, _, _]) secret(memo json.RawMessage) Secret {
 	return t.Secret(t.on(rawOn{Memo: memo}).Memo)
 }
@@ -62,6 +71,7 @@ func (t typed[Spec, State, _]) remember(on rawOn, spec schemas.Spec, result brok
 	}
 	done := Done[Spec, State]{Spec: spec.(Spec), Before: before, After: after, Failed: result.Failure != nil}
 	done.Made = result.Standing != nil && result.Standing.Made
+	done.Acted = result.Standing != nil && result.Standing.Acted
 	return json.Marshal(t.Remember(t.on(on), done))
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/provider/internal/dispatch"
+	"terraform.local/tfsystem/provider/internal/hoststate"
 	"terraform.local/tfsystem/provider/internal/privatestate"
 	"terraform.local/tfsystem/provider/internal/report"
 	"terraform.local/tfsystem/provider/internal/settings"
@@ -76,7 +77,8 @@ func (m *managed) adopt(ctx context.Context, req resource.ModifyPlanRequest, pla
 	members, _ := i.Members() // If they are unknown there are none.
 	hosts := lists.Filter(members, func(name string) bool {
 		host := i.Host(name)
-		return host != nil && !host.HasLeft() && host.Observed.Problem == nil && i.Settings.Host(name).Certainty == settings.Known
+		return host != nil && !host.HasLeft() && host.Phase != hoststate.Excluded && i.Settings.Reaches(name) &&
+			host.Observed.Problem == nil && i.Settings.Host(name).Certainty == settings.Known
 	})
 	problems := report.Failures{}
 	if _, err := i.model.LoadSource(i.Settings.DataDir); err != nil {

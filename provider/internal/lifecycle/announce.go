@@ -43,6 +43,7 @@ func (i *instance) announceChange(ctx context.Context, prior *instance, replaces
 			r.Intent, r.Concerns = schemas.Changes, append(r.Concerns, planned.ThingsOf(prior.Declarations()).Concerns...)
 		}
 	}
+	r.Deferred, r.Lists = i.isDeferred() && !i.Values["revision"].IsKnown(), i.unknownChanges()
 	i.Plans.Add(r)
 	if prior != nil || replaces != "" {
 		return nil

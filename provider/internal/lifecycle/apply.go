@@ -13,7 +13,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"terraform.local/tfsystem/broker"
-	"terraform.local/tfsystem/provider/internal/dispatch"
 	"terraform.local/tfsystem/provider/internal/fleet"
 	"terraform.local/tfsystem/provider/internal/hoststate"
 	"terraform.local/tfsystem/provider/internal/planned"
@@ -53,6 +52,8 @@ type apply struct {
 	// states has what each host that succeeded now holds. On those that are skipped, an earlier resource had run the command.
 	states  map[string]json.RawMessage
 	skipped []string
+	// postponed are left to a system_rollout.
+	postponed []string
 	// heldBack are the due hosts on which another resource's rollout has failed.
 	failures, heldBack, warnings report.Failures
 }
@@ -62,6 +63,10 @@ type visit struct {
 	group *specGroup
 	// isNew is as before the first job. reenters says that the host's record must be told of the resource again.
 	isNew, reenters bool
+	// behind says that the last apply did not finish there.
+	behind bool
+	// recordedStamp is what a look at the record has found.
+	recordedStamp int
 }
 
 // Create stores the state of one that fails if it has begun anything, so that a destroy can take that back.
@@ -76,6 +81,7 @@ func (m *managed) Create(ctx context.Context, req resource.CreateRequest, resp *
 	if a.Private.Unfinished && !a.Private.HasBegun() {
 		return
 	}
+	defer a.handOver()
 	a.continueLineage()
 	a.finish()
 	resp.Diagnostics.Append(a.save(ctx, &resp.State, resp.Private)...)
@@ -91,7 +97,7 @@ func (a *apply) continueLineage() {
 	// Where the count began afresh, it must not meet the one that a trigger has seen.
 	unseen := max(a.Private.Generation+1, int(time.Now().Unix()))
 	for name, host := range a.Private.Hosts {
-		if a.lineages[name] != former[0] && host.Stamp > 0 {
+		if a.lineages[name] != former[0] && host.Stamp > 0 && host.Promised == 0 {
 			host.Stamp, a.Private.Generation = unseen, unseen
 		}
 	}
@@ -115,6 +121,7 @@ func (m *managed) Update(ctx context.Context, req resource.UpdateRequest, resp *
 	if a == nil {
 		return
 	}
+	defer a.handOver()
 	a.run(ctx)
 	a.Private.Unfinished = false
 	a.finish()
@@ -154,6 +161,12 @@ func (m *managed) begin(plan, config tftypes.Value, prior *instance, diagnostics
 		visits:  map[string]*visit{}, lineages: map[string]string{}, states: map[string]json.RawMessage{},
 		failures: report.Failures{}, warnings: report.Failures{},
 	}
+	if m.RollsOut != nil {
+		a.rollout = rollout.With(&i.Fleet, i.key(), len(members), m.RollsOut(i.Values))
+	}
+	if diagnostics.Append(a.checkListed()...); diagnostics.HasError() {
+		return nil
+	}
 	a.due = i.dueHosts(a.diff, prior, a.stamps)
 	if err := a.loadContent(); err != nil {
 		diagnostics.Append(report.Errorf("%s: %s: %v", report.Hosts(a.due), i.key(), err)...)
@@ -192,8 +205,9 @@ func copyAttributes(to, from tfvalue.Values, names []string) {
 
 // loadContent reads and checks what the plan does not hold: write-only values, and what the kind keeps on this machine.
 func (a *apply) loadContent() error {
-	err := a.checkVersion(a.due)
-	if err == nil && len(a.due) > 0 {
+	reached := lists.Filter(a.due, a.Settings.Reaches)
+	err := a.checkVersion(reached)
+	if err == nil && len(reached) > 0 {
 		a.openContent, err = a.model.LoadSource(a.Settings.DataDir)
 	}
 	return err
@@ -205,20 +219,22 @@ func (a *apply) markDue() {
 	for name, host := range a.Private.Hosts {
 		host.ClearShown(isDue[name])
 	}
-	_, variants := a.variants()
 	for _, name := range a.due {
 		host := a.Host(name)
 		if host == nil || a.Replaced(name) || host.HasLeft() && host.Record == hoststate.Withdrawn {
 			host = a.Add(name)
 		}
+		if !a.Settings.Reaches(name) {
+			host.MarkDue()
+			continue
+		}
 		if host.Unreachable() && a.SkipsUnreachable() && !a.Moved(name) {
 			a.failures[name] = host.Observed.Problem // The refresh has waited for it already.
-		} else if variants.lacks(name) {
-			a.failures[name] = dispatch.ErrWasUnreachable
 		}
-		a.visits[name] = &visit{reenters: host.Phase == hoststate.Unrecorded || host.Phase == hoststate.Interrupted}
+		a.visits[name] = &visit{reenters: host.Phase == hoststate.Unrecorded || host.Phase == hoststate.Interrupted, behind: host.NeedsApply()}
 		host.MarkDue()
 	}
+	a.due = lists.Filter(a.due, a.Settings.Reaches)
 	a.heldBack = a.HeldBack(a.failures.Passed(a.due))
 	maps.Copy(a.failures, a.heldBack.TakeCode(schemas.CodeUnreachable))
 }
@@ -250,6 +266,11 @@ func (a *apply) describeSelf() {
 func (a *apply) toVisit() []string { return a.heldBack.Passed(a.failures.Passed(a.due)) }
 
 func (a *apply) run(ctx context.Context) {
+	a.choose(ctx)
+	a.requireVariants()
+	if a.diagnostics.Append(a.claimChanges()...); a.diagnostics.HasError() {
+		a.failures.SetAll(a.toVisit(), rollout.ErrNotReached)
+	}
 	a.findRenamed(ctx)
 	a.drop(ctx)
 	a.converge(ctx, a.toVisit())
@@ -301,6 +322,9 @@ func (a *apply) finish() {
 		if !a.Values[name].IsKnown() {
 			a.Values.SetNull(name) // No host has supplied it.
 		}
+	}
+	if !a.Values["limit"].IsKnown() {
+		a.planLimit(nil, nil)
 	}
 	a.forgetWriteOnly()
 	a.SetRevision()

@@ -11,6 +11,7 @@ import (
 	"terraform.local/tfsystem/provider/internal/rollout"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/lists"
+	"terraform.local/tfsystem/schemas/wait"
 )
 
 // converge sends the apply's jobs.
@@ -21,19 +22,19 @@ func (a *apply) converge(ctx context.Context, hosts []string) {
 			a.visits[name].group, a.visits[name].isNew = g, a.Host(name).IsNew()
 		}
 	}
-	if a.needsUpload(ctx, hosts) {
-		attachment, discard, err := a.Upload(ctx, a.openContent)
-		if err != nil {
-			a.failures.SetAll(hosts, schemas.AsFailure(err))
-			return
-		}
-		defer discard()
-		a.attachment = attachment
+	if a.isDeferred() {
+		unchanged := a.findUnchanged(ctx, hosts)
+		a.postpone(lists.Without(a.failures.Passed(hosts), unchanged))
+		maps.Copy(a.failures, a.change(ctx, unchanged))
+		a.conclude(ctx)
+		return
 	}
+	defer a.upload(ctx, hosts)()
+	change, endChanges := a.beginChanges(ctx)
+	defer endChanges()
 	op := rollout.Operation{
-		Name: "apply", Route: a.ToBootingMember,
-		Change: func(batch []string) report.Failures { return a.change(ctx, batch) },
-		Mark:   func(batch []string, op schemas.RecordOp) report.Failures { return a.mark(ctx, batch, op) },
+		Name: "apply", Route: a.ToBootingMember, Change: change,
+		Mark: func(batch []string, op schemas.RecordOp) report.Failures { return a.mark(ctx, batch, op) },
 	}
 	if a.SkipsUnreachable() {
 		op.Excused = []schemas.Code{schemas.CodeUnreachable}
@@ -42,8 +43,25 @@ func (a *apply) converge(ctx context.Context, hosts []string) {
 	unchanged := a.findUnchanged(ctx, hosts)
 	maps.Copy(a.failures, a.change(ctx, unchanged))
 	maps.Copy(a.failures, a.rollout.Run(ctx, op, lists.Without(hosts, unchanged)))
+	a.conclude(ctx)
+}
+
+func (a *apply) conclude(ctx context.Context) {
 	a.onFormerRecords(ctx, a.carriedOver, schemas.Record{Op: schemas.Forget, ID: a.Private.ID}) // If it fails, things are only kept longer.
+	a.carriedOver = nil
 	a.diagnostics.Append(a.undos.Warnings()...)
+}
+
+// upload puts in the queue what the hosts lack, until discard is called.
+func (a *apply) upload(ctx context.Context, hosts []string) (discard func()) {
+	if a.needsUpload(ctx, hosts) {
+		var err error
+		if a.attachment, discard, err = a.Upload(ctx, a.openContent); err == nil {
+			return discard
+		}
+		a.failures.SetAll(hosts, schemas.AsFailure(err))
+	}
+	return func() {}
 }
 
 // needsUpload reports whether there is content too large for a spec, and some host lacks it.
@@ -107,41 +125,13 @@ func (a *apply) probe(g *specGroup) *schemas.Probe {
 	switch spec, need := a.model.toSpec(on); {
 	case a.openContent != nil:
 		return nil
+	case a.model.Check() != nil: // Only the resource itself may run a user's command.
+		return nil
 	case need == Nothing:
 		return schemas.ProbeOf(schemas.Record{})
 	default:
 		return schemas.ProbeOf(spec)
 	}
-}
-
-// findUnchanged finds the hosts that a rollout would drain for nothing.
-func (a *apply) findUnchanged(ctx context.Context, hosts []string) (unchanged []string) {
-	if a.rollout == nil || len(a.released) > 0 {
-		return nil
-	}
-	hosts = lists.Filter(hosts, func(name string) bool { return !a.Host(name).Drained && len(a.Host(name).Observed.Drift) == 0 })
-	unchanged = lists.Filter(hosts, func(name string) bool { return a.visits[name].group.need == Nothing })
-	all := a.send(ctx, lists.Without(hosts, unchanged), schemas.Observe, func(g *specGroup) schemas.Spec {
-		if a.RunsOnce {
-			return schemas.Record{}
-		}
-		return g.spec
-	})
-	for name, result := range all {
-		host, v, standing := a.Host(name), a.visits[name], result.Standing
-		if result.Failure != nil || standing == nil {
-			continue
-		}
-		note := hoststate.NoteIn(standing)
-		host.Drained = standing.Drained || note.Drained
-		// A host that is new to the resource goes through all steps, unless an earlier create has taken it through them.
-		known := !v.isNew || standing.Known || note.Memo != nil
-		mustAct := (a.RunsOnce || schemas.IsForced(v.group.spec)) && !standing.Acted
-		if known && !host.Drained && len(result.Drift) == 0 && !mustAct {
-			unchanged = append(unchanged, name)
-		}
-	}
-	return unchanged
 }
 
 // mark tells the hosts' records of a rollout's beginning or end.
@@ -161,11 +151,19 @@ func (a *apply) change(ctx context.Context, hosts []string) report.Failures {
 		return v.group.need != Nothing || a.Host(name).Record != hoststate.Recorded || v.reenters || a.carried[name] != nil
 	})
 	problems := report.Failures{}
-	a.Follow(ctx, a.requests(sent, schemas.Converge, a.specToConverge), func(result broker.Result) {
-		if failure := a.noteResult(result.Target.Host, result); failure != nil {
-			problems[result.Target.Host] = failure
+	retries, delay := a.model.Retries()
+	for trying := sent; ; retries-- {
+		a.Follow(ctx, a.requests(trying, schemas.Converge, a.specToConverge), func(result broker.Result) {
+			delete(problems, result.Target.Host)
+			if failure := a.noteResult(result.Target.Host, result); failure != nil {
+				problems[result.Target.Host] = failure
+			}
+		})
+		trying = lists.Filter(trying, func(name string) bool { return problems[name] != nil && problems[name].Code == schemas.CodeExit })
+		if retries == 0 || len(trying) == 0 || !wait.Sleep(ctx, delay) {
+			break
 		}
-	})
+	}
 	maps.Copy(problems, a.undos.Run(ctx, problems.Passed(sent)))
 	for _, name := range problems.Passed(hosts) {
 		a.Host(name).Succeed()

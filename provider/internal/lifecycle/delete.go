@@ -27,6 +27,11 @@ func (m *managed) Delete(ctx context.Context, req resource.DeleteRequest, resp *
 			i.Private = kept
 		}
 	}
+	if retry == nil { // The plan does not show a provider the destroy of a tainted resource.
+		if resp.Diagnostics.Append(i.refuseDestroyBeyondLimit()...); resp.Diagnostics.HasError() {
+			return
+		}
+	}
 	if i.RunsOnce {
 		m.session.outputs.Store(i.signature(), i.Values)
 	}
@@ -54,8 +59,12 @@ func (a *apply) drop(ctx context.Context) {
 	copyAttributes(merged, a.prior.Values, lists.Without(lists.Keys(a.Attributes), []string{"destroy_command"}))
 	copyAttributes(merged, a.prior.Values, []string{"host", "hosts"})
 	former := a.with(merged)
+	pace := a.rollout
+	if a.RollsOut != nil {
+		pace = nil // The resources that it lists have undone themselves by now.
+	}
 	a.diagnostics.Append(undo.Drop(ctx, former.asApplied().forUndo(), undo.Update{
-		Key: a.key(), Diff: a.diff, Rollout: a.rollout, SameSelectors: a.SelectorsTag() == a.prior.SelectorsTag(),
+		Key: a.key(), Diff: a.diff, Rollout: pace, SameSelectors: a.SelectorsTag() == a.prior.SelectorsTag(),
 		Renamed: slices.Collect(maps.Values(a.renamed)), Unidentified: a.unidentified,
 	})...)
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"terraform.local/tfsystem/provider/internal/hoststate"
 	"terraform.local/tfsystem/provider/internal/tfvalue"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/field"
@@ -15,7 +16,7 @@ import (
 // Anything less than that costs no job.
 func (i *instance) showDrift(ctx context.Context, stored tfvalue.Values) {
 	members, drift := i.commonDrift()
-	if len(drift) == 0 {
+	if len(drift) == 0 || i.RunsOnce {
 		return
 	}
 	shown := i.Values
@@ -35,7 +36,7 @@ func (i *instance) showDrift(ctx context.Context, stored tfvalue.Values) {
 func (i *instance) commonDrift() (members []string, drift []schemas.Drift) {
 	for name, host := range i.Private.Hosts {
 		switch seen := host.Observed; {
-		case host.HasLeft():
+		case host.HasLeft() || host.Phase == hoststate.Excluded:
 		case !seen.Fresh || len(seen.Drift) == 0 || drift != nil && !slices.Equal(drift, seen.Drift):
 			return nil, nil
 		default:

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"terraform.local/tfsystem/provider/internal/fleet"
+	"terraform.local/tfsystem/provider/internal/hoststate"
 	"terraform.local/tfsystem/provider/internal/settings"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/lists"
@@ -21,7 +22,8 @@ func (i *instance) dueHosts(diff *fleet.Diff, prior *instance, stamps func(host 
 		return diff.Added
 	}
 	_, priorVariants := prior.variants()
-	sourceMayChange := i.sourceMayChange()
+	sourceMayChange, awaited := i.sourceMayChange(), i.awaitedHosts()
+	whenChanged := !i.Values["when"].Equal(prior.Values["when"])
 	for _, g := range i.specGroups(Apply, staying, stamps) {
 		newSpec := map[string]bool{} // By prior variant.
 		for _, name := range g.hosts {
@@ -32,8 +34,10 @@ func (i *instance) dueHosts(diff *fleet.Diff, prior *instance, stamps func(host 
 				before, _ := prior.model.toSpec(on)
 				newSpec[variant] = g.need != Nothing && !sameSpec(before, g.spec)
 			}
-			if newSpec[variant] || sourceMayChange(name) || i.isDue(name, g.need) {
-				due[name] = true
+			if i.Host(name).Phase == hoststate.Excluded {
+				due[name] = whenChanged || i.Moved(name) || i.Settings.Host(name).Certainty == settings.MachineUnknown
+			} else {
+				due[name] = newSpec[variant] || whenChanged || awaited[name] || sourceMayChange(name) || i.isDue(name, g.need)
 			}
 		}
 	}
@@ -46,6 +50,8 @@ func (i *instance) isDue(name string, need Need) bool {
 	switch {
 	case now.Certainty == settings.MachineUnknown || host.Route.Replaced(now.Target):
 		return true
+	case !i.Settings.Reaches(name): // It is only to be marked, and that once.
+		return need == Now && host.Phase == hoststate.Applied
 	case host.Unreachable() && i.Settings.WarnUnreachable:
 		return need == Now && !i.IsFleet()
 	case host.Refused():

@@ -206,8 +206,10 @@ func (v variants) of(host string) *string {
 	return nil
 }
 
-// lacks reports whether a host has no text of its own, and needs one.
-func (v variants) lacks(host string) bool { return v != nil && v.of(host) == nil }
+// lacks reports whether a host has no text in an attribute, and needs one.
+func (v variants) lacks(attribute, host string) bool {
+	return attribute != "" && v != nil && v.of(host) == nil
+}
 
 func (i *instance) variants() (attribute string, byHost variants) { return i.model.Variants() }
 

@@ -9,6 +9,7 @@ package lifecycle
 import (
 	"encoding/json"
 	"io"
+	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
@@ -37,6 +38,8 @@ type Definition struct {
 	FilledByHost bool
 	// RunsOnce marks a kind whose work cannot be seen on a host, and must not be repeated.
 	RunsOnce bool
+	// RollsOut is set for the kind whose change is that of the deferred resources in its Triggers. It gives the settings of a rollout.
+	RollsOut func(attributes tfvalue.Values) tfvalue.Values
 }
 
 // Model is one resource's own attributes, with all that its kind does otherwise than the others. Memo is what the
@@ -82,12 +85,17 @@ type Untyped interface {
 	// Follows is a file on the host that the thing is made from. The resource is due wherever the same run may change that.
 	Follows() (path string)
 	// Variants is the attribute that gives each host a text of its own. It is nil unless that is set and known.
+	// If attribute is empty, a host may lack one.
 	Variants() (attribute string, byHost map[string]string)
 	// ContentFile holds the Contents. Unless everyone on the host may read it, the state gets digests. An empty path is always private.
 	ContentFile() string
 	// IsIrreversible reports whether a destroy can lose what no create brings back, and whether that of any resource of the kind can.
 	// A rename must then be declared.
 	IsIrreversible() (is, canBe bool)
+	// Check is what a refresh asks of a kind that RunsOnce, or nil. It answers with the kind's State.
+	Check() schemas.Spec
+	// Retries says how often a converge is repeated whose command has failed, and after how long.
+	Retries() (count int, delay time.Duration)
 	// LoadSource reads content on the Terraform machine, before any host is touched. It returns nil if that fits in the spec.
 	LoadSource(dataDir string) (Opener, error)
 	// NeedsUpload reports whether a host with this drift and state lacks any of that content.
@@ -149,6 +157,8 @@ type Done[Spec, State any] struct {
 	Failed        bool
 	// Made says that the thing is our doing.
 	Made bool
+	// Acted says that an earlier job had acted on the occasion.
+	Acted bool
 }
 
 // Planning is what Model.Plan may use.

@@ -25,7 +25,9 @@ type moves struct {
 
 // findRenamed finds the machines that stay in the resource under another name. It also learns which machines are at addresses that have changed.
 func (a *apply) findRenamed(ctx context.Context) {
-	leaving := lists.Filter(a.diff.Leaving(), func(name string) bool { return !a.Host(name).IsNew() || a.Host(name).Record == hoststate.Unsure })
+	leaving := lists.Filter(a.diff.Leaving(), func(name string) bool {
+		return a.Settings.Reaches(name) && (!a.Host(name).IsNew() || a.Host(name).Record == hoststate.Unsure)
+	})
 	leavingKeys := lists.Set(lists.Map(leaving, func(name string) string { return a.Host(name).Route.Machine.HostKey }))
 	visited := lists.Set(a.toVisit())
 	candidates := lists.Filter(a.diff.Members, func(name string) bool {

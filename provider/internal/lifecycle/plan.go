@@ -11,12 +11,14 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"terraform.local/tfsystem/provider/internal/fleet"
+	"terraform.local/tfsystem/provider/internal/planned"
 	"terraform.local/tfsystem/provider/internal/privatestate"
 	"terraform.local/tfsystem/provider/internal/report"
 	"terraform.local/tfsystem/provider/internal/rollout"
 	"terraform.local/tfsystem/provider/internal/settings"
 	"terraform.local/tfsystem/provider/internal/tfvalue"
 	"terraform.local/tfsystem/provider/internal/undo"
+	"terraform.local/tfsystem/provider/internal/when"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/lists"
 )
@@ -24,6 +26,7 @@ import (
 // ModifyPlan builds the plan from the configuration. It changes no host, and leaves what the private
 // state has of them alone: Terraform plans again before each change, and the two must agree.
 func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	resp.Diagnostics.Append(privatestate.Set(ctx, resp.Private, planned.TagKey, planned.Tag{Run: m.session.RunID, Limit: m.session.TypedLimit})...)
 	var prior *instance
 	if !req.State.Raw.IsNull() {
 		if prior = m.load(ctx, req.State.Raw, req.Private, &resp.Diagnostics); prior == nil {
@@ -32,7 +35,9 @@ func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 	}
 	if req.Plan.Raw.IsNull() {
 		if prior != nil {
+			resp.Diagnostics.Append(prior.refuseDestroyBeyondLimit()...)
 			resp.Diagnostics.Append(prior.announceDestroy(ctx, resp.Private)...)
+			resp.Diagnostics.Append(prior.tellDiff((*differ).destroy)...)
 		}
 		return
 	}
@@ -53,6 +58,7 @@ func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 		resp.Plan.Raw = req.State.Raw
 		resp.Diagnostics.Append(prior.reviewFleet(&fleet.Diff{Members: []string{prior.SingleHost()}}, prior)...)
 		resp.Diagnostics.Append(prior.announceChange(ctx, prior, "", resp.Private)...)
+		resp.Diagnostics.Append(prior.tellDiff(func(*differ) {})...)
 		return
 	}
 	planning := &Planning{Diagnostics: &resp.Diagnostics, DataDir: m.session.Settings.DataDir}
@@ -62,18 +68,27 @@ func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 	}
 	replaces := ""
 	if len(planning.replace) > 0 {
+		resp.Diagnostics.Append(append(prior.refuseDestroyBeyondLimit(), prior.refuseReplacement()...)...)
+		resp.Diagnostics.Append(prior.tellDiff((*differ).destroy)...)
 		prior.announceReplacement()
 		replaces, prior, next.Private = prior.Private.ID, nil, privatestate.New()
 	} else if req.State.Raw.IsNull() {
 		// Terraform plans a replacement again, as a create with the old private state.
 		if former, _ := privatestate.Load(ctx, req.Private, next.model.checkMemo); former != nil {
 			replaces = former.ID
+			replaced := m.decode(maps.Clone(next.Values), former)
+			resp.Diagnostics.Append(append(replaced.refuseDestroyBeyondLimit(), replaced.refuseReplacement()...)...)
 		}
 	}
+	if resp.Diagnostics.Append(next.checkDeferral()...); resp.Diagnostics.HasError() {
+		return
+	}
+	resp.Diagnostics.Append(next.preview(ctx, prior)...)
 	resp.Diagnostics.Append(next.planWork(prior)...)
 	next.noteRewrite()
 	if len(planning.replace) == 0 && !resp.Diagnostics.HasError() {
 		resp.Diagnostics.Append(next.announceChange(ctx, prior, replaces, resp.Private)...)
+		resp.Diagnostics.Append(next.tellDiff(func(d *differ) { d.change(ctx, prior) })...)
 	}
 	next.forgetWriteOnly()
 	resp.Plan.Raw, resp.RequiresReplace = next.object(), planning.replace
@@ -133,7 +148,8 @@ func (k *kind) resultsOfApply() []string { return append([]string{"revision", "f
 // Otherwise it makes them unknown, which is also what makes Terraform call Update.
 func (i *instance) planWork(prior *instance) (diagnostics diag.Diagnostics) {
 	var diff *fleet.Diff
-	switch members, err := i.Members(); {
+	members, err := i.Members()
+	switch {
 	case err == nil:
 		if diagnostics = i.checkVariants(members); diagnostics != nil {
 			return diagnostics
@@ -148,8 +164,9 @@ func (i *instance) planWork(prior *instance) (diagnostics diag.Diagnostics) {
 	}
 	if diff != nil && prior != nil {
 		diagnostics = i.reviewFleet(diff, prior)
+		i.keepUnfilled(prior)
 		if i.isUpToDate(diff, prior) {
-			copyAttributes(i.Values, prior.Values, i.resultsOfApply())
+			copyAttributes(i.Values, prior.Values, append(i.resultsOfApply(), "limit"))
 			return diagnostics
 		}
 		// A repair is refused only by the apply, since Terraform plans one before a destroy too.
@@ -157,6 +174,7 @@ func (i *instance) planWork(prior *instance) (diagnostics diag.Diagnostics) {
 			return append(diagnostics, report.Errorf("%s: %s: %v", report.Hosts(diff.Added), i.key(), err)...)
 		}
 	}
+	i.planLimit(prior, members)
 	for _, name := range i.resultsOfApply() {
 		i.Values.SetUnknown(name)
 	}
@@ -171,7 +189,7 @@ func (i *instance) isUpToDate(diff *fleet.Diff, prior *instance) bool {
 			return false
 		}
 	}
-	return !i.Private.Unfinished && i.IsFleet() == prior.IsFleet() && i.SelectorsTag() == prior.SelectorsTag() &&
+	return !i.Private.Unfinished && i.IsFleet() == prior.IsFleet() && i.SelectorsTag() == prior.SelectorsTag() && i.isDeferred() == prior.isDeferred() &&
 		len(diff.Leaving()) == 0 && len(i.dueHosts(diff, prior, i.stamper(diff.Members))) == 0
 }
 
@@ -185,11 +203,12 @@ func (i *instance) configKnown() bool {
 	return true
 }
 
-// checkVariants excuses a host that did not answer, since the texts may be made of a data source's answers.
+// checkVariants excuses a host that did not answer or was not asked, since the texts may be made of a data source's answers.
+// With when, only the apply knows which hosts need one.
 func (i *instance) checkVariants(members []string) diag.Diagnostics {
 	attribute, variants := i.variants()
 	lacking := lists.Filter(members, func(name string) bool {
-		return variants.lacks(name) && (!i.SkipsUnreachable() || !i.didNotAnswer(name))
+		return variants.lacks(attribute, name) && i.Settings.Reaches(name) && !when.IsSet(i.Block) && (!i.SkipsUnreachable() || !i.didNotAnswer(name))
 	})
 	if len(lacking) == 0 {
 		return nil
@@ -205,7 +224,7 @@ func (i *instance) didNotAnswer(name string) bool {
 // reviewFleet reports the drops, and what the refresh could not look at. Only
 // the plan knows which hosts are still wanted, so a refresh leaves that to it.
 func (i *instance) reviewFleet(diff *fleet.Diff, prior *instance) (diagnostics diag.Diagnostics) {
-	if undone := lists.Except(diff.Dropped, i.didNotAnswer); len(undone) > 0 && !i.KeepsDropped() {
+	if undone := lists.Filter(lists.Except(diff.Dropped, i.didNotAnswer), i.Settings.Reaches); len(undone) > 0 && !i.KeepsDropped() {
 		diagnostics.AddWarning(report.Summary(undone, prior.key(), "no longer in hosts"),
 			`The apply will undo this resource there, unless the machine stays under another name. To leave it in place, set on_drop = "forget" on the provider.`)
 	}
@@ -213,7 +232,11 @@ func (i *instance) reviewFleet(diff *fleet.Diff, prior *instance) (diagnostics d
 	accessChanged := !i.Values["sudo"].Equal(prior.Values["sudo"]) || !i.Values["timeout"].Equal(prior.Values["timeout"])
 	for name, host := range i.Private.Hosts {
 		switch {
+		case !i.Settings.Reaches(name):
 		case host.Observed.Problem == nil:
+			if i.RunsOnce && !i.IsFleet() && isMember[name] && host.Drifted() {
+				diagnostics.AddWarning(report.Summary([]string{name}, prior.key(), schemas.JoinDrift(host.Observed.Drift, ", ")), "The apply runs the command again.")
+			}
 		case isMember[name] && !host.HasLeft() && (prior.IsFleet() || host.Unreachable()) && (!host.Refused() || !accessChanged):
 			problems[name] = host.Observed.Problem
 		case !isMember[name] && host.HasLeft() && !slices.Contains(diff.Pending, name):
@@ -238,9 +261,9 @@ func (m *managed) matchesImport(ctx context.Context, config tfvalue.Values, prio
 	if planning.Diagnostics.HasError() {
 		return false
 	}
-	copyAttributes(next.Values, prior.Values, m.resultsOfApply())
+	copyAttributes(next.Values, prior.Values, append(m.resultsOfApply(), "limit"))
 	next.forgetWriteOnly()
 	name := prior.SingleHost()
-	return prior.Host(name) != nil && !prior.Host(name).NeedsApply() && !prior.Moved(name) &&
+	return prior.Host(name) != nil && !prior.Host(name).NeedsApply() && !prior.Host(name).Drifted() && !prior.Moved(name) &&
 		prior.Settings.Host(name).Certainty != settings.MachineUnknown && next.object().Equal(prior.object())
 }

@@ -58,6 +58,7 @@ func (m *managed) recoverState(ctx context.Context, blank *instance, req resourc
 	if a == nil {
 		return
 	}
+	defer a.handOver()
 	hosts = lists.Filter(hosts, func(name string) bool { return a.Host(name) != nil })
 	var past pastCauses
 	if blank.Values.Text("id") == RecordedID && a.self.Cause != nil {

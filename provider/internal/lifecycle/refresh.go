@@ -2,6 +2,8 @@ package lifecycle
 
 import (
 	"context"
+	"encoding/json"
+	"maps"
 	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -58,6 +60,9 @@ func (m *managed) Read(ctx context.Context, req resource.ReadRequest, resp *reso
 	if resp.Diagnostics.HasError() {
 		return
 	}
+	if i.IsFleet() {
+		i.nameDrift(ctx)
+	}
 	if membersChanged := i.IsFleet() && i.RefreshAttribute(); membersChanged && i.Private.Guessed {
 		resp.Diagnostics.AddWarning(report.Printable(i.key()+": the state has lost this resource's list of hosts, and the members have changed"), lostHostsAdvice)
 	}
@@ -77,6 +82,8 @@ func (i *instance) refresh(ctx context.Context) report.Failures {
 		switch now := i.Settings.Host(name); {
 		case now.Gone || host.HasLeft() && host.Route.Replaced(now.Target):
 			delete(i.Private.Hosts, name)
+		case !i.Settings.Reaches(name):
+			host.SetProblem(nil)
 		case host.HasLeft() && now.Certainty == settings.Known:
 			dropped = append(dropped, name)
 		case host.HasLeft():
@@ -87,6 +94,14 @@ func (i *instance) refresh(ctx context.Context) report.Failures {
 		default: // A change of host that failed has left it here.
 			host.SetProblem(nil)
 		}
+	}
+	problems := report.Failures{}
+	members, unchosen := i.refreshChoice(ctx, members)
+	maps.Copy(problems, unchosen)
+	i.readReceipts(ctx, members)
+	if previewer, is := i.model.unerased().(Previewer); is {
+		_ = previewer.SetAnswers(map[string]json.RawMessage{}) // What the last plan listed is pending no longer, and nothing cannot be malformed.
+		i.model.Store()
 	}
 	groups := i.specGroups(Refresh, members, nil)
 	for _, g := range groups {
@@ -102,7 +117,6 @@ func (i *instance) refresh(ctx context.Context) report.Failures {
 	for _, name := range dropped {
 		i.noteDropped(name, all[name])
 	}
-	problems := report.Failures{}
 	for _, g := range groups {
 		for _, name := range g.hosts {
 			if failure := i.noteObservation(g, all[name]); failure != nil {
@@ -156,8 +170,10 @@ func (i *instance) noteObservation(g *specGroup, result broker.Result) *schemas.
 
 // takeUnreachable takes the hosts that did not answer out of problems, and returns those that are worth reporting.
 func (i *instance) takeUnreachable(problems report.Failures) report.Failures {
-	// A command has nothing to refresh, and a machine at a new address may still be booting.
-	return problems.TakeCode(schemas.CodeUnreachable).Take(func(name string, _ *schemas.Failure) bool { return !i.RunsOnce && !i.Moved(name) })
+	// A command without a check has nothing to refresh, and a machine at a new address may still be booting.
+	return problems.TakeCode(schemas.CodeUnreachable).Take(func(name string, _ *schemas.Failure) bool {
+		return (!i.RunsOnce || i.model.Check() != nil) && !i.Moved(name)
+	})
 }
 
 // reportRead only warns of a host that does not answer. The plan fails, unless it finds that the resource has another by now.

@@ -18,6 +18,7 @@ import (
 	"terraform.local/tfsystem/provider/internal/settings"
 	"terraform.local/tfsystem/provider/internal/tfvalue"
 	"terraform.local/tfsystem/provider/internal/undo"
+	"terraform.local/tfsystem/provider/internal/when"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -31,6 +32,8 @@ type Session struct {
 	unrefreshed sync.Map
 	// outputs has the values of each command that was destroyed, by signature, for the resource that continues it.
 	outputs sync.Map
+	// deferrals has the deferred resources that were applied, by lineage.
+	deferrals sync.Map
 }
 
 // NewSession returns a session that calls connect at most once. It is for the module in the current folder.
@@ -89,6 +92,11 @@ func commonAttributes() map[string]schema.Attribute {
 	all := dispatch.Attributes(" A change is an update: the new host gets the thing, and the old one is undone unless it is the same machine.",
 		" A change touches only the hosts added or dropped.")
 	all["rollout"], all["fleet"] = rollout.Attribute, fleet.Attribute
+	all["when"] = when.Attribute
+	all["deferred"] = schema.BoolAttribute{
+		Optional: true, MarkdownDescription: "The change waits for the [`system_rollout`](../guides/second-day.md#release-in-batches) that lists this resource's `revision`.",
+	}
+	all["limit"] = schema.StringAttribute{Computed: true, MarkdownDescription: "The provider's `limit` during the latest change, if it had one."}
 	all["on_destroy"] = schema.StringAttribute{
 		Optional: true, Validators: []validator.String{stringvalidator.OneOf(fleet.Remove, fleet.Keep)},
 		MarkdownDescription: "`remove` or `keep`. Unset, destroy [undoes](../guides/lifecycle.md#undo) what was created, once no resource declares it, and leaves what was found or imported.",

@@ -87,16 +87,22 @@ func (i *instance) concealPrivate(ctx context.Context, stored tfvalue.Values) {
 
 // isPublic reports whether everyone on every member may read a file.
 func (i *instance) isPublic(ctx context.Context, file string) bool {
-	if file == "" {
-		return false
-	}
 	members := lists.Filter(lists.Keys(i.Private.Hosts), func(name string) bool { return i.Host(name).Observed.Fresh })
-	for _, result := range i.Observe(ctx, kinds.File{Path: field.FilePath(file), Report: kinds.FileReport{Readers: true}}, members, i.ToRefresh) {
-		if found, err := dispatch.Decode[kinds.FileState](result.Before); err != nil || !found.Public {
-			return false
+	return len(members) > 0 && len(i.readableOn(ctx, file, members)) == len(members)
+}
+
+// readableOn finds the hosts on which everyone may read a file. With an empty path there are none.
+func (i *instance) readableOn(ctx context.Context, file string, hosts []string) map[string]bool {
+	if file == "" {
+		return nil
+	}
+	public := map[string]bool{}
+	for name, result := range i.Observe(ctx, kinds.File{Path: field.FilePath(file), Report: kinds.FileReport{Readers: true}}, hosts, i.ToRefresh) {
+		if found, err := dispatch.Decode[kinds.FileState](result.Before); err == nil && found.Public {
+			public[name] = true
 		}
 	}
-	return len(members) > 0
+	return public
 }
 
 // forgetKnownDrift follows concealPrivate. Where the state had the same digests before, the hosts differed only from the digests' own text.

@@ -69,8 +69,7 @@ var targetFlag = regexp.MustCompile(`(^|[\s\x00"'=])--?(target|exclude)`)
 
 // isTargeted reports whether the engine was seen to plan only some resources.
 func isTargeted() bool {
-	arguments, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", os.Getppid())) // Only Linux tells.
-	return targetFlag.Match(arguments) || slices.ContainsFunc(os.Environ(), func(variable string) bool {
+	return slices.ContainsFunc(engineArgs(), targetFlag.MatchString) || slices.ContainsFunc(os.Environ(), func(variable string) bool {
 		return strings.HasPrefix(variable, "TF_CLI_ARGS") && targetFlag.MatchString(variable)
 	})
 }
@@ -110,8 +109,8 @@ func (l *Log) prune() {
 // load returns the plan of this run if there is one, and otherwise those that may have been saved for it.
 func (l *Log) load() (plans []*Plan) {
 	order, files := l.runs()
-	if files[l.run] != nil {
-		order = []string{l.run}
+	if files[l.planRun()] != nil {
+		order = []string{l.planRun()}
 	}
 	for _, run := range order {
 		if by := l.appliedBy(run); by == "" || by == l.run {
@@ -239,3 +238,34 @@ func (l *Log) PrivateBackup(resource, version string) []byte {
 
 // RemovePrivateBackup is for a resource whose private state Terraform has.
 func (l *Log) RemovePrivateBackup(resource string) { _ = os.Remove(l.privateFile(resource)) }
+
+// planRun is the run whose plan this process may be applying.
+func (l *Log) planRun() string {
+	if l.Saved != nil {
+		return l.Saved.Run
+	}
+	return l.run
+}
+
+// Answers returns what AddAnswers was given during the plan that this process applies.
+func (l *Log) Answers(key string) (_ map[string]json.RawMessage, found bool) {
+	for _, plan := range l.plans() {
+		for _, part := range plan.parts {
+			if answers, has := part.Answers[key]; has && plan.run == l.planRun() {
+				return answers, true
+			}
+		}
+	}
+	return nil, false
+}
+
+// EarlierHosts lists the hosts of the plans that were last made in this directory.
+func (l *Log) EarlierHosts() (hosts []string) {
+	_, files := l.runs()
+	for _, ofRun := range files {
+		for _, part := range readParts(ofRun) {
+			hosts = slices.Concat(hosts, slices.Concat(slices.Collect(maps.Values(part.Lists))...))
+		}
+	}
+	return hosts
+}

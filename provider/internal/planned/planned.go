@@ -25,6 +25,9 @@ type Resource struct {
 	Kind     string         `json:"kind,omitempty"`
 	// Generation tells the plans of one resource apart.
 	Generation int `json:"generation,omitempty"`
+	// Deferred marks a change that waits for a rollout, and Lists counts those that a rollout takes.
+	Deferred bool `json:"deferred,omitempty"`
+	Lists    int  `json:"lists,omitempty"`
 
 	// Members is nil if it is not known. Added and Dropped are the hosts that come and go.
 	Members, Added, Dropped []string `json:"-"`
@@ -75,6 +78,8 @@ type part struct {
 	Unreachable []string            `json:"silent,omitempty"`
 	// Unfinished has the hosts of each create that failed, as its private state has them.
 	Unfinished map[string]json.RawMessage `json:"unfinished,omitempty"`
+	// Answers has, for each question that the plan has asked, the state of each host.
+	Answers map[string]map[string]json.RawMessage `json:"answers,omitempty"`
 }
 
 func digest(run, thing string) string { return schemas.Digest([]byte(run + thing))[:12] }
@@ -87,6 +92,9 @@ func listName(hosts []string) string { return schemas.Digest([]byte(strings.Join
 
 // Log is what one process knows: the part that it plans, and the plans that it can find. It is safe for concurrent use.
 type Log struct {
+	// Saved is nil unless the process applies a saved plan.
+	Saved *Tag
+
 	dir, run string
 	plans    func() []*Plan
 
@@ -102,6 +110,7 @@ type Log struct {
 func NewLog(dir, run string) *Log {
 	l := &Log{dir: dir, run: run, byID: map[string]*stored{}}
 	l.part = part{Version: fileVersion, Run: run, Began: time.Now(), Lists: map[string][]string{}, Unfinished: map[string]json.RawMessage{}}
+	l.part.Answers = map[string]map[string]json.RawMessage{}
 	l.plans = sync.OnceValue(l.load)
 	return l
 }
@@ -109,7 +118,7 @@ func NewLog(dir, run string) *Log {
 // Add lists a resource, in place of what was said of its id before.
 func (l *Log) Add(r Resource) {
 	s := &stored{
-		Resource: Resource{ID: r.ID, Intent: r.Intent, Replaces: r.Replaces, Kind: r.Kind, Generation: r.Generation},
+		Resource: Resource{ID: r.ID, Intent: r.Intent, Replaces: r.Replaces, Kind: r.Kind, Generation: r.Generation, Deferred: r.Deferred, Lists: r.Lists},
 		Things:   Things{digests(l.run, r.Declares), digests(l.run, r.Needs), digests(l.run, r.Concerns)},
 	}
 	byName := map[string][]string{}
@@ -149,4 +158,11 @@ func (l *Log) AddUnreachable(host string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.part.Unreachable = append(l.part.Unreachable, host)
+}
+
+// AddAnswers keeps what hosts have told the plan.
+func (l *Log) AddAnswers(key string, states map[string]json.RawMessage) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.part.Answers[key] = states
 }

@@ -182,3 +182,16 @@ func (v *View) Droppers(host string) (ids []string, known bool) {
 func (v *View) Destroys(thing string) bool {
 	return v != nil && slices.ContainsFunc(v.concerning[digest(v.run, thing)], func(r *stored) bool { return r.Intent == schemas.Leaves })
 }
+
+// Deferrals counts the deferred changes of this provider process, and those that its rollouts list.
+func (v *View) Deferrals() (deferred, listed int) {
+	if v == nil {
+		return 0, 0
+	}
+	for _, r := range v.part.Resources {
+		if listed += r.Lists; r.Deferred {
+			deferred++
+		}
+	}
+	return deferred, listed
+}

@@ -15,6 +15,7 @@ import (
 	"terraform.local/tfsystem/provider/internal/settings"
 	"terraform.local/tfsystem/provider/internal/tfvalue"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // session is the provider's data.
@@ -25,9 +26,9 @@ type session interface {
 // observation is one spec that is observed on all hosts of a block.
 type observation struct {
 	dispatch.Block
-	spec               schemas.Spec
-	members            []string
-	problems, warnings report.Failures
+	spec                 schemas.Spec
+	members, beyondLimit []string
+	problems, warnings   report.Failures
 }
 
 // prepare checks a block's spec, and finds its hosts.
@@ -52,7 +53,10 @@ func (o *observation) findMembers() diag.Diagnostics {
 	case len(members) == 0 && !o.IsFleet():
 		return report.Errorf("%s: the inventory says that this host is gone; remove the data source", o.SingleHost())
 	}
-	o.members = members
+	if o.members = members; o.IsFleet() {
+		o.members = lists.Filter(members, o.Settings.Reaches)
+		o.beyondLimit = lists.Without(members, o.members)
+	}
 	return nil
 }
 
@@ -84,6 +88,9 @@ func (o *observation) diagnostics(skipped string) diag.Diagnostics {
 	diagnostics := o.QueueErrors(o.problems, key)
 	if o.SkipsUnreachable() {
 		diagnostics.Append(o.NoteUnreachable(o.problems.TakeCode(schemas.CodeUnreachable)).Warnings(key, skipped)...)
+	}
+	if len(o.beyondLimit) > 0 {
+		diagnostics.AddWarning(report.Summary(o.beyondLimit, key, "outside the limit"), skipped+" Check what is made of the answers before you apply.")
 	}
 	return slices.Concat(diagnostics, o.warnings.Warnings(key, ""), o.problems.Errors(key, ""))
 }

@@ -1,10 +1,13 @@
 package resources
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"maps"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
@@ -24,14 +27,30 @@ var commandDocs = outputDocs.With(catalog.Docs{
 	"triggers": "A list, a map or any other value. The command runs again when it changes; " +
 		"for the `revision` of another resource, on just the hosts where that changed.",
 	"destroy_command": "A command for `/bin/sh` that undoes this one. It gets the same `env`, `dir` and `user`.",
+	"retries":         "How often to run it again if it fails, or if `check` still fails after it. Default: 0.",
+	"retry_delay":     "The time before each retry. Default: `5s`.",
 })
+
+const defaultRetryDelay = 5 * time.Second
+
+// retryCount is the attribute retries.
+type retryCount int64
+
+func (count retryCount) Check() error {
+	if count < 0 || count > 1000 {
+		return errors.New("must be from 0 to 1000")
+	}
+	return nil
+}
 
 var commandOverrides = query.ByHost(tfstruct.Outputs(field.Of(reflect.TypeFor[output]()), outputDocs), "With `hosts`: the latest outcome on each.")
 
 type command struct {
 	declare.Base[kinds.Command, kinds.CommandState, commandMemo]
-	TriggerValues  tftypes.Value `json:"triggers" attr:"optional"`
-	DestroyCommand field.Script  `json:"destroy_command" attr:"optional"`
+	TriggerValues  tftypes.Value     `json:"triggers" attr:"optional"`
+	DestroyCommand field.Script      `json:"destroy_command" attr:"optional"`
+	RetryCount     *retryCount       `json:"retries" attr:"optional"`
+	RetryDelay     *schemas.Duration `json:"retry_delay" attr:"optional"`
 	output
 	fleetOutput
 }
@@ -40,6 +59,8 @@ type commandMemo struct {
 	// Ran is the digest of the run that last succeeded.
 	Ran      string `json:"ran,omitempty"`
 	NeverRan bool   `json:"never_ran,omitempty"`
+	// Checked is the digest of the check that passed then.
+	Checked string `json:"checked,omitempty"`
 }
 
 func isSensitive(spec kinds.Command) bool {
@@ -79,21 +100,60 @@ func (c *command) digest(stamps []string) string {
 
 func (c *command) Triggers() [][]string { return [][]string{revision.Flatten(c.TriggerValues)} }
 
+func (c *command) checkDigest() string {
+	if c.Spec.CheckWith == "" {
+		return ""
+	}
+	return schemas.DigestText(string(c.Spec.CheckWith))[:32]
+}
+
+// ToSpec lets the check decide on a first run and on a repair. After an edit or a trigger the command runs anyway.
 func (c *command) ToSpec(on lifecycle.On[commandMemo]) (kinds.Command, lifecycle.Need) {
-	if on.Purpose != lifecycle.Apply || on.Memo.Ran == c.digest(on.Stamps) {
+	if on.Purpose != lifecycle.Apply {
 		return c.Spec, lifecycle.Nothing
 	}
-	return c.Spec, lifecycle.Now
+	spec, hasRun := c.Spec, on.Memo.Ran == c.digest(on.Stamps)
+	if hasRun && (spec.CheckWith == "" || len(on.Drift) == 0 && on.Memo.Checked == c.checkDigest()) {
+		return spec, lifecycle.Nothing
+	}
+	spec.CheckFirst = spec.CheckWith != "" && (hasRun || on.Memo.Ran == "")
+	return spec, lifecycle.Now
 }
+
+func (c *command) Check() schemas.Spec {
+	if c.Spec.CheckWith == "" {
+		return nil
+	}
+	return c.Spec.AsCheck()
+}
+
+func (c *command) Retries() (count int, delay time.Duration) {
+	if c.RetryCount == nil {
+		return 0, 0
+	}
+	return int(*c.RetryCount), time.Duration(*cmp.Or(c.RetryDelay, new(schemas.Duration(defaultRetryDelay))))
+}
+
+// FromState has nothing to show, since the outputs are the command's and not the check's.
+func (*command) FromState(lifecycle.On[commandMemo], kinds.CommandState) {}
 
 func (c *command) Remember(on lifecycle.On[commandMemo], done lifecycle.Done[kinds.Command, kinds.CommandState]) commandMemo {
+	hadNotRun := on.Memo.Ran == "" || on.Memo.NeverRan
 	if done.Failed {
-		return commandMemo{Ran: on.Memo.Ran, NeverRan: on.Memo.Ran == ""}
+		return commandMemo{Ran: on.Memo.Ran, NeverRan: hadNotRun}
 	}
-	return commandMemo{Ran: c.digest(on.Stamps)}
+	// What the check has found in place is not for destroy_command to take away.
+	found := done.After.Passed && !done.Acted
+	return commandMemo{Ran: c.digest(on.Stamps), Checked: c.checkDigest(), NeverRan: hadNotRun && found}
 }
 
-func (c *command) Occasion(on lifecycle.On[commandMemo]) string { return c.digest(on.Stamps) }
+// Occasion is empty for a repair, which the check keeps from being repeated.
+func (c *command) Occasion(on lifecycle.On[commandMemo]) string {
+	if spec, need := c.ToSpec(on); need == lifecycle.Now && spec.CheckFirst && on.Memo.Ran != "" {
+		return ""
+	}
+	return c.digest(on.Stamps)
+}
 
 func (c *command) Undo(memo commandMemo) (schemas.Spec, bool) {
 	undo := kinds.Command{Command: c.DestroyCommand, Env: c.Spec.Env, Dir: c.Spec.Dir, User: c.Spec.User, Sensitive: c.Spec.Sensitive}
@@ -117,7 +177,9 @@ func (c *command) Report(report lifecycle.Report[kinds.CommandState]) {
 		}
 	}
 	for host, state := range report.States {
-		known[host] = outputOf(state)
+		if !state.Passed || known[host].ExitCode == nil {
+			known[host] = outputOf(state)
+		}
 		if state.Truncated {
 			report.Warn(host, truncatedOutput)
 		}

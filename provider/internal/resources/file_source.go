@@ -14,9 +14,11 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 
 	"terraform.local/tfsystem/broker"
+	"terraform.local/tfsystem/provider/internal/declare"
 	"terraform.local/tfsystem/provider/internal/lifecycle"
 	"terraform.local/tfsystem/provider/internal/settings"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 )
 
 // A source up to this size travels in the spec, which spares each host a look beforehand.
@@ -167,4 +169,17 @@ func (f *file) LoadSource(dataDir string) (lifecycle.Opener, error) {
 
 func (*file) NeedsUpload(drift []schemas.Drift, _ json.RawMessage) bool {
 	return slices.Contains(drift, schemas.DriftMissing) || slices.Contains(drift, schemas.DriftContent)
+}
+
+func (f *file) Inline() (private bool) {
+	private = f.Spec.Mode != nil && *f.Spec.Mode&0o004 == 0
+	source, err := findSource(f.Source)
+	if f.Source == "" || err != nil || source.size > schemas.MaxInlineContent {
+		return private
+	}
+	maxMode, _ := maxModeOf(source.path) // It could not be read either.
+	if content, err := os.ReadFile(source.path); err == nil && declare.IsText(content) && (f.SHA256 == "" || schemas.Digest(content) == f.SHA256) {
+		f.Source, f.Spec.Content = "", new(field.Content(content))
+	}
+	return private || maxMode != nil
 }

@@ -32,18 +32,18 @@ type rebootMemo struct {
 
 func (r *reboot) Triggers() [][]string { return [][]string{revision.Flatten(r.TriggerValues)} }
 
-func (*reboot) ToSpec(on lifecycle.On[rebootMemo]) (kinds.Reboot, lifecycle.Need) {
+func (r *reboot) ToSpec(on lifecycle.On[rebootMemo]) (kinds.Reboot, lifecycle.Need) {
 	if on.Purpose != lifecycle.Apply || len(on.Stamps) == 0 {
 		return kinds.Reboot{}, lifecycle.Nothing
 	}
 	fires := on.Stamps[0] != "" && on.Stamps[0] != on.Memo.Stamp
 	switch {
 	case fires:
-		return kinds.Reboot{}, lifecycle.Now
+		return r.Spec, lifecycle.Now
 	case on.Memo.Done:
 		return kinds.Reboot{}, lifecycle.Nothing
 	}
-	return kinds.Reboot{Boot: on.Memo.Boot}, lifecycle.Now
+	return kinds.Reboot{Boot: on.Memo.Boot, OnlyIf: r.Spec.OnlyIf}, lifecycle.Now
 }
 
 func (*reboot) Occasion(on lifecycle.On[rebootMemo]) string {

@@ -29,6 +29,8 @@ func custom() []*declare.Resource {
 		declare.Custom(new(repo), repoDocs, nil),
 		declare.Custom(new(python), pythonDocs, nil),
 		declare.Custom(new(reboot), rebootDocs, nil),
+		declare.Custom(new(release), releaseDocs, releaseOverrides),
+		declare.Custom(new(upgrade), upgradeDocs, nil),
 		declare.Custom(new(service), serviceDocs, nil),
 		declare.Custom(new(user), accountDocs, nil),
 	}

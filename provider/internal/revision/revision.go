@@ -2,7 +2,7 @@
 //
 // A revision tells other resources when each host last changed:
 //
-//	rev1:LINEAGE:STAMP:SELECTORS[:STAMP=HOSTS]...
+//	rev1:LINEAGE:STAMP:SELECTORS[:STAMP=HOSTS]...[:deferred]
 //
 // A stamp counts a host's changes, and the first is that of most members. Only the other members are listed, so it stays short.
 // SELECTORS are the entries of hosts, groups unexpanded. Names are written as tags: short digests, with nothing between them.
@@ -30,6 +30,7 @@ const (
 	prefix = "rev1"
 	// unfinishedPrefix starts the revision of a create that failed. The resource's id follows, since a retry gets no private state.
 	unfinishedPrefix = "unfinished:"
+	deferredSuffix   = ":deferred"
 	tagLength        = 8
 )
 
@@ -54,14 +55,14 @@ func splitTags(text string) (all []string) {
 func SelectorsTag(selectors []string) string { return tag(tags(selectors)) }
 
 // Of is the revision of a resource.
-func Of(state *privatestate.State, selectors []string) string {
+func Of(state *privatestate.State, selectors []string, deferred bool) string {
 	if state.Unfinished {
 		return unfinishedPrefix + state.ID
 	}
 	byStamp := map[int][]string{}
 	for name, host := range state.Hosts {
-		if !host.HasLeft() {
-			byStamp[host.Stamp] = append(byStamp[host.Stamp], name)
+		if stamp := max(host.Stamp, host.Promised); !host.HasLeft() {
+			byStamp[stamp] = append(byStamp[stamp], name)
 		}
 	}
 	stamps, usual := slices.Sorted(maps.Keys(byStamp)), 0
@@ -76,8 +77,14 @@ func Of(state *privatestate.State, selectors []string) string {
 			fields = append(fields, fmt.Sprintf("%d=%s", stamp, tags(byStamp[stamp])))
 		}
 	}
+	if deferred {
+		return strings.Join(fields, ":") + deferredSuffix
+	}
 	return strings.Join(fields, ":")
 }
+
+// IsDeferred reports whether a value is the revision of a deferred resource, and so counts changes that are still to come.
+func IsDeferred(value string) bool { return Is(value) && strings.HasSuffix(value, deferredSuffix) }
 
 // Is tells a revision from the other values in a list of triggers.
 func Is(value string) bool { return strings.HasPrefix(value, prefix+":") }
@@ -99,6 +106,9 @@ func Resource(revision string) (id string, unfinished bool) {
 // changed. Any other value changes on all of members, as does the revision of a resource that shares no host with them.
 func readTrigger(value string, members []string, s *settings.Settings) func(host string) string {
 	var covered map[string]bool
+	if IsDeferred(value) {
+		value = strings.TrimSuffix(value, deferredSuffix)
+	}
 	fields := strings.Split(value, ":")
 	if Is(value) && len(fields) >= 4 {
 		covered = selected(splitTags(fields[3]), members, s)

@@ -69,7 +69,7 @@ func TestRevisionFiresOnJustTheChangedHosts(t *testing.T) {
 	s, selectors, members := withWeb(t, hosts[:4]...), []string{"@web", hosts[4], hosts[5]}, slices.Concat(hosts[1:], []string{"outsider"})
 	rapid.Check(t, func(t *rapid.T) {
 		state, changed := stateOf(hosts...), map[string]bool{}
-		seen := Of(state, selectors)
+		seen := Of(state, selectors, false)
 		for _, touched := range rapid.SliceOfN(rapid.SliceOfN(rapid.SampledFrom(hosts), 0, 6), 1, 10).Draw(t, "applies") {
 			state.Generation++
 			for _, host := range touched {
@@ -78,7 +78,7 @@ func TestRevisionFiresOnJustTheChangedHosts(t *testing.T) {
 			if rapid.Bool().Draw(t, "the apply fails before the triggered resource") {
 				continue
 			}
-			now := Of(state, selectors)
+			now := Of(state, selectors, false)
 			want := slices.DeleteFunc(slices.Clone(members), func(host string) bool { return !changed[host] })
 			if got := fired(s, members, []string{seen}, []string{now}); !slices.Equal(got, want) || (now != seen) != (len(changed) > 0) {
 				t.Fatalf("%s to %s fired on %q, want %q", seen, now, got, want)
@@ -94,7 +94,7 @@ func TestTriggers(t *testing.T) {
 	revision := func(salt string, stamp int, hosts ...string) string {
 		state := stateOf(hosts...)
 		state.ID, state.Hosts[hosts[0]].Stamp = salt, stamp
-		return Of(state, hosts)
+		return Of(state, hosts, false)
 	}
 	type list = []string
 	for name, c := range map[string]struct{ before, after, want list }{
@@ -118,7 +118,7 @@ func TestRevisionAndStampKeepTheirForm(t *testing.T) {
 	state := stateOf(hosts...)
 	state.ID, state.Hosts["h07"].Stamp = "SALT", 2
 	state.Hosts["left"] = &hoststate.Host{Stamp: 1, Phase: hoststate.Dropped}
-	revision := Of(state, []string{"@web"})
+	revision := Of(state, []string{"@web"}, false)
 	values := Flatten(tuple(tfvalue.List([]string{revision, "text"}), objectWith("n", tftypes.NewValue(tftypes.Number, 1.5))))
 	got := revision + " " + Stamper([][]string{values}, hosts, withWeb(t, hosts...))("h07")[0]
 	if want := "rev1:SALT:0:Q0M-vsqg:2=ehXtYv4i XKCm7s6yR9yKKnstfob8FWY0"; got != want {
@@ -147,7 +147,7 @@ func TestFlattenTellsValuesApart(t *testing.T) {
 }
 
 func TestFlattenAddsNothingToRevisions(t *testing.T) {
-	revision := Of(stateOf("a"), []string{"a"})
+	revision := Of(stateOf("a"), []string{"a"}, false)
 	if got := Flatten(tuple(objectWith("files", tfvalue.List([]string{revision})))); !slices.Equal(got, []string{revision}) {
 		t.Errorf("got %q", got)
 	}

@@ -25,12 +25,15 @@ const defaultCheckTime = time.Minute
 var Attribute = schema.MapAttribute{
 	Optional: true, ElementType: types.StringType,
 	MarkdownDescription: "Changes and undoes the hosts in batches. It takes `batch`, `pause`, `max_failures`, and the commands " +
-		"`before`, `activate`, `check` and `after`. See [Fleets](../guides/fleets.md#rollouts).",
-	Validators: check.Fields(map[string]func(string) error{
-		"batch": func(text string) error { _, err := batchSize(text, 1); return err },
-		"pause": checkPause, "max_failures": checkCount,
-		"before": checkScript, "activate": checkScript, "check": checkScript, "after": checkScript,
-	}),
+		"`before`, `activate`, `check` and `after`, and `hook_host`. See [Fleets](../guides/fleets.md#rollouts).",
+	Validators: check.Fields(Checks),
+}
+
+// Checks validate the settings of a rollout, by name.
+var Checks = map[string]func(string) error{
+	"batch": func(text string) error { _, err := batchSize(text, 1); return err },
+	"pause": checkPause, "max_failures": checkCount, "hook_host": check.Host,
+	"before": checkScript, "activate": checkScript, "check": checkScript, "after": checkScript,
 }
 
 func checkCount(text string) error {
@@ -78,9 +81,14 @@ func New(f *fleet.Fleet, key string, fleetSize int) *Rollout {
 	if f.Values["rollout"].IsNull() {
 		return nil
 	}
-	written := tfvalue.Of(f.Values["rollout"])
+	return With(f, key, fleetSize, tfvalue.Of(f.Values["rollout"]))
+}
+
+// With takes the settings as texts, by their names in Checks.
+func With(f *fleet.Fleet, key string, fleetSize int, written tfvalue.Values) *Rollout {
 	r := &Rollout{
-		fleet: f, key: key, before: written.Text("before"), activate: written.Text("activate"), check: written.Text("check"), after: written.Text("after"),
+		hookHost: written.Text("hook_host"),
+		fleet:    f, key: key, before: written.Text("before"), activate: written.Text("activate"), check: written.Text("check"), after: written.Text("after"),
 	}
 	r.batch, _ = batchSize(cmp.Or(written.Text("batch"), "1"), fleetSize)
 	r.pause, _ = time.ParseDuration(written.Text("pause"))

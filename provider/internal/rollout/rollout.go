@@ -36,6 +36,8 @@ type Rollout struct {
 	pause                          time.Duration
 	maxFailures                    int64
 	before, activate, check, after string
+	// hookHost, if set, runs before and after.
+	hookHost string
 
 	failed           int64
 	started, stopped bool
@@ -99,11 +101,11 @@ func (r *Rollout) runBatch(ctx context.Context, op Operation, hosts []string) re
 		r.fleet.Host(name).Drained = true
 	}
 	for _, step := range []func([]string) report.Failures{
-		func(hosts []string) report.Failures { return r.runCommand(ctx, op, "before", r.before, hosts) },
+		func(hosts []string) report.Failures { return r.runHook(ctx, op, "before", r.before, hosts) },
 		op.Change,
 		func(hosts []string) report.Failures { return r.runCommand(ctx, op, "activate", r.activate, hosts) },
 		func(hosts []string) report.Failures { return r.runCheck(ctx, op, hosts) },
-		func(hosts []string) report.Failures { return r.runCommand(ctx, op, "after", r.after, hosts) },
+		func(hosts []string) report.Failures { return r.runHook(ctx, op, "after", r.after, hosts) },
 		func(hosts []string) report.Failures { return op.Mark(hosts, schemas.Return) },
 	} {
 		maps.Copy(problems, step(hosts))
@@ -124,6 +126,28 @@ func (r *Rollout) runCommand(ctx context.Context, op Operation, attribute, scrip
 		return nil
 	}
 	return inStep(attribute, r.fleet.Do(ctx, r.fleet.Request(schemas.Converge, op.command(script), hosts, op.Route)).Failures())
+}
+
+// runHook goes through the hosts one by one on a hook host, where the runs would share its files.
+func (r *Rollout) runHook(ctx context.Context, op Operation, attribute, script string, hosts []string) report.Failures {
+	if r.hookHost == "" || script == "" {
+		return r.runCommand(ctx, op, attribute, script, hosts)
+	}
+	problems := report.Failures{}
+	for _, name := range hosts {
+		command := op.command(script)
+		command.Env["TFSYSTEM_HOST"] = name
+		failure := r.fleet.DoOnBehalf(ctx, r.fleet.Request(schemas.Converge, command, []string{r.hookHost}, r.fleet.To))
+		if failure == nil {
+			continue
+		}
+		code := failure.Code
+		if slices.Contains(op.Excused, code) || code == schemas.CodeUnreachable {
+			code = schemas.CodeHost // It is not the target that does not answer, and nothing may excuse it.
+		}
+		problems[name] = schemas.Failf(code, "on %s: %s", r.hookHost, failure.Message).WithDetail(failure.Detail)
+	}
+	return inStep(attribute, problems)
 }
 
 // checkLoop retries on the host, so that a check that hangs there costs the other hosts no tries.

@@ -7,6 +7,7 @@ import (
 	"unicode"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
@@ -39,6 +40,11 @@ func Schema() schema.Schema {
 				Optional:            true,
 				ElementType:         types.ListType{ElemType: types.StringType},
 				MarkdownDescription: "Lists of hosts, by name. `\"@name\"` stands for a group in `hosts` and in other groups.",
+			},
+			"limit": schema.ListAttribute{
+				Optional: true, ElementType: types.StringType, Validators: []validator.List{listvalidator.NoNullValues()},
+				MarkdownDescription: "Hosts, `@groups` and patterns. [Only these are read or changed](guides/second-day.md#try-a-change-on-one-host), " +
+					"and the others catch up later. `TFSYSTEM_LIMIT` does the same; with both, a host must be in each.",
 			},
 			"on_unreachable": text("`error` (the default), or `warn`: refresh keeps the state of a host that does not answer, "+
 				"and a resource with `hosts` skips it until it does.", stringvalidator.OneOf("error", "warn")),

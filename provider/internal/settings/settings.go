@@ -24,6 +24,7 @@ type block struct {
 	Host          *string             `json:"host"`
 	Inventory     map[string]entry    `json:"inventory"`
 	Groups        map[string][]string `json:"groups"`
+	Limit         []string            `json:"limit"`
 	OnUnreachable string              `json:"on_unreachable"`
 	ForgetDropped bool                `json:"forget_dropped"`
 	OnDrop        string              `json:"on_drop"`
@@ -89,6 +90,11 @@ type Settings struct {
 	groups           map[string][]string
 	unknownGroups    map[string]bool
 	allGroupsUnknown bool
+
+	// A host must be in each of the limits.
+	limits       []selection
+	writtenLimit []string
+	limitUnknown bool
 }
 
 // Read interprets a provider block that conforms to Schema.
@@ -104,6 +110,7 @@ func Read(config tftypes.Value) (*Settings, error) {
 	s.WarnUnreachable, s.ForgetDropped, s.groups = written.OnUnreachable == "warn", written.ForgetDropped, written.Groups
 
 	s.KeepDropped, s.Project = written.OnDrop == "forget", written.Project
+	s.writtenLimit = written.Limit
 	var err error
 	if s.DataDir, err = LocalPath(cmp.Or(written.DataDir, ".tfsystem")); err != nil {
 		return nil, fmt.Errorf("data_dir: %w", err)
@@ -128,6 +135,8 @@ func (s *Settings) noteUnknown(steps []string) {
 	switch {
 	case len(steps) == 0:
 		s.DefaultHost, s.allGroupsUnknown, s.defaults.Certainty = types.StringUnknown(), true, MachineUnknown
+	case steps[0] == "limit":
+		s.limitUnknown = true
 	case steps[0] == "host":
 		s.DefaultHost = types.StringUnknown()
 	case steps[0] == "groups" && len(steps) == 1:

@@ -27,7 +27,7 @@ func Destroy(ctx context.Context, res Resource, retry Retry) diag.Diagnostics {
 	w, key, retries := newWithdrawal(res), res.Self.Key, retry != nil
 	w.retry, w.purges, w.byLineage = retry, !retries, res.Private.Guessed && !retries
 
-	hosts := w.affected(lists.Keys(res.Private.Hosts))
+	hosts := Affected(res.Fleet, lists.Keys(res.Private.Hosts))
 	problems := w.withdraw(ctx, hosts, rollout.New(res.Fleet, key, len(res.Private.Hosts)), false)
 	maps.Copy(problems, w.Run(ctx, problems.Passed(hosts)))
 	diagnostics := append(w.Warnings(), res.QueueErrors(problems, key)...)

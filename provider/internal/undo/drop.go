@@ -51,8 +51,13 @@ type drop struct {
 func Drop(ctx context.Context, former Resource, update Update) diag.Diagnostics {
 	d, leaving := drop{newWithdrawal(former), update}, update.Diff.Leaving()
 	d.keeps = d.KeepsDropped()
+	beyondLimit := lists.Except(affected(d.Fleet, lists.Without(leaving, d.Renamed), d.keeps), d.Settings.Reaches)
+	for _, name := range beyondLimit {
+		d.Host(name).Drop(nil)
+	}
+	leaving = lists.Without(leaving, beyondLimit)
 	former.Shared.timeouts.Store(d.Private.ID, d.Timeout())
-	hosts := d.affected(lists.Without(leaving, d.Renamed))
+	hosts := affected(d.Fleet, lists.Without(leaving, d.Renamed), d.keeps)
 	problems := d.mustWait(hosts)
 	maps.Copy(problems, d.withdraw(ctx, problems.Passed(hosts), d.Rollout, true))
 

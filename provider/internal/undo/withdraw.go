@@ -54,12 +54,16 @@ func newWithdrawal(res Resource) *withdrawal {
 	return &withdrawal{Runner: NewRunner(res, res.ToSameMachine), Fleet: res.Fleet, keeps: res.OnDestroy() == fleet.Keep, messages: map[string]*message{}}
 }
 
-// affected leaves out the hosts that hold nothing of the resource, or no longer exist.
-func (w *withdrawal) affected(hosts []string) []string {
+// Affected leaves out the hosts that hold nothing of a resource, or no longer exist.
+func Affected(f *fleet.Fleet, hosts []string) []string {
+	return affected(f, hosts, f.OnDestroy() == fleet.Keep)
+}
+
+func affected(f *fleet.Fleet, hosts []string, keeps bool) []string {
 	return lists.Filter(hosts, func(name string) bool {
-		host := w.Host(name)
-		inRecord := host.Record != hoststate.Untouched && (host.Record != hoststate.Unlisted || !w.keeps)
-		return (inRecord || host.Drained && !w.keeps) && !w.Settings.Host(name).Gone && !w.Replaced(name)
+		host := f.Host(name)
+		inRecord := host.Record != hoststate.Untouched && (host.Record != hoststate.Unlisted || !keeps)
+		return (inRecord || host.Drained && !keeps) && !f.Settings.Host(name).Gone && !f.Replaced(name)
 	})
 }
 
