@@ -38,6 +38,8 @@ var (
 	busyBoxScript string
 	//go:embed openrc.sh
 	openRCScript string
+	//go:embed servers.sh
+	serversScript string
 )
 
 // Looked up at start, since tests point HOME elsewhere.
@@ -76,6 +78,18 @@ func openRCLayers(ctx context.Context) (string, error) {
 	}
 	disk, err := debian12.disk(ctx)
 	return top + ":" + disk, err
+}
+
+// OfferServers gives a Debian 12 host a package source with HAProxy and PostgreSQL.
+func (h *Host) OfferServers(ctx context.Context) error {
+	dir, err := derive(ctx, debian12.tree, "servers", serversScript)
+	if err == nil {
+		err = h.ShareAs(dir, "/usr/share/servers")
+	}
+	if err != nil {
+		return err
+	}
+	return h.WriteFile("/etc/apt/sources.list.d/servers.list", []byte("deb [trusted=yes] file:/usr/share/servers ./\n"), 0o644)
 }
 
 // derive is cached for a script that gets another image as its second argument.

@@ -78,6 +78,8 @@ type resource struct {
 	// deletesContents is recursive on a directory, and remove_home on a user.
 	deletesContents               bool
 	parents, createFirst, rollout bool
+	// byWhen lists all hosts, and chooses its own by their facts.
+	byWhen, deferred bool
 }
 
 func (r resource) address() string { return r.kind.resourceType() + "." + r.label }

@@ -30,6 +30,8 @@ var edits = []weighted[edit]{
 	{edit{"change the hosts of a resource", false, regroup}, 9},
 	{edit{"add a host to the module", false, addHost}, 4},
 	{edit{"drop a host from the module", false, dropHost}, 3},
+	{edit{"choose the hosts with when, or without", true, switchWhen}, 8},
+	{edit{"defer to a rollout, or no longer", true, switchDeferred}, 10},
 	{edit{"-replace", false, replace}, 5},
 	{edit{"-replace with create_before_destroy", false, replaceCreatingFirst}, 4},
 }
@@ -138,6 +140,17 @@ func respell(d *drawer, s *step, target resource) {
 func switchForm(d *drawer, s *step, target resource) {
 	to := form(d.IntN(int(formCount)))
 	s.after = s.after.with(s.after.tiedTo(target), func(r *resource) { r.form = to })
+}
+
+func switchWhen(_ *drawer, s *step, target resource) {
+	s.after = s.after.with(s.after.tiedTo(target), func(r *resource) { r.byWhen = !target.byWhen })
+}
+
+// switchDeferred is for the kinds that no other resource needs.
+func switchDeferred(_ *drawer, s *step, target resource) {
+	if slices.Contains([]kind{file, command, watcher, service, pkg, keys}, target.kind) {
+		s.after = s.after.with(s.after.tiedTo(target), func(r *resource) { r.deferred = !target.deferred })
+	}
 }
 
 func regroup(d *drawer, s *step, target resource) {

@@ -62,7 +62,7 @@ func (h *host) prepare() (err error) {
 			return err
 		}
 	}
-	if _, err := h.Run("mkdir -m 755 " + siteDir + " " + traceDir); err != nil {
+	if _, err := h.Run("mkdir -m 755 " + siteDir + " " + traceDir + "; sed -i 's/^VERSION_ID=.*/VERSION_ID=" + osVersion(h.index) + "/' /usr/lib/os-release"); err != nil {
 		return err
 	}
 	if err := h.WriteFile(stockConf, []byte(strings.Join(stockLines, "\n")+"\n"), 0o644); err != nil {

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -26,6 +27,9 @@ provider "system" {
 func hostName(host int) string { return fmt.Sprint("web", host+1) }
 
 func hostAlias(host int) string { return fmt.Sprint("www", host+1) }
+
+// osVersion tells the hosts apart for when.
+func osVersion(host int) string { return fmt.Sprint("12.", host+1) }
 
 // A renderer writes a module's configuration.
 type renderer struct {
@@ -52,7 +56,24 @@ func render(m module, warn bool, port int) string {
 		w.behaviour(r)
 		w.WriteString("}\n")
 	}
+	w.rollout(m.where(func(r resource) bool { return r.deferred }))
 	return w.String()
+}
+
+func (w *renderer) rollout(deferred module) {
+	if len(deferred) == 0 {
+		return
+	}
+	var hosts, changes []string
+	for _, r := range deferred {
+		hosts, changes = append(hosts, w.hostNames(r)...), append(changes, r.address()+".revision")
+	}
+	w.WriteString("\nresource \"system_rollout\" \"all\" {\n")
+	w.set("hosts", list(slices.Compact(slices.Sorted(slices.Values(hosts)))))
+	w.set("changes", "["+strings.Join(changes, ", ")+"]")
+	w.setText("before", "touch "+drainPrefix+"all")
+	w.setText("after", "rm -f "+drainPrefix+"all")
+	w.WriteString("}\n")
 }
 
 func renderMoved(from, to string) string {
@@ -75,6 +96,9 @@ func (w *renderer) setIf(name string, on bool) {
 func list(texts []string) string { return `["` + strings.Join(texts, `", "`) + `"]` }
 
 func (w *renderer) hostNames(r resource) (names []string) {
+	if r.byWhen {
+		r.hosts = allHosts
+	}
 	for _, host := range r.hosts.members() {
 		spelt := [spellingCount]string{byName: hostName(host), byAlias: hostAlias(host), withPort: fmt.Sprint(hostName(host), ":", w.port)}
 		names = append(names, spelt[r.spellings[host]])
@@ -153,7 +177,15 @@ func (w *renderer) behaviour(r resource) {
 	if r.kind != pkg && r.kind != user && r.kind != service {
 		w.setText("timeout", "10s")
 	}
-	if r.rollout && r.form != oneHost {
+	w.setIf("deferred", r.deferred)
+	if r.byWhen {
+		var versions []string
+		for _, host := range r.hosts.members() {
+			versions = append(versions, osVersion(host))
+		}
+		w.set("when", "{ os_version = "+list(versions)+" }")
+	}
+	if r.rollout && r.form != oneHost && !r.deferred {
 		marker := fmt.Sprint(drainPrefix, r.id)
 		w.set("rollout", fmt.Sprintf("{ batch = 2, before = %q, after = %q }", "touch "+marker+" && echo ran >>"+runsFile("rollout"), "rm -f "+marker))
 	}

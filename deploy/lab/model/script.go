@@ -28,9 +28,11 @@ type step struct {
 	quiet              bool
 	destroy, savedPlan bool
 	// warn sets on_unreachable = "warn".
-	warn   bool
-	writes []write
-	fault  fault
+	warn bool
+	// limited has the host of an apply that comes first, if any.
+	limited hostSet
+	writes  []write
+	fault   fault
 }
 
 // A refusal is a configuration that should fail.
@@ -58,6 +60,9 @@ func (s step) String() string {
 	parts := []string{fmt.Sprintf("module %s: %s %v", moduleNames[s.module], s.edit, s.touched())}
 	if s.savedPlan {
 		parts = append(parts, savedPlans)
+	}
+	for _, host := range s.limited.members() {
+		parts = append(parts, limitedApply+" to "+hostName(host))
 	}
 	for _, w := range s.writes {
 		parts = append(parts, w.String())
@@ -127,7 +132,16 @@ func (s step) valid() bool {
 			return false
 		}
 	}
-	return true
+	return !slices.ContainsFunc(s.after, s.isBeyondModel)
+}
+
+// isBeyondModel finds what the provider refuses of a deferred resource, and what when leaves in place.
+func (s step) isBeyondModel(r resource) bool {
+	old, had := s.before.byID(r.id)
+	watched, watches := s.after.byID(r.watches)
+	replaced := had && (old.name != r.name || old.generation != r.generation)
+	return watches && watched.deferred != r.deferred || (r.deferred || old.deferred) && replaced ||
+		r.byWhen && (r.form == oneHost || old.hosts&^r.hosts != 0)
 }
 
 func (d *drawer) finish(s step) step {
@@ -135,6 +149,9 @@ func (d *drawer) finish(s step) step {
 	s.savedPlan, s.warn = d.chance(10), d.chance(50)
 	for d.chance(35) {
 		s.writes = append(s.writes, d.drawWrite(s))
+	}
+	if !s.destroy && s.replace == "" && d.chance(20) {
+		s.limited = only(d.IntN(hostCount))
 	}
 	if d.chance(15) {
 		s.fault = fault{kind: pick(d, faultKinds), host: d.IntN(hostCount), moment: d.Float64()}

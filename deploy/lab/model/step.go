@@ -18,12 +18,9 @@ func (e *episode) runStep(ctx context.Context, s step, last bool) error {
 	if err := e.writeForeign(s); err != nil {
 		return err
 	}
-	var was [hostCount]snapshot
-	for i, h := range e.hosts {
-		var err error
-		if was[i], err = h.read(); err != nil {
-			return err
-		}
+	was, err := e.readHosts()
+	if err != nil {
+		return err
 	}
 	if s.refusal != nil {
 		if err := e.tryRefusal(ctx, s); err != nil {
@@ -35,6 +32,9 @@ func (e *episode) runStep(ctx context.Context, s step, last bool) error {
 		configured = s.before
 	}
 	if err := e.configure(s, configured, renderMoved(s.moved.from, s.moved.to)); err != nil {
+		return err
+	}
+	if err := e.applyLimited(ctx, s); err != nil {
 		return err
 	}
 	if err := e.apply(ctx, s); err != nil {
@@ -85,6 +85,46 @@ func (e *episode) tryRefusal(ctx context.Context, s step) error {
 		e.tally.add(movedAsked)
 	}
 	return nil
+}
+
+var limitRefusal = regexp.MustCompile(`cannot be put off|matches no host`)
+
+// applyLimited must leave the other hosts as they are, records included. The apply that follows has to catch up.
+func (e *episode) applyLimited(ctx context.Context, s step) error {
+	if s.limited == 0 {
+		return nil
+	}
+	was, err := e.readHosts()
+	if err != nil {
+		return err
+	}
+	tf := e.engineIn(s.module)
+	tf.env = append(tf.env, fmt.Sprintf("TFSYSTEM_LIMIT=w??%d", s.limited.members()[0]+1))
+	p, err := tf.run(ctx, "apply", "-auto-approve")
+	switch {
+	case err != nil:
+		return err
+	case p.exitCode == 0:
+		e.tally.add(limitedApply)
+	case !limitRefusal.MatchString(p.said()) || !p.changingSince.IsZero():
+		return errors.New("the apply with a limit failed")
+	}
+	now, err := e.readHosts()
+	for _, host := range (allHosts &^ s.limited).members() {
+		if changed := differences(was[host], now[host], func(a, b entry) bool { return a == b }); err == nil && len(changed) > 0 {
+			return fmt.Errorf("%s is outside the limit, and %q changed", hostName(host), changed)
+		}
+	}
+	return err
+}
+
+func (e *episode) readHosts() (all [hostCount]snapshot, err error) {
+	for i, h := range e.hosts {
+		if all[i], err = h.read(); err != nil {
+			break
+		}
+	}
+	return all, err
 }
 
 // apply gets the step's configuration applied. Only a fault excuses a failure.

@@ -11,6 +11,7 @@ import (
 const (
 	stepsHeld    = "steps"
 	savedPlans   = "saved plan"
+	limitedApply = "apply with a limit"
 	movedAsked   = "refusal that asks for moved"
 	backedUp     = "foreign line found in a backup"
 	deletedAsked = "foreign line deleted on request"
@@ -53,7 +54,7 @@ func allEvents() []string {
 	for _, w := range writeKinds {
 		all = append(all, string(w))
 	}
-	return append(all, savedPlans, movedAsked, backedUp, deletedAsked)
+	return append(all, savedPlans, limitedApply, movedAsked, backedUp, deletedAsked)
 }
 
 func (t *tally) missing() []string {

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"context"
 	"strings"
 
 	"terraform.local/tfsystem/deploy/lab/packages"
@@ -27,5 +28,10 @@ func (s *story) publish(args []string) outcome {
 		}
 	}
 	s.script.Check(packages.Publish(s.host(args[0]), packages.Format(args[1]), p))
+	return outcome{}
+}
+
+func (s *story) offerServers(args []string) outcome {
+	s.script.Check(s.host(args[0]).OfferServers(context.Background()))
 	return outcome{}
 }

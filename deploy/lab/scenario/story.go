@@ -63,6 +63,7 @@ func commands() map[string]command {
 		"sh":         {"SCRIPT", 1, 1, (*story).sh},
 		"module":     {"DIR", 1, 1, (*story).copyModule},
 		"put":        {"NAME SOURCE PATH", 3, 3, (*story).put},
+		"servers":    {"NAME", 1, 1, (*story).offerServers},
 		"survey":     {"NAME FILE [exact]", 2, 3, (*story).survey},
 		"wheel":      {"NAME DIR PACKAGE VERSION [SOURCE]", 4, 5, (*story).wheel},
 		"package":    {"NAME FORMAT PACKAGE VERSION [/PATH=SOURCE] [depends=P] [provides=P] [conflicts=P] [after_install=SCRIPT] [repository=R]...", 4, many, (*story).publish},

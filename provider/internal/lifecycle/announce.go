@@ -36,6 +36,9 @@ func (i *instance) announceChange(ctx context.Context, prior *instance, replaces
 	if err == nil {
 		diff := i.Diff(members)
 		r.Members, r.Added, r.Dropped = append([]string{}, members...), diff.Added, diff.Leaving()
+		if prior != nil && i.Values["when"].Equal(prior.Values["when"]) {
+			r.Excluded = lists.Filter(members, func(name string) bool { return i.Host(name) != nil && i.Host(name).Phase == hoststate.Excluded })
+		}
 	}
 	if prior != nil {
 		r.ID, r.Generation, r.Intent = i.Private.ID, i.Private.Generation, schemas.Stays

@@ -172,3 +172,9 @@ func mapTexts(value, other tftypes.Value, change func(text string, counterpart *
 	}
 	return tftypes.NewValue(value.Type(), changed)
 }
+
+// needsSecretRepair reports whether a refresh has found another write-only value than was written, which no spec can look for.
+func (i *instance) needsSecretRepair(name string) bool {
+	secret := i.model.secret(i.Host(name).Memo)
+	return secret.Attribute != "" && secret.Verifier != "" && slices.Contains(i.Host(name).Observed.Drift, secret.Drift)
+}

@@ -20,7 +20,8 @@ func (a *apply) findUnchanged(ctx context.Context, hosts []string) (unchanged []
 	mayBe := func(name string) bool {
 		host, v := a.Host(name), a.visits[name]
 		releases := len(a.released) > 0 || listsThings && v.behind && !v.isNew
-		return !releases && !awaited[name] && !host.Drained && len(host.Observed.Drift) == 0
+		// Its drift is then from a configuration that never reached it.
+		return !releases && !awaited[name] && !host.Drained && (len(host.Observed.Drift) == 0 || v.behind && !a.needsSecretRepair(name))
 	}
 	unchanged = lists.Filter(hosts, func(name string) bool { return mayBe(name) && a.visits[name].group.need == Nothing })
 	asked := lists.Without(hosts, unchanged)

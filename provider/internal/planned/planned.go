@@ -30,8 +30,9 @@ type Resource struct {
 	Lists    int  `json:"lists,omitempty"`
 
 	// Members is nil if it is not known. Added and Dropped are the hosts that come and go.
-	Members, Added, Dropped []string `json:"-"`
-	Things                  `json:"-"`
+	// The Excluded members do not match when.
+	Members, Added, Dropped, Excluded []string `json:"-"`
+	Things                            `json:"-"`
 }
 
 // Things are what a resource has to do with on its hosts.
@@ -59,9 +60,10 @@ func ThingsOf(declarations []schemas.Declaration) (t Things) {
 type stored struct {
 	Resource
 	Things
-	Members string `json:"members,omitempty"`
-	Added   string `json:"added,omitempty"`
-	Dropped string `json:"dropped,omitempty"`
+	Members  string `json:"members,omitempty"`
+	Added    string `json:"added,omitempty"`
+	Dropped  string `json:"dropped,omitempty"`
+	Excluded string `json:"excluded,omitempty"`
 }
 
 const fileVersion = 1
@@ -122,7 +124,7 @@ func (l *Log) Add(r Resource) {
 		Things:   Things{digests(l.run, r.Declares), digests(l.run, r.Needs), digests(l.run, r.Concerns)},
 	}
 	byName := map[string][]string{}
-	for name, hosts := range map[*string][]string{&s.Members: r.Members, &s.Added: r.Added, &s.Dropped: r.Dropped} {
+	for name, hosts := range map[*string][]string{&s.Members: r.Members, &s.Added: r.Added, &s.Dropped: r.Dropped, &s.Excluded: r.Excluded} {
 		if hosts != nil {
 			*name = listName(hosts)
 			byName[*name] = hosts

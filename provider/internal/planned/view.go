@@ -135,7 +135,7 @@ func (v *View) Demand(thing, id string, creates bool) Demand {
 
 // On reports whether the thing is wanted on a host.
 func (d Demand) On(host string) bool {
-	return slices.ContainsFunc(d.others, func(r *stored) bool { return d.plan.lists[r.Members][host] })
+	return slices.ContainsFunc(d.others, func(r *stored) bool { return d.plan.lists[r.Members][host] && !d.plan.lists[r.Excluded][host] })
 }
 
 // ByCreate reports whether a resource that is to be created wants the thing on a host.
