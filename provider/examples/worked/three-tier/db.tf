@@ -2,7 +2,7 @@ resource "system_file" "cluster_defaults" {
   host    = "db"
   path    = "/etc/postgresql-common/createcluster.d/site.conf"
   parents = true
-  content = "listen_addresses = '${var.addresses.db}'\nport = 5432\n"
+  content = "listen_addresses = 'localhost,${var.addresses.db}'\nport = 5432\n"
 }
 
 resource "system_pkg" "postgresql" {
