@@ -65,7 +65,11 @@ var cases = slices.Concat(kindCases, []benchCase{
 	{
 		"inline", "15 MiB of inline content on 20 hosts", inline{hosts: 20, size: 15 << 20}.measure, []target{under(peakMemory, 300)},
 	},
-	{"20-tools", "adopt, compare, replay and data sources, for 20 files of one host", tools{files: 20}.measure, nil},
+	{
+		"exec", "One command on 50 hosts", oneCommand{hosts: 50}.measure,
+		[]target{atMost(running, 1, "parallel ssh", func(y *yardsticks) float64 { return y.of(script) })},
+	},
+	{"20-tools", "adopt, compare, diff, replay and data sources, for 20 files of one host", tools{files: 20}.measure, nil},
 	{"500-tools", "The same for 500 files", tools{files: 500}.measure, nil},
 	{
 		"chain", "A plan of 50 files, each depending on the last, over a 50 ms link",

@@ -42,6 +42,8 @@ const (
 	destroyAll step = "destroy"
 	adopting   step = "adopt"
 	comparing  step = "compare"
+	diffing    step = "diff"
+	running    step = "exec"
 	replaying  step = "replay"
 	reading    step = "data sources"
 	peakMemory step = "peak memory"
@@ -57,7 +59,7 @@ const (
 
 var steps = []step{
 	firstApply, noChange, changeAll, destroyAll, firstApply.programs(), changeAll.programs(), destroyAll.programs(),
-	adopting, comparing, replaying, reading, peakMemory, logins, extraTrips, readFile, createFile, replaceFile,
+	adopting, comparing, diffing, running, replaying, reading, peakMemory, logins, extraTrips, readFile, createFile, replaceFile,
 }
 
 const programsSuffix = ", programs"

@@ -70,6 +70,7 @@ func (t tools) timeEach(ctx context.Context, r *rig, m *module, program string, 
 		{noChange, ":", m.findNoChange},
 		{adopting, ":", tool(`resource "system_file"`, adopt...)},
 		{comparing, ":", tool("", "compare")},
+		{diffing, ":", tool("", "diff")},
 		{replaying, "rm -r /srv/* /var/lib/tfsystem", tool("", "replay", "--host", host, "--apply")},
 	} {
 		if _, err := hosts.ask(part.before); err != nil {

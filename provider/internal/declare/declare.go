@@ -56,8 +56,8 @@ type model[Spec schemas.Spec, State, Memo any] interface {
 	Bind(kind *Resource, model any)
 }
 
-// pacer is a model with a lifecycle.Definition.RollsOut.
-type pacer interface {
+// Pacer is a model with a lifecycle.Definition.RollsOut.
+type Pacer interface {
 	Pace(attributes tfvalue.Values) tfvalue.Values
 }
 
@@ -80,7 +80,7 @@ func build[Spec schemas.Spec, State, Memo any](kind *catalog.Kind, empty model[S
 		Attributes: attributes, Outputs: r.Attributes.With(field.Output).Names(), Contents: r.Attributes.With(field.Private).Names(),
 		FilledByHost: len(r.Attributes.With(field.Filled)) > 0,
 	}
-	if paced, is := any(empty).(pacer); is {
+	if paced, is := any(empty).(Pacer); is {
 		definition.RollsOut = paced.Pace
 	}
 	r.New = lifecycle.Resource(definition, func() lifecycle.Model[Spec, State, Memo] {

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 
 	"terraform.local/tfsystem/provider/internal/declare"
+	"terraform.local/tfsystem/provider/internal/lifecycle"
 	"terraform.local/tfsystem/provider/internal/tfvalue"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/field"
@@ -27,7 +28,10 @@ func schemaOf(t *testing.T, kind *declare.Resource) schema.Schema {
 
 // The compiler refuses a method with the wrong signature. One with the wrong name would never be called.
 func TestEveryExportedMethodOfAModelOverridesOne(t *testing.T) {
-	base := reflect.TypeFor[*declare.Base[schemas.Spec, any, declare.NoMemo]]()
+	known := []reflect.Type{
+		reflect.TypeFor[*declare.Base[schemas.Spec, any, declare.NoMemo]](),
+		reflect.TypeFor[lifecycle.Previewer](), reflect.TypeFor[lifecycle.Inliner](), reflect.TypeFor[declare.Pacer](),
+	}
 	paths, _ := filepath.Glob("*.go")
 	checked := 0
 	for _, path := range slices.DeleteFunc(paths, func(path string) bool { return path == "service_unit.go" }) {
@@ -38,7 +42,8 @@ func TestEveryExportedMethodOfAModelOverridesOne(t *testing.T) {
 		for _, decl := range file.Decls {
 			if method, is := decl.(*ast.FuncDecl); is && method.Recv != nil && method.Name.IsExported() && method.Name.Name != "Check" {
 				checked++
-				if _, overrides := base.MethodByName(method.Name.Name); !overrides {
+				has := func(t reflect.Type) bool { _, found := t.MethodByName(method.Name.Name); return found }
+				if !slices.ContainsFunc(known, has) {
 					t.Errorf("%s: lifecycle.Model has no method %s", path, method.Name)
 				}
 			}
