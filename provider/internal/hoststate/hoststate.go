@@ -25,6 +25,8 @@ type Host struct {
 	Record   RecordStatus `json:"trace,omitempty"`
 	Undo     UndoStatus   `json:"stake,omitempty"`
 	Observed Observation  `json:"sight,omitzero"`
+	// Releasing says that the host has yet to lose things that were taken off a list, which no look shows.
+	Releasing bool `json:"releasing,omitempty"`
 	// Drained says that a rollout has begun on the host and not ended, in whichever phase.
 	Drained bool `json:"drained,omitempty"`
 }
@@ -137,7 +139,7 @@ func (h *Host) MarkDue() { h.Phase, h.Observed.Problem = Due, nil }
 
 // Succeed ends an apply that went well.
 func (h *Host) Succeed() {
-	h.Phase, h.Observed, h.Promised = Applied, Observation{}, 0
+	h.Phase, h.Observed, h.Promised, h.Releasing = Applied, Observation{}, 0, false
 	if h.Record != Recorded {
 		h.Record = Unlisted
 	}
@@ -166,7 +168,7 @@ func (h *Host) Promise(stamp int) {
 func (h *Host) Receive(memo json.RawMessage) {
 	h.Memo, h.Stamp, h.Promised, h.Observed = memo, max(h.Stamp, h.Promised), 0, Observation{}
 	if h.Phase == Waiting {
-		h.Phase = Applied
+		h.Phase, h.Releasing = Applied, false
 	}
 }
 

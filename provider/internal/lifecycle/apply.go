@@ -255,6 +255,11 @@ func (a *apply) describeSelf() {
 		stays := lists.Set(lists.Map(a.Declarations(), func(decl schemas.Declaration) string { return decl.Thing }))
 		a.released = slices.DeleteFunc(slices.Clone(a.prior.Declarations()), func(decl schemas.Declaration) bool { return !decl.Listed || stays[decl.Thing] })
 	}
+	for _, host := range a.Private.Hosts {
+		if host.Phase == hoststate.Due && len(a.released) > 0 {
+			host.Releasing = true
+		}
+	}
 	switch a.OnDestroy() {
 	case fleet.Keep:
 		a.self.Keep = true

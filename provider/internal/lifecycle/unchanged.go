@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"context"
-	"slices"
 
 	"terraform.local/tfsystem/provider/internal/hoststate"
 	"terraform.local/tfsystem/schemas"
@@ -15,13 +14,10 @@ func (a *apply) findUnchanged(ctx context.Context, hosts []string) (unchanged []
 		return nil
 	}
 	awaited := a.awaitedHosts()
-	// A host that has missed an apply may have yet to lose what that took off a list.
-	listsThings := !a.RunsOnce && slices.ContainsFunc(a.Declarations(), func(decl schemas.Declaration) bool { return decl.Listed })
 	mayBe := func(name string) bool {
 		host, v := a.Host(name), a.visits[name]
-		releases := len(a.released) > 0 || listsThings && v.behind && !v.isNew
-		// Its drift is then from a configuration that never reached it.
-		return !releases && !awaited[name] && !host.Drained && (len(host.Observed.Drift) == 0 || v.behind && !a.needsSecretRepair(name))
+		// The drift of a host that is behind is from a configuration that never reached it.
+		return !host.Releasing && !awaited[name] && !host.Drained && (len(host.Observed.Drift) == 0 || v.behind && !a.needsSecretRepair(name))
 	}
 	unchanged = lists.Filter(hosts, func(name string) bool { return mayBe(name) && a.visits[name].group.need == Nothing })
 	asked := lists.Without(hosts, unchanged)
