@@ -61,6 +61,13 @@ func TestAnUpgradeInstallsJustWhatItsPreviewListed(t *testing.T) {
 			publish("lib", "2", "extra")
 			publish("held", "2")
 
+			// These repositories have no security updates.
+			if secure := r.Observe(kinds.PkgUpgrade{Preview: true, SecurityOnly: true}); c.format == packages.Pacman {
+				r.ExpectFailure(secure, schemas.CodeUnsupported)
+			} else if pending := rig.Before[kinds.PkgUpgradeState](r, secure).Pending; len(pending) > 0 {
+				t.Errorf("the security updates are %v", pending)
+			}
+
 			preview := kinds.PkgUpgrade{Preview: true, Exclude: []string{"hel?"}}
 			pending := rig.Before[kinds.PkgUpgradeState](r, r.Observe(preview)).Pending
 			want := map[string]kinds.PkgStep{"lib": {From: "1" + c.release, To: "2" + c.release}, "extra": {To: "1" + c.release}}

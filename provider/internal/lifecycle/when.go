@@ -39,6 +39,9 @@ func (a *apply) choose(ctx context.Context) {
 	maps.Copy(a.failures, problems)
 	others = problems.Passed(others)
 	for _, name := range others {
+		if a.Moved(name) {
+			a.Add(name)
+		}
 		a.Host(name).Exclude()
 	}
 	a.due = lists.Without(a.due, others)
