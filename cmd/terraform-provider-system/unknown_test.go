@@ -140,7 +140,7 @@ func (e edit) company() string {
 	switch {
 	case e.Type == "provider" && !slices.Contains([]string{"host", "groups", "inventory"}, e.path):
 		return e.path[:strings.LastIndex(e.path, ".")+1] + "*"
-	case e.start == e.end && e.Labels[0] != "system_file" && slices.Contains([]string{"host", "on_destroy", "rollout", "sudo", "timeout"}, e.path):
+	case e.start == e.end && e.Labels[0] != "system_file" && slices.Contains([]string{"deferred", "host", "on_destroy", "rollout", "sudo", "timeout", "when"}, e.path):
 		return "*"
 	}
 	return e.path

@@ -11,6 +11,8 @@ import (
 	"terraform.local/tfsystem/schemas/lists"
 )
 
+var _ = []upgrader{apt{}, rpm{}, zypper{}, pacman{}, apk{}}
+
 const planningUpgrade = "plan the upgrade"
 
 // versionsIn reads a name and a version from each match of a pattern.
@@ -124,7 +126,7 @@ func (pacman) outdated(ctx context.Context, s *session, securityOnly bool) (vers
 }
 
 // rehearse cannot see conflicts. pacman stops at one, before it changes anything.
-func (p pacman) rehearse(ctx context.Context, s *session, wanted versions) (versions, []string, error) {
+func (p pacman) rehearse(ctx context.Context, s *session, wanted versions) (versions, []string, error) { //nolint:unparam // An upgrader has this result.
 	printed, err := jobs.Must(ctx, s.ask, planningUpgrade, p.upgradeScript(wanted)+pacmanPrint)
 	return versionsIn(nameAndVersion, printed), nil, err
 }

@@ -44,7 +44,7 @@ func (i *instance) checkDeferral() diag.Diagnostics {
 	switch {
 	case i.RollsOut != nil:
 		return i.checkChanges()
-	case i.isDeferred() && !i.Values["rollout"].IsNull():
+	case i.isDeferred() && i.Values["rollout"].IsKnown() && !i.Values["rollout"].IsNull():
 		return report.Invalid("deferred", errors.New("conflicts with rollout; the system_rollout that lists the resource sets the pace"))
 	case i.Values["deferred"].IsKnown() && !i.isDeferred() && slices.ContainsFunc(slices.Concat(i.model.Triggers()...), revision.IsDeferred):
 		return report.Errorf("%s: it is triggered by a deferred resource, and would act before that has changed; "+

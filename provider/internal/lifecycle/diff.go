@@ -142,7 +142,7 @@ func (d *differ) observe(ctx context.Context, groups []*specGroup, mayFire bool)
 			case len(result.Drift) > 0:
 				d.say([]string{name}, schemas.JoinDrift(result.Drift, ", "))
 				drifted = append(drifted, name)
-			case mayFire && !(acts && d.Host(name).IsNew()):
+			case mayFire && (!acts || !d.Host(name).IsNew()):
 				d.hosts[name] = difference.Host{Summary: "it acts if its triggers change here", IfTriggered: true}
 			case acts && d.RunsOnce:
 				d.say([]string{name}, "it runs")

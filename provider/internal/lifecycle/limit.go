@@ -21,8 +21,9 @@ func (i *instance) planLimit(prior *instance, members []string) {
 	if limit := i.Settings.Limit(); limit != "" {
 		i.Values.SetText("limit", limit)
 	}
-	if prior != nil && !i.Values["limit"].Equal(prior.Values["limit"]) && i.mayProveUpToDate(members) {
-		i.Values.SetUnknown("limit") // The prior one would then stay.
+	// If the change proves to be none, the prior one stays.
+	if i.Settings.LimitUnknown || prior != nil && !i.Values["limit"].Equal(prior.Values["limit"]) && i.mayProveUpToDate(members) {
+		i.Values.SetUnknown("limit")
 	}
 }
 

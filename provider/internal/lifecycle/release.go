@@ -21,7 +21,7 @@ import (
 // checkChanges is checkDeferral for a system_rollout.
 func (i *instance) checkChanges() diag.Diagnostics {
 	for _, name := range []string{"deferred", "rollout"} {
-		if !i.Values[name].IsNull() {
+		if i.Values[name].IsKnown() && !i.Values[name].IsNull() {
 			return report.Invalid(name, errors.New("has no meaning for a system_rollout"))
 		}
 	}

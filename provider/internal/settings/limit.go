@@ -87,8 +87,8 @@ func (s *Settings) Named() (hosts []string) {
 // SetLimit joins the provider's limit with one that was typed. A resource may name a host that the provider block lacks,
 // and Terraform never shows all resources at once. So elsewhere lists what else may be the name of a host or a group.
 func (s *Settings) SetLimit(typed string, elsewhere func() []string) error {
-	if s.limitUnknown {
-		return errors.New("limit must be known during the plan")
+	if s.LimitUnknown {
+		return nil // No host is read until it is known.
 	}
 	for _, entries := range [][]string{s.writtenLimit, SplitHosts(typed)} {
 		if len(entries) > 0 {

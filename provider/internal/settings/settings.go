@@ -83,6 +83,7 @@ type Settings struct {
 	// Queue is nil for the embedded queue, and while QueueUnknown.
 	Queue        *broker.Remote
 	QueueUnknown bool
+	LimitUnknown bool
 
 	defaults  Host
 	inventory map[string]Host
@@ -94,7 +95,6 @@ type Settings struct {
 	// A host must be in each of the limits.
 	limits       []selection
 	writtenLimit []string
-	limitUnknown bool
 }
 
 // Read interprets a provider block that conforms to Schema.
@@ -132,11 +132,10 @@ func Read(config tftypes.Value) (*Settings, error) {
 
 func (s *Settings) noteUnknown(steps []string) {
 	s.QueueUnknown = s.QueueUnknown || len(steps) == 0 || steps[0] == "queue"
+	s.LimitUnknown = s.LimitUnknown || len(steps) == 0 || steps[0] == "limit"
 	switch {
 	case len(steps) == 0:
 		s.DefaultHost, s.allGroupsUnknown, s.defaults.Certainty = types.StringUnknown(), true, MachineUnknown
-	case steps[0] == "limit":
-		s.limitUnknown = true
 	case steps[0] == "host":
 		s.DefaultHost = types.StringUnknown()
 	case steps[0] == "groups" && len(steps) == 1:

@@ -25,3 +25,8 @@ resource "system_alternative" "sample" {
   name = "pager"
   path = "/bin/more"
 }
+
+resource "system_rollout" "sample" {
+  changes = []
+  batch   = "50%"
+}
