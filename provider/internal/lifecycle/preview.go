@@ -22,6 +22,8 @@ type Previewer interface {
 	Question() schemas.Spec
 	// IsDue says which hosts to ask.
 	IsDue(memo json.RawMessage, stamps []string) bool
+	// Matters reports whether a host with this state is worth listing.
+	Matters(state json.RawMessage) bool
 	// SetAnswers takes the state of each host that has answered, and leaves it to the apply if that is nil.
 	SetAnswers(states map[string]json.RawMessage) error
 }
@@ -47,6 +49,7 @@ func (i *instance) preview(ctx context.Context, prior *instance) (diagnostics di
 	answers, recalled := i.Plans.Answers(key)
 	if !recalled {
 		answers, diagnostics = i.ask(ctx, question, i.toPreview(previewer, members))
+		maps.DeleteFunc(answers, func(_ string, state json.RawMessage) bool { return !previewer.Matters(state) })
 		i.Plans.AddAnswers(key, answers)
 	}
 	return append(diagnostics, report.Error(previewer.SetAnswers(answers))...)

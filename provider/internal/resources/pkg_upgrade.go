@@ -56,7 +56,12 @@ func (m upgradeMemo) isDue(stamps []string) bool {
 	return stamp == "" || stamp != m.Stamp
 }
 
-// SetAnswers lists a host that needs nothing only if it has a trigger to catch up with.
+// Matters lists a host that needs nothing only if it has a trigger to catch up with.
+func (u *upgrade) Matters(state json.RawMessage) bool {
+	found, err := dispatch.Decode[kinds.PkgUpgradeState](state)
+	return err != nil || len(found.Pending) > 0 || !u.IsNull("triggers")
+}
+
 func (u *upgrade) SetAnswers(states map[string]json.RawMessage) error {
 	if states == nil {
 		u.SetUnknown("pending")
@@ -67,9 +72,6 @@ func (u *upgrade) SetAnswers(states map[string]json.RawMessage) error {
 		found, err := dispatch.Decode[kinds.PkgUpgradeState](encoded)
 		if err != nil {
 			return err
-		}
-		if len(found.Pending) == 0 && u.IsNull("triggers") {
-			continue
 		}
 		u.Pending[host] = map[string]string{}
 		for name, step := range found.Pending {
