@@ -56,8 +56,8 @@ var (
 type Field struct {
 	Name string
 	Type reflect.Type
-	// WriteOnly is true if the secret tag says so.
-	WriteOnly bool
+	// Secret is true if there is a secret tag, and WriteOnly if that says so.
+	Secret, WriteOnly bool
 
 	index []int
 	// omitted says that JSON leaves out the zero value, which then means unset.
@@ -147,7 +147,7 @@ func Of(whole reflect.Type) Fields {
 
 func parse(name string, declared reflect.StructField) Field {
 	f := Field{
-		Name: name, Type: declared.Type, WriteOnly: declared.Tag.Get("secret") == "write-only",
+		Name: name, Type: declared.Type, Secret: declared.Tag.Get("secret") != "", WriteOnly: declared.Tag.Get("secret") == "write-only",
 		index: declared.Index, omitted: strings.Contains(declared.Tag.Get("json"), ",omit"), options: map[Option][]string{},
 	}
 	for word := range strings.FieldsFuncSeq(declared.Tag.Get("attr"), func(r rune) bool { return r == ',' }) {

@@ -78,6 +78,7 @@ func build[Spec schemas.Spec, State, Memo any](kind *catalog.Kind, empty model[S
 	definition := lifecycle.Definition{
 		Name: kind.Name, Description: kind.Resource.Doc, ImportKey: kind.Resource.ImportKey, RunsOnce: kind.Resource.RunsOnce,
 		Attributes: attributes, Outputs: r.Attributes.With(field.Output).Names(), Contents: r.Attributes.With(field.Private).Names(),
+		Secrets:      r.Attributes.Where(func(f field.Field) bool { return f.Secret }).Names(),
 		FilledByHost: len(r.Attributes.With(field.Filled)) > 0,
 	}
 	if paced, is := any(empty).(Pacer); is {

@@ -111,17 +111,21 @@ func (i *instance) nameDrift(ctx context.Context) {
 		for _, drift := range i.Host(name).Observed.Drift {
 			at := slices.IndexFunc(attributes, func(a difference.Attribute) bool { return drift.Concerns(a.Name) })
 			if texts = append(texts, string(drift)); at >= 0 {
-				texts[len(texts)-1] += describeFound(attributes[at])
+				texts[len(texts)-1] += i.describeFound(attributes[at])
 			}
 		}
 		i.Host(name).Observed.Found = strings.Join(texts, ", ")
 	}
 }
 
-// describeFound quotes no text. A provider is not told which values Terraform hides, and a line that was edited may still hold one.
-func describeFound(a difference.Attribute) string {
-	if !a.Lines {
-		return " " + a.Found[:min(len(a.Found), 100)]
+// describeFound quotes no content and no secret. A provider is not told which values Terraform hides, and one that was edited may still hold them.
+func (k *kind) describeFound(a difference.Attribute) string {
+	switch {
+	case a.Lines:
+	case a.Found == "" || slices.Contains(k.Secrets, a.Name):
+		return ""
+	default:
+		return fmt.Sprintf(" %.100s", a.Found)
 	}
 	edits := udiff.Lines(a.Wanted, a.Found)
 	if len(edits) == 0 {

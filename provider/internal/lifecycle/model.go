@@ -34,6 +34,8 @@ type Definition struct {
 	Outputs []string
 	// Contents names the attributes that hold a file's content; see ContentFile.
 	Contents []string
+	// Secrets names the attributes that the history does not have in clear.
+	Secrets []string
 	// FilledByHost marks a kind whose plan keeps values that its host filled in, and so has to know Planning.Moves.
 	FilledByHost bool
 	// RunsOnce marks a kind whose work cannot be seen on a host, and must not be repeated.
