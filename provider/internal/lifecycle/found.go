@@ -121,8 +121,8 @@ func (i *instance) nameDrift(ctx context.Context) {
 // describeFound quotes no content and no secret. A provider is not told which values Terraform hides, and one that was edited may still hold them.
 func (k *kind) describeFound(a difference.Attribute) string {
 	switch {
-	case a.Lines:
-	case a.Found == "" || slices.Contains(k.Secrets, a.Name):
+	case strings.Contains(a.Found+a.Wanted, "\n"):
+	case a.Lines || a.Found == "" || slices.Contains(k.Secrets, a.Name):
 		return ""
 	default:
 		return fmt.Sprintf(" %.100s", a.Found)
