@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -55,7 +56,11 @@ func BuildImages(ctx context.Context, flavors ...Flavor) error {
 			}
 		}
 	}
-	return nil
+	if !slices.Contains(flavors, Systemd) {
+		return nil
+	}
+	_, err := serverPackages(ctx)
+	return err
 }
 
 // tree is the release as debootstrap leaves it, with its package sources.
@@ -80,9 +85,13 @@ func openRCLayers(ctx context.Context) (string, error) {
 	return top + ":" + disk, err
 }
 
+func serverPackages(ctx context.Context) (string, error) {
+	return derive(ctx, debian12.tree, "servers", serversScript)
+}
+
 // OfferServers gives a Debian 12 host a package source with HAProxy and PostgreSQL.
 func (h *Host) OfferServers(ctx context.Context) error {
-	dir, err := derive(ctx, debian12.tree, "servers", serversScript)
+	dir, err := serverPackages(ctx)
 	if err == nil {
 		err = h.ShareAs(dir, "/usr/share/servers")
 	}
