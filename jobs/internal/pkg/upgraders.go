@@ -126,7 +126,7 @@ func (pacman) outdated(ctx context.Context, s *session, securityOnly bool) (vers
 }
 
 // rehearse cannot see conflicts. pacman stops at one, before it changes anything.
-func (p pacman) rehearse(ctx context.Context, s *session, wanted versions) (versions, []string, error) { //nolint:unparam // An upgrader has this result.
+func (p pacman) rehearse(ctx context.Context, s *session, wanted versions) (versions, []string, error) {
 	printed, err := jobs.Must(ctx, s.ask, planningUpgrade, p.upgradeScript(wanted)+pacmanPrint)
 	return versionsIn(nameAndVersion, printed), nil, err
 }
