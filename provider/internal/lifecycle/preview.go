@@ -49,7 +49,9 @@ func (i *instance) preview(ctx context.Context, prior *instance) (diagnostics di
 	answers, recalled := i.Plans.Answers(key)
 	if !recalled {
 		answers, diagnostics = i.ask(ctx, question, i.toPreview(previewer, members))
-		maps.DeleteFunc(answers, func(_ string, state json.RawMessage) bool { return !previewer.Matters(state) })
+		if prior != nil { // Creates have no id yet, so those that ask the same share their answers.
+			maps.DeleteFunc(answers, func(_ string, state json.RawMessage) bool { return !previewer.Matters(state) })
+		}
 		i.Plans.AddAnswers(key, answers)
 	}
 	return append(diagnostics, report.Error(previewer.SetAnswers(answers))...)
