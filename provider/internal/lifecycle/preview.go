@@ -3,7 +3,10 @@ package lifecycle
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"maps"
+	"slices"
+	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 
@@ -46,15 +49,31 @@ func (i *instance) preview(ctx context.Context, prior *instance) (diagnostics di
 	}
 	asked, _ := json.Marshal([]any{id, question, members, i.Values["when"].String()}) // Specs always encode.
 	key := schemas.Digest(asked)
-	answers, recalled := i.Plans.Answers(key)
+	// Another provider block may ask the same of its own hosts. The logins tell them apart, unless only the apply knows those.
+	exactKey := key + i.loginsDigest(members)
+	answers, recalled := i.Plans.Answers(exactKey)
+	if !recalled {
+		answers, recalled = i.Plans.Answers(key)
+	}
 	if !recalled {
 		answers, diagnostics = i.ask(ctx, question, i.toPreview(previewer, members))
 		if prior != nil { // Creates have no id yet, so those that ask the same share their answers.
 			maps.DeleteFunc(answers, func(_ string, state json.RawMessage) bool { return !previewer.Matters(state) })
 		}
-		i.Plans.AddAnswers(key, answers)
+		if slices.ContainsFunc(members, func(name string) bool { return i.Settings.Host(name).Certainty != settings.Known }) {
+			exactKey = key
+		}
+		i.Plans.AddAnswers(exactKey, answers)
 	}
 	return append(diagnostics, report.Error(previewer.SetAnswers(answers))...)
+}
+
+func (i *instance) loginsDigest(hosts []string) string {
+	logins := lists.Map(hosts, func(name string) string {
+		to := i.To(name)
+		return fmt.Sprint(to.Target, to.Access.SSH.User, to.Access.SSH.Port, to.Access.SSH.Jump)
+	})
+	return schemas.DigestText(strings.Join(logins, "\n"))
 }
 
 func (i *instance) toPreview(previewer Previewer, members []string) []string {
@@ -85,7 +104,7 @@ func (i *instance) ask(ctx context.Context, question schemas.Spec, hosts []strin
 	maps.Copy(problems, unchosen)
 	// The same apply may be what lets us into a new host.
 	early := problems.Take(func(name string, failure *schemas.Failure) bool {
-		return failure.Code == schemas.CodeUnreachable || i.Host(name) == nil && failure.Code.ShutsOut()
+		return failure.Code == schemas.CodeUnreachable || i.Host(name) == nil && failure.Code == schemas.CodeLogin
 	})
 	return answers, append(early.Warnings(i.key(), "It gets nothing from this apply. The next plan asks again."), problems.Errors(i.key(), "")...)
 }
