@@ -47,12 +47,17 @@ func (i *instance) commonDrift() (members []string, drift []schemas.Drift) {
 	return members, drift
 }
 
-// sample asks one member of a fleet for its values, so that content is fetched only once. It is nil if that fails.
-func (i *instance) sample(ctx context.Context, name string, drift []schemas.Drift) tfvalue.Values {
+// aloneOn copies the attributes, with one host in place of hosts.
+func (i *instance) aloneOn(name string) tfvalue.Values {
 	alone := maps.Clone(i.Values)
 	alone.SetNull("hosts")
 	alone.SetText("host", name)
-	one := i.with(alone)
+	return alone
+}
+
+// sample asks one member of a fleet for its values, so that content is fetched only once. It is nil if that fails.
+func (i *instance) sample(ctx context.Context, name string, drift []schemas.Drift) tfvalue.Values {
+	one := i.with(i.aloneOn(name))
 	g, result := one.observeOne(ctx, Refresh, name, one.ToRefresh)
 	if result.Failure != nil {
 		return nil

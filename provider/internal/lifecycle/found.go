@@ -3,7 +3,6 @@ package lifecycle
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -33,9 +32,7 @@ func (i *instance) compareAttributes(ctx context.Context, hosts []string) map[st
 		byVariant[variants[name]] = append(byVariant[variants[name]], name)
 	}
 	for variant, alike := range byVariant {
-		alone := maps.Clone(i.Values)
-		alone.SetNull("hosts")
-		alone.SetText("host", alike[0])
+		alone := i.aloneOn(alike[0])
 		if attribute != "" && variants != nil {
 			alone.SetNull(attribute)
 			alone.SetText(strings.TrimSuffix(attribute, "_by_host"), variant)
