@@ -21,12 +21,12 @@ const bootstrapScript = `debootstrap --variant=minbase --include="$3" "$2" "$1" 
 type release struct{ suite, packages string }
 
 const newerPackages = "openssh-server,sudo,systemd,systemd-sysv,dbus,procps,iproute2,python3,python3-venv,python3-pip," +
-	"curl,wget,ca-certificates,gnupg,rpm,createrepo-c,acl,attr,unzip,xz-utils,"
+	"curl,wget,ca-certificates,gnupg,rpm,createrepo-c,acl,attr,unzip,xz-utils,git,locales,"
 
 var (
 	debian12 = release{"bookworm", "openssh-server,sudo,systemd,systemd-sysv,dbus,cron,procps,iproute2,fish,tcsh," +
 		"busybox-static,dropbear-bin,python3,python3-venv,python3-pip,curl,wget,ca-certificates,gnupg," +
-		"dnf,rpm,createrepo-c,acl,attr,unzip,xz-utils"}
+		"dnf,rpm,createrepo-c,acl,attr,unzip,xz-utils,git,locales"}
 	debian13 = release{"trixie", newerPackages + "cron,sudo-rs,rust-coreutils,opendoas,zypper,pacman-package-manager,makepkg"}
 	// No stable release has dnf 5.
 	debianTesting = release{"testing", newerPackages + "cronie,dnf5,tzdata"}
