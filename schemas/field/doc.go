@@ -32,6 +32,7 @@
 //	one_of=a|b     exactly one of this and these must be set
 //	requires=a|b   can be set only with these
 //	by_host        adds the attribute NAME_by_host, a map with a text for each host
+//	rendered       adds the attribute render, which makes its text a template for each host
 //	cleaned        is sent to hosts in its Clean spelling
 //	apply_only     is not sent with a refresh or an import
 //	filled         is what the host has if it is unset, and is then not managed

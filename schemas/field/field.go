@@ -26,6 +26,7 @@ const (
 	OneOf         Option = "one_of"
 	Requires      Option = "requires"
 	ByHost        Option = "by_host"
+	Rendered      Option = "rendered"
 	Cleaned       Option = "cleaned"
 	ApplyOnly     Option = "apply_only"
 	Filled        Option = "filled"
@@ -47,7 +48,7 @@ const (
 var (
 	roles   = []Option{Required, Optional, Needed, Importable, Default, Computed, Output}
 	options = append([]Option{
-		Key, Replace, Conflicts, OneOf, Requires, ByHost, Cleaned, ApplyOnly, Filled, Nullable, Private, Sensitive, Credentials,
+		Key, Replace, Conflicts, OneOf, Requires, ByHost, Rendered, Cleaned, ApplyOnly, Filled, Nullable, Private, Sensitive, Credentials,
 		Prunes, Setting, Unrecoverable, Unadopted, SameAs, Fetched, Invocation, Reports, NeverNull,
 	}, roles...)
 )

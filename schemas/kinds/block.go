@@ -20,7 +20,7 @@ type Block struct {
 	Name   BlockName      `json:"name" attr:"required,key"`
 	Ensure schemas.Ensure `json:"ensure,omitempty" attr:"importable"`
 	// Content is required, unless the block is to be absent or AsFound is set.
-	Content *BlockContent `json:"content,omitempty" secret:"always" attr:"needed,private"`
+	Content *BlockContent `json:"content,omitempty" secret:"always" attr:"needed,private,rendered"`
 	// Comment makes a marker a comment: it goes before it, or around it with %s. The default is "#".
 	Comment CommentStyle `json:"comment,omitempty" attr:"optional"`
 	// After and Before place a new block, as they do a Line.

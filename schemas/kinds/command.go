@@ -21,7 +21,7 @@ type Command struct {
 	// Command is for /bin/sh; Argv is a program and its arguments. One is set.
 	Command field.Script      `json:"command,omitempty" secret:"command" attr:"optional,invocation,one_of=argv"`
 	Argv    Argv              `json:"argv,omitempty" secret:"command" attr:"optional,invocation"`
-	Env     field.Env         `json:"env,omitempty" secret:"always" attr:"optional,invocation"`
+	Env     field.Env         `json:"env,omitempty" secret:"always" attr:"optional,invocation,rendered"`
 	EnvWO   field.Env         `json:"env_wo,omitempty" secret:"write-only" attr:"optional"`
 	Stdin   field.Content     `json:"stdin,omitempty" secret:"always" attr:"optional,invocation"`
 	Dir     field.Path        `json:"dir,omitempty" attr:"optional,invocation"`

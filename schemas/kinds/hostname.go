@@ -22,7 +22,7 @@ const maxHostname = 64
 // Hostname is a host's name for itself, both now and after a boot.
 type Hostname struct {
 	// Name is empty for the one that the host has.
-	Name DNSName `json:"name,omitempty" attr:"optional,by_host,one_of=name_by_host"`
+	Name DNSName `json:"name,omitempty" attr:"optional,by_host,rendered,one_of=name_by_host"`
 	// Restore makes the job an undo: it brings back these names, and takes its line out of HostsFile.
 	Restore *Hostnames `json:"restore,omitempty"`
 }

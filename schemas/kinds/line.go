@@ -13,7 +13,7 @@ import (
 type Line struct {
 	Path   field.FilePath `json:"path" attr:"required,key"`
 	Ensure schemas.Ensure `json:"ensure,omitempty" attr:"importable"`
-	Line   LineText       `json:"line,omitempty" secret:"always" attr:"optional,private"`
+	Line   LineText       `json:"line,omitempty" secret:"always" attr:"optional,private,rendered"`
 	// Match picks the line to replace, a comment only if it matches nothing else; or all the lines to remove.
 	Match LinePattern `json:"match,omitempty" secret:"always" attr:"optional,unrecoverable"`
 	// Matches chooses among several lines to replace. Without it they are an error.
