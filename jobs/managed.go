@@ -29,8 +29,8 @@ type PathUse struct {
 	Dir            bool
 	// Wrote has the fingerprints of the content that we put there.
 	Wrote []string
-	// Mode and Owned are what a resource asks of this very path, which goes before what a tree asks of all.
-	Mode  *schemas.Mode
+	// Modes and Owned are what resources ask of this very path, which goes before what a tree asks of all.
+	Modes []schemas.ModeChange
 	Owned bool
 	// Rival would undo any other content than Content. With no Content, it edits the file.
 	Rival   *schemas.ResourceName

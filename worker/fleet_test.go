@@ -104,7 +104,7 @@ func BenchmarkFleet(b *testing.B) {
 			resources.Go(func() {
 				for i := first; i < 20; i += 10 {
 					spec := kinds.File{Path: field.FilePath(fmt.Sprint("/srv/", name, "-", i)), Content: new(field.Content(fmt.Sprintf("%200d", version)))}
-					spec.Mode = new(schemas.Mode(0o640))
+					spec.Mode = "0640"
 					for result := range r.start(b.Context(), broker.Request{Action: action, Spec: spec, Recipients: fleet}) {
 						if result.Status != want {
 							b.Errorf("got %s (%+v)", result.Status, result.Failure)

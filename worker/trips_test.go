@@ -24,7 +24,7 @@ func TestRoundTripsOfASmallFile(t *testing.T) {
 	web.Target = schemas.Target{Host: "deploy@" + link.Addr().String(), Sudo: true}
 	file := func(owner, group, content string) kinds.File {
 		spec := kinds.File{Path: field.FilePath("/srv/" + owner), Content: new(field.Content(fmt.Sprintf("%200s", content)))}
-		spec.Owner, spec.Group, spec.Mode = field.AccountName(owner), field.AccountName(group), new(schemas.Mode(0o640))
+		spec.Owner, spec.Group, spec.Mode = field.AccountName(owner), field.AccountName(group), "0640"
 		return spec
 	}
 	expectStatus(t, r.one(converge(file("root", "root", "connected"), web)), schemas.Changed)

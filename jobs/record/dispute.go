@@ -59,7 +59,7 @@ func disagreement(spec schemas.Spec, mine declaration, thing string, e *entry, t
 		return "whether " + schemas.DescribeThing(mine.Thing) + " is to be there"
 	case same:
 		for _, attribute := range slices.Sorted(maps.Keys(mine.Wants)) {
-			if value, set := theirs.Wants[attribute]; set && value != mine.Wants[attribute] {
+			if !kinds.Agree(attribute, mine.Wants, theirs.Wants) {
 				return "the " + attribute + " of " + schemas.DescribeThing(thing)
 			}
 		}

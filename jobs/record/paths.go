@@ -85,8 +85,9 @@ func (o Origin) use(d *draft, use jobs.PathUse, whole bool, e *entry) jobs.PathU
 		if id == o.id() {
 			continue
 		}
-		if mode, err := schemas.ParseMode(s.Wants["mode"]); err == nil {
-			use.Mode = &mode
+		if mode := s.Wants[kinds.WantsMode]; mode != "" {
+			use.Modes = append(use.Modes, schemas.ModeChange(mode))
+			slices.Sort(use.Modes)
 		}
 		use.Owned = use.Owned || cmp.Or(s.Wants["owner"], s.Wants["uid"], s.Wants["group"], s.Wants["gid"]) != ""
 		content := cmp.Or(s.Wants[kinds.WantsContent], s.Wants["target"])

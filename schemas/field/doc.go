@@ -10,7 +10,7 @@
 // A field is a string, a bool, an integer, bytes (base64 in Terraform), a type with UnmarshalText, or a list or map of these.
 // Its zero value means unset, so take a pointer where "", 0 or false can be asked for, and for the elements of a map that may
 // hold null. A type validates itself if it is a [Checker], and ignores spelling if it is a [Cleaner].
-// Shared ones are [Path], [FilePath], [AccountName], [ID], [Content], [Bytes], [Script], [Env] and [List], and Ensure, Mode and Duration of package schemas.
+// Shared ones are [Path], [FilePath], [AccountName], [ID], [Content], [Bytes], [Script], [Env] and [List], and Ensure, Mode, ModeChange and Duration of package schemas.
 //
 // # Roles
 //

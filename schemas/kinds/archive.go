@@ -94,7 +94,7 @@ func (a Archive) Drift(found ArchiveState) []schemas.Drift {
 		return drift
 	}
 	if a.OwnsPath {
-		drift = a.Ownership().drift(found.Owned)
+		drift = a.Ownership().drift(found.Node)
 	}
 	return append(drift, found.Differences...)
 }

@@ -1,6 +1,8 @@
 package kinds
 
 import (
+	"cmp"
+
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/field"
@@ -21,9 +23,7 @@ type Dir struct {
 	Tree
 	// Purge removes all that is not in the Tree.
 	Purge bool `json:"purge,omitempty" attr:"optional,prunes"`
-	// FileMode and DirMode override the modes in the Tree. Whoever may read an executable file may run it.
-	FileMode *schemas.Mode `json:"file_mode,omitempty" attr:"optional,requires=source"`
-	DirMode  *schemas.Mode `json:"dir_mode,omitempty" attr:"optional,requires=source"`
+	EntryModes
 
 	Report DirReport `json:"report,omitzero"`
 }
@@ -87,12 +87,12 @@ func (d Dir) CrossCheck() error {
 		return schemas.Invalidf("purge", "needs source")
 	case d.Ensure == schemas.Absent && d.IsPlaced():
 		return schemas.Invalidf("withdraw", "must be set to remove a directory with a tree")
-	case d.FileMode != nil && (*d.FileMode&0o400 == 0 || *d.FileMode > 0o777):
-		return schemas.Invalidf("file_mode", "must let the owner read, and have no setuid, setgid or sticky bit")
-	case d.DirMode != nil && *d.DirMode&0o700 != 0o700:
-		return schemas.Invalidf("dir_mode", "must let the owner read, write and search")
+	case d.FileMode != "" && !d.IsPlaced():
+		return schemas.Invalidf("file_mode", "needs source")
+	case d.DirMode != "" && !d.IsPlaced():
+		return schemas.Invalidf("dir_mode", "needs source")
 	}
-	return d.crossCheckAt(d.Key())
+	return cmp.Or(d.EntryModes.check(), d.crossCheckAt(d.Key()))
 }
 
 func (d Dir) Drift(found DirState) []schemas.Drift {
@@ -103,7 +103,7 @@ func (d Dir) Drift(found DirState) []schemas.Drift {
 	case d.OnlyWithdraws():
 		return found.Differences
 	case !settled:
-		drift = d.drift(found.Owned)
+		drift = d.drift(found.Node)
 	case d.Ensure != schemas.Absent:
 		return drift
 	}

@@ -18,7 +18,7 @@ type File struct {
 	Ensure schemas.Ensure `json:"ensure,omitempty" attr:"importable"`
 	Ownership
 	ParentOptions
-	// MaxMode has the only permissions that a new file may get if Mode is unset.
+	// MaxMode has the only permissions that a new file may get unless Mode gives it more.
 	MaxMode *schemas.Mode `json:"max_mode,omitempty"`
 
 	Content       *field.Content `json:"content,omitempty" secret:"always" attr:"importable,private,by_host,fetched,conflicts=content_base64|source|content_wo|content_by_host"`
@@ -151,7 +151,7 @@ func (f File) Drift(found FileState) []schemas.Drift {
 	if f.NeedsContent(found) {
 		drift = append(drift, schemas.DriftContent)
 	}
-	return append(drift, f.drift(found.Owned)...)
+	return append(drift, f.drift(found.Node)...)
 }
 
 // ValidateCommand is a shell command in which %s stands for the staged file.

@@ -13,15 +13,15 @@ import (
 
 // Ownership is the mode, owner and group that a spec wants. What is unset is not managed.
 type Ownership struct {
-	Mode  *schemas.Mode     `json:"mode,omitempty" attr:"importable"`
-	Owner field.AccountName `json:"owner,omitempty" attr:"importable"`
-	UID   *field.ID         `json:"uid,omitempty" attr:"importable,conflicts=owner,same_as=owner"`
-	Group field.AccountName `json:"group,omitempty" attr:"importable"`
-	GID   *field.ID         `json:"gid,omitempty" attr:"importable,conflicts=group,same_as=group"`
+	Mode  schemas.ModeChange `json:"mode,omitempty" attr:"importable,cleaned"`
+	Owner field.AccountName  `json:"owner,omitempty" attr:"importable"`
+	UID   *field.ID          `json:"uid,omitempty" attr:"importable,conflicts=owner,same_as=owner"`
+	Group field.AccountName  `json:"group,omitempty" attr:"importable"`
+	GID   *field.ID          `json:"gid,omitempty" attr:"importable,conflicts=group,same_as=group"`
 }
 
-func (o Ownership) drift(found schemas.Owned) (drift []schemas.Drift) {
-	if o.Mode != nil && *o.Mode != found.Mode {
+func (o Ownership) drift(found Node) (drift []schemas.Drift) {
+	if !o.Mode.Holds(found.Mode, found.Type == schemas.Directory) {
 		drift = append(drift, schemas.Driftf("mode %s", found.Mode))
 	}
 	if o.Owner != "" && string(o.Owner) != found.Owner || o.UID != nil && int64(*o.UID) != found.UID {
@@ -53,7 +53,8 @@ type ParentOptions struct {
 
 // nodeDocs describes Ownership and ParentOptions.
 var nodeDocs = catalog.Docs{
-	"mode":    "Permission bits in octal, such as `0644`. Unset, they are not managed.",
+	"mode": "Permission bits in octal, such as `0644`, or symbolic as for chmod, such as `u=rw,go=` or `go-w`. Unset, they are not managed. " +
+		"A symbolic mode manages only the bits that it names; something new gets the others as it would without `mode`.",
 	"owner":   "The owner's name. Unset, it is not managed.",
 	"uid":     "The owner's id, in place of `owner`.",
 	"group":   "The group's name. Unset, it is not managed.",
@@ -79,6 +80,20 @@ func (n Node) drift(ensure schemas.Ensure, wanted schemas.FileType) (drift []sch
 	return ensure.Drift(n.Type != schemas.Missing || ensure == schemas.Absent && n.LinkedTo != "")
 }
 
+// WantsMode is the attribute of Wants that holds a schemas.ModeChange.
+const WantsMode = "mode"
+
+// Agree reports whether two resources can both have what they want of an attribute of one thing.
+func Agree(attribute string, mine, theirs map[string]string) bool {
+	other, set := theirs[attribute]
+	if !set || other == mine[attribute] {
+		return true
+	}
+	change, otherChange := schemas.ModeChange(mine[attribute]), schemas.ModeChange(other)
+	return attribute == WantsMode && (change.IsSymbolic() || otherChange.IsSymbolic()) && change.Check() == nil && otherChange.Check() == nil &&
+		change.AgreesWith(otherChange, mine["type"] == string(schemas.Directory))
+}
+
 // declareNode is the declaration of a file or directory, and those of the parents that come with it.
 func declareNode(at string, sort schemas.FileType, ensure schemas.Ensure, ownership Ownership, found Node, looked bool) (node schemas.Declaration, parents []schemas.Declaration) {
 	if ensure == schemas.Absent {
@@ -87,8 +102,8 @@ func declareNode(at string, sort schemas.FileType, ensure schemas.Ensure, owners
 	node = schemas.Declaration{Thing: at, Needs: ownership.accounts(), Wants: wants(map[string]string{
 		"type": string(sort), "owner": string(ownership.Owner), "uid": idText(ownership.UID), "group": string(ownership.Group), "gid": idText(ownership.GID),
 	})}
-	if ownership.Mode != nil {
-		node.Wants["mode"] = ownership.Mode.String()
+	if ownership.Mode != "" {
+		node.Wants[WantsMode] = ownership.Mode.Clean()
 	}
 	if found.LinkedTo != "" {
 		node.Thing, node.Name, node.Needs = found.LinkedTo, at, append(node.Needs, at)
@@ -131,7 +146,7 @@ func removeFile(file string) *schemas.UndoStep {
 func nodeEffect(at string, ensure schemas.Ensure, ownership Ownership, parentage ParentOptions, before Node) schemas.Effect {
 	effect := schemas.Effect{Verb: ensure.Verb(), Thing: at}
 	if ensure != schemas.Absent && before.Type != schemas.Missing {
-		effect.Leave(ownership.Mode == nil, "mode")
+		effect.Leave(ownership.Mode == "", "mode")
 		effect.Leave(ownership.Owner == "" && ownership.UID == nil, "owner", "uid")
 		effect.Leave(ownership.Group == "" && ownership.GID == nil, "group", "gid")
 		effect.Leave(!parentage.Parents, "parents")

@@ -26,6 +26,33 @@ type Tree struct {
 	Withdraw Withdrawal `json:"withdraw,omitempty"`
 }
 
+// EntryModes change the modes of what lies beneath a directory. Whoever an octal FileMode lets read an executable file of a Tree may run it.
+type EntryModes struct {
+	FileMode schemas.ModeChange `json:"file_mode,omitempty" attr:"optional,cleaned"`
+	DirMode  schemas.ModeChange `json:"dir_mode,omitempty" attr:"optional,cleaned"`
+}
+
+// ModeOf is unset for what is neither a file nor a directory.
+func (m EntryModes) ModeOf(entry schemas.FileType) schemas.ModeChange {
+	switch entry {
+	case schemas.Regular:
+		return m.FileMode
+	case schemas.Directory:
+		return m.DirMode
+	}
+	return ""
+}
+
+func (m EntryModes) check() error {
+	switch {
+	case !m.FileMode.Preserves(false, func(mode schemas.Mode) bool { return mode&0o7400 == 0o400 }):
+		return schemas.Invalidf("file_mode", "must let the owner read, and have no setuid, setgid or sticky bit")
+	case !m.DirMode.Preserves(true, func(mode schemas.Mode) bool { return mode&0o700 == 0o700 }):
+		return schemas.Invalidf("dir_mode", "must let the owner read, write and search")
+	}
+	return nil
+}
+
 // KeptModes has, by name, the modes of the entries that a host keeps more private than their source does.
 // In place of many it has one mask for all, under the name ".".
 type KeptModes map[string]schemas.Mode

@@ -114,7 +114,7 @@ func (m *machine) converge(spec schemas.Spec) {
 		})
 	case kinds.File:
 		f := m.touch(string(spec.Path))
-		f.Owner, f.Mode = string(cmp.Or(spec.Owner, field.AccountName(f.Owner))), *cmp.Or(spec.Mode, &f.Mode)
+		f.Owner, f.Mode = string(cmp.Or(spec.Owner, field.AccountName(f.Owner))), spec.Mode.Apply(f.Mode, false)
 		if spec.Content != nil {
 			f.Content, f.Lines, f.replaced = string(*spec.Content), map[string]string{}, map[string]string{}
 		}
@@ -154,7 +154,7 @@ func (m *machine) drawSpec(t *rapid.T) schemas.Spec {
 	path, ensure := pick(t, "/d/a", "/d/e/b", "/da"), pick(t, "", "", "", schemas.Absent)
 	switch pick(t, "file", "file", "line", "line", "line", "line", "dir", "pkg", "service", "cmd") {
 	case "file":
-		ownership := kinds.Ownership{Mode: pick(t, nil, new(schemas.Mode(0o600)), new(schemas.Mode(0o640))), Owner: field.AccountName(pick(t, "", "ann", "bob"))}
+		ownership := kinds.Ownership{Mode: schemas.ModeChange(pick(t, "", "0600", "0640")), Owner: field.AccountName(pick(t, "", "ann", "bob"))}
 		return kinds.File{Path: field.FilePath(path), Ensure: ensure, Ownership: ownership, Content: (*field.Content)(pick(t, nil, nil, new("one"), new("two")))}
 	case "line":
 		return m.drawLine(t, path, ensure)

@@ -102,7 +102,7 @@ func TestPruningDropsWhatIsSuperseded(t *testing.T) {
 var existing = kinds.FileState{Node: kinds.Node{Type: schemas.Regular}}
 
 func TestSteps(t *testing.T) {
-	private, running := kinds.Ownership{Mode: new(schemas.Mode(0o600))}, kinds.ServiceSettings{State: kinds.ServiceRunning}
+	private, running := kinds.Ownership{Mode: "0600"}, kinds.ServiceSettings{State: kinds.ServiceRunning}
 	ann := kinds.Account{Name: "ann"}
 	for name, c := range map[string]struct {
 		happen func(*history)

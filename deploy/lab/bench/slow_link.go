@@ -46,7 +46,7 @@ func (l slowLink) runJobs(ctx context.Context, r *rig, client *broker.Client, ho
 	// do fails unless the file then holds the text.
 	do := func(action schemas.Action, path, text string, want schemas.Status) (trips float64, err error) {
 		spec := kinds.File{Path: field.FilePath(path), Content: new(field.Content(fmt.Sprintf("%*s", fileSize, text)))}
-		spec.Mode = new(schemas.Mode(fileMode))
+		spec.Mode = schemas.Mode(fileMode).Exactly()
 		var result broker.Result
 		started := time.Now()
 		err = client.Do(ctx, []broker.Request{{Action: action, Spec: spec, Recipients: []broker.Recipient{to}}}, func(got broker.Result) { result = got })

@@ -19,8 +19,9 @@ import (
 
 // textPatterns describes the types that travel as text, and are not strings in Go.
 var textPatterns = map[reflect.Type]string{
-	reflect.TypeFor[schemas.Duration](): `^(0|(\d*\.?\d+(ns|us|µs|ms|s|m|h))+)$`,
-	reflect.TypeFor[schemas.Mode]():     `^0?[0-7]{3,4}$`,
+	reflect.TypeFor[schemas.Duration]():   `^(0|(\d*\.?\d+(ns|us|µs|ms|s|m|h))+)$`,
+	reflect.TypeFor[schemas.Mode]():       `^0?[0-7]{3,4}$`,
+	reflect.TypeFor[schemas.ModeChange](): `^(0?[0-7]{3,4}|[ugoa]*[-+=][-+=,ugoarwxXst]*)$`,
 }
 
 // generate returns each file by its path under outputDir.

@@ -40,7 +40,7 @@ func observeDir(ctx context.Context, job jobs.Job, spec kinds.Dir) (state kinds.
 	if err != nil {
 		return state, err
 	}
-	goal.Purge, goal.FileMode, goal.DirMode = spec.Purge, spec.FileMode, spec.DirMode
+	goal.Purge, goal.EntryModes = spec.Purge, spec.EntryModes
 	state.TreeState, err = observeTree(ctx, job, goal, state.Node)
 	return state, err
 }
@@ -75,7 +75,7 @@ func convergeDir(ctx context.Context, job jobs.Job, spec kinds.Dir, found kinds.
 		}
 		return prune(ctx, job, spec.Key(), string(spec.PruneTo))
 	}
-	ownership, err := ownershipOfNew(ctx, job, spec, found)
+	ownership, err := ownershipOfNew(ctx, job, spec.Ownership, spec.EntryModes, found.Node)
 	if err != nil {
 		return err
 	}
@@ -86,14 +86,14 @@ func convergeDir(ctx context.Context, job jobs.Job, spec kinds.Dir, found kinds.
 }
 
 // ownershipOfNew opens a new directory, whose mode would follow the umask, to those whom the modes of its contents admit.
-func ownershipOfNew(ctx context.Context, host jobs.Host, spec kinds.Dir, found kinds.DirState) (kinds.Ownership, error) {
-	ownership, admitted := spec.Ownership, admittedBy(spec.FileMode)|admittedBy(spec.DirMode)
-	if found.Type != schemas.Missing || spec.Mode != nil || admitted == 0 {
+func ownershipOfNew(ctx context.Context, host jobs.Host, ownership kinds.Ownership, modes kinds.EntryModes, found kinds.Node) (kinds.Ownership, error) {
+	admitted := admittedBy(modes.FileMode) | admittedBy(modes.DirMode)
+	if found.Type != schemas.Missing || admitted == 0 {
 		return ownership, nil
 	}
 	login, err := host.Login(ctx)
 	if login.Umask&admitted != 0 {
-		ownership.Mode = new(0o777&^login.Umask | admitted)
+		ownership.Mode = ownership.Mode.Apply(0o777&^login.Umask|admitted, true).Exactly()
 	}
 	return ownership, err
 }
@@ -106,14 +106,22 @@ func placeDir(ctx context.Context, job jobs.Job, at string, ownership kinds.Owne
 	}
 	target := cmp.Or(found.LinkedTo, at)
 	if found.Type == schemas.Directory {
+		if ownership.Mode.IsSymbolic() {
+			wanted.Mode = new(ownership.Mode.Apply(found.Mode, true))
+		}
 		return setPermissions(ctx, job, target, wanted, found)
 	}
-	if err := createParents(ctx, job, target, found, wanted); err != nil {
+	if err := createParents(ctx, job, target, found, wanted, ownership.Mode); err != nil {
 		return err
 	}
 	output, err := job.MakeDir(ctx, target, wanted)
 	if err := jobs.Changed("create it", output, err); err != nil {
 		return explainCreation(ctx, job, target, setParents, err)
+	}
+	if ownership.Mode.IsSymbolic() {
+		if err := changeMode(ctx, job, target, func(made jobs.Entry) schemas.Mode { return ownership.Mode.Apply(made.Mode, true) }); err != nil {
+			return err
+		}
 	}
 	return job.Relabel(ctx, target) // What is put in it starts with its label.
 }

@@ -12,7 +12,7 @@ func TestDirConforms(t *testing.T) {
 	jobstest.Run(t, "dir", []jobstest.Case{{
 		Name: "new, with its parents",
 		Spec: kinds.Dir{
-			Path: "/srv/new/data", Ownership: kinds.Ownership{Mode: new(schemas.Mode(0o2750)), Owner: "plain"}, ParentOptions: kinds.ParentOptions{Parents: true},
+			Path: "/srv/new/data", Ownership: kinds.Ownership{Mode: "2750", Owner: "plain"}, ParentOptions: kinds.ParentOptions{Parents: true},
 		},
 		Drift: []schemas.Drift{schemas.DriftMissing},
 		Probe: "stat -c '%F %a %U' /srv/new/data", Want: "directory 2750 plain",
@@ -23,7 +23,7 @@ func TestDirConforms(t *testing.T) {
 	}, {
 		Name:  "found",
 		Given: "mkdir -m 755 /srv/found; touch /srv/found/theirs",
-		Spec:  kinds.Dir{Path: "/srv/found", Ownership: kinds.Ownership{Mode: new(schemas.Mode(0o700))}},
+		Spec:  kinds.Dir{Path: "/srv/found", Ownership: kinds.Ownership{Mode: "0700"}},
 		Drift: []schemas.Drift{"mode 0755"},
 		Probe: "stat -c %a /srv/found; ls /srv/found", Want: "700 theirs",
 		Damage: []jobstest.Damage{{Script: "chmod 711 /srv/found", Drift: []schemas.Drift{"mode 0711"}}},

@@ -17,7 +17,7 @@ func TestDownloadConforms(t *testing.T) {
 		Name: "new, with its parents", Prepare: reach,
 		Spec: kinds.Download{
 			Path: "/srv/new/tool", URL: kinds.DownloadURL(url), SHA256: kinds.Checksum(digest),
-			Ownership: kinds.Ownership{Mode: new(schemas.Mode(0o755))}, ParentOptions: kinds.ParentOptions{Parents: true},
+			Ownership: kinds.Ownership{Mode: "0755"}, ParentOptions: kinds.ParentOptions{Parents: true},
 		},
 		Drift: []schemas.Drift{schemas.DriftMissing},
 		Probe: "stat -c %a /srv/new/tool; sha256sum </srv/new/tool", Want: "755 " + digest + " -",

@@ -115,10 +115,10 @@ func TestDownloads(t *testing.T) {
 func checkDownloads(r rig.Rig, o *origin) {
 	digest := schemas.Digest([]byte(served))
 	spec := kinds.Download{Path: "/srv/f", URL: kinds.DownloadURL(o.plain.URL + "/moved"), SHA256: kinds.Checksum(strings.ToUpper(digest))}
-	spec.Mode, spec.Owner = new(schemas.Mode(0o750)), "plain"
+	spec.Mode, spec.Owner = "0750", "plain"
 	r.Changes(spec)
 	asked := o.requests.Load()
-	spec.Mode = new(schemas.Mode(0o640))
+	spec.Mode = "0640"
 	if r.Changes(spec); o.requests.Load() != asked {
 		r.T.Error("a file that matches was fetched again")
 	}

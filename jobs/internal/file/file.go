@@ -85,30 +85,56 @@ func settleFile(ctx context.Context, job jobs.Job, spec kinds.File, found kinds.
 		return err
 	}
 	target := cmp.Or(found.LinkedTo, string(spec.Path))
+	if spec.Mode.IsSymbolic() && found.Type != schemas.Missing {
+		wanted.Mode = new(spec.Mode.Apply(found.Mode, false))
+	}
 	if !needsContent {
 		return setPermissions(ctx, job, target, wanted, found.Node)
 	}
-	if wanted.Mode == nil && found.Type == schemas.Missing {
-		if wanted.Mode, err = newFileMode(ctx, job, spec); err != nil {
-			return err
-		}
-	}
-	if err := createParents(ctx, job, target, found.Node, wanted); err != nil {
-		return err
-	}
-	return explainCreation(ctx, job, target, setParents, put(jobs.Write{
+	write := jobs.Write{
 		Over: jobs.Entry{
 			Path: target, Linked: found.LinkedTo != "", Type: found.Type,
 			Mode: found.Mode, UID: found.UID, GID: found.GID,
 			Size: found.Size, ModTime: time.Unix(found.Modified, 0), SHA256: found.SHA256,
 		},
-		Mode: wanted.Mode, UID: wanted.UID, GID: wanted.GID, Last: true,
-	}))
+		Mode: wanted.Mode, UID: wanted.UID, GID: wanted.GID, Last: true, Check: validator(job, string(spec.ValidateWith)),
+	}
+	if wanted.Mode == nil && found.Type == schemas.Missing {
+		if err := chooseNewMode(ctx, job, spec, &write); err != nil {
+			return err
+		}
+	}
+	if err := createParents(ctx, job, target, found.Node, wanted, spec.Mode); err != nil {
+		return err
+	}
+	return explainCreation(ctx, job, target, setParents, put(write))
+}
+
+// chooseNewMode is for a new file without an octal mode.
+func chooseNewMode(ctx context.Context, host jobs.Host, spec kinds.File, write *jobs.Write) error {
+	usual, err := newFileMode(ctx, host, spec)
+	switch {
+	case usual != nil:
+		write.Mode = new(spec.Mode.Apply(*usual, false))
+	case spec.Mode != "":
+		changeStagedMode(host, write, func(staged jobs.Entry) schemas.Mode { return spec.Mode.Apply(staged.Mode, false) })
+	}
+	return err
+}
+
+// changeStagedMode has a write call changeMode, before the file is checked and before anyone else can see it.
+func changeStagedMode(host jobs.Host, write *jobs.Write, change func(staged jobs.Entry) schemas.Mode) {
+	check := write.Check
+	write.Check = func(ctx context.Context, staged string) error {
+		if err := changeMode(ctx, host, staged, change); err != nil || check == nil {
+			return err
+		}
+		return check(ctx, staged)
+	}
 }
 
 func writeFile(ctx context.Context, job jobs.Job, spec kinds.File, write jobs.Write) error {
 	write.Content, write.Size = spec.Inline()
-	write.Check = validator(job, string(spec.ValidateWith))
 	if !spec.HasInline() && spec.SHA256 != "" {
 		if job.Attachment == nil {
 			return schemas.Failf(schemas.CodeHost, "its content changed on the host during the apply; apply again")

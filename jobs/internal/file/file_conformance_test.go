@@ -14,7 +14,7 @@ func TestFileConforms(t *testing.T) {
 		Name: "new, with its parents",
 		Spec: kinds.File{
 			Path: "/srv/new/etc/app.conf", Content: new(field.Content("port 80\n")),
-			Ownership: kinds.Ownership{Mode: new(schemas.Mode(0o640)), Owner: "plain", Group: "adm"}, ParentOptions: kinds.ParentOptions{Parents: true},
+			Ownership: kinds.Ownership{Mode: "0640", Owner: "plain", Group: "adm"}, ParentOptions: kinds.ParentOptions{Parents: true},
 		},
 		Drift: []schemas.Drift{schemas.DriftMissing},
 		Probe: "cd /srv/new/etc && stat -c '%a %U:%G' app.conf && cat app.conf", Want: "640 plain:adm port 80",
@@ -31,6 +31,14 @@ func TestFileConforms(t *testing.T) {
 		Probe: "stat -c '%a %U' /srv/found; cat /srv/found", Want: "604 plain ours",
 		Damage: []jobstest.Damage{{Script: "echo more >>/srv/found", Drift: []schemas.Drift{schemas.DriftContent}}},
 		Leaves: []string{"/srv/found"}, Undone: "604 plain ours",
+	}, {
+		Name:  "a symbolic mode",
+		Given: "echo theirs >/srv/open; chmod 4777 /srv/open",
+		Spec:  kinds.File{Path: "/srv/open", Ownership: kinds.Ownership{Mode: "go-w"}},
+		Drift: []schemas.Drift{"mode 4777"},
+		Probe: "stat -c %a /srv/open", Want: "4755",
+		Damage: []jobstest.Damage{{Script: "chmod g+w /srv/open", Drift: []schemas.Drift{"mode 4775"}}},
+		Leaves: []string{"/srv/open"}, Undone: "4755",
 	}, {
 		Name:  "absent",
 		Given: "touch /srv/unwanted",

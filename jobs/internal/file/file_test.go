@@ -19,7 +19,7 @@ func TestWhoMayReadAFile(t *testing.T) {
 			kinds.File{Path: "/srv/link", Content: new(field.Content("x"))},
 			kinds.File{Path: "/srv/secret", ContentWO: new(field.Content("x"))},
 			kinds.File{Path: "/srv/large", ContentWO: new(field.Content(strings.Repeat("x", 100<<10)))},
-			kinds.File{Path: "/srv/given", ContentWO: new(field.Content("x")), Ownership: kinds.Ownership{Mode: new(schemas.Mode(0o604))}},
+			kinds.File{Path: "/srv/given", ContentWO: new(field.Content("x")), Ownership: kinds.Ownership{Mode: "0604"}},
 			kinds.File{Path: "/srv/kept", ContentWO: new(field.Content("x"))},
 			kinds.File{Path: "/srv/copy", Content: new(field.Content("x")), MaxMode: new(schemas.Mode(0o660))},
 			kinds.File{Path: "/etc/cron.d/file", Content: new(field.Content("#\n"))},
@@ -88,6 +88,34 @@ func TestLongPaths(t *testing.T) {
 			}
 			r.Changes(kinds.Dir{Path: field.Path(tooLong)})
 			r.Changes(kinds.Dir{Path: field.Path(tooLong), Ensure: schemas.Absent})
+		}
+	})
+}
+
+func TestSymbolicModesStartFromTheUsualOnes(t *testing.T) {
+	rig.OnEachFlavor(t, func(r rig.Rig, flavor lab.Flavor) {
+		file := func(path field.FilePath, mode schemas.ModeChange) kinds.File {
+			return kinds.File{Path: path, Content: new(field.Content("x")), Ownership: kinds.Ownership{Mode: mode}}
+		}
+		r.Prints("cd /srv; mkdir -m 2775 team; mkdir -m 711 site; echo old >old; chmod 604 old; echo old >site/hidden; chmod 600 site/hidden", "")
+		checked := file("/srv/checked", "u+x")
+		checked.ValidateWith = "test -x %s"
+		r.Changes(
+			file("/srv/new", "o="), file("/srv/old", "g+w"), checked,
+			kinds.File{Path: "/srv/secret", ContentWO: new(field.Content("x")), Ownership: kinds.Ownership{Mode: "g+r"}},
+			kinds.Dir{Path: "/srv/team/dir", Ownership: kinds.Ownership{Mode: "g+w,o="}},
+			kinds.Dir{
+				Path: "/srv/site", Ownership: kinds.Ownership{Mode: "a+X,g+s"}, Tree: treeOf(r.T, map[string]string{"hidden": "1", "sub/f": "2"}),
+				EntryModes: kinds.EntryModes{FileMode: "g+w", DirMode: "o-r"},
+			},
+		)
+		r.Prints("cd /srv; echo $(stat -c %a new old checked secret team/dir site site/hidden site/sub/f site/sub)", "640 624 744 640 2770 2711 620 664 751\n")
+		r.Prints("chmod 400 /srv/new", "")
+		r.ExpectStatus(r.Converge(file("/srv/new", "o=")), schemas.Unchanged)
+		if flavor != lab.BusyBox {
+			r.Prints("mkdir /srv/acl; setfacl -d -m g::rw,o::- /srv/acl", "")
+			r.Changes(file("/srv/acl/f", "u+x"))
+			r.Prints("stat -c %a /srv/acl/f", "760\n")
 		}
 	})
 }

@@ -70,7 +70,7 @@ func topmostMissingParent(ctx context.Context, host jobs.Host, of string) (strin
 	return missing, nil
 }
 
-// resolve looks up the names in an Ownership.
+// resolve looks up the names in an Ownership. It leaves out a symbolic mode, which needs one to start from.
 func resolve(ctx context.Context, host jobs.Host, want kinds.Ownership) (jobs.Permissions, error) {
 	uid, gid, err := jobs.FindOwners(ctx, host, string(want.Owner), string(want.Group))
 	switch {
@@ -80,7 +80,21 @@ func resolve(ctx context.Context, host jobs.Host, want kinds.Ownership) (jobs.Pe
 	case want.Group != "" && gid == nil:
 		err = jobs.Groups.NotFound(string(want.Group))
 	}
-	return jobs.Permissions{Mode: want.Mode, UID: cmp.Or(uid, (*int64)(want.UID)), GID: cmp.Or(gid, (*int64)(want.GID))}, err
+	wanted := jobs.Permissions{UID: cmp.Or(uid, (*int64)(want.UID)), GID: cmp.Or(gid, (*int64)(want.GID))}
+	if exact, is := want.Mode.Octal(); is {
+		wanted.Mode = &exact
+	}
+	return wanted, err
+}
+
+// changeMode is for something new, whose first mode only the host can tell: it comes from the umask, or from a default ACL.
+func changeMode(ctx context.Context, host jobs.Host, at string, change func(jobs.Entry) schemas.Mode) error {
+	made, err := host.Inspect(ctx, at, jobs.Want{})
+	if err != nil || change(made) == made.Mode {
+		return err
+	}
+	output, err := host.SetPermissions(ctx, at, jobs.Permissions{Mode: new(change(made))}, made.Mode)
+	return jobs.Changed("set the mode", output, err)
 }
 
 func setPermissions(ctx context.Context, host jobs.Host, target string, wanted jobs.Permissions, found kinds.Node) error {

@@ -12,12 +12,13 @@ import (
 	"terraform.local/tfsystem/schemas/shellwords"
 )
 
-// admittedBy is the rights on a directory that the classes need to which mode, if it is set, gives any.
-func admittedBy(mode *schemas.Mode) (rights schemas.Mode) {
-	if mode != nil && *mode&0o070 != 0 {
+// admittedBy is the rights on a directory that the classes need to which a mode gives any.
+func admittedBy(change schemas.ModeChange) (rights schemas.Mode) {
+	mode := change.Apply(0o700, true)
+	if mode&0o070 != 0 {
 		rights |= 0o050
 	}
-	if mode != nil && *mode&0o007 != 0 {
+	if mode&0o007 != 0 {
 		rights |= 0o055
 	}
 	return rights
@@ -25,7 +26,7 @@ func admittedBy(mode *schemas.Mode) (rights schemas.Mode) {
 
 // createParents makes those of a new thing. They follow the umask, but let everyone through to it whom it admits.
 // So do the directories that were made for an earlier thing.
-func createParents(ctx context.Context, job jobs.Job, target string, found kinds.Node, thing jobs.Permissions) error {
+func createParents(ctx context.Context, job jobs.Job, target string, found kinds.Node, thing jobs.Permissions, mode schemas.ModeChange) error {
 	var made []string
 	if found.MissingFrom != "" {
 		made = lists.Filter(schemas.Above(target), func(dir string) bool { return strings.HasPrefix(dir+"/", found.MissingFrom+"/") })
@@ -33,7 +34,7 @@ func createParents(ctx context.Context, job jobs.Job, target string, found kinds
 			return err
 		}
 	}
-	rights := admittedBy(thing.Mode)
+	rights := admittedBy(mode)
 	if thing.UID != nil && *thing.UID != 0 || thing.GID != nil && *thing.GID != 0 {
 		rights |= 0o011 // To these directories, its owner and group are others.
 	}

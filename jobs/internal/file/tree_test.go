@@ -99,7 +99,7 @@ func TestTreeOpensNothingThatTheHostHides(t *testing.T) {
 		r.Prints("cd /srv/site; rm same other ours", "")
 		r.Changes(spec)
 		r.Prints(modes, "other 640\nsame 600\nours 600\n")
-		spec.FileMode = new(schemas.Mode(0o644))
+		spec.FileMode = "0644"
 		r.Changes(spec)
 		r.Prints(modes, "other 644\nsame 644\nours 644\n")
 		if flavor == lab.BusyBox {

@@ -33,7 +33,7 @@ type dirMemo struct {
 func (d *dir) hasTree() bool { return !d.IsNull("source") && !d.IsAbsent() }
 
 func (d *dir) read(source localPath) (localTree, error) {
-	return readLocalTree(source, sourceModes{ofFiles: d.Spec.FileMode == nil, ofDirs: d.Spec.DirMode == nil})
+	return readLocalTree(source, sourceModesUnder(d.Spec.EntryModes))
 }
 
 func (d *dir) Plan(plan *lifecycle.Planning) {
@@ -67,7 +67,7 @@ func (d *dir) ToSpec(on lifecycle.On[dirMemo]) (kinds.Dir, lifecycle.Need) {
 	spec, need := d.Base.ToSpec(on)
 	spec.Report.Names = on.Purpose == lifecycle.Import
 	if d.IsAbsent() {
-		spec.Purge, spec.FileMode, spec.DirMode = false, nil, nil
+		spec.Purge, spec.EntryModes = false, kinds.EntryModes{}
 	}
 	if d.hasTree() {
 		spec.Tree = d.tree(kinds.DirRecord)

@@ -172,7 +172,7 @@ func (*file) NeedsUpload(drift []schemas.Drift, _ json.RawMessage) bool {
 }
 
 func (f *file) Inline() (private bool) {
-	private = f.Spec.Mode != nil && *f.Spec.Mode&0o004 == 0
+	private = f.Spec.Mode.Apply(0o644, false)&0o004 == 0
 	source, err := findSource(f.Source)
 	if f.Source == "" || err != nil || source.size > schemas.MaxInlineContent {
 		return private

@@ -21,8 +21,8 @@ func showNode(purpose lifecycle.Purpose, ensure *schemas.Ensure, ownership *kind
 		return false
 	}
 	all := purpose == lifecycle.Import
-	if all || ownership.Mode != nil {
-		ownership.Mode = &found.Mode
+	if all || !ownership.Mode.Holds(found.Mode, wanted == schemas.Directory) {
+		ownership.Mode = found.Mode.Exactly()
 	}
 	showAccount(&ownership.Owner, &ownership.UID, found.Owner, found.UID, all)
 	showAccount(&ownership.Group, &ownership.GID, found.Group, found.GID, all)

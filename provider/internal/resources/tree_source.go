@@ -28,6 +28,16 @@ type localTree struct {
 // sourceModes says whose modes count. One that an attribute overrides must not reach the digest, which would then differ between checkouts.
 type sourceModes struct{ ofFiles, ofDirs bool }
 
+func sourceModesUnder(modes kinds.EntryModes) sourceModes {
+	counts := func(change schemas.ModeChange, usual schemas.Mode, isDir bool) bool {
+		return change.Apply(usual, isDir) != change.Apply(usual&0o700, isDir)
+	}
+	return sourceModes{
+		ofFiles: counts(modes.FileMode, tree.PlainMode, false) || counts(modes.FileMode, tree.ExecutableMode, false),
+		ofDirs:  counts(modes.DirMode, tree.ExecutableMode, true),
+	}
+}
+
 // of keeps what git does of a mode, and takes away the rights to read that the source withholds.
 func (m sourceModes) of(info fs.FileInfo) schemas.Mode {
 	mode, own := tree.PlainMode, schemas.Mode(info.Mode().Perm())

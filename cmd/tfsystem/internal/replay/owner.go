@@ -73,8 +73,12 @@ func (r *replayer) inspectOwner(ctx context.Context, step state.Step) (ownerFix,
 	if !fix.missing {
 		mode = found.Mode &^ (groupAndOthers &^ mode)
 	}
-	if !manages(step, "mode") && (fix.missing || mode != found.Mode) {
-		fix.Mode = &mode
+	var asked schemas.ModeChange
+	if manages(step, "mode") {
+		_ = json.Unmarshal(step.Spec["mode"], &asked) // The job will refuse one that is malformed.
+	}
+	if _, isOctal := asked.Octal(); !isOctal && (fix.missing || mode != found.Mode) {
+		fix.Mode = asked.Apply(mode, had.IsDir).Exactly()
 	}
 	return fix, nil, nil
 }

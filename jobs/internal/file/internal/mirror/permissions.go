@@ -3,6 +3,7 @@ package mirror
 import (
 	"cmp"
 	"path"
+	"slices"
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
@@ -20,12 +21,29 @@ const (
 
 // modeOf is the mode that an entry is to have.
 func (s *Survey) modeOf(entry tree.Entry) schemas.Mode {
-	if asked := s.askedMode(entry); asked != nil {
-		return *asked
+	held, asked := s.nodes[entry.Name], s.askedModes(entry)
+	if len(asked) == 0 {
+		return s.usualMode(entry, held)
 	}
-	held, mode := s.nodes[entry.Name], s.goal.KeptModes.Bound(entry.Name, entry.Mode)
+	// A right that is asked for can end the withholding of others. The next look must come to the same mode.
+	for range 3 {
+		mode := s.usualMode(entry, held)
+		for _, change := range asked {
+			mode = change.Apply(mode, entry.Type == schemas.Directory)
+		}
+		if held.kind == entry.Type && held.mode == mode {
+			break
+		}
+		held.kind, held.mode = entry.Type, mode
+	}
+	return held.mode
+}
+
+// usualMode is the mode that an entry has if the configuration sets none.
+func (s *Survey) usualMode(entry tree.Entry, held node) schemas.Mode {
+	mode := s.goal.KeptModes.Bound(entry.Name, entry.Mode)
 	if held.kind == entry.Type {
-		mode &^= s.withheld(entry)
+		mode &^= s.withheld(entry, held.mode)
 	}
 	switch {
 	case entry.Type != schemas.Directory:
@@ -38,24 +56,21 @@ func (s *Survey) modeOf(entry tree.Entry) schemas.Mode {
 	return mode | s.nearest(entry.Name).mode&setgid
 }
 
-// askedMode is nil unless the configuration sets one for the entry.
-func (s *Survey) askedMode(entry tree.Entry) *schemas.Mode {
-	switch own, ofFiles := s.goal.Others[entry.Name].Mode, s.goal.FileMode; {
-	case own != nil:
-		return own
-	case entry.Type == schemas.Directory:
-		return s.goal.DirMode
-	case entry.Type != schemas.Regular || ofFiles == nil:
-		return nil
-	case entry.Mode&0o100 != 0:
-		return new(*ofFiles | (*ofFiles&reading)>>2)
+// askedModes are those that the configuration sets for an entry. The last has the last word.
+func (s *Survey) askedModes(entry tree.Entry) []schemas.ModeChange {
+	ofAll := s.goal.ModeOf(entry.Type)
+	if exact, is := ofAll.Octal(); is && entry.Type == schemas.Regular && entry.Mode&0o100 != 0 {
+		ofAll = (exact | (exact&reading)>>2).Exactly()
 	}
-	return s.goal.FileMode
+	if ofAll == "" {
+		return s.goal.Others[entry.Name].Modes
+	}
+	return append([]schemas.ModeChange{ofAll}, s.goal.Others[entry.Name].Modes...)
 }
 
 // withheld are the rights that an entry must not gain: the host hides it from its group or from others, and the source has not asked for that.
-func (s *Survey) withheld(entry tree.Entry) (rights schemas.Mode) {
-	held, found := s.nodes[entry.Name].mode, s.next.found[entry.Name]
+func (s *Survey) withheld(entry tree.Entry, held schemas.Mode) (rights schemas.Mode) {
+	found := s.next.found[entry.Name]
 	former, known := s.former[entry.Name]
 	for _, class := range []schemas.Mode{0o070, 0o007} {
 		read := class & reading
@@ -70,13 +85,15 @@ func (s *Survey) withheld(entry tree.Entry) (rights schemas.Mode) {
 	return rights &^ held
 }
 
+func isOctal(change schemas.ModeChange) bool { return !change.IsSymbolic() }
+
 // keptModes are few enough to fit in an event.
 func (s *Survey) keptModes() kinds.KeptModes {
 	const most = 200
 	kept, mask := kinds.KeptModes{}, schemas.Mode(0o777)
 	for _, entry := range s.next.entries {
 		mode := s.modeOf(entry)
-		if lacked := entry.Mode &^ mode & groupAndOthers; lacked != 0 && s.askedMode(entry) == nil {
+		if lacked := entry.Mode &^ mode & groupAndOthers; lacked != 0 && !slices.ContainsFunc(s.askedModes(entry), isOctal) {
 			kept[entry.Name] = mode
 			mask &^= lacked
 		}

@@ -31,8 +31,8 @@ type Goal struct {
 	Withdraw kinds.Withdrawal
 	Purge    bool
 	// The rest apply to all entries, where they are set.
-	FileMode, DirMode *schemas.Mode
-	UID, GID          *int64
+	kinds.EntryModes
+	UID, GID *int64
 	// SparesFoundDirs leaves the directories that were there with their owners.
 	SparesFoundDirs bool
 	KeptModes       kinds.KeptModes
