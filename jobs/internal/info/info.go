@@ -1,4 +1,4 @@
-// Package info gathers the facts of a host: one script, and parsers for what Linux and macOS print.
+// Package info gathers the facts of a host: a script for each kind, and parsers for what Linux and macOS print.
 package info
 
 import (
@@ -18,13 +18,17 @@ import (
 // Facts runs a kinds.Info.
 var Facts = jobs.ReadOnly(observe)
 
-//go:embed info.sh
-var script string
+var (
+	//go:embed sections.sh
+	sectionsScript string
+	//go:embed info.sh
+	script string
+)
 
 const exitOtherSystem = 100
 
 func observe(ctx context.Context, job jobs.Job, _ kinds.Info) (kinds.InfoState, error) {
-	output, err := job.Query(ctx, script)
+	output, err := job.Query(ctx, sectionsScript+script)
 	if output.ExitCode == exitOtherSystem {
 		return kinds.InfoState{}, schemas.Failf(schemas.CodeUnsupported,
 			"facts can be gathered only on Linux and macOS, and the host runs %.40q; ask it with the system_cmd data source", output.Stdout)
@@ -35,12 +39,17 @@ func observe(ctx context.Context, job jobs.Job, _ kinds.Info) (kinds.InfoState, 
 // sections is the script's output by name.
 type sections map[string]string
 
-func parse(printed string) (state kinds.InfoState) {
+func parseSections(printed string) sections {
 	all := sections{}
 	for section := range strings.SplitSeq(printed, "\x00") {
 		name, text, _ := strings.Cut(section, "\n")
 		all[name] = text
 	}
+	return all
+}
+
+func parse(printed string) (state kinds.InfoState) {
+	all := parseSections(printed)
 	if _, isMac := all["sw_vers"]; isMac {
 		state = parseMacOS(all)
 	} else {

@@ -1,11 +1,4 @@
-# Prints what a host knows of itself, each section after a NUL and its name. A section whose tool is
-# missing stays empty. Nothing here asks a name server, a directory or a mounted file system, so nothing waits on one.
-exec 2>/dev/null
-section() { printf '\000%s\n' "$1"; }
-
-set -f
-set -- $(uname -snrm)
-set +f
+# Nothing here asks a name server, a directory or a mounted file system, so nothing waits on one.
 case $1 in Linux | Darwin | '') ;; *) printf %s "$1" && exit 100 ;; esac
 section uname; echo "$@"
 section hosts; [ -z "$2" ] || grep -iF -e "$2" /etc/hosts

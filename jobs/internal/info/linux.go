@@ -41,8 +41,8 @@ var (
 	parenthesised = regexp.MustCompile(`\((.+)\)`)
 )
 
-// parseOSRelease reads the file without running it.
-func parseOSRelease(text string) kinds.InfoOS {
+// parseAssignments reads a file of shell variables without running it.
+func parseAssignments(text string) map[string]string {
 	values := map[string]string{}
 	for _, line := range texts.Significant(strings.TrimPrefix(text, "\uFEFF")) {
 		key, value, _ := strings.Cut(line, "=")
@@ -51,6 +51,11 @@ func parseOSRelease(text string) kinds.InfoOS {
 		}
 		values[key] = shellEscape.ReplaceAllString(value, "$1")
 	}
+	return values
+}
+
+func parseOSRelease(text string) kinds.InfoOS {
+	values := parseAssignments(text)
 	system := kinds.InfoOS{ID: strings.ToLower(values["ID"]), Version: values["VERSION_ID"]}
 	for id := range strings.FieldsSeq(system.ID + " " + strings.ToLower(values["ID_LIKE"])) {
 		system.Family = cmp.Or(system.Family, families[id])
