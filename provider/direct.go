@@ -5,13 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/hashicorp/terraform-plugin-go/tftypes"
-
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/provider/internal/declare"
 	"terraform.local/tfsystem/provider/internal/lifecycle"
 	"terraform.local/tfsystem/provider/internal/resources"
 	"terraform.local/tfsystem/provider/internal/settings"
+	"terraform.local/tfsystem/provider/internal/strict"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -36,7 +35,7 @@ func NewDirect(ctx context.Context, block map[string]any, queues Queues) (*Direc
 	if err != nil {
 		return nil, err
 	}
-	config, err := tftypes.ValueFromJSONWithOpts(encoded, settings.Schema().Type().TerraformType(ctx), tftypes.ValueFromJSONOpts{})
+	config, err := strict.FromJSON(encoded, settings.Schema().Type().TerraformType(ctx))
 	if err != nil {
 		return nil, fmt.Errorf("the provider's settings: %w", err)
 	}

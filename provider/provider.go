@@ -66,6 +66,12 @@ func (s *system) Configure(_ context.Context, req provider.ConfigureRequest, res
 		resp.Diagnostics.AddError("Invalid limit", err.Error()+".")
 		return
 	}
+	if path, digest := read.AnsibleInventory(); path != "" {
+		if err := session.Plans.Confirm(path, digest); err != nil {
+			resp.Diagnostics.AddError("Invalid provider settings", "ansible_inventory: "+err.Error()+".")
+			return
+		}
+	}
 	s.session.Store(session)
 	resp.ResourceData, resp.DataSourceData, resp.ListResourceData = session, session, session
 }

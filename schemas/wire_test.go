@@ -69,6 +69,8 @@ var wireTypes = withCatalog(map[string]wireType{
 	"hostname.state":        {zero: kinds.HostnameState{}},
 	"reboot":                {zero: kinds.Reboot{}, digested: []string{"only_if"}},
 	"check":                 {zero: kinds.Check{}, digested: []string{"command", "env"}},
+	"facts":                 {zero: kinds.Facts{}},
+	"facts.state":           {zero: kinds.FactsState{}, reply: []string{"resolver", "user", "host_keys", "linux", "interface_names"}},
 	"platform":              {zero: kinds.Platform{}},
 	"platform.state":        {zero: kinds.PlatformState{}},
 	"reboot.state":          {zero: kinds.RebootState{}},

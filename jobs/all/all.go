@@ -21,7 +21,7 @@ func Kinds() []jobs.Kind {
 	return []jobs.Kind{
 		file.File, file.Line, file.Block, file.Link, file.Download, file.AuthorizedKeys, file.Dir, file.Archive, file.List, file.Part,
 		record.Kind, backup.Restore,
-		command.Command, command.Query, command.Check, command.Rollout, cron.Entry, info.Facts, info.Platform, account.User, account.Group,
+		command.Command, command.Query, command.Check, command.Rollout, cron.Entry, info.Facts, info.AnsibleFacts, info.Platform, account.User, account.Group,
 		python.Packages, pkg.Pkg, pkg.Search, pkg.List, pkg.Upgrade, pkg.Repo,
 		service.Service, service.List, system.Sysctl, system.Hostname, system.Timezone, system.Alternative, system.Reboot,
 	}

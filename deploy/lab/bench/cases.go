@@ -14,7 +14,7 @@ type benchCase struct {
 	targets     []target
 }
 
-var cases = slices.Concat(kindCases, []benchCase{
+var cases = slices.Concat(kindCases, templateCases, []benchCase{
 	{
 		"50-hosts", "50 hosts × 20 files, with hosts",
 		files{hosts: 50, each: 20, sides: []side{bareSFTP, earlier, product, floor, ansible}}.measure,
@@ -40,6 +40,11 @@ var cases = slices.Concat(kindCases, []benchCase{
 		"10k-simulated", "10,000 simulated hosts × 20 files",
 		simulated{hosts: 10_000, each: 20}.measure,
 		[]target{scalesFrom("1k-simulated", firstApply, 11), scalesFrom("1k-simulated", noChange, 11), under(peakMemory, 1536)},
+	},
+	{
+		"10k-templates", "10,000 simulated hosts × 20 files, with a text for each host",
+		simulated{hosts: 10_000, each: 20, rendered: true}.measure,
+		[]target{scalesFrom("10k-simulated", firstApply, 1.5), scalesFrom("10k-simulated", noChange, 1.5)},
 	},
 	{
 		"10k-layers", "10,000 simulated hosts × 60 files in 6 dependent layers",

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/netip"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/crypto/ssh"
 
@@ -20,6 +21,8 @@ type simulated struct {
 	hosts, each int
 	// layers, if set, divides the files among blocks that each depend on the last, at Terraform's default parallelism.
 	layers int
+	// rendered makes each file a template that starts with its host's name.
+	rendered bool
 }
 
 const layerOfFiles = `resource "system_file" "layer%d" {
@@ -32,6 +35,9 @@ const layerOfFiles = `resource "system_file" "layer%d" {
 `
 
 func (s simulated) config(work files) string {
+	if s.rendered {
+		return strings.Replace(work.config(), "content  = each.value", `template = "{{ inventory_hostname }} ${each.value}"`, 1)
+	}
 	if s.layers == 0 {
 		return work.config()
 	}
@@ -78,8 +84,13 @@ func (s simulated) measure(ctx context.Context, r *rig) error {
 		}
 		r.record(peakMemory, turn, peak)
 		r.record(logins, turn, float64(hosts.Logins()-applied)/float64(s.hosts))
-		want := work.contents()
-		for _, host := range hosts.Hosts {
+		for n, host := range hosts.Hosts {
+			want := work.contents()
+			for path, text := range want {
+				if s.rendered {
+					want[path] = members.endpoints[n] + " " + text
+				}
+			}
 			if found := host.Files(); !maps.Equal(found, want) {
 				return fmt.Errorf("%s holds %q", host.Address, found)
 			}

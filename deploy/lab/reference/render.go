@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 )
 
 const (
@@ -36,7 +37,13 @@ func render(scratch string) (pages, error) {
 	if _, err := output(generate); err != nil {
 		return nil, err
 	}
-	return readPages(filepath.Join(scratch, "docs"))
+	rendered, err := readPages(filepath.Join(scratch, "docs"))
+	if err != nil {
+		return nil, err
+	}
+	// The framework knows this attribute only as its JSON.
+	rendered["index.md"] = strings.Replace(rendered["index.md"], "`vars` (String)", "`vars` (Dynamic)", 1)
+	return rendered, nil
 }
 
 func printSchema(scratch string) ([]byte, error) {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"terraform.local/tfsystem/provider/internal/lifecycle"
+	"terraform.local/tfsystem/provider/internal/render"
 	"terraform.local/tfsystem/provider/internal/tfstruct"
 	"terraform.local/tfsystem/provider/internal/tfvalue"
 	"terraform.local/tfsystem/schemas"
@@ -67,6 +68,9 @@ func (b *Base[_, _, _]) IsNull(names ...string) bool {
 
 // IsAbsent reports whether the kind has ensure, and that is absent.
 func (b *Base[_, _, _]) IsAbsent() bool { return b.values.Text("ensure") == string(schemas.Absent) }
+
+// HasTemplate reports whether each host gets its own text from one.
+func (b *Base[_, _, _]) HasTemplate() bool { return render.IsSet(b.values) }
 
 // SetUnknown leaves an attribute to the apply, unless its field is then set.
 func (b *Base[_, _, _]) SetUnknown(name string) { b.values.SetUnknown(name) }
@@ -148,7 +152,10 @@ func (b *Base[Spec, _, Memo]) ToSpec(on lifecycle.On[Memo]) (Spec, lifecycle.Nee
 	spec, need, looks := field.Copy(b.spec), lifecycle.IfDifferent, on.Purpose != lifecycle.Apply
 	for _, f := range b.kind.adjusted {
 		switch value := f.In(spec); {
-		case f.Has(field.ByHost) && on.Variant != nil:
+		case f.Has(field.Rendered) && on.Variant != nil && f.Type.Kind() == reflect.Map:
+			value.SetZero()
+			_ = json.Unmarshal([]byte(*on.Variant), value.Addr().Interface()) // Package render has encoded it.
+		case f.Has(field.ByHost, field.Rendered) && on.Variant != nil:
 			value.Set(field.As(reflect.ValueOf(on.Variant), f.Type))
 		case f.Has(field.Filled) && !b.IsKnown(f.Name):
 			need = lifecycle.Now // Only a job can settle it.
@@ -177,7 +184,7 @@ func (b *Base[_, State, Memo]) FromState(on lifecycle.On[Memo], found State) {
 	held := reflect.ValueOf(catalog.FromState(b.spec.Interface().(schemas.Spec), found, on.Purpose == lifecycle.Import))
 	for _, f := range b.kind.inSpec {
 		value := f.In(held)
-		if field.Same(value, f.In(b.spec)) || f.Has(field.ByHost) && !b.IsNull(f.PerHost().Name) {
+		if field.Same(value, f.In(b.spec)) || f.Has(field.ByHost) && !b.IsNull(f.PerHost().Name) || f.Name == b.kind.rendered && b.HasTemplate() {
 			continue
 		}
 		if value.IsZero() || isConfigurable(f, value) {
@@ -237,7 +244,7 @@ func (*Base[_, _, _]) Identity() []string                                       
 func (*Base[_, _, _]) Triggers() [][]string                                            { return nil }
 func (*Base[_, _, _]) Follows() string                                                 { return "" }
 func (*Base[_, _, _]) IsIrreversible() (is, canBe bool)                                { return false, false }
-func (*Base[_, _, _]) Check() schemas.Spec                                             { return nil }
+func (*Base[_, _, _]) Check(*string) schemas.Spec                                      { return nil }
 func (*Base[_, _, _]) Retries() (int, time.Duration)                                   { return 0, 0 }
 func (*Base[_, _, _]) Upgrade() bool                                                   { return false }
 func (*Base[_, _, _]) LoadSource(string) (lifecycle.Opener, error)                     { return nil, nil }

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"terraform.local/tfsystem/provider/internal/lifecycle"
+	"terraform.local/tfsystem/provider/internal/render"
 	"terraform.local/tfsystem/provider/internal/tfstruct"
 	"terraform.local/tfsystem/provider/internal/tfvalue"
 	"terraform.local/tfsystem/schemas"
@@ -34,6 +35,8 @@ type Resource struct {
 	inSpec, inModel, inState field.Fields
 	// The attributes of the spec by what their tags ask for, so that no call searches them all.
 	keys, needed, adjusted, byHost field.Fields
+	// rendered is lifecycle.Definition.Rendered.
+	rendered string
 }
 
 // NoMemo is the memo of a kind that needs none.
@@ -66,7 +69,7 @@ func build[Spec schemas.Spec, State, Memo any](kind *catalog.Kind, empty model[S
 	r := &Resource{Kind: kind, inModel: field.Of(modelType).Attributes(), inState: field.Of(kind.State).With(field.Output)}
 	r.inSpec = field.Of(kind.Spec).Attributes().Where(func(f field.Field) bool { return !slices.Contains(r.inModel.Names(), f.Name) })
 	r.keys, r.needed, r.byHost = r.inSpec.With(field.Key), r.inSpec.With(field.Required, field.Needed), r.inSpec.With(field.ByHost)
-	r.adjusted = r.inSpec.With(field.Cleaned, field.ApplyOnly, field.Filled, field.ByHost)
+	r.adjusted = r.inSpec.With(field.Cleaned, field.ApplyOnly, field.Filled, field.ByHost, field.Rendered)
 	r.Attributes = slices.Concat(r.inSpec, r.inModel, r.inState)
 	for _, f := range r.byHost {
 		r.Attributes = append(r.Attributes, f.PerHost())
@@ -75,11 +78,17 @@ func build[Spec schemas.Spec, State, Memo any](kind *catalog.Kind, empty model[S
 	derived := r.Attributes.Where(func(f field.Field) bool { return overrides[f.Name] == nil })
 	attributes := tfstruct.Attributes(derived, catalog.Docs{"ensure": EnsureDoc}.With(kind.Resource.Attributes).With(docs))
 	maps.Copy(attributes, overrides)
+	if rendered := r.inSpec.With(field.Rendered); len(rendered) > 0 {
+		r.rendered = rendered[0].Name
+		maps.Copy(attributes, render.Attributes(r.rendered))
+	} else if attributes["template"] != nil {
+		r.rendered = r.byHost[0].Name
+	}
 	definition := lifecycle.Definition{
 		Name: kind.Name, Description: kind.Resource.Doc, ImportKey: kind.Resource.ImportKey, RunsOnce: kind.Resource.RunsOnce,
 		Attributes: attributes, Outputs: r.Attributes.With(field.Output).Names(), Contents: r.Attributes.With(field.Private).Names(),
-		Secrets:      r.Attributes.Where(func(f field.Field) bool { return f.Secret }).Names(),
-		FilledByHost: len(r.Attributes.With(field.Filled)) > 0,
+		Secrets:  r.Attributes.Where(func(f field.Field) bool { return f.Secret }).Names(),
+		Rendered: r.rendered, FilledByHost: len(r.Attributes.With(field.Filled)) > 0,
 	}
 	if paced, is := any(empty).(Pacer); is {
 		definition.RollsOut = paced.Pace

@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"terraform.local/tfsystem/broker"
@@ -105,6 +106,7 @@ func (s *Session) Follow(ctx context.Context, requests []broker.Request, each fu
 
 // follow may change the requests.
 func (s *Session) follow(ctx context.Context, requests []broker.Request, each func(broker.Result)) {
+	s.refuseFaulty(requests, each)
 	if s.Settings.Queue != nil {
 		inlineKeys(requests, each)
 	}
@@ -139,6 +141,24 @@ func (s *Session) follow(ctx context.Context, requests []broker.Request, each fu
 		for _, recipient := range request.Recipients {
 			if !answered[recipient.Target.Host] {
 				note(failed(recipient, failure))
+			}
+		}
+	}
+}
+
+// refuseFaulty takes out the hosts to which the inventory gives no way, and reports their failures.
+func (s *Session) refuseFaulty(requests []broker.Request, each func(broker.Result)) {
+	isFaulty := func(to broker.Recipient) bool { return s.Settings.Host(to.Target.Host).Fault != nil }
+	for n, request := range requests {
+		if !slices.ContainsFunc(request.Recipients, isFaulty) {
+			continue
+		}
+		requests[n].Recipients = nil
+		for _, to := range request.Recipients {
+			if isFaulty(to) {
+				each(failed(to, s.Settings.Host(to.Target.Host).Fault))
+			} else {
+				requests[n].Recipients = append(requests[n].Recipients, to)
 			}
 		}
 	}

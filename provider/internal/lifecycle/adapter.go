@@ -44,7 +44,7 @@ func (typed[_, _, Memo]) on(on rawOn) On[Memo] {
 }
 
 func (t typed[_, _, _]) toSpec(on rawOn) (schemas.Spec, Need) {
-	if check := t.Check(); check != nil && on.Purpose == Refresh {
+	if check := t.Check(on.Variant); check != nil && on.Purpose == Refresh {
 		return check, IfDifferent
 	}
 	return t.ToSpec(t.on(on))

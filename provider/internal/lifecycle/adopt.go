@@ -80,7 +80,11 @@ func (m *managed) adopt(ctx context.Context, req resource.ModifyPlanRequest, pla
 		return host != nil && !host.HasLeft() && host.Phase != hoststate.Excluded && i.Settings.Reaches(name) &&
 			host.Observed.Problem == nil && i.Settings.Host(name).Certainty == settings.Known
 	})
+	i.render(ctx, hosts, i.ToMember)
 	problems := report.Failures{}
+	for name, err := range i.texts.Errors {
+		problems[name] = schemas.AsFailure(err)
+	}
 	if _, err := i.model.LoadSource(i.Settings.DataDir); err != nil {
 		problems.SetAll(hosts, schemas.AsFailure(err))
 	}

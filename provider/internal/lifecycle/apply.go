@@ -72,7 +72,7 @@ type visit struct {
 // Create stores the state of one that fails if it has begun anything, so that a destroy can take that back.
 // Terraform taints it; see Delete for how its retry spares the good hosts.
 func (m *managed) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
-	a := m.begin(req.Plan.Raw, req.Config.Raw, nil, &resp.Diagnostics)
+	a := m.begin(ctx, req.Plan.Raw, req.Config.Raw, nil, &resp.Diagnostics)
 	if a == nil {
 		return
 	}
@@ -117,7 +117,7 @@ func (m *managed) Update(ctx context.Context, req resource.UpdateRequest, resp *
 		m.recoverState(ctx, prior, req, resp)
 		return
 	}
-	a := m.begin(req.Plan.Raw, req.Config.Raw, prior, &resp.Diagnostics)
+	a := m.begin(ctx, req.Plan.Raw, req.Config.Raw, prior, &resp.Diagnostics)
 	if a == nil {
 		return
 	}
@@ -136,7 +136,7 @@ func (m *managed) Update(ctx context.Context, req resource.UpdateRequest, resp *
 }
 
 // begin returns nil if the apply fails before it touches a host.
-func (m *managed) begin(plan, config tftypes.Value, prior *instance, diagnostics *diag.Diagnostics) *apply {
+func (m *managed) begin(ctx context.Context, plan, config tftypes.Value, prior *instance, diagnostics *diag.Diagnostics) *apply {
 	i := m.decodeChange(tfvalue.Of(plan), tfvalue.Of(config), prior)
 	members, err := i.Members()
 	change := planned.Resource{Kind: m.Name, Members: members}
@@ -166,6 +166,9 @@ func (m *managed) begin(plan, config tftypes.Value, prior *instance, diagnostics
 	}
 	if diagnostics.Append(a.checkListed()...); diagnostics.HasError() {
 		return nil
+	}
+	if i.RunsOnce {
+		i.renderForPlan(ctx, prior)
 	}
 	a.due = i.dueHosts(a.diff, prior, a.stamps)
 	if err := a.loadContent(); err != nil {
@@ -273,6 +276,7 @@ func (a *apply) toVisit() []string { return a.heldBack.Passed(a.failures.Passed(
 func (a *apply) run(ctx context.Context) {
 	a.choose(ctx)
 	a.requireVariants()
+	a.requireTexts(ctx)
 	if a.diagnostics.Append(a.claimChanges()...); a.diagnostics.HasError() {
 		a.failures.SetAll(a.toVisit(), rollout.ErrNotReached)
 	}

@@ -125,7 +125,7 @@ func (a *apply) probe(g *specGroup) *schemas.Probe {
 	switch spec, need := a.model.toSpec(on); {
 	case a.openContent != nil:
 		return nil
-	case a.model.Check() != nil: // Only the resource itself may run a user's command.
+	case a.model.Check(nil) != nil: // Only the resource itself may run a user's command.
 		return nil
 	case need == Nothing:
 		return schemas.ProbeOf(schemas.Record{})
@@ -201,6 +201,9 @@ func (a *apply) noteRecord(name string, result broker.Result, changed bool) {
 		a.lineages[name] = standing.Lineage
 	}
 	host.AfterChange(standing, changed)
+	if changed && a.mayAlterFacts() {
+		a.session.templates.Forget(name)
+	}
 	if changed && (!recorded || result.Failure != nil && result.Failure.Code.InDoubt()) {
 		host.Stamp = max(host.Stamp, a.self.Generation)
 	}

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"os"
 	"slices"
@@ -96,6 +97,15 @@ func (d *differ) change(ctx context.Context, prior *instance) {
 		d.say(due, err.Error())
 		return
 	}
+	d.render(ctx, due, d.ToMember)
+	for name, err := range d.texts.Errors {
+		if errors.Is(err, settings.ErrUnknown) {
+			d.say([]string{name}, string(driftUnknown))
+		} else if !d.waitsForAnswer(name) {
+			d.fail(report.Failures{name: schemas.AsFailure(err)})
+		}
+	}
+	due = lists.Filter(due, func(name string) bool { return d.texts.Errors[name] == nil })
 	d.observe(ctx, d.specGroups(Apply, due, stamps), mayFire)
 }
 

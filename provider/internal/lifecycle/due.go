@@ -23,6 +23,7 @@ func (i *instance) dueHosts(diff *fleet.Diff, prior *instance, stamps func(host 
 	}
 	_, priorVariants := prior.variants()
 	sourceMayChange, awaited := i.sourceMayChange(), i.awaitedHosts()
+	isDueForText := i.isDueForText(prior)
 	whenChanged := !i.Values["when"].Equal(prior.Values["when"])
 	for _, g := range i.specGroups(Apply, staying, stamps) {
 		newSpec := map[string]bool{} // By prior variant.
@@ -30,14 +31,16 @@ func (i *instance) dueHosts(diff *fleet.Diff, prior *instance, stamps func(host 
 			variant := priorVariants[name]
 			if _, compared := newSpec[variant]; !compared {
 				on := g.on
-				on.Variant = priorVariants.of(name)
+				if !prior.hasTemplate() {
+					on.Variant = priorVariants.of(name)
+				}
 				before, _ := prior.model.toSpec(on)
 				newSpec[variant] = g.need != Nothing && !sameSpec(before, g.spec)
 			}
 			if i.Host(name).Phase == hoststate.Excluded {
 				due[name] = whenChanged || i.Moved(name) || i.Settings.Host(name).Certainty == settings.MachineUnknown
 			} else {
-				due[name] = newSpec[variant] || whenChanged || awaited[name] || sourceMayChange(name) || i.isDue(name, g.need)
+				due[name] = newSpec[variant] || isDueForText(name) || whenChanged || awaited[name] || sourceMayChange(name) || i.isDue(name, g.need)
 			}
 		}
 	}

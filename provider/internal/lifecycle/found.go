@@ -11,6 +11,7 @@ import (
 
 	"terraform.local/tfsystem/provider/difference"
 	"terraform.local/tfsystem/provider/internal/fleet"
+	"terraform.local/tfsystem/provider/internal/render"
 	"terraform.local/tfsystem/provider/internal/settings"
 	"terraform.local/tfsystem/provider/internal/tfvalue"
 	"terraform.local/tfsystem/schemas"
@@ -29,11 +30,15 @@ func (i *instance) compareAttributes(ctx context.Context, hosts []string) map[st
 	attribute, variants := i.variants()
 	byVariant := map[string][]string{}
 	for _, name := range hosts {
-		byVariant[variants[name]] = append(byVariant[variants[name]], name)
+		if !i.hasTemplate() || variants.of(name) != nil {
+			byVariant[variants[name]] = append(byVariant[variants[name]], name)
+		}
 	}
 	for variant, alike := range byVariant {
 		alone := i.aloneOn(alike[0])
-		if attribute != "" && variants != nil {
+		if i.hasTemplate() {
+			render.Settle(alone, i.Rendered, variant)
+		} else if attribute != "" && variants != nil {
 			alone.SetNull(attribute)
 			alone.SetText(strings.TrimSuffix(attribute, "_by_host"), variant)
 		}

@@ -17,6 +17,7 @@ import (
 	"terraform.local/tfsystem/provider/internal/legacy"
 	"terraform.local/tfsystem/provider/internal/planned"
 	"terraform.local/tfsystem/provider/internal/privatestate"
+	"terraform.local/tfsystem/provider/internal/render"
 	"terraform.local/tfsystem/provider/internal/report"
 	"terraform.local/tfsystem/provider/internal/revision"
 	"terraform.local/tfsystem/provider/internal/tfvalue"
@@ -37,6 +38,8 @@ type instance struct {
 	unset map[string]bool
 	// plan is what else the apply does. It is nil outside one, and if that is not known.
 	plan *planned.View
+	// texts are what a template has given the hosts that it was rendered for.
+	texts render.Texts
 }
 
 var _ undo.Model = (*instance)(nil)
@@ -50,7 +53,7 @@ func (m *managed) decode(v tfvalue.Values, private *privatestate.State) *instanc
 // with is the same resource with other values.
 func (i *instance) with(v tfvalue.Values) *instance {
 	other := (&managed{i.kind, i.session}).decode(maps.Clone(v), i.Private)
-	other.plan = i.plan
+	other.plan, other.texts = i.plan, i.texts
 	return other
 }
 
@@ -125,9 +128,13 @@ type specGroup struct {
 
 // specGroups asks the model once for each set of hosts that look alike to it. stamps may be nil.
 func (i *instance) specGroups(purpose Purpose, hosts []string, stamps func(host string) []string) (all []*specGroup) {
-	type groupKey struct{ variant, memo, stamps, drift string }
+	type groupKey struct {
+		variant, memo, stamps, drift string
+		lacksText                    bool
+	}
 	byKey := map[groupKey]*specGroup{}
 	_, variants := i.variants()
+	hasTemplate := i.hasTemplate()
 	for _, name := range hosts {
 		host := i.Host(name)
 		on := rawOn{
@@ -137,9 +144,12 @@ func (i *instance) specGroups(purpose Purpose, hosts []string, stamps func(host 
 		if stamps != nil {
 			on.Stamps = stamps(name)
 		}
-		key := groupKey{variants[name], string(on.Memo), strings.Join(on.Stamps, "\n"), schemas.JoinDrift(on.Drift, "\n")}
+		key := groupKey{variants[name], string(on.Memo), strings.Join(on.Stamps, "\n"), schemas.JoinDrift(on.Drift, "\n"), hasTemplate && on.Variant == nil}
 		if byKey[key] == nil {
 			spec, need := i.model.toSpec(on)
+			if key.lacksText {
+				need = Nothing
+			}
 			byKey[key] = &specGroup{on: on, spec: spec, need: need}
 			all = append(all, byKey[key])
 		}
@@ -211,7 +221,12 @@ func (v variants) lacks(attribute, host string) bool {
 	return attribute != "" && v != nil && v.of(host) == nil
 }
 
-func (i *instance) variants() (attribute string, byHost variants) { return i.model.Variants() }
+func (i *instance) variants() (attribute string, byHost variants) {
+	if i.hasTemplate() {
+		return "", i.texts.ByHost
+	}
+	return i.model.Variants()
+}
 
 // fullKey tells apart the things that share a key.
 func (i *instance) fullKey() string {

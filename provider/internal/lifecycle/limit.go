@@ -31,7 +31,7 @@ func (i *instance) planLimit(prior *instance, members []string) {
 func (i *instance) mayProveUpToDate(members []string) bool {
 	unknown := func(name string) bool { return !i.Values[name].IsFullyKnown() }
 	uncertain := func(name string) bool { return i.Settings.Host(name).Certainty != settings.Known }
-	return members == nil || !i.configKnown() || i.model.Follows() != "" || slices.ContainsFunc(members, uncertain) ||
+	return members == nil || !i.configKnown() || i.model.Follows() != "" || i.hasTemplate() || slices.ContainsFunc(members, uncertain) ||
 		slices.ContainsFunc([]string{"sudo", "timeout", "rollout", "on_destroy", "when", "deferred"}, unknown)
 }
 

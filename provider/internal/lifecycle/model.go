@@ -36,6 +36,8 @@ type Definition struct {
 	Contents []string
 	// Secrets names the attributes that the history does not have in clear.
 	Secrets []string
+	// Rendered is the attribute whose text can come from a template, if there is one. A host's text is its On.Variant.
+	Rendered string
 	// FilledByHost marks a kind whose plan keeps values that its host filled in, and so has to know Planning.Moves.
 	FilledByHost bool
 	// RunsOnce marks a kind whose work cannot be seen on a host, and must not be repeated.
@@ -94,8 +96,8 @@ type Untyped interface {
 	// IsIrreversible reports whether a destroy can lose what no create brings back, and whether that of any resource of the kind can.
 	// A rename must then be declared.
 	IsIrreversible() (is, canBe bool)
-	// Check is what a refresh asks of a kind that RunsOnce, or nil. It answers with the kind's State.
-	Check() schemas.Spec
+	// Check is what a refresh asks of a kind that RunsOnce, or nil. It answers with the kind's State. variant is as in On.
+	Check(variant *string) schemas.Spec
 	// Retries says how often a converge is repeated whose command has failed, and after how long.
 	Retries() (count int, delay time.Duration)
 	// LoadSource reads content on the Terraform machine, before any host is touched. It returns nil if that fits in the spec.
@@ -125,7 +127,7 @@ type On[Memo any] struct {
 	Purpose Purpose
 	// Fleet says that the resource uses hosts, so FromState will not be called.
 	Fleet bool
-	// Variant is the host's own of the Variants.
+	// Variant is the host's own of the Variants, or what the template gives for it.
 	Variant *string
 	Memo    Memo
 	// Stamps has one entry for each list of Triggers. It changes when

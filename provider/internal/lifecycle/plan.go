@@ -83,6 +83,9 @@ func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 	if resp.Diagnostics.Append(next.checkDeferral()...); resp.Diagnostics.HasError() {
 		return
 	}
+	if resp.Diagnostics.Append(next.planTexts(ctx, prior)...); resp.Diagnostics.HasError() {
+		return
+	}
 	resp.Diagnostics.Append(next.preview(ctx, prior)...)
 	resp.Diagnostics.Append(next.planWork(prior)...)
 	next.noteRewrite()
@@ -126,7 +129,7 @@ func (m *managed) planAttributes(ctx context.Context, config tfvalue.Values, pri
 		prior.resolveDigests(next.Values) // Now for what the model has computed.
 	}
 	next.SetID(next.model.Key())
-	if next.Values.Object(m.ownType).IsFullyKnown() {
+	if next.Values.Object(m.ownType).IsFullyKnown() && !next.hasTemplate() {
 		spec, _ := next.model.toSpec(rawOn{Unset: next.unset})
 		planning.Diagnostics.Append(report.Validate(spec)...)
 	}
@@ -178,7 +181,7 @@ func (i *instance) planWork(prior *instance) (diagnostics diag.Diagnostics) {
 	for _, name := range i.resultsOfApply() {
 		i.Values.SetUnknown(name)
 	}
-	i.PlanAttribute(diff, priorFleet, i.configKnown())
+	i.PlanAttribute(diff, priorFleet, i.configKnown() && !i.hasTemplate())
 	return diagnostics
 }
 

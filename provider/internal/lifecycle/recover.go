@@ -54,7 +54,7 @@ func (m *managed) recoverState(ctx context.Context, blank *instance, req resourc
 		resp.Diagnostics.Append(report.Errorf("the hosts of the import id: %v", err)...)
 		return
 	}
-	a := m.begin(req.Plan.Raw, req.Config.Raw, nil, &resp.Diagnostics)
+	a := m.begin(ctx, req.Plan.Raw, req.Config.Raw, nil, &resp.Diagnostics)
 	if a == nil {
 		return
 	}

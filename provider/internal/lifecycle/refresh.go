@@ -60,6 +60,7 @@ func (m *managed) Read(ctx context.Context, req resource.ReadRequest, resp *reso
 	if resp.Diagnostics.HasError() {
 		return
 	}
+	resp.Diagnostics.Append(i.warnOfPeers()...)
 	if i.IsFleet() {
 		i.nameDrift(ctx)
 	}
@@ -99,6 +100,8 @@ func (i *instance) refresh(ctx context.Context) report.Failures {
 	members, unchosen := i.refreshChoice(ctx, members)
 	maps.Copy(problems, unchosen)
 	i.readReceipts(ctx, members)
+	members, ungathered := i.refreshTexts(ctx, members)
+	maps.Copy(problems, ungathered)
 	if previewer, is := i.model.unerased().(Previewer); is {
 		_ = previewer.SetAnswers(map[string]json.RawMessage{}) // What the last plan listed is pending no longer, and nothing cannot be malformed.
 		i.model.Store()
@@ -158,6 +161,7 @@ func (i *instance) noteObservation(g *specGroup, result broker.Result) *schemas.
 		i.session.renames.replacing.Store(i.Private.ID, true)
 	}
 	if g.need == Nothing {
+		i.noteUnrendered(result.Target.Host)
 		return nil
 	}
 	if more, err := i.model.observed(g.on, result.Before); err != nil {
@@ -172,7 +176,7 @@ func (i *instance) noteObservation(g *specGroup, result broker.Result) *schemas.
 func (i *instance) takeUnreachable(problems report.Failures) report.Failures {
 	// A command without a check has nothing to refresh, and a machine at a new address may still be booting.
 	return problems.TakeCode(schemas.CodeUnreachable).Take(func(name string, _ *schemas.Failure) bool {
-		return (!i.RunsOnce || i.model.Check() != nil) && !i.Moved(name)
+		return (!i.RunsOnce || i.model.Check(nil) != nil) && !i.Moved(name)
 	})
 }
 

@@ -14,6 +14,7 @@ import (
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/provider/internal/dispatch"
 	"terraform.local/tfsystem/provider/internal/fleet"
+	"terraform.local/tfsystem/provider/internal/render"
 	"terraform.local/tfsystem/provider/internal/rollout"
 	"terraform.local/tfsystem/provider/internal/settings"
 	"terraform.local/tfsystem/provider/internal/tfvalue"
@@ -25,9 +26,10 @@ import (
 // Session is what the resources of one provider block share.
 type Session struct {
 	*dispatch.Session
-	undos    undo.Shared
-	renames  renameGuard
-	rewrites rewrites
+	undos     undo.Shared
+	renames   renameGuard
+	rewrites  rewrites
+	templates *render.Session
 	// unrefreshed has the hosts of which a refresh has warned that they do not answer.
 	unrefreshed sync.Map
 	// outputs has the values of each command that was destroyed, by signature, for the resource that continues it.
@@ -38,8 +40,9 @@ type Session struct {
 
 // NewSession returns a session that calls connect at most once. It is for the module in the current folder.
 func NewSession(s *settings.Settings, connect func() (*broker.Client, error)) *Session {
+	jobs := dispatch.NewSession(s, connect)
 	return &Session{
-		Session: dispatch.NewSession(s, connect),
+		Session: jobs, templates: render.NewSession(jobs.Plans),
 		renames: renameGuard{byThing: map[string][]renameHalf{}}, rewrites: rewrites{hosts: map[string][][]string{}},
 	}
 }

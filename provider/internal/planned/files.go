@@ -259,6 +259,16 @@ func (l *Log) Answers(key string) (_ map[string]json.RawMessage, found bool) {
 	return nil, false
 }
 
+// Confirm keeps the digest of something that a plan has read on this machine, and fails in its apply if that has changed.
+func (l *Log) Confirm(name, digest string) error {
+	key, read := "read "+name, json.RawMessage(strconv.Quote(digest))
+	if planned, found := l.Answers(key); found && !bytes.Equal(planned["digest"], read) {
+		return fmt.Errorf("%s has changed since the plan; plan again", name)
+	}
+	l.AddAnswers(key, map[string]json.RawMessage{"digest": read})
+	return nil
+}
+
 // EarlierHosts lists the hosts of the plans that were last made in this directory.
 func (l *Log) EarlierHosts() (hosts []string) {
 	_, files := l.runs()

@@ -14,6 +14,7 @@ import (
 	"terraform.local/tfsystem/provider/internal/declare"
 	"terraform.local/tfsystem/provider/internal/lifecycle"
 	"terraform.local/tfsystem/provider/internal/query"
+	"terraform.local/tfsystem/provider/internal/render"
 	"terraform.local/tfsystem/provider/internal/revision"
 	"terraform.local/tfsystem/provider/internal/tfstruct"
 	"terraform.local/tfsystem/provider/internal/tfvalue"
@@ -61,6 +62,8 @@ type commandMemo struct {
 	NeverRan bool   `json:"never_ran,omitempty"`
 	// Checked is the digest of the check that passed then.
 	Checked string `json:"checked,omitempty"`
+	// Env is what the templates gave that run. It is kept only for destroy_command, since a host that is dropped may have no variables by then.
+	Env field.Env `json:"env,omitempty"`
 }
 
 func isSensitive(spec kinds.Command) bool {
@@ -71,6 +74,15 @@ func isSensitive(spec kinds.Command) bool {
 func (c *command) Plan(plan *lifecycle.Planning) {
 	if plan.Prior != nil && isSensitive(c.Spec) != tfvalue.As[bool](plan.Prior["sensitive"]) {
 		c.SetUnknown("stdout")
+	}
+	if plan.Prior == nil || !c.IsKnown("render") || !c.HasTemplate() || c.IsNull("destroy_command") {
+		return
+	}
+	// Only a run gives the memo the env for that command.
+	if plan.Prior["destroy_command"].IsNull() {
+		plan.Replace("destroy_command")
+	} else if !render.IsSet(plan.Prior) {
+		plan.Replace("render")
 	}
 }
 
@@ -89,11 +101,11 @@ func (c *command) Upgrade() (changed bool) {
 // Key is constant, since any part of a command may be sensitive.
 func (*command) Key() (string, bool) { return "cmd", true }
 
-func (c *command) Identity() []string { return []string{c.digest(nil)} }
+func (c *command) Identity() []string { return []string{runDigest(c.Spec, nil)} }
 
-// digest changes when the command is to run again. Stored states depend on its exact form, in which env is never null.
-func (c *command) digest(stamps []string) string {
-	spec, env := c.Spec, maps.Collect(maps.All(c.Spec.Env))
+// runDigest changes when the command is to run again. Stored states depend on its exact form, in which env is never null.
+func runDigest(spec kinds.Command, stamps []string) string {
+	env := maps.Collect(maps.All(spec.Env))
 	encoded, _ := json.Marshal([]any{spec.Command, spec.Argv, env, spec.Stdin, spec.Dir, spec.User, stamps}) // Text always encodes.
 	return schemas.Digest(encoded)[:32]
 }
@@ -109,10 +121,11 @@ func (c *command) checkDigest() string {
 
 // ToSpec lets the check decide on a first run and on a repair. After an edit or a trigger the command runs anyway.
 func (c *command) ToSpec(on lifecycle.On[commandMemo]) (kinds.Command, lifecycle.Need) {
+	spec := c.specOn(on)
 	if on.Purpose != lifecycle.Apply {
-		return c.Spec, lifecycle.Nothing
+		return spec, lifecycle.Nothing
 	}
-	spec, hasRun := c.Spec, on.Memo.Ran == c.digest(on.Stamps)
+	hasRun := on.Memo.Ran == runDigest(spec, on.Stamps)
 	if hasRun && (spec.CheckWith == "" || len(on.Drift) == 0 && on.Memo.Checked == c.checkDigest()) {
 		return spec, lifecycle.Nothing
 	}
@@ -120,11 +133,20 @@ func (c *command) ToSpec(on lifecycle.On[commandMemo]) (kinds.Command, lifecycle
 	return spec, lifecycle.Now
 }
 
-func (c *command) Check() schemas.Spec {
+// specOn has the host's own env.
+func (c *command) specOn(on lifecycle.On[commandMemo]) kinds.Command {
+	spec, _ := c.Base.ToSpec(lifecycle.On[commandMemo]{Variant: on.Variant})
+	if on.Purpose == lifecycle.Leave && on.Memo.Env != nil && c.HasTemplate() {
+		spec.Env = on.Memo.Env
+	}
+	return spec
+}
+
+func (c *command) Check(variant *string) schemas.Spec {
 	if c.Spec.CheckWith == "" {
 		return nil
 	}
-	return c.Spec.AsCheck()
+	return c.specOn(lifecycle.On[commandMemo]{Variant: variant}).AsCheck()
 }
 
 func (c *command) Retries() (count int, delay time.Duration) {
@@ -140,23 +162,29 @@ func (*command) FromState(lifecycle.On[commandMemo], kinds.CommandState) {}
 func (c *command) Remember(on lifecycle.On[commandMemo], done lifecycle.Done[kinds.Command, kinds.CommandState]) commandMemo {
 	hadNotRun := on.Memo.Ran == "" || on.Memo.NeverRan
 	if done.Failed {
-		return commandMemo{Ran: on.Memo.Ran, NeverRan: hadNotRun}
+		return commandMemo{Ran: on.Memo.Ran, NeverRan: hadNotRun, Env: on.Memo.Env}
 	}
 	// What the check has found in place is not for destroy_command to take away.
 	found := done.After.Passed && !done.Acted
-	return commandMemo{Ran: c.digest(on.Stamps), Checked: c.checkDigest(), NeverRan: hadNotRun && found}
+	memo := commandMemo{Ran: runDigest(done.Spec, on.Stamps), Checked: c.checkDigest(), NeverRan: hadNotRun && found}
+	if on.Variant != nil && c.DestroyCommand != "" {
+		memo.Env = done.Spec.Env
+	}
+	return memo
 }
 
 // Occasion is empty for a repair, which the check keeps from being repeated.
 func (c *command) Occasion(on lifecycle.On[commandMemo]) string {
-	if spec, need := c.ToSpec(on); need == lifecycle.Now && spec.CheckFirst && on.Memo.Ran != "" {
+	spec, need := c.ToSpec(on)
+	if need == lifecycle.Now && spec.CheckFirst && on.Memo.Ran != "" {
 		return ""
 	}
-	return c.digest(on.Stamps)
+	return runDigest(spec, on.Stamps)
 }
 
 func (c *command) Undo(memo commandMemo) (schemas.Spec, bool) {
-	undo := kinds.Command{Command: c.DestroyCommand, Env: c.Spec.Env, Dir: c.Spec.Dir, User: c.Spec.User, Sensitive: c.Spec.Sensitive}
+	ran := c.specOn(lifecycle.On[commandMemo]{Purpose: lifecycle.Leave, Memo: memo})
+	undo := kinds.Command{Command: c.DestroyCommand, Env: ran.Env, Dir: ran.Dir, User: ran.User, Sensitive: ran.Sensitive}
 	return undo, c.DestroyCommand != "" && !memo.NeverRan
 }
 

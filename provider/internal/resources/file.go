@@ -13,17 +13,18 @@ import (
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
-var fileDocs = catalog.Docs{
+var fileDocs = templateDocs.With(catalog.Docs{
 	"source": "A file of up to 16 GiB on the machine that runs Terraform. It stays out of the state, and is refused if it changes between plan and apply.",
 	"backup": "`false` overwrites content that this provider did not write without [keeping a copy](../guides/lifecycle.md#backups) on the host.",
-	"sha256": "The digest of the content, in hex. Null if the content is write-only, by host or not managed.",
-}
+	"sha256": "The digest of the content, in hex. Null if the content is write-only, by host, from a template or not managed.",
+})
 
 type file struct {
 	declare.Base[kinds.File, kinds.FileState, secretMemo]
 	Source localPath `json:"source" attr:"optional,conflicts=content_wo|content_by_host"`
 	Backup *bool     `json:"backup" attr:"optional"`
 	SHA256 string    `json:"sha256" attr:"computed,private"`
+	fileTemplate
 
 	// loaded is set during an apply of a Source.
 	loaded loadedSource
@@ -31,6 +32,7 @@ type file struct {
 
 func (f *file) Plan(plan *lifecycle.Planning) {
 	f.Base.Plan(plan)
+	f.planTemplate()
 	switch {
 	case f.IsAbsent() || f.IsNull("content", "content_base64", "source"):
 	case !f.IsKnown("ensure", "content", "content_base64", "source"):
@@ -47,7 +49,7 @@ func (f *file) Plan(plan *lifecycle.Planning) {
 
 // watchesWriteOnly reports whether the file was last written from content_wo, which the state does not show.
 func (f *file) watchesWriteOnly(memo secretMemo) bool {
-	return memo.Verifier != "" && f.IsNull("sha256", "content_by_host") && !f.IsAbsent()
+	return memo.Verifier != "" && f.IsNull("sha256", "content_by_host", "template") && !f.IsAbsent()
 }
 
 func (f *file) ToSpec(on lifecycle.On[secretMemo]) (kinds.File, lifecycle.Need) {
@@ -55,9 +57,9 @@ func (f *file) ToSpec(on lifecycle.On[secretMemo]) (kinds.File, lifecycle.Need) 
 		return kinds.File{Path: f.Spec.Path, Ensure: schemas.Absent}, lifecycle.IfDifferent
 	}
 	spec, need := f.Base.ToSpec(on)
-	spec.Ensure = ""
+	spec.Ensure, spec.MaxMode = "", f.loaded.maxMode
 	if f.Source != "" {
-		spec.SHA256, spec.Size, spec.MaxMode = f.SHA256, f.loaded.size, f.loaded.maxMode
+		spec.SHA256, spec.Size = f.SHA256, f.loaded.size
 		if f.loaded.content != nil {
 			spec.ContentBase64, spec.SHA256 = f.loaded.content, ""
 		}

@@ -143,7 +143,7 @@ func maxModeOf(source string) (*schemas.Mode, error) {
 
 func (f *file) LoadSource(dataDir string) (lifecycle.Opener, error) {
 	if f.Source == "" || f.IsAbsent() {
-		return nil, nil
+		return nil, f.loadTemplateMode()
 	}
 	source, err := findSource(f.Source)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"terraform.local/tfsystem/provider/internal/declare"
 	"terraform.local/tfsystem/provider/internal/lifecycle"
+	"terraform.local/tfsystem/provider/internal/render"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 )
@@ -27,8 +28,8 @@ func (l *line) Plan(plan *lifecycle.Planning) {
 		plan.Refuse("matches", errors.New(`cannot choose with ensure = "absent", which removes every line that matches`))
 	}
 	l.Base.Plan(plan)
-	if plan.Prior == nil || l.Stays(plan, "line") {
-		return
+	if plan.Prior == nil || l.Stays(plan, "line") || l.HasTemplate() || render.IsSet(plan.Prior) {
+		return // A host whose rendered line changes loses the old one after it has got the new.
 	}
 	// Unless the new line takes the old one's place, the old one must go first.
 	old := plan.Prior.Text("line")
@@ -49,6 +50,14 @@ func (l *line) ToSpec(on lifecycle.On[lineMemo]) (kinds.Line, lifecycle.Need) {
 	return spec, need
 }
 
+// Inspector finds a host that has the line which the template now gives, and still has the one that it gave before.
+func (l *line) Inspector(on lifecycle.On[lineMemo]) func(kinds.LineState) []schemas.Drift {
+	if on.Variant == nil || on.Memo.Line == "" || string(on.Memo.Line) == *on.Variant {
+		return nil
+	}
+	return func(kinds.LineState) []schemas.Drift { return []schemas.Drift{"rendered anew"} }
+}
+
 func (*line) Remember(on lifecycle.On[lineMemo], done lifecycle.Done[kinds.Line, kinds.LineState]) lineMemo {
 	if done.Failed {
 		return on.Memo
@@ -61,6 +70,7 @@ func (l *line) FromState(_ lifecycle.On[lineMemo], found kinds.LineState) {
 	case found.Rivals != nil: // The drift alone plans the apply, which lists them.
 	case l.IsAbsent():
 		l.Spec.Ensure = schemas.EnsureOf(found.Copies+found.Matches > 0 && l.Spec.Line != "") // With no line, present would be no valid spec.
+	case l.HasTemplate() && found.Other != nil:
 	case declare.IsText(other) && other.Check() == nil:
 		l.Spec.Line = other
 	default:

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"terraform.local/tfsystem/provider/internal/declare"
+	"terraform.local/tfsystem/provider/internal/inventorydata"
 	"terraform.local/tfsystem/provider/internal/query"
 	"terraform.local/tfsystem/schemas/catalog"
 )
@@ -62,7 +63,7 @@ func Resources() (all []func() resource.Resource) {
 func DataSources() []func() datasource.DataSource {
 	all := []func() datasource.DataSource{
 		fileData.Build(), dirData.Build(), commandData.Build(), userData.Build(), groupData.Build(),
-		pkgData.Build(), pkgSearchData.Build(), serviceData.Build(), systemdUnitDataSource,
+		pkgData.Build(), pkgSearchData.Build(), serviceData.Build(), systemdUnitDataSource, inventorydata.New,
 	}
 	for _, kind := range catalog.All() {
 		if kind.DataSource != nil {

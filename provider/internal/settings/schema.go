@@ -36,6 +36,8 @@ func Schema() schema.Schema {
 				MarkdownDescription: "Settings of single hosts, by name.",
 				NestedObject:        schema.NestedAttributeObject{Attributes: inventoryAttributes()},
 			},
+			"ansible_inventory": text("An [Ansible inventory](guides/templates.md#the-inventory): a file or a folder, INI or YAML, with its `group_vars` and `host_vars`. "+
+				"Its hosts, groups and variables join `inventory` and `groups`, which win.", stringvalidator.LengthAtLeast(1)),
 			"groups": schema.MapAttribute{
 				Optional:            true,
 				ElementType:         types.ListType{ElemType: types.StringType},
@@ -91,6 +93,7 @@ func inventoryAttributes() attributes {
 			check.String(schemas.CheckPool)...),
 		"instance_id": text("Identifies the machine behind the name. When it changes, the same apply accepts the new host key " +
 			"and configures the machine afresh, commands included."),
+		"vars": text("An object of variables for [templates](guides/templates.md), of any types. Its strings are data, and are not rendered."),
 		"gone": flag("The machine no longer exists: refresh drops its resources, and destroy succeeds without dialling."),
 	}
 }

@@ -23,6 +23,7 @@ type block struct {
 	login
 	Host          *string             `json:"host"`
 	Inventory     map[string]entry    `json:"inventory"`
+	Ansible       string              `json:"ansible_inventory"`
 	Groups        map[string][]string `json:"groups"`
 	Limit         []string            `json:"limit"`
 	OnUnreachable string              `json:"on_unreachable"`
@@ -47,6 +48,8 @@ type entry struct {
 	Pool       string `json:"pool"`
 	InstanceID string `json:"instance_id"`
 	Gone       bool   `json:"gone"`
+	// Vars is a JSON object.
+	Vars string `json:"vars"`
 }
 
 // Certainty is how much of a host's settings a plan knows.
@@ -67,6 +70,8 @@ type Host struct {
 	// Listed says that the inventory has the host.
 	Listed, Gone bool
 	Certainty    Certainty
+	// Fault is why the Ansible inventory gives no way to the host. Each of its jobs fails with that.
+	Fault *schemas.Failure
 }
 
 // Settings is a configured provider block. It is safe for concurrent use.
@@ -87,6 +92,10 @@ type Settings struct {
 
 	defaults  Host
 	inventory map[string]Host
+	accesses  map[string]*schemas.Access
+	variables Variables
+	// ansiblePath is ansible_inventory as it is written.
+	ansiblePath string
 
 	groups           map[string][]string
 	unknownGroups    map[string]bool
@@ -99,7 +108,8 @@ type Settings struct {
 
 // Read interprets a provider block that conforms to Schema.
 func Read(config tftypes.Value) (*Settings, error) {
-	s := &Settings{inventory: map[string]Host{}, unknownGroups: map[string]bool{}}
+	s := &Settings{inventory: map[string]Host{}, accesses: map[string]*schemas.Access{}, unknownGroups: map[string]bool{}}
+	s.variables = Variables{settings: s, unknownFor: map[string]bool{}}
 	var written block
 	if err := decode(config, &written, s.noteUnknown); err != nil {
 		return nil, err
@@ -122,20 +132,33 @@ func Read(config tftypes.Value) (*Settings, error) {
 		return nil, err
 	}
 	s.defaults.Target.Sudo = written.Sudo != nil && *written.Sudo
+	if err := s.checkGroups(); err != nil {
+		return nil, err
+	}
+	if err := s.variables.readOwn(written); err != nil {
+		return nil, fmt.Errorf("inventory: %w", err)
+	}
 	for name, entry := range written.Inventory {
-		if err := s.addEntry(name, entry, written.login); err != nil {
+		if s.inventory[name], err = s.hostOf(name, entry, written.login); err != nil {
 			return nil, fmt.Errorf("inventory: %w", err)
 		}
 	}
-	return s, s.checkGroups()
+	if err := s.readAnsible(written); err != nil {
+		return nil, fmt.Errorf("ansible_inventory: %w", err)
+	}
+	return s, nil
 }
 
 func (s *Settings) noteUnknown(steps []string) {
 	s.QueueUnknown = s.QueueUnknown || len(steps) == 0 || steps[0] == "queue"
 	s.LimitUnknown = s.LimitUnknown || len(steps) == 0 || steps[0] == "limit"
+	s.variables.noteUnknown(steps)
 	switch {
 	case len(steps) == 0:
 		s.DefaultHost, s.allGroupsUnknown, s.defaults.Certainty = types.StringUnknown(), true, MachineUnknown
+	case steps[0] == "ansible_inventory":
+		s.allGroupsUnknown, s.defaults.Certainty = true, MachineUnknown
+	case steps[0] == "inventory" && len(steps) == 3 && steps[2] == "vars":
 	case steps[0] == "host":
 		s.DefaultHost = types.StringUnknown()
 	case steps[0] == "groups" && len(steps) == 1:
@@ -155,22 +178,29 @@ func (s *Settings) noteUnknown(steps []string) {
 	}
 }
 
-func (s *Settings) addEntry(name string, entry entry, defaults login) (err error) {
+func (s *Settings) hostOf(name string, entry entry, defaults login) (host Host, err error) {
 	if _, err := schemas.ParseEndpoint(name); err != nil {
-		return err
+		return host, err
 	}
-	host := s.defaults
+	host = s.defaults
 	host.Listed, host.Gone, host.Certainty = true, entry.Gone, max(host.Certainty, s.inventory[name].Certainty)
 	host.Target.Address, host.Target.Pool, host.Target.InstanceID = entry.Address, cmp.Or(entry.Pool, s.defaults.Target.Pool), entry.InstanceID
 	if entry.Sudo != nil {
 		host.Target.Sudo = *entry.Sudo
 	}
-	// Hosts that override nothing share one Access, which is then sealed only once.
 	if len(entry.SSH) > 0 || entry.SudoPassword != nil || entry.SudoMethod != "" {
-		host.Access, err = defaults.overriddenBy(entry.login).access()
+		host.Access, err = s.sharedAccess(defaults.overriddenBy(entry.login))
 	}
-	s.inventory[name] = host
-	return err
+	return host, err
+}
+
+// sharedAccess gives equal logins one Access, which is then sealed only once.
+func (s *Settings) sharedAccess(of login) (_ *schemas.Access, err error) {
+	key, _ := json.Marshal(of) // It came from JSON.
+	if s.accesses[string(key)] == nil {
+		s.accesses[string(key)], err = of.access()
+	}
+	return s.accesses[string(key)], err
 }
 
 func (e login) overriddenBy(other login) login {

@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
 	"github.com/zclconf/go-cty/cty/msgpack"
 
 	"terraform.local/tfsystem/schemas/lists"
@@ -19,7 +20,11 @@ func retype(config *tfprotov6.DynamicValue, typed *tfprotov6.Schema) (*tfprotov6
 	if err != nil {
 		return nil, err
 	}
-	wanted := ctyType(typed.ValueType())
+	return encode(written, typed.ValueType())
+}
+
+func encode(written cty.Value, typed tftypes.Type) (*tfprotov6.DynamicValue, error) {
+	wanted := ctyType(typed)
 	block, err := conform(written, wanted, "")
 	if err != nil {
 		return nil, err
@@ -86,9 +91,43 @@ func conformObject(written map[string]cty.Value, wanted cty.Type, at string) (ct
 			return cty.NilVal, fmt.Errorf("%s has no attribute %q; it takes %s", at, name, strings.Join(lists.Keys(attributes), ", "))
 		}
 		var err error
-		if attributes[name], err = conform(written[name], wanted.AttributeType(name), strings.TrimPrefix(at+"."+name, ".")); err != nil {
+		if inner := strings.TrimPrefix(at+"."+name, "."); name == freeForm {
+			attributes[name], err = asJSON(written[name], inner)
+		} else {
+			attributes[name], err = conform(written[name], wanted.AttributeType(name), inner)
+		}
+		if err != nil {
 			return cty.NilVal, err
 		}
 	}
 	return cty.ObjectVal(attributes), nil
+}
+
+// freeForm names the attribute that takes any object. The framework allows no such type within a map, so it gets the JSON.
+const freeForm = "vars"
+
+func asJSON(object cty.Value, at string) (cty.Value, error) {
+	switch given := object.Type(); {
+	case !object.IsWhollyKnown():
+		return cty.UnknownVal(cty.String), nil
+	case object.IsNull():
+		return cty.NullVal(cty.String), nil
+	case !given.IsObjectType() && !given.IsMapType():
+		return cty.NilVal, fmt.Errorf("%s must be an object, such as { port = 80 }", at)
+	}
+	encoded, err := ctyjson.SimpleJSONValue{Value: object}.MarshalJSON()
+	return cty.StringVal(string(encoded)), err
+}
+
+// FromJSON reads a provider block as users write it.
+func FromJSON(encoded []byte, typed tftypes.Type) (tftypes.Value, error) {
+	var written ctyjson.SimpleJSONValue
+	if err := written.UnmarshalJSON(encoded); err != nil {
+		return tftypes.Value{}, err
+	}
+	config, err := encode(written.Value, typed)
+	if err != nil {
+		return tftypes.Value{}, err
+	}
+	return config.Unmarshal(typed)
 }

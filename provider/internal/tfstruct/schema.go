@@ -155,6 +155,12 @@ func (fieldCheck) Description(context.Context) string         { return "" }
 func (fieldCheck) MarkdownDescription(context.Context) string { return "" }
 
 func (c fieldCheck) ValidateString(ctx context.Context, req validator.StringRequest, resp *validator.StringResponse) {
+	if c.Has(field.Rendered) {
+		var render types.Bool
+		if resp.Diagnostics.Append(req.Config.GetAttribute(ctx, path.Root("render"), &render)...); render.IsUnknown() || render.ValueBool() {
+			return // The rules are for what it gives.
+		}
+	}
 	c.validate(ctx, req.Path, req.ConfigValue, &resp.Diagnostics)
 }
 

@@ -58,7 +58,7 @@ type Resource struct {
 
 // Shared is what the resources of one apply know of each other's undos. The zero value is ready for concurrent use.
 type Shared struct {
-	// commands, commandTurns and timeouts are by the id of a resource.
+	// commandTurns and timeouts are by the id of a resource, and commands by a hostKey with that.
 	commands, commandTurns, timeouts sync.Map
 	// running has a hostKey for each thing whose undo is under way, and postponed one for the id of each resource that left its undo to a later one.
 	running, postponed sync.Map
@@ -182,7 +182,7 @@ func (r *Runner) nextJob(host string, due []schemas.Undo, whose scope) (next job
 		if r.tries[key] >= maxTries || !inScope || r.res.Plan.Demand(undo.Name, undo.Resource.ID, !own || !r.res.Private.Guessed).On(host) {
 			continue
 		}
-		spec, err := r.specOf(undo)
+		spec, err := r.specOf(host, undo)
 		if err != nil {
 			r.tries[key] = maxTries
 			if undo.Step.Spec != nil {
@@ -204,10 +204,12 @@ func (r *Runner) nextJob(host string, due []schemas.Undo, whose scope) (next job
 	return next
 }
 
-func (r *Runner) specOf(undo schemas.Undo) (schemas.Spec, error) {
+func (r *Runner) specOf(host string, undo schemas.Undo) (schemas.Spec, error) {
 	if undo.Step.Spec == nil {
-		if command, known := r.res.Shared.commands.Load(undo.Resource.ID); known {
-			return command.(schemas.Spec), nil
+		for _, name := range []string{host, ""} {
+			if command, known := r.res.Shared.commands.Load(hostKey{name, undo.Resource.ID}); known {
+				return command.(schemas.Spec), nil
+			}
 		}
 		return nil, fmt.Errorf("only the resource %s knows its destroy_command", undo.Resource.ID)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -43,6 +44,8 @@ type withdrawal struct {
 type message struct {
 	spec     schemas.Record
 	resource schemas.Resource
+	// command is the destroy_command, if the hosts have one to run.
+	command schemas.Spec
 	// undoes says that something may have to be taken back, and spared that the same plan wants it all again.
 	undoes, spared bool
 }
@@ -115,7 +118,19 @@ func (w *withdrawal) prepare(ctx context.Context, hosts []string) {
 			byKey[k].spec.Renewed = renewed
 		}
 		w.messages[name] = byKey[k]
+		w.shareCommand(name, byKey[k].command)
 	}
+}
+
+// shareCommand lets other resources run the destroy_command. One that is the same for every host serves under any name of theirs.
+func (w *withdrawal) shareCommand(name string, command schemas.Spec) {
+	if command == nil {
+		return
+	}
+	if common, _ := w.res.Model.UndoCommand(&hoststate.Host{}); reflect.DeepEqual(command, common) {
+		name = ""
+	}
+	w.res.Shared.commands.Store(hostKey{name, w.Private.ID}, command)
 }
 
 // spares lists, by host, the things that the same plan declares again: there, or under another name of the machine.
@@ -160,7 +175,7 @@ func (w *withdrawal) messageFor(host *hoststate.Host, declared []schemas.Declara
 	m.resource.Inherits = w.res.Model.LegacyDeclarations(host)
 	command, hasCommand := w.res.Model.UndoCommand(host)
 	if hasCommand {
-		w.res.Shared.commands.Store(w.Private.ID, command)
+		m.command = command
 	}
 	switch {
 	case host.Record == hoststate.Withdrawn || len(going) == 0: // The record knows all of it already.
@@ -246,7 +261,7 @@ func (w *withdrawal) undoWithoutRecord(ctx context.Context, name string, m *mess
 	}
 	longestFirst := func(a, b string) int { return cmp.Compare(len(b), len(a)) } // So a file goes before its directory.
 	for _, thing := range slices.SortedFunc(maps.Keys(steps), longestFirst) {
-		spec, err := w.specOf(schemas.Undo{Step: *steps[thing], Resource: w.Self().ResourceName})
+		spec, err := w.specOf(name, schemas.Undo{Step: *steps[thing], Resource: w.Self().ResourceName})
 		if err != nil {
 			return schemas.AsFailure(err)
 		}

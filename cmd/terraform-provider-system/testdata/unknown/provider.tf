@@ -29,6 +29,7 @@ provider "system" {
       address     = var.web_address
       instance_id = "i-1"
       gone        = false
+      vars        = { word = "one" }
     }
   }
 }

@@ -88,7 +88,7 @@ func (p *printer) describe(r difference.Resource, host difference.Host) string {
 // isSensitive also goes by the attribute's other forms, and by what the host may still have from the last apply.
 func isSensitive(change *tfjson.Change, attribute string) bool {
 	for _, side := range sides(change) {
-		for _, name := range []string{attribute, attribute + "_by_host", attribute + "_base64", "source"} {
+		for _, name := range []string{attribute, attribute + "_by_host", attribute + "_base64", "source", "template", "vars"} {
 			if side.Field(name).HasSensitive() {
 				return true
 			}

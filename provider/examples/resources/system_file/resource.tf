@@ -30,3 +30,12 @@ resource "system_file" "tls_key" {
   mode               = "0640"
   group              = "ssl-cert"
 }
+
+# Each host gets its own text, from its variables and its facts.
+resource "system_file" "nginx" {
+  hosts          = ["web1", "web2"]
+  path           = "/etc/nginx/nginx.conf"
+  template       = "${path.module}/roles/nginx/templates/nginx.conf.j2"
+  defaults_files = ["${path.module}/roles/nginx/defaults/main.yml"]
+  vars           = { nginx_user = "www-data" }
+}

@@ -20,6 +20,7 @@ type Inventory struct {
 	hosts      map[string]*host
 	groupNames []string
 	members    map[string][]string
+	groups     map[string]*group
 }
 
 // inheritance is what the hosts of the same groups have in common.
@@ -29,16 +30,22 @@ type inheritance struct {
 }
 
 // Load reads a file or a folder of files, and the group_vars and host_vars that are beside the file or in the folder.
-func Load(path string) (*Inventory, error) {
+func Load(path string) (*Inventory, error) { return Overlay{}.Load(path) }
+
+// Load is the package's Load, with the overlay added.
+func (o Overlay) Load(path string) (*Inventory, error) {
 	g := newGraph()
 	dir, err := g.readSources(filepath.Clean(path))
 	if err != nil {
 		return nil, err
 	}
+	if err := g.addOverlay(o); err != nil {
+		return nil, err
+	}
 	if err := g.complete(); err != nil {
 		return nil, err
 	}
-	i := &Inventory{hosts: g.hosts, members: map[string][]string{}}
+	i := &Inventory{hosts: g.hosts, groups: g.groups, members: map[string][]string{}}
 	if i.dir, err = filepath.Abs(dir); err != nil {
 		return nil, err
 	}
