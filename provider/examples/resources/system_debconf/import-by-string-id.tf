@@ -1,0 +1,4 @@
+import {
+  to = system_debconf.mailname
+  id = "web1:postfix:postfix/mailname" # HOST:PACKAGE:QUESTION
+}

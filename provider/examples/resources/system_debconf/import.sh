@@ -1,0 +1,1 @@
+terraform import system_debconf.mailname web1:postfix:postfix/mailname
