@@ -89,9 +89,9 @@ func FuzzPythonNames(f *testing.F) {
 				t.Fatalf("%q is read as %q", requirement, plain)
 			}
 		}
-		if plain := pypkg.Version(version).Clean(); pypkg.Version(version).Check() == nil {
-			if pypkg.Version(plain).Clean() != plain || !pypkg.Version(version).Matches(plain) {
-				t.Fatalf("%q is read as %q, and that as %q", version, plain, pypkg.Version(plain).Clean())
+		if plain := pypkg.Specifier(version).Clean(); pypkg.Specifier(version).Check() == nil {
+			if pypkg.Specifier(plain).Clean() != plain || pypkg.Specifier(version).Exact() != "" && !pypkg.Specifier(version).Allows(plain) {
+				t.Fatalf("%q is read as %q, and that as %q", version, plain, pypkg.Specifier(plain).Clean())
 			}
 		}
 	})

@@ -29,13 +29,19 @@ func (m PythonManager) Check() error { return field.CheckOneOf(m, Pip, UV) }
 type PythonPackages struct {
 	// Names may carry extras, as in requests[socks].
 	Names      field.List[PythonName] `json:"names,omitempty" attr:"optional"`
-	Version    pypkg.Version          `json:"version,omitempty" attr:"importable"`
+	Version    pypkg.Specifier        `json:"version,omitempty" attr:"importable"`
 	Ensure     schemas.Ensure         `json:"ensure,omitempty" attr:"importable"`
 	Manager    PythonManager          `json:"manager,omitempty" attr:"importable"`
 	Virtualenv Virtualenv             `json:"virtualenv,omitempty" attr:"optional,replace"`
 	IndexURL   IndexURL               `json:"index_url,omitempty" secret:"always" attr:"optional,sensitive,unrecoverable,apply_only"`
 	// FindLinks are the only source unless IndexURL is set too.
 	FindLinks field.List[findLink] `json:"find_links,omitempty" secret:"url"`
+	// Requirements lists more packages.
+	Requirements field.FilePath `json:"requirements,omitempty" attr:"optional,setting"`
+	// Listed are the names that Requirements last had, for the declarations of a resource that leaves.
+	Listed field.List[PythonName] `json:"listed,omitempty"`
+	// User runs the manager. Without a Virtualenv, the packages are in that account's own site.
+	User field.AccountName `json:"user,omitempty" attr:"optional,setting"`
 	// Umask is the host's if it is nil.
 	Umask *schemas.Mode `json:"umask,omitempty" attr:"optional,setting"`
 
@@ -60,8 +66,13 @@ var _ = catalog.Register[PythonPackages, PythonState](catalog.Resource{
 	Leading:   []string{"name", "names"},
 	Attributes: catalog.Docs{
 		"names": "Several packages, in place of `name`. They are resolved together. An empty list asks for nothing.",
-		"version": "The exact version of one package; a change upgrades or downgrades it. `1.0` is `1.0.0`. Unset, any installed version will do, and " +
-			"a missing package gets the newest.",
+		"version": "The version of one package, or a range as pip takes it, such as `>=2.31,<3`, `~=2.31` or `==2.*`. `1.0` is `1.0.0`. An installed version " +
+			"that fits stays; any other is upgraded or downgraded to the newest that fits. Unset, any version will do.",
+		"requirements": "The absolute path of a [requirements file](../guides/packages.md#python) on the host, in place of `name` or beside it. " +
+			"Each plan compares it with what is installed. A change to it is applied in the same run, if this refers to the `system_file` that makes it. " +
+			"A line with a URL, a path or `-e` is an error.",
+		"user": "The account that runs pip or uv, and owns a new virtualenv; one that exists keeps its owner. Another than the login needs `sudo = true`. " +
+			"Without `virtualenv`, the packages go into that account's own site, as with `pip install --user`.",
 		"manager": "`pip` (the default) or `uv`, which must be on the host already.",
 		"virtualenv": "The absolute path of a virtualenv. It is created from the host's `python3` if need be, with its parents, and mended if it is " +
 			"half made. Unset, the packages go into `python3` itself, which fails if that is externally managed.",
@@ -91,6 +102,9 @@ func (p PythonPackages) Key() string {
 		names = slices.Clone(p.Release)
 	}
 	slices.Sort(names)
+	if len(names) == 0 && p.Requirements != "" {
+		names = []string{path.Base(string(p.Requirements))}
+	}
 	if p.Virtualenv == "" {
 		return strings.Join(names, ",")
 	}
@@ -119,13 +133,30 @@ func (p PythonPackages) Root() string {
 	return p.Virtualenv.Clean()
 }
 
-// Requirements reads Names.
-func (p PythonPackages) Requirements() (all []pypkg.Requirement) {
+// Wants joins Names with what was found in Requirements.
+func (p PythonPackages) Wants(found PythonState) (all []PythonWant) {
 	for _, name := range p.Names {
-		all = append(all, pypkg.ParseRequirement(name))
+		all = append(all, PythonWant{Package: name, Specifier: p.Version})
+	}
+	return append(all, found.Required...)
+}
+
+// Wanted has the packages of Wants, each once, without those that are only constrained.
+func (p PythonPackages) Wanted(found PythonState) []string {
+	return lists.Unique(lists.Map(p.wanted(found), func(r pypkg.Requirement) string { return r.Name }))
+}
+
+func (p PythonPackages) wanted(found PythonState) (all []pypkg.Requirement) {
+	for _, want := range p.Wants(found) {
+		if !want.Constraint {
+			all = append(all, pypkg.ParseRequirement(want.Package))
+		}
 	}
 	return all
 }
+
+// InUserSite reports whether the packages are User's own, outside a virtualenv.
+func (p PythonPackages) InUserSite() bool { return p.User != "" && p.Virtualenv == "" }
 
 // Packages has the pypkg.Name of each of Names.
 func (p PythonPackages) Packages() []string {
@@ -145,13 +176,15 @@ func (p PythonPackages) Locks() []string {
 // Forced is true for what no look settles: whether a virtualenv holds files
 // of others, and what an extra requires on just some platforms.
 func (p PythonPackages) Forced() bool {
-	return p.Dismantle || p.Ensure != schemas.Absent && slices.ContainsFunc(p.Requirements(), func(r pypkg.Requirement) bool { return len(r.Extras) > 0 })
+	return p.Dismantle || p.Ensure != schemas.Absent && slices.ContainsFunc(p.wanted(PythonState{}), func(r pypkg.Requirement) bool { return len(r.Extras) > 0 })
 }
 
 func (p PythonPackages) CrossCheck() error {
 	switch {
 	case p.Version != "" && len(p.Names) > 1:
 		return schemas.Invalidf("version", "is for one package; give each pinned package a resource of its own")
+	case p.Version != "" && len(p.Names) == 0 && p.Requirements != "":
+		return schemas.Invalidf("version", "is for name; a requirements file has its own versions")
 	case p.Umask != nil && *p.Umask&^0o077 != 0:
 		return schemas.Invalidf("umask", `must leave the owner all rights, as "022" and "027" do`)
 	case p.Dismantle && (p.Virtualenv == "" || p.Ensure != schemas.Absent):
@@ -216,22 +249,27 @@ func (l findLink) Check() error {
 }
 
 func (p PythonPackages) Drift(found PythonState) (drift []schemas.Drift) {
+	if found.Unread {
+		return []schemas.Drift{"requirements not read"}
+	}
 	for _, name := range p.Unwanted(found) {
 		drift = append(drift, schemas.Driftf("%s present", name))
 	}
-	if p.Ensure == schemas.Absent || len(p.Names) == 0 {
+	if p.Ensure == schemas.Absent || len(p.wanted(found)) == 0 {
 		return drift
 	}
 	if found.Virtualenv == VirtualenvBroken {
 		drift = append(drift, "virtualenv broken")
 	}
-	for _, wanted := range p.Requirements() {
-		installed, ok := found.Find(wanted.Name)
-		if ok && p.Version != "" && !p.Version.Matches(installed.Version) {
-			drift = append(drift, schemas.Driftf("%s version", wanted.Name))
+	needed := found.closure(p.wanted(found), false)
+	for _, want := range p.Wants(found) {
+		installed, ok := found.Find(want.Name())
+		outside := schemas.Driftf("%s version", installed.Name)
+		if ok && slices.Contains(needed, installed.Name) && !want.Specifier.Allows(installed.Version) && !slices.Contains(drift, outside) {
+			drift = append(drift, outside)
 		}
 	}
-	for _, name := range slices.DeleteFunc(found.closure(p.Requirements(), false), found.Has) {
+	for _, name := range lists.Except(needed, found.Has) {
 		drift = append(drift, schemas.Driftf("%s missing", name))
 	}
 	return drift
@@ -242,9 +280,9 @@ func (p PythonPackages) Unwanted(found PythonState) []string {
 	var certain []string
 	released := slices.Clone(p.Release)
 	if p.Ensure == schemas.Absent {
-		certain = p.Packages()
+		certain = p.Wanted(found)
 	} else {
-		wanted := found.closure(p.Requirements(), true)
+		wanted := found.closure(p.wanted(found), true)
 		released = slices.DeleteFunc(released, func(name string) bool { return slices.Contains(wanted, name) })
 	}
 	// A package that has to stay keeps what it requires in turn.

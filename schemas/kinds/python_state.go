@@ -27,9 +27,23 @@ type PythonState struct {
 	// Installed has the packages that the spec names, and Environment all of them.
 	Installed   []PythonDistribution `json:"installed,omitempty"`
 	Environment []PythonDistribution `json:"environment,omitempty" secret:"reply"`
+	// Required is what the spec's requirements file asks of this platform, unless that is Unread.
+	Required []PythonWant `json:"required,omitempty"`
+	Unread   bool         `json:"unread,omitempty"`
 	// Unfinished has the metadata folders of installations that were cut off.
 	Unfinished []string `json:"unfinished,omitempty"`
 }
+
+// PythonWant is a package, with any extras, and the versions of it that will do.
+type PythonWant struct {
+	Package   string          `json:"package"`
+	Specifier pypkg.Specifier `json:"specifier,omitempty"`
+	// Constraint says that it holds only if something else needs the package.
+	Constraint bool `json:"constraint,omitempty"`
+}
+
+// Name is the pypkg.Name of the package.
+func (w PythonWant) Name() string { return pypkg.ParseRequirement(w.Package).Name }
 
 // PythonDistribution is an installed package.
 type PythonDistribution struct {

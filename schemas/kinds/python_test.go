@@ -30,17 +30,17 @@ func TestPythonVersionEquality(t *testing.T) {
 	}
 	for i, row := range rows {
 		for _, version := range row {
-			if err := pypkg.Version(version).Check(); err != nil {
+			if err := pypkg.Specifier(version).Check(); err != nil {
 				t.Error(err)
 			}
 			for j, other := range rows {
-				if equal := pypkg.Version(version).Clean() == pypkg.Version(other[0]).Clean(); equal != (i == j) {
+				if equal := pypkg.Specifier(version).Clean() == pypkg.Specifier(other[0]).Clean(); equal != (i == j) {
 					t.Errorf("%s == %s is %v", version, other[0], equal)
 				}
 			}
 		}
 	}
-	if !pypkg.Version("1").Matches("1.0+cpu") || pypkg.Version("1+cpu").Matches("1.0") {
+	if !pypkg.Specifier("1").Allows("1.0+cpu") || pypkg.Specifier("1+cpu").Allows("1.0") {
 		t.Error("a local label counts only if it is asked for")
 	}
 }
@@ -57,7 +57,7 @@ func TestPythonPackagesRefused(t *testing.T) {
 		{"names", kinds.PythonPackages{Names: []string{"a\n"}}},
 		{"names", kinds.PythonPackages{Names: []string{"git+https://u:hunter2@h/a"}}},
 		{"names", kinds.PythonPackages{Names: []string{"A_b", "a.b[c]"}}},
-		{"version", kinds.PythonPackages{Names: one, Version: ">=1"}},
+		{"version", kinds.PythonPackages{Names: one, Version: "=>1"}},
 		{"version", kinds.PythonPackages{Names: []string{"a", "b"}, Version: "1"}},
 		{"manager", kinds.PythonPackages{Names: one, Manager: "conda"}},
 		{"virtualenv", kinds.PythonPackages{Names: one, Virtualenv: "venv"}},

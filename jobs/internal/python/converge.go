@@ -1,6 +1,7 @@
 package python
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -10,15 +11,29 @@ import (
 	"terraform.local/tfsystem/schemas/lists"
 )
 
-// environment is one Python environment during a converge.
+// environment is one Python environment during a job.
 type environment struct {
 	job   jobs.Job
 	spec  kinds.PythonPackages
 	found kinds.PythonState
+	// user is the account of spec.User.
+	user jobs.UserEntry
 }
 
 func converge(ctx context.Context, job jobs.Job, spec kinds.PythonPackages, found kinds.PythonState) error {
-	e := &environment{job, spec, found}
+	e := &environment{job: job, spec: spec, found: found}
+	switch exists, err := e.findUser(ctx); {
+	case err != nil:
+		return err
+	case !exists && spec.Dismantle:
+		job.Managed.Leave("its user no longer exists")
+		return nil
+	case !exists:
+		return jobs.Users.NotFound(string(spec.User))
+	case found.Unread:
+		_, unread, err := e.readRequirements(ctx)
+		return cmp.Or(err, unread, jobs.ErrChanged)
+	}
 	if spec.Ensure == schemas.Absent {
 		return e.remove(ctx)
 	}

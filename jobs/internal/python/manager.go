@@ -11,6 +11,7 @@ import (
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/pypkg"
 	"terraform.local/tfsystem/schemas/shellwords"
 )
 
@@ -31,10 +32,14 @@ func (e *environment) manager(action string) string {
 	switch inVirtualenv := e.spec.Virtualenv != ""; {
 	case e.usesUV() && inVirtualenv:
 		return needUV + "uv pip " + action + ` --python "$venv/bin/python"`
+	case e.usesUV() && e.spec.InUserSite():
+		return needPython + needUV + userBase + "uv pip " + action + ` --system --python "$(command -v python3)" --prefix "$base"`
 	case e.usesUV():
 		return needPython + needUV + "uv pip " + action + ` --system --python "$(command -v python3)"`
 	case inVirtualenv:
 		return `"$venv/bin/python" -I ` + pip
+	case e.spec.InUserSite() && action == "install":
+		pip += " --user"
 	}
 	return needPython + "python3 -E " + pip
 }
@@ -47,11 +52,11 @@ func (e *environment) install(ctx context.Context) error {
 	if len(e.spec.FindLinks) > 0 && e.spec.IndexURL == "" {
 		args = append(args, "--no-index")
 	}
-	for _, requirement := range e.spec.Requirements() {
-		args = append(args, requirement.String())
-		if e.spec.Version != "" {
-			args[len(args)-1] += "==" + string(e.spec.Version)
-		}
+	for _, name := range e.spec.Names {
+		args = append(args, pypkg.ParseRequirement(name).String()+e.spec.Version.Argument())
+	}
+	if e.spec.Requirements != "" {
+		args = append(args, "--requirement", string(e.spec.Requirements))
 	}
 	return e.run(ctx, "install", e.manager("install")+" "+shellwords.Join(args...), e.sourceVariables())
 }
@@ -67,12 +72,20 @@ func (e *environment) uninstall(ctx context.Context, names []string) error {
 	return e.run(ctx, "uninstall", script+" "+shellwords.Join(names...), nil)
 }
 
+func (e *environment) withUmask(script string) string {
+	if e.spec.Umask == nil {
+		return script
+	}
+	return "umask " + e.spec.Umask.String() + "\n" + script
+}
+
 // run works in /, so that no project in the login's home has a say.
 func (e *environment) run(ctx context.Context, doing, script string, env map[string]string) error {
-	if e.spec.Umask != nil {
-		script = "umask " + e.spec.Umask.String() + "\n" + script
+	script = jobs.Script(preamble, e.spec.Root()) + e.withUmask(script)
+	if e.spec.User != "" { // A service's account often has no home to write to, and uv cannot do without a cache.
+		script = `[ -w "$HOME" ] || export UV_NO_CACHE=1 PIP_NO_CACHE_DIR=1` + "\n" + script
 	}
-	output, err := e.job.Run(ctx, jobs.Command{Script: jobs.Script(preamble, e.spec.Root()) + script, Env: env, Dir: "/", Online: true})
+	output, err := e.job.Run(ctx, jobs.Command{Script: script, Env: env, Dir: "/", User: string(e.spec.User), Online: true})
 	if len(output.Stdout) > 0 {
 		e.job.Record(schemas.Stdout, output.Stdout)
 	}

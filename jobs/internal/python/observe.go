@@ -22,13 +22,26 @@ var observeScript string
 // preamble adds where Homebrew and uv's installer put programs, which a login without a terminal does not search.
 const preamble = `PATH=$PATH:/usr/local/bin:/opt/homebrew/bin:$HOME/.local/bin:$HOME/.cargo/bin venv=%s` + "\n"
 
-func observe(ctx context.Context, job jobs.Job, spec kinds.PythonPackages) (kinds.PythonState, error) {
-	printed, err := jobs.Must(ctx, job.Query, "list the installed packages", jobs.Script(preamble, spec.Root())+observeScript)
-	state := parseState(printed)
+func observe(ctx context.Context, job jobs.Job, spec kinds.PythonPackages) (state kinds.PythonState, err error) {
+	e := &environment{job: job, spec: spec}
+	if exists, err := e.findUser(ctx); err != nil || !exists {
+		if spec.Virtualenv != "" {
+			state.Virtualenv = kinds.VirtualenvMissing
+		}
+		state.Unread = spec.Requirements != ""
+		return state, err
+	}
+	printed, err := jobs.Must(ctx, e.query, "list the installed packages", jobs.Script(preamble, spec.Root())+observeScript)
+	state = parseState(printed)
+	if err == nil && spec.Requirements != "" {
+		var unread error
+		state.Required, unread, err = e.readRequirements(ctx)
+		state.Unread = unread != nil
+	}
 	if state.Virtualenv == kinds.VirtualenvReady {
 		job.ExpectLabels(spec.Ensure, spec.Root()+jobs.AndBeneath)
 	}
-	for _, name := range slices.Concat(spec.Packages(), spec.Release) {
+	for _, name := range slices.Concat(spec.Wanted(state), spec.Release) {
 		if installed, found := state.Find(name); found {
 			state.Installed = append(state.Installed, installed)
 		}

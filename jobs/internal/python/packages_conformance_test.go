@@ -24,6 +24,16 @@ func TestPackagesConforms(t *testing.T) {
 		Probe:   "/opt/new/venv/bin/python -Bc 'import app, base; print(1)'", Want: "1",
 		Damage: []jobstest.Damage{{Script: "rm -r /opt/new/venv/lib/*/site-packages/base*", Drift: []schemas.Drift{"base missing"}}},
 	}, {
+		Name: "requirements, as a user", Needs: jobstest.Python,
+		Prepare: prepare,
+		Given:   "echo 'foo-bar<2' >/srv/requirements.txt",
+		Spec: kinds.PythonPackages{
+			Requirements: "/srv/requirements.txt", User: "nobody", Manager: kinds.UV, Virtualenv: "/opt/own/venv", FindLinks: []string{pythonLinks},
+		},
+		Drift: []schemas.Drift{"foo-bar missing"},
+		Probe: "/opt/own/venv/bin/python -Bm foo_bar && stat -c %U /opt/own/venv", Want: "1 nobody",
+		Damage: []jobstest.Damage{{Script: "rm -r /opt/own/venv/lib/*/site-packages/foo_bar*", Drift: []schemas.Drift{"foo-bar missing"}}},
+	}, {
 		Name: "found", Needs: jobstest.Python,
 		Prepare: prepare,
 		Given:   "python3 -m venv --without-pip /opt/found; " + installOld,

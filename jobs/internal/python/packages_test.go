@@ -65,7 +65,7 @@ func newPythonHost(t *testing.T, manager kinds.PythonManager) *pythonHost {
 }
 
 func (s *pythonHost) spec(version string, names ...string) kinds.PythonPackages {
-	return kinds.PythonPackages{Names: names, Version: pypkg.Version(version), Manager: s.manager, Virtualenv: pythonVenv, FindLinks: []string{pythonLinks}}
+	return kinds.PythonPackages{Names: names, Version: pypkg.Specifier(version), Manager: s.manager, Virtualenv: pythonVenv, FindLinks: []string{pythonLinks}}
 }
 
 func (s *pythonHost) expectDrift(spec kinds.PythonPackages, want ...schemas.Drift) {
@@ -117,6 +117,8 @@ func TestPythonPackages(t *testing.T) {
 				s.Changes(s.spec(version, "foo.bar"))
 				s.sh(`test "$("$venv/bin/python" -Bm foo_bar)" = ` + version)
 			}
+
+			s.followsRangesAndRequirements()
 
 			// An extra, an installation that was cut off and a lost interpreter are mended together.
 			s.expectDrift(s.spec("", "app[More]"), "plugin missing")

@@ -29,12 +29,15 @@ func (e *environment) prepare(ctx context.Context) error {
 	}
 	if len(e.found.Unfinished) > 0 {
 		// Managers take such a package for installed, and cannot uninstall it.
-		if err := jobs.MustChange(ctx, e.job, "clear an unfinished installation", "rm -rf "+shellwords.Join(e.found.Unfinished...)); err != nil {
+		if _, err := jobs.Must(ctx, e.change, "clear an unfinished installation", "rm -rf "+shellwords.Join(e.found.Unfinished...)); err != nil {
 			return err
 		}
 	}
 	ready := e.found.Virtualenv == kinds.VirtualenvReady
 	if !ready {
+		if err := e.giveFolder(ctx); err != nil {
+			return err
+		}
 		create := createWithVenv
 		if e.usesUV() {
 			create = createWithUV
@@ -77,7 +80,7 @@ while case $dir/ in "$top"/*) rmdir "$dir" 2>/dev/null || [ ! -e "$dir" ] ;; *) 
 // dismantle removes a virtualenv that holds nothing but its own tools, and then the empty directories up to pruneTo.
 func (e *environment) dismantle(ctx context.Context, pruneTo string) error {
 	root := e.spec.Root()
-	printed, err := jobs.Must(ctx, e.job.Change, "remove the virtualenv", jobs.Script(preamble, root)+dismantleScript)
+	printed, err := jobs.Must(ctx, e.change, "remove the virtualenv", jobs.Script(preamble, root)+dismantleScript)
 	if err != nil || !strings.Contains(printed, "removed") || pruneTo == "" {
 		return err
 	}

@@ -2,6 +2,7 @@ package resources
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
@@ -12,6 +13,7 @@ import (
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/lists"
 	"terraform.local/tfsystem/schemas/pypkg"
 )
 
@@ -23,9 +25,14 @@ var pythonDocs = catalog.Docs{
 }
 
 type python struct {
-	declare.Base[kinds.PythonPackages, kinds.PythonState, declare.NoMemo]
+	declare.Base[kinds.PythonPackages, kinds.PythonState, pythonMemo]
 	packageSet[kinds.PythonName]
 	FindLinks tftypes.Value `json:"find_links" attr:"optional,unrecoverable"`
+}
+
+type pythonMemo struct {
+	// Listed are the packages that the requirements file had.
+	Listed []string `json:"listed,omitempty"`
 }
 
 // links reads find_links. A value that is not known yet is left out.
@@ -46,15 +53,41 @@ func (p *python) links() (links []string, err error) {
 	return links, nil
 }
 
-func (p *python) ToSpec(on lifecycle.On[declare.NoMemo]) (kinds.PythonPackages, lifecycle.Need) {
+func (p *python) ToSpec(on lifecycle.On[pythonMemo]) (kinds.PythonPackages, lifecycle.Need) {
 	spec, need := p.Base.ToSpec(on)
 	spec.Names = p.or(spec.Names)
 	spec.FindLinks, _ = p.links() // Plan has refused the rest.
+	if on.Purpose == lifecycle.Leave {
+		spec.Listed = on.Memo.Listed
+	}
 	return spec, need
 }
 
+func (*python) Remember(on lifecycle.On[pythonMemo], done lifecycle.Done[kinds.PythonPackages, kinds.PythonState]) pythonMemo {
+	listed := kinds.PythonPackages{}.Wanted(done.Before)
+	if done.Failed {
+		listed = lists.Unique(append(listed, on.Memo.Listed...))
+	}
+	return pythonMemo{listed}
+}
+
+func (p *python) Follows() string {
+	if p.Spec.Requirements == "" {
+		return ""
+	}
+	return p.Spec.Requirements.Clean()
+}
+
+func (p *python) Identity() []string {
+	if !p.Spec.InUserSite() {
+		return nil
+	}
+	return []string{string(p.Spec.User)}
+}
+
 func (p *python) Key() (string, bool) {
-	return kinds.PythonPackages{Names: p.or(p.Spec.Names), Virtualenv: p.Spec.Virtualenv}.Key(), p.IsKnown("name", "names", "virtualenv")
+	spec, _ := p.ToSpec(lifecycle.On[pythonMemo]{})
+	return spec.Key(), p.IsKnown("name", "names", "virtualenv", "requirements")
 }
 
 func (p *python) Import(key string) error {
@@ -73,13 +106,16 @@ func (p *python) Plan(plan *lifecycle.Planning) {
 	if _, err := p.links(); err != nil {
 		plan.Refuse("find_links", err)
 	}
+	if p.IsNull("name", "names", "requirements") {
+		plan.Refuse("name", errors.New("is required, unless names or requirements is set"))
+	}
 	p.Base.Plan(plan)
 }
 
-func (p *python) FromState(on lifecycle.On[declare.NoMemo], found kinds.PythonState) {
+func (p *python) FromState(on lifecycle.On[pythonMemo], found kinds.PythonState) {
 	p.Installed = p.versions(found)
 	spec, _ := p.ToSpec(on)
-	if len(spec.Names) == 0 {
+	if len(spec.Names) == 0 || spec.Requirements != "" {
 		return
 	}
 	if count := len(p.Installed); count == 0 || count == len(spec.Names) { // Anything between shows in installed.
@@ -93,8 +129,8 @@ func (p *python) FromState(on lifecycle.On[declare.NoMemo], found kinds.PythonSt
 		}
 	}
 	installed, _ := found.Find(spec.Packages()[0])
-	differs := spec.Version != "" && !spec.Version.Matches(installed.Version)
-	if version := pypkg.Version(installed.Version); (differs || importing && p.Name != nil) && version.Check() == nil {
+	differs := !spec.Version.Allows(installed.Version)
+	if version := pypkg.Specifier(installed.Version); (differs || importing && p.Name != nil) && version.Check() == nil {
 		p.Spec.Version = version
 	}
 }
@@ -105,7 +141,8 @@ func (p *python) Report(report lifecycle.Report[kinds.PythonState]) {
 
 func (p *python) versions(found kinds.PythonState) map[string]string {
 	versions := map[string]string{}
-	for _, written := range p.or(p.Spec.Names) {
+	listed := lists.Without(kinds.PythonPackages{}.Wanted(found), kinds.PythonPackages{Names: p.or(p.Spec.Names)}.Packages())
+	for _, written := range slices.Concat(p.or(p.Spec.Names), listed) {
 		name, _, _ := strings.Cut(written, "[")
 		if installed, ok := found.Find(pypkg.Name(name)); ok {
 			versions[name] = installed.Version

@@ -20,3 +20,12 @@ resource "system_python_pkg" "reports" {
   virtualenv = "/opt/reports"
   find_links = ["/srv/wheels"]
 }
+
+# All that a file on the host lists, in a virtualenv that the service's account owns.
+resource "system_python_pkg" "shop" {
+  host         = "web1"
+  sudo         = true
+  user         = "shop"
+  virtualenv   = "/opt/shop/venv"
+  requirements = "/opt/shop/requirements.txt"
+}

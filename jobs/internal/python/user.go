@@ -1,0 +1,72 @@
+package python
+
+import (
+	"context"
+	"path"
+
+	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/schemas"
+)
+
+// query runs a look. With a user it runs as that, since a look may start a Python that the user can replace.
+func (e *environment) query(ctx context.Context, script string) (jobs.Output, error) {
+	if e.spec.User == "" {
+		return e.job.Query(ctx, script)
+	}
+	output, err := e.change(ctx, script)
+	if err == nil && output.Truncated {
+		err = schemas.Failf(schemas.CodeTooLarge, "the requirements, or the list of installed packages, are over 4 MiB")
+	}
+	return output, err
+}
+
+// change is Host.Change, as the user if there is one.
+func (e *environment) change(ctx context.Context, script string) (jobs.Output, error) {
+	if e.spec.User == "" {
+		return e.job.Change(ctx, script)
+	}
+	return e.job.Run(ctx, jobs.Command{Script: "export LC_ALL=C\n" + script, User: string(e.spec.User), Dir: "/"})
+}
+
+// findUser is false for one that the same apply has yet to create.
+func (e *environment) findUser(ctx context.Context) (exists bool, err error) {
+	if e.spec.User == "" {
+		return true, nil
+	}
+	e.user, exists, err = jobs.FindUser(ctx, e.job, string(e.spec.User))
+	return exists, err
+}
+
+// belowOwnScript succeeds if the user owns a directory or a link above $top. Root then keeps out, since the user decides where the path leads.
+const belowOwnScript = `below_own() {
+	while top=${top%%/*}; [ -n "$top" ]; do [ -z "$(find "$top" "$top/." -prune -user %s)" ] || return 0; done
+	return 1
+}
+top=%s venv=%s
+! below_own || exit 0
+umask 022
+`
+
+// giveFolder has root make the folder of a new virtualenv for the user, who may have no right to.
+func (e *environment) giveFolder(ctx context.Context) error {
+	if e.spec.User == "" || e.found.MissingFrom == "" {
+		return nil
+	}
+	if login, err := e.job.Login(ctx); err != nil || login.UID != 0 {
+		return err
+	}
+	umask, err := jobs.Must(ctx, e.query, "read the user's umask", e.withUmask("umask"))
+	if err != nil {
+		return err
+	}
+	root := e.spec.Root()
+	return jobs.MustChange(ctx, e.job, "create the virtualenv",
+		jobs.Script(belowOwnScript, string(e.spec.User), e.found.MissingFrom, root)+jobs.MakeDirsScript(path.Dir(root))+
+			jobs.Script(` && umask $(printf %%s %s) && mkdir "$venv" && chown -h %s "$venv"`, umask, jobs.Owner(&e.user.UID, &e.user.GID)))
+}
+
+// userBase sets $base for uv, which has no --user. It heeds PEP 668 as pip does there, since uv does not with --prefix.
+const userBase = `base=$(python3 -Ec 'import os, site, sys, sysconfig
+if os.path.exists(os.path.join(sysconfig.get_path("stdlib"), "EXTERNALLY-MANAGED")): sys.exit("python3 is externally managed")
+print(site.getuserbase())') || exit
+`
