@@ -73,6 +73,11 @@ func (k Kind) Do(ctx context.Context, job Job, action schemas.Action, spec schem
 	return report, explainPermission(ctx, job, err)
 }
 
+// Steps is Do for a Custom kind that leaves its steps to this one, which it has made for the job.
+func (k Kind) Steps(ctx context.Context, job Job, action schemas.Action, spec schemas.Spec) (Report, error) {
+	return k.do(ctx, job, action, spec)
+}
+
 // Custom defines a kind that does all its steps itself.
 func Custom[Spec schemas.Spec](do func(context.Context, Job, schemas.Action, Spec) (Report, error)) Kind {
 	var zero Spec

@@ -11,6 +11,7 @@ import (
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
+	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/schemas/lists"
 )
 
@@ -187,7 +188,7 @@ func (j *Job) Pinned(ctx context.Context, manager string) (names []string, err e
 		for thing, e := range d.entries() {
 			name, isPackage := strings.CutPrefix(thing, schemas.ThingIn("", manager, ""))
 			for _, s := range e.Stakes {
-				if isPackage && s.Wants["version"] != "" {
+				if version := s.Wants["version"]; isPackage && version != "" && version != kinds.EnsureLatest {
 					names = append(names, name)
 				}
 			}

@@ -87,7 +87,7 @@ func (o Origin) leave(d *draft, spec schemas.Record) {
 	for _, asked := range spec.Purges {
 		if thing := o.find(d, asked.Thing); d.entry(thing) != nil && d.entry(thing).Undo != nil {
 			e := d.edit(thing)
-			e.Purge, e.PurgeIn = asked.Purge, o.Run
+			e.Purge, e.PurgeIn = catalog.ForcedRemoval(e.Undo, asked.Purge), o.Run
 		}
 	}
 	own.Withdrawn, own.Drained = true, own.Drained && own.OustedBy == "" && (!o.Resource.Keep || len(spec.Spare) > 0)

@@ -12,18 +12,41 @@ import (
 func (p Pkg) Declare(change catalog.Change[PkgState]) (all []schemas.Declaration) {
 	found, looked := change.Before, change.Looked
 	manager, changes := cmp.Or(found.Manager, p.Manager), p.Changes(found)
+	// Only a host can tell which package a file holds, so a plan knows that by the file.
+	byFile := p.FromFile() && len(p.Names) == 0
+	planned := func(name string) string {
+		if byFile {
+			return schemas.ThingIn("", "package-file", p.FileName())
+		}
+		return schemas.ThingIn("", "package", name)
+	}
+	switch {
+	case looked:
+		p = p.Resolved(found.File)
+	case byFile && p.Holds.Name == "":
+		return []schemas.Declaration{{Thing: planned(""), Listed: true, Retry: true}}
+	default:
+		p = p.Resolved(p.Holds)
+	}
 	for _, name := range lists.Unique(p.Names) {
-		one := schemas.Declaration{Thing: schemas.ThingIn("", "package", name), Absent: p.Ensure == schemas.Absent, Listed: true, Retry: true}
+		one := schemas.Declaration{Thing: planned(name), Absent: p.Ensure == schemas.Absent, Listed: true, Retry: true}
 		if looked {
 			one.Thing, one.Name = schemas.ThingIn("", string(manager), name), one.Thing
 		}
 		if !one.Absent {
 			one.Wants = wants(map[string]string{"version": string(p.Version)})
+			if p.Latest {
+				one.Wants["version"] = EnsureLatest
+			}
+			one.Purge = stepIf(p.Purge, Pkg{Ensure: schemas.Absent, Manager: manager, Purge: true})
 			one.Removal = schemas.StepOf(Pkg{Names: []string{name}, Ensure: schemas.Absent, Manager: manager})
 		}
 		if !one.Absent && looked {
 			pins := manager == Apk && p.Version != "" && slices.Contains(slices.Concat(changes.Install, changes.Replace), name)
 			p.declareUndo(&one, name, found, change.After, pins, catalog.SpecIn[Pkg](change.Earlier(one.Thing)))
+		}
+		if byFile && looked { // So that a resource which had it by name does not remove it as it turns to the file.
+			one.Needs = append(one.Needs, schemas.ThingIn("", "package", name))
 		}
 		all = append(all, one)
 	}
@@ -67,7 +90,7 @@ func (p Pkg) Sparing(declared func(string) bool) schemas.Spec {
 // Merge joins packages, since those that need each other can only go together.
 func (p Pkg) Merge(other schemas.Spec) (schemas.Spec, bool) {
 	more, alike := other.(Pkg)
-	if !alike || more.Manager != p.Manager {
+	if !alike || more.Manager != p.Manager || more.Purge != p.Purge {
 		return nil, false
 	}
 	p.Names, p.Release = slices.Concat(p.Names, more.Names), slices.Concat(p.Release, more.Release)
@@ -84,9 +107,10 @@ func (p Pkg) Leaves(found PkgState) string {
 	return ""
 }
 
-// WithRemoval removes the packages outright, and still takes back their pins and marks.
+// WithRemoval removes the packages outright, or purges those that go anyway, and still takes back their pins and marks.
 func (p Pkg) WithRemoval(removal *schemas.UndoStep) schemas.Spec {
-	p.Names = catalog.SpecIn[Pkg](removal).Names
+	asked := catalog.SpecIn[Pkg](removal)
+	p.Names, p.Purge = lists.Unique(slices.Concat(p.Names, asked.Names)), asked.Purge
 	return p
 }
 
@@ -96,9 +120,12 @@ func (p Pkg) Effects(found PkgState, _ catalog.Digester) (effects []schemas.Effe
 	for _, name := range p.Release {
 		effects = append(effects, schemas.Effect{Verb: schemas.Releases, Thing: thing(name)})
 	}
-	for _, name := range lists.Unique(p.Names) {
+	for _, name := range lists.Unique(p.Resolved(found.File).Names) {
 		effect := oneOfNames(p.Ensure.Verb(), thing(name), name, name)
 		effect.Own["unpin"] = nil
+		if p.Upload.FileName != "" {
+			effect.Unkept = []string{"source"}
+		}
 		effects = append(effects, effect)
 	}
 	return effects

@@ -26,7 +26,7 @@ type Version string
 func (v Version) Check() error {
 	switch {
 	case v == "latest":
-		return errors.New(`cannot be "latest"; leave it out, or take the candidate of the system_pkg data source`)
+		return errors.New(`cannot be "latest"; leave it out, and set ensure = "latest"`)
 	case !versionPattern.MatchString(string(v)):
 		return fmt.Errorf(`must be one version, such as "1.24.0-2", not %q; a range goes in version_constraint`, v)
 	}

@@ -3,7 +3,7 @@ package packages
 func buildDeb(p Package) string {
 	script := write("root/DEBIAN/control", "Package: "+p.Name+"\nVersion: "+p.Version+"\n"+
 		"Architecture: all\nMaintainer: lab\nDescription: a test package\n"+
-		header("Depends", p.Depends)+header("Provides", p.Provides)+header("Conflicts", p.Conflicts))
+		header("Depends", p.Depends)+header("Recommends", p.Recommends)+header("Provides", p.Provides)+header("Conflicts", p.Conflicts))
 	config := ""
 	for file := range p.Files {
 		if isConfig(file) {

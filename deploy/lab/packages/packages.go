@@ -37,6 +37,8 @@ type Package struct {
 	Depends, Provides []string
 	// Conflicts are the packages that cannot be installed beside it, and Obsoletes those whose place an RPM takes. A Bottle has neither.
 	Conflicts, Obsoletes []string
+	// Recommends are weak dependencies, which only a Deb and an RPM have.
+	Recommends []string
 	// AfterInstall is a shell script. A Bottle has none.
 	AfterInstall string
 	// Repository is "main" if empty.

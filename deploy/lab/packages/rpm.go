@@ -15,7 +15,8 @@ func buildRPM(p Package) string {
 	// The host's shell does not come from an RPM, so nothing may require it.
 	spec += "Version: " + version + "\nRelease: " + cmp.Or(release, "1") + "\n" +
 		"Summary: a test package\nLicense: none\nBuildArch: noarch\nAutoReqProv: no\n" +
-		header("Requires", p.Depends) + header("Provides", p.Provides) + header("Conflicts", p.Conflicts) + header("Obsoletes", p.Obsoletes) +
+		header("Requires", p.Depends) + header("Recommends", p.Recommends) +
+		header("Provides", p.Provides) + header("Conflicts", p.Conflicts) + header("Obsoletes", p.Obsoletes) +
 		"%description\n%install\ncp -a %{work}/root/. %{buildroot}\n"
 	if p.AfterInstall != "" {
 		spec += "%post -p <lua>\nassert(os.execute([==[" + strings.ReplaceAll(p.AfterInstall, "%", "%%") + "]==]))\n"

@@ -26,6 +26,9 @@ var (
 		listAll:        `"$program" info`,
 		listManual:     `sed -e '/^!/d' -e 's/[<>=~@].*//' /etc/apk/world`,
 		uninstall:      `"$program" del %s`,
+		purge:          `"$program" del --purge %s`,
+		recommends:     noRecommends,
+		format:         apkFile,
 		markWanted:     `"$program" add %s`,
 		markDependency: `"$program" del %s`, // What another package needs only leaves the world file.
 		unpin:          `"$program" add %s`,

@@ -41,6 +41,9 @@ var aptManager = manager{
 printf '%s\n' "$all" | sed -n -e "s/:$native\$//" -e 's/^installed //p'`,
 	listManual:     "apt-mark showmanual",
 	uninstall:      aptChange + " remove %s",
+	purge:          aptChange + " purge %s",
+	recommends:     map[bool]string{true: " -o APT::Install-Recommends=true", false: " -o APT::Install-Recommends=false"},
+	format:         debFile,
 	markWanted:     "apt-mark" + aptExact + " manual %s",
 	markDependency: "apt-mark" + aptExact + " auto %s",
 	// These must be the last words: a package's script that calls apt meets our own lock, which no wait frees.
@@ -75,11 +78,12 @@ func (apt) parseInstalled(listing string) (entries []entry) {
 	}
 	for _, row := range rows {
 		status, fault, name, arch := row[0][1], row[0][2], row[1], row[2]
-		if status == 'n' || status == 'c' { // Nothing is left of it, or only its configuration.
+		if status == 'n' { // Nothing is left of it.
 			continue
 		}
 		// A package that only awaits triggers is whole.
 		e := entry{names: []string{name + ":" + arch}, version: row[3], dependency: row[5] != "", broken: !strings.ContainsRune("iWt", rune(status)) || fault != ' '}
+		e.residual = status == 'c'
 		if arch == native || arch == "all" {
 			e.names = []string{name, name + ":" + arch, name + ":" + native}
 			for provided := range strings.SplitSeq(row[4], ", ") {

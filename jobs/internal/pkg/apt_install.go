@@ -37,7 +37,7 @@ func (a apt) add(ctx context.Context, s *session, targets []target, permit permi
 
 // addExactly leaves the needed marked as they were, or as dependencies if they are new.
 func (apt) addExactly(ctx context.Context, s *session, targets, needed []target, permit permit) (jobs.Output, error) {
-	arguments, then := " install"+words(lists.Map(slices.Concat(targets, needed), target.withVersion)), ""
+	arguments, then := s.installOptions+" install"+words(lists.Map(slices.Concat(targets, needed), target.withVersion)), ""
 	if slices.ContainsFunc(targets, target.pinned) {
 		arguments = " --allow-downgrades" + arguments
 	}

@@ -132,6 +132,9 @@ func TestWhatAHostCannotDo(t *testing.T) {
 	s.manager = kinds.Brew
 	s.arrange(`mkdir -p /opt/homebrew/bin; echo 'touch /tmp/ran' >/opt/homebrew/bin/brew; chmod +x /opt/homebrew/bin/brew`)
 	s.fails(named("one"), schemas.CodeUnsupported, "never runs as root")
+	s.fails(kinds.Pkg{Names: []string{"one"}, Purge: true}, schemas.CodeUnsupported, "brew cannot purge")
+	s.fails(kinds.Pkg{Names: []string{"one"}, Recommends: new(false)}, schemas.CodeUnsupported, "cannot honour recommends")
+	s.fails(kinds.Pkg{RemoteSource: "/etc/passwd"}, schemas.CodeUnsupported, "brew installs no package files")
 	s.expect("ls /tmp/ran", "")
 
 	// A database that cannot be read is not an empty one.

@@ -15,6 +15,7 @@ func FuzzListings(f *testing.F) {
 	f.Add("a:\n  Installed: 1\n  Candidate: 2\n *** 1 500\n        500 file:/r ./ Packages\n")
 	f.Add("Installing:\n a\n    noarch 1-1 r\n     replacing  b.noarch 1-1\nRemoving:\n c noarch 1-1 @r\n")
 	f.Add(" a : Depends: b (<< 2) but 2 is to be installed\n")
+	f.Add("a:i386 0:1.0-1\n")
 	f.Fuzz(func(t *testing.T, listing string) {
 		for name, manager := range managers {
 			for _, e := range manager.parseInstalled(listing) {
@@ -22,6 +23,9 @@ func FuzzListings(f *testing.F) {
 					t.Fatalf("%s lists %+v", name, e)
 				}
 			}
+		}
+		if holds, valid := parseIdentity(listing); valid && (holds.Name[0] == '-' || strings.ContainsAny(string(holds.Name)+string(holds.Version), " \n")) {
+			t.Fatalf("a file holds %+v", holds)
 		}
 		bounds := versionBounds{}
 		if bounds.learn([]byte(listing), nil); bounds.learn([]byte(listing), nil) {

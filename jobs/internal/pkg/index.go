@@ -40,8 +40,10 @@ func (s *session) isStale(ctx context.Context) (bool, error) {
 
 // refresh passes over the sources of apt that fail and have an old index, and notes them.
 // With one that has none, an install might take a package from the wrong source.
-func (s *session) refresh(ctx context.Context) error {
-	output, err := s.transact(ctx, s.refreshScript)
+func (s *session) refresh(ctx context.Context) error { return s.refreshBy(ctx, s.refreshScript) }
+
+func (s *session) refreshBy(ctx context.Context, script string) error {
+	output, err := s.transact(ctx, script)
 	if err != nil || output.ExitCode == 0 {
 		return err
 	}

@@ -1,6 +1,7 @@
 package pkg
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -17,6 +18,8 @@ type target struct {
 	version string
 	// from is what the host has of it, if anything.
 	from kinds.PkgFound
+	// file is where it comes from, if not from a repository.
+	file string
 }
 
 func namesOf(targets []target) []string {
@@ -57,14 +60,21 @@ func (s *session) install(ctx context.Context, spec kinds.Pkg, found kinds.PkgSt
 // tryInstall returns as missed a failure that a newer index may cure.
 func (s *session) tryInstall(ctx context.Context, spec kinds.Pkg, found kinds.PkgState, names []string) (missed *schemas.Failure, err error) {
 	var offers map[string]kinds.PkgOffer
-	if spec.Version != "" || spec.Constraint != "" {
+	if s.file == "" && (spec.Version != "" || spec.Constraint != "") {
 		if offers, err = s.available(ctx, names); err != nil {
 			return nil, err
 		}
 	}
 	targets := make([]target, len(names))
 	for i, name := range names {
-		targets[i] = target{name: name, version: string(spec.Version), from: found.Found[name]}
+		targets[i] = target{name: name, version: string(spec.Version), from: found.Found[name], file: s.file}
+		if newer := found.Found[name].Newer; newer != "" {
+			if !s.name.Versions().Satisfies(newer, spec.Constraint) {
+				return nil, outside(spec, string(s.name)+" would install "+name+" "+newer)
+			}
+			targets[i].name, targets[i].version = found.Package(name), newer
+			continue
+		}
 		// Of a name that the index lacks, the manager will speak in its own words.
 		if offer, listed := offers[name]; listed {
 			if targets[i].version, err = s.choose(spec, name, offer); err != nil {
@@ -103,8 +113,8 @@ func (s *session) choose(spec kinds.Pkg, name string, offer kinds.PkgOffer) (ver
 
 // withVersion is a target as apt and apk spell it.
 func (t target) withVersion() string {
-	if t.version == "" {
-		return t.name
+	if t.file != "" || t.version == "" {
+		return cmp.Or(t.file, t.name)
 	}
 	return t.name + "=" + t.version
 }

@@ -41,6 +41,12 @@ type manager struct {
 	// These are formats for the names of installed packages. The marks have them count as wanted for their own sake,
 	// or as dependencies. unpin is empty unless the manager remembers the version that it was asked for.
 	uninstall, markWanted, markDependency, unpin string
+	// purge is uninstall with the configuration files. It is empty if the manager cannot.
+	purge string
+	// recommends has the installOptions for each choice that the manager can honour.
+	recommends map[bool]string
+	// format is zero if the manager installs no files.
+	format fileFormat
 	// busy matches the output of a run that met another's lock, and missed that of one that a newer index may help.
 	busy, missed *regexp.Regexp
 }
@@ -51,6 +57,9 @@ var managers = map[kinds.PkgManager]manager{
 	kinds.Zypper: zypperManager, kinds.Pacman: pacmanManager,
 }
 
+// noRecommends is for the managers that never install any.
+var noRecommends = map[bool]string{false: ""}
+
 // entry is a package in a manager's database.
 type entry struct {
 	// names are all that it goes by, such as with its architecture. The first is the usual one.
@@ -58,6 +67,8 @@ type entry struct {
 	version  string
 	provides []string
 	broken   bool
+	// residual says that only its configuration is left.
+	residual bool
 	// dependency is false too if the listing cannot tell.
 	dependency bool
 }
@@ -67,7 +78,7 @@ func (s *session) find(entries []entry, name string, wanted pkgversion.Version) 
 	name = unqualified(name)
 	versions := s.name.Versions()
 	for _, e := range entries {
-		if !slices.Contains(e.names, name) {
+		if e.residual || !slices.Contains(e.names, name) {
 			continue
 		}
 		if !ok || versions.Matches(e.version, wanted) || !versions.Matches(found.Version, wanted) && versions.Compare(e.version, found.Version) > 0 {
@@ -75,7 +86,7 @@ func (s *session) find(entries []entry, name string, wanted pkgversion.Version) 
 		}
 	}
 	for _, e := range entries {
-		if !ok && !e.broken && slices.Contains(e.provides, name) {
+		if !ok && !e.broken && !e.residual && slices.Contains(e.provides, name) {
 			return kinds.PkgFound{Version: e.version, Provider: e.names[0], Dependency: e.dependency}, true
 		}
 	}

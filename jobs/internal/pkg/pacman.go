@@ -32,6 +32,9 @@ var (
 		listAll:        "only=; " + pacmanList,
 		listManual:     "only=e; " + pacmanList,
 		uninstall:      `"$program" -R --noconfirm --noprogressbar %s`,
+		purge:          `"$program" -R --nosave --noconfirm --noprogressbar %s`,
+		recommends:     noRecommends,
+		format:         pacmanFile,
 		markWanted:     `"$program" -D --asexplicit %s`,
 		markDependency: `"$program" -D --asdeps %s`,
 		busy:           regexp.MustCompile(`unable to lock database\)\s+(error: )?could not lock database: File exists|failed to synchronize all databases \(unable to lock`),
@@ -91,7 +94,11 @@ hook 'Operation = Remove' '[Action]' "Exec = /usr/bin/sed 's/^/removes /'" >"$ho
 
 // add first lets pacman refuse any conflict, as it does unless --ask 4 agrees to the removals.
 func (pacman) add(ctx context.Context, s *session, targets []target, permit permit) (jobs.Output, error) {
-	install := `"$program" -S --noconfirm --color never --noprogressbar` + words(lists.Map(targets, target.withVersion))
+	operation := "-S"
+	if s.file != "" {
+		operation = "-U"
+	}
+	install := `"$program" ` + operation + ` --noconfirm --color never --noprogressbar` + words(lists.Map(targets, target.withVersion))
 	plan, err := s.ask(ctx, install+` --print --print-format 'adds %n' && "$program" -Sg | sed 's/^/group /'`)
 	if err != nil || plan.ExitCode != 0 {
 		return plan, err

@@ -7,6 +7,7 @@ import (
 	"terraform.local/tfsystem/deploy/lab/rig"
 	"terraform.local/tfsystem/jobs/jobstest"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -28,6 +29,21 @@ func TestPkgConforms(t *testing.T) {
 		Probe:   "cat /srv/deb-found && dpkg-query -Wf '${Version}' found", Want: "2 2",
 		Damage: []jobstest.Damage{{Script: installOld, Drift: []schemas.Drift{"found at 1"}}},
 		Leaves: []string{"/srv/deb-found"}, Undone: "2 2",
+	}, {
+		Name: "the latest, with apt", Needs: jobstest.Apt,
+		Prepare: publishTwoVersions(packages.Deb, "moving"),
+		Given:   "apt-get update",
+		Spec:    kinds.Pkg{Names: []string{"moving"}, Manager: kinds.Apt, Latest: true},
+		Drift:   []schemas.Drift{"moving missing"},
+		Probe:   "cat /srv/deb-moving", Want: "2",
+		Damage: []jobstest.Damage{{Script: "dpkg -i " + packages.Dir(packages.Deb, "main") + "/moving_1.deb", Drift: []schemas.Drift{"moving 1 -> 2"}}},
+	}, {
+		Name: "a file, with apt", Needs: jobstest.Apt,
+		Prepare: publishTwoVersions(packages.Deb, "loose"),
+		Spec:    kinds.Pkg{RemoteSource: field.FilePath(packages.Dir(packages.Deb, "main") + "/loose_1.deb"), Manager: kinds.Apt},
+		Drift:   []schemas.Drift{"loose missing"},
+		Probe:   "cat /srv/deb-loose", Want: "1",
+		Damage: []jobstest.Damage{{Script: "apt-get update; apt-get install -y loose", Drift: []schemas.Drift{"loose at 2"}}},
 	}, {
 		Name: "new, with dnf", Needs: jobstest.DNF,
 		Prepare: publishTwoVersions(packages.RPM, "new"),

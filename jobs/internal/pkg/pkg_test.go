@@ -63,6 +63,18 @@ func TestManagers(t *testing.T) {
 			if manager == kinds.Apt {
 				s.outlastsAnotherUpdate()
 			}
+			if manager != kinds.Brew {
+				s.takesRecommendsAsAsked()
+				s.followsTheLatest()
+				s.installsAFile()
+				s.purgesOnlyWhatWasNamed()
+			}
+			if manager == kinds.Zypper || manager == kinds.Pacman {
+				s.refusesAFileOfAStranger()
+			}
+			if manager == kinds.Pacman {
+				s.uploadsTheSignatureToo()
+			}
 			s.marksADependencyAsWanted()
 			s.removesOthersOnlyIfAllowed()
 			if manager == kinds.Apk {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/schemas/lists"
 )
 
@@ -31,7 +32,7 @@ type sideEffects struct{ removed, added []string }
 func (f sideEffects) none() bool { return len(f.removed)+len(f.added) == 0 }
 
 // remove takes along only the allowed. Of the released, it leaves those that others need. It returns what has gone.
-func (s *session) remove(ctx context.Context, names, released, allowed []string) ([]string, error) {
+func (s *session) remove(ctx context.Context, spec kinds.Pkg, names, released []string) ([]string, error) {
 	all := lists.Sorted(slices.Concat(names, released))
 	if len(all) == 0 {
 		return nil, nil
@@ -56,10 +57,17 @@ func (s *session) remove(ctx context.Context, names, released, allowed []string)
 			return nil, err
 		}
 	}
-	if err := s.allowing(doing, allowed)(all[asked:]); err != nil {
+	if err := s.allowing(doing, spec.AllowRemovals)(all[asked:]); err != nil {
 		return nil, err
 	}
-	return all, s.change(ctx, doing, s.uninstall, all)
+	if !spec.Purge {
+		return all, s.change(ctx, doing, s.uninstall, all)
+	}
+	// The others go first and by themselves, since nobody has asked for their files to go.
+	if err := s.change(ctx, doing, s.uninstall, all[asked:]); err != nil {
+		return nil, err
+	}
+	return all, s.change(ctx, doing, s.purge, all[:asked])
 }
 
 // unneeded adds to names those of the released that can go with them.

@@ -2,6 +2,7 @@ package pkg
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	_ "embed"
 	"regexp"
@@ -47,6 +48,12 @@ func rpmManager(name kinds.PkgManager, listManual string) manager {
 	if name == kinds.Yum { // Since Red Hat 8 it is another name of dnf.
 		locate += ` && { [ ! "$(command -v yum)" -ef "$(command -v dnf)" ] || program=dnf; }`
 	}
+	// What the packages depended on stays, since another resource may have found it there.
+	const uninstall = rpmProgram + " --setopt=clean_requirements_on_remove=False remove %[1]s"
+	recommends := map[bool]string{true: " --setopt=install_weak_deps=True", false: " --setopt=install_weak_deps=False"}
+	if name == kinds.Yum {
+		recommends = noRecommends
+	}
 	return manager{
 		driver:        rpm{name},
 		locate:        locate,
@@ -54,13 +61,23 @@ func rpmManager(name kinds.PkgManager, listManual string) manager {
 		refreshScript: rpmProgram + " clean expire-cache",
 		listAll:       rpmListAll,
 		listManual:    listManual,
-		// What the packages depended on stays, since another resource may have found it there.
-		uninstall: rpmProgram + " --setopt=clean_requirements_on_remove=False remove %s",
+		uninstall:     uninstall,
+		purge:         rpmPurge(uninstall),
+		recommends:    recommends,
+		format:        rpmFile,
 		// The words of dnf 4 come first, and then those of dnf 5.
 		markWanted:     mark + "install %[1]s || " + mark + "user %[1]s",
 		markDependency: mark + "remove %[1]s || " + mark + "dependency %[1]s",
 		busy:           rpmBusy, missed: rpmMissed,
 	}
+}
+
+// rpmPurge follows a removal by deleting the copies that rpm keeps of configuration files. It spares those of a file that another package still has.
+func rpmPurge(uninstall string) string {
+	return `configuration=$(rpm -qc %[1]s) && ` + uninstall + ` || exit
+printf '%%s\n' "$configuration" | while IFS= read -r file; do
+	case $file in /*) [ -e "$file" ] || rm -f "$file.rpmsave" "$file.rpmnew" || exit ;; esac
+done`
 }
 
 func cutArch(name string) (bare, dotArch string) {
@@ -111,10 +128,10 @@ func (r rpm) offers(ctx context.Context, s *session, patterns []string) (map[str
 // add first has the transaction planned and downloaded, since nothing keeps dnf from removing a package that a new one obsoletes.
 func (r rpm) add(ctx context.Context, s *session, targets []target, permit permit) (jobs.Output, error) {
 	const rehearse = " --downloadonly --setopt=debuglevel=2 --setopt=color=never"
-	options := ""
-	plan, err := s.ask(ctx, r.installScript(targets, rehearse))
+	options := s.installOptions
+	plan, err := s.ask(ctx, r.installScript(targets, options+rehearse))
 	if err == nil && failedWith(plan, rpmConflict) {
-		options = " --allowerasing --setopt=clean_requirements_on_remove=False"
+		options += " --allowerasing --setopt=clean_requirements_on_remove=False"
 		plan, err = s.ask(ctx, r.installScript(targets, options+rehearse))
 	}
 	if err == nil && plan.ExitCode == 0 {
@@ -151,8 +168,8 @@ func parseRemovals(table string) []string {
 func (r rpm) installScript(targets []target, options string) string {
 	var all, down []string
 	for _, t := range targets {
-		spelt := t.name
-		if bare, dotArch := cutArch(t.name); t.version != "" {
+		spelt := cmp.Or(t.file, t.name)
+		if bare, dotArch := cutArch(t.name); t.file == "" && t.version != "" {
 			version := t.version
 			if r.name == kinds.Yum { // It takes an epoch only together with an architecture.
 				version = version[strings.Index(version, ":")+1:]

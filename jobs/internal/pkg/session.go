@@ -28,6 +28,10 @@ type session struct {
 	root       bool
 	// unrefreshed are the files of the sources that a refresh has passed over.
 	unrefreshed []string
+	// installOptions follow the manager's command to install, each after a space.
+	installOptions string
+	// file is the package file to install from, if any.
+	file string
 }
 
 // open finds the manager, and learns the job's rights.
@@ -45,6 +49,10 @@ func (s *session) checkPrivileges(ctx context.Context) error {
 	s.root = login.UID == 0
 	s.privileged = s.root || s.name == kinds.Brew
 	return err
+}
+
+func (s *session) denied() error {
+	return schemas.Failf(schemas.CodePermission, "cannot change the packages of %s: permission denied", s.name)
 }
 
 // survey finds the manager and, in the same round trip, its listing of names.

@@ -153,6 +153,22 @@ func (s *stage) Remove(ctx context.Context, path string) (jobs.Output, error) {
 	return s.Change(ctx, jobs.Script("rm -f %s", path))
 }
 
+const stagingDir = "/var/cache/staged"
+
+func (s *stage) Reserve(context.Context, string) (string, error) {
+	return stagingDir, s.exchange("root", "mkdir -p -m 700 "+stagingDir).Err("make it")
+}
+
+func (s *stage) Release(string) { s.exchange("root", "rm -rf "+stagingDir) }
+
+// Stage cannot be replayed.
+func (s *stage) Stage(ctx context.Context, path, script string, input io.Reader) (string, jobs.Output, error) {
+	dir, err := s.Reserve(ctx, path)
+	cmd := s.live.Command(ctx, "root", "/bin/sh", "-c", "cd "+dir+" && "+script)
+	cmd.Stdin = input
+	return dir, jobs.Output{}, cmp.Or(err, cmd.Run())
+}
+
 func (s *stage) Change(ctx context.Context, script string) (jobs.Output, error) {
 	return s.Query(ctx, script)
 }

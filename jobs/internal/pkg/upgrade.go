@@ -32,14 +32,19 @@ func (v versions) spell(separator string) string {
 	return words(lists.Map(lists.Keys(v), func(name string) string { return name + separator + v[name] }))
 }
 
+func (s *session) upgrader() (u upgrader, can bool) {
+	u, can = s.driver.(upgrader)
+	return u, can && s.name != kinds.Yum
+}
+
 func openUpgrader(ctx context.Context, job jobs.Job) (*session, upgrader, error) {
 	s, err := open(ctx, job, "")
 	if err != nil {
 		return nil, nil, err
 	}
-	u, can := s.driver.(upgrader)
+	u, can := s.upgrader()
 	switch {
-	case !can || s.name == kinds.Yum:
+	case !can:
 		return nil, nil, schemas.Failf(schemas.CodeUnsupported, "%s cannot be held to a list of upgrades; upgrade with system_cmd", s.name)
 	case !s.privileged:
 		return nil, nil, schemas.Failf(schemas.CodePermission, "cannot upgrade the packages of %s: permission denied", s.name)

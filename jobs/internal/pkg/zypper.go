@@ -19,6 +19,8 @@ type zypper struct{ rpm }
 // zypperMarks lists the packages that came as dependencies. No command of zypper changes that alone.
 const zypperMarks = "/var/lib/zypp/AutoInstalled"
 
+const zypperUninstall = "zypp remove --no-clean-deps --name %[1]s"
+
 var (
 	zypperManager = manager{
 		driver: zypper{rpm{kinds.Zypper}},
@@ -29,7 +31,10 @@ zypp() { "$program" --non-interactive "$@"; set -- $?; case $1 in 10[0-3]) ;; *)
 		refreshScript:  "zypp refresh",
 		listAll:        rpmListAll,
 		listManual:     "set -f; all=$(" + rpmListAll + ") || exit\n" + `printf '%s\n' $all | awk 'BEGIN { while ((getline line <"` + zypperMarks + `") > 0) auto[line] } !($0 in auto)'`,
-		uninstall:      "zypp remove --no-clean-deps --name %s",
+		uninstall:      zypperUninstall,
+		purge:          rpmPurge(zypperUninstall),
+		recommends:     map[bool]string{true: " --recommends", false: " --no-recommends"},
+		format:         rpmFile,
 		markWanted:     `kept=$(printf '%%s\n' %s | grep -vxF -f - ` + zypperMarks + `); printf '%%s\n' "$kept" >` + zypperMarks,
 		markDependency: `printf '%%s\n' %s >>` + zypperMarks,
 		busy:           regexp.MustCompile(`System management is locked`),
@@ -105,7 +110,7 @@ func (zypper) offers(ctx context.Context, s *session, patterns []string) (map[st
 
 // add rehearses, since zypper removes a package that a new one obsoletes. The install then keeps to the index that the rehearsal saw.
 func (zypper) add(ctx context.Context, s *session, targets []target, permit permit) (jobs.Output, error) {
-	install, wanted := "install", words(lists.Map(targets, target.withVersion))
+	install, wanted := "install"+s.installOptions, words(lists.Map(targets, target.withVersion))
 	if slices.ContainsFunc(targets, target.pinned) {
 		install += " --oldpackage"
 	}

@@ -9,7 +9,7 @@ import (
 
 // packageSet is what resources of packages have in common, whatever their manager. The spec has the attribute names.
 type packageSet[Name ~string] struct {
-	Name      *Name             `json:"name" attr:"optional,one_of=names"`
+	Name      *Name             `json:"name" attr:"optional,conflicts=names"`
 	Installed map[string]string `json:"installed" attr:"output"`
 }
 

@@ -256,7 +256,7 @@ func (w *withdrawal) undoWithoutRecord(ctx context.Context, name string, m *mess
 	}
 	for _, decl := range m.spec.Purges {
 		if steps[decl.Thing] != nil {
-			steps[decl.Thing] = decl.Purge
+			steps[decl.Thing] = catalog.ForcedRemoval(steps[decl.Thing], decl.Purge)
 		}
 	}
 	longestFirst := func(a, b string) int { return cmp.Compare(len(b), len(a)) } // So a file goes before its directory.

@@ -26,3 +26,20 @@ resource "system_pkg" "no_telnet" {
   name   = "telnetd"
   ensure = "absent"
 }
+
+# Upgraded whenever the repositories have a newer version.
+resource "system_pkg" "certificates" {
+  host       = "web1"
+  sudo       = true
+  name       = "ca-certificates"
+  ensure     = "latest"
+  recommends = false
+}
+
+# From a file on this machine. A destroy deletes its configuration too.
+resource "system_pkg" "agent" {
+  host   = "web1"
+  sudo   = true
+  source = "${path.module}/agent_2.1_amd64.deb"
+  purge  = true
+}
