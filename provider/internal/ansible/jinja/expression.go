@@ -20,10 +20,10 @@ func (r *renderer) evaluate(f *frame, expression syntax.Expression) python.Value
 		return r.orUndefined(node, value, has)
 	case *syntax.Attribute:
 		value, has := r.Attribute(r.evaluate(f, node.Of), node.Name)
-		return r.orUndefined(node, value, has)
+		return r.Read(r.orUndefined(node, value, has))
 	case *syntax.Item:
 		value, has := r.Item(r.evaluate(f, node.Of), r.evaluate(f, node.Key))
-		return r.orUndefined(node, value, has)
+		return r.Read(r.orUndefined(node, value, has))
 	case *syntax.Slice:
 		return r.Slice(r.evaluate(f, node.Of), r.evaluate(f, node.Start), r.evaluate(f, node.Stop), r.evaluate(f, node.Step))
 	case *syntax.List:
@@ -56,11 +56,10 @@ func (r *renderer) evaluate(f *frame, expression syntax.Expression) python.Value
 	case *syntax.Apply:
 		return r.apply(f, node)
 	case *syntax.Capture:
-		inner, place := r.enter(f, node.Body), r.Place
+		inner := r.enter(f, node.Body)
 		inner.muted = false
-		value := r.capture(func() { r.execute(inner, node.Body.Statements) })
-		r.Place = place
-		return value
+		inner.set(syntax.Captured, r.capture(func() { r.execute(inner, node.Body.Statements) }))
+		return r.evaluate(inner, node.Result)
 	case *syntax.Macro:
 		r.AllocateItems(8) // with the frame that it keeps alive
 		return &macro{node, f, r}
@@ -168,10 +167,11 @@ func (r *renderer) call(f *frame, node *syntax.Call) python.Value {
 	case *python.Undefined:
 		return function
 	case python.Function:
-		return c.Invoke(function, false)
+		return c.Invoke(function, 0)
+	case *macro:
+		return c.Invoke(function.Call, python.UndefinedArguments|python.UndefinedItems)
 	case python.Callable:
-		_, isMacro := function.(*macro)
-		return c.Invoke(function.Call, isMacro)
+		return c.Invoke(function.Call, 0)
 	}
 	r.Fail("%s has the type %s, which cannot be called", name, python.TypeName(function))
 	return nil
@@ -179,6 +179,6 @@ func (r *renderer) call(f *frame, node *syntax.Call) python.Value {
 
 func (r *renderer) apply(f *frame, node *syntax.Apply) python.Value {
 	c := r.arguments(f, node.Name, []python.Value{r.evaluate(f, node.Input)}, node.Arguments)
-	r.Place.At.Line = node.Line
+	r.Place.At.Line, r.Newline = node.Line, f.program.options.Newline
 	return filters.Apply(c, node.IsTest)
 }

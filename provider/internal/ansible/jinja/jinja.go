@@ -128,6 +128,7 @@ func (r *renderer) render(t *Template, host *host) python.Value {
 	}
 	c := &context{variables: &variables{host: host}, visible: true}
 	result := r.Catch(func() python.Value {
+		r.Strict = false
 		return r.capture(func() { r.run(t.main, c) })
 	})
 	// Jinja drops a final newline, and a tag can take another. Ansible puts them back.

@@ -14,6 +14,7 @@ func (r *renderer) lookupPlugin(c *python.Call, h *host, wantList bool) python.V
 	case "vars":
 		find = h.variableFinder(c.Keyword("default", nil))
 	case "template":
+		c.Keyword("convert_data", nil) // Ansible ignores it
 		find = h.templateFinder(c.Dict(c.Keyword("template_vars", c.NewDict(python.Plain))))
 	case "file", "env", "pipe", "password", "url", "fileglob", "first_found":
 		c.Fail("the lookup %s is not supported, as templates read no files and run no programs; get the value in Terraform, and pass it in `vars`", plugin)

@@ -39,6 +39,9 @@ func (r *renderer) execute(f *frame, statements []syntax.Statement) {
 				r.print(r.Lazy(r.evaluate(f, node.Value), python.LazyVariable))
 			}
 		case *syntax.Emit:
+			if f.isMuted() {
+				r.Fail("after extends, the tags filter and call are supported only inside blocks")
+			}
 			r.print(r.evaluate(f, node.Value))
 		case *syntax.If:
 			if r.Truth(r.evaluate(f, node.Condition)) {

@@ -11,9 +11,9 @@ import (
 func item(c *call, of, key value) value {
 	found, has := c.Item(of, key)
 	if !has {
-		return c.Undefined("an attribute that " + c.Name + " reads")
+		found = c.Undefined("an attribute that " + c.Name + " reads")
 	}
-	return found
+	return c.Read(found)
 }
 
 // picker reads an attribute such as "address.0.city". With none, it picks the item itself.
@@ -46,7 +46,7 @@ func picker(c *call, attribute, fallback value) func(value) value {
 func keyPicker(c *call, caseSensitive bool, attribute value) func(value) value {
 	pick := picker(c, attribute, nil)
 	return func(of value) value {
-		key := python.Use(pick(of))
+		key := pick(of)
 		if text, is := python.AsText(key); is && !caseSensitive {
 			return c.Lower(text)
 		}

@@ -32,7 +32,7 @@ func (m merger) dicts(weak, strong *python.Dict) *python.Dict {
 	}
 	m.Enter()
 	defer m.Leave()
-	if len(weak.Pairs()) == 0 || m.Equal(weak, strong) {
+	if m.Equal(weak, m.NewDict(python.Plain)) || m.Equal(weak, strong) {
 		return strong.Copy()
 	}
 	if strong.Len() == 0 {
@@ -87,7 +87,7 @@ func member(c *call, dict, key value) value {
 	if !has {
 		c.Fail("%s: an item lacks the key", c.Name)
 	}
-	return python.Use(found)
+	return found
 }
 
 func itemsToDict(c *call, input value) value {
@@ -134,6 +134,9 @@ func subelements(c *call, input value) value {
 	if text, is := python.AsText(path); is {
 		c.AllocateItems(len(text))
 		path = c.Strings(strings.Split(text, "."))
+	}
+	if !hasType[*python.List](path) {
+		c.Expected("a string or list of keys", path)
 	}
 	pairs := c.NewList()
 	for _, element := range elements(c, input) {

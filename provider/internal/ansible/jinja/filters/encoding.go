@@ -31,6 +31,7 @@ func b64decode(c *call, input value) value {
 	if err != nil {
 		c.Fail("b64decode: the text is not base64")
 	}
+	c.CheckUTF8(string(data))
 	return c.Made(string(data))
 }
 

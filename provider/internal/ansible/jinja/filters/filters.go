@@ -20,8 +20,10 @@ type (
 // The tables are filled by init, as map and select look into them.
 var filters, tests map[string]filter
 
-// takesUndefined lists those that get undefined arguments. For any other, such an argument is the result.
-var takesUndefined = []string{"default", "d", "mandatory", "ternary", "type_debug", "defined", "undefined"}
+var tolerances = table(map[string]python.Tolerance{
+	"default d mandatory ternary type_debug defined undefined": python.UndefinedArguments,
+	"map select selectattr reject rejectattr": python.UndefinedItems,
+})
 
 const (
 	changes   = "it would change the text at each plan; pass a fixed value in `vars`"
@@ -105,6 +107,7 @@ func init() {
 		"upper":          keepingMarkup(onStr((*python.Runtime).Upper)),
 		"urlencode":      urlencode,
 		"wordcount":      wordcount,
+		"wordwrap": wordwrap,
 		"xmlattr":        xmlattr,
 
 		// Ansible's.
@@ -116,6 +119,7 @@ func init() {
 		"combine":         combine,
 		"comment":         comment,
 		"dict2items":      dictToItems,
+		"difference": difference.apply,
 		"dirname":         onText(dirname),
 		"extract":         extract,
 		"flatten":         flatten,
@@ -124,6 +128,7 @@ func init() {
 		"hash":            hashFilter,
 		"human_readable":  humanReadable,
 		"human_to_bytes":  humanToBytes,
+		"intersect": intersect.apply,
 		"items2dict":      itemsToDict,
 		"mandatory":       mandatory,
 		"md5":             digestOf("md5"),
@@ -132,20 +137,26 @@ func init() {
 		"pow":             func(c *call, input value) value { return c.Power(c.Float(input), c.Float(c.Required("y"))) },
 		"product":         product,
 		"quote":           quote,
+		"random": random,
 		"regex_escape":    regexEscape,
 		"regex_findall":   regexFindall,
 		"regex_replace":   regexReplace,
 		"regex_search":    regexSearch,
 		"rekey_on_member": rekeyOnMember,
 		"root":            root,
+		"shuffle": shuffle,
 		"split":           func(c *call, input value) value { return python.Split(c, c.Text(input)) },
 		"splitext":        splitext,
 		"subelements":     subelements,
+		"symmetric_difference": symmetricDifference.apply,
 		"ternary":         ternary,
 		"to_json":         toJSON(false),
 		"to_nice_json":    toJSON(true),
+		"to_nice_yaml": toYAML(true),
 		"to_uuid":         toUUID,
+		"to_yaml": toYAML(false),
 		"type_debug":      typeDebug,
+		"union": union.apply,
 		"urldecode":       urldecode,
 		"urlsplit":        urlsplit,
 		"zip":             zip,
@@ -197,5 +208,5 @@ func Apply(c *python.Call, isTest bool) python.Value {
 			return c.NewList(c.Items(span)...)
 		}
 		return result
-	}, slices.Contains(takesUndefined, name))
+	}, tolerances[name])
 }

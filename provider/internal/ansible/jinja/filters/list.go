@@ -103,9 +103,8 @@ func flattened(c *call, flat []value, nested value, levels int, skipNulls bool) 
 	c.Enter()
 	defer c.Leave()
 	for _, each := range c.Items(nested) {
-		text, _ := python.AsText(each)
 		switch {
-		case skipNulls && (each == nil || text == "None" || text == "null"):
+		case skipNulls && c.Contains(python.Tuple{nil, "None", "null"}, each):
 		case isSequence(each) && levels != 0:
 			flat = flattened(c, flat, each, levels-1, skipNulls)
 		default:
@@ -173,8 +172,9 @@ func product(c *call, input value) value {
 
 func unique(c *call, input value) value {
 	sensitivity, attribute := c.Optional("case_sensitive", nil), c.Optional("attribute", nil)
-	items := c.Items(input)
-	if kept, can := distinctByHash(c, items, keyPicker(c, c.Truth(sensitivity), attribute)); can {
+	items, key := c.Items(input), keyPicker(c, c.Truth(sensitivity), attribute)
+	strictKey := func(each value) value { return c.Insist(c.Catch(func() value { return key(each) })) }
+	if kept, can := distinctByHash(c, items, strictKey); can {
 		return c.NewList(kept...)
 	}
 	if sensitivity == false || c.Truth(attribute) {

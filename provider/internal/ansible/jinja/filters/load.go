@@ -2,16 +2,26 @@ package filters
 
 import (
 	"encoding/json"
+	"regexp"
+	"strings"
 
 	"terraform.local/tfsystem/provider/internal/ansible/jinja/python"
 	"terraform.local/tfsystem/provider/internal/ansible/pyyaml"
 	"terraform.local/tfsystem/provider/internal/ansible/vars"
 )
 
+var (
+	surrogate     = regexp.MustCompile(`(?i)\\ud[89a-f]`)
+	surrogatePair = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..`)
+)
+
 func fromJSON(c *call, input value) value {
 	text := c.Text(input)
 	if !json.Valid([]byte(text)) {
 		c.Fail("from_json: the text is not JSON")
+	}
+	if strings.Contains(text, `"__ansible_`) || surrogate.MatchString(surrogatePair.ReplaceAllString(text, "")) {
+		c.Fail("from_json: the text has one of Ansible's own types, or half of a character")
 	}
 	return load(c, text)
 }

@@ -114,20 +114,12 @@ func someAre(c *call, input value, truth bool) bool {
 }
 
 func truthy(c *call, input value) bool {
-	text, _ := python.AsText(input)
-	if c.Flag("convert_bool", false) && slices.Contains(strings.Fields("n no off 0 false f"), strings.ToLower(strings.TrimSpace(text))) {
+	if c.Flag("convert_bool", false) && slices.Contains(strings.Fields("n no off 0 false f"), strings.ToLower(strings.TrimSpace(c.Str(input)))) {
 		return false
 	}
 	return c.Truth(input)
 }
 
 func isSubset(c *call, part, whole value) bool {
-	parts, members := c.NewDict(python.Plain), c.NewDict(python.Plain)
-	for _, each := range c.Items(whole) {
-		members.Set(each, nil)
-	}
-	for _, each := range c.Items(part) {
-		parts.Set(each, nil)
-	}
-	return !slices.ContainsFunc(c.Items(parts), func(each value) bool { return !members.Has(each) })
+	return allAre(c.Items(setOf(c, c.Items(part))), setOf(c, c.Items(whole)).Has)
 }

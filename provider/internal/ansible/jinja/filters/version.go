@@ -31,6 +31,9 @@ func version(c *call, input value) value {
 	if read == nil {
 		c.Fail("version_type supports loose, strict and semver")
 	}
+	if isSequence(input) || isSequence(other) || hasType[*python.Dict](input) || hasType[*python.Dict](other) {
+		c.Fail("a version must be a string or a number")
+	}
 	a, b := read(c, c.Str(input)), read(c, c.Str(other))
 	if c.Equal(a, b) {
 		return python.Satisfies(0, operator)

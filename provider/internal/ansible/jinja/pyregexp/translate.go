@@ -20,6 +20,7 @@ var (
 	leadingFlags = regexp.MustCompile(`^\(\?[ims]+\)`)
 	groupStart   = regexp.MustCompile(`^\((\?P<[A-Za-z_]\w*>|\?[is]*(-[is]+)?:)?`)
 	counted      = regexp.MustCompile(`^\{(\d+|\d*,\d*)\}`)
+	repeatedAnchor = regexp.MustCompile(`^([$^]|\\[AZbB])([*+?]|\{(\d+|\d*,\d*)\})`)
 	numberEscape = regexp.MustCompile(`^(x[[:xdigit:]]{2}|u[[:xdigit:]]{4}|U[[:xdigit:]]{8}|0[0-7]{0,2}|[0-3][0-7]{2})`)
 )
 
@@ -47,6 +48,9 @@ func (t *translator) replace(length int, with string) {
 }
 
 func (t *translator) element() error {
+	if repeatedAnchor.MatchString(t.rest) {
+		return errSyntax
+	}
 	switch t.rest[0] {
 	case '\\':
 		if at := strings.IndexByte("AZbB", t.afterBackslash()); at >= 0 {

@@ -21,14 +21,15 @@ func (r *Runtime) Item(value, key Value) (item Value, has bool) {
 	if IsUndefined(value) {
 		return value, true
 	}
+	if _, can := r.Hash(key); !can {
+		r.Expected("a string or number as a subscript", key)
+	}
 	if dict, is := value.(*Dict); is {
-		if _, can := r.Hash(key); can {
-			if item, has = dict.Get(key); has {
-				return item, true
-			}
+		if item, has = dict.Get(key); has {
+			return item, true
 		}
 	}
-	if name, is := AsText(Use(key)); is {
+	if name, is := AsText(key); is {
 		return r.OwnAttribute(value, name)
 	}
 	number, is := AsInt(key)

@@ -26,8 +26,19 @@ func Unsupported(what string) Function {
 	}
 }
 
-// Invoke calls a function as Ansible does. Unless the function takes undefined arguments, one of them is the result.
-func (c *Call) Invoke(function Function, takesUndefined bool) Value {
+// Tolerance tells which undefined values a function can be given.
+type Tolerance uint8
+
+const (
+	// UndefinedArguments reach the function. Without this, such an argument is the call's result.
+	UndefinedArguments Tolerance = 1 << iota
+	// UndefinedItems can be read. Without this, the call is Strict.
+	UndefinedItems
+)
+
+// Invoke calls a function as Ansible does.
+func (c *Call) Invoke(function Function, tolerance Tolerance) Value {
+	takesUndefined := tolerance&UndefinedArguments != 0
 	for i, argument := range c.Positional {
 		if !takesUndefined && IsUndefined(argument) {
 			return argument
@@ -40,11 +51,15 @@ func (c *Call) Invoke(function Function, takesUndefined bool) Value {
 		}
 		c.Keywords[i].Value = c.Lazy(keyword.Value, LazyVariable)
 	}
-	return c.Catch(func() Value {
-		result := function(c)
-		c.Done()
-		return c.Lazy(result, LazyResult)
+	result := c.Catch(func() Value {
+		c.Strict = tolerance&UndefinedItems == 0
+		return c.Lazy(function(c), LazyResult)
 	})
+	if len(c.Positional)+len(c.Keywords) > 0 {
+		c.Insist(result) // the callee stopped early, so what it left may or may not be right
+		c.Done()
+	}
+	return result
 }
 
 // Done fails if arguments are left.

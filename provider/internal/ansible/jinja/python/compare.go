@@ -37,8 +37,8 @@ func Satisfies(order int, operator string) bool {
 // Equal is a == b.
 func (r *Runtime) Equal(a, b Value) bool {
 	r.Step(1)
-	Use(a)
-	Use(b)
+	r.touchAll(Use(a))
+	r.touchAll(Use(b))
 	switch a := a.(type) {
 	case string, Markup:
 		text, is := AsText(b)
@@ -162,6 +162,7 @@ func (r *Runtime) Contains(container, item Value) bool {
 	case *Dict:
 		return container.Has(item)
 	}
+	r.touchAll(container)
 	for candidate := range r.Each(container) {
 		if r.Equal(candidate, item) {
 			return true

@@ -111,7 +111,7 @@ func (d *Dict) Get(key Value) (value Value, has bool) {
 	if !has {
 		return nil, false
 	}
-	return force(&d.values[at]), true
+	return d.runtime.touch(d.laziness, &d.values[at]), true
 }
 
 // Has looks for a key, and does not render its value.
@@ -161,12 +161,12 @@ func (d *Dict) Copy() *Dict {
 	return &Dict{runtime: d.runtime, keys: slices.Clone(d.keys), values: slices.Clone(d.values), positions: maps.Clone(d.positions), laziness: d.laziness}
 }
 
-// All yields the keys and their values, as a filter or method sees them.
+// All yields the keys and their values.
 func (d *Dict) All() iter.Seq2[Value, Value] {
 	return func(yield func(Value, Value) bool) {
 		for i := 0; i < d.Len(); i++ {
 			d.runtime.Step(1)
-			if !yield(d.keys[i], d.laziness.touch(force(&d.values[i]))) {
+			if !yield(d.keys[i], d.runtime.touch(d.laziness, &d.values[i])) {
 				return
 			}
 		}
@@ -239,7 +239,6 @@ func dictMethod(dict *Dict, name string) Function {
 			if !has {
 				return fallback[0]
 			}
-			dict.laziness.touch(value)
 			dict.remove(key)
 			return value
 		}

@@ -2,6 +2,7 @@ package python
 
 import (
 	"iter"
+	"slices"
 	"unicode/utf8"
 )
 
@@ -21,7 +22,7 @@ func (r *Runtime) Iterator(value Value) Iterator {
 			return char, size > 0
 		}
 	case *List:
-		return r.count(func() int { return len(value.items) }, func(i int) Value { return force(&value.items[i]) })
+		return r.count(func() int { return len(value.items) }, func(i int) Value { return r.touch(value.laziness, &value.items[i]) })
 	case *Dict:
 		length := value.Len()
 		return r.count(func() int {
@@ -62,7 +63,7 @@ func (r *Runtime) MustIterate(value Value) Iterator {
 	return next
 }
 
-// Each yields the items, undefined ones too.
+// Each yields the items.
 func (r *Runtime) Each(value Value) iter.Seq[Value] {
 	return func(yield func(Value) bool) {
 		next := r.MustIterate(value)
@@ -71,19 +72,12 @@ func (r *Runtime) Each(value Value) iter.Seq[Value] {
 	}
 }
 
-// Items is list(value), as a filter or method sees it. The caller may change the slice.
+// Items is list(value). The caller may change the slice.
 func (r *Runtime) Items(value Value) []Value {
 	length, _ := r.Length(value)
 	r.AllocateItems(length)
 	items := make([]Value, 0, length)
-	list, isList := value.(*List)
-	for item := range r.Each(value) {
-		if isList {
-			list.laziness.touch(item)
-		}
-		items = append(items, item)
-	}
-	return items
+	return slices.AppendSeq(items, r.Each(value))
 }
 
 // NewRange is range(start, stop, step).

@@ -62,10 +62,32 @@ func force(item *Value) Value {
 	return *item
 }
 
-// touch is what a lazy container does to an item that a filter or method reads.
-func (l Laziness) touch(item Value) Value {
-	if l == Plain {
-		return item
+// Read raises an undefined item or attribute where the rendering is Strict.
+func (r *Runtime) Read(item Value) Value {
+	if r.Strict {
+		return Use(item)
 	}
-	return Use(item)
+	return item
+}
+
+// touch is Read for the item of a container. A plain one takes no notice.
+func (r *Runtime) touch(laziness Laziness, item *Value) Value {
+	if laziness == Plain {
+		return force(item)
+	}
+	return r.Read(force(item))
+}
+
+// touchAll reads each item, as a lazy container does before it is compared with anything.
+func (r *Runtime) touchAll(container Value) {
+	switch container := container.(type) {
+	case *List:
+		for range r.Each(container) {
+		}
+	case *Dict:
+		if !container.IsOnDemand() {
+			for range container.All() {
+			}
+		}
+	}
 }

@@ -82,7 +82,7 @@ func listMethod(list *List, name string) Function {
 				source = Tuple(c.Items(list))
 			}
 			for item := range c.Each(source) {
-				c.Append(list, Use(item))
+				c.Append(list, c.Read(item))
 			}
 			return nil
 		}
@@ -158,7 +158,7 @@ func (r *Runtime) position(sequence, wanted Value) int {
 }
 
 func (r *Runtime) removeAt(list *List, at int) Value {
-	item := list.laziness.touch(force(&list.items[at]))
+	item := r.touch(list.laziness, &list.items[at])
 	r.Step((len(list.items) - at) / valueSize)
 	list.items = slices.Delete(list.items, at, at+1)
 	return item

@@ -62,7 +62,12 @@ func (e *Error) Unwrap() error { return e.Err }
 
 // Runtime is the state of one rendering: its place, and what it has spent.
 type Runtime struct {
-	Place                Place
+	Place Place
+	// Newline is the line ending of the template that is running.
+	Newline string
+	// Strict holds inside most filters and calls. There, merely reading an undefined item or attribute raises it.
+	Strict bool
+
 	steps, memory, depth int
 	deadline             time.Time
 }
@@ -75,7 +80,7 @@ func (r *Runtime) Run(work func()) (err error) {
 		case *Error:
 			err = raised
 		case *Undefined:
-			err = &Error{raised.place, errors.New(raised.what + " is undefined")}
+			err = raised.error()
 		default:
 			err = &Error{r.Place, fmt.Errorf("%w: %v", ErrInternal, raised)}
 		}
@@ -87,7 +92,7 @@ func (r *Runtime) Run(work func()) (err error) {
 // Catch returns what work returns, or the *Undefined that it used. Ansible does so around filters, calls and variables,
 // which is why default works at the end of a chain.
 func (r *Runtime) Catch(work func() Value) (result Value) {
-	place, depth := r.Place, r.depth
+	place, strict, depth := r.Place, r.Strict, r.depth
 	defer func() {
 		raised := recover()
 		if undefined, is := raised.(*Undefined); is {
@@ -95,7 +100,7 @@ func (r *Runtime) Catch(work func() Value) (result Value) {
 		} else if raised != nil {
 			panic(raised)
 		}
-		r.Place, r.depth = place, depth
+		r.Place, r.Strict, r.depth = place, strict, depth
 	}()
 	return work()
 }

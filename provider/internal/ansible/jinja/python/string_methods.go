@@ -133,10 +133,11 @@ func (r *Runtime) Reversed(text string) string {
 
 func partition(search func(text, part string) int, fromRight bool) textMethod {
 	return func(c *Call, text string) Value {
-		separator := c.separator(c.Next())
+		given := c.Next()
+		separator := c.separator(given)
 		switch at := search(text, separator); {
 		case at >= 0:
-			return Tuple{text[:at], separator, text[at+len(separator):]}
+			return Tuple{text[:at], given, text[at+len(separator):]}
 		case fromRight:
 			return Tuple{"", "", text}
 		}

@@ -1,6 +1,9 @@
 package python
 
-import "unicode/utf8"
+import (
+"errors"
+"unicode/utf8"
+)
 
 // Value is nil, a bool, an int64, a float64, a string, a *List, a *Dict, or one of the types in this file.
 type Value = any
@@ -52,6 +55,16 @@ func Use(value Value) Value {
 	}
 	return value
 }
+
+// Insist is Use where no default can help.
+func (r *Runtime) Insist(value Value) Value {
+	if undefined, is := value.(*Undefined); is {
+		panic(undefined.error())
+	}
+	return value
+}
+
+func (u *Undefined) error() *Error { return &Error{u.place, errors.New(u.what + " is undefined")} }
 
 // IsUndefined tells whether Use would raise the value.
 func IsUndefined(value Value) bool {

@@ -10,12 +10,17 @@ type scope struct {
 	// conditions counts the open if tags.
 	conditions int
 	inLoop     bool
+	// captured holds where the output becomes a value, as in a macro.
+	captured bool
 }
 
 // scoped reads a Body.
 func (p *parser) scoped(read func(*Body)) *Body {
 	outer := p.scope
-	inner := &scope{body: &Body{}, parent: outer, mentioned: map[string]bool{}, inLoop: outer != nil && outer.inLoop}
+	inner := &scope{body: &Body{}, parent: outer, mentioned: map[string]bool{}}
+	if outer != nil {
+		inner.inLoop, inner.captured = outer.inLoop, outer.captured
+	}
 	p.scope, p.scopes = inner, append(p.scopes, inner)
 	read(inner.body)
 	p.scope = outer

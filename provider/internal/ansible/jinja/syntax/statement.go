@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"maps"
 	"slices"
 	"strings"
 )
@@ -124,7 +125,7 @@ func (p *parser) forTag() *For {
 	}
 	node.Recursive = p.skip("recursive")
 	node.Body = p.scoped(func(body *Body) {
-		p.scope.inLoop = true
+		p.scope.inLoop, p.scope.captured = true, p.scope.captured || node.Recursive
 		p.scope.declare(node.Target)
 		body.Statements = p.enclosed("else", "endfor")
 	})
@@ -151,13 +152,16 @@ func (p *parser) setTag() *Set {
 // capture reads the filters of an opening tag, and what it encloses.
 func (p *parser) capture(end string, filtered bool) Expression {
 	defer p.restoreDepth(p.depth)
-	capture := &Capture{}
-	var value Expression = capture
-	for ; filtered; filtered = p.skip("|") {
-		value = p.filter(value)
-	}
-	capture.Body = p.scoped(func(body *Body) { body.Statements = p.until(end) })
-	return value
+	node := &Capture{Result: &Name{Captured, p.peek().line}}
+	node.Body = p.scoped(func(body *Body) {
+		for ; filtered; filtered = p.skip("|") {
+			node.Result = p.filter(node.Result)
+		}
+		maps.Copy(p.scope.parent.mentioned, p.scope.mentioned)
+		p.scope.captured = true
+		body.Statements = p.until(end)
+	})
+	return node
 }
 
 func (p *parser) withTag() *With {
@@ -240,6 +244,7 @@ func (p *parser) parameters() (parameters []Keyword) {
 
 func (p *parser) macro(name string, parameters []Keyword, end string) *Macro {
 	return &Macro{Name: name, Parameters: parameters, Body: p.scoped(func(body *Body) {
+		p.scope.captured = true
 		for _, parameter := range parameters {
 			if parameter.Name == "caller" {
 				p.fail("a parameter named caller is not supported")
@@ -294,6 +299,9 @@ func (p *parser) includeTag() *Include {
 		node.IgnoreMissing = true
 	}
 	p.context(&node.WithContext)
+	if !node.WithContext && p.scope.captured {
+		p.fail("include without context is not supported in a macro, set, filter or recursive loop, where Jinja prints it out of order")
+	}
 	return node
 }
 

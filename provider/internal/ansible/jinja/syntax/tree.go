@@ -34,7 +34,7 @@ type (
 	Text struct{ Value vars.Value }
 	// Print is {{ Value }}.
 	Print struct{ Value Expression }
-	// Emit prints what {% filter %} or {% call %} makes. Unlike Print, it does so even after extends.
+	// Emit prints what {% filter %} or {% call %} makes.
 	Emit struct{ Value Expression }
 	// If is {% if %}. An elif is an If alone in Else.
 	If struct {
@@ -145,8 +145,11 @@ type (
 		Arguments Arguments
 		Line      int
 	}
-	// Capture is the output of what {% set %} or {% filter %} encloses.
-	Capture struct{ Body *Body }
+	// Capture is the output of what {% set %} or {% filter %} encloses. Result reads it under the name Captured.
+	Capture struct {
+		Body   *Body
+		Result Expression
+	}
 	// Macro is the function that {% macro %} or {% call %} defines.
 	Macro struct {
 		Name       string
@@ -154,6 +157,9 @@ type (
 		Body       *Body
 	}
 )
+
+// Captured is a name that no template can write.
+const Captured = "the enclosed text"
 
 // Arguments are those of a call, filter or test.
 type Arguments struct {
