@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"terraform.local/tfsystem/provider/internal/ansible/pyyaml"
 	"terraform.local/tfsystem/provider/internal/ansible/textfile"
@@ -25,7 +26,7 @@ var (
 	yamlExtensions = []string{"", ".yml", ".yaml", ".json"}
 
 	ignoredInFolder = regexp.MustCompile(`^\.|^(host_vars|group_vars|vars_plugins)$|(~|\.(pyc|pyo|swp|bak|rpm|md|txt|rst|orig|cfg|retry))$`)
-	startsAsYAML    = regexp.MustCompile(`\A(\s*#.*\n)*\s*(---|\{|[^\s\[]+:\s)`)
+	startsAsYAML    = regexp.MustCompile(`\A(\s*#.*\n)*\s*(---|- |\{|[^\s\[]+:\s)`)
 )
 
 // readSources returns the folder in which group_vars and host_vars would be.
@@ -110,6 +111,8 @@ func (g *graph) readSource(path string) error {
 		return err
 	}
 	switch extension := filepath.Ext(path); {
+	case strings.TrimSpace(text) == "":
+		return fmt.Errorf("%s: the file is empty, as after an export that failed; if it is meant to have no hosts, put a comment in it", path)
 	case pyyaml.IsVaulted(text):
 		return fmt.Errorf("%s: the file is %w; decrypt it with `ansible-vault decrypt`, and move its secrets into sensitive Terraform variables", path, pyyaml.ErrVaulted)
 	case extension == ".toml":
@@ -118,7 +121,7 @@ func (g *graph) readSource(path string) error {
 		return g.readYAMLOrINI(path, text)
 	case startsAsYAML.MatchString(text):
 		if err := g.readINI(path, text); err != nil {
-			return fmt.Errorf("%w; if the file is YAML, its name must end in .yml", err)
+			return fmt.Errorf("%w; if the file is YAML, its name must end in .yml, in lower case", err)
 		}
 		return nil
 	}

@@ -13,8 +13,18 @@ var (
 	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced$`)
 	// For these it counts lines from 0.
 	parserProblem = regexp.MustCompile(`^did not find expected (key|node content|'-' indicator|',' or|<document start>)|^found undefined tag handle`)
-	tabIndent     = regexp.MustCompile(`(?m)^ *\t`)
 )
+
+// likelyCauses are hard to see, or to guess from the library's words.
+var likelyCauses = []struct {
+	form *regexp.Regexp
+	text string
+}{
+	{regexp.MustCompile(`(?m)^ *\t`), "is indented with a tab, where YAML needs spaces"},
+	{regexp.MustCompile(`(?m)(^ *-?|:)\x{a0}`), "has a no-break space, where YAML needs a plain one"},
+	{regexp.MustCompile("(?m)^```"), "is a fence of Markdown"},
+	{regexp.MustCompile(`(?m)^ *//`), "starts with //, but a comment starts with #"},
+}
 
 // syntaxError gives the library's error our form, and the likely cause.
 func (s source) syntaxError(err error, text string) error {
@@ -29,8 +39,10 @@ func (s source) syntaxError(err error, text string) error {
 		before, _, _ := strings.Cut(text, "*"+anchor[1])
 		return fmt.Errorf("%s: the alias has no anchor; a value that starts with * needs quotes around it", s.at(1+strings.Count(before, "\n")))
 	}
-	if tab := tabIndent.FindStringIndex(text); tab != nil {
-		problem += fmt.Sprintf("; line %d is indented with a tab, where YAML needs spaces", 1+strings.Count(text[:tab[0]], "\n"))
+	for _, cause := range likelyCauses {
+		if at := cause.form.FindStringIndex(text); at != nil {
+			problem += fmt.Sprintf("; line %d %s", 1+strings.Count(text[:at[0]], "\n"), cause.text)
+		}
 	}
 	return fmt.Errorf("%s: invalid YAML at or below this line: %s", s.at(line), problem)
 }

@@ -19,6 +19,7 @@ const maxAliased = 5_000_000
 type builder struct {
 	source
 	anchors map[*yaml.Node]anchored
+	marks   map[position]bool
 	built   int // values so far, with those that aliases stand for
 	aliased int
 }
@@ -41,7 +42,7 @@ func (s source) loadYAML(text string) (vars.Value, error) {
 	} else if !errors.Is(err, io.EOF) {
 		return nil, s.syntaxError(err, text)
 	}
-	b := builder{source: s, anchors: map[*yaml.Node]anchored{}}
+	b := builder{source: s, anchors: map[*yaml.Node]anchored{}, marks: exclamationMarks(text)}
 	return b.value(first.Content[0])
 }
 
@@ -51,7 +52,7 @@ func (b *builder) value(node *yaml.Node) (vars.Value, error) {
 	}
 	before := b.built
 	b.built++
-	value, err := b.tagged(node, tagOf(node))
+	value, err := b.tagged(node, b.tagOf(node))
 	if node.Anchor != "" {
 		b.anchors[node] = anchored{value, b.built - before}
 	}
@@ -71,11 +72,31 @@ func (b *builder) alias(node *yaml.Node) (vars.Value, error) {
 	return anchor.value, nil
 }
 
-func tagOf(node *yaml.Node) string {
-	if node.Style != 0 {
-		return node.Tag // written out, or that of quotes and brackets
+type position struct{ line, column int }
+
+// exclamationMarks is needed as the library forgets a tag that is only a !, as in "password: !".
+func exclamationMarks(text string) map[position]bool {
+	marks, at := map[position]bool{}, position{1, 1}
+	for _, r := range text {
+		if r == '!' {
+			marks[at] = true
+		}
+		if at.column++; r == '\n' {
+			at = position{at.line + 1, 1}
+		}
 	}
-	return implicitTag(node)
+	return marks
+}
+
+func (b *builder) tagOf(node *yaml.Node) string {
+	isMarked := node.Kind == yaml.ScalarNode && node.Style&yaml.TaggedStyle == 0 && b.marks[position{node.Line, node.Column}]
+	switch {
+	case isMarked && node.Style == 0 && node.Value == "":
+		return "!!str"
+	case isMarked, node.Style == 0:
+		return implicitTag(node)
+	}
+	return node.Tag // written out, or that of quotes and brackets
 }
 
 func implicitTag(node *yaml.Node) string {
@@ -135,7 +156,7 @@ func (b *builder) mapping(node *yaml.Node) (vars.Value, error) {
 		if err != nil {
 			return nil, err
 		}
-		if tagOf(pair[0]) != "!!merge" {
+		if b.tagOf(pair[0]) != "!!merge" {
 			own = append(own, [2]vars.Value{key, value})
 		} else if !merge(dict, value) {
 			return nil, fmt.Errorf("%s: << takes a mapping or a list of mappings", b.at(pair[0].Line))
@@ -148,7 +169,7 @@ func (b *builder) mapping(node *yaml.Node) (vars.Value, error) {
 }
 
 func (b *builder) key(node *yaml.Node) (vars.Value, error) {
-	if tag := tagOf(node); tag == "!!merge" || tag == "!!value" {
+	if tag := b.tagOf(node); tag == "!!merge" || tag == "!!value" {
 		return node.Value, nil
 	}
 	key, err := b.value(node)
