@@ -28,7 +28,8 @@ for program in systemctl initctl ethtool ip; do ! has $program || echo $program;
 
 # Each line of these two sections starts with the path of its file.
 section files
-grep -a -H '' /etc/resolv.conf /etc/ssh/ssh_host_*_key.pub /etc/*[-_]release /etc/*[-_]version /etc/machine-id /var/lib/dbus/machine-id \
+grep -a -H '' /etc/resolv.conf /etc/ssh/ssh_host_*_key.pub /etc/*[-_]release /etc/*[-_]version /usr/lib/os-release \
+	/etc/machine-id /var/lib/dbus/machine-id \
 	/etc/selinux/config /sys/fs/selinux/enforce /sys/fs/selinux/policyvers /proc/sys/kernel/version /proc/sys/crypto/fips_enabled \
 	/proc/1/comm /proc/1/cgroup /run/systemd/container /proc/xen/capabilities /sys/hypervisor/type /sys/devices/virtual/dmi/id/*_*
 if [ "$1" != Linux ]; then

@@ -51,7 +51,7 @@ func major(version string) string {
 
 // distribution is nil for one that is not known.
 func (s survey) distribution() *kinds.FactsDistribution {
-	release := parseAssignments(s.files["/etc/os-release"])
+	release := parseAssignments(cmp.Or(s.files["/etc/os-release"], s.files["/usr/lib/os-release"]))
 	isForeign := s.exists("/etc/vmware-release") || slices.ContainsFunc(foreignFiles, func(file string) bool { return s.files[file] != "" })
 	if isForeign || !slices.Contains(knownIDs, release["ID"]) {
 		return nil
