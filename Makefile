@@ -39,6 +39,7 @@ demo: build
 # Scenarios spend much of their time waiting, so more run at once than a small machine has cores. Vetting is left to lint.
 test: lab
 	@$(fetch) gotestsum
+	-@$(fetch) ansible-playbook
 	@$(with_tools) gotestsum --format-hide-empty-pkg -- -count=1 -vet=off -p=3 -parallel=4 -timeout=30m -run '$(value RUN)' $(TESTFLAGS) $(PACKAGES)
 
 # The flavors that make test leaves out take long to build, and the virtual machine is slow.

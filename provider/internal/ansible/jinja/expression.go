@@ -61,7 +61,7 @@ func (r *renderer) evaluate(f *frame, expression syntax.Expression) python.Value
 		inner.set(syntax.Captured, r.capture(func() { r.execute(inner, node.Body.Statements) }))
 		return r.evaluate(inner, node.Result)
 	case *syntax.Macro:
-		r.AllocateItems(8) // with the frame that it keeps alive
+		r.AllocateItems(8 + 3*len(f.bindings)) // with the frame that it keeps alive
 		return &macro{node, f, r}
 	}
 	panic(fmt.Sprintf("unknown expression %T", expression))
@@ -77,7 +77,7 @@ func (r *renderer) evaluateAll(f *frame, values []python.Value, expressions []sy
 
 func (r *renderer) orUndefined(node syntax.Expression, value python.Value, has bool) python.Value {
 	if !has {
-		return r.Undefined(describe(node))
+		return r.Undefined(r.Made(describe(node)))
 	}
 	return value
 }

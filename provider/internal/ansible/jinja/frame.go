@@ -32,6 +32,9 @@ type frame struct {
 	top, muted bool
 }
 
+// namesPerStep prices the search of a frame, which seldom has more than a few.
+const namesPerStep = 16
+
 type binding struct {
 	name  string
 	value python.Value
@@ -81,6 +84,7 @@ func (r *renderer) enter(f *frame, body *syntax.Body) *frame {
 func (r *renderer) lookup(f *frame, name string) (value python.Value, has bool) {
 	c := f.context
 	for outer := f; outer != nil; outer = outer.outer {
+		r.Step(len(outer.bindings) / namesPerStep)
 		if known := outer.find(name); known != nil {
 			return known.value, !known.unset
 		}

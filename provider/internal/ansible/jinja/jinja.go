@@ -1,6 +1,9 @@
 // Package jinja renders templates as the template module of Ansible 2.20 does: to the same bytes, or to an error.
 //
-// It has its own parser and interpreter, because no library for Go can be held to that.
+// It has its own parser and interpreter, because the libraries for Go render other text without an error.
+// Of 185 short templates that probe Ansible's behaviour, ardanlabs/jinja v1.8.0 did so for 46, and
+// nikolalohinski/gonja v2.9.1 for 35. Nor can their parsers be used alone. The first does not export its tree.
+// The second drops characters that it does not know, reads 1 < 3 < 2 as true, and rejects '\\' and [a if b else c].
 //
 // Package syntax parses, package python has the values and operators, package filters has the filters and tests,
 // and this one runs the tree.

@@ -93,6 +93,7 @@ func (r *renderer) assign(f *frame, target syntax.Target, value python.Value) {
 		}
 		space.values.Set(target.Attribute, value)
 	default:
+		r.Step(len(f.bindings) / namesPerStep)
 		f.set(target.Name, value)
 	}
 }

@@ -77,6 +77,9 @@ func extract(c *call, input value) value {
 // applier takes the name of a filter or test from the call, and all other arguments for it.
 func applier(c *call, isTest bool) func(value) value {
 	name, positional, keywords := c.Text(c.Next()), c.Rest(), c.RestKeywords()
+	if Check(name, isTest) != nil {
+		c.Fail("%s is given the name of a filter or test that does not exist", c.Name) // the name may be a misplaced secret
+	}
 	return func(input value) value {
 		c.Step(1 + len(positional) + len(keywords))
 		return Apply(&call{Runtime: c.Runtime, Name: name, Positional: append([]value{input}, positional...), Keywords: slices.Clone(keywords)}, isTest)

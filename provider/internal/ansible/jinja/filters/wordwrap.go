@@ -10,12 +10,13 @@ import (
 
 // wrapper is Python's textwrap.
 type wrapper struct {
+	*call
 	width                     int
 	breakWords, breakAtHyphen bool
 }
 
 func wordwrap(c *call, input value) value {
-	w := wrapper{width: positive(c, c.Optional("width", int64(79))), breakWords: c.Flag("break_long_words", true)}
+	w := wrapper{call: c, width: positive(c, c.Optional("width", int64(79))), breakWords: c.Flag("break_long_words", true)}
 	newline := c.Newline
 	if given := c.Optional("wrapstring", nil); given != nil {
 		newline = c.Text(given)
@@ -35,7 +36,7 @@ func wordwrap(c *call, input value) value {
 func (w wrapper) chunks(line []rune) (chunks [][]rune) {
 	start := 0
 	for end := 1; end <= len(line); end++ {
-		if end == len(line) || isBlank(line[end]) != isBlank(line[end-1]) || w.breakAtHyphen && breaksAtHyphen(line, start, end) {
+		if end == len(line) || isBlank(line[end]) != isBlank(line[end-1]) || w.breakAtHyphen && w.breaksAtHyphen(line, start, end) {
 			chunks, start = append(chunks, line[start:end]), end
 		}
 	}
@@ -45,7 +46,7 @@ func (w wrapper) chunks(line []rune) (chunks [][]rune) {
 func isBlank(char rune) bool { return char == ' ' || char == '\t' }
 
 // breaksAtHyphen tells whether the chunk from start ends here: after the hyphen in "well-known", or around the dash in "so--then".
-func breaksAtHyphen(line []rune, start, end int) bool {
+func (w wrapper) breaksAtHyphen(line []rune, start, end int) bool {
 	at := func(i int) rune {
 		if i < 0 || i >= len(line) {
 			return ' '
@@ -59,6 +60,7 @@ func breaksAtHyphen(line []rune, start, end int) bool {
 		}
 		to := from
 		for at(to) == '-' {
+			w.Step(1)
 			to++
 		}
 		if to-from < 2 || !isWordChar(at(to)) {

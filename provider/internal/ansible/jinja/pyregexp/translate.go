@@ -17,11 +17,11 @@ var (
 	// shorthands have what \d and the like match in Python, which is more than ASCII, as the inside of a class.
 	shorthands = map[byte]string{'d': `\p{Nd}`, 'w': `\pL\pN_`, 's': `\t-\r\x1c-\x1f\x85\pZ`}
 
-	leadingFlags = regexp.MustCompile(`^\(\?[ims]+\)`)
-	groupStart   = regexp.MustCompile(`^\((\?P<[A-Za-z_]\w*>|\?[is]*(-[is]+)?:)?`)
-	counted      = regexp.MustCompile(`^\{(\d+|\d*,\d*)\}`)
+	leadingFlags   = regexp.MustCompile(`^\(\?[ims]+\)`)
+	groupStart     = regexp.MustCompile(`^\((\?P<[A-Za-z_]\w*>|\?[is]*(-[is]+)?:)?`)
+	counted        = regexp.MustCompile(`^\{(\d+|\d*,\d*)\}`)
 	repeatedAnchor = regexp.MustCompile(`^([$^]|\\[AZbB])([*+?]|\{(\d+|\d*,\d*)\})`)
-	numberEscape = regexp.MustCompile(`^(x[[:xdigit:]]{2}|u[[:xdigit:]]{4}|U[[:xdigit:]]{8}|0[0-7]{0,2}|[0-3][0-7]{2})`)
+	numberEscape   = regexp.MustCompile(`^(x[[:xdigit:]]{2}|u[[:xdigit:]]{4}|U[[:xdigit:]]{8}|0[0-7]{0,2}|[0-3][0-7]{2})`)
 )
 
 // translator rewrites Python's syntax as Go's.

@@ -1,8 +1,8 @@
 package python
 
 import (
-"errors"
-"unicode/utf8"
+	"errors"
+	"unicode/utf8"
 )
 
 // Value is nil, a bool, an int64, a float64, a string, a *List, a *Dict, or one of the types in this file.

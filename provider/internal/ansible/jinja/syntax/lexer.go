@@ -42,6 +42,7 @@ type lexer struct {
 	position int
 	line     int
 	tokens   []token
+	endRaw   *regexp.Regexp
 }
 
 func lex(text string, line int, options Options) []token {
@@ -52,9 +53,17 @@ func lex(text string, line int, options Options) []token {
 	l := lexer{Options: options, source: text, line: line}
 	for l.rest() != "" {
 		l.textAndTag()
+		l.checkSize()
 	}
 	l.emit(kindEnd, "")
 	return l.tokens
+}
+
+func (l *lexer) checkSize() {
+	const maxTokens = 1_000_000
+	if len(l.tokens) > maxTokens {
+		fail(l.line, "the template has more than %d tags, names and signs; move its data to variables", maxTokens)
+	}
 }
 
 func (l *lexer) rest() string { return l.source[l.position:] }
@@ -171,8 +180,10 @@ func (l *lexer) raw() bool {
 		*l = before
 		return false
 	}
-	endRaw := regexp.MustCompile(regexp.QuoteMeta(l.BlockStart) + `[-+]?\s*endraw\s*[-+]?` + regexp.QuoteMeta(l.BlockEnd))
-	found := endRaw.FindStringIndex(l.rest())
+	if l.endRaw == nil {
+		l.endRaw = regexp.MustCompile(regexp.QuoteMeta(l.BlockStart) + `[-+]?\s*endraw\s*[-+]?` + regexp.QuoteMeta(l.BlockEnd))
+	}
+	found := l.endRaw.FindStringIndex(l.rest())
 	if found == nil {
 		fail(before.line, "raw has no endraw")
 	}
@@ -193,6 +204,7 @@ func (l *lexer) tag(start, end kind) {
 	for {
 		l.skipSpace()
 		line := l.line
+		l.checkSize()
 		if brackets <= 0 && l.close(delimiter, isBlock) {
 			l.tokens = append(l.tokens, token{kind: end, line: line})
 			return

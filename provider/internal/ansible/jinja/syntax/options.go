@@ -3,6 +3,7 @@ package syntax
 import (
 	"errors"
 	"strings"
+	"unicode/utf8"
 )
 
 // Options say how text is cut into tags.
@@ -76,8 +77,9 @@ func (o *Options) set(key, literal string) error {
 		*flags[key] = literal == "True"
 		return nil
 	case texts[key] != nil:
-		if len(literal) < 3 || stringLength(literal) != len(literal) {
-			return errors.New("#jinja2: " + key + " must be text in quotes")
+		const longest = 64
+		if len(literal) < 3 || len(literal) > longest || stringLength(literal) != len(literal) || !utf8.ValidString(literal) {
+			return errors.New("#jinja2: " + key + " must be a short text in quotes")
 		}
 		text, err := unescape(literal[1 : len(literal)-1])
 		*texts[key] = text

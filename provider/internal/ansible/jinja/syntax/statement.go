@@ -73,7 +73,7 @@ func (p *parser) tag(ends []string) Node {
 	case "block":
 		return p.blockTag()
 	case "extends":
-		if p.scope.parent != nil || p.scope.body != p.scopes[0].body {
+		if p.scope != p.scopes[0] {
 			p.fail("extends must be at the top of the template")
 		}
 		return &Extends{p.expression()}
