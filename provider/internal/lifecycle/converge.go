@@ -150,9 +150,9 @@ func (a *apply) change(ctx context.Context, hosts []string) report.Failures {
 		v := a.visits[name]
 		return v.group.need != Nothing || a.Host(name).Record != hoststate.Recorded || v.reenters || a.carried[name] != nil
 	})
-	problems := report.Failures{}
+	problems := a.await(ctx, sent)
 	retries, delay := a.model.Retries()
-	for trying := sent; ; retries-- {
+	for trying := problems.Passed(sent); ; retries-- {
 		a.Follow(ctx, a.requests(trying, schemas.Converge, a.specToConverge), func(result broker.Result) {
 			delete(problems, result.Target.Host)
 			if failure := a.noteResult(result.Target.Host, result); failure != nil {

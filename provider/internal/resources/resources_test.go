@@ -31,6 +31,7 @@ func TestEveryExportedMethodOfAModelOverridesOne(t *testing.T) {
 	known := []reflect.Type{
 		reflect.TypeFor[*declare.Base[schemas.Spec, any, declare.NoMemo]](),
 		reflect.TypeFor[lifecycle.Previewer](), reflect.TypeFor[lifecycle.Inliner](), reflect.TypeFor[declare.Pacer](),
+		reflect.TypeFor[lifecycle.Awaiter](),
 	}
 	paths, _ := filepath.Glob("*.go")
 	checked := 0
