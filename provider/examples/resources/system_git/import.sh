@@ -1,0 +1,1 @@
+terraform import system_git.app web1:/srv/app
