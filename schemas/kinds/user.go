@@ -44,6 +44,7 @@ type User struct {
 	Locked       *bool `json:"locked,omitempty" attr:"importable"`
 	// ReportPassword asks for UserState.PasswordDigest.
 	ReportPassword bool `json:"report_password,omitempty"`
+	Aging
 
 	// The rest shape a removal.
 
@@ -78,6 +79,8 @@ type UserState struct {
 	Locked *bool `json:"locked,omitempty"`
 	// PasswordDigest is set if the spec has a hash or asks for it.
 	PasswordDigest string `json:"password_digest,omitempty" secret:"reply"`
+	// Aging is zero if /etc/shadow cannot be read, or the user is External.
+	Aging
 }
 
 var _ = catalog.Register[User, UserState](catalog.Resource{
@@ -86,11 +89,12 @@ var _ = catalog.Register[User, UserState](catalog.Resource{
 		"Destroy deletes a user that the resource created, and the group that was made with it. The home stays unless `remove_home` is set. " +
 		"So that the next account with the uid cannot read them, root gets the mailbox and the home directory, the latter with mode 0700; a user of the " +
 		"same name gets them back with its crontab, whatever its ids are. That leaves out a home that other accounts or hosts share. " +
-		"A user that it found or imported stays as it is now, but leaves the groups that the resource added. A change of `name` replaces the resource. " +
+		"A user that it found or imported stays as it is now, but leaves the groups that the resource added, " +
+		"and gets back its `expires`, `password_max_days` and `password_min_days`. A change of `name` replaces the resource. " +
 		"A user who runs processes is not deleted and gets no new `uid` or `home`: that is an error, and no process is ended.\n\n" + accountPlatforms,
 	ImportKey: "NAME",
 	Leading:   []string{"name", "uid", "group", "gid"},
-	Attributes: catalog.Docs{
+	Attributes: agingDocs.With(catalog.Docs{
 		"name":  "The name.",
 		"uid":   "The id. A change takes along the user's files in its home, its mailbox and its crontab, and no others.",
 		"group": "The primary group, which must exist. Unset, a new user gets the group of its own name, which is created if need be.",
@@ -112,7 +116,7 @@ var _ = catalog.Register[User, UserState](catalog.Resource{
 		"password_hash_wo_version": "Change this to write a new `password_hash_wo`.",
 		"locked": "Lock the password, as `usermod -L` does. SSH keys still work where sshd uses PAM. Unlocking a user who has no password leaves `*`, " +
 			"never an empty password.",
-	},
+	}),
 })
 
 var _ interface {
@@ -160,6 +164,9 @@ func (u User) EntryDrift(found UserState) []schemas.Drift {
 	drift.note(u.PasswordHash != "" && !u.KeepPassword && PasswordDigest(string(u.PasswordHash)) != found.PasswordDigest, schemas.DriftPassword)
 	drift.note(u.Locked != nil && !*u.Locked && locked, "locked")
 	drift.note(u.Locked != nil && *u.Locked && !locked, "not locked")
+	for _, setting := range u.Pending(found.Aging) {
+		drift = append(drift, schemas.Drift(setting.Name))
+	}
 	return drift
 }
 
@@ -199,7 +206,7 @@ func (u User) Declare(change catalog.Change[UserState]) []schemas.Declaration {
 	if u.ExclusiveGroups {
 		user.Only = schemas.Range{Prefix: membershipThing(string(u.Name), "")}
 	}
-	all := []schemas.Declaration{user}
+	all := append([]schemas.Declaration{user}, u.declareAging(found.Aging)...)
 	for _, group := range lists.Unique(u.Groups) {
 		leaving := User{Account: Account{Name: u.Name, IfMissing: SkipMissing}, Dropped: []string{group}}
 		all = append(all, declareMembership(string(u.Name), group, looked && slices.Contains(join, group), leaving))
@@ -226,7 +233,7 @@ func (u User) Merge(other schemas.Spec) (schemas.Spec, bool) {
 	if !isUser || more.Name != u.Name || u.Ensure == schemas.Absent || more.Ensure == schemas.Absent {
 		return nil, false
 	}
-	u.Dropped = slices.Concat(u.Dropped, more.Dropped)
+	u.Dropped, u.Aging = slices.Concat(u.Dropped, more.Dropped), u.or(more.Aging)
 	return u, true
 }
 
@@ -241,6 +248,9 @@ func (u User) Effects(found UserState, _ catalog.Digester) []schemas.Effect {
 		effect.Leave(u.Comment == nil, "comment")
 		effect.Leave(u.Locked == nil, "locked")
 		effect.Leave(u.PasswordHash == "", "password_hash_wo")
+		for _, setting := range u.Settings() {
+			effect.Leave(setting.Days == "", setting.Name)
+		}
 	}
 	if effect.Verb == schemas.Sets && u.Group == "" && u.GID == nil {
 		effect.Learns["former_gid"] = "gid"

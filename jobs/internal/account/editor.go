@@ -19,6 +19,7 @@ type editor interface {
 	// changeUser gives the files in the home directory the new ids too. It leaves the password alone.
 	changeUser(ctx context.Context, from, to user, moveHome bool) error
 	setPassword(ctx context.Context, u user, password string) error
+	setAging(ctx context.Context, name string, settings []kinds.AgingSetting) error
 	// removeUser also ends the user's memberships, and seals its belongings. It leaves the group of the same name, unless withGroup.
 	removeUser(ctx context.Context, u user, withGroup bool) error
 

@@ -42,6 +42,8 @@ type group struct {
 type records struct {
 	users  []user
 	groups []group
+	// shadow has the fields of the entries that were read from /etc/shadow, by name.
+	shadow map[string][]string
 	// shadowHidden says that there is an /etc/shadow which this login cannot read.
 	shadowHidden   bool
 	hasShadowUtils bool
@@ -84,7 +86,7 @@ func read(ctx context.Context, host jobs.Host, name, script string) (records, er
 
 // parseRecords passes over comments and broken lines, as the C library does, unless they are those of name.
 func parseRecords(printed, name string) (r records, err error) {
-	passwords := map[string]string{}
+	r.shadow = map[string][]string{}
 	for line := range strings.SplitSeq(printed, "\n") {
 		source, entry, _ := strings.Cut(line, ":")
 		fields, sound := strings.Split(entry, ":"), true
@@ -102,9 +104,9 @@ func parseRecords(printed, name string) (r records, err error) {
 		case groupFile, "group":
 			sound = r.parseGroup(fields, source != groupFile)
 		case shadowFile:
-			_, seen := passwords[fields[0]]
+			_, seen := r.shadow[fields[0]]
 			if sound = len(fields) > 1; sound && !seen {
-				passwords[fields[0]] = fields[1]
+				r.shadow[fields[0]] = fields
 			}
 		}
 		if !sound && fields[0] == name {
@@ -112,8 +114,8 @@ func parseRecords(printed, name string) (r records, err error) {
 		}
 	}
 	for i, u := range r.users {
-		if password, shadowed := passwords[u.name]; shadowed && u.password == inShadow {
-			r.users[i].password = password
+		if entry, shadowed := r.shadow[u.name]; shadowed && u.password == inShadow {
+			r.users[i].password = entry[passwordField]
 		}
 	}
 	return r, nil

@@ -17,6 +17,9 @@ const (
 	changedField  = 2 // shadow
 	gidField      = 3 // passwd
 	membersField  = 3 // group and gshadow
+	minDaysField  = 3 // shadow
+	maxDaysField  = 4 // shadow
+	expiresField  = 7 // shadow
 )
 
 func parseTable(content string) (t table) {

@@ -50,7 +50,8 @@ func observeUser(ctx context.Context, job jobs.Job, spec kinds.User) (state kind
 	}
 
 	wantsDigest := spec.PasswordHash != "" || spec.ReportPassword
-	if !state.External && state.Locked == nil && (wantsDigest || spec.Locked != nil) {
+	hidden := state.Locked == nil && (wantsDigest || spec.Locked != nil) || found.shadowHidden && spec.Aging != kinds.Aging{}
+	if !state.External && hidden {
 		return state, schemas.Failf(schemas.CodePermission, "cannot read %s: permission denied", shadowFile)
 	}
 	if u, _ := found.user(name); wantsDigest && !u.external {
@@ -68,6 +69,9 @@ func (r records) describeUser(name string) (state kinds.UserState) {
 		}
 		if !u.external && (!r.shadowHidden || u.password != inShadow) {
 			state.Locked = new(strings.HasPrefix(u.password, lockMark))
+		}
+		if !u.external && !r.shadowHidden {
+			state.Aging = parseAging(r.shadow[name])
 		}
 	}
 	for _, g := range r.groups {
@@ -108,10 +112,17 @@ func convergeUser(ctx context.Context, job jobs.Job, spec kinds.User, found kind
 	if err := c.checkJoin(ctx, spec, join, exists); err != nil {
 		return err
 	}
+	aging := spec.Pending(found.Aging)
+	if err := c.checkAging(ctx, aging); err != nil {
+		return err
+	}
 	if !exists {
 		err = c.createUser(ctx, spec)
 	} else if !current.external {
 		err = c.updateUser(ctx, spec, current, found)
+	}
+	if err == nil && len(aging) > 0 {
+		err = c.setAging(ctx, name, aging)
 	}
 	if err != nil {
 		return err

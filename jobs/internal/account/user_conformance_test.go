@@ -27,5 +27,24 @@ func TestUserConforms(t *testing.T) {
 		Probe: "id -Gn plain; grep ^plain: /etc/passwd | cut -d: -f5", Want: "plain staff Plain",
 		Damage: []jobstest.Damage{{Script: "sed -i s/:Plain:/:Other:/ /etc/passwd", Drift: []schemas.Drift{"comment"}}},
 		Leaves: []string{"/etc/passwd"}, Undone: "plain Plain",
+	}, {
+		Name:  "found, with limits",
+		Given: "sed -i '/^careful:/s/:0:99999:7:::$/:3:99999:7::30000:/' /etc/shadow",
+		Spec: kinds.User{
+			Account: kinds.Account{Name: "careful"},
+			Aging:   kinds.Aging{Expires: kinds.Never, PasswordMaxDays: new(kinds.AgingDays(9000)), PasswordMinDays: new(kinds.NoLimit)},
+		},
+		Drift: []schemas.Drift{"expires", "password_max_days", "password_min_days"},
+		Probe: "grep ^careful: /etc/shadow | cut -d: -f4-", Want: ":9000:7:::",
+		Damage: []jobstest.Damage{{Script: "sed -i /^careful:/s/:9000:/:1:/ /etc/shadow", Drift: []schemas.Drift{"password_max_days"}}},
+	}, {
+		Name: "new, with limits",
+		Spec: kinds.User{
+			Account: kinds.Account{Name: "guest"}, CreateHome: new(false),
+			Aging: kinds.Aging{Expires: "2030-01-31", PasswordMinDays: new(kinds.AgingDays(1))},
+		},
+		Drift: []schemas.Drift{schemas.DriftMissing},
+		Probe: "grep ^guest: /etc/shadow | cut -d: -f4,8", Want: "1:21945",
+		Damage: []jobstest.Damage{{Script: "sed -i s/:21945:$/:0:/ /etc/shadow", Drift: []schemas.Drift{"expires"}}},
 	}})
 }

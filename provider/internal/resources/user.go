@@ -131,6 +131,15 @@ func (u *user) FromState(on lifecycle.On[userMemo], found kinds.UserState) {
 	if all || spec.Locked != nil {
 		spec.Locked = found.Locked
 	}
+	if all && found.Expires.CheckConfig() == nil || spec.Expires != "" {
+		spec.Expires = found.Expires
+	}
+	if all || spec.PasswordMaxDays != nil {
+		spec.PasswordMaxDays = found.PasswordMaxDays
+	}
+	if all || spec.PasswordMinDays != nil {
+		spec.PasswordMinDays = found.PasswordMinDays
+	}
 }
 
 // Report settles what the plan has left unknown, which is zero until now.
