@@ -17,6 +17,8 @@ import (
 // Service is a service, or any other unit of the host's init system.
 type Service struct {
 	Name ServiceName `json:"name" attr:"required,key,cleaned"`
+	// User has the unit in its own systemd.
+	User field.AccountName `json:"user,omitempty" attr:"optional,key"`
 	ServiceSettings
 	// Restart and Reload act on a service that is running already. A restart stands for both.
 	Restart bool `json:"restart,omitempty"`
@@ -27,6 +29,8 @@ type Service struct {
 	Restore bool `json:"restore,omitempty"`
 	// Sockets is how an undo is to leave those that start the service.
 	Sockets []ServiceSocket `json:"sockets,omitempty"`
+	// EndLinger marks the undo of a User's lingering, which concerns no unit.
+	EndLinger bool `json:"end_linger,omitempty"`
 }
 
 // ServiceSettings is how a service stands. In a spec, what is empty is not managed.
@@ -88,6 +92,9 @@ type ServiceState struct {
 	// Stale says that its unit files have changed since the init system read them.
 	Stale bool  `json:"stale,omitempty"`
 	PID   int64 `json:"pid,omitempty"`
+	// Lingers says that the user's systemd is to run without a login, and Offline that it does not run now.
+	Lingers bool `json:"lingers,omitempty"`
+	Offline bool `json:"offline,omitempty"`
 	// These are the init system's own words.
 	ActiveState   string `json:"active_state,omitempty" attr:"never_null"`
 	SubState      string `json:"sub_state,omitempty" attr:"never_null"`
@@ -113,14 +120,17 @@ var _ = catalog.Register[Service, ServiceState](catalog.Resource{
 		"| Indirect | Is enabled when the units in its `Also` are. |\n" +
 		"| Enabled or masked until reboot | Counts as neither true nor false, so either makes a lasting change. |\n" +
 		"| An alias | Stands for its unit, but cannot be disabled or masked. |\n" +
+		"| Of a `user` | To be running or enabled, the account must linger, so that its systemd runs from boot and without a login. " +
+		"If a resource has turned that on, it ends with the last of them. The host needs `pam_systemd`. |\n" +
 		"| Of OpenRC | Is enabled if it is in any runlevel, and is added to `default`. One that has crashed counts as stopped. It cannot be masked. |\n\n" +
 		"Destroy puts back what the resource changed: it stops a service that it started, starts one that it stopped, and likewise for `enabled` and " +
 		"`masked`. It succeeds if the unit has gone. With `on_destroy = \"remove\"` it stops and disables the service, however it was found. " +
-		"A change of `name` replaces the resource.",
-	ImportKey: "NAME",
+		"A change of `name` or `user` replaces the resource.",
+	ImportKey: "[USER/]NAME",
 	Attributes: catalog.Docs{
 		"name":  "The unit, such as `nginx`, `getty@tty1` or `backup.timer`. `.service` may be left out.",
 		"state": "`running` or `stopped`. A service that has failed counts as stopped.",
+		"user":  "The account whose own systemd has the unit, as with `systemctl --user`. Any other than the login's needs `sudo`. Unset, it is the system's.",
 	},
 })
 
@@ -133,7 +143,7 @@ var _ interface {
 
 func (Service) Kind() string { return "service" }
 
-func (s Service) Key() string { return s.Name.Clean() }
+func (s Service) Key() string { return path.Join(string(s.User), s.Name.Clean()) }
 
 // Unit is the name with its type, as systemd has it.
 func (s Service) Unit() string {
@@ -150,7 +160,12 @@ func hasUnitType(name string) bool {
 }
 
 // Locks stays away from the unit files, where systemd would take a lock for a change.
-func (s Service) Locks() []string { return []string{"/run/" + s.Unit()} }
+func (s Service) Locks() []string {
+	if s.User != "" {
+		return []string{"/run/user-" + schemas.FingerprintOf(s.Key())}
+	}
+	return []string{"/run/" + s.Unit()}
+}
 
 // Forced reports whether there is work that no observation shows.
 func (s Service) Forced() bool { return (s.Restart || s.Reload) && s.State != ServiceStopped }
@@ -211,6 +226,9 @@ func (s Service) Pending(found ServiceState) ServiceSettings {
 	if found.Enabled == "" || s.Restore && found.Static {
 		pending.Enabled = ""
 	}
+	if s.Restore && found.Offline {
+		pending.State = ""
+	}
 	if s.Restore && (!found.Exists || found.Masked.IsOn() && s.Masked != SwitchOff) {
 		if pending.State == ServiceRunning {
 			pending.State = ""
@@ -229,8 +247,13 @@ func (s Service) Misses(found ServiceState) bool {
 }
 
 func (s Service) Drift(found ServiceState) (drift []schemas.Drift) {
-	if s.Misses(found) {
+	switch {
+	case s.EndLinger && found.Lingers:
+		return []schemas.Drift{"the user lingers"}
+	case s.Misses(found):
 		return []schemas.Drift{schemas.DriftMissing}
+	case s.NeedsLinger() && !found.Lingers:
+		drift = append(drift, DriftNoLinger)
 	}
 	pending := s.Pending(found)
 	if pending.State != "" {
@@ -268,14 +291,14 @@ func (s Service) Declare(change catalog.Change[ServiceState]) []schemas.Declarat
 	found, looked := change.Before, change.Looked
 	unit := cmp.Or(found.Unit, s.Unit())
 	restore := func(settings ServiceSettings, sockets []ServiceSocket) *schemas.UndoStep {
-		undo := Service{Name: ServiceName(unit), ServiceSettings: settings, Sockets: sockets, AllowStale: true, Restore: true}
+		undo := Service{Name: ServiceName(unit), User: s.User, ServiceSettings: settings, Sockets: sockets, AllowStale: true, Restore: true}
 		return stepIf(settings != ServiceSettings{} || len(sockets) > 0, undo)
 	}
 	off := ServiceSettings{State: ServiceStopped, Enabled: SwitchOff}
 	if s.Masked.IsOn() {
 		off.Masked = SwitchOff
 	}
-	service := schemas.Declaration{Thing: schemas.ThingIn("", "service", unit), Name: schemas.ThingIn("", "service", s.Unit()), Removal: restore(off, Service{ServiceSettings: off}.PendingSockets(found))}
+	service := schemas.Declaration{Thing: s.Thing(unit), Name: s.Thing(s.Unit()), Removal: restore(off, Service{ServiceSettings: off}.PendingSockets(found))}
 	all := []schemas.Declaration{service}
 	declare := func(attribute, wanted, was string, back ServiceSettings, sockets []ServiceSocket) {
 		if wanted == "" {
@@ -300,12 +323,12 @@ func (s Service) Declare(change catalog.Change[ServiceState]) []schemas.Declarat
 	declare("state", string(s.State), string(found.State), state, socketsAsFound(ServiceSettings{State: s.State}, found))
 	declare("enabled", string(s.Enabled), string(found.Enabled), ServiceSettings{Enabled: found.Enabled}, socketsAsFound(ServiceSettings{Enabled: s.Enabled}, found))
 	declare("masked", string(s.Masked), string(found.Masked), ServiceSettings{Masked: found.Masked}, nil)
-	return all
+	return s.withLinger(all, looked && !found.Lingers)
 }
 
 func (s Service) Merge(other schemas.Spec) (schemas.Spec, bool) {
 	more, alike := other.(Service)
-	if !alike || more.Unit() != s.Unit() {
+	if !alike || more.Unit() != s.Unit() || more.User != s.User || more.EndLinger || s.EndLinger {
 		return nil, false
 	}
 	s.State, s.Enabled, s.Masked = cmp.Or(s.State, more.State), cmp.Or(s.Enabled, more.Enabled), cmp.Or(s.Masked, more.Masked)
@@ -319,7 +342,10 @@ func (s Service) WithoutTriggers() schemas.Spec {
 }
 
 func (s Service) Effects(found ServiceState, _ catalog.Digester) []schemas.Effect {
-	effect := schemas.Effect{Verb: schemas.Sets, Thing: schemas.ThingIn("", "service", cmp.Or(found.Unit, s.Unit()))}
+	effect := schemas.Effect{Verb: schemas.Sets, Thing: s.Thing(cmp.Or(found.Unit, s.Unit()))}
+	if s.EndLinger {
+		return nil
+	}
 	if s.Restore {
 		effect.Verb = schemas.Reverts
 		return []schemas.Effect{effect}

@@ -2,14 +2,12 @@ package service
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
-	"terraform.local/tfsystem/schemas/shellwords"
 	"terraform.local/tfsystem/schemas/wait"
 )
 
@@ -126,13 +124,16 @@ func (p properties) exitReason() string {
 	return "it ended, and systemd restarts it"
 }
 
-const journalLines = 20
+const lastLinesScript = "journalctl --sync 2>/dev/null; journalctl --no-pager --quiet --boot --lines=20"
 
 // journal is the unit's last lines, or why they cannot be read.
 func (s systemd) journal(ctx context.Context, unit string) string {
 	// journalctl reads a name as a pattern only if it has a wildcard, which no unit's name can.
-	output, err := s.host.Query(ctx, fmt.Sprintf(
-		"journalctl --sync 2>/dev/null; journalctl --no-pager --quiet --boot --lines=%d --unit=%s", journalLines, shellwords.Quote(unit)))
+	host, script := s.host, lastLinesScript+jobs.Script(" --unit=%s", unit)
+	if user, is := host.(userHost); is {
+		host, script = user.Host, user.journalScript(unit)
+	}
+	output, err := host.Query(ctx, script)
 	if err != nil {
 		return "Its journal cannot be read: " + err.Error()
 	}

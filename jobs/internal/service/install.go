@@ -7,9 +7,6 @@ import (
 	"strings"
 )
 
-// adminUnits is where systemctl enable puts its links.
-const adminUnits = "/etc/systemd/system/"
-
 var (
 	// linkFolders has the ending of the folder that gets the link, for each setting of [Install].
 	linkFolders = map[string]string{"WantedBy": ".wants", "RequiredBy": ".requires", "UpheldBy": ".upholds"}
@@ -64,7 +61,7 @@ func (p properties) compareLinks() (missing bool, old []string) {
 		if !strings.HasPrefix(link, "/run/") {
 			lacking = slices.DeleteFunc(lacking, func(wanted string) bool { return wanted == folder })
 		}
-		if certain && strings.HasPrefix(link, adminUnits) && !slices.Contains(folders, folder) {
+		if certain && p.isAdmins(link) && !slices.Contains(folders, folder) {
 			old = append(old, link)
 		}
 	}
@@ -76,5 +73,8 @@ func (p properties) compareLinks() (missing bool, old []string) {
 
 // hasOwnLinks leaves out the links that packages ship.
 func (p properties) hasOwnLinks() bool {
-	return slices.ContainsFunc(p["link"], func(link string) bool { return strings.HasPrefix(link, adminUnits) || strings.HasPrefix(link, "/run/") })
+	return slices.ContainsFunc(p["link"], func(link string) bool { return p.isAdmins(link) || strings.HasPrefix(link, "/run/") })
 }
+
+// isAdmins reports whether a link is where systemctl enable puts them.
+func (p properties) isAdmins(link string) bool { return strings.HasPrefix(link, p.get("admin")+"/") }

@@ -39,7 +39,8 @@ func TestOnlyTheUnitsOwnInstallSectionsCount(t *testing.T) {
 
 func TestLinksStayIfATargetCannotBeTold(t *testing.T) {
 	found := properties{
-		"Id": {"a.service"}, "install": {"[Install]", "WantedBy=new.target on-%H.target"}, "link": {adminUnits + "on-web.target.wants/a.service"},
+		"Id": {"a.service"}, "install": {"[Install]", "WantedBy=new.target on-%H.target"},
+		"admin": {"/etc/systemd/system"}, "link": {"/etc/systemd/system/on-web.target.wants/a.service"},
 	}
 	if missing, old := found.compareLinks(); !missing || old != nil {
 		t.Errorf("got %v, %q", missing, old)

@@ -10,11 +10,12 @@ fi
 list_files() {
 	template=
 	case $id in *@*) template=${id%%@*}@.${id##*.} ;; esac
-	for dir in /etc /run /usr/local/lib /usr/lib /lib; do
-		for link in "$dir"/systemd/system/*.wants/"$id" "$dir"/systemd/system/*.requires/"$id" "$dir"/systemd/system/*.upholds/"$id"; do
+	printf 'admin=%s\n' "$tf_admin"
+	for dir in "$tf_admin" "$tf_runtime" ${tf_data:+/etc/systemd/user "$tf_data"} /usr/local/lib/systemd/$tf_scope /usr/lib/systemd/$tf_scope /lib/systemd/$tf_scope; do
+		for link in "$dir"/*.wants/"$id" "$dir"/*.requires/"$id" "$dir"/*.upholds/"$id"; do
 			[ ! -L "$link" ] || printf 'link=%s\n' "$link"
 		done
-		for file in "$dir/systemd/system/$id" ${template:+"$dir/systemd/system/$template"}; do
+		for file in "$dir/$id" ${template:+"$dir/$template"}; do
 			if [ -s "$file" ] && [ ! -L "$file" ]; then printf 'file=%s\n' "$file"; fi
 			for dropin in "$file".d/*.conf; do
 				if [ -s "$dropin" ]; then
@@ -45,6 +46,17 @@ print_install() {
 		/^(\[|(Wanted|Required|Upheld)By[ \t]*=)/ { print "install=" $0 }
 		END { exit (count > 1 && seen != count) }'
 }
+
+if [ "$tf_offline" ]; then
+	alone || exit
+	part 1
+	id=$1
+	printf 'Id=%s\nActiveState=inactive\nSubState=dead\noffline=yes\n' "$id"
+	state=$(systemctl is-enabled -- "$id" 2>&1)
+	printf 'state=%s\n' "${state##*"$nl"}"
+	list_files
+	exit 0
+fi
 
 show LoadState,ActiveState,SubState,MainPID,Type,RemainAfterExit,NeedDaemonReload,FragmentPath,DropInPaths,SourcePath,WantedBy,RequiredBy,TriggeredBy "$@"
 set -f

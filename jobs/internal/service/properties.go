@@ -39,6 +39,9 @@ func (p properties) serviceState() kinds.ServiceState {
 			state.Sockets = append(state.Sockets, kinds.ServiceSocket{Unit: kinds.ServiceName(unit)})
 		}
 	}
+	if state.Offline = p.is("offline", "yes"); state.Offline {
+		state.Exists = state.UnitFileState != ""
+	}
 	state.SysV = p.sysVScript() != ""
 	state.Mislinked, state.OldLinks = p.compareLinks()
 	state.PID, _ = strconv.ParseInt(p.get("MainPID"), 10, 64) // Only services have one.
@@ -157,7 +160,9 @@ func (p properties) loadedFiles() []string {
 	})
 }
 
-func isGenerated(file string) bool { return strings.HasPrefix(file, "/run/systemd/generator") }
+func isGenerated(file string) bool {
+	return strings.HasPrefix(file, "/run/") && strings.Contains(file, "/systemd/generator")
+}
 
 // overrides reports whether file is the administrator's version of a vendor's file.
 func overrides(file, loaded string) bool {

@@ -33,19 +33,27 @@ const (
 	reload  action = "reload"
 )
 
-func initOf(host jobs.Host, found kinds.ServiceState) initSystem {
+func initOf(host jobs.Host, spec kinds.Service, found kinds.ServiceState) initSystem {
 	if found.Init == kinds.OpenRC {
 		return openRC{host}
 	}
-	return systemd{host}
+	return systemdOf(host, spec)
 }
 
 // observe asks systemd first, so that most hosts need no round trip to tell which they run.
 func observe(ctx context.Context, job jobs.Job, spec kinds.Service) (kinds.ServiceState, error) {
-	found, err := systemd{job}.look(ctx, spec)
+	if spec.User != "" {
+		return observeOfUser(ctx, job, spec)
+	}
+	found, err := lookWithSockets(ctx, job, spec)
 	if errors.Is(err, errRunsOpenRC) {
 		return openRC{job}.look(ctx, spec)
 	}
+	return found, err
+}
+
+func lookWithSockets(ctx context.Context, job jobs.Job, spec kinds.Service) (kinds.ServiceState, error) {
+	found, err := systemdOf(job, spec).look(ctx, spec)
 	if err == nil {
 		found.Sockets, err = lookAtSockets(ctx, job, spec, found.Sockets)
 	}
@@ -57,9 +65,16 @@ var (
 	errNoInitSystem = schemas.Failf(schemas.CodeUnsupported, "the host runs neither systemd nor OpenRC; use system_cmd there")
 )
 
-// converge starts a service before it enables it, so that one that cannot start is left as it was found.
 func converge(ctx context.Context, job jobs.Job, spec kinds.Service, found kinds.ServiceState) error {
-	system := initOf(job, found)
+	if spec.User != "" {
+		return convergeOfUser(ctx, job, spec, found)
+	}
+	return convergeUnit(ctx, job, spec, found)
+}
+
+// convergeUnit starts a service before it enables it, so that one that cannot start is left as it was found.
+func convergeUnit(ctx context.Context, job jobs.Job, spec kinds.Service, found kinds.ServiceState) error {
+	system := initOf(job, spec, found)
 	mask := found.Masked
 	if err := settleSockets(ctx, job, spec, found); err != nil {
 		return err
@@ -71,7 +86,7 @@ func converge(ctx context.Context, job jobs.Job, spec kinds.Service, found kinds
 	pending := spec.Pending(found)
 	next := nextAction(spec, pending, found)
 	if err = refusal(spec, pending, next, found); err == nil && spec.Forced() && len(found.Sockets) > 0 {
-		next, err = renewSockets(ctx, systemd{job}, found, next)
+		next, err = renewSockets(ctx, systemdOf(job, spec), found, next)
 	}
 	if err == nil && next != "" {
 		err = system.control(ctx, found, next)

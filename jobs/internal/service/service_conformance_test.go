@@ -37,6 +37,18 @@ systemctl enable --now knock.socket`,
 		Probe: "systemctl is-active knock knock.socket; systemctl is-enabled knock knock.socket", Want: "inactive inactive disabled disabled",
 		Damage: []jobstest.Damage{{Script: "systemctl start knock.socket knock", Drift: []schemas.Drift{"running", "knock.socket not stopped"}}},
 	}, {
+		Name: "of a user", Needs: jobstest.Systemd,
+		Given: userPrelude + `user_unit own /bin/true`,
+		Spec:  kinds.Service{Name: "own", User: "plain", ServiceSettings: up},
+		Drift: []schemas.Drift{kinds.DriftNoLinger, "stopped", "not enabled"},
+		Probe: userPrelude + "ls /var/lib/systemd/linger; systemctl is-active user@$uid; own is-active own; own is-enabled own",
+		Want:  "plain active active enabled",
+		Damage: []jobstest.Damage{
+			{Script: userPrelude + "own disable --now own", Drift: []schemas.Drift{"stopped", "not enabled"}},
+			{Script: userPrelude + "systemctl stop user@$uid", Drift: []schemas.Drift{"stopped"}},
+			{Script: "rm /var/lib/systemd/linger/plain", Drift: []schemas.Drift{kinds.DriftNoLinger}},
+		},
+	}, {
 		Name: "started and enabled", Needs: jobstest.OpenRC,
 		Given: `cd /etc/init.d; printf '%s\n' '#!/sbin/openrc-run' 'start() { touch /run/up; }' 'stop() { rm /run/up; }' >idle; chmod +x idle`,
 		Spec:  kinds.Service{Name: "idle", ServiceSettings: up},

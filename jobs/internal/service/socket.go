@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"terraform.local/tfsystem/jobs"
-	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/schemas/lists"
 	"terraform.local/tfsystem/schemas/shellwords"
@@ -19,11 +18,11 @@ func unitsOf(sockets []kinds.ServiceSocket) []string {
 func lookAtSockets(ctx context.Context, job jobs.Job, spec kinds.Service, named []kinds.ServiceSocket) (sockets []kinds.ServiceSocket, _ error) {
 	for _, unit := range lists.Sorted(unitsOf(slices.Concat(named, spec.Sockets))) {
 		socket := kinds.ServiceSocket{Unit: kinds.ServiceName(unit)}
-		found, err := systemd{job}.look(ctx, kinds.Service{Name: socket.Unit})
+		found, err := systemdOf(job, spec).look(ctx, kinds.Service{Name: socket.Unit})
 		if err != nil {
 			return nil, err
 		}
-		declared, err := job.Managed.Declared(ctx, schemas.ThingIn("", "service", unit))
+		declared, err := job.Managed.Declared(ctx, spec.Thing(unit))
 		if err != nil {
 			return nil, err
 		}
@@ -43,12 +42,12 @@ func lookAtSockets(ctx context.Context, job jobs.Job, spec kinds.Service, named 
 
 // settleSockets goes before the service: a socket would start one that has been stopped, and cannot start beside one that runs.
 func settleSockets(ctx context.Context, job jobs.Job, spec kinds.Service, found kinds.ServiceState) error {
-	system := systemd{job}
+	system := systemdOf(job, spec)
 	for _, pending := range spec.PendingSockets(found) {
-		own := kinds.Service{Name: pending.Unit, ServiceSettings: pending.ServiceSettings, Restore: true}
+		own := kinds.Service{Name: pending.Unit, User: spec.User, ServiceSettings: pending.ServiceSettings, Restore: true}
 		socket, err := system.look(ctx, own)
 		if err == nil {
-			err = converge(ctx, job, own, socket)
+			err = convergeUnit(ctx, job, own, socket)
 		}
 		if err != nil {
 			return jobs.About(string(pending.Unit), err)

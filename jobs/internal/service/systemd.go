@@ -12,8 +12,11 @@ import (
 	"terraform.local/tfsystem/schemas/shellwords"
 )
 
-// systemd is the initSystem of a host that was booted with it.
+// systemd is the initSystem of a host that was booted with it, or that of one of its users.
 type systemd struct{ host jobs.Host }
+
+// foldersScript names where systemctl puts its links, unless user.sh has.
+const foldersScript = `: "${tf_admin=/etc/systemd/system}" "${tf_runtime=/run/systemd/system}" "${tf_scope=system}"` + "\n"
 
 var (
 	//go:embed show.sh
@@ -56,7 +59,7 @@ done
 
 // ask runs a script that follows show.sh.
 func (s systemd) ask(ctx context.Context, script, unit string) (properties, error) {
-	output, err := s.host.Gather(ctx, showScript+script, unit)
+	output, err := s.host.Gather(ctx, foldersScript+showScript+script, unit)
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +96,7 @@ func (s systemd) failure(ctx context.Context, output jobs.Output, doing string) 
 
 // change runs a script about $unit, in which ctl is a systemctl that never prompts.
 func (s systemd) change(ctx context.Context, doing, unit, script string) error {
-	const prelude = `ctl() { systemctl --no-ask-password "$@"; }; unit=%s` + "\n"
+	const prelude = foldersScript + `ctl() { systemctl --no-ask-password "$@"; }; unit=%s` + "\n"
 	output, err := s.host.Change(ctx, jobs.Script(prelude, unit)+script)
 	if err != nil {
 		return err
@@ -104,7 +107,7 @@ func (s systemd) change(ctx context.Context, doing, unit, script string) error {
 // relink is change for a script that enables or disables, and leaves the reload to the jobs that share one.
 // It goes past the manager if it can: from version 254 on, that would call every unit stale until the reload.
 func (s systemd) relink(ctx context.Context, doing, unit, script string) error {
-	const direct = "[ ! -w /etc/systemd/system ] || export SYSTEMCTL_INSTALL_CLIENT_SIDE=1\n"
+	const direct = `if [ -w "$tf_admin" ] || [ $tf_scope = user ]; then export SYSTEMCTL_INSTALL_CLIENT_SIDE=1; fi` + "\n"
 	if err := s.change(ctx, doing, unit, direct+script); err != nil {
 		return err
 	}
@@ -122,7 +125,7 @@ func (s systemd) reread(ctx context.Context) error {
 
 const (
 	// disableScript puts back the link to a unit file kept elsewhere, which systemctl removes with the others.
-	disableScript = `file=/etc/systemd/system/$unit
+	disableScript = `file=$tf_admin/$unit
 target=$(readlink "$file")
 ctl disable --no-reload -- "$unit" || exit
 if [ -n "$target" ] && [ ! -L "$file" ]; then ln -s "$target" "$file" || exit; fi
@@ -130,7 +133,7 @@ if [ "$(ctl is-enabled -- "$unit")" = enabled-runtime ]; then ctl disable --no-r
 `
 	// unlinkScript disables a unit that is masked or has no file, which systemctl declines to do.
 	// The links that lead to a file that has gone, such as aliases, go too.
-	unlinkScript = `for dir in /etc/systemd/system /run/systemd/system; do
+	unlinkScript = `for dir in "$tf_admin" "$tf_runtime"; do
 	rm -f "$dir"/*.wants/"$unit" "$dir"/*.requires/"$unit" "$dir"/*.upholds/"$unit" || exit
 	for link in "$dir"/*; do
 		[ -L "$link" ] && [ ! -e "$link" ] || continue
@@ -165,7 +168,7 @@ func (s systemd) setMasked(ctx context.Context, service kinds.ServiceState, to k
 	err := s.change(ctx, "mask it", service.Unit, `ctl mask -- "$unit"`)
 	if failure := schemas.AsFailure(err); err != nil && inTheWay.MatchString(failure.Detail) {
 		return schemas.Failf(schemas.CodeUnsupported,
-			"cannot be masked, since its unit file is in /etc/systemd/system, where the mask would go; disable it, or remove that file")
+			"cannot be masked, since its unit file is in /etc/systemd/system, or a user's in ~/.config/systemd/user, where the mask would go; disable it, or remove that file")
 	}
 	return err
 }

@@ -3,11 +3,14 @@ package resources
 import (
 	"cmp"
 	"errors"
+	"path"
+	"strings"
 
 	"terraform.local/tfsystem/provider/internal/declare"
 	"terraform.local/tfsystem/provider/internal/lifecycle"
 	"terraform.local/tfsystem/provider/internal/query"
 	"terraform.local/tfsystem/schemas/catalog"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -35,8 +38,20 @@ type serviceMemo struct {
 	LeftDown bool `json:"felled,omitempty"`
 }
 
-// Follows is the unit's own file, whose [Install] section may change.
-func (s *service) Follows() string { return "/etc/systemd/system/" + s.Spec.Unit() }
+// Follows is the unit's own file, whose [Install] section may change. A plan knows no user's home, and goes by the usual one.
+func (s *service) Follows() string {
+	if s.Spec.User != "" {
+		return path.Join("/home", string(s.Spec.User), ".config/systemd/user", s.Spec.Unit())
+	}
+	return "/etc/systemd/system/" + s.Spec.Unit()
+}
+
+// Import parts the user from the name by a slash, since a unit's name may hold colons.
+func (s *service) Import(key string) error {
+	user, name := path.Split(key)
+	s.Spec.User, s.Spec.Name = field.AccountName(strings.TrimSuffix(user, "/")), kinds.ServiceName(name)
+	return nil
+}
 
 func (s *service) Triggers() [][]string { return [][]string{s.RestartOn, s.ReloadOn} }
 
@@ -134,11 +149,12 @@ func (s *service) FromState(on lifecycle.On[serviceMemo], found kinds.ServiceSta
 // adopt fills in what a configuration could ask for and get with no change.
 func (s *service) adopt(found kinds.ServiceState) {
 	masked := found.Masked.IsOn()
+	lasts := !masked && (s.Spec.User == "" || found.Lingers)
 	open := kinds.Service{ServiceSettings: found.ServiceSettings}.PendingWithSockets(found)
-	if found.State == kinds.ServiceStopped && open.State == "" || found.State == kinds.ServiceRunning && !masked {
+	if found.State == kinds.ServiceStopped && open.State == "" || found.State == kinds.ServiceRunning && lasts {
 		s.Spec.State = found.State
 	}
-	if found.Enabled == kinds.SwitchOff && open.Enabled == "" || found.Enabled == kinds.SwitchOn && !masked && !found.Mislinked {
+	if found.Enabled == kinds.SwitchOff && open.Enabled == "" || found.Enabled == kinds.SwitchOn && lasts && !found.Mislinked {
 		s.Enabled = new(found.Enabled.IsOn())
 	}
 	if found.Masked != kinds.SwitchRuntime {
@@ -152,11 +168,13 @@ type serviceAnswer struct {
 	Masked  bool `json:"masked"`
 }
 
+var serviceAttributes = catalog.Lookup("service").Resource.Attributes
+
 var serviceData = query.Data[kinds.Service, kinds.Service, kinds.ServiceState, serviceAnswer]{
 	Name: "service",
 	DataSource: catalog.DataSource{
 		Doc:    "How a service or another unit stands. A missing one is no error; a host with neither systemd nor OpenRC is.",
-		Inputs: catalog.Docs{"name": catalog.Lookup("service").Resource.Attributes["name"]},
+		Inputs: catalog.Docs{"name": serviceAttributes["name"], "user": serviceAttributes["user"]},
 		Outputs: catalog.Docs{
 			"exists":          "Whether the host has such a unit, or a mask for one.",
 			"unit":            "Its own full name, also when `name` is an alias.",

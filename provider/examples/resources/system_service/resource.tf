@@ -18,3 +18,13 @@ resource "system_service" "no_daily_apt" {
   state  = "stopped"
   masked = true
 }
+
+# In the account's own systemd, which then runs from boot and without a login.
+resource "system_service" "syncthing" {
+  host    = "web1"
+  sudo    = true
+  user    = "ann"
+  name    = "syncthing"
+  state   = "running"
+  enabled = true
+}
