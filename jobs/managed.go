@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // Managed is what the host's record does for a kind whose thing holds the things of others.
@@ -12,6 +13,9 @@ type Managed interface {
 	Paths(ctx context.Context, dir, ownTree string) (map[string]PathUse, error)
 	// MadeAbove lists the directories above a path that we made along the way, and that no resource declares.
 	MadeAbove(ctx context.Context, path string) ([]string, error)
+	// Enforcer finds the nearest directory of another resource, at or above a path, that has enforce_ownership. It is nil if there is none.
+	// It is for a change, and costs no round trip.
+	Enforcer(path string) *Enforcer
 	// Declared reports whether another resource declares a thing.
 	Declared(ctx context.Context, thing string) (bool, error)
 	// Pinned lists the packages of a manager whose version a resource sets.
@@ -32,9 +36,26 @@ type PathUse struct {
 	// Modes and Owned are what resources ask of this very path, which goes before what a tree asks of all.
 	Modes []schemas.ModeChange
 	Owned bool
+	// Spared is what else enforce_ownership must leave to another resource.
+	Spared Spared
 	// Rival would undo any other content than Content. With no Content, it edits the file.
 	Rival   *schemas.ResourceName
 	Content string
+}
+
+// Spared is what a tree, a list of keys or the like decides about a path.
+type Spared struct {
+	Mode, Owner bool
+	// Beneath is all that lies beneath it.
+	Beneath bool
+}
+
+// Enforcer is a directory that sets the ownership of all beneath it.
+type Enforcer struct {
+	Dir string
+	kinds.Enforcement
+	// Paths is Managed.Paths for Dir, but with the things of the job's own resource too.
+	Paths func(context.Context) (map[string]PathUse, error)
 }
 
 // Dispute is the failure of a change that another resource would take back.
@@ -60,6 +81,7 @@ type unmanaged struct{}
 
 func (unmanaged) Paths(context.Context, string, string) (map[string]PathUse, error) { return nil, nil }
 func (unmanaged) MadeAbove(context.Context, string) ([]string, error)               { return nil, nil }
+func (unmanaged) Enforcer(string) *Enforcer                                         { return nil }
 func (unmanaged) Declared(context.Context, string) (bool, error)                    { return false, nil }
 func (unmanaged) Pinned(context.Context, string) ([]string, error)                  { return nil, nil }
 func (unmanaged) Keep(context.Context, ...Entry) error                              { return nil }

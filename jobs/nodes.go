@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"path"
+	"strconv"
+	"strings"
 
 	"terraform.local/tfsystem/schemas"
 )
@@ -55,3 +57,13 @@ sync "${link%%/*}/" 2>/dev/null || :`
 // SwapScript replaces a path itself in one step, where WriteFile would follow a link. The new link or file
 // is the entry of the same name in dir, which Host.Reserve or Host.Stage has returned.
 func SwapScript(dir, at string) string { return Script(swapScript, path.Join(dir, path.Base(at)), at) }
+
+const sumScript = `if command -v shaBITSsum >/dev/null; then sum=shaBITSsum
+elif command -v shaBITS >/dev/null; then sum='shaBITS -r'
+elif command -v shasum >/dev/null; then sum='shasum -a BITS'
+else sum='openssl dgst -shaBITS -r'
+fi
+`
+
+// SumScript sets $sum to the host's program for the SHA-2 of so many bits. Each line that this prints starts with a digest and a space.
+func SumScript(bits int) string { return strings.ReplaceAll(sumScript, "BITS", strconv.Itoa(bits)) }

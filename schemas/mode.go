@@ -1,6 +1,7 @@
 package schemas
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -46,9 +47,6 @@ func bitsOf(letters string, table map[rune]Mode) (bits Mode) {
 }
 
 func (c ModeChange) steps() (steps modeSteps, err error) {
-	if len(c) > maxModeChange {
-		return nil, fmt.Errorf("is %d bytes long; the limit for a mode is %d", len(c), maxModeChange)
-	}
 	for clause := range strings.SplitSeq(string(c), ",") {
 		parts := modeClause.FindStringSubmatch(clause)
 		if parts == nil {
@@ -124,6 +122,17 @@ func (c ModeChange) For(isDir bool) func(Mode) Mode {
 // Apply returns what chmod would make of a file's or a directory's mode.
 func (c ModeChange) Apply(mode Mode, isDir bool) Mode { return c.For(isDir)(mode) }
 
+// Then is the change that makes this one, and then another.
+func (c ModeChange) Then(next ModeChange, isDir bool) ModeChange {
+	switch exact, isOctal := c.Octal(); {
+	case c == "" || !next.IsSymbolic():
+		return cmp.Or(next, c)
+	case isOctal:
+		return next.Apply(exact, isDir).Exactly()
+	}
+	return c + "," + next
+}
+
 // Holds reports whether a mode needs no change.
 func (c ModeChange) Holds(mode Mode, isDir bool) bool { return c.Apply(mode, isDir) == mode }
 
@@ -158,6 +167,9 @@ func everyMode(test func(Mode) bool) bool {
 func (c ModeChange) Check() error {
 	if _, is := c.Octal(); is {
 		return nil
+	}
+	if len(c) > maxModeChange {
+		return fmt.Errorf("is %d bytes long; the limit for a mode is %d", len(c), maxModeChange)
 	}
 	steps, err := c.steps()
 	if err != nil {

@@ -61,6 +61,8 @@ type (
 	// Editor changes one part of a text. The jobs that wait with the same Edits and Locks take the locks once, and can share one write.
 	// One whose Edits is empty shares nothing. Those without Locks wait in line by their Key.
 	Editor interface{ Edits() string }
+	// Resident may have content that is not to reach even the worker, which otherwise reads small files in passing.
+	Resident interface{ StaysOnHost() bool }
 	// LinkLocker locks a symbolic link itself, and not what that leads to.
 	LinkLocker interface{ LocksLinks() }
 )

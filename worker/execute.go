@@ -247,6 +247,9 @@ func (e *execution) perform(ctx context.Context, conn connection) (err error) {
 	newHost := func() *remote.Host { return e.hostOn(conn) }
 	host := newHost()
 	defer host.Unlock() // A lock that outlived its job would be kept alive for as long as the connection.
+	if resident, is := e.spec.(schemas.Resident); is && resident.StaysOnHost() {
+		host.ReadNothingUnasked()
+	}
 	task := jobs.Job{Host: host, Record: e.record, Claim: e.claim}
 	if job.Attachment != nil {
 		task.Attachment = e.delivery.OpenAttachment

@@ -3,6 +3,7 @@ package record
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"path"
 	"slices"
 	"strings"
@@ -17,28 +18,81 @@ import (
 type recordedTree struct {
 	dir, record string
 	declared    bool
+	spared      jobs.Spared
 	rival       *schemas.ResourceName
 }
 
 // Paths implements jobs.Managed.
 func (j *Job) Paths(ctx context.Context, dir, ownTree string) (map[string]jobs.PathUse, error) {
+	return j.pathsFor(ctx, j.Origin, dir, ownTree)
+}
+
+// pathsFor leaves out what the resource of o says.
+func (j *Job) pathsFor(ctx context.Context, o Origin, dir, ownTree string) (map[string]jobs.PathUse, error) {
 	uses := map[string]jobs.PathUse{}
 	var trees []recordedTree
 	err := j.read(ctx, func(d *draft) {
 		for thing, e := range d.entries() {
 			at := schemas.Whole(thing)
 			if _, _, isTree := kinds.TreeIn(thing); !isTree && path.IsAbs(at) && within(at, dir) {
-				uses[at] = j.use(d, uses[at], thing == at, e)
+				uses[at] = o.use(d, uses[at], thing == at, e)
 			} else if resolved := schemas.Whole(e.Real); !isTree && within(resolved, dir) {
-				uses[resolved] = j.use(d, uses[resolved], e.Real == resolved, e)
+				uses[resolved] = o.use(d, uses[resolved], e.Real == resolved, e)
+			} else if within(e.Edits, dir) && !e.released() {
+				spareFileAndDir(uses, e.Edits)
 			}
 		}
-		trees = slices.DeleteFunc(j.trees(d, dir), func(t recordedTree) bool { return t.dir == dir && t.record == ownTree })
+		trees = slices.DeleteFunc(o.trees(d, dir), func(t recordedTree) bool { return t.dir == dir && t.record == ownTree })
 	})
 	if err != nil {
 		return nil, err
 	}
 	return uses, j.addTrees(ctx, uses, trees)
+}
+
+// spareFileAndDir is for the file of a thing that has no path for a name, such as a key. The program that reads it insists on modes and owners.
+func spareFileAndDir(uses map[string]jobs.PathUse, file string) {
+	for _, at := range []string{file, path.Dir(file)} {
+		use := uses[at]
+		use.Spared.Mode, use.Spared.Owner = true, true
+		uses[at] = use
+	}
+}
+
+// Enforcer implements jobs.Managed.
+func (j *Job) Enforcer(at string) (enforcer *jobs.Enforcer) {
+	if j.Resource == nil {
+		return nil
+	}
+	// Without a record, the directory's own next apply sees to it.
+	_ = j.view(func(d *draft) {
+		for _, dir := range append([]string{at}, schemas.Above(at)...) {
+			if enforcer = j.enforcerAt(d, dir); enforcer != nil {
+				return
+			}
+		}
+	})
+	return enforcer
+}
+
+func (j *Job) enforcerAt(d *draft, dir string) *jobs.Enforcer {
+	e := d.entry(dir)
+	if e == nil {
+		return nil
+	}
+	for id, s := range e.Stakes {
+		var wanted kinds.Enforcement
+		if id != j.id() && json.Unmarshal([]byte(s.Wants[kinds.WantsBeneath]), &wanted) == nil {
+			return &jobs.Enforcer{Dir: dir, Enforcement: wanted, Paths: func(ctx context.Context) (map[string]jobs.PathUse, error) {
+				return j.pathsFor(ctx, Origin{}, dir, "")
+			}}
+		}
+	}
+	return nil
+}
+
+func (s stake) namesAccount() bool {
+	return cmp.Or(s.Wants["owner"], s.Wants["uid"], s.Wants["group"], s.Wants["gid"]) != ""
 }
 
 // MadeAbove implements jobs.Managed.
@@ -89,7 +143,11 @@ func (o Origin) use(d *draft, use jobs.PathUse, whole bool, e *entry) jobs.PathU
 			use.Modes = append(use.Modes, schemas.ModeChange(mode))
 			slices.Sort(use.Modes)
 		}
-		use.Owned = use.Owned || cmp.Or(s.Wants["owner"], s.Wants["uid"], s.Wants["group"], s.Wants["gid"]) != ""
+		use.Owned = use.Owned || s.namesAccount()
+		if whole && s.Wants != nil && s.Wants["type"] == "" { // It is no plain file, directory or link.
+			use.Spared = jobs.Spared{Mode: true, Owner: true, Beneath: true}
+		}
+		use.Spared.Beneath = use.Spared.Beneath || s.Wants[kinds.WantsBeneath] != ""
 		content := cmp.Or(s.Wants[kinds.WantsContent], s.Wants["target"])
 		if rival := d.resource(id); o.isRival(rival) && (content != "" || whole && s.Absent || e.Edits != "" && use.Rival == nil) {
 			use.Rival, use.Content = &rival.ResourceName, content
@@ -106,7 +164,10 @@ func (o Origin) trees(d *draft, at string) (trees []recordedTree) {
 			continue
 		}
 		t := recordedTree{dir: dir, record: record, declared: o.declaredByOthers(e)}
-		for id := range e.Stakes {
+		for id, s := range e.Stakes {
+			if id != o.id() {
+				t.spared.Mode, t.spared.Owner = true, t.spared.Owner || s.namesAccount()
+			}
 			if rival := d.resource(id); o.isRival(rival) {
 				t.rival = &rival.ResourceName
 			}
@@ -125,6 +186,7 @@ func (j *Job) addTrees(ctx context.Context, uses map[string]jobs.PathUse, trees 
 		for at, theirs := range files {
 			use := uses[at]
 			use.Declared, use.Made, use.Dir = use.Declared || t.declared, use.Made || theirs.Made, theirs.Dir
+			use.Spared.Mode, use.Spared.Owner = use.Spared.Mode || t.spared.Mode, use.Spared.Owner || t.spared.Owner
 			use.Wrote = slices.Concat(use.Wrote, theirs.Wrote)
 			if t.rival != nil && !theirs.Dir {
 				use.Rival, use.Content = t.rival, theirs.Content

@@ -1,6 +1,7 @@
 package kinds
 
 import (
+	"cmp"
 	"fmt"
 
 	"terraform.local/tfsystem/schemas"
@@ -19,6 +20,10 @@ type Archive struct {
 	UID             *field.ID         `json:"uid,omitempty" attr:"importable,conflicts=owner"`
 	Group           field.AccountName `json:"group,omitempty"`
 	GID             *field.ID         `json:"gid,omitempty" attr:"importable,conflicts=group"`
+	EntryModes
+	// Include, unless it is empty, has all that is unpacked, less Exclude. Both go by the names that StripComponents leaves.
+	Include PathPatterns `json:"include,omitempty" attr:"optional"`
+	Exclude PathPatterns `json:"exclude,omitempty" attr:"optional"`
 	// OwnsPath gives Path itself the owner and group even if it exists.
 	OwnsPath bool `json:"owns_path,omitempty"`
 	// PruneTo, in a withdrawal, also removes Path and its parents up to this one, where they are empty.
@@ -44,8 +49,13 @@ var _ = catalog.Register[Archive, ArchiveState](catalog.Resource{
 		"remote_source": "The absolute path of an archive on the host, in place of `source`. It is unpacked again when it changes: in the same apply, " +
 			"if this refers to the `system_download` or `system_file` that changes it.",
 		"strip_components": "How many leading directories to drop from each name, as tar does. A leading `./` counts as one.",
-		"uid":              "The owner's id, in place of `owner`.",
-		"gid":              "The group's id, in place of `group`.",
+		"include":          patternsDoc + "for all that is to be unpacked, by the names that `strip_components` leaves. One that matches nothing is an error.",
+		"exclude":          patternsDoc + "for what is not to be unpacked, by the names that `strip_components` leaves. It goes before `include`.",
+		"file_mode": "The mode of the files, in place of the archive's, or a symbolic change of that, such as `go-w`. " +
+			"One that is executable in the archive may be run by all whom an octal mode lets read it.",
+		"dir_mode": "The mode of the archive's directories, or a symbolic change of it. `path` and the directories that were there keep theirs.",
+		"uid":      "The owner's id, in place of `owner`.",
+		"gid":      "The group's id, in place of `group`.",
 	},
 })
 
@@ -65,6 +75,15 @@ func (a Archive) Ownership() Ownership {
 	return Ownership{Owner: a.Owner, UID: a.UID, Group: a.Group, GID: a.GID}
 }
 
+// Recipe differs between specs that make different trees of one archive. Hosts' records hold it.
+func (a Archive) Recipe() string {
+	recipe := fmt.Sprint(a.StripComponents, ":", a.RemoteSource)
+	if len(a.Include)+len(a.Exclude) > 0 {
+		recipe += fmt.Sprintf(":%q:%q", a.Include, a.Exclude)
+	}
+	return recipe
+}
+
 func (a Archive) CrossCheck() error {
 	switch {
 	case a.Record == "":
@@ -72,7 +91,7 @@ func (a Archive) CrossCheck() error {
 	case a.RemoteSource != "" && a.Manifest != nil:
 		return schemas.Invalidf("remote_source", "conflicts with manifest")
 	}
-	return a.crossCheckAt(a.Key())
+	return cmp.Or(a.EntryModes.check(), a.crossCheckAt(a.Key()))
 }
 
 // PathDepth counts the directories of a path.
@@ -102,7 +121,7 @@ func (a Archive) Drift(found ArchiveState) []schemas.Drift {
 func (a Archive) Declare(change catalog.Change[ArchiveState]) []schemas.Declaration {
 	dir, more := declareNode(a.Key(), schemas.Directory, schemas.Present, Ownership{}, change.Before.Node, change.Looked)
 	dir.Needs = append(dir.Needs, a.Ownership().accounts()...)
-	return append([]schemas.Declaration{dir, a.declareAt(dir, func(t Tree) schemas.Spec { return Archive{Path: field.Path(dir.Thing), Tree: t} })}, more...)
+	return append([]schemas.Declaration{dir, a.declareAt(dir, a.Ownership(), func(t Tree) schemas.Spec { return Archive{Path: field.Path(dir.Thing), Tree: t} })}, more...)
 }
 
 func (a Archive) Effects(ArchiveState, catalog.Digester) []schemas.Effect {

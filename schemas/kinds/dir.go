@@ -2,6 +2,8 @@ package kinds
 
 import (
 	"cmp"
+	"encoding/json"
+	"slices"
 
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
@@ -24,12 +26,20 @@ type Dir struct {
 	// Purge removes all that is not in the Tree.
 	Purge bool `json:"purge,omitempty" attr:"optional,prunes"`
 	EntryModes
+	// EnforceOwnership gives all beneath it its owner and group, and the EntryModes.
+	EnforceOwnership bool `json:"enforce_ownership,omitempty" attr:"optional,setting"`
+	// Exclude has what is left alone beneath it. The submitter leaves that out of the Tree.
+	Exclude PathPatterns `json:"exclude,omitempty" attr:"optional"`
 
 	Report DirReport `json:"report,omitzero"`
+	// Selection is for the Report's Entries.
+	Selection Selection `json:"selection,omitzero"`
 }
 
 // DirRecord is the Record of every directory's Tree, since a path has only one source.
 const DirRecord = "dir"
+
+const entryModeDoc = "A symbolic mode changes the default. With `enforce_ownership` it applies to the others beneath `path` too."
 
 // DirReport asks for more of a DirState than the comparison needs.
 type DirReport struct {
@@ -44,11 +54,15 @@ type DirState struct {
 	Entries []string `json:"entries,omitzero" secret:"reply"`
 	// Occupied answers IfEmpty.
 	Occupied bool `json:"occupied,omitempty"`
+	// Unenforced answers EnforceOwnership.
+	Unenforced []schemas.Drift `json:"unenforced,omitempty"`
+	// Refusal tells a worker's change why its look forbids it.
+	Refusal error `json:"-"`
 }
 
 var _ = catalog.Register[Dir, DirState](catalog.Resource{
 	Doc: "A directory, with its mode and owner. With `source`, it is also given a [tree of files](../guides/trees.md), of which only what differs is " +
-		"sent. Its other contents are not managed, unless `purge` is set.\n\n" +
+		"sent. Its other contents are not managed, unless `purge` or `enforce_ownership` is set.\n\n" +
 		"Destroy deletes what `source` added. It deletes a directory that the resource created, unless another resource declares something in it, or it " +
 		"has other contents and `recursive` is not set. A change of `path` replaces the resource.",
 	ImportKey: "PATH",
@@ -60,9 +74,13 @@ var _ = catalog.Register[Dir, DirState](catalog.Resource{
 		"purge": "Delete all in `path` that `source` lacks and no other resource declares. Links are never followed, other mounts are left alone, and " +
 			"`/` is refused.",
 		"file_mode": "The mode of the files from `source`. By default it is `0644`, less the rights to read that a file lacks in `source` or on the " +
-			"host. One that is executable in `source` may be run by all who may read it.",
+			"host. One that is executable in `source` may be run by all whom an octal mode lets read it. " + entryModeDoc,
 		"dir_mode": "The mode of the directories from `source`. By default it is `0755`, less the rights that one lacks in `source`, and those that " +
-			"were there keep theirs.",
+			"were there keep theirs. " + entryModeDoc,
+		"enforce_ownership": "Give [all beneath `path`](../guides/trees.md#ownership-of-all-beneath) the owner and group, and `file_mode` or `dir_mode`, " +
+			"as far as these are set. `mode` is that of `path` alone. Links are never followed, other mounts are left alone, and what another resource " +
+			"sets goes first. Destroy does not undo it.",
+		"exclude": patternsDoc + "for what is left alone: it is not sent from `source`, not purged, and not subject to `enforce_ownership`.",
 	}),
 })
 
@@ -77,7 +95,12 @@ func (Dir) Kind() string { return "dir" }
 // Key drops a trailing slash, which would make the host follow a link.
 func (d Dir) Key() string { return d.Path.Clean() }
 
-func (d Dir) Locks() []string { return d.locksAt(d.Key()) }
+func (d Dir) Locks() []string {
+	if d.EnforceOwnership {
+		return []string{d.Key(), TreeLock(d.Key())}
+	}
+	return d.locksAt(d.Key())
+}
 
 func (d Dir) CrossCheck() error {
 	switch {
@@ -87,12 +110,43 @@ func (d Dir) CrossCheck() error {
 		return schemas.Invalidf("purge", "needs source")
 	case d.Ensure == schemas.Absent && d.IsPlaced():
 		return schemas.Invalidf("withdraw", "must be set to remove a directory with a tree")
-	case d.FileMode != "" && !d.IsPlaced():
-		return schemas.Invalidf("file_mode", "needs source")
-	case d.DirMode != "" && !d.IsPlaced():
-		return schemas.Invalidf("dir_mode", "needs source")
 	}
-	return cmp.Or(d.EntryModes.check(), d.crossCheckAt(d.Key()))
+	return cmp.Or(d.checkBeneath(), d.EntryModes.check(), d.crossCheckAt(d.Key()))
+}
+
+func (d Dir) checkBeneath() error {
+	const needs = "needs source or enforce_ownership"
+	switch {
+	case d.EnforceOwnership && (d.Key() == "/" || d.Ensure == schemas.Absent):
+		return schemas.Invalidf("enforce_ownership", "is refused for the root directory, and for one that is to be absent")
+	case d.EnforceOwnership && !d.NamesAccount() && d.EntryModes == EntryModes{}:
+		return schemas.Invalidf("enforce_ownership", "needs an owner, a group, file_mode or dir_mode; mode is that of the directory alone")
+	case d.EnforceOwnership || d.IsPlaced():
+	case d.FileMode != "":
+		return schemas.Invalidf("file_mode", needs)
+	case d.DirMode != "":
+		return schemas.Invalidf("dir_mode", needs)
+	case len(d.Exclude) > 0:
+		return schemas.Invalidf("exclude", needs)
+	}
+	return nil
+}
+
+// Enforcement is what a Dir with EnforceOwnership wants of all beneath it.
+type Enforcement struct {
+	// Ownership has no Mode.
+	Ownership
+	EntryModes
+	Exclude PathPatterns `json:"exclude,omitempty"`
+}
+
+// WantsBeneath is the attribute of Wants that holds an Enforcement, as JSON.
+const WantsBeneath = "enforce_ownership"
+
+// Enforcement means something only with EnforceOwnership.
+func (d Dir) Enforcement() Enforcement {
+	d.Mode = ""
+	return Enforcement{d.Ownership, d.EntryModes, d.Exclude}
 }
 
 func (d Dir) Drift(found DirState) []schemas.Drift {
@@ -107,7 +161,7 @@ func (d Dir) Drift(found DirState) []schemas.Drift {
 	case d.Ensure != schemas.Absent:
 		return drift
 	}
-	return append(drift, found.Differences...)
+	return slices.Concat(drift, found.Differences, found.Unenforced)
 }
 
 // OnlyWithdraws reports whether the spec takes its tree away, and leaves the directory as it is.
@@ -119,8 +173,12 @@ func (d Dir) Declare(change catalog.Change[DirState]) []schemas.Declaration {
 		return []schemas.Declaration{dir}
 	}
 	dir.Purge = stepIf(d.Recursive, Dir{Path: field.Path(dir.Thing), Ensure: schemas.Absent, Recursive: true})
+	if d.EnforceOwnership {
+		encoded, _ := json.Marshal(d.Enforcement()) // Specs always encode.
+		dir.Wants[WantsBeneath] = string(encoded)
+	}
 	if d.IsPlaced() {
-		more = append(more, d.declareAt(dir, func(t Tree) schemas.Spec { return Dir{Path: field.Path(dir.Thing), Tree: t} }))
+		more = append(more, d.declareAt(dir, d.Ownership, func(t Tree) schemas.Spec { return Dir{Path: field.Path(dir.Thing), Tree: t} }))
 	}
 	return append([]schemas.Declaration{dir}, more...)
 }

@@ -3,13 +3,17 @@ package kinds
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
+	"unicode"
 
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/field"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // Download is a regular file that its host fetches. Its state is a FileState.
@@ -21,6 +25,11 @@ type Download struct {
 	ParentOptions
 	// SHA256 is what the content must have, in hex. Without it, a file that is there will do.
 	SHA256 Checksum `json:"sha256,omitempty" secret:"always" attr:"importable,private"`
+	// SHA512 serves in the same way.
+	SHA512 LongChecksum `json:"sha512,omitempty" secret:"always" attr:"optional,private"`
+	// Headers go only to the server that URL names.
+	Headers Headers  `json:"headers_wo,omitempty" secret:"write-only" attr:"optional,unrecoverable"`
+	Proxy   ProxyURL `json:"proxy,omitempty" secret:"always" attr:"optional,credentials,unrecoverable"`
 	// Refetch fetches the file even if the one that is there would do.
 	Refetch bool `json:"refetch,omitempty"`
 	// ReportNames asks for the names of the owner and the group.
@@ -42,6 +51,11 @@ var _ = catalog.Register[Download, FileState](catalog.Resource{
 			"but not out of the state; to keep them out of the plan, take them from a sensitive variable. With credentials, a host needs more than BusyBox's `wget`.",
 		"sha256": "The digest that the content must have, in hex. A file that has it is not fetched again, whatever `url` says. " +
 			"Unset, the file is fetched at first, when `url` changes, and when it was edited or deleted on the host; a change on the server goes unnoticed.",
+		"sha512": "The same as a SHA-512. If both are set, the content must have both.",
+		"headers_wo": "Headers for the request, by name, such as `Authorization`. They stay out of the plan, the state, the history, errors and the host's " +
+			"process list, and are not sent on if the server redirects to another host or port. Changing them fetches nothing. A host needs more than BusyBox's `wget`.",
+		"proxy": "The proxy to use in place of the host's own settings, such as `http://proxy:3128`. Credentials in it are kept as those in `url` are. " +
+			"Other schemes than `http://` need `curl`: `https://`, `socks5://` and `socks5h://`.",
 	}),
 })
 
@@ -78,14 +92,29 @@ func (d Download) CrossCheck() error {
 	return nil
 }
 
-func (d Download) Drift(found FileState) []schemas.Drift { return d.File().Drift(found) }
+// IsPinned reports whether a digest says what the content must be.
+func (d Download) IsPinned() bool { return d.SHA256 != "" || d.SHA512 != "" }
+
+// Matches reports whether a file has the digests that are set.
+func (d Download) Matches(found FileState) bool {
+	return (d.SHA256 == "" || d.SHA256.Hex() == found.SHA256) && (d.SHA512 == "" || d.SHA512.Hex() == found.SHA512)
+}
+
+// NeedsContent reports whether the file must be fetched.
+func (d Download) NeedsContent(found FileState) bool {
+	return d.Refetch || found.Type != schemas.Regular || !d.Matches(found)
+}
+
+func (d Download) Drift(found FileState) []schemas.Drift {
+	return d.File().driftWith(found, !d.Matches(found))
+}
 
 func (d Download) Declare(change catalog.Change[FileState]) []schemas.Declaration {
 	file := d.File()
 	content := cmp.Or(schemas.Fingerprint(file.SHA256), schemas.Fingerprint(change.After.SHA256), schemas.AnyContent)
-	all := file.declare(change, d.Refetch || file.NeedsContent(change.Before), content)
+	all := file.declare(change, d.NeedsContent(change.Before), content)
 	if file.SHA256 == "" && d.Ensure != schemas.Absent {
-		all[0].Wants[WantsContent] = schemas.FingerprintOf(d.URL)
+		all[0].Wants[WantsContent] = schemas.FingerprintOf(cmp.Or(d.SHA512.Hex(), string(d.URL)))
 	}
 	return all
 }
@@ -97,7 +126,7 @@ func (d Download) WithoutTriggers() schemas.Spec {
 
 func (d Download) Effects(found FileState, _ catalog.Digester) []schemas.Effect {
 	effect := nodeEffect(d.Path.Clean(), d.Ensure, d.Ownership, d.ParentOptions, found.Node)
-	effect.Clears = d.Ensure == schemas.Absent || d.Refetch || d.File().NeedsContent(found)
+	effect.Clears = d.Ensure == schemas.Absent || d.NeedsContent(found)
 	effect.Own = schemas.Fields{"refetch": nil}
 	return []schemas.Effect{effect}
 }
@@ -116,19 +145,60 @@ func (u DownloadURL) Check() error {
 	return schemas.CheckText(address)
 }
 
-var hexSHA256 = regexp.MustCompile(`^[0-9a-f]{64}$`)
+// ProxyURL is the address of a proxy. No error quotes it.
+type ProxyURL string
+
+func (u ProxyURL) Check() error {
+	scheme, rest, _ := strings.Cut(strings.TrimSpace(string(u)), "://")
+	_, beyondHost, _ := strings.Cut(rest, "/")
+	if !slices.Contains([]string{"http", "https", "socks5", "socks5h"}, scheme) || DownloadURL("http://"+rest).Check() != nil ||
+		beyondHost != "" || strings.ContainsAny(rest, "?#") {
+		return errors.New("must be an http://, https://, socks5:// or socks5h:// URL without a path, with the special characters of a password percent-encoded")
+	}
+	return nil
+}
+
+// Headers are those of an HTTP request, by name. No error quotes a value.
+type Headers map[string]string
+
+var headerName = regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]{1,256}$")
+
+func (h Headers) Check() error {
+	const longest = 32 << 10
+	for _, name := range lists.Keys(h) {
+		switch value := strings.TrimSpace(h[name]); {
+		case !headerName.MatchString(name):
+			return errors.New(`must have the names of headers as its keys, without a colon, as in { Authorization = "Bearer ..." }`)
+		case value == "" || len(value) > longest || strings.ContainsFunc(value, func(r rune) bool { return unicode.IsControl(r) && r != '\t' }):
+			return fmt.Errorf("must give %s one line of text, of 1 byte to 32 KiB", name)
+		}
+	}
+	return nil
+}
 
 // Checksum is a SHA-256, in any of the ways in which it is published.
 type Checksum string
 
 // Hex is the digest alone, in lower case.
-func (c Checksum) Hex() string {
-	return strings.TrimPrefix(strings.ToLower(strings.TrimSpace(string(c))), "sha256:")
+func (c Checksum) Hex() string { return bareDigest(string(c), "sha256") }
+
+func (c Checksum) Check() error { return checkDigest(c.Hex(), 256) }
+
+// LongChecksum is Checksum for a SHA-512.
+type LongChecksum string
+
+// Hex is the digest alone, in lower case.
+func (c LongChecksum) Hex() string { return bareDigest(string(c), "sha512") }
+
+func (c LongChecksum) Check() error { return checkDigest(c.Hex(), 512) }
+
+func bareDigest(published, algorithm string) string {
+	return strings.TrimPrefix(strings.ToLower(strings.TrimSpace(published)), algorithm+":")
 }
 
-func (c Checksum) Check() error {
-	if !hexSHA256.MatchString(c.Hex()) {
-		return errors.New("must be 64 hex digits, as sha256sum prints them before the file's name")
+func checkDigest(digest string, bits int) error {
+	if len(digest) != bits/4 || strings.Trim(digest, "0123456789abcdef") != "" {
+		return fmt.Errorf("must be %d hex digits, as sha%dsum prints them before the file's name", bits/4, bits)
 	}
 	return nil
 }

@@ -24,6 +24,10 @@ type File struct {
 	Content       *field.Content `json:"content,omitempty" secret:"always" attr:"importable,private,by_host,fetched,conflicts=content_base64|source|content_wo|content_by_host"`
 	ContentBase64 field.Bytes    `json:"content_base64,omitzero" secret:"always" attr:"importable,private,same_as=content,conflicts=source|content_wo|content_by_host"`
 	ContentWO     *field.Content `json:"content_wo,omitempty" secret:"write-only" attr:"optional,unrecoverable,same_as=content,conflicts=content_by_host"`
+	// RemoteSource is a file on the host that has the content.
+	RemoteSource field.FilePath `json:"remote_source,omitempty" attr:"optional,cleaned,unrecoverable,same_as=content,conflicts=content|content_base64|source|content_wo|content_by_host|template"`
+	// Copied lets the file pass for a copy of a RemoteSource that has gone.
+	Copied bool `json:"copied,omitempty"`
 	// SHA256 stands for content that is not inline: the job's attachment, or
 	// in an observe, the content to compare with.
 	SHA256 string `json:"sha256,omitempty" secret:"always" attr:"same_as=content"`
@@ -35,6 +39,8 @@ type File struct {
 	ContentWOVersion *int64 `json:"content_wo_version,omitempty" attr:"optional,unadopted"`
 	// KeepContent uses the content only to create a missing file.
 	KeepContent bool `json:"keep_content,omitempty"`
+	// OnlyIfMissing does so too, and also leaves the content to others for good.
+	OnlyIfMissing bool `json:"only_if_missing,omitempty" attr:"optional,setting"`
 	// ValidateWith is a command that must accept the new content.
 	ValidateWith ValidateCommand `json:"validate,omitempty" secret:"command" attr:"optional,setting"`
 
@@ -58,6 +64,10 @@ type FileState struct {
 	Modified int64  `json:"modified,omitempty"`
 	SHA256   string `json:"sha256,omitempty" secret:"always"`
 	Content  []byte `json:"content,omitzero" secret:"reply"`
+	// SourceSHA256 is that of the RemoteSource, if it is a file and matters.
+	SourceSHA256 string `json:"source_sha256,omitempty" secret:"always"`
+	// SHA512 answers a Download that has one.
+	SHA512 string `json:"sha512,omitempty" secret:"always"`
 	// Public says that everyone on the host may read the file, and pass the directories above it.
 	Public bool `json:"public,omitempty"`
 }
@@ -79,6 +89,11 @@ var _ = catalog.Register[File, FileState](catalog.Resource{
 		"content_base64": "Any bytes, up to 16 MiB, in base64.",
 		"content_wo": "Text that stays out of the plan, the state and the history. It is written when the file is missing, when the file was edited on " +
 			"the host, and when `content_wo_version` changes. Writing another text under the same version is an error.",
+		"remote_source": "The absolute path of a file on the same host, which the host copies itself. It is copied again when either differs: in the same " +
+			"apply, if this refers to the resource that changes the source. A copy stays as it is if its source is deleted later. " +
+			"Without `mode`, a copy is no more open than its source.",
+		"only_if_missing": "Write the content only to create the file. Whatever the file holds later is no drift, and other resources may edit it. " +
+			"The mode and owner are still managed.",
 		"content_by_host":    "A text for each host, by its name as `hosts` or the group has it. Every member needs one.",
 		"content_wo_version": "Change this to write a new `content_wo`.",
 		"validate":           validateDoc,
@@ -90,6 +105,7 @@ var _ interface {
 	catalog.Confidential
 	catalog.Remover
 	schemas.CrossChecker
+	schemas.Resident
 } = File{}
 
 func (File) Kind() string { return "file" }
@@ -104,8 +120,17 @@ func (f File) CrossCheck() error {
 	if f.Size < 0 || f.Size > schemas.MaxSource {
 		return schemas.Invalidf("size", "must be from 0 to the limit of 16 GiB")
 	}
+	switch {
+	case f.RemoteSource == "" || f.Ensure == schemas.Absent:
+	case f.SHA256 != "":
+		return schemas.Invalidf("remote_source", "conflicts with sha256")
+	case f.RemoteSource.Clean() == f.Path.Clean():
+		return schemas.Invalidf("remote_source", "is the file itself")
+	}
 	return nil
 }
+
+func (f File) StaysOnHost() bool { return f.RemoteSource != "" }
 
 // Inline reads the content that the spec itself carries, without a copy for each host.
 func (f File) Inline() (content io.Reader, size int64) {
@@ -139,16 +164,26 @@ func (f File) NeedsContent(found FileState) bool {
 	if found.Type != schemas.Regular {
 		return true
 	}
-	wanted := f.Digest()
-	return !f.KeepContent && wanted != "" && wanted != found.SHA256
+	if f.KeepContent || f.OnlyIfMissing {
+		return false
+	}
+	if f.RemoteSource != "" && found.SourceSHA256 == "" {
+		return !f.Copied
+	}
+	wanted := cmp.Or(f.Digest(), found.SourceSHA256)
+	return wanted != "" && wanted != found.SHA256
 }
 
 func (f File) Drift(found FileState) []schemas.Drift {
+	return f.driftWith(found, f.NeedsContent(found))
+}
+
+func (f File) driftWith(found FileState, contentDiffers bool) []schemas.Drift {
 	drift, settled := found.drift(f.Ensure, schemas.Regular)
 	if settled {
 		return drift
 	}
-	if f.NeedsContent(found) {
+	if contentDiffers {
 		drift = append(drift, schemas.DriftContent)
 	}
 	return append(drift, f.drift(found.Node)...)
@@ -183,7 +218,7 @@ func (s FileState) Fingerprint() string {
 
 func (f File) Declare(change catalog.Change[FileState]) []schemas.Declaration {
 	f.SHA256, f.Content, f.ContentBase64, f.ContentWO = f.Digest(), nil, nil, nil // So it is hashed once.
-	return f.declare(change, f.NeedsContent(change.Before), cmp.Or(schemas.Fingerprint(f.Digest()), emptyFile))
+	return f.declare(change, f.NeedsContent(change.Before), schemas.Fingerprint(cmp.Or(f.Digest(), change.Before.SourceSHA256, emptyFile)))
 }
 
 func (f File) declare(change catalog.Change[FileState], written bool, content string) []schemas.Declaration {
@@ -192,8 +227,15 @@ func (f File) declare(change catalog.Change[FileState], written bool, content st
 	if file.Absent {
 		return []schemas.Declaration{file}
 	}
-	if digest := f.Digest(); digest != "" {
+	switch digest := f.Digest(); {
+	case f.OnlyIfMissing:
+	case f.RemoteSource != "":
+		file.Wants[WantsContent] = schemas.FingerprintOf("copy of " + f.RemoteSource.Clean())
+	case digest != "":
 		file.Wants[WantsContent] = schemas.Fingerprint(digest)
+	}
+	if f.RemoteSource != "" && file.Undo != nil { // Its look at the content stays on the host too.
+		file.Undo = schemas.StepOf(File{Path: field.FilePath(file.Thing), Ensure: schemas.Absent, RemoteSource: f.RemoteSource})
 	}
 	file.Holds = schemas.Fingerprint(found.SHA256)
 	if looked && written {
@@ -208,7 +250,7 @@ func (f File) declare(change catalog.Change[FileState], written bool, content st
 // Admits reports whether the file's content has a line or block that another resource declares, or lacks one that is to be absent.
 // Where it cannot tell, as of content that is not inline, it says yes.
 func (f File) Admits(part string, absent bool) bool {
-	if !f.HasInline() || !strings.Contains(part, "//line:") && !strings.Contains(part, "//block:") {
+	if !f.HasInline() || f.OnlyIfMissing || !strings.Contains(part, "//line:") && !strings.Contains(part, "//block:") {
 		return true
 	}
 	inline, _ := f.Inline()
@@ -228,9 +270,13 @@ func (f File) WithRemoval(*schemas.UndoStep) schemas.Spec { return f }
 
 func (f File) Effects(found FileState, _ catalog.Digester) []schemas.Effect {
 	effect := nodeEffect(f.Path.Clean(), f.Ensure, f.Ownership, f.ParentOptions, found.Node)
-	hasContent := f.HasInline() || f.SHA256 != ""
-	effect.Clears = f.Ensure == schemas.Absent || found.Type == schemas.Missing || hasContent && !f.KeepContent
-	effect.Leave(!effect.Clears && !hasContent, "content", "content_base64", "content_wo", "content_wo_version", "sha256", "size", "source")
+	hasContent := f.HasInline() || f.SHA256 != "" || f.RemoteSource != ""
+	effect.Clears = f.Ensure == schemas.Absent || found.Type == schemas.Missing || hasContent && !f.KeepContent && !f.OnlyIfMissing
+	effect.Leave(!effect.Clears && !hasContent, "content", "content_base64", "content_wo", "content_wo_version", "sha256", "size", "source",
+		"remote_source", "only_if_missing")
+	if f.Copied {
+		effect.Own = schemas.Fields{"copied": nil} // Another machine may have another file there.
+	}
 	if f.Ensure != schemas.Absent && f.SHA256 != "" && !f.HasInline() {
 		effect.Unkept = []string{"source"}
 	}

@@ -17,6 +17,8 @@ type Link struct {
 	Ensure schemas.Ensure `json:"ensure,omitempty" attr:"importable"`
 	// Target is kept as it is written, and need not exist.
 	Target LinkTarget `json:"target,omitempty" attr:"needed"`
+	// Force replaces a regular file.
+	Force bool `json:"force,omitempty" attr:"optional,setting"`
 	// IfLinked leaves the path alone unless a link is there, as an undo must.
 	IfLinked bool `json:"if_linked,omitempty"`
 	// AsFound accepts any target, and so can only be observed.
@@ -34,13 +36,14 @@ var _ schemas.Fingerprinted = LinkState{}
 
 var _ = catalog.Register[Link, LinkState](catalog.Resource{
 	Doc: "A symbolic link. A new target takes effect in one step, also between directories, so the path never leads nowhere. " +
-		"A file or directory at `path` is an error, and is never deleted.\n\n" +
+		"A directory at `path` is an error, and so is a file unless `force` is set.\n\n" +
 		"Destroy deletes a link that the resource created, and gives one that it found pointing elsewhere its old target back. " +
-		"Any other that it found or imported stays. A change of `path` replaces the resource.",
+		"Any other that it found or imported stays, and so does one that took the place of a file. A change of `path` replaces the resource.",
 	ImportKey: "PATH",
 	Leading:   []string{"path", "target"},
 	Attributes: catalog.Docs{
-		"path": "The absolute path of the link. Its directory must exist.",
+		"path":  "The absolute path of the link. Its directory must exist.",
+		"force": "Replace a file at `path`, of which the host [keeps a copy](../guides/lifecycle.md#backups). It never lets `ensure = \"absent\"` delete one.",
 		"target": "Where the link leads, exactly as it is to be stored: absolute, or relative to the link's directory. It need not exist. " +
 			"Required, unless `ensure` is `absent`.",
 	},
@@ -126,9 +129,15 @@ func (l Link) Declare(change catalog.Change[LinkState]) []schemas.Declaration {
 		return []schemas.Declaration{link}
 	}
 	link.Writes = schemas.FingerprintOf(l.Target)
-	if found.Type == schemas.Missing {
+	switch found.Type {
+	case schemas.Missing:
 		link.Undo = link.Removal
-	} else {
+	case schemas.Regular: // To remove the link would leave nothing where something is needed.
+		link.Holds = ""
+		if l.Force {
+			link.Overwrites = link.Thing
+		}
+	default:
 		link.Undo = stepIf(l.canTarget(found.Target), Link{Path: field.FilePath(link.Thing), Target: LinkTarget(found.Target), IfLinked: true})
 	}
 	return []schemas.Declaration{link}
@@ -143,7 +152,7 @@ func (l Link) Effects(found LinkState, _ catalog.Digester) []schemas.Effect {
 		own.Own = schemas.Fields{"if_linked": []byte("true")} // A file may take its place later.
 	case l.IfLinked:
 		own.Verb = schemas.Reverts
-	case found.Type == schemas.Missing:
+	case found.Type == schemas.Missing || found.Type == schemas.Regular:
 		return []schemas.Effect{{Verb: schemas.Releases, Thing: at}, own}
 	}
 	return []schemas.Effect{own}

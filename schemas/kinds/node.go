@@ -33,6 +33,16 @@ func (o Ownership) drift(found Node) (drift []schemas.Drift) {
 	return drift
 }
 
+// NamesAccount reports whether it has an owner or a group.
+func (o Ownership) NamesAccount() bool {
+	return o.Owner != "" || o.UID != nil || o.Group != "" || o.GID != nil
+}
+
+// wants has the owner and the group, and one more attribute.
+func (o Ownership) wants(attribute, value string) map[string]string {
+	return wants(map[string]string{attribute: value, "owner": string(o.Owner), "uid": idText(o.UID), "group": string(o.Group), "gid": idText(o.GID)})
+}
+
 func (o Ownership) accounts() (things []string) {
 	if o.Owner != "" {
 		things = append(things, userThing(o.Owner))
@@ -99,9 +109,7 @@ func declareNode(at string, sort schemas.FileType, ensure schemas.Ensure, owners
 	if ensure == schemas.Absent {
 		return schemas.Declaration{Thing: at, Absent: true}, nil
 	}
-	node = schemas.Declaration{Thing: at, Needs: ownership.accounts(), Wants: wants(map[string]string{
-		"type": string(sort), "owner": string(ownership.Owner), "uid": idText(ownership.UID), "group": string(ownership.Group), "gid": idText(ownership.GID),
-	})}
+	node = schemas.Declaration{Thing: at, Needs: ownership.accounts(), Wants: ownership.wants("type", string(sort))}
 	if ownership.Mode != "" {
 		node.Wants[WantsMode] = ownership.Mode.Clean()
 	}

@@ -131,10 +131,10 @@ func (t Tree) unkept() []string {
 }
 
 // declareAt leaves it to the tree's own record to tell which files are ours.
-func (t Tree) declareAt(dir schemas.Declaration, specOf func(Tree) schemas.Spec) schemas.Declaration {
+func (t Tree) declareAt(dir schemas.Declaration, ownership Ownership, specOf func(Tree) schemas.Spec) schemas.Declaration {
 	return schemas.Declaration{
 		Thing: schemas.ThingIn(dir.Thing, "tree", t.Record), Name: schemas.ThingIn(dir.PlannedName(), "tree", t.Record),
-		Needs: dir.Needs, Wants: wants(map[string]string{"source": schemas.Fingerprint(t.SHA256)}), Opaque: true,
+		Needs: dir.Needs, Wants: ownership.wants("source", schemas.Fingerprint(t.SHA256)), Opaque: true,
 		Undo:    schemas.StepOf(specOf(Tree{Record: t.Record, Withdraw: WithdrawCreated})),
 		Removal: schemas.StepOf(specOf(Tree{Record: t.Record, Withdraw: WithdrawAll})),
 	}

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // Archive is a tar or zip file that has been read to its end, and found safe to unpack.
@@ -30,12 +31,45 @@ type member struct {
 	open Opener
 }
 
-// ReadArchive lists an archive without the first strip components of its names, and without a leading slash, as tar does.
+// Choice is the part of an archive that is wanted.
+type Choice struct {
+	// Strip is how many components go from the start of each name. The patterns apply to what is left.
+	Strip            int
+	Include, Exclude kinds.PathPatterns
+}
+
+// ChoiceOf is that of a spec.
+func ChoiceOf(spec kinds.Archive) Choice {
+	return Choice{int(spec.StripComponents), spec.Include, spec.Exclude}
+}
+
+func (c Choice) includes(name string) bool { return len(c.Include) == 0 || c.Include.Cover(name) }
+
+// narrow drops the directories that are not included, and hold nothing that is.
+func (c Choice) narrow(all Manifest) (Manifest, error) {
+	for _, pattern := range c.Include {
+		if !slices.ContainsFunc(all, func(entry Entry) bool { return kinds.PathPatterns{pattern}.Cover(entry.Name) }) {
+			return nil, fmt.Errorf("include has %q, which matches none of the names that strip_components and exclude leave", pattern)
+		}
+	}
+	needed := map[string]bool{".": true}
+	for _, entry := range all {
+		if c.includes(entry.Name) {
+			for name := entry.Name; !needed[name]; name = path.Dir(name) {
+				needed[name] = true
+			}
+		}
+	}
+	return slices.DeleteFunc(all, func(entry Entry) bool { return !needed[entry.Name] }), nil
+}
+
+// ReadArchive lists the chosen part of an archive. Names lose a leading slash, as with tar.
 // Owners are dropped, and of the modes a file's setuid, setgid and sticky bits and the right of all to write. Hard links become copies.
-func ReadArchive(ctx context.Context, file *io.SectionReader, strip int) (*Archive, error) {
+func ReadArchive(ctx context.Context, file *io.SectionReader, choice Choice) (*Archive, error) {
 	var archive Archive
 	var builder Builder
 	var unpacked, names int64
+	named := false
 	earlier, buffer := map[string]Entry{}, make([]byte, 64<<10)
 	err := eachMember(ctx, file, func(m member) (err error) {
 		parts := strings.FieldsFunc(m.Name, func(r rune) bool { return r == '/' })
@@ -62,7 +96,12 @@ func ReadArchive(ctx context.Context, file *io.SectionReader, strip int) (*Archi
 			entry.SHA256, unpacked = m.SHA256, unpacked+m.Size
 		}
 		archive.digests, earlier[path.Clean("./"+m.Name)] = append(archive.digests, m.SHA256), entry
-		if entry.Name = path.Join(parts[min(strip, len(parts)):]...); entry.Name == "" || entry.Name == "." {
+		if entry.Name = path.Join(parts[min(choice.Strip, len(parts)):]...); entry.Name == "" || entry.Name == "." {
+			return nil
+		}
+		named = true
+		// A directory that is not included may yet hold what is, and then keeps its mode.
+		if choice.Exclude.Cover(entry.Name) || entry.Type != schemas.Directory && !choice.includes(entry.Name) {
 			return nil
 		}
 		entry.Mode = trustedMode(entry)
@@ -71,8 +110,11 @@ func ReadArchive(ctx context.Context, file *io.SectionReader, strip int) (*Archi
 	if err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
-	if archive.Manifest = builder.Manifest(); len(archive.Manifest) == 0 && strip > 0 {
-		return nil, fmt.Errorf("nothing is left of it with strip_components = %d", strip)
+	if !named && choice.Strip > 0 {
+		return nil, fmt.Errorf("nothing is left of it with strip_components = %d", choice.Strip)
+	}
+	if archive.Manifest, err = choice.narrow(builder.Manifest()); err != nil {
+		return nil, err
 	}
 	return &archive, nil
 }

@@ -16,6 +16,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // The archives of these tests are lists of "name", "dir/", "link -> target" and "copy => name". A file holds its name.
@@ -73,7 +75,7 @@ func sectionOf(packed []byte) *io.SectionReader {
 func TestArchiveLosesItsDangerousModes(t *testing.T) {
 	compressor, _ := zstd.NewWriter(nil)
 	packed := compressor.EncodeAll(tarOf("top/", "/top/a/b", "top/c => top/a/b", "top/d/", "top/l -> /etc"), nil)
-	archive, err := ReadArchive(t.Context(), sectionOf(packed), 1)
+	archive, err := ReadArchive(t.Context(), sectionOf(packed), Choice{Strip: 1})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -92,6 +94,31 @@ func TestArchiveLosesItsDangerousModes(t *testing.T) {
 	}
 }
 
+func TestPartOfAnArchive(t *testing.T) {
+	packed := tarOf("top/", "top/bin/", "top/bin/app", "top/bin/app.debug", "top/bin/twin => top/bin/app.debug", "top/doc/", "top/doc/bin/x", "top/empty/")
+	for want, choice := range map[string]Choice{
+		"bin bin/app bin/twin":                 {Include: kinds.PathPatterns{"/bin"}, Exclude: kinds.PathPatterns{"*.debug"}},
+		"bin bin/app empty":                    {Include: kinds.PathPatterns{"app", "empty/"}},
+		"doc empty":                            {Exclude: kinds.PathPatterns{"bin"}},
+		`include has "top/bin", which matches`: {Include: kinds.PathPatterns{"app", "top/bin"}},
+	} {
+		choice.Strip = 1
+		archive, err := ReadArchive(t.Context(), sectionOf(packed), choice)
+		if err != nil {
+			if !strings.HasPrefix(err.Error(), want) {
+				t.Errorf("%+v: %v", choice, err)
+			}
+			continue
+		}
+		if got := lists.Map(archive.Manifest, func(e Entry) string { return e.Name }); strings.Join(got, " ") != want || archive.Manifest[0].Mode != 0o2775 {
+			t.Errorf("%+v gives %+v", choice, archive.Manifest)
+		}
+		if err := WritePack(io.Discard, archive.Contents(t.Context(), sectionOf(packed)), archive.Manifest); err != nil {
+			t.Errorf("%+v: %v", choice, err)
+		}
+	}
+}
+
 func TestArchivesThatAreRefused(t *testing.T) {
 	whole := gzipped(tarOf("a", "b"))
 	for words, archives := range map[string][][]byte{
@@ -104,7 +131,7 @@ func TestArchivesThatAreRefused(t *testing.T) {
 		"neither a zip file nor a": {nil, []byte("<html>Not found</html>")},
 	} {
 		for i, packed := range archives {
-			if _, err := ReadArchive(t.Context(), sectionOf(packed), 0); err == nil || !strings.Contains(err.Error(), words) {
+			if _, err := ReadArchive(t.Context(), sectionOf(packed), Choice{}); err == nil || !strings.Contains(err.Error(), words) {
 				t.Errorf("archive %d gave %v, and not %q", i, err, words)
 			}
 		}
@@ -117,7 +144,7 @@ func FuzzArchive(f *testing.F) {
 	f.Add(gzipped(tarOf(members...)), uint8(1))
 	f.Add(zipOf(members...), uint8(0))
 	f.Fuzz(func(t *testing.T, packed []byte, strip uint8) {
-		archive, err := ReadArchive(t.Context(), sectionOf(packed), int(strip%3))
+		archive, err := ReadArchive(t.Context(), sectionOf(packed), Choice{Strip: int(strip % 3)})
 		if err != nil {
 			return
 		}

@@ -3,6 +3,7 @@ package backup
 import (
 	"bytes"
 	"context"
+	"path"
 	"slices"
 	"time"
 
@@ -52,6 +53,12 @@ func copiesOf(ctx context.Context, host jobs.Host, written, target string) (stat
 }
 
 func putBack(ctx context.Context, job jobs.Job, at string, file jobs.Entry, c kinds.BackupCopy) (changed bool, err error) {
+	// Copies go by where a path led. So one with the name of a link is of a file that the link has replaced.
+	own, _ := parseName(path.Split(c.File))
+	replacesLink := file.Linked && bytes.Equal(own.of, digestOf(at))
+	if replacesLink {
+		file = jobs.Entry{Path: at}
+	}
 	stored, err := job.Inspect(ctx, c.File, jobs.Want{Digest: true})
 	switch {
 	case err != nil:
@@ -66,6 +73,9 @@ func putBack(ctx context.Context, job jobs.Job, at string, file jobs.Entry, c ki
 	uses, err := job.Managed.Paths(ctx, file.Path, "")
 	if err == nil && file.Size > 0 && file.SHA256 != stored.SHA256 && !slices.Contains(uses[file.Path].Wrote, schemas.Fingerprint(file.SHA256)) {
 		err = job.Managed.Keep(ctx, file)
+	}
+	if err == nil && replacesLink {
+		err = jobs.Remove(ctx, job, "the link", at)
 	}
 	if err != nil {
 		return false, err

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 
@@ -36,12 +35,12 @@ func observeArchive(ctx context.Context, job jobs.Job, spec kinds.Archive) (stat
 		return state, err
 	}
 	goal.SparesFoundDirs = true // It may be unpacked into /usr/local.
-	goal.Origin.Recipe = fmt.Sprint(spec.StripComponents, ":", spec.RemoteSource)
+	goal.Origin.Recipe, goal.EntryModes = spec.Recipe(), spec.EntryModes
 	if spec.RemoteSource != "" {
 		// An archive that was deleted after use has no digest, and so counts as unchanged.
 		source, err := job.Inspect(ctx, string(spec.RemoteSource), jobs.Want{Digest: true})
 		if err != nil {
-			return state, aboutRemote(spec, err)
+			return state, aboutRemote(spec.RemoteSource, err)
 		}
 		goal.Origin.SHA256 = source.SHA256
 	}
@@ -74,22 +73,21 @@ func convergeArchive(ctx context.Context, job jobs.Job, spec kinds.Archive, foun
 		_ = os.Remove(spool.Name()) // A file that has no name outlasts no job.
 		goal := survey.Goal()
 		if goal.Manifest, contents, err = readRemote(ctx, job, spec, goal.Origin.SHA256, spool); err != nil {
-			return aboutRemote(spec, err)
+			return aboutRemote(spec.RemoteSource, err)
 		}
 		if survey, err = mirror.Look(ctx, job, goal, found.Type == schemas.Directory); err != nil {
 			return err
 		}
 	}
 	if found.Type == schemas.Missing || spec.OwnsPath {
-		if err := placeDir(ctx, job, spec.Key(), spec.Ownership(), found.Node); err != nil {
+		if err := placeDir(ctx, job, spec.Key(), spec.Ownership(), spec.EntryModes, found.Node); err != nil {
 			return err
 		}
 	}
-	return fill(ctx, job, survey, found.Node, contents)
-}
-
-func aboutRemote(spec kinds.Archive, err error) error {
-	return jobs.About("remote_source "+string(spec.RemoteSource), err)
+	if err := fill(ctx, job, survey, found.Node, contents); err != nil {
+		return err
+	}
+	return obeyEnforcer(ctx, job, cmp.Or(found.MissingFrom, found.LinkedTo, spec.Key()))
 }
 
 func cannotSpool(cause error) error {
@@ -99,22 +97,15 @@ func cannotSpool(cause error) error {
 // readRemote copies the host's archive to spool, and lists it. Hosts differ in what they
 // can unpack and in what they let through, so only a checked tree goes back.
 func readRemote(ctx context.Context, host jobs.Host, spec kinds.Archive, digest string, spool *os.File) (tree.Manifest, tree.Contents, error) {
-	source, err := host.Inspect(ctx, string(spec.RemoteSource), jobs.Want{})
-	switch {
-	case err != nil:
+	source, err := inspectSource(ctx, host, spec.RemoteSource, "put the archive there first, as with system_download")
+	if err != nil {
 		return nil, nil, err
-	case source.Type == schemas.Missing:
-		return nil, nil, schemas.Failf(schemas.CodeNotFound, "does not exist; put the archive there first, as with system_download")
-	case source.Type != schemas.Regular:
-		return nil, nil, wrongType(source.Type, schemas.Regular)
-	case source.Size > schemas.MaxSource:
-		return nil, nil, schemas.Failf(schemas.CodeTooLarge, "is %d bytes long; the limit is 16 GiB", source.Size)
 	}
 	if err := fetch(ctx, host, source, digest, spool); err != nil {
 		return nil, nil, err
 	}
 	file := io.NewSectionReader(spool, 0, source.Size)
-	archive, err := tree.ReadArchive(ctx, file, int(spec.StripComponents))
+	archive, err := tree.ReadArchive(ctx, file, tree.ChoiceOf(spec))
 	switch {
 	case err == nil:
 		return archive.Manifest, archive.Contents(ctx, file), nil

@@ -26,23 +26,33 @@ func observeDir(ctx context.Context, job jobs.Job, spec kinds.Dir) (state kinds.
 	}
 	state.Node, err = describe(ctx, job, entry, spec.Ownership, spec.ParentOptions, spec.Report.Names)
 	if err == nil && spec.Report.Entries && entry.Type == schemas.Directory {
-		state.Entries, _, err = list(ctx, job, entry.Path)
+		state.Entries, err = selectEntries(ctx, job, entry.Path, spec.Selection)
 	}
 	if err == nil && spec.IfEmpty && entry.Type == schemas.Directory {
 		var names []string
 		names, _, err = list(ctx, job, entry.Path)
 		state.Occupied = len(names) > 0
 	}
-	if err != nil || spec.Record == "" {
+	if err == nil && spec.Record != "" {
+		state.TreeState, err = observeSource(ctx, job, spec, state.Node)
+	}
+	if err != nil || !spec.EnforceOwnership || entry.Type != schemas.Directory {
 		return state, err
 	}
-	goal, err := goalOf(ctx, job, spec.Key(), state.Node, spec.Tree, spec.Ownership)
-	if err != nil {
-		return state, err
+	audit, err := examineDir(ctx, job, spec, state)
+	if err == nil {
+		state.Unenforced, state.Refusal = audit.Differences(), audit.Obstacle()
 	}
-	goal.Purge, goal.EntryModes = spec.Purge, spec.EntryModes
-	state.TreeState, err = observeTree(ctx, job, goal, state.Node)
 	return state, err
+}
+
+func observeSource(ctx context.Context, job jobs.Job, spec kinds.Dir, dir kinds.Node) (kinds.TreeState, error) {
+	goal, err := goalOf(ctx, job, spec.Key(), dir, spec.Tree, spec.Ownership)
+	if err != nil {
+		return kinds.TreeState{}, err
+	}
+	goal.Purge, goal.EntryModes, goal.Exclude = spec.Purge, spec.EntryModes, spec.Exclude
+	return observeTree(ctx, job, goal, dir)
 }
 
 // list tells the locks in a directory from all else.
@@ -75,14 +85,28 @@ func convergeDir(ctx context.Context, job jobs.Job, spec kinds.Dir, found kinds.
 		}
 		return prune(ctx, job, spec.Key(), string(spec.PruneTo))
 	}
-	ownership, err := ownershipOfNew(ctx, job, spec.Ownership, spec.EntryModes, found.Node)
-	if err != nil {
+	if found.Refusal != nil {
+		return found.Refusal
+	}
+	if err := placeDir(ctx, job, spec.Key(), spec.Ownership, spec.EntryModes, found.Node); err != nil {
 		return err
 	}
-	if err := placeDir(ctx, job, spec.Key(), ownership, found.Node); err != nil || !spec.IsPlaced() {
-		return err
+	if spec.IsPlaced() {
+		if err := fill(ctx, job, surveyOf(job, found.TreeState), found.Node, packOf(ctx, job, spec.Tree)); err != nil {
+			return err
+		}
 	}
-	return fill(ctx, job, surveyOf(job, found.TreeState), found.Node, packOf(ctx, job, spec.Tree))
+	if spec.EnforceOwnership && found.Type != schemas.Missing {
+		audit, err := examineDir(ctx, job, spec, found)
+		if err != nil {
+			return err
+		}
+		return audit.Enforce(ctx, job)
+	}
+	if found.Type != schemas.Missing && !spec.IsPlaced() {
+		return nil
+	}
+	return obeyEnforcer(ctx, job, cmp.Or(found.MissingFrom, found.LinkedTo, spec.Key()))
 }
 
 // ownershipOfNew opens a new directory, whose mode would follow the umask, to those whom the modes of its contents admit.
@@ -99,7 +123,11 @@ func ownershipOfNew(ctx context.Context, host jobs.Host, ownership kinds.Ownersh
 }
 
 // placeDir creates a directory, or corrects its mode and owner.
-func placeDir(ctx context.Context, job jobs.Job, at string, ownership kinds.Ownership, found kinds.Node) error {
+func placeDir(ctx context.Context, job jobs.Job, at string, ownership kinds.Ownership, contents kinds.EntryModes, found kinds.Node) error {
+	ownership, err := ownershipOfNew(ctx, job, ownership, contents, found)
+	if err != nil {
+		return err
+	}
 	wanted, err := resolve(ctx, job, ownership)
 	if err != nil {
 		return err

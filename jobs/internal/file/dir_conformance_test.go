@@ -28,5 +28,18 @@ func TestDirConforms(t *testing.T) {
 		Probe: "stat -c %a /srv/found; ls /srv/found", Want: "700 theirs",
 		Damage: []jobstest.Damage{{Script: "chmod 711 /srv/found", Drift: []schemas.Drift{"mode 0711"}}},
 		Leaves: []string{"/srv/found"}, Undone: "700 theirs",
+	}, {
+		Name:  "with the ownership of all beneath",
+		Given: "mkdir -p /srv/owned/sub; touch /srv/owned/sub/f; chmod 666 /srv/owned/sub/f",
+		Spec: kinds.Dir{
+			Path: "/srv/owned", Ownership: kinds.Ownership{Owner: "plain"}, EnforceOwnership: true, EntryModes: kinds.EntryModes{FileMode: "go-w", DirMode: "2750"},
+		},
+		Drift: []schemas.Drift{"owner root", `mode or owner of "sub" and 1 more`},
+		Probe: "cd /srv/owned; stat -c '%a %U' . sub sub/f", Want: "755 plain 2750 plain 644 plain",
+		Damage: []jobstest.Damage{
+			{Script: "chown root /srv/owned/sub/f", Drift: []schemas.Drift{`mode or owner of "sub/f"`}},
+			{Script: "chmod g-s /srv/owned/sub; chmod 664 /srv/owned/sub/f", Drift: []schemas.Drift{`mode or owner of "sub" and 1 more`}},
+		},
+		Leaves: []string{"/srv/owned"}, Undone: "755 plain 2750 plain 644 plain",
 	}})
 }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"compress/gzip"
+	"crypto/sha512"
+	"encoding/base64"
 	"encoding/json"
 	"encoding/pem"
 	"fmt"
@@ -26,6 +28,7 @@ import (
 const (
 	served      = "served\x00\xff\r\n"
 	urlPassword = "hunter2-in-a-url"
+	tokenHeader = `"$(x)" \n # ` + urlPassword
 )
 
 func packed() []byte {
@@ -79,6 +82,25 @@ func newOrigin(t testing.TB) *origin {
 		}
 		panic(http.ErrAbortHandler)
 	})
+	routes.HandleFunc("/api/", func(w http.ResponseWriter, r *http.Request) {
+		if listed, _ := exec.CommandContext(r.Context(), "sh", "-c", "cat /proc/[0-9]*/cmdline; :").Output(); strings.Contains(string(listed), urlPassword) {
+			t.Error("the process list has the header")
+		}
+		switch token := r.Header.Get("X-Token"); {
+		case (token == tokenHeader) == (r.URL.Path == "/api/Elsewhere"):
+			w.WriteHeader(http.StatusForbidden)
+		case r.FormValue("to") != "":
+			http.Redirect(w, r, r.FormValue("to"), http.StatusFound)
+		default:
+			_, _ = io.WriteString(w, served)
+		}
+	})
+	routes.HandleFunc("proxied.example/", func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Proxy-Authorization") != "Basic "+base64.StdEncoding.EncodeToString([]byte("me:"+urlPassword)) {
+			w.WriteHeader(http.StatusProxyAuthRequired)
+		}
+		_, _ = io.WriteString(w, served)
+	})
 	routes.HandleFunc("/private", func(w http.ResponseWriter, r *http.Request) {
 		listed, err := exec.CommandContext(r.Context(), "sh", "-c", "cat /proc/[0-9]*/cmdline; :").Output()
 		if !strings.Contains(string(listed), "tfsystem-lock") || strings.Contains(string(listed), urlPassword) {
@@ -99,6 +121,7 @@ func TestDownloads(t *testing.T) {
 		if flavor == lab.BusyBox {
 			r.Refuses(kinds.Download{Path: "/srv/f", URL: kinds.DownloadURL(o.tls.URL + "/file"), Refetch: true}, "cannot verify certificates")
 			r.Refuses(kinds.Download{Path: "/srv/f", URL: kinds.DownloadURL(o.plain.URL + "/file?token=" + urlPassword), Refetch: true}, "credentials")
+			r.Refuses(kinds.Download{Path: "/srv/f", URL: kinds.DownloadURL(o.plain.URL + "/file"), Headers: kinds.Headers{"A": "b"}, Refetch: true}, "headers")
 			return
 		}
 		checkGuardedDownloads(r, o)
@@ -144,6 +167,18 @@ func checkDownloads(r rig.Rig, o *origin) {
 	r.Changes(kinds.Download{Path: "/srv/f", URL: kinds.DownloadURL(o.plain.URL + "/empty"), Refetch: true})
 	r.Prints("stat -c '%a %U %s' /srv/f", "640 plain 0\n")
 	checkEncodedDownloads(r, o)
+
+	proxied := kinds.Download{Path: "/srv/g", URL: "http://proxied.example/", SHA512: kinds.LongChecksum(fmt.Sprintf("%x", sha512.Sum512(nil)))}
+	proxied.Proxy = kinds.ProxyURL(o.plain.URL)
+	r.Refuses(proxied, "the proxy wants other credentials")
+	proxied.Proxy = kinds.ProxyURL(strings.Replace(o.plain.URL, "//", "//me:"+urlPassword+"@", 1))
+	r.Refuses(proxied, "does not have the given sha512")
+	proxied.SHA512 = kinds.LongChecksum(fmt.Sprintf("sha512:%X", sha512.Sum512([]byte(served))))
+	r.Changes(proxied)
+	r.ExpectStatus(r.Converge(proxied), schemas.Unchanged)
+	r.Prints("echo edited >/srv/g", "")
+	r.Changes(proxied)
+	r.Prints("cat /srv/g; rm /srv/g", served)
 }
 
 func checkEncodedDownloads(r rig.Rig, o *origin) {
@@ -181,6 +216,21 @@ func checkGuardedDownloads(r rig.Rig, o *origin) {
 	r.Refuses(downgraded, "without TLS")
 	downgraded.SHA256 = kinds.Checksum(schemas.Digest([]byte(served)))
 	r.Changes(downgraded)
+
+	// A header follows a redirect on its own server, and no other.
+	withToken := func(url string) kinds.Download {
+		spec := from(url)
+		spec.Headers = kinds.Headers{"X-Token": tokenHeader + "\n", "Accept": "*/*"}
+		return spec
+	}
+	for _, to := range []string{"", "Here", o.tls.URL + "/api/Elsewhere", strings.Replace(o.plain.URL, "127.0.0.1", "localhost", 1) + "/api/Elsewhere"} {
+		r.Prints("rm /srv/f", "")
+		r.Changes(withToken(o.plain.URL + "/api/?to=" + to))
+		r.Prints("cat /srv/f", served)
+	}
+	r.Refuses(withToken(o.plain.URL+"/loop"), "redirects in a loop")
+	r.Refuses(withToken(o.plain.URL+"/api/?to=file:///srv/f"), "something other than HTTP")
+	r.Refuses(withToken(o.tls.URL+"/moved"), "without TLS")
 
 	for _, event := range r.Events() {
 		encoded, err := json.Marshal(event)

@@ -38,7 +38,7 @@ func observeFile(ctx context.Context, job jobs.Job, spec kinds.File) (kinds.File
 
 	defer lookAhead(ctx, job, spec.Ownership)()
 	wanted := spec.Digest()
-	want := jobs.Want{Digest: wanted != "" || spec.Report.Digest}
+	want := jobs.Want{Digest: spec.RemoteSource == "" && (wanted != "" || spec.Report.Digest)}
 	if spec.Report.Content {
 		want.ContentUpTo = small
 	}
@@ -59,12 +59,20 @@ func observeFile(ctx context.Context, job jobs.Job, spec kinds.File) (kinds.File
 	if report {
 		state.Content = entry.Content
 	}
+	if spec.RemoteSource != "" {
+		if err := observeCopy(ctx, job, spec, entry, &state); err != nil {
+			return state, err
+		}
+	}
 	state.Public = spec.Report.Readers && isPublic(ctx, job, entry)
 	state.Node, err = describe(ctx, job, entry, spec.Ownership, spec.ParentOptions, spec.Report.Names)
 	return state, err
 }
 
 func convergeFile(ctx context.Context, job jobs.Job, spec kinds.File, found kinds.FileState) error {
+	if spec.RemoteSource != "" && spec.Ensure != schemas.Absent && spec.NeedsContent(found) {
+		return copyFile(ctx, job, spec, found)
+	}
 	return settleFile(ctx, job, spec, found, spec.NeedsContent(found), func(write jobs.Write) error { return writeFile(ctx, job, spec, write) })
 }
 
@@ -80,11 +88,12 @@ func settleFile(ctx context.Context, job jobs.Job, spec kinds.File, found kinds.
 		}
 		return prune(ctx, job, string(spec.Path), string(spec.PruneTo))
 	}
+	target := cmp.Or(found.LinkedTo, string(spec.Path))
+	spec.Ownership = ownershipOf(job, spec, found.Node)
 	wanted, err := resolve(ctx, job, spec.Ownership)
 	if err != nil {
 		return err
 	}
-	target := cmp.Or(found.LinkedTo, string(spec.Path))
 	if spec.Mode.IsSymbolic() && found.Type != schemas.Missing {
 		wanted.Mode = new(spec.Mode.Apply(found.Mode, false))
 	}
@@ -107,7 +116,10 @@ func settleFile(ctx context.Context, job jobs.Job, spec kinds.File, found kinds.
 	if err := createParents(ctx, job, target, found.Node, wanted, spec.Mode); err != nil {
 		return err
 	}
-	return explainCreation(ctx, job, target, setParents, put(write))
+	if err := put(write); err != nil || found.MissingFrom == "" {
+		return explainCreation(ctx, job, target, setParents, err)
+	}
+	return obeyEnforcer(ctx, job, found.MissingFrom)
 }
 
 // chooseNewMode is for a new file without an octal mode.

@@ -40,6 +40,23 @@ func TestFileConforms(t *testing.T) {
 		Damage: []jobstest.Damage{{Script: "chmod g+w /srv/open", Drift: []schemas.Drift{"mode 4775"}}},
 		Leaves: []string{"/srv/open"}, Undone: "4755",
 	}, {
+		Name:  "a copy",
+		Given: "echo one >/srv/source; chmod 600 /srv/source",
+		Spec:  kinds.File{Path: "/srv/copy", RemoteSource: "/srv/source"},
+		Drift: []schemas.Drift{schemas.DriftMissing},
+		Probe: "stat -c %a /srv/copy; cmp /srv/source /srv/copy && echo same", Want: "600 same",
+		Damage: []jobstest.Damage{
+			{Script: "echo edited >/srv/copy", Drift: []schemas.Drift{schemas.DriftContent}},
+			{Script: "echo two >/srv/source", Drift: []schemas.Drift{schemas.DriftContent}},
+		},
+		Leaves: []string{"/srv/source"},
+	}, {
+		Name:  "only if missing",
+		Spec:  kinds.File{Path: "/srv/seed", Content: new(field.Content("seed\n")), OnlyIfMissing: true},
+		Drift: []schemas.Drift{schemas.DriftMissing},
+		Probe: "cat /srv/seed", Want: "seed",
+		Damage: []jobstest.Damage{{Script: "rm /srv/seed", Drift: []schemas.Drift{schemas.DriftMissing}}},
+	}, {
 		Name:  "absent",
 		Given: "touch /srv/unwanted",
 		Spec:  kinds.File{Path: "/srv/unwanted", Ensure: schemas.Absent},

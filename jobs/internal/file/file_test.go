@@ -119,3 +119,25 @@ func TestSymbolicModesStartFromTheUsualOnes(t *testing.T) {
 		}
 	})
 }
+
+func TestACopyIsNoMoreOpenThanItsSource(t *testing.T) {
+	rig.OnEachFlavor(t, func(r rig.Rig, _ lab.Flavor) {
+		r.Prints(`cd /srv; mkdir -m 700 closed; mkdir copy; for f in open ours theirs closed/f private copy/old; do echo $f >$f; done
+			chmod 640 ours theirs; chgrp adm theirs; chmod 600 private; mkfifo pipe; head -c 17000000 /dev/zero >large`, "")
+		copyOf := func(source, name field.FilePath, mode schemas.ModeChange) kinds.File {
+			return kinds.File{Path: "/srv/copy/" + name, RemoteSource: "/srv/" + source, Ownership: kinds.Ownership{Mode: mode}}
+		}
+		r.Changes(
+			copyOf("open", "1", ""), copyOf("ours", "2", ""), copyOf("theirs", "3", ""), copyOf("closed/f", "4", ""),
+			copyOf("private", "5", "g+r"), copyOf("private", "6", "0644"), copyOf("private", "old", ""), copyOf("large", "x", ""),
+		)
+		r.Prints("cd /srv/copy; cmp x ../large; echo $(stat -c %a *) $(cat 4 old)", "644 640 600 600 640 644 600 644 closed/f private\n")
+
+		r.Refuses(copyOf("typo", "old", ""), "remote_source /srv/typo: does not exist")
+		r.Refuses(copyOf("pipe", "old", ""), "is a device, socket or pipe")
+		refused := copyOf("open", "old", "")
+		refused.ValidateWith = "grep -q private %s"
+		r.Refuses(refused, "validate refused")
+		r.Prints("cat /srv/copy/old", "private\n")
+	})
+}

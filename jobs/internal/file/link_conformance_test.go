@@ -25,5 +25,13 @@ func TestLinkConforms(t *testing.T) {
 		Drift: []schemas.Drift{"target"},
 		Probe: "readlink /srv/found", Want: "releases/2",
 		Damage: []jobstest.Damage{{Script: "ln -sfn releases/3 /srv/found", Drift: []schemas.Drift{"target"}}},
+	}, {
+		Name:  "in place of a file",
+		Given: "echo theirs >/srv/forced",
+		Spec:  kinds.Link{Path: "/srv/forced", Target: "releases/2", Force: true},
+		Drift: []schemas.Drift{"not a link"},
+		Probe: "readlink /srv/forced", Want: "releases/2",
+		Damage: []jobstest.Damage{{Script: "rm /srv/forced; echo again >/srv/forced", Drift: []schemas.Drift{"not a link"}}},
+		Leaves: []string{"/srv/forced"}, Undone: "releases/2",
 	}})
 }

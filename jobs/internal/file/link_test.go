@@ -25,6 +25,9 @@ func TestLinks(t *testing.T) {
 		r.Changes(kinds.Link{Path: "/srv/loop", Target: "a"}, kinds.Link{Path: "/srv/" + odd, Target: odd + "\n"})
 		r.Refuses(kinds.Link{Path: "/srv/a", Target: "b"}, "is a directory")
 		r.Refuses(kinds.Link{Path: "/srv/a/f", Ensure: schemas.Absent}, "is a file")
+		r.Refuses(kinds.Link{Path: "/srv/a/f", Target: "b"}, "set force = true")
+		r.Refuses(kinds.Link{Path: "/srv/a", Target: "b", Force: true}, "is a directory")
+		r.Refuses(kinds.Link{Path: "/srv/a/f", Target: "../current/f", Force: true}, "the very file")
 		r.Refuses(kinds.Link{Path: "/srv/none/link", Target: "b"}, "/srv/none does not exist")
 
 		// The lock of what the link leads to is in other hands, and stays there.

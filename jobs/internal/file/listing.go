@@ -5,10 +5,12 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/internal/file/internal/mirror"
 	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
@@ -18,16 +20,51 @@ import (
 // List runs a kinds.FileList.
 var List = jobs.ReadOnly(listTree)
 
-var findTypes = map[schemas.FileType]string{schemas.Regular: "f", schemas.Directory: "d"}
+var findTypes = map[schemas.FileType]string{schemas.Regular: "f", schemas.Directory: "d", schemas.Symlink: "l"}
 
-// findScript ends the search when head has had enough, so a huge tree costs no more than a large one.
-func findScript(spec kinds.FileList) string {
-	script := jobs.Script("export LC_ALL=C; cd %s || exit\nfind . -xdev -mindepth 1", spec.Key())
-	if spec.MaxDepth > 0 {
-		script += fmt.Sprint(" -maxdepth ", min(spec.MaxDepth, schemas.MaxPath))
+// findScript ends the search when head has had enough, so a huge tree costs no more than a large one. A depth of 0 is no bound.
+func findScript(dir string, depth kinds.Depth, wanted kinds.Selection) string {
+	script := jobs.Script("export LC_ALL=C; cd %s || exit\nfind . -xdev -mindepth 1", dir)
+	if depth > 0 {
+		script += fmt.Sprint(" -maxdepth ", min(depth, schemas.MaxPath))
 	}
-	script += jobs.Script(" -name %s -prune -o -type %s -name %s -print0", "*"+schemas.LockSuffix, findTypes[spec.Type], string(cmp.Or(spec.Pattern, "*")))
-	return script + fmt.Sprint(" | head -c ", schemas.MaxOutput)
+	script += jobs.Script(" -name %s -prune -o", "*"+schemas.LockSuffix)
+	if wanted.Type != "" {
+		script += " -type " + findTypes[schemas.FileType(wanted.Type)]
+	}
+	if len(wanted.Patterns) > 0 {
+		tests := lists.Map(wanted.Patterns, func(pattern kinds.NamePattern) string { return jobs.Script("-name %s", string(pattern)) })
+		script += ` \( ` + strings.Join(tests, " -o ") + ` \)`
+	}
+	if wanted.OlderThan != "" {
+		script += fmt.Sprint(" -mmin +", wanted.OlderThan.Minutes())
+	}
+	if wanted.LargerThan != "" {
+		script += fmt.Sprintf(" -type f -size +%dc", wanted.LargerThan.Bytes())
+	}
+	return script + fmt.Sprint(" -print0 | head -c ", schemas.MaxOutput)
+}
+
+// selectEntries names them from dir. It never answers with only a part.
+func selectEntries(ctx context.Context, host jobs.Host, dir string, wanted kinds.Selection) ([]string, error) {
+	if wanted.IsZero() {
+		names, _, err := list(ctx, host, dir)
+		return names, err
+	}
+	depth := kinds.Depth(1)
+	if wanted.Recursive {
+		depth = 0
+	}
+	output, err := host.Run(ctx, jobs.Command{Script: findScript(dir, depth, wanted)})
+	if err := cmp.Or(err, output.ErrOnly().Err("list it")); err != nil {
+		return nil, err
+	}
+	names := lists.Map(texts.NulEnded(string(output.Stdout)), func(name string) string { return strings.TrimPrefix(name, "./") })
+	if len(output.Stdout) >= schemas.MaxOutput || len(names) > schemas.MaxTreeEntries {
+		return nil, schemas.Failf(schemas.CodeTooLarge, "what it finds is past the limit of 100,000 entries, and 4 MiB of names; narrow the search")
+	}
+	slices.Sort(names)
+	return names, mirror.ButForMissing(output).Err("list all of it")
 }
 
 func listTree(ctx context.Context, job jobs.Job, spec kinds.FileList) (listing kinds.Listing, err error) {
@@ -37,7 +74,8 @@ func listTree(ctx context.Context, job jobs.Job, spec kinds.FileList) (listing k
 	case top.Type != schemas.Directory:
 		return listing, schemas.Failf(schemas.CodeNotFound, "there is no such directory; correct the path")
 	}
-	output, err := job.Run(ctx, jobs.Command{Script: findScript(spec)})
+	wanted := kinds.Selection{Type: kinds.EntryType(spec.Type), Patterns: []kinds.NamePattern{cmp.Or(spec.Pattern, "*")}}
+	output, err := job.Run(ctx, jobs.Command{Script: findScript(spec.Key(), spec.MaxDepth, wanted)})
 	if err := cmp.Or(err, output.ErrOnly().Err("list it")); err != nil {
 		return listing, err
 	}

@@ -19,10 +19,12 @@ find "$@" -prune ! -perm -111`
 // isPublic reports whether everyone on the host may read a file. In doubt it says no.
 func isPublic(ctx context.Context, host jobs.Host, entry jobs.Entry) bool {
 	const readByAll = 0o444
-	if entry.Type != schemas.Regular || entry.Mode&readByAll != readByAll {
-		return false
-	}
-	closed, err := jobs.Must(ctx, host.Query, "look at its directories", jobs.Script(closedDirsScript, path.Dir(entry.Path)))
+	return entry.Type == schemas.Regular && entry.Mode&readByAll == readByAll && isReachable(ctx, host, path.Dir(entry.Path))
+}
+
+// isReachable reports whether everyone may pass a directory and those above it. In doubt it says no.
+func isReachable(ctx context.Context, host jobs.Host, dir string) bool {
+	closed, err := jobs.Must(ctx, host.Query, "look at its directories", jobs.Script(closedDirsScript, dir))
 	return err == nil && closed == ""
 }
 

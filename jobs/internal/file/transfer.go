@@ -36,9 +36,9 @@ type transfer struct {
 	// unended is the last line of each stream, so far.
 	unended map[schemas.Stream][]byte
 	// These are of the last response. length is -1 if it gave none.
-	status                int
-	length                int64
-	encoding, contentType string
+	status                          int
+	length                          int64
+	encoding, contentType, location string
 	// refusal is a reason not to wait for the end.
 	refusal error
 }
@@ -53,7 +53,7 @@ func (t *transfer) consume(stream schemas.Stream, data []byte) bool {
 	for line := range bytes.Lines(data) {
 		t.unended[stream] = append(t.unended[stream], line...)
 		if bytes.HasSuffix(line, []byte("\n")) {
-			t.refusal = cmp.Or(t.refusal, t.read(strings.ToLower(strings.TrimSpace(string(t.unended[stream])))))
+			t.refusal = cmp.Or(t.refusal, t.read(strings.TrimSpace(string(t.unended[stream]))))
 			delete(t.unended, stream)
 		}
 	}
@@ -62,10 +62,11 @@ func (t *transfer) consume(stream schemas.Stream, data []byte) bool {
 
 var statusLine = regexp.MustCompile(`^http/[\d.]+ (\d{3})\b`)
 
-func (t *transfer) read(line string) error {
+func (t *transfer) read(printed string) error {
+	line := strings.ToLower(printed)
 	if match := statusLine.FindStringSubmatch(line); match != nil {
 		t.status, _ = strconv.Atoi(match[1])
-		t.length, t.encoding, t.contentType = -1, "", ""
+		t.length, t.encoding, t.contentType, t.location = -1, "", "", ""
 	}
 	name, value, _ := strings.Cut(line, ":")
 	value = strings.TrimSpace(value)
@@ -80,10 +81,18 @@ func (t *transfer) read(line string) error {
 		t.contentType = value
 	case name == "location" && t.status/100 == 3 && t.needsTLS() && (strings.HasPrefix(value, "http:") || strings.HasPrefix(value, "ftp:")):
 		return schemas.Failf(schemas.CodeRejected, "the server redirects from https to a connection without TLS; set sha256 to allow that")
+	case name == "location":
+		_, t.location, _ = strings.Cut(printed, ":")
+		t.location = strings.TrimSpace(t.location)
 	case name == "wget" && strings.Contains(value, "certificate validation not implemented") && t.address.Scheme == "https":
 		return schemas.Failf(schemas.CodeUnsupported, "the host's wget cannot verify certificates; install curl")
 	}
 	return nil
+}
+
+// isRedirected is for a client that has ended, and was to follow no redirect.
+func (t *transfer) isRedirected() bool {
+	return t.refusal == nil && t.status/100 == 3 && t.location != ""
 }
 
 // result is nil if the host's client has fetched a file.
@@ -97,9 +106,11 @@ func (t *transfer) result(output jobs.Output, err error) error {
 	case output.ExitCode == exitNoClient:
 		return schemas.Failf(schemas.CodeUnsupported, "the host has neither curl nor wget; install one of them")
 	case output.ExitCode == exitWouldExpose:
-		return schemas.Failf(schemas.CodeUnsupported, "the host has only BusyBox's wget, which would show the URL's credentials in ps; install curl")
+		return schemas.Failf(schemas.CodeUnsupported, "the host has only BusyBox's wget, which would show credentials and headers in ps; install curl")
 	case output.ExitCode == exitFileSize:
 		return schemas.Failf(schemas.CodeTooLarge, "the download is past the limit of 16 GiB, or past the host's own limit on the size of a file")
+	case t.status == http.StatusProxyAuthRequired:
+		return schemas.Failf(schemas.CodeHost, "the proxy wants other credentials, so the file is unchanged; check proxy")
 	case t.status >= http.StatusBadRequest || output.ExitCode == 0 && t.status != http.StatusOK:
 		return schemas.Failf(schemas.CodeHost, "the server answered %s, so the file is unchanged; check url",
 			strings.TrimSpace(strconv.Itoa(t.status)+" "+http.StatusText(t.status)))
@@ -117,13 +128,16 @@ func (t *transfer) result(output jobs.Output, err error) error {
 	return schemas.Failf(schemas.CodeHost, "cannot download it; check url, and that the host can reach that server").WithDetail(said)
 }
 
+const badRedirect = "the server redirects in a loop, or to something other than HTTP; check url"
+
 var transferCauses = []struct {
 	words   *regexp.Regexp
 	message string
 }{
 	{regexp.MustCompile(`No space left|uota exceeded|curl: \(23\)|Cannot write to|short write|write error`), "the disk takes no more; free some space and apply again"},
 	{regexp.MustCompile(`(?i)certificate`), "the host does not trust the server's certificate; check url, or add its authority to the host's ca-certificates"},
-	{regexp.MustCompile(`(?i)redirect`), "the server redirects in a loop, or to something other than HTTP; check url"},
+	{regexp.MustCompile(`(?i)proxy`), "the proxy cannot be used; check its address, and that the host has curl for any other scheme than http"},
+	{regexp.MustCompile(`(?i)redirect`), badRedirect},
 	{regexp.MustCompile(`timed out|curl: \(28\)`), "the server was silent for a minute; apply again"},
 }
 

@@ -23,32 +23,43 @@ func goalOf(ctx context.Context, host jobs.Job, dir string, found kinds.Node, sp
 	}
 	// The record goes by where a link leads, so it never speaks for another directory.
 	root := cmp.Or(found.LinkedTo, dir)
-	goal := mirror.Goal{
-		Path: dir, Record: treeRecord(folder, root, spec.Record),
-		Origin: mirror.Origin{SHA256: spec.SHA256}, Withdraw: spec.Withdraw, Others: map[string]jobs.PathUse{}, Keep: host.Managed.Keep,
-		KeptModes: spec.KeptModes,
-	}
 	uses, err := host.Managed.Paths(ctx, root, spec.Record)
 	if err != nil {
-		return goal, err
+		return mirror.Goal{}, err
 	}
-	for at, use := range uses {
-		if name, beneath := strings.CutPrefix(at, root+"/"); beneath {
-			goal.Others[name] = use
-		}
+	goal := mirror.Goal{
+		Path: dir, Record: treeRecord(folder, root, spec.Record),
+		Origin: mirror.Origin{SHA256: spec.SHA256}, Withdraw: spec.Withdraw, Others: usesBeneath(root, uses), Keep: host.Managed.Keep,
+		KeptModes: spec.KeptModes,
 	}
 	if spec.Manifest != nil {
 		if goal.Manifest, err = tree.Decode(spec.Manifest); err != nil {
 			return goal, schemas.Failf(schemas.CodeInvalid, "the manifest is refused: %v", err)
 		}
 	}
+	goal.UID, goal.GID, err = idsOf(ctx, host, want)
+	return goal, err
+}
+
+// usesBeneath names them from dir.
+func usesBeneath(dir string, uses map[string]jobs.PathUse) map[string]jobs.PathUse {
+	named := map[string]jobs.PathUse{}
+	for at, use := range uses {
+		if name, beneath := strings.CutPrefix(at, dir+"/"); beneath {
+			named[name] = use
+		}
+	}
+	return named
+}
+
+// idsOf is resolve for a look.
+func idsOf(ctx context.Context, host jobs.Host, want kinds.Ownership) (uid, gid *int64, err error) {
 	wanted, err := resolve(ctx, host, want)
-	goal.UID, goal.GID = wanted.UID, wanted.GID
 	if schemas.HasCode(err, schemas.CodeNotFound) {
 		// Nothing has an owner that the host lacks. A change meets the error again.
-		goal.UID, err = new(int64(-1)), nil
+		return new(int64(-1)), wanted.GID, nil
 	}
-	return goal, err
+	return wanted.UID, wanted.GID, err
 }
 
 func treeRecord(folder, dir, record string) string {

@@ -27,5 +27,13 @@ func TestTreeConforms(t *testing.T) {
 		Probe: "cd /srv/found && grep -r . . | sort", Want: "./css/site:plain ./index:hello ./notes:theirs",
 		Damage: []jobstest.Damage{{Script: "rm /srv/found/css/site", Drift: []schemas.Drift{`missing "css/site"`}}},
 		Leaves: []string{"/srv/found/index"}, Undone: "./index:hello ./notes:theirs",
+	}, {
+		Name:  "purged, but for what is excluded",
+		Given: "mkdir -p /srv/kept/uploads /srv/kept/var; cd /srv/kept; touch uploads/a var/app.log var/stray",
+		Spec:  kinds.Dir{Path: "/srv/kept", Tree: site, Purge: true, Exclude: kinds.PathPatterns{"/uploads", "*.log"}},
+		Drift: []schemas.Drift{"source", `missing "css" and 2 more`, `extra "var/stray"`},
+		Probe: "cd /srv/kept && find . -type f | sort", Want: "./css/site ./index ./uploads/a ./var/app.log",
+		Damage: []jobstest.Damage{{Script: "mkdir /srv/kept/css/uploads; touch /srv/kept/css/uploads/a", Drift: []schemas.Drift{`extra "css/uploads" and 1 more`}}},
+		Leaves: []string{"/srv/kept/var"}, Undone: "./uploads/a ./var/app.log",
 	}})
 }

@@ -83,6 +83,9 @@ func (i *instance) noteRewrite() {
 	if i.Values["revision"].IsKnown() || i.RunsOnce || !path.IsAbs(i.key()) {
 		return
 	}
+	if i.Name == "dir" && i.Values["source"].IsNull() { // It changes no file's content.
+		return
+	}
 	members, _ := i.Members() // planWork has reported the error.
 	r := &i.session.rewrites
 	r.Lock()
@@ -90,14 +93,16 @@ func (i *instance) noteRewrite() {
 	r.hosts[i.key()] = append(r.hosts[i.key()], members)
 }
 
-// sourceMayChange tells the hosts on which this run may change the file that the thing is made from.
+// sourceMayChange tells the hosts on which this run may change the file that the thing is made from, or what holds that.
 func (i *instance) sourceMayChange() func(host string) bool {
 	var rewritten [][]string
 	if source := i.model.Follows(); source != "" {
 		r := &i.session.rewrites
 		r.Lock()
 		defer r.Unlock()
-		rewritten = r.hosts[source]
+		for _, at := range append(schemas.Above(source), source) { // It may be one of a tree's files.
+			rewritten = append(rewritten, r.hosts[at]...)
+		}
 	}
 	anywhere := slices.ContainsFunc(rewritten, func(hosts []string) bool { return hosts == nil })
 	named := lists.Set(slices.Concat(rewritten...))

@@ -78,8 +78,8 @@ func (a *archive) Plan(plan *lifecycle.Planning) {
 		a.SHA256 = planSource(plan, a.Source, digestFile)
 	}
 	// Unpacking is slow, so an archive that is applied already is not checked again.
-	checked := a.SHA256 == plan.Prior.Text("sha256") && a.Stays(plan, "strip_components")
-	if !checked && a.SHA256 != "" && a.IsKnown("strip_components") {
+	checked := a.SHA256 == plan.Prior.Text("sha256") && a.Stays(plan, "strip_components") && a.Stays(plan, "include") && a.Stays(plan, "exclude")
+	if !checked && a.SHA256 != "" && a.IsKnown("strip_components", "include", "exclude") {
 		if _, err := a.read(); err != nil {
 			plan.Refuse("source", err)
 		}
@@ -96,10 +96,10 @@ func (a *archive) read() (localTree, error) {
 	}
 	type reading struct {
 		localFile
-		strip int
+		recipe string
 	}
-	key := reading{source, int(a.Spec.StripComponents)}
-	read, _ := archives.LoadOrStore(key, sync.OnceValues(func() (localTree, error) { return source.readArchive(key.strip) }))
+	key := reading{source, a.Spec.Recipe()}
+	read, _ := archives.LoadOrStore(key, sync.OnceValues(func() (localTree, error) { return source.readArchive(tree.ChoiceOf(a.Spec)) }))
 	found, err := read.(func() (localTree, error))()
 	if err != nil {
 		return found, fmt.Errorf("%s: %w", a.Source, err)
@@ -107,7 +107,7 @@ func (a *archive) read() (localTree, error) {
 	return found, nil
 }
 
-func (l localFile) readArchive(strip int) (localTree, error) {
+func (l localFile) readArchive(choice tree.Choice) (localTree, error) {
 	ctx := context.Background()
 	with := func(use func(*io.SectionReader) error) error {
 		file, err := os.Open(l.path)
@@ -119,7 +119,7 @@ func (l localFile) readArchive(strip int) (localTree, error) {
 	}
 	var listed *tree.Archive
 	err := with(func(file *io.SectionReader) (err error) {
-		listed, err = tree.ReadArchive(ctx, file, strip)
+		listed, err = tree.ReadArchive(ctx, file, choice)
 		return err
 	})
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"terraform.local/tfsystem/provider/internal/query"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
@@ -33,7 +34,7 @@ type dirMemo struct {
 func (d *dir) hasTree() bool { return !d.IsNull("source") && !d.IsAbsent() }
 
 func (d *dir) read(source localPath) (localTree, error) {
-	return readLocalTree(source, sourceModesUnder(d.Spec.EntryModes))
+	return readLocalTree(source, sourceModesUnder(d.Spec.EntryModes), d.Spec.Exclude)
 }
 
 func (d *dir) Plan(plan *lifecycle.Planning) {
@@ -42,7 +43,7 @@ func (d *dir) Plan(plan *lifecycle.Planning) {
 		return
 	}
 	d.SetUnknown("sha256")
-	if d.IsKnown("ensure", "source", "file_mode", "dir_mode") {
+	if d.IsKnown("ensure", "source", "file_mode", "dir_mode", "exclude") {
 		d.SHA256 = planSource(plan, d.Source, func(written localPath) (string, error) {
 			source, err := d.read(written)
 			return source.digest, err
@@ -67,7 +68,7 @@ func (d *dir) ToSpec(on lifecycle.On[dirMemo]) (kinds.Dir, lifecycle.Need) {
 	spec, need := d.Base.ToSpec(on)
 	spec.Report.Names = on.Purpose == lifecycle.Import
 	if d.IsAbsent() {
-		spec.Purge, spec.EntryModes = false, kinds.EntryModes{}
+		spec.Purge, spec.EnforceOwnership, spec.EntryModes, spec.Exclude = false, false, kinds.EntryModes{}, nil
 	}
 	if d.hasTree() {
 		spec.Tree = d.tree(kinds.DirRecord)
@@ -95,15 +96,29 @@ type dirAnswer struct {
 	Entries []string `json:"entries"`
 }
 
-var dirData = query.Data[kinds.Dir, kinds.Dir, kinds.DirState, *dirAnswer]{
+type dirQuestion struct {
+	Path field.Path `json:"path" attr:"required"`
+	kinds.Selection
+}
+
+var dirData = query.Data[dirQuestion, kinds.Dir, kinds.DirState, *dirAnswer]{
 	Name: "dir",
 	DataSource: catalog.DataSource{
-		Doc: "Lists a directory.", Inputs: nodeInputs, Outputs: nodeOutputs.With(catalog.Docs{"entries": "The names in it, sorted, hidden ones included."}),
+		Doc: "Lists a directory, or searches it. An entry must pass all the tests that are set. A search that finds more than 100,000 entries " +
+			"or 4 MiB of names is an error, and so is one that may not enter a directory.",
+		Inputs: nodeInputs.With(catalog.Docs{
+			"recursive":   "Search the directories beneath it too. Links are not followed, and other file systems are not entered.",
+			"patterns":    "Shell patterns, such as `*.log`, of which one must match an entry's own name.",
+			"type":        "`file`, `directory` or `link`. By default, all.",
+			"older_than":  "The least time since the last modification, by the host's clock and to within a minute, such as `90m`, `12h`, `30d` or `2w`.",
+			"larger_than": "Only files of more than this size: bytes, or with `K`, `M`, `G` or `T` for powers of 1,024, such as `10M`.",
+		}),
+		Outputs: nodeOutputs.With(catalog.Docs{"entries": "The names in it, sorted, hidden ones included. With `recursive`, they are paths from `path`."}),
 	},
-	Ask: func(q kinds.Dir) kinds.Dir {
-		return kinds.Dir{Path: q.Path, Report: kinds.DirReport{Entries: true, Names: true}}
+	Ask: func(q dirQuestion) kinds.Dir {
+		return kinds.Dir{Path: q.Path, Report: kinds.DirReport{Entries: true, Names: true}, Selection: q.Selection}
 	},
-	Answer: func(_ kinds.Dir, found kinds.DirState, _ func(string)) (*dirAnswer, error) {
+	Answer: func(_ dirQuestion, found kinds.DirState, _ func(string)) (*dirAnswer, error) {
 		if found.Type != schemas.Directory {
 			return nil, checkType(found.Node, schemas.Directory)
 		}

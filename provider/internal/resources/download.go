@@ -33,7 +33,7 @@ func (d *download) Import(key string) error {
 }
 
 // isUnpinned reports whether only the memo says what the content should be.
-func (d *download) isUnpinned() bool { return d.IsNull("sha256") && !d.IsAbsent() }
+func (d *download) isUnpinned() bool { return d.IsNull("sha256", "sha512") && !d.IsAbsent() }
 
 func (d *download) ToSpec(on lifecycle.On[downloadMemo]) (kinds.Download, lifecycle.Need) {
 	if d.IsAbsent() {
@@ -44,6 +44,10 @@ func (d *download) ToSpec(on lifecycle.On[downloadMemo]) (kinds.Download, lifecy
 	if written := string(d.Spec.SHA256); schemas.IsPrivateDigest(written) {
 		spec.SHA256 = kinds.Checksum(schemas.Digest([]byte(written))) // No host has that, so a refresh shows what it has.
 	}
+	spec.SHA512 = kinds.LongChecksum(spec.SHA512.Hex())
+	if written := string(d.Spec.SHA512); schemas.IsPrivateDigest(written) {
+		spec.SHA512 = kinds.LongChecksum(strings.Repeat(schemas.DigestText(written), 2))
+	}
 	stale := on.Memo.Source != schemas.Digest([]byte(spec.URL)) || slices.Contains(on.Drift, schemas.DriftContent)
 	if spec.Refetch = on.Purpose == lifecycle.Apply && d.isUnpinned() && stale; spec.Refetch {
 		need = lifecycle.Now
@@ -53,7 +57,7 @@ func (d *download) ToSpec(on lifecycle.On[downloadMemo]) (kinds.Download, lifecy
 
 func (*download) Remember(on lifecycle.On[downloadMemo], done lifecycle.Done[kinds.Download, kinds.FileState]) downloadMemo {
 	memo, spec := on.Memo, done.Spec
-	if !done.Failed && (spec.Refetch || spec.SHA256 != "" || done.Before.Type == schemas.Missing || on.Purpose == lifecycle.Import) {
+	if !done.Failed && (spec.Refetch || spec.IsPinned() || done.Before.Type == schemas.Missing || on.Purpose == lifecycle.Import) {
 		memo.Source, memo.Content = schemas.Digest([]byte(spec.URL)), done.After.SHA256
 	}
 	return memo
@@ -64,7 +68,7 @@ func (d *download) Occasion(on lifecycle.On[downloadMemo]) string {
 	if len(on.Drift) > 0 {
 		return ""
 	}
-	return schemas.FingerprintOf(fmt.Sprintf("%s %s %s", d.Spec.URL, d.Spec.SHA256, d.Spec.Ensure))
+	return schemas.FingerprintOf(fmt.Sprintf("%s %s%s %s", d.Spec.URL, d.Spec.SHA256, d.Spec.SHA512, d.Spec.Ensure))
 }
 
 func (d *download) Inspector(on lifecycle.On[downloadMemo]) func(kinds.FileState) []schemas.Drift {
@@ -80,8 +84,13 @@ func (d *download) Inspector(on lifecycle.On[downloadMemo]) func(kinds.FileState
 }
 
 func (d *download) FromState(on lifecycle.On[downloadMemo], found kinds.FileState) {
-	pinned := d.Spec.SHA256 != "" || on.Purpose == lifecycle.Import
-	if showNode(on.Purpose, &d.Spec.Ensure, &d.Spec.Ownership, found.Node, schemas.Regular) && pinned && d.Spec.SHA256.Hex() != found.SHA256 {
+	if !showNode(on.Purpose, &d.Spec.Ensure, &d.Spec.Ownership, found.Node, schemas.Regular) {
+		return
+	}
+	if (d.Spec.SHA256 != "" || on.Purpose == lifecycle.Import) && d.Spec.SHA256.Hex() != found.SHA256 {
 		d.Spec.SHA256 = kinds.Checksum(found.SHA256)
+	}
+	if d.Spec.SHA512.Hex() != found.SHA512 {
+		d.Spec.SHA512 = kinds.LongChecksum(found.SHA512)
 	}
 }

@@ -16,11 +16,11 @@ import (
 var fileDocs = templateDocs.With(catalog.Docs{
 	"source": "A file of up to 16 GiB on the machine that runs Terraform. It stays out of the state, and is refused if it changes between plan and apply.",
 	"backup": "`false` overwrites content that this provider did not write without [keeping a copy](../guides/lifecycle.md#backups) on the host.",
-	"sha256": "The digest of the content, in hex. Null if the content is write-only, by host, from a template or not managed.",
+	"sha256": "The digest of the content, in hex. Null if the content is write-only, by host, from a template or `remote_source`, or not managed.",
 })
 
 type file struct {
-	declare.Base[kinds.File, kinds.FileState, secretMemo]
+	declare.Base[kinds.File, kinds.FileState, fileMemo]
 	Source localPath `json:"source" attr:"optional,conflicts=content_wo|content_by_host"`
 	Backup *bool     `json:"backup" attr:"optional"`
 	SHA256 string    `json:"sha256" attr:"computed,private"`
@@ -28,6 +28,24 @@ type file struct {
 
 	// loaded is set during an apply of a Source.
 	loaded loadedSource
+}
+
+type fileMemo struct {
+	secretMemo
+	// Source and Copy recognise the remote source that was last copied, and its content then.
+	Source string `json:"source,omitempty"`
+	Copy   string `json:"copy,omitempty"`
+}
+
+func copyMemo(salt string, source field.FilePath, digest string) fileMemo {
+	return fileMemo{Source: schemas.FingerprintOf(source.Clean()), Copy: schemas.FingerprintOf(salt + digest)}
+}
+
+func (f *file) Follows() string {
+	if f.Spec.RemoteSource == "" || f.Spec.OnlyIfMissing || f.IsAbsent() {
+		return ""
+	}
+	return f.Spec.RemoteSource.Clean()
 }
 
 func (f *file) Plan(plan *lifecycle.Planning) {
@@ -48,11 +66,11 @@ func (f *file) Plan(plan *lifecycle.Planning) {
 }
 
 // watchesWriteOnly reports whether the file was last written from content_wo, which the state does not show.
-func (f *file) watchesWriteOnly(memo secretMemo) bool {
-	return memo.Verifier != "" && f.IsNull("sha256", "content_by_host", "template") && !f.IsAbsent()
+func (f *file) watchesWriteOnly(memo fileMemo) bool {
+	return memo.Verifier != "" && f.IsNull("sha256", "content_by_host", "template", "remote_source") && !f.IsAbsent() && !f.Spec.OnlyIfMissing
 }
 
-func (f *file) ToSpec(on lifecycle.On[secretMemo]) (kinds.File, lifecycle.Need) {
+func (f *file) ToSpec(on lifecycle.On[fileMemo]) (kinds.File, lifecycle.Need) {
 	if f.IsAbsent() {
 		return kinds.File{Path: f.Spec.Path, Ensure: schemas.Absent}, lifecycle.IfDifferent
 	}
@@ -64,38 +82,56 @@ func (f *file) ToSpec(on lifecycle.On[secretMemo]) (kinds.File, lifecycle.Need) 
 			spec.ContentBase64, spec.SHA256 = f.loaded.content, ""
 		}
 	}
+	all := on.Purpose == lifecycle.Import
+	if on.Purpose != lifecycle.Apply && spec.OnlyIfMissing && !all {
+		return kinds.File{Path: spec.Path, Ownership: spec.Ownership}, need
+	}
+	if on.Purpose != lifecycle.Apply && spec.RemoteSource != "" { // If the source has gone, the Inspector judges the copy.
+		return kinds.File{Path: spec.Path, Ownership: spec.Ownership, RemoteSource: spec.RemoteSource, Copied: true}, need
+	}
 	if on.Purpose != lifecycle.Apply { // A digest is enough to compare with.
-		all := on.Purpose == lifecycle.Import
 		shown := all && f.Source == "" || !on.Fleet && on.Variant == nil && spec.HasInline()
 		report := kinds.FileReport{Digest: all || f.watchesWriteOnly(on.Memo), Content: shown, Names: all}
 		return kinds.File{Path: spec.Path, Ownership: spec.Ownership, SHA256: spec.Digest(), Report: report}, need
 	}
-	spec.KeepContent = f.watchesWriteOnly(on.Memo) && on.Memo.verifierOf(spec.ContentWOVersion) != "" && !slices.Contains(on.Drift, schemas.DriftContent)
-	if spec.ContentWO != nil && !spec.KeepContent {
+	intact := !slices.Contains(on.Drift, schemas.DriftContent)
+	spec.Copied = intact && on.Memo.Source == schemas.FingerprintOf(f.Follows())
+	spec.KeepContent = intact && f.watchesWriteOnly(on.Memo) && on.Memo.verifierOf(spec.ContentWOVersion) != ""
+	if spec.ContentWO != nil && !spec.KeepContent && !spec.OnlyIfMissing {
 		need = lifecycle.Now
 	}
 	return spec, need
 }
 
-func (*file) Remember(on lifecycle.On[secretMemo], done lifecycle.Done[kinds.File, kinds.FileState]) secretMemo {
+func (*file) Remember(on lifecycle.On[fileMemo], done lifecycle.Done[kinds.File, kinds.FileState]) fileMemo {
 	switch {
 	case done.Failed:
-	case done.Spec.ContentWO == nil:
-		return secretMemo{}
+	case done.Spec.RemoteSource != "" && !done.Spec.OnlyIfMissing:
+		return copyMemo(on.Salt, done.Spec.RemoteSource, done.After.SHA256)
+	case done.Spec.ContentWO == nil || done.Spec.OnlyIfMissing:
+		return fileMemo{}
 	case !done.Spec.KeepContent || done.Before.Type == schemas.Missing:
-		return secretMemo{lifecycle.Verifier(on.Salt, done.After.SHA256), done.Spec.ContentWOVersion}
+		return fileMemo{secretMemo: secretMemo{lifecycle.Verifier(on.Salt, done.After.SHA256), done.Spec.ContentWOVersion}}
 	}
 	return on.Memo
 }
 
-func (f *file) Secret(memo secretMemo) lifecycle.Secret {
-	if f.Spec.ContentWO == nil || f.IsAbsent() {
+func (f *file) Secret(memo fileMemo) lifecycle.Secret {
+	if f.Spec.ContentWO == nil || f.IsAbsent() || f.Spec.OnlyIfMissing {
 		return lifecycle.Secret{}
 	}
 	return lifecycle.Secret{Attribute: "content_wo", Drift: schemas.DriftContent, Digest: f.Spec.Digest(), Verifier: memo.verifierOf(f.Spec.ContentWOVersion)}
 }
 
-func (f *file) Inspector(on lifecycle.On[secretMemo]) func(kinds.FileState) []schemas.Drift {
+func (f *file) Inspector(on lifecycle.On[fileMemo]) func(kinds.FileState) []schemas.Drift {
+	if f.Follows() != "" {
+		return func(found kinds.FileState) []schemas.Drift {
+			if found.Type == schemas.Regular && found.SourceSHA256 == "" && on.Memo != copyMemo(on.Salt, f.Spec.RemoteSource, found.SHA256) {
+				return []schemas.Drift{schemas.DriftContent}
+			}
+			return nil
+		}
+	}
 	if !f.watchesWriteOnly(on.Memo) {
 		return nil
 	}
@@ -107,8 +143,8 @@ func (f *file) Inspector(on lifecycle.On[secretMemo]) func(kinds.FileState) []sc
 	}
 }
 
-func (f *file) FromState(on lifecycle.On[secretMemo], found kinds.FileState) {
-	if !showNode(on.Purpose, &f.Spec.Ensure, &f.Spec.Ownership, found.Node, schemas.Regular) {
+func (f *file) FromState(on lifecycle.On[fileMemo], found kinds.FileState) {
+	if !showNode(on.Purpose, &f.Spec.Ensure, &f.Spec.Ownership, found.Node, schemas.Regular) || f.Spec.OnlyIfMissing && on.Purpose != lifecycle.Import {
 		return
 	}
 	if f.SHA256 != "" || found.Content != nil || on.Purpose == lifecycle.Import && f.Source != "" {

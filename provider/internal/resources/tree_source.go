@@ -54,7 +54,7 @@ func (m sourceModes) of(info fs.FileInfo) schemas.Mode {
 	return mode
 }
 
-func readLocalTree(written localPath, modes sourceModes) (localTree, error) {
+func readLocalTree(written localPath, modes sourceModes, exclude kinds.PathPatterns) (localTree, error) {
 	root, err := settings.LocalPath(string(written))
 	if err == nil {
 		root, err = filepath.EvalSymlinks(root)
@@ -62,7 +62,7 @@ func readLocalTree(written localPath, modes sourceModes) (localTree, error) {
 	if err != nil {
 		return localTree{}, err
 	}
-	manifest, versions, err := listLocalTree(root, modes)
+	manifest, versions, err := listLocalTree(root, modes, exclude)
 	if err != nil {
 		// What vanishes during the walk must not pass for a source that has yet to be made.
 		return localTree{}, errors.New(string(written) + ": " + err.Error())
@@ -86,16 +86,21 @@ func readLocalTree(written localPath, modes sourceModes) (localTree, error) {
 }
 
 // listLocalTree reads no file, so that a tree past a limit is refused quickly.
-func listLocalTree(root string, modes sourceModes) (tree.Manifest, map[string]localFile, error) {
+func listLocalTree(root string, modes sourceModes, exclude kinds.PathPatterns) (tree.Manifest, map[string]localFile, error) {
 	var builder tree.Builder
 	versions, unread := map[string]localFile{}, schemas.Digest(nil)
 	err := filepath.Walk(root, func(at string, info fs.FileInfo, err error) error {
-		if err != nil || at == root && info.IsDir() {
+		name, _ := filepath.Rel(root, at) // It lies beneath.
+		switch excluded := exclude.Cover(filepath.ToSlash(name)); {
+		case excluded && info != nil && info.IsDir():
+			return filepath.SkipDir
+		case excluded:
+			return nil
+		case err != nil || at == root && info.IsDir():
 			return err
-		} else if at == root {
+		case at == root:
 			return errors.New("it is not a directory; for one file, use system_file or system_archive")
 		}
-		name, _ := filepath.Rel(root, at) // It lies beneath.
 		entry := tree.Entry{Name: filepath.ToSlash(name), Type: schemas.Special}
 		switch info.Mode().Type() {
 		case fs.ModeDir:

@@ -24,3 +24,14 @@ resource "system_dir" "site" {
   group     = "www-data"
   file_mode = "0640"
 }
+
+# All that is in it belongs to the application, whoever put it there.
+resource "system_dir" "data" {
+  hosts             = ["web1", "web2"]
+  sudo              = true
+  path              = "/var/lib/app"
+  owner             = "www-data"
+  enforce_ownership = true
+  file_mode         = "go-w"
+  exclude           = ["lost+found"]
+}

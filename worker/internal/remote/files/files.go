@@ -63,6 +63,8 @@ type View struct {
 	// locked are the stages that Lock took. lacksLock says that it went without one.
 	locked    []string
 	lacksLock bool
+	// inPassing is how much of a file a lock or a write may read, to spare a round trip.
+	inPassing jobs.Want
 
 	mu sync.Mutex
 	// held has what stops the heartbeat of each stage.
@@ -79,8 +81,11 @@ type cachedEntry struct {
 
 // View starts a job.
 func (s *System) View() *View {
-	return &View{System: s, token: newToken(), held: map[string]context.CancelFunc{}}
+	return &View{System: s, token: newToken(), inPassing: jobs.Want{ContentUpTo: small}, held: map[string]context.CancelFunc{}}
 }
+
+// ReadNothingUnasked keeps locks and writes from fetching the content of their files.
+func (v *View) ReadNothingUnasked() { v.inPassing = jobs.Want{} }
 
 func newToken() string { return "job-" + rand.Text() }
 

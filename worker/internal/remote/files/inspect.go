@@ -61,11 +61,6 @@ func inspectScript(path string, want jobs.Want) string {
 	return jobs.Script("tf_inspect %s %s %s", path, strconv.FormatInt(upTo, 10), strconv.FormatBool(want.Digest))
 }
 
-// inspectSmallScript is an inspection that satisfies most wants.
-func inspectSmallScript(path string) string {
-	return inspectScript(path, jobs.Want{ContentUpTo: small})
-}
-
 // parseInspection reads the output of tf_inspect. If only the content was unreadable, the entry is good beside the error.
 func parseInspection(path string, output jobs.Output) (jobs.Entry, error) {
 	resolved, rest, _ := bytes.Cut(output.Stdout, []byte{0})

@@ -139,7 +139,7 @@ func (v *View) try(ctx context.Context, file, target string) error {
 	if err := checkLength(target, stage); err != nil {
 		return err
 	}
-	entry, err := v.acquire(ctx, file, target, stage)
+	entry, err := v.acquire(ctx, file, target, stage, v.inPassing)
 	switch {
 	case err != nil && ctx.Err() != nil:
 		v.release(stage)
@@ -209,7 +209,7 @@ func (v *View) track(stage string) {
 var holderPattern = regexp.MustCompile(`^job-[A-Z2-7]+ `)
 
 // acquire makes stage, and then inspects file if it can.
-func (s *System) acquire(ctx context.Context, file, target, stage string) (*jobs.Entry, error) {
+func (s *System) acquire(ctx context.Context, file, target, stage string, want jobs.Want) (*jobs.Entry, error) {
 	script := jobs.Script("[ ! -L %s ] && tf_lock %s", target, stage)
 	if file == target {
 		stat, entered, err := s.server.lock(ctx, file, stage)
@@ -223,7 +223,7 @@ func (s *System) acquire(ctx context.Context, file, target, stage string) (*jobs
 			script = unlockScript(stage) + "; " + script
 		}
 	}
-	outputs, err := s.shell.Exchange(ctx, script, inspectSmallScript(file))
+	outputs, err := s.shell.Exchange(ctx, script, inspectScript(file, want))
 	if err != nil {
 		return nil, err
 	}

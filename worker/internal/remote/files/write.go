@@ -139,7 +139,7 @@ func (v *View) finish(ctx context.Context, d stagedWrite, complete string) (*wri
 		}
 		complete = ":"
 	}
-	after := []string{inspectSmallScript(d.file)}
+	after := []string{inspectScript(d.file, v.inPassing)}
 	if d.Last {
 		after = append(after, unlockScript(d.stage))
 	}

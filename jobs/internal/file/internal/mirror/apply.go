@@ -3,7 +3,6 @@ package mirror
 import (
 	"cmp"
 	"context"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -94,6 +93,9 @@ move() {
 const exitInUse = 93
 
 func (s *Survey) change(ctx context.Context, host jobs.Host, stage string, arriving []tree.Entry) error {
+	if err := s.repair(ctx, host, s.goal.Path, s.repairs()); err != nil {
+		return err
+	}
 	var script script
 	// The rest goes last, so that no reader meets an old file that refers to one that has gone.
 	inTheWay, rest := s.splitUnwanted()
@@ -107,7 +109,6 @@ func (s *Survey) change(ctx context.Context, host jobs.Host, stage string, arriv
 			script.run("rm -f", []string{entry.Name})
 		}
 	}
-	s.permit(&script)
 	s.put(&script, stage, arriving)
 	s.remove(&script, rest)
 	if len(arriving) > 0 || s.IsOutdated() && len(s.former) > 0 {
@@ -154,31 +155,16 @@ func (s *Survey) remove(script *script, names []string) {
 	script.each(lists.Filter(names, isDir), func(names string) string { return "rmdir " + names + " 2>/dev/null || :" })
 }
 
-// permit takes rights away before an owner changes, and grants them after.
-func (s *Survey) permit(script *script) {
-	narrowed, final := map[schemas.Mode][]string{}, map[schemas.Mode][]string{}
-	var chowned []string
+// repairs are for the entries that need only another mode or owner.
+func (s *Survey) repairs() (repairs []repair) {
 	for _, entry := range s.misowned {
-		held, mode := s.nodes[entry.Name], s.modeOf(entry)
+		r := repair{name: entry.Name, held: s.nodes[entry.Name], mode: s.modeOf(entry)}
 		if s.isMisowned(entry.Name) {
-			chowned = append(chowned, entry.Name)
+			r.owner = jobs.Owner(s.goal.UID, s.goal.GID)
 		}
-		if entry.Type == schemas.Symlink || mode == held.mode {
-			continue
-		}
-		final[mode] = append(final[mode], entry.Name)
-		if s.isMisowned(entry.Name) {
-			narrowed[mode&held.mode] = append(narrowed[mode&held.mode], entry.Name)
-		}
+		repairs = append(repairs, r)
 	}
-	chmod := func(byMode map[schemas.Mode][]string) {
-		for _, mode := range slices.Sorted(maps.Keys(byMode)) {
-			script.run("chmod 0"+mode.String(), byMode[mode]) // The fifth digit lets GNU chmod clear a setgid bit.
-		}
-	}
-	chmod(narrowed)
-	script.run("chown -h "+jobs.Owner(s.goal.UID, s.goal.GID), chowned)
-	chmod(final)
+	return repairs
 }
 
 // retime gives the files that stay the times of the new source, since make compares them with those that arrive.

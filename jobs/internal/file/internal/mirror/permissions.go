@@ -14,6 +14,7 @@ import (
 // Bits of a mode.
 const (
 	setgid          schemas.Mode = 0o2000
+	setIDs          schemas.Mode = 0o6000
 	groupAndOthers  schemas.Mode = 0o077
 	reading         schemas.Mode = 0o444
 	writingByOthers schemas.Mode = 0o022
@@ -59,6 +60,9 @@ func (s *Survey) usualMode(entry tree.Entry, held node) schemas.Mode {
 // askedModes are those that the configuration sets for an entry. The last has the last word.
 func (s *Survey) askedModes(entry tree.Entry) []schemas.ModeChange {
 	ofAll := s.goal.ModeOf(entry.Type)
+	if s.isSpared(entry.Name) {
+		ofAll = ""
+	}
 	if exact, is := ofAll.Octal(); is && entry.Type == schemas.Regular && entry.Mode&0o100 != 0 {
 		ofAll = (exact | (exact&reading)>>2).Exactly()
 	}
@@ -112,10 +116,13 @@ func (s *Survey) nearest(name string) node {
 	return s.nodes[name]
 }
 
+func (s *Survey) isSpared(name string) bool {
+	return s.goal.SparesFoundDirs && s.next.found[name] && s.nodes[name].kind == schemas.Directory
+}
+
 // askedOwner has nil for what the goal leaves open.
 func (s *Survey) askedOwner(name string) (uid, gid *int64) {
-	spared := s.goal.SparesFoundDirs && s.next.found[name] && s.nodes[name].kind == schemas.Directory
-	if spared || s.goal.Others[name].Owned {
+	if s.isSpared(name) || s.goal.Others[name].Owned {
 		return nil, nil
 	}
 	return s.goal.UID, s.goal.GID
@@ -123,7 +130,7 @@ func (s *Survey) askedOwner(name string) (uid, gid *int64) {
 
 func (s *Survey) isMisowned(name string) bool {
 	uid, gid := s.askedOwner(name)
-	return uid != nil && *uid != s.nodes[name].uid || gid != nil && *gid != s.nodes[name].gid
+	return s.nodes[name].isMisowned(uid, gid)
 }
 
 // ownerOf is chown's argument for a new version of an entry. What the goal leaves open stays as it was.

@@ -12,22 +12,28 @@ import (
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/jobs/internal/texts"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/schemas/lists"
 	"terraform.local/tfsystem/schemas/shellwords"
 )
 
 // A node is what the host holds under a name. Links are not followed.
 type node struct {
-	kind     schemas.FileType
-	mode     schemas.Mode
-	uid, gid int64
-	size     int64
-	modified int64
-	device   uint64
+	kind          schemas.FileType
+	mode          schemas.Mode
+	uid, gid      int64
+	size          int64
+	modified      int64
+	device, inode uint64
+	links         int
 	// content is a file's digest or a link's target, if that was asked for.
 	content string
 	// mounted says that it is, or lies in, another mount than the root's.
 	mounted bool
+}
+
+func (n node) isMisowned(uid, gid *int64) bool {
+	return uid != nil && *uid != n.uid || gid != nil && *gid != n.gid
 }
 
 // A scan is a part of what a host holds beneath a root.
@@ -36,6 +42,8 @@ type scan struct {
 	root     string
 	now      time.Time
 	lacksTar bool
+	// mounts has the mount points. It is empty on a host without /proc.
+	mounts map[string]bool
 	// nodes has the root as ".". It has nothing that is reached through a link.
 	nodes map[string]node
 }
@@ -48,10 +56,27 @@ func overNames(command string, names []string) string {
 	return `printf './%s\000' ` + shellwords.Join(names...) + " | xargs -0 " + command
 }
 
-// listAll names all beneath dir, without entering links, locks or other file systems. Of / it names nothing.
-func listAll(ctx context.Context, host jobs.Host, dir string) ([]string, error) {
+// unentered is find's test for locks, and for those excluded names that every find can tell.
+func unentered(exclude kinds.PathPatterns) string {
+	tests := []string{jobs.Script("-name %s", "*"+schemas.LockSuffix)}
+	for _, pattern := range exclude {
+		switch glob, anchored := pattern.Split(); {
+		case !pattern.IsLiteral():
+		case anchored:
+			tests = append(tests, jobs.Script("-path %s", "./"+glob))
+		default:
+			tests = append(tests, jobs.Script("-name %s", glob))
+		}
+	}
+	return anyOf(tests)
+}
+
+func anyOf(tests []string) string { return `\( ` + strings.Join(tests, " -o ") + ` \)` }
+
+// listAll names all beneath dir, without entering links, other file systems or what is unentered. Of / it names nothing.
+func listAll(ctx context.Context, host jobs.Host, dir string, exclude kinds.PathPatterns) ([]string, error) {
 	listing, err := jobs.Must(ctx, host.Query, "list it",
-		jobs.Script("cd %s && { [ . -ef / ] || find . -xdev -name %s -prune -print0 -o -print0; }", dir, "*"+schemas.LockSuffix))
+		jobs.Script("cd %s && { [ . -ef / ] || find . -xdev ", dir)+unentered(exclude)+" -prune -print0 -o -print0; }")
 	return lists.Map(texts.NulEnded(listing), func(name string) string { return strings.TrimPrefix(name, "./") }), err
 }
 
@@ -59,7 +84,7 @@ func listAll(ctx context.Context, host jobs.Host, dir string) ([]string, error) 
 const statScript = `cd -P %s || { ls -d %s/. >/dev/null; exit 1; }
 if command -v tar >/dev/null; then lacks=; else lacks=' no tar'; fi
 printf '%%s\000' "$PWD" "$(date +%%s)$lacks" "$(cat /proc/self/mountinfo 2>/dev/null)"
-if stat -c %%u / >/dev/null 2>&1; then set -- -c '%%f %%u %%g %%s %%Y %%d %%n//'; else set -- -f '%%Xp %%u %%g %%z %%m %%d %%N//'; fi
+if stat -c %%u / >/dev/null 2>&1; then set -- -c '%%f %%u %%g %%s %%Y %%d %%i %%h %%n//'; else set -- -f '%%Xp %%u %%g %%z %%m %%d %%i %%l %%N//'; fi
 `
 
 var saysMissing = regexp.MustCompile(`(?m)(No such file or directory|Not a directory)( \(os error \d+\))?$`)
@@ -78,7 +103,7 @@ func statAll(ctx context.Context, host jobs.Host, dir string, names []string) (s
 	if err != nil {
 		return scan{}, err
 	}
-	found, err := parseStats(string(output.Stdout))
+	found, err := parseStats(string(output.Stdout), scan.addBeneathDir)
 	// A name counts as missing only on the host's word. What lies behind a link does not count at all.
 	unexplained := -len(saysMissing.FindAllIndex(output.Stderr, -1))
 	hidden := map[string]bool{}
@@ -95,7 +120,17 @@ func statAll(ctx context.Context, host jobs.Host, dir string, names []string) (s
 	return found, err
 }
 
-func parseStats(printed string) (scan, error) {
+// addBeneathDir is for a scan that has the directories above each name.
+func (s scan) addBeneathDir(name string, n node) {
+	if above := s.nodes[path.Dir(name)]; above.kind == schemas.Directory {
+		// In an overlay, a file may have another device than its directory. A bind mount may have the same.
+		n.mounted = above.mounted || n.kind == schemas.Directory && n.device != above.device || s.mounts[s.root+"/"+name]
+		s.nodes[name] = n
+	}
+}
+
+// parseStats leaves it to add to enter the nodes, but for the root.
+func parseStats(printed string, add func(s scan, name string, n node)) (scan, error) {
 	errGarbled := schemas.Failf(schemas.CodeUnsupported, "cannot understand what the host's stat and date print")
 	parts := strings.SplitN(printed, "\x00", 4)
 	if len(parts) < 4 {
@@ -106,8 +141,7 @@ func parseStats(printed string) (scan, error) {
 	if err != nil {
 		return scan{}, errGarbled
 	}
-	found := scan{root: parts[0], now: time.Unix(seconds, 0), lacksTar: lacksTar, nodes: map[string]node{}}
-	mounts := mountPoints(parts[2])
+	found := scan{root: parts[0], now: time.Unix(seconds, 0), lacksTar: lacksTar, mounts: mountPoints(parts[2]), nodes: map[string]node{}}
 	for line := range strings.SplitSeq(parts[3], "//\n") {
 		numbers, name, named := strings.Cut(line, " ./")
 		if line == "" {
@@ -115,19 +149,16 @@ func parseStats(printed string) (scan, error) {
 		}
 		var n node
 		var bits uint32
-		if _, err := fmt.Sscanf(numbers, "%x %d %d %d %d %d", &bits, &n.uid, &n.gid, &n.size, &n.modified, &n.device); err != nil || !named {
+		_, err := fmt.Sscanf(numbers, "%x %d %d %d %d %d %d %d", &bits, &n.uid, &n.gid, &n.size, &n.modified, &n.device, &n.inode, &n.links)
+		if err != nil || !named {
 			return scan{}, errGarbled
 		}
 		n.kind, n.mode, n.uid, n.gid = jobs.TypeOfMode(bits), schemas.Mode(bits&0o7777), int64(uint32(n.uid)), int64(uint32(n.gid))
-		if name != "." {
-			above := found.nodes[path.Dir(name)]
-			if above.kind != schemas.Directory {
-				continue
-			}
-			// In an overlay, a file may have another device than its directory. A bind mount may have the same.
-			n.mounted = above.mounted || n.kind == schemas.Directory && n.device != above.device || mounts[found.root+"/"+name]
+		if name == "." {
+			found.nodes[name] = n
+		} else {
+			add(found, name, n)
 		}
-		found.nodes[name] = n
 	}
 	if found.nodes["."].kind != schemas.Directory {
 		return scan{}, errGarbled
@@ -147,11 +178,6 @@ func mountPoints(table string) map[string]bool {
 }
 
 const contentScript = `cd %s || exit
-if command -v sha256sum >/dev/null; then sum=sha256sum
-elif command -v sha256 >/dev/null; then sum='sha256 -r'
-elif command -v shasum >/dev/null; then sum='shasum -a 256'
-else sum='openssl dgst -sha256 -r'
-fi
 targets() {
 	if [ $# -gt 8 ] && readlink --version >/dev/null 2>&1; then printf './%%s\000' "$@" | xargs -0 readlink -z
 	else for link; do readlink -n "./$link" && printf '\000' || return; done
@@ -171,7 +197,7 @@ func (s scan) readContents(ctx context.Context, host jobs.Host, files, links []s
 	for _, name := range lists.Filter(files, isAwkward) {
 		plain, steps = append(plain, name), append(steps, jobs.Script("$sum <%s", "./"+name))
 	}
-	output, err := host.Query(ctx, jobs.Script(contentScript, s.root)+strings.Join(steps, " || exit\n"))
+	output, err := host.Query(ctx, jobs.SumScript(256)+jobs.Script(contentScript, s.root)+strings.Join(steps, " || exit\n"))
 	if err != nil {
 		return err
 	}

@@ -30,10 +30,12 @@ type Goal struct {
 	Manifest tree.Manifest
 	Withdraw kinds.Withdrawal
 	Purge    bool
+	// Exclude has the names that are left alone.
+	Exclude kinds.PathPatterns
 	// The rest apply to all entries, where they are set.
 	kinds.EntryModes
 	UID, GID *int64
-	// SparesFoundDirs leaves the directories that were there with their owners.
+	// SparesFoundDirs leaves the directories that were there with their owners and modes.
 	SparesFoundDirs bool
 	KeptModes       kinds.KeptModes
 	// Others is how other resources and trees use the names beneath Path.
@@ -124,11 +126,11 @@ func (s *Survey) statClaims(ctx context.Context, host jobs.Host, more []string) 
 // scanHost returns all names beneath the directory if that is to be purged.
 func (s *Survey) scanHost(ctx context.Context, host jobs.Host) (listed []string, err error) {
 	if s.goal.Purge {
-		if listed, err = listAll(ctx, host, s.goal.Path); err != nil {
+		if listed, err = listAll(ctx, host, s.goal.Path, s.goal.Exclude); err != nil {
 			return nil, err
 		}
 	}
-	if err := s.statClaims(ctx, host, listed); err != nil {
+	if err := s.statClaims(ctx, host, lists.Except(listed, s.goal.Exclude.Cover)); err != nil {
 		return nil, err
 	}
 	if s.root == "/" {
@@ -216,6 +218,11 @@ func (s *Survey) findUnwanted(listed []string) {
 			settled[name] = true
 		}
 	}
+	for _, name := range lists.Filter(slices.Concat(listed, lists.Keys(s.wasDir)), s.goal.Exclude.Cover) {
+		for ; !settled[name]; name = path.Dir(name) {
+			settled[name] = true
+		}
+	}
 	for _, c := range s.old.claims() {
 		held, exists := s.nodes[c.name]
 		found := s.old.found[c.name]
@@ -257,6 +264,9 @@ func (s *Survey) Placed() (paths []string) {
 	}
 	return paths
 }
+
+// Names are those of the tree's entries, as the host has them.
+func (s *Survey) Names() []string { return namesOf(s.next.entries) }
 
 // IsOutdated reports whether the host was last given another tree, or none.
 func (s *Survey) IsOutdated() bool {
