@@ -30,7 +30,7 @@ func Tag(text string) string {
 		return "!!value"
 	}
 	switch {
-	case !strings.Contains("+-.0123456789", text[:1]):
+	case !strings.ContainsAny(text[:1], "+-.0123456789"):
 		return "!!str"
 	case intForm.MatchString(text):
 		return "!!int"
