@@ -116,6 +116,7 @@ func TestErrorsNameThePlaceAndTheWayOut(t *testing.T) {
 		"{{ query('env', 'HOME') }}":                "pass it in `vars`",
 		"{{ '/' is directory }}":                    "reads the machine",
 		"{% set _ = 'a'.encode() %}":                "the method encode is not supported",
+		"{{ ([1] | list).count(1) }}":               "Ansible miscounts",
 		"{{ 2 ** 63 }}":                             "64 bits",
 		"{{ 2 ** 0.3 }}":                            "whole exponents",
 		"{{ 'ab' | regex_search('(?<=a)b') }}":      "lookbehind",
@@ -174,6 +175,35 @@ func TestVariableRendersInItsOwnScopeAndDataNever(t *testing.T) {
 	got, err := render("{{ port }} {{ hostvars.db.port }} {{ url + hostvars['db'].url }} {{ hostvars | list }} {{ copy }} {{ [fact] | first }}", web)
 	if want := "3 2 ['http://web', 'http://db'] ['web', 'db'] {{ name }} {{ name }}"; got != want {
 		t.Errorf("got %q, %v, want %q", got, err, want)
+	}
+}
+
+func TestGroupsKeepAChangeAndHostvarsDoNot(t *testing.T) {
+	s, hosts := scope{&vars.Dict{}}, scope{&vars.Dict{}}
+	hosts.Set("db", variables(t, "ports: [1]"))
+	s.Set("hostvars", hosts)
+	s.Set("groups", variables(t, "web: [a]"))
+	got, err := render("{{ groups.web.append('b') }}{{ hostvars.db.ports.append(2) }}{{ groups.web }} {{ hostvars.db.ports }}", s)
+	if want := "['a', 'b'] [1]"; got != want {
+		t.Errorf("got %q, %v, want %q", got, err, want)
+	}
+}
+
+func TestLimitsLeaveRoomForALoopOverAFleet(t *testing.T) {
+	t.Parallel()
+	s, hosts, groups := scope{&vars.Dict{}}, scope{&vars.Dict{}}, scope{&vars.Dict{}}
+	each := variables(t, "port: 80\naddress: 'a:{{ port }}'")
+	var names []vars.Value
+	for i := range 10_000 {
+		names = append(names, fmt.Sprintf("web%d.example.org", i))
+		hosts.Set(names[i], each)
+	}
+	groups.Set("web", names)
+	s.Set("hostvars", hosts)
+	s.Set("groups", groups)
+	got, err := render("{% for host in hostvars if host in groups.web %}{{ hostvars[host].address }}{% endfor %}", s)
+	if got != strings.Repeat("a:80", len(names)) {
+		t.Errorf("got %.20q, %v", got, err)
 	}
 }
 

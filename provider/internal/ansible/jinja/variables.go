@@ -17,6 +17,9 @@ type host struct {
 	extra *python.Dict
 	// scalars keeps what variables rendered to, where no template can change it.
 	scalars map[vars.Template]python.Value
+	// lists keeps the lists of a Scope that is a variable's value, such as groups. It is nil for a host's own variables,
+	// which Ansible reads anew each time that hostvars is asked.
+	lists map[string]*python.List
 }
 
 func (r *renderer) newHost(scope vars.Scope) *host { return &host{renderer: r, scope: scope} }
@@ -28,12 +31,19 @@ func (h *host) Get(name string) (value python.Value, has bool) {
 	if h.scope == nil {
 		return nil, false
 	}
+	if list := h.lists[name]; list != nil {
+		return list, true
+	}
 	found, has, err := h.scope.Lookup(name)
 	h.check(err)
 	if !has {
 		return nil, false
 	}
-	return h.value(found), true
+	value = h.value(found)
+	if list, is := value.(*python.List); is && h.lists != nil {
+		h.lists[name] = list
+	}
+	return value, true
 }
 
 func (h *host) Names() []string {
@@ -63,7 +73,11 @@ func (h *host) value(value vars.Value) python.Value {
 	case vars.Refused:
 		h.check(value.Err)
 	case vars.Scope:
-		return h.NewSourceDict(h.newHost(value))
+		inner := h.newHost(value)
+		if h.lists == nil {
+			inner.lists = map[string]*python.List{}
+		}
+		return h.NewSourceDict(inner)
 	default:
 		h.Fail("%w: a variable has the Go type %T", python.ErrInternal, value)
 	}
@@ -121,7 +135,7 @@ func (h *host) template(variable vars.Template) python.Value {
 	if len(outer) >= suspectDepth && slices.Contains(outer, template) {
 		h.Fail("the variable refers to itself, directly or through others")
 	}
-	h.openVariables = append(outer, template)
+	h.openVariables = append(h.openVariables, template)
 	value := h.render(template, h)
 	h.Place, h.openVariables = place, outer
 

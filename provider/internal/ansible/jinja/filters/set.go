@@ -28,7 +28,7 @@ func (s setOperation) apply(c *call, input value) value {
 	first, second := c.Items(input), c.Items(other)
 	both := slices.Concat(first, second)
 	candidates, hashable := distinctByHash(c, both, python.Use)
-	var inFirst, inSecond value = input, other
+	inFirst, inSecond := input, other
 	if hashable {
 		inFirst, inSecond = setOf(c, first), setOf(c, second)
 	} else {

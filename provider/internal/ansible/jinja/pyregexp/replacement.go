@@ -47,7 +47,7 @@ func (r *Regexp) Replacement(text string) (parts []Part, err error) {
 
 func (r *Regexp) escapedPart(text string) (part Part, length int, err error) {
 	errEscape := errors.New(`the replacement has a backslash that means nothing; write \\ for one`)
-	if text == "" || strings.Contains("xuU", text[:1]) {
+	if text == "" || strings.ContainsAny(text[:1], "xuU") {
 		return Part{}, 0, errEscape
 	}
 	if reference := groupReference.FindStringSubmatch(text); reference != nil && !numberEscape.MatchString(text) {

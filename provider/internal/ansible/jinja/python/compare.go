@@ -162,11 +162,29 @@ func (r *Runtime) Contains(container, item Value) bool {
 	case *Dict:
 		return container.Has(item)
 	}
-	r.touchAll(container)
-	for candidate := range r.Each(container) {
-		if r.Equal(candidate, item) {
-			return true
-		}
+	return r.indexOf(container, item) >= 0
+}
+
+// indexOf is -1 for an item that is not there.
+func (r *Runtime) indexOf(sequence, item Value) int {
+	r.touchAll(sequence)
+	list, isList := sequence.(*List)
+	if text, isText := item.(string); isList && isText {
+		// A template may look for each host of a fleet in a group, so strings cost little.
+		r.Step(len(list.items) * (1 + len(text)/bytesPerStep) / bytesPerStep)
+		return slices.IndexFunc(list.items, func(candidate Value) bool {
+			if other, is := candidate.(string); is {
+				return other == text
+			}
+			return r.Equal(candidate, item)
+		})
 	}
-	return false
+	at := 0
+	for candidate := range r.Each(sequence) {
+		if r.Equal(candidate, item) {
+			return at
+		}
+		at++
+	}
+	return -1
 }

@@ -21,6 +21,9 @@ type layout struct {
 	verb      string
 }
 
+// isOneOf holds for these verbs, and for none.
+func (l layout) isOneOf(verbs string) bool { return strings.Contains(verbs, l.verb) }
+
 var (
 	percentField = regexp.MustCompile(`^(?:\(([^()]*)\))?([-+ #0]*)(\d*)(\.\d*)?[hlL]?([srdiuxXoeEfFgGc])`)
 	braceField   = regexp.MustCompile(`^(\w*)(?:!([rs]))?(?::((?:[^{}]|\{\w*\})*))?\}`)
@@ -91,7 +94,7 @@ func (r *Runtime) percentValue(value Value, flags string, l layout) string {
 	}
 	if strings.Contains(flags, "-") {
 		l.align = '<'
-	} else if strings.Contains(flags, "0") && !strings.Contains("src", l.verb) {
+	} else if strings.Contains(flags, "0") && !l.isOneOf("src") {
 		l.fill, l.align = "0", '='
 	}
 	switch l.verb {
@@ -198,7 +201,7 @@ func (r *Runtime) formatValue(value Value, specification string) string {
 		width: r.size(field[6], 0), grouping: field[7], precision: r.size(field[8], -1), verb: field[9],
 	}
 	if text, is := AsText(value); is {
-		if align == "=" || l.sign != "" || l.alternate || l.grouping != "" || !strings.Contains("s", l.verb) {
+		if align == "=" || l.sign != "" || l.alternate || l.grouping != "" || !l.isOneOf("s") {
 			r.Fail(unfit)
 		}
 		l.align = cmp.Or(align, "<")[0]
@@ -210,10 +213,10 @@ func (r *Runtime) formatValue(value Value, specification string) string {
 	l.align, l.sign = cmp.Or(align, ">")[0], strings.TrimPrefix(l.sign, "-")
 	integer, isInteger := AsInt(value)
 	switch {
-	case l.grouping != "" && (l.align == '=' || !strings.Contains("dfF%", l.verb)):
-	case isInteger && strings.Contains("dbxXo", l.verb) && l.precision < 0:
+	case l.grouping != "" && (l.align == '=' || !l.isOneOf("dfF%")):
+	case isInteger && l.isOneOf("dbxXo") && l.precision < 0:
 		return r.layInteger(integer, l)
-	case l.verb == "" && l.precision < 0, l.verb != "" && strings.Contains("eEfFgG%", l.verb):
+	case l.verb == "" && l.precision < 0, strings.ContainsAny(l.verb, "eEfFgG%"):
 		return r.layFloat(r.Float(value), l)
 	}
 	r.Fail(unfit)

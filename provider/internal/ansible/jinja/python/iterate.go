@@ -67,7 +67,10 @@ func (r *Runtime) MustIterate(value Value) Iterator {
 func (r *Runtime) Each(value Value) iter.Seq[Value] {
 	return func(yield func(Value) bool) {
 		next := r.MustIterate(value)
-		for item, more := next(); more && yield(item); item, more = next() {
+		for item, more := next(); more; item, more = next() {
+			if !yield(item) {
+				return
+			}
 		}
 	}
 }

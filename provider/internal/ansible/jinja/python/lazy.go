@@ -80,14 +80,18 @@ func (r *Runtime) touch(laziness Laziness, item *Value) Value {
 
 // touchAll reads each item, as a lazy container does before it is compared with anything.
 func (r *Runtime) touchAll(container Value) {
+	var items []Value
+	laziness := Plain
 	switch container := container.(type) {
 	case *List:
-		for range r.Each(container) {
-		}
+		items, laziness = container.items, container.laziness
 	case *Dict:
-		if !container.IsOnDemand() {
-			for range container.All() {
-			}
+		items, laziness = container.values, container.laziness // none, while it is read on demand
+	}
+	r.Step(len(items) / itemsPerStep)
+	for i := range items {
+		if _, isText := items[i].(string); !isText {
+			r.touch(laziness, &items[i])
 		}
 	}
 }

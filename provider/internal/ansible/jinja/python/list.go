@@ -90,7 +90,7 @@ func listMethod(list *List, name string) Function {
 		return func(c *Call) Value {
 			at := clampIndex(c.Int(c.Next()), len(list.items))
 			c.AllocateItems(2)
-			c.Step(len(list.items) / valueSize)
+			c.Step(len(list.items) / itemsPerStep)
 			list.items = slices.Insert(list.items, at, c.Next())
 			return nil
 		}
@@ -116,9 +116,16 @@ func listMethod(list *List, name string) Function {
 		return func(c *Call) Value { return c.like(list, slices.Clone(list.items)) }
 	case "reverse":
 		return func(c *Call) Value {
-			c.Step(len(list.items) / valueSize)
+			c.Step(len(list.items) / itemsPerStep)
 			slices.Reverse(list.items)
 			return nil
+		}
+	case "count":
+		if list.laziness != Plain {
+			return func(c *Call) Value {
+				c.Fail("the method count is supported only on a literal list, as Ansible miscounts any other; write | select('eq', x) | length")
+				return nil
+			}
 		}
 	case "sort":
 		return func(c *Call) Value {
@@ -150,7 +157,7 @@ func sequenceMethod(sequence Value, name string) Function {
 }
 
 func (r *Runtime) position(sequence, wanted Value) int {
-	at := slices.IndexFunc(r.Items(sequence), func(item Value) bool { return r.Equal(item, wanted) })
+	at := r.indexOf(sequence, wanted)
 	if at < 0 {
 		r.Fail("the value is not in the list")
 	}
@@ -159,7 +166,7 @@ func (r *Runtime) position(sequence, wanted Value) int {
 
 func (r *Runtime) removeAt(list *List, at int) Value {
 	item := r.touch(list.laziness, &list.items[at])
-	r.Step((len(list.items) - at) / valueSize)
+	r.Step((len(list.items) - at) / itemsPerStep)
 	list.items = slices.Delete(list.items, at, at+1)
 	return item
 }

@@ -26,6 +26,7 @@ const (
 
 	valueSize    = 16
 	bytesPerStep = 32
+	itemsPerStep = 16 // that are only moved or glanced at
 )
 
 // ErrInternal marks a fault of this program, not of a template.
