@@ -71,24 +71,32 @@ func (e Entry) Read(line string, dialect Dialect) Entry {
 	if at := strings.LastIndex(line, labelStart); at >= 0 {
 		line = strings.TrimSuffix(line[:at], " ")
 	}
+	schedule, user, task := e.split(line)
+	e.Schedule = Schedule(schedule)
+	if e.NamesUser {
+		e.User = user
+	}
+	e.Env, e.Command = splitExports(dialect.unescape(task))
+	return e
+}
+
+func (e Entry) split(line string) (schedule, user, task string) {
 	next := func() string {
 		line = strings.TrimLeft(line, " \t")
 		word := line[:strings.IndexAny(line+" ", " \t")]
 		line = strings.TrimLeft(line[len(word):], " \t")
 		return word
 	}
-	schedule := next()
+	schedule = next()
 	if !strings.HasPrefix(schedule, "@") {
 		for range len(scheduleFields) - 1 {
 			schedule += " " + next()
 		}
 	}
-	e.Schedule = Schedule(schedule)
 	if e.NamesUser {
-		e.User = next()
+		user = next()
 	}
-	e.Env, e.Command = splitExports(dialect.unescape(line))
-	return e
+	return schedule, user, line
 }
 
 func (e Entry) label() string { return labelStart + spell(e.Name, `%#\]`) + "]" }

@@ -48,6 +48,8 @@ type CronState struct {
 	// Copies counts the entries of that name, and Line is the first.
 	Copies int    `json:"copies"`
 	Line   string `json:"line,omitempty" secret:"always"`
+	// FromAnsible says that one of them has Ansible's comment above it.
+	FromAnsible bool `json:"from_ansible,omitempty"`
 	// Unterminated and Insecure each make cron ignore the whole file: it has no
 	// final newline, or somebody other than root can write it.
 	Unterminated bool `json:"unterminated,omitempty"`
@@ -61,12 +63,15 @@ type CronState struct {
 }
 
 var _ = catalog.Register[Cron, CronState](catalog.Resource{
-	Doc: "One entry of a user's crontab, or of a file in `/etc/cron.d`. It is a single line that ends in `# tfsystem[NAME]`, and only such a line can " +
-		"be imported. Every other line stays as it is; a last line with no ending gets one, as cron requires. Cron must be installed; the resource does not start it.\n\n" +
+	Doc: "One entry of a user's crontab, or of a file in `/etc/cron.d`. It is a single line that ends in `# tfsystem[NAME]`. " +
+		"Every other line stays as it is; a last line with no ending gets one, as cron requires. Cron must be installed; the resource does not start it.\n\n" +
+		"An entry below the comment `#Ansible: NAME` is taken over. It stays as it is for as long as it says the same, and otherwise our line takes the " +
+		"place of both; one that Ansible has disabled is only a comment, and stays. No other line can be imported.\n\n" +
 		"An entry that cron would not run is drift. The apply mends a crontab's mode and owner, and a hard link. " +
 		"It fails, and says why, for a user whose account or password has expired, and for a file that cron ignores because of its owner, its mode or " +
 		"another line. A crontab is private, and so is a new file, which gets mode 0600. " + privateNote + "\n\n" +
 		"Destroy takes out an entry that the resource added, and deletes a crontab or file that this leaves empty. " +
+		"One that it found, took over or imported stays, with its new command. " +
 		"A change of `name` or `file` replaces the resource, and so does a change of `user` when `file` is unset.\n\n" +
 		"Tested with Debian's cron and BusyBox's crond. The format also follows the source of cronie (Red Hat), which was not run, and nor was the cron of macOS.",
 	ImportKey: "[USER:|/etc/cron.d/FILE:]NAME",
@@ -203,6 +208,9 @@ func (c Cron) Declare(change catalog.Change[CronState]) []schemas.Declaration {
 	found := change.Before
 	owner := cmp.Or(CronUser(found.Owner), c.User)
 	entry := schemas.Declaration{Thing: c.thing(owner), Name: c.thing(c.User), Edits: c.ContentFile(), Absent: c.Ensure == schemas.Absent}
+	if found.FromAnsible {
+		entry.Overwrites = c.ContentFile()
+	}
 	if entry.Absent {
 		return []schemas.Declaration{entry}
 	}

@@ -11,7 +11,6 @@ import (
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/crontab"
 	"terraform.local/tfsystem/schemas/kinds"
-	"terraform.local/tfsystem/schemas/lists"
 )
 
 // Entry runs a kinds.Cron.
@@ -75,8 +74,9 @@ func observe(ctx context.Context, job jobs.Job, spec kinds.Cron) (kinds.CronStat
 			state.Obstacle, err = checkFile(ctx, job, found.text, spec)
 		}
 	}
-	if own := lists.Filter(slices.Collect(strings.Lines(found.text)), spec.Entry().Labels); len(own) > 0 {
-		state.Copies, state.Line = len(own), strings.TrimRight(own[0], "\r\n")
+	if own := spec.Entry().Find(slices.Collect(strings.Lines(found.text))); len(own) > 0 {
+		state.Copies, state.Line = len(own), own[0].Line
+		state.FromAnsible = slices.ContainsFunc(own, func(c crontab.Copy) bool { return c.First < c.Last })
 	}
 	return state, err
 }
@@ -125,17 +125,9 @@ func checkReboot(ctx context.Context, host jobs.Host) error {
 	return schemas.Failf(schemas.CodeUnsupported, "this build of BusyBox's crond cannot read @reboot; start the command from the init system")
 }
 
-// edit puts the entry in the place of the first of its name, or else at the end, and drops the others.
 func edit(text string, spec kinds.Cron, dialect crontab.Dialect) string {
-	pending := ""
-	if spec.Ensure != schemas.Absent {
-		text, pending = texts.Terminated(text), spec.Entry().Line(dialect)+"\n"
+	if spec.Ensure == schemas.Absent {
+		return spec.Entry().Replace(text, "")
 	}
-	edited := texts.EditLines(text, func(line string) string {
-		if spec.Entry().Labels(line) {
-			line, pending = pending, ""
-		}
-		return line
-	})
-	return edited + pending
+	return spec.Entry().Replace(texts.Terminated(text), spec.Entry().Line(dialect)+"\n")
 }

@@ -33,5 +33,13 @@ func TestCronConforms(t *testing.T) {
 		Probe: "crontab -u careful -l", Want: "0 1 * * * ours # tfsystem[found]",
 		Damage: []jobstest.Damage{{Script: "crontab -u careful -l | sed p | crontab -u careful -", Drift: []schemas.Drift{"duplicated"}}},
 		Undone: "0 1 * * * ours # tfsystem[found]",
+	}, {
+		Name: "Ansible's, in a file", Needs: jobstest.CronDir,
+		Given: `printf '#Ansible: taken\n@daily nobody-here theirs\n' >/etc/cron.d/ansible`,
+		Spec:  kinds.Cron{Name: "taken", File: "ansible", Schedule: "@daily", Command: "ours"},
+		Drift: []schemas.Drift{"user", "command"},
+		Probe: "cat /etc/cron.d/ansible", Want: "@daily root ours # tfsystem[taken]",
+		Damage: []jobstest.Damage{{Script: `printf '#Ansible: taken\n@daily root ours\n' >>/etc/cron.d/ansible`, Drift: []schemas.Drift{"duplicated"}}},
+		Undone: "@daily root ours # tfsystem[taken]", Leaves: []string{"/etc/cron.d/ansible"},
 	}})
 }

@@ -90,9 +90,9 @@ type otherLines struct {
 
 func readOtherLines(text string, spec kinds.Cron) (n otherLines) {
 	var foreign strings.Builder
-	for line := range strings.Lines(texts.Terminated(text)) {
+	for line := range strings.Lines(spec.Entry().Replace(texts.Terminated(text), "")) {
 		bare := strings.Trim(line, " \t\n")
-		if bare == "" || bare[0] == '#' || spec.Entry().Labels(line) {
+		if bare == "" || bare[0] == '#' {
 			continue
 		}
 		fields, userAt := strings.Fields(bare), 5
