@@ -12,6 +12,8 @@ const (
 	DNF
 	Zypper
 	Pacman
+	// ACL is setfacl and getfacl.
+	ACL
 	// Python is python3 with pip.
 	Python
 	// CronDir is a cron that reads /etc/cron.d.
@@ -33,11 +35,11 @@ type host struct {
 }
 
 // server is what all of the newer flavors have.
-const server = Python | CronDir | Systemd
+const server = ACL | Python | CronDir | Systemd
 
 // hosts are where the tables run. To run them on another flavor, add it here.
 var hosts = []host{
-	{options: lab.Options{Sysctl: true}, has: Apt | DNF | Python | CronDir | Sysctl},
+	{options: lab.Options{Sysctl: true}, has: ACL | Apt | DNF | Python | CronDir | Sysctl},
 	{options: lab.Options{Flavor: lab.BusyBox, Sysctl: true}, has: Sysctl},
 	{options: lab.Options{Flavor: lab.Systemd}, has: Systemd, variant: true},
 	{options: lab.Options{Flavor: lab.OpenRC}, has: OpenRC, variant: true},

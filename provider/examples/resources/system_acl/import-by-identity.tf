@@ -1,0 +1,7 @@
+import {
+  to = system_acl.logs
+  identity = {
+    host = "web1"
+    path = "/var/log/nginx"
+  }
+}

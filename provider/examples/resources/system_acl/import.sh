@@ -1,0 +1,1 @@
+terraform import system_acl.logs web1:/var/log/nginx
