@@ -22,6 +22,8 @@ type Job struct {
 	Record func(stream schemas.Stream, data []byte)
 	// Managed knows the things of other resources.
 	Managed Managed
+	// Undoing says that the spec is an undo from the host's record.
+	Undoing bool
 	// Batch is nil unless the job has taken locks. See Save and Drafted.
 	Batch Batch
 	// Regroups, if set, is told of each user whose ids or groups the job is about to change, so that later jobs log in anew.

@@ -83,6 +83,7 @@ func (j *Job) Do(ctx context.Context, task jobs.Job, kind jobs.Kind, action sche
 		}
 		return report, err
 	case j.Resource.Undoes != nil:
+		task.Undoing = true
 		return j.undo(ctx, task, kind, spec)
 	}
 	if j.Resource.Replays {

@@ -23,6 +23,8 @@ type Block struct {
 	Content *BlockContent `json:"content,omitempty" secret:"always" attr:"needed,private,rendered"`
 	// Comment makes a marker a comment: it goes before it, or around it with %s. The default is "#".
 	Comment CommentStyle `json:"comment,omitempty" attr:"optional"`
+	// Marker takes the place of our own markers.
+	Marker MarkerTemplate `json:"marker,omitempty" attr:"optional,replace,setting,conflicts=comment"`
 	// After and Before place a new block, as they do a Line.
 	After        LinePattern     `json:"after,omitempty" secret:"always" attr:"optional,unrecoverable"`
 	Before       LinePattern     `json:"before,omitempty" secret:"always" attr:"optional,unrecoverable,conflicts=after"`
@@ -39,6 +41,8 @@ type Block struct {
 	RemoveEmpty bool `json:"remove_empty,omitempty"`
 	// Unterminate takes the ending off the line before the block, if that is then the last.
 	Unterminate bool `json:"unterminate,omitempty"`
+	// TakeOver also looks for the block under other markers, as a job does that is no undo.
+	TakeOver bool `json:"take_over,omitempty"`
 }
 
 // BlockState is what a file holds of a Block.
@@ -51,8 +55,11 @@ type BlockState struct {
 	Exists       bool `json:"exists"`
 	// Damage says why the markers do not tell where the block is.
 	Damage string `json:"damage,omitempty"`
-	// Comments are those of the two markers, each in its shortest form.
-	Comments []string `json:"comments,omitempty"`
+	// Comments are those of the two markers, each in its shortest form. Markers that are not ours have a Marker instead.
+	Comments []string       `json:"comments,omitempty"`
+	Marker   MarkerTemplate `json:"marker,omitempty"`
+	// Relabel says that the markers are to give way to the spec's.
+	Relabel bool `json:"relabel,omitempty"`
 	// SHA256 and Content are of the block's lines, each ended with LF.
 	SHA256  string `json:"sha256,omitempty" secret:"always"`
 	Content []byte `json:"content,omitzero" secret:"reply"`
@@ -64,14 +71,21 @@ var _ = catalog.Register[Block, BlockState](catalog.Resource{
 	Doc: "Some lines of a text file of up to 64 MiB, between the markers `# BEGIN tfsystem[NAME]` and `# END tfsystem[NAME]`. " +
 		"Every other byte stays as it is; only a last line with no ending gets one when the block is added after it. " +
 		"If a marker is missing or doubled, the apply fails with its line number and leaves the file alone. " + privateNote + "\n\n" +
-		"Destroy takes out a block that the resource added. One that it found there or imported stays, with its new content. " +
-		"A change of `path` or `name` replaces the resource.",
+		"A file without these markers may have the block from Ansible's `blockinfile`, which is then taken over in its place and keeps its markers. " +
+		"These are comments that say `BEGIN NAME`, or `BEGIN ANSIBLE MANAGED BLOCK` and then the name after a space, a colon or a dash. " +
+		"For the default markers, `name` is `ANSIBLE MANAGED BLOCK`; for any others, set `marker`. Under another name, a block with the default markers " +
+		"is taken over only if it has just the lines of `content` and the style of `comment`, and it then gets our markers. " +
+		"A block that another resource has is never taken over.\n\n" +
+		"Destroy takes out a block that the resource added. One that it found there, took over or imported stays, with its new content. " +
+		"A change of `path`, `name` or `marker` replaces the resource.",
 	ImportKey: "PATH:NAME",
 	Attributes: editDocs("block").With(catalog.Docs{
 		"name":    "Tells the block from the others in its file. One line of up to 128 bytes, without square brackets.",
 		"content": "The lines, up to 16 MiB. They get the file's line endings, and the last needs none. Required, unless `ensure` is `absent`.",
 		"comment": "What makes the markers comments: a start such as `//` or `;`, or a whole comment around `%s`, such as `<!-- %s -->`. " +
 			"The default is `#`. A change rewrites the markers in place.",
+		"marker": "Both markers as Ansible spells them, with `{mark}` for `BEGIN` and `END`, such as `# {mark} ANSIBLE MANAGED BLOCK`. " +
+			"They are looked for and written in place of ours. To import such a block, start the id with `marker=\"...\"` and a space.",
 	}),
 })
 
@@ -81,6 +95,7 @@ var _ interface {
 	catalog.StateReader[BlockState]
 	catalog.Detailer
 	catalog.Confidential
+	schemas.CrossChecker
 	schemas.Editor
 } = Block{}
 
@@ -114,6 +129,40 @@ func (b Block) Markers() (begin, end Marker) {
 	return Marker{Name: string(b.Name), Comment: comment}, Marker{Name: string(b.Name), Comment: comment, End: true}
 }
 
+// MarkerLines are those that a new block gets.
+func (b Block) MarkerLines() (begin, end string) {
+	if b.Marker != "" {
+		return b.Marker.Lines()
+	}
+	first, last := b.Markers()
+	return first.String(), last.String()
+}
+
+// Holds reports whether the content has a marker of a template.
+func (b Block) Holds(template MarkerTemplate) bool {
+	for line := range strings.Lines(b.Body()) {
+		if _, is := template.Read(line); is {
+			return true
+		}
+	}
+	return false
+}
+
+func (b Block) CrossCheck() error {
+	if b.Marker != "" && b.Holds(b.Marker) {
+		return schemas.Invalidf("content", "holds one of the block's markers; leave it out, since they are added for you")
+	}
+	return nil
+}
+
+// Thing goes by what the file calls the block.
+func (b Block) Thing() string {
+	if b.Marker != "" {
+		return schemas.ThingIn(b.Path, "markers", b.Marker.Clean())
+	}
+	return schemas.ThingIn(b.Path, "block", b.Name)
+}
+
 func (b Block) Drift(found BlockState) []schemas.Drift {
 	if found.Damage != "" {
 		return []schemas.Drift{"damaged markers"}
@@ -127,6 +176,9 @@ func (b Block) Drift(found BlockState) []schemas.Drift {
 	}
 	if begin, _ := b.Markers(); len(lists.Without(found.Comments, []string{begin.Comment})) > 0 {
 		drift = append(drift, "comment")
+	}
+	if found.Relabel {
+		drift = append(drift, "markers")
 	}
 	return drift
 }
@@ -144,7 +196,7 @@ func (b Block) FromState(found BlockState) schemas.Spec {
 	if found.Content != nil {
 		b.Content = new(BlockContent(found.Content))
 	}
-	if begin, _ := b.Markers(); found.Exists && found.Comments[0] != begin.Comment {
+	if begin, _ := b.Markers(); found.Comments != nil && found.Comments[0] != begin.Comment {
 		b.Comment = CommentStyle(found.Comments[0])
 	}
 	return b
@@ -154,15 +206,22 @@ func (s BlockState) Fingerprint() string { return schemas.Fingerprint(s.SHA256) 
 
 func (b Block) Declare(change catalog.Change[BlockState]) []schemas.Declaration {
 	found, looked := change.Before, change.Looked
-	block := schemas.Declaration{Thing: schemas.ThingIn(b.Path, "block", b.Name), Absent: b.Ensure == schemas.Absent, Holds: found.Fingerprint()}
+	block := schemas.Declaration{Thing: b.Thing(), Absent: b.Ensure == schemas.Absent, Holds: found.Fingerprint()}
+	takenOver := b
+	takenOver.Marker = cmp.Or(b.Marker, found.Marker)
 	if block.Absent {
+		if takenOver.Marker != b.Marker {
+			block.Overwrites = b.Path.Clean() // Only its name says that it is the block that is meant.
+		}
 		return declarePart(block, b.Path, false)
 	}
 	body := schemas.FingerprintOf(b.Body())
 	begin, _ := b.Markers()
 	block.Wants = map[string]string{"lines": body, "comment": begin.Comment}
-	undo := Block{Path: b.Path, Name: b.Name, Ensure: schemas.Absent, ValidateWith: b.ValidateWith}
-	block.Removal = schemas.StepOf(undo)
+	undo := Block{Path: b.Path, Name: b.Name, Marker: b.Marker, Ensure: schemas.Absent, ValidateWith: b.ValidateWith}
+	removal := undo
+	removal.TakeOver = b.Marker == ""
+	block.Removal = schemas.StepOf(removal)
 	// Only a block that went to the end of the file has ended its last line.
 	undo.Unterminate = found.Unterminated && !change.After.Unterminated
 	block.Amends = change.After.Unterminated && !found.Exists && catalog.SpecIn[Block](change.Earlier(block.Thing)).Unterminate
@@ -173,7 +232,11 @@ func (b Block) Declare(change catalog.Change[BlockState]) []schemas.Declaration 
 	if block.Writes != "" && found.Exists && block.Holds != emptyFile {
 		block.Overwrites = b.Path.Clean()
 	}
-	return declarePart(block, b.Path, looked && !found.FileExists && b.Create)
+	all := declarePart(block, b.Path, looked && !found.FileExists && b.Create)
+	if takenOver.Marker != b.Marker && !found.Relabel {
+		all = append(all, schemas.Declaration{Thing: takenOver.Thing(), Edits: b.Path.Clean(), Wants: map[string]string{"lines": body}, Listed: true})
+	}
+	return all
 }
 
 // Marker is a line that begins or ends a Block.
@@ -200,7 +263,10 @@ func ParseMarker(line string) (Marker, bool) {
 	return Marker{Name: parts[3], Comment: shortComment(parts[1] + "%s" + parts[4]), End: parts[2] == "END"}, true
 }
 
-func (m Marker) String() string {
+func (m Marker) String() string { return m.Around(MarkerSign[1:] + m.Name + "]") }
+
+// Around is the marker with another title.
+func (m Marker) Around(title string) string {
 	word := "BEGIN"
 	if m.End {
 		word = "END"
@@ -209,7 +275,7 @@ func (m Marker) String() string {
 	if !surrounds {
 		open += " "
 	}
-	return open + word + MarkerSign + m.Name + "]" + shut
+	return open + word + " " + title + shut
 }
 
 // shortComment is the same for all spellings of a style, such as "#", "# " and "# %s".

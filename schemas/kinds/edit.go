@@ -14,7 +14,7 @@ import (
 
 // editDocs describes the attributes of anything that is put into a text file.
 func editDocs(thing string) catalog.Docs {
-	const outsideBlocks = " line that matches, or else at the end; never inside a `system_file_block`."
+	const outsideBlocks = " line that matches, or else at the end; never between markers that say `tfsystem` or `ANSIBLE MANAGED BLOCK`."
 	return catalog.Docs{
 		"path":     "The absolute path of the file.",
 		"after":    "An RE2 expression. A new " + thing + " goes after the last" + outsideBlocks,
@@ -40,13 +40,24 @@ func (p LinePattern) Check() error {
 	if p == "" {
 		return errors.New("must not be empty, which would match every line")
 	}
-	if err := schemas.CheckText(p); err != nil {
+	return checkPattern(string(p))
+}
+
+// unsupportedSyntax is what Python and Perl have, and RE2 lacks.
+var unsupportedSyntax = regexp.MustCompile(`\(\?<?[=!]|\(\?P=|\\[1-9]`)
+
+func checkPattern(pattern string) error {
+	if err := schemas.CheckText(pattern); err != nil {
 		return err
 	}
-	if _, err := regexp.Compile(string(p)); err != nil {
-		return errors.New("is not an RE2 regular expression: " + strings.TrimPrefix(err.Error(), "error parsing regexp: "))
+	_, err := regexp.Compile(pattern)
+	switch {
+	case err == nil:
+		return nil
+	case unsupportedSyntax.MatchString(pattern):
+		return errors.New("is not an RE2 regular expression, which has no lookahead, lookbehind or backreference; match that text in a group, and write the group back")
 	}
-	return nil
+	return errors.New("is not an RE2 regular expression: " + strings.TrimPrefix(err.Error(), "error parsing regexp: "))
 }
 
 // CheckConfig refuses a pattern that can match no line. A state that holds one must still be refreshed.

@@ -7,6 +7,7 @@ import (
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/field"
+	"terraform.local/tfsystem/schemas/rewrite"
 )
 
 // Line is one line of a text file. Lines compare whole, without their ending.
@@ -18,6 +19,8 @@ type Line struct {
 	Match LinePattern `json:"match,omitempty" secret:"always" attr:"optional,unrecoverable"`
 	// Matches chooses among several lines to replace. Without it they are an error.
 	Matches Matches `json:"matches,omitempty" attr:"optional,setting"`
+	// Backrefs makes Line a template for the groups of Match. It is then never added.
+	Backrefs bool `json:"backrefs,omitempty" attr:"optional,unrecoverable"`
 	// After and Before place a new line: after the last match of one, or before
 	// the first match of the other. Failing that it goes at the end.
 	After        LinePattern     `json:"after,omitempty" secret:"always" attr:"optional,unrecoverable"`
@@ -77,6 +80,8 @@ type LineState struct {
 	Matches int `json:"matches,omitempty"`
 	// Matched has the thing of each, for the worker alone.
 	Matched []string `json:"-"`
+	// Rewrite is, for the worker alone, what Backrefs would change.
+	Rewrite rewrite.Edit `json:"-"`
 	// Line answers Report and SHA256.
 	Line string `json:"line,omitempty" secret:"reply"`
 }
@@ -92,6 +97,9 @@ var _ = catalog.Register[Line, LineState](catalog.Resource{
 		"line": "The whole line, without its ending. Required, unless `ensure` is `absent` and `match` is set.",
 		"match": "An RE2 expression. The line that matches is replaced with `line`. Comments, which start with `#`, `;`, `//`, `-- ` or `<!--`, count " +
 			"only if nothing else matches, and then the last is replaced. With `ensure = \"absent\"`, just the lines that match are removed, whatever `line` says.",
+		"backrefs": "Let `line` refer to the groups of `match`, as [`replace`](file_replace.md) does. If no line matches, nothing changes; a missing file " +
+			"is an error, and so is an edit that the next apply would change again. Destroy takes back what was replaced, where it still stands. " +
+			"A change of `line`, `match` or `matches` then replaces the resource.",
 		"matches": "Which to replace if several lines match that are no comments: `first`, `last` or `all`. Unset, that is drift and the apply fails, " +
 			"since programs differ in which they obey: sshd takes the first.",
 	}),
@@ -124,8 +132,22 @@ func (l Line) CrossCheck() error {
 		return schemas.Invalidf("matches", "needs match")
 	case l.Keep < 0:
 		return schemas.Invalidf("keep", "must not be negative")
+	case l.Backrefs:
+		return l.checkBackrefs()
 	}
 	return nil
+}
+
+func (l Line) checkBackrefs() error {
+	switch {
+	case l.Match == "":
+		return schemas.Invalidf("backrefs", "needs match")
+	case l.Ensure == schemas.Absent:
+		return schemas.Invalidf("backrefs", `has no use with ensure = "absent"; leave it out`)
+	case l.After != "" || l.Before != "" || l.Create:
+		return schemas.Invalidf("backrefs", "never adds a line, so leave out after, before and create")
+	}
+	return checkTemplate("line", string(l.Line), string(l.Match))
 }
 
 func (l Line) Drift(found LineState) []schemas.Drift {
@@ -134,6 +156,9 @@ func (l Line) Drift(found LineState) []schemas.Drift {
 		return []schemas.Drift{"several lines match"}
 	case l.Ensure != schemas.Absent && found.Other != nil:
 		return []schemas.Drift{"line differs"}
+	case l.Backrefs:
+		drift, _ := l.Ensure.Drift(found.FileExists)
+		return drift
 	}
 	drift, _ := l.Ensure.Drift(found.Copies > l.Keep || l.Ensure == schemas.Absent && found.Matches > 0)
 	return drift

@@ -18,6 +18,9 @@ func LineThing(file field.FilePath, line []byte) string {
 }
 
 func (l Line) Declare(change catalog.Change[LineState]) []schemas.Declaration {
+	if l.Backrefs {
+		return []schemas.Declaration{declareRewrite(l.rewriteUndo(), change.Before.Rewrite, change)}
+	}
 	l = l.Effective()
 	found, looked := change.Before, change.Looked
 	line := schemas.Declaration{Thing: LineThing(l.Path, []byte(l.Line)), Absent: l.Ensure == schemas.Absent, Listed: true}
@@ -39,6 +42,11 @@ func (l Line) Declare(change catalog.Change[LineState]) []schemas.Declaration {
 		line.Overwrites = l.Path.Clean() // A backup serves in place of the undo.
 	}
 	return declarePart(line, l.Path, looked && !found.FileExists && l.Create)
+}
+
+// rewriteUndo starts the undo of Backrefs, whose lines are known only by what a host holds.
+func (l Line) rewriteUndo() Replace {
+	return Replace{Path: l.Path, ValidateWith: l.ValidateWith, Undoes: fingerprintOfAll(string(l.Match), string(l.Line), string(l.Matches))}
 }
 
 // succeed finds the lines whose places this one takes, and returns what the undo is to put in each. A line of ours passes on
@@ -128,6 +136,9 @@ func (l Line) Complete(undo schemas.Spec) schemas.Spec {
 }
 
 func (l Line) Effects(found LineState, digest catalog.Digester) (effects []schemas.Effect) {
+	if l.Backrefs {
+		return []schemas.Effect{l.rewriteUndo().effect(schemas.Sets, digest)}
+	}
 	l = l.Effective()
 	if l.Line = cmp.Or(l.Line, LineText(found.Line)); l.Line == "" && l.Match == "" {
 		return nil // The line of a digest has gone already.

@@ -3,8 +3,6 @@ package file
 import (
 	"bytes"
 	"context"
-	"fmt"
-	"iter"
 	"slices"
 	"strings"
 
@@ -18,6 +16,9 @@ var Block = jobs.Convergent(observeBlock, convergeBlock)
 
 func observeBlock(ctx context.Context, job jobs.Job, spec kinds.Block) (kinds.BlockState, error) {
 	entry, owned, err := observeText(ctx, job, string(spec.Path), spec.Ensure)
+	if err == nil {
+		spec.TakeOver, err = mayTakeOver(ctx, job, entry.Content, spec)
+	}
 	state := surveyBlock(entry.Content, spec)
 	state.FileExists, state.Owned = entry.Type == schemas.Regular, owned
 	return state, err
@@ -28,85 +29,51 @@ func convergeBlock(ctx context.Context, job jobs.Job, spec kinds.Block, _ kinds.
 		return errAsFound
 	}
 	how := editing{path: string(spec.Path), create: spec.Create, removeEmpty: spec.RemoveEmpty, validate: string(spec.ValidateWith)}
-	return how.apply(ctx, job, func(content text) (text, error) { return editBlock(content, spec) })
+	return how.apply(ctx, job, func(content text) (_ text, err error) {
+		// A block that is to be absent may be there with its own markers and with others.
+		for again := true; again && err == nil; {
+			if spec.TakeOver, err = mayTakeOver(ctx, job, content, spec); err != nil {
+				break
+			}
+			again = spec.Ensure == schemas.Absent && !content.findBlock(spec).isEmpty()
+			content, err = editBlock(content, spec)
+		}
+		return content, err
+	})
 }
 
 var errAsFound = schemas.Failf(schemas.CodeInvalid, "a spec with as_found can only be observed")
 
-// mark is a marker in its file.
-type mark struct {
-	kinds.Marker
-	span
-}
-
-func (t text) marks() iter.Seq[mark] {
-	return func(yield func(mark) bool) {
-		for at, line := range t.lines() {
-			if !bytes.Contains(line, []byte(kinds.MarkerSign)) {
-				continue
-			}
-			if marker, is := kinds.ParseMarker(string(line)); is && !yield(mark{marker, at}) {
-				return
-			}
-		}
+// mayTakeOver reports whether a block with other markers than the spec's can be its own.
+// It cannot if another resource has it, and an undo takes out only what was added.
+func mayTakeOver(ctx context.Context, job jobs.Job, content text, spec kinds.Block) (bool, error) {
+	if job.Undoing && !spec.TakeOver {
+		return false, nil
 	}
-}
-
-func (t text) lineNumber(at mark) int { return bytes.Count(t[:at.start], []byte("\n")) + 1 }
-
-// blockAround spans the block that offset is inside of, or else nothing at offset.
-func (t text) blockAround(offset int) span {
-	var last mark
-	for next := range t.marks() {
-		if next.start < offset {
-			last = next
-			continue
-		}
-		if next.End && !last.End && next.Name == last.Name {
-			return span{last.start, next.end, next.next}
-		}
-		break
+	spec.TakeOver = true
+	found := content.findBlock(spec)
+	if found.isEmpty() || found.template == spec.Marker {
+		return true, nil
 	}
-	return span{offset, offset, offset}
-}
-
-// findBlock returns both markers of a block, or none. If they leave any doubt of where it ends, it says why.
-func (t text) findBlock(name string) (own []mark, damage string) {
-	var intruder *mark
-	for next := range t.marks() {
-		switch {
-		case next.Name != name:
-			if len(own) == 1 && intruder == nil {
-				intruder = &next
-			}
-		case len(own) == 0 && next.End:
-			return nil, fmt.Sprintf("line %d ends the block, but no line before it begins it", t.lineNumber(next))
-		case len(own) == 2 || len(own) == 1 && !next.End:
-			return nil, fmt.Sprintf("the block begins in line %d, and has one marker too many in line %d", t.lineNumber(own[0]), t.lineNumber(next))
-		default:
-			own = append(own, next)
-		}
-	}
-	switch {
-	case len(own) == 1:
-		return nil, fmt.Sprintf("line %d begins the block, but no line ends it", t.lineNumber(own[0]))
-	case intruder != nil:
-		return nil, fmt.Sprintf("line %d, inside the block, is the marker of another", t.lineNumber(*intruder))
-	}
-	return own, ""
+	spec.Marker = found.template
+	taken, err := job.Managed.Declared(ctx, spec.Thing())
+	return !taken, err
 }
 
 func surveyBlock(content text, spec kinds.Block) kinds.BlockState {
-	own, damage := content.findBlock(string(spec.Name))
+	found := content.findBlock(spec)
 	state := kinds.BlockState{
-		Exists: own != nil, Damage: damage,
+		Exists: found.marks != nil, Damage: found.damage,
 		Unterminated: len(content) > content.start() && !bytes.ContainsAny(content[len(content)-1:], "\r\n"),
 	}
-	if own == nil {
+	if found.marks == nil {
 		return state
 	}
-	body := strings.ReplaceAll(string(content[own[0].next:own[1].start]), "\r\n", "\n")
-	state.Comments, state.SHA256 = []string{own[0].Comment, own[1].Comment}, schemas.Digest([]byte(body))
+	if state.Marker, state.Relabel = found.template, found.relabel; found.template == "" && !found.relabel {
+		state.Comments = []string{found.marks[0].Comment, found.marks[1].Comment}
+	}
+	body := content.body(found)
+	state.SHA256 = schemas.Digest([]byte(body))
 	if spec.Report && len(body) <= schemas.MaxInlineContent && (spec.AsFound || body != spec.Body()) {
 		state.Content = []byte(body)
 	}
@@ -114,14 +81,19 @@ func surveyBlock(content text, spec kinds.Block) kinds.BlockState {
 }
 
 func editBlock(content text, spec kinds.Block) (text, error) {
-	own, damage := content.findBlock(string(spec.Name))
-	begin, end := spec.Markers()
-	lines := func(ending string) string {
-		return strings.ReplaceAll(begin.String()+"\n"+spec.Body()+end.String(), "\n", ending)
+	found := content.findBlock(spec)
+	own := found.marks
+	begin, end := spec.MarkerLines()
+	if own != nil && found.template != "" && !found.relabel {
+		if spec.Ensure != schemas.Absent && spec.Holds(found.template) {
+			return nil, schemas.Failf(schemas.CodeInvalid, "content holds a marker of the block that it takes over; leave that out")
+		}
+		begin, end = string(content[own[0].start:own[0].end]), string(content[own[1].start:own[1].end])
 	}
+	lines := func(ending string) string { return strings.ReplaceAll(begin+"\n"+spec.Body()+end, "\n", ending) }
 	switch {
-	case damage != "":
-		return nil, schemas.Failf(schemas.CodeHost, "%s; the file is unchanged, so repair or delete the markers by hand", damage)
+	case found.damage != "":
+		return nil, schemas.Failf(schemas.CodeHost, "%s; the file is unchanged, so repair or delete the markers by hand", found.damage)
 	case own == nil && spec.Ensure == schemas.Absent:
 		return content, nil
 	case own == nil:

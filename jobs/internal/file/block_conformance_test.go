@@ -34,5 +34,12 @@ func TestBlockConforms(t *testing.T) {
 		Probe: "sed 's/^#.*/marker/' /srv/found", Want: "marker ours marker last",
 		Damage: []jobstest.Damage{{Script: "sed -i s/^ours/edited/ /srv/found", Drift: []schemas.Drift{schemas.DriftContent}}},
 		Leaves: []string{"/srv/found"}, Undone: "marker ours marker last",
+	}, {
+		Name:  "new, with Ansible's markers",
+		Given: "echo first >/srv/marker",
+		Spec:  kinds.Block{Path: "/srv/marker", Name: "app", Marker: "# {mark} ANSIBLE MANAGED BLOCK", Content: new(kinds.BlockContent("ours"))},
+		Drift: []schemas.Drift{schemas.DriftMissing},
+		Probe: "cat /srv/marker", Want: "first # BEGIN ANSIBLE MANAGED BLOCK ours # END ANSIBLE MANAGED BLOCK",
+		Damage: []jobstest.Damage{{Script: "sed -i s/ours/edited/ /srv/marker", Drift: []schemas.Drift{schemas.DriftContent}}},
 	}})
 }

@@ -19,6 +19,11 @@ var Line = jobs.Convergent(observeLine, convergeLine)
 
 func observeLine(ctx context.Context, job jobs.Job, spec kinds.Line) (kinds.LineState, error) {
 	entry, owned, err := observeText(ctx, job, string(spec.Path), spec.Ensure)
+	if spec.Backrefs && err == nil {
+		state, err := surveyBackrefs(entry.Content, spec)
+		state.FileExists, state.Owned = entry.Type == schemas.Regular, owned
+		return state, err
+	}
 	found := withLineText(entry.Content, spec)
 	state, _ := survey(entry.Content, found)
 	state.FileExists, state.Owned = entry.Type == schemas.Regular, owned
@@ -31,6 +36,9 @@ func observeLine(ctx context.Context, job jobs.Job, spec kinds.Line) (kinds.Line
 func convergeLine(ctx context.Context, job jobs.Job, spec kinds.Line, found kinds.LineState) error {
 	if found.Rivals != nil {
 		return explainRivals(ctx, job, string(spec.Path), found.Rivals)
+	}
+	if spec.Backrefs {
+		return convergeBackrefs(ctx, job, spec, found)
 	}
 	how := editing{path: string(spec.Path), create: spec.Create, removeEmpty: spec.RemoveEmpty, validate: string(spec.ValidateWith)}
 	return how.apply(ctx, job, func(content text) (text, error) { return edit(content, withLineText(content, spec)), nil })

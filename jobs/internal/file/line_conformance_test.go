@@ -29,5 +29,12 @@ func TestLineConforms(t *testing.T) {
 		Drift: []schemas.Drift{"line differs"},
 		Probe: "cat /srv/found", Want: "first port 80 last",
 		Damage: []jobstest.Damage{{Script: "sed -i s/80/81/ /srv/found", Drift: []schemas.Drift{"line differs"}}},
+	}, {
+		Name:  "backrefs",
+		Given: `printf 'first\nlisten a:22\n' >/srv/backrefs`,
+		Spec:  kinds.Line{Path: "/srv/backrefs", Line: `\1:80`, Match: `^(listen \w+):`, Backrefs: true},
+		Drift: []schemas.Drift{"line differs"},
+		Probe: "cat /srv/backrefs", Want: "first listen a:80",
+		Damage: []jobstest.Damage{{Script: "sed -i s/80/22/ /srv/backrefs", Drift: []schemas.Drift{"line differs"}}},
 	}})
 }

@@ -32,6 +32,9 @@ func (t text) lines() iter.Seq2[span, []byte] {
 	}
 }
 
+// lineNumber is that of the line which has an offset.
+func (t text) lineNumber(offset int) int { return bytes.Count(t[:offset], []byte("\n")) + 1 }
+
 // endingNear is the line ending in use just before offset, or else the file's first.
 func (t text) endingNear(offset int) string {
 	newline := bytes.LastIndexByte(t[:offset], '\n')

@@ -8,6 +8,7 @@ import (
 	"terraform.local/tfsystem/provider/internal/declare"
 	"terraform.local/tfsystem/provider/internal/lifecycle"
 	"terraform.local/tfsystem/provider/internal/render"
+	"terraform.local/tfsystem/provider/internal/tfvalue"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 )
@@ -28,6 +29,15 @@ func (l *line) Plan(plan *lifecycle.Planning) {
 		plan.Refuse("matches", errors.New(`cannot choose with ensure = "absent", which removes every line that matches`))
 	}
 	l.Base.Plan(plan)
+	if plan.Prior != nil && (l.Spec.Backrefs || tfvalue.As[bool](plan.Prior["backrefs"])) {
+		// The new groups must meet the original line.
+		for _, name := range []string{"backrefs", "line", "match", "matches"} {
+			if !l.Stays(plan, name) {
+				plan.Replace(name)
+			}
+		}
+		return
+	}
 	if plan.Prior == nil || l.Stays(plan, "line") || l.HasTemplate() || render.IsSet(plan.Prior) {
 		return // A host whose rendered line changes loses the old one after it has got the new.
 	}
@@ -68,6 +78,7 @@ func (*line) Remember(on lifecycle.On[lineMemo], done lifecycle.Done[kinds.Line,
 func (l *line) FromState(_ lifecycle.On[lineMemo], found kinds.LineState) {
 	switch other := kinds.LineText(found.Other); {
 	case found.Rivals != nil: // The drift alone plans the apply, which lists them.
+	case l.Spec.Backrefs: // Its line is a template, which no host can tell.
 	case l.IsAbsent():
 		l.Spec.Ensure = schemas.EnsureOf(found.Copies+found.Matches > 0 && l.Spec.Line != "") // With no line, present would be no valid spec.
 	case l.HasTemplate() && found.Other != nil:

@@ -17,3 +17,12 @@ resource "system_file_block" "banner" {
   after   = "<body>"
   content = "<p>Down for maintenance on Sunday.</p>"
 }
+
+# Takes over the block that Ansible's blockinfile has left with its default markers.
+resource "system_file_block" "peers" {
+  host    = "web1"
+  path    = "/etc/hosts"
+  name    = "peers"
+  marker  = "# {mark} ANSIBLE MANAGED BLOCK"
+  content = "10.0.0.2 web2"
+}

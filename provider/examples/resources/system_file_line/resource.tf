@@ -14,3 +14,12 @@ resource "system_file_line" "old_database" {
   match  = "\\sdb0\\.internal$"
   ensure = "absent"
 }
+
+# Changes the port and keeps the address. A file with no such line stays as it is.
+resource "system_file_line" "listen" {
+  host     = "web1"
+  path     = "/etc/app.conf"
+  match    = "^(listen \\S+):\\d+$"
+  line     = "\\1:8080"
+  backrefs = true
+}
