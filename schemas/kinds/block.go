@@ -163,6 +163,11 @@ func (b Block) Thing() string {
 	return schemas.ThingIn(b.Path, "block", b.Name)
 }
 
+// Between is the lines between foreign markers, on which all must agree who have come to them, by name or by Marker.
+func (b Block) Between(marker MarkerTemplate) string {
+	return schemas.ThingIn(b.Path, "between", marker.Clean())
+}
+
 func (b Block) Drift(found BlockState) []schemas.Drift {
 	if found.Damage != "" {
 		return []schemas.Drift{"damaged markers"}
@@ -207,10 +212,9 @@ func (s BlockState) Fingerprint() string { return schemas.Fingerprint(s.SHA256) 
 func (b Block) Declare(change catalog.Change[BlockState]) []schemas.Declaration {
 	found, looked := change.Before, change.Looked
 	block := schemas.Declaration{Thing: b.Thing(), Absent: b.Ensure == schemas.Absent, Holds: found.Fingerprint()}
-	takenOver := b
-	takenOver.Marker = cmp.Or(b.Marker, found.Marker)
+	marker := cmp.Or(b.Marker, found.Marker)
 	if block.Absent {
-		if takenOver.Marker != b.Marker {
+		if marker != b.Marker {
 			block.Overwrites = b.Path.Clean() // Only its name says that it is the block that is meant.
 		}
 		return declarePart(block, b.Path, false)
@@ -233,8 +237,8 @@ func (b Block) Declare(change catalog.Change[BlockState]) []schemas.Declaration 
 		block.Overwrites = b.Path.Clean()
 	}
 	all := declarePart(block, b.Path, looked && !found.FileExists && b.Create)
-	if takenOver.Marker != b.Marker && !found.Relabel {
-		all = append(all, schemas.Declaration{Thing: takenOver.Thing(), Edits: b.Path.Clean(), Wants: map[string]string{"lines": body}, Listed: true})
+	if marker != "" && (marker == b.Marker || !found.Relabel) {
+		all = append(all, schemas.Declaration{Thing: b.Between(marker), Edits: b.Path.Clean(), Wants: map[string]string{"lines": body}, Listed: true})
 	}
 	return all
 }

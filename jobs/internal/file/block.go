@@ -56,7 +56,11 @@ func mayTakeOver(ctx context.Context, job jobs.Job, content text, spec kinds.Blo
 		return true, nil
 	}
 	spec.Marker = found.template
-	taken, err := job.Managed.Declared(ctx, spec.Thing())
+	thing := spec.Thing() // One that has it by the same name is this resource, though a replay or a successor cannot tell.
+	if found.relabel && found.template != "" {
+		thing = spec.Between(found.template)
+	}
+	taken, err := job.Managed.Declared(ctx, thing)
 	return !taken, err
 }
 

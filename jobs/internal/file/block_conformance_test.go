@@ -41,5 +41,13 @@ func TestBlockConforms(t *testing.T) {
 		Drift: []schemas.Drift{schemas.DriftMissing},
 		Probe: "cat /srv/marker", Want: "first # BEGIN ANSIBLE MANAGED BLOCK ours # END ANSIBLE MANAGED BLOCK",
 		Damage: []jobstest.Damage{{Script: "sed -i s/ours/edited/ /srv/marker", Drift: []schemas.Drift{schemas.DriftContent}}},
+	}, {
+		Name:  "taken over by its name",
+		Given: `printf '# BEGIN app\ntheirs\n# END app\n' >/srv/taken`,
+		Spec:  kinds.Block{Path: "/srv/taken", Name: "app", Content: new(kinds.BlockContent("ours"))},
+		Drift: []schemas.Drift{schemas.DriftContent},
+		Probe: "cat /srv/taken", Want: "# BEGIN app ours # END app",
+		Damage: []jobstest.Damage{{Script: "sed -i s/ours/edited/ /srv/taken", Drift: []schemas.Drift{schemas.DriftContent}}},
+		Undone: "# BEGIN app ours # END app", Leaves: []string{"/srv/taken"},
 	}})
 }
