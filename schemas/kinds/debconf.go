@@ -22,7 +22,7 @@ type Debconf struct {
 	Package  DebconfOwner    `json:"package" attr:"required,key"`
 	Question DebconfQuestion `json:"question" attr:"required,key"`
 	// Type shapes a question that the host does not have yet. A package's own template goes before it.
-	Type           DebconfType   `json:"type,omitempty" attr:"required,replace"`
+	Type           DebconfType   `json:"type,omitempty" attr:"required"`
 	Value          *DebconfValue `json:"value,omitempty" secret:"always" attr:"optional,conflicts=value_wo"`
 	ValueWO        *DebconfValue `json:"value_wo,omitempty" secret:"write-only" attr:"optional,unrecoverable,apply_only"`
 	ValueWOVersion *int64        `json:"value_wo_version,omitempty" attr:"optional,apply_only"`
@@ -62,14 +62,14 @@ var _ = catalog.Register[Debconf, DebconfState](catalog.Resource{
 		"and waits up to `timeout` for debconf's lock. The database must be in `/var/cache/debconf`, where it is by default.\n\n" +
 		"Packages wipe a password once they have used it. That is not drift; another password is.\n\n" +
 		"Destroy brings back the answer that the resource found, or the default. A password that it replaced is not kept, so that one is only wiped. " +
-		"A question that the resource added goes, unless its package is installed by then. A change of `package`, `question` or `type` replaces the resource.",
+		"A question that the resource added goes, unless its package is installed by then. A change of `package` or `question` replaces the resource.",
 	ImportKey: "PACKAGE:QUESTION",
 	Leading:   []string{"package", "question", "type"},
 	Attributes: catalog.Docs{
 		"package":  "The package that asks, such as `postfix`.",
 		"question": "Its name for the question, as `debconf-show PACKAGE` lists it, such as `postfix/mailname`.",
 		"type": "`string`, `boolean`, `select`, `multiselect`, `password`, `note`, `text`, `title` or `error`. " +
-			"Only root can read the answer to a `password`; every account can read the others.",
+			"Only root can read the answer to a `password`; every account can read the others. A question that the host has already keeps its type.",
 		"value": "The answer, on one line. That of a `boolean` is `true` or `false`. The choices of a `multiselect` are joined with `, `, in any order.",
 		"value_wo": "A password, in place of `value`. It is write-only, so it stays out of the state, the plan and the history. " +
 			"It is written when the resource is created, when `value_wo_version` changes, and to repair drift.",

@@ -79,7 +79,8 @@ func converge(ctx context.Context, job jobs.Job, spec kinds.Debconf, found kinds
 	}
 	if spec.Type == kinds.DebconfPassword && found.Exists && !found.Private {
 		return schemas.Failf(schemas.CodeRejected,
-			"the host has this question as a %s, whose answer every account can read; if that will do, set type = %[1]q and value", found.Type)
+			"the host has this question as a %s, whose answer every account can read; "+
+				"if that will do, set type = %[1]q and value, and if a resource added the question, destroy that first", found.Type)
 	}
 	all, _ := jobs.Drafted[changes](job)
 	all += changeFor(spec, found)

@@ -123,7 +123,8 @@ func (v *visit) converge(ctx context.Context, job jobs.Job, spec kinds.Pkg, foun
 	if err := cmp.Or(v.file.unread, v.stale); err != nil {
 		return nil, err
 	}
-	if beyond := spec.Changes(found).Outside; len(beyond) > 0 {
+	changes := spec.Changes(found)
+	if beyond := changes.Outside; len(beyond) > 0 {
 		return nil, outside(spec, beyond[0]+" "+found.Found[beyond[0]].Version+" is installed")
 	}
 	s, err := open(ctx, job, found.Manager)
@@ -138,13 +139,13 @@ func (v *visit) converge(ctx context.Context, job jobs.Job, spec kinds.Pkg, foun
 	}
 	s.unrefreshed = v.unrefreshed
 	annotate = func(after *kinds.PkgState) { after.Unrefreshed = s.unrefreshed }
-	if changes := spec.Changes(found); spec.Edits() != "" && len(changes.Mark) == 0 {
+	if spec.Edits() != "" && len(changes.Mark) == 0 {
 		return annotate, s.installTogether(ctx, found, changes.Install)
 	}
 	if err := s.finishPending(ctx); err != nil {
 		return nil, err
 	}
-	if changes := spec.Changes(found); spec.FromFile() && len(changes.Install)+len(changes.Replace) > 0 {
+	if spec.FromFile() && len(changes.Install)+len(changes.Replace) > 0 {
 		if s.file, err = v.file.ready(ctx, s, spec); err != nil {
 			return nil, err
 		}

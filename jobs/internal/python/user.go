@@ -3,6 +3,7 @@ package python
 import (
 	"context"
 	"path"
+	"strings"
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
@@ -37,13 +38,9 @@ func (e *environment) findUser(ctx context.Context) (exists bool, err error) {
 	return exists, err
 }
 
-// belowOwnScript succeeds if the user owns a directory or a link above $top. Root then keeps out, since the user decides where the path leads.
-const belowOwnScript = `below_own() {
-	while top=${top%%/*}; [ -n "$top" ]; do [ -z "$(find "$top" "$top/." -prune -user %s)" ] || return 0; done
-	return 1
-}
-top=%s venv=%s
-! below_own || exit 0
+// keepOutScript ends a script of root's if the user owns a directory or a link above $top, and so decides where the path leads.
+const keepOutScript = `user=%s top=%s venv=%s
+while top=${top%%/*}; [ -n "$top" ]; do [ -z "$(find "$top" "$top/." -prune -user "$user")" ] || exit 0; done
 umask 022
 `
 
@@ -61,8 +58,8 @@ func (e *environment) giveFolder(ctx context.Context) error {
 	}
 	root := e.spec.Root()
 	return jobs.MustChange(ctx, e.job, "create the virtualenv",
-		jobs.Script(belowOwnScript, string(e.spec.User), e.found.MissingFrom, root)+jobs.MakeDirsScript(path.Dir(root))+
-			jobs.Script(` && umask $(printf %%s %s) && mkdir "$venv" && chown -h %s "$venv"`, umask, jobs.Owner(&e.user.UID, &e.user.GID)))
+		jobs.Script(keepOutScript, string(e.spec.User), e.found.MissingFrom, root)+jobs.MakeDirsScript(path.Dir(root))+
+			jobs.Script(` && umask %s && mkdir "$venv" && chown -h %s "$venv"`, strings.TrimSpace(umask), jobs.Owner(&e.user.UID, &e.user.GID)))
 }
 
 // userBase sets $base for uv, which has no --user. It heeds PEP 668 as pip does there, since uv does not with --prefix.

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/provider/internal/lifecycle"
+	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/lists"
 )
 
@@ -28,6 +29,14 @@ func (s *packageSet[Name]) importNames(list string) []string {
 		return nil
 	}
 	return lists.Map(strings.Split(list, ","), strings.TrimSpace)
+}
+
+// followed is the Follows of a file on the host, which may be unset.
+func followed(file field.FilePath) string {
+	if file == "" {
+		return ""
+	}
+	return file.Clean()
 }
 
 // installedAfter is null for a fleet, whose hosts need not agree.

@@ -19,12 +19,7 @@ const maxSignature = 16 << 10
 // fileID changes when the resource gets another package file. It is empty if there is none.
 func (p *pkg) fileID() string { return cmp.Or(p.Follows(), p.SHA256) }
 
-func (p *pkg) Follows() string {
-	if p.Spec.RemoteSource == "" {
-		return ""
-	}
-	return p.Spec.RemoteSource.Clean()
-}
+func (p *pkg) Follows() string { return followed(p.Spec.RemoteSource) }
 
 func (p *pkg) planFile(plan *lifecycle.Planning) {
 	if p.IsNull("source") {

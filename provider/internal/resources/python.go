@@ -71,12 +71,7 @@ func (*python) Remember(on lifecycle.On[pythonMemo], done lifecycle.Done[kinds.P
 	return pythonMemo{listed}
 }
 
-func (p *python) Follows() string {
-	if p.Spec.Requirements == "" {
-		return ""
-	}
-	return p.Spec.Requirements.Clean()
-}
+func (p *python) Follows() string { return followed(p.Spec.Requirements) }
 
 func (p *python) Identity() []string {
 	if !p.Spec.InUserSite() {
