@@ -1,4 +1,4 @@
-# Makes $1 the root folder of a virtual machine: the disk $3 with a kernel and SELinux. $2 is the tree that $3 came from.
+# Makes $1 the root folder of a virtual machine: the disk $3 with a kernel, SELinux and two firewalls. $2 is the tree that $3 came from.
 cp -a "$3" "$1"
 cp "$2/etc/apt/sources.list" "$1/etc/apt"
 for file in resolv.conf hosts nsswitch.conf; do mount --bind "/etc/$file" "$1/etc/$file"; done
@@ -8,7 +8,11 @@ chroot "$1" /bin/sh -e <<'SCRIPT'
 export PATH=/usr/sbin:/usr/bin LC_ALL=C DEBIAN_FRONTEND=noninteractive
 apt() { apt-get -qy --no-install-recommends -o Dpkg::Options::=--force-unsafe-io "$@" </dev/null; }
 apt update
-apt install linux-image-cloud-amd64 selinux-policy-default policycoreutils-python-utils libpam-systemd
+apt install linux-image-cloud-amd64 selinux-policy-default policycoreutils-python-utils libpam-systemd \
+	kmod e2fsprogs ufw firewalld iptables nftables
+
+# Both firewalls are off. Ufw comes so.
+systemctl disable firewalld
 
 # A web server is on offer, and is not installed.
 apt clean

@@ -23,6 +23,8 @@ const (
 	// Systemd and OpenRC are in charge of the host's services.
 	Systemd
 	OpenRC
+	// Kernel is one of the host's own, with its modules, mounts, firewalls and SELinux. Only make test-hosts has such a host.
+	Kernel
 )
 
 type host struct {
@@ -47,7 +49,7 @@ var hosts = []host{
 	{options: lab.Options{Flavor: lab.RedHat, Sysctl: true}, has: server | Sysctl | DNF, seldom: true},
 	{options: lab.Options{Flavor: lab.Hardened, Sysctl: true}, has: server | Sysctl | Apt | Zypper | Pacman, seldom: true},
 	{options: lab.Options{Flavor: lab.Doas, Sysctl: true}, has: server | Sysctl | Apt, seldom: true},
-	{options: lab.Options{Flavor: lab.VM}, has: server | Sysctl | Apt, seldom: true},
+	{options: lab.Options{Flavor: lab.VM}, has: server | Sysctl | Apt | Kernel, seldom: true},
 }
 
 func (h host) runs(c Case) bool {
