@@ -1,0 +1,7 @@
+import {
+  to = system_mount.data
+  identity = {
+    host = "web1"
+    path = "/srv/data"
+  }
+}

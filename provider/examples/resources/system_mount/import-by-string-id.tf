@@ -1,0 +1,4 @@
+import {
+  to = system_mount.data
+  id = "web1:/srv/data"
+}

@@ -1,0 +1,1 @@
+terraform import system_mount.data 'web1:/srv/data'
