@@ -1,0 +1,1 @@
+terraform import system_selinux_context.site 'web1:/data/site(/.*)?'
