@@ -41,9 +41,11 @@ chmod +x /usr/bin/knock
 }
 `
 
-// startUfw lets the lab's own server in, by a rule that is none of the user's.
-const startUfw = `grep -q 10.0.2.16 /etc/ufw/before.rules || sed -i '/^# allow all on loopback/i -A ufw-before-input -d 10.0.2.16 -j ACCEPT' /etc/ufw/before.rules
-grep -q ENABLED=yes /etc/ufw/ufw.conf || { ufw allow 22/tcp; ufw --force enable; } >/dev/null
+// admitTheLab lets the lab's own server in, by a rule that is none of the user's.
+const admitTheLab = `grep -q 10.0.2.16 /etc/ufw/before.rules || sed -i '/^# allow all on loopback/i -A ufw-before-input -d 10.0.2.16 -j ACCEPT' /etc/ufw/before.rules
+`
+
+const startUfw = admitTheLab + `grep -q ENABLED=yes /etc/ufw/ufw.conf || { ufw allow 22/tcp; ufw --force enable; } >/dev/null
 `
 
 // trimFirewalld spares the emulated processor some 250 services. Debian's policy keeps firewalld from answering its own unit.
@@ -128,7 +130,13 @@ func TestUfwWithPackets(t *testing.T) {
 	rig.OnVM(t, func(r rig.Rig) {
 		r.Refuses(rule("allow", "80"), "has both ufw and firewalld")
 		r.Refuses(with(rule("deny", "1-1024"), func(r *kinds.FirewallRule) { r.Manager = kinds.Ufw }), "the next login")
-		r.Prints(network+startUfw, "")
+
+		// It starts from files that only we have edited.
+		for _, key := range []string{"22", "9001"} {
+			r.Changes(with(rule("limit", key), func(r *kinds.FirewallRule) { r.Manager = kinds.Ufw }))
+		}
+		r.Prints(network+admitTheLab+"sed -i s/ENABLED=no/ENABLED=yes/ /etc/ufw/ufw.conf; systemctl restart ufw; echo $(knock near:9001 six:9001 six:9002)", "open open dropped\n")
+		r.Changes(rule("allow", "22"))
 		expectPrecedence(r)
 		expectGuard(r)
 
@@ -146,9 +154,9 @@ func TestUfwWithPackets(t *testing.T) {
 
 func TestFirewalldWithPackets(t *testing.T) {
 	rig.OnVM(t, func(r rig.Rig) {
-		r.Prints(network+startFirewalld+`for when in '' --permanent; do firewall-cmd -q $when --remove-service ssh
-firewall-cmd -q $when --add-rich-rule 'rule priority=-32768 family=ipv4 destination address=10.0.2.16 accept'; done`, "")
-		r.Changes(rule("allow", "22"))
+		r.Must(r.Host.WriteFile("/etc/firewalld/zones/public.xml", []byte(`<zone><port port="22" protocol="tcp"/>
+<rule priority="-32768" family="ipv4"><destination address="10.0.2.16"/><accept/></rule></zone>`), 0o644))
+		r.Prints(network+startFirewalld, "")
 		expectPrecedence(r)
 		expectGuard(r)
 		r.Prints("firewall-cmd -q --reload; echo $(knock near:8081 near:8085 far:8085 far:8081)", "dropped open refused open\n")

@@ -10,7 +10,7 @@ import (
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
-const emptyFile = "*filter\n### RULES ###\n\n### END RULES ###\nCOMMIT\n"
+const emptyFile = "*filter\n### RULES ###\n\n### END RULES ###\n-A ufw-user-limit-accept -j ACCEPT\nCOMMIT\n"
 
 func ruleFor(action kinds.FirewallAction, key string) rule {
 	spec := kinds.ParseFirewallKey(key)

@@ -117,13 +117,29 @@ func (f family) with(all blocks, wanted rule) (_ blocks, ok bool) {
 		own = f.parse("\n" + tuple + "\n" + iptablesLines(wanted, f.prefix))[0]
 	}
 	at, ok = others.placeFor(wanted, at)
-	return slices.Insert(others, at, own), ok
+	edited := slices.Insert(others, at, own)
+	if ok && wanted.action == kinds.FirewallLimit {
+		edited = f.withLimitChains(edited)
+	}
+	return edited, ok
 }
+
+// withLimitChains is for the file of IPv6 as it is shipped, in which a limit would let nothing in.
+func (f family) withLimitChains(all blocks) blocks {
+	chains := fmt.Sprintf(":%[1]s - [0:0]\n:%[1]s-accept - [0:0]\n-A %[1]s -j REJECT\n", f.prefix+"-user-limit")
+	accept := "-A " + f.prefix + "-user-limit-accept -j ACCEPT"
+	if strings.Contains(all.text(), accept) {
+		return all
+	}
+	return slices.Insert(all, slices.IndexFunc(all, isRulesMark), block{text: chains + accept + "\n"})
+}
+
+func isRulesMark(b block) bool { return strings.TrimSpace(b.text) == rulesMark }
 
 // placeFor is before every rule that would override this one, and after the narrower ones that it would override. Between
 // those it is the former place, or else by precedence, so that there is such a place for a later rule too.
 func (all blocks) placeFor(wanted rule, former int) (at int, ok bool) {
-	start := 1 + slices.IndexFunc(all, func(b block) bool { return strings.TrimSpace(b.text) == rulesMark })
+	start := 1 + slices.IndexFunc(all, isRulesMark)
 	if start == 0 {
 		return 0, false
 	}

@@ -187,7 +187,7 @@ func (m module) writeParameters(ctx context.Context, host jobs.Host, options kin
 		// When the shell's own printf fails, it does not say why.
 		script += jobs.Script("printf '%%s' %s | cat >/sys/module/%s/parameters/%s || exit\n", options.Value(name), m.name, clean(name))
 	}
-	output, err := host.Change(ctx, "("+script+":)")
+	output, err := host.Change(ctx, script+":")
 	if said := string(output.Stderr); strings.Contains(said, "Invalid argument") || strings.Contains(said, "out of range") {
 		err = schemas.Failf(schemas.CodeRejected, "refuses its options; check their values")
 	}

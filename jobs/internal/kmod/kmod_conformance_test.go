@@ -45,7 +45,7 @@ func TestModulesThatCannotChange(t *testing.T) {
 		r.Refuses(blocked("ext4"), "built into this kernel")
 		r.ExpectStatus(r.Converge(loaded("ext4", nil)), schemas.Unchanged)
 		r.Refuses(loaded("no_such_module", nil), "has no such module")
-		r.Refuses(loaded("fs-udf", nil), `set name = "udf"`)
+		r.Refuses(loaded("rtnl-link-bond", nil), `set name = "bonding"`)
 		r.Refuses(loaded("udf", nil), "is blocked by /etc/modprobe.d/site.conf")
 		r.Refuses(loaded("loop", kinds.ModuleOptions{"nonsense": "1"}), "has no parameter nonsense")
 		r.Refuses(loaded("loop", kinds.ModuleOptions{"max_part": "many"}), "refuses its options")

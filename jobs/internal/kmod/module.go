@@ -48,7 +48,7 @@ func clean(name string) string { return kinds.ModuleName(name).Clean() }
 func look(ctx context.Context, host jobs.Host, spec kinds.KernelModule) (module, error) {
 	options := strings.Join(lists.Map(lists.Keys(spec.Options), clean), " ")
 	printed, err := jobs.Must(ctx, host.Query, "look at the module",
-		"("+jobs.Script("name=%s state=%s options=%s\n", spec.Key(), string(spec.State), options)+lookScript+":)")
+		jobs.Script("name=%s state=%s options=%s\n", spec.Key(), string(spec.State), options)+lookScript+":")
 	if err != nil {
 		return module{}, err
 	}

@@ -51,7 +51,7 @@ func (s site) flaws(found kinds.MountState) (flaws []schemas.Drift) {
 	if s.spec.Restore != nil && found.Mounted != s.wantsMounted() && found.Stays == "" && (found.Mounted || s.wanted != nil) {
 		flaws = append(flaws, "mounted")
 	}
-	if s.live != nil && s.wantsMounted() {
+	if s.live != nil && s.wanted != nil && s.wantsMounted() {
 		flaws = append(flaws, s.liveFlaws()...)
 	}
 	return flaws

@@ -54,7 +54,7 @@ func TestAFailedMountChangesNothing(t *testing.T) {
 		r.Changes(mount("/mnt/loop", "/var/two.img", "", "loop"))
 		r.Changes(mount("/dev/shm", "", "", "noexec", "size=100m"))
 		r.Prints("for at in / /mnt/a /mnt/view /dev/shm; do findmnt -no VFS-OPTIONS $at; done; touch /mnt/a/new; cat /etc/fstab",
-			"rw,noatime\nrw,nodev,relatime\nro,noexec,relatime\nrw,nosuid,nodev,noexec,relatime\n"+
+			"rw,noatime\nrw,nodev,relatime\nro,noexec,relatime\nrw,nosuid,nodev,noexec\n"+
 				"/dev/vda / ext4 noatime 0 0\n/dev/loop0 /mnt/a ext4 nodev 0 0\n/mnt/a /mnt/view none bind,ro 0 0\n"+
 				"/var/two.img /mnt/loop auto loop 0 0\ntmpfs /dev/shm tmpfs noexec,size=100m 0 0\n")
 	})

@@ -74,7 +74,7 @@ const resolveScript = `resolve() { case $1 in /*) device=$1 ;; *=*) device=$(fin
 `
 
 func look(ctx context.Context, host jobs.Host, spec kinds.Mount) (s site, err error) {
-	output, err := host.Query(ctx, "("+tablesScript+"\n)")
+	output, err := host.Query(ctx, tablesScript)
 	if err == nil {
 		err = output.ErrOnly().Err("read the table of mounts", jobs.Because("^no mountinfo", schemas.CodeUnsupported, "mounts can be managed only on Linux"))
 	}
@@ -225,7 +225,7 @@ func (s *site) inspect(ctx context.Context, host jobs.Host) error {
 		case "same":
 			s.sameDevice = true
 		case "files":
-			s.holdsFiles = s.listed == nil || !s.listed.isBind()
+			s.holdsFiles = w == nil || !w.isBind() || !s.sameDevice
 		case "missing":
 			s.missingFrom = value
 		}

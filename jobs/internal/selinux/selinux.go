@@ -11,21 +11,20 @@ import (
 	"terraform.local/tfsystem/schemas"
 )
 
-// storeScript prints nothing unless SELinux is on. Otherwise it sets $config to the policy's folder, and $store to that of its sources.
+// storeScript ends the script unless SELinux is on. Otherwise it sets $config to the policy's folder, and $store to that of its sources.
 const storeScript = `[ -e /sys/fs/selinux/enforce ] || exit 0
 policy=targeted
 while IFS='= 	' read -r name value _ || [ -n "$name" ]; do [ "$name" != SELINUXTYPE ] || policy=$value; name=; done </etc/selinux/config || exit
 policy=${policy#\"}; policy=${policy%%[!A-Za-z0-9_.-]*}
 config=/etc/selinux/$policy store=/var/lib/selinux/$policy/active
 [ ! -d "$config/active" ] || store=$config/active
-show() { if [ -e "$1" ]; then cat "$1"; else (cd "${1%/*}"); fi; }
+show() { if [ -e "$1" ]; then cat "$1"; elif [ ! -d "${1%/*}" ] || [ ! -x "${1%/*}" ]; then ls "${1%/*}/."; fi; }
 `
 
 // read runs a script after storeScript. In it, show prints a file that need not exist.
 func read(ctx context.Context, host jobs.Host, script string) (string, error) {
-	output, err := host.Query(ctx, "("+storeScript+script+"\n)")
-	return string(output.Stdout), cmp.Or(err, output.Err("read the local changes to the SELinux policy",
-		jobs.Because("can't cd", schemas.CodePermission, "permission denied")))
+	output, err := host.Query(ctx, storeScript+script)
+	return string(output.Stdout), cmp.Or(err, output.Err("read the local changes to the SELinux policy"))
 }
 
 const (

@@ -1,4 +1,4 @@
 import {
   to = system_firewall_rule.https
-  id = "sudo=true web1:443/tcp"
+  id = "web1:443/tcp"
 }

@@ -1,1 +1,1 @@
-terraform import system_firewall_rule.https 'sudo=true web1:443/tcp'
+terraform import system_firewall_rule.https 'web1:443/tcp'

@@ -1,1 +1,1 @@
-terraform import system_selinux_boolean.proxy 'sudo=true web1:httpd_can_network_connect'
+terraform import system_selinux_boolean.proxy 'web1:httpd_can_network_connect'

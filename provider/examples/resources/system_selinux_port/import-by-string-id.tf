@@ -1,4 +1,4 @@
 import {
   to = system_selinux_port.ssh
-  id = "sudo=true web1:tcp:2222"
+  id = "web1:tcp:2222"
 }

@@ -1,1 +1,1 @@
-terraform import system_selinux_port.ssh 'sudo=true web1:tcp:2222'
+terraform import system_selinux_port.ssh 'web1:tcp:2222'
