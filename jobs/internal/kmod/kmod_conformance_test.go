@@ -55,7 +55,7 @@ func TestModulesThatCannotChange(t *testing.T) {
 		r.Changes(loaded("nf_conntrack", kinds.ModuleOptions{"acct": "true"}))
 		r.Prints("modprobe nf_nat; cat /sys/module/nf_conntrack/parameters/acct", "Y\n")
 		r.Changes(loaded("nf_conntrack", kinds.ModuleOptions{"acct": "0"}))
-		r.Refuses(loaded("nf_conntrack", kinds.ModuleOptions{"acct": "0", "expect_hashsize": "512"}), "at the next boot")
+		r.Refuses(loaded("nf_conntrack", kinds.ModuleOptions{"acct": "0", "expect_hashsize": "4096"}), "at the next boot")
 		undo := kinds.KernelModule{Name: "nf_conntrack", Ensure: schemas.Absent, Loaded: new(false)}
 		if reason := undo.Leaves(rig.Before[kinds.KernelModuleState](r, r.Converge(undo))); reason == "" {
 			r.T.Fatal("the undo gives no reason for leaving it")
