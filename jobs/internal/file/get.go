@@ -38,19 +38,33 @@ func (r Response) Status() int {
 // getScript has download.sh write to its output, up to a limit. The headers and its exit code go with the errors.
 const getScript = `{ (%s) 4>&1 >&2; printf '\nexit %%s\n' $? >&2; } | head -c %d`
 
-// Get has the host ask for a URL by the rules of a download, and keeps no file. It fails only if the host cannot ask.
-func Get(ctx context.Context, host jobs.Host, address kinds.DownloadURL, limit int) (response Response, _ error) {
-	t, command, err := prepareGet(address)
-	if err != nil {
-		return response, err
-	}
-	if ip, _ := netip.ParseAddr(t.address.Hostname()); ip.IsLoopback() || t.address.Hostname() == "localhost" {
+// piped runs the command of a download in getScript.
+type piped struct {
+	jobs.Host
+	limit int
+	// direct does without the host's proxy.
+	direct bool
+}
+
+func (p piped) Run(ctx context.Context, command jobs.Command) (jobs.Output, error) {
+	if p.direct {
 		command.Script = "unset http_proxy https_proxy HTTPS_PROXY all_proxy ALL_PROXY\n" + command.Script
 	}
-	command.Script = fmt.Sprintf(getScript, command.Script+"\n", limit)
+	command.Script, command.Tee = fmt.Sprintf(getScript, command.Script+"\n", p.limit), nil
+	return p.Host.Run(ctx, command)
+}
+
+// Get has the host ask for a URL by the rules of a download, and keeps no file. It fails only if the host cannot ask.
+func Get(ctx context.Context, host jobs.Host, address kinds.DownloadURL, limit int) (response Response, _ error) {
+	parsed, err := url.Parse(strings.TrimSpace(string(address)))
+	if err != nil {
+		return response, address.Check() // The parser's own error quotes it.
+	}
+	ip, _ := netip.ParseAddr(parsed.Hostname()) // A name is no loopback address.
+	t := &transfer{address: parsed}
 	bounded, cancel := context.WithTimeout(ctx, getTimeout)
 	defer cancel()
-	output, err := host.Run(bounded, command)
+	output, err := t.run(bounded, piped{host, limit, ip.IsLoopback() || parsed.Hostname() == "localhost"}, "", nil, "/dev/fd/4")
 	if err != nil && (bounded.Err() == nil || ctx.Err() != nil) {
 		return response, err
 	}
@@ -73,22 +87,6 @@ func Get(ctx context.Context, host jobs.Host, address kinds.DownloadURL, limit i
 		response.Problem = whySilent(errorLines(output.Stderr))
 	}
 	return response, nil
-}
-
-func prepareGet(address kinds.DownloadURL) (*transfer, jobs.Command, error) {
-	parsed, err := url.Parse(strings.TrimSpace(string(address)))
-	if err != nil {
-		return nil, jobs.Command{}, address.Check() // The parser's own error quotes it.
-	}
-	parsed.Fragment = ""
-	secret := ""
-	if parsed.User != nil || secretQuery.MatchString(parsed.RawQuery) {
-		secret = "yes"
-	}
-	return &transfer{address: parsed}, jobs.Command{
-		Script: jobs.Script("file=/dev/fd/4 redirects=http,https secret=%s\n", secret) + downloadScript,
-		Online: true, Stdin: []byte(curlEscapes.Replace(parsed.String()) + "\n"),
-	}, nil
 }
 
 // whySilent puts a client's complaint in words that hold no part of the URL.
