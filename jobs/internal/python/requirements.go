@@ -88,7 +88,7 @@ func (r *requirementsReader) want(ctx context.Context, file string, line pypkg.L
 			return nil
 		}
 	}
-	r.wants = append(r.wants, kinds.PythonWant{Package: line.Requirement.String(), Specifier: line.Specifier, Constraint: constrains})
+	r.wants = append(r.wants, kinds.PythonWant{Package: line.String(), Specifier: line.Specifier, Constraint: constrains})
 	return nil
 }
 
