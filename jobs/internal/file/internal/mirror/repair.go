@@ -52,10 +52,11 @@ func bitsClause(operator string, bits schemas.Mode) string {
 // a directory from inside, and a file by way of a hard link in a directory of its own, which it has open as descriptor 9.
 const holdScript = `enter %s
 mkdir -m 700 held && cd -P held && [ "$PWD" = "$root"%[1]s/held ] && [ -O . ] || exit 91
-case $(ls -ldn .) in drwx--[-S]---*) ;; *) exit 91 ;; esac
+case $(ls -ldn .) in drwx--[-S]---*) [ -z "$(ls -A)" ] ;; *) false ;; esac || exit 91
 exec 9<.
 held=/proc/self/fd/9
-trap 'cd -P $held && rm -rf ./* && rmdir ../held' EXIT
+enter_held() { cd -P $held && [ . -ef $held ]; } # bash would go by the directory's name, which others can change.
+trap 'enter_held && rm -rf ./* && rmdir ../held' EXIT
 `
 
 // A repairer writes the script for some repairs.
@@ -120,7 +121,7 @@ func (w *repairer) change(command string, names []string) {
 	isHeld := func(name string) bool { return w.held[name] != "" }
 	w.each(lists.Except(names, isHeld), func(names string) string { return command + " " + names + " || :" })
 	if held := lists.Map(lists.Filter(names, isHeld), func(name string) string { return w.held[name] }); len(held) > 0 {
-		w.WriteString("cd -P $held || exit\n" + overNames(command, held) + " || :\n")
+		w.WriteString("enter_held || exit 91\n" + overNames(command, held) + " || :\n")
 	}
 }
 
@@ -141,7 +142,7 @@ func (w *repairer) hold(stage string, files []string) {
 			w.held[name] = numbers[i] + "/" + path.Base(name)
 		}
 	}
-	w.WriteString(`cd -P $held && links=$(find . -type l) && [ -z "$links" ] || exit 91` + "\n")
+	w.WriteString(`enter_held && links=$(find . -type l) && [ -z "$links" ] || exit 91` + "\n")
 }
 
 func (w *repairer) chmodAll(byChange map[string][]repair) {
