@@ -15,10 +15,10 @@ type ModeChange string
 // Exactly is the change that leads from any mode to this one.
 func (m Mode) Exactly() ModeChange { return ModeChange(m.String()) }
 
-const (
-	allBits       Mode = 0o7777
-	maxModeChange      = 100
-)
+const allBits Mode = 0o7777
+
+// maxModeChange is in bytes.
+const maxModeChange = 100
 
 // A modeStep is one operator of a symbolic mode, with what it applies to.
 type modeStep struct {

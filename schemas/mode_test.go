@@ -74,8 +74,14 @@ func TestModesThatAgree(t *testing.T) {
 		a, b          schemas.ModeChange
 		ofFile, ofDir bool
 	}{
-		{"0644", "go-w", true, true}, {"0664", "go-w", false, false}, {"u+x", "o-r", true, true}, {"g+w", "go-w", false, false},
-		{"0644", "a+X", true, false}, {"2750", "u=rwx,g=rx,o=", false, true}, {"g=u", "g=r", false, false}, {"0600", "0640", false, false},
+		{"0644", "go-w", true, true},
+		{"0664", "go-w", false, false},
+		{"u+x", "o-r", true, true},
+		{"g+w", "go-w", false, false},
+		{"0644", "a+X", true, false},
+		{"2750", "u=rwx,g=rx,o=", false, true},
+		{"g=u", "g=r", false, false},
+		{"0600", "0640", false, false},
 	} {
 		for isDir, want := range map[bool]bool{false: c.ofFile, true: c.ofDir} {
 			if c.a.AgreesWith(c.b, isDir) != want || c.b.AgreesWith(c.a, isDir) != want {

@@ -91,7 +91,7 @@ func (a Archive) CrossCheck() error {
 	case a.RemoteSource != "" && a.Manifest != nil:
 		return schemas.Invalidf("remote_source", "conflicts with manifest")
 	}
-	return cmp.Or(a.EntryModes.check(), a.crossCheckAt(a.Key()))
+	return cmp.Or(a.checkModes(), a.crossCheckAt(a.Key()))
 }
 
 // PathDepth counts the directories of a path.

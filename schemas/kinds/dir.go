@@ -111,7 +111,7 @@ func (d Dir) CrossCheck() error {
 	case d.Ensure == schemas.Absent && d.IsPlaced():
 		return schemas.Invalidf("withdraw", "must be set to remove a directory with a tree")
 	}
-	return cmp.Or(d.checkBeneath(), d.EntryModes.check(), d.crossCheckAt(d.Key()))
+	return cmp.Or(d.checkBeneath(), d.checkModes(), d.crossCheckAt(d.Key()))
 }
 
 func (d Dir) checkBeneath() error {

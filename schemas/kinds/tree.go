@@ -43,7 +43,7 @@ func (m EntryModes) ModeOf(entry schemas.FileType) schemas.ModeChange {
 	return ""
 }
 
-func (m EntryModes) check() error {
+func (m EntryModes) checkModes() error {
 	switch {
 	case !m.FileMode.Preserves(false, func(mode schemas.Mode) bool { return mode&0o7400 == 0o400 }):
 		return schemas.Invalidf("file_mode", "must let the owner read, and have no setuid, setgid or sticky bit")

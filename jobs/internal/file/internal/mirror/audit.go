@@ -91,9 +91,10 @@ func (s scan) addUnlessMounted(name string, n node) {
 // checkWay keeps another account from leading root to a directory of its choice, by a link in the goal's path.
 func (a *Audit) checkWay(ctx context.Context, host jobs.Host) (obstacle, err error) {
 	const maxLinks = 40
-	if a.root == "/" {
+	switch a.root {
+	case "/":
 		return errRoot, nil
-	} else if a.root == a.goal.Path {
+	case a.goal.Path:
 		return nil, nil
 	}
 	if login, err := host.Login(ctx); err != nil || login.UID != 0 {
