@@ -3,6 +3,7 @@ package settings
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -112,9 +113,10 @@ func (v *Variables) lookUp(host, name string) (value vars.Value, defined bool) {
 		return nil, false
 	}
 	switch file := v.ansible.File(host); {
+	case file == "": // Only the provider block has the host.
 	case name == "inventory_dir":
-		return v.ansible.Dir(), true
-	case name == "inventory_file" && file != "":
+		return filepath.Dir(file), true
+	case name == "inventory_file":
 		return file, true
 	}
 	return v.ansible.Var(host, name)

@@ -218,7 +218,7 @@ func (s hostScope) Names() ([]string, error) {
 	}
 	names = slices.Clone(names)
 	for fact := range all.All() {
-		names = append(names, fmt.Sprint(factPrefix, fact))
+		names = append(names, factPrefix+strings.TrimPrefix(fmt.Sprint(fact), factPrefix))
 	}
 	return lists.Unique(append(names, hostMagic...)), nil
 }
