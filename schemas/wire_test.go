@@ -24,7 +24,7 @@ var wireTypes = withCatalog(map[string]wireType{
 	"access":                {zero: schemas.Access{}},
 	"ping":                  {zero: kinds.Ping{}},
 	"file":                  {zero: kinds.File{}, digested: []string{"content", "content_base64", "sha256", "validate"}, writeOnly: []string{"content_wo"}},
-	"file.state":            {zero: kinds.FileState{}, digested: []string{"sha256"}, reply: []string{"content"}},
+	"file.state":            {zero: kinds.FileState{}, digested: []string{"sha256", "source_sha256", "sha512"}, reply: []string{"content"}},
 	"dir":                   {zero: kinds.Dir{}, digested: []string{"sha256", "manifest", "pack"}},
 	"dir.state":             {zero: kinds.DirState{}, digested: []string{"sha256"}, reply: []string{"entries", "lacks"}},
 	"archive":               {zero: kinds.Archive{}, digested: []string{"sha256", "manifest", "pack"}},
@@ -78,9 +78,22 @@ var wireTypes = withCatalog(map[string]wireType{
 	"pkg_repo.state":        {zero: kinds.PkgRepoState{}, digested: []string{"url", "key", "options"}},
 	"link":                  {zero: kinds.Link{}},
 	"link.state":            {zero: kinds.LinkState{}},
-	"download":              {zero: kinds.Download{}, digested: []string{"url", "sha256"}},
+	"download":              {zero: kinds.Download{}, digested: []string{"url", "sha256", "sha512", "proxy"}, writeOnly: []string{"headers_wo"}},
 	"authorized_keys":       {zero: kinds.AuthorizedKeys{}, digested: []string{"keys", "dropped", "relabeled", "former", "restore"}},
 	"authorized_keys.state": {zero: kinds.AuthorizedKeysState{}, digested: []string{"lines", "stray"}},
+	"wait":                  {zero: kinds.Wait{}, digested: []string{"url", "match"}},
+	"wait_probe":            {zero: kinds.WaitProbe{}, digested: []string{"url", "match"}},
+	"git":                   {zero: kinds.Git{}, digested: []string{"url"}},
+	"git.state":             {zero: kinds.GitState{}, reply: []string{"url"}},
+	"debconf":               {zero: kinds.Debconf{}, digested: []string{"value", "restore"}, writeOnly: []string{"value_wo"}},
+	"debconf.state":         {zero: kinds.DebconfState{}, digested: []string{"answer"}, reply: []string{"default", "password_digest"}},
+	"file_replace":          {zero: kinds.Replace{}, digested: []string{"match", "replace", "after", "before", "validate", "undoes", "restore"}},
+	"ini":                   {zero: kinds.Ini{}, digested: []string{"values", "validate", "undo"}},
+	"ini.state":             {zero: kinds.IniState{}, reply: []string{"values"}},
+	"mount":                 {zero: kinds.Mount{}, digested: []string{"options", "restore"}},
+	"mount.state":           {zero: kinds.MountState{}, digested: []string{"options", "lines"}},
+	"kernel_module":         {zero: kinds.KernelModule{}, digested: []string{"options"}},
+	"kernel_module.state":   {zero: kinds.KernelModuleState{}, digested: []string{"parameters"}},
 })
 
 type wireType struct {
@@ -199,7 +212,7 @@ func TestEmptyContentStaysSet(t *testing.T) {
 	for _, value := range []any{
 		&kinds.File{Content: new(field.Content(""))},
 		&kinds.File{ContentBase64: []byte{}},
-		&kinds.File{Ownership: kinds.Ownership{Mode: new(schemas.Mode(0)), UID: new(field.ID(0))}},
+		&kinds.File{Ownership: kinds.Ownership{Mode: "0000", UID: new(field.ID(0))}},
 		&kinds.Line{Restore: []byte{}},
 		&kinds.LineState{Other: []byte{}},
 	} {

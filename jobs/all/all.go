@@ -4,25 +4,36 @@ package all
 import (
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/jobs/internal/account"
+	"terraform.local/tfsystem/jobs/internal/acl"
 	"terraform.local/tfsystem/jobs/internal/backup"
 	"terraform.local/tfsystem/jobs/internal/command"
 	"terraform.local/tfsystem/jobs/internal/cron"
+	"terraform.local/tfsystem/jobs/internal/debconf"
 	"terraform.local/tfsystem/jobs/internal/file"
+	"terraform.local/tfsystem/jobs/internal/firewall"
+	"terraform.local/tfsystem/jobs/internal/git"
 	"terraform.local/tfsystem/jobs/internal/info"
+	"terraform.local/tfsystem/jobs/internal/kmod"
+	"terraform.local/tfsystem/jobs/internal/mount"
 	"terraform.local/tfsystem/jobs/internal/pkg"
 	"terraform.local/tfsystem/jobs/internal/python"
+	"terraform.local/tfsystem/jobs/internal/selinux"
 	"terraform.local/tfsystem/jobs/internal/service"
 	"terraform.local/tfsystem/jobs/internal/system"
+	"terraform.local/tfsystem/jobs/internal/wait"
 	"terraform.local/tfsystem/jobs/record"
 )
 
 // Kinds returns every kind of this release.
 func Kinds() []jobs.Kind {
 	return []jobs.Kind{
-		file.File, file.Line, file.Block, file.Link, file.Download, file.AuthorizedKeys, file.Dir, file.Archive, file.List, file.Part,
+		file.File, file.Link, file.Download, file.AuthorizedKeys, file.Dir, file.Archive, file.List, file.Part,
+		file.Line, file.Block, file.Replace, file.Ini, acl.ACL, git.Checkout,
 		record.Kind, backup.Restore,
-		command.Command, command.Query, command.Check, command.Rollout, cron.Entry, info.Facts, info.AnsibleFacts, info.Platform, account.User, account.Group,
-		python.Packages, pkg.Pkg, pkg.Search, pkg.List, pkg.Upgrade, pkg.Repo,
-		service.Service, service.List, system.Sysctl, system.Hostname, system.Timezone, system.Alternative, system.Reboot,
+		command.Command, command.Query, command.Check, command.Rollout, wait.Wait, wait.Probe, cron.Entry,
+		info.Facts, info.AnsibleFacts, info.Platform, account.User, account.Group,
+		python.Packages, pkg.Pkg, pkg.Search, pkg.List, pkg.Upgrade, pkg.Repo, debconf.Answer,
+		service.Service, service.List, system.Sysctl, system.Hostname, system.Timezone, system.Locale, system.Alternative, system.Reboot,
+		firewall.Rule, mount.Mount, kmod.Module, selinux.Boolean, selinux.Context, selinux.Port,
 	}
 }

@@ -17,23 +17,31 @@ import (
 // custom returns the resources that have a model.
 func custom() []*declare.Resource {
 	return []*declare.Resource{
+		declare.Custom(new(acl), nil, nil),
 		declare.Custom(new(archive), archiveDocs, nil),
 		declare.Custom(new(authorizedKeys), nil, nil),
 		declare.Custom(new(command), commandDocs, commandOverrides),
 		declare.Custom(new(cron), nil, nil),
+		declare.Custom(new(debconf), nil, nil),
 		declare.Custom(new(dir), dirDocs, nil),
 		declare.Custom(new(download), nil, nil),
 		declare.Custom(new(file), fileDocs, nil),
+		declare.Custom(new(firewallRule), nil, nil),
 		declare.Custom(new(group), accountDocs, nil),
+		declare.Custom(new(ini), nil, nil),
+		declare.Custom(new(kernelModule), nil, nil),
 		declare.Custom(new(line), nil, nil),
+		declare.Custom(new(mount), nil, nil),
 		declare.Custom(new(pkg), pkgDocs, pkgOverrides),
-		declare.Custom(new(repo), repoDocs, nil),
 		declare.Custom(new(python), pythonDocs, nil),
 		declare.Custom(new(reboot), rebootDocs, nil),
 		declare.Custom(new(release), releaseDocs, releaseOverrides),
-		declare.Custom(new(upgrade), upgradeDocs, nil),
+		declare.Custom(new(replace), nil, nil),
+		declare.Custom(new(repo), repoDocs, nil),
 		declare.Custom(new(service), serviceDocs, nil),
+		declare.Custom(new(upgrade), upgradeDocs, nil),
 		declare.Custom(new(user), accountDocs, nil),
+		declare.Custom(new(waitFor), waitDocs, nil),
 	}
 }
 

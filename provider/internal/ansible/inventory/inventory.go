@@ -16,7 +16,6 @@ import (
 
 // Inventory does not change once it is loaded. What its methods return is shared, and must not be changed either.
 type Inventory struct {
-	dir        string
 	hosts      map[string]*host
 	groupNames []string
 	members    map[string][]string
@@ -46,9 +45,6 @@ func (o Overlay) Load(path string) (*Inventory, error) {
 		return nil, err
 	}
 	i := &Inventory{hosts: g.hosts, groups: g.groups, members: map[string][]string{}}
-	if i.dir, err = filepath.Abs(dir); err != nil {
-		return nil, err
-	}
 	for _, group := range g.groupOrder {
 		i.groupNames = append(i.groupNames, group.name)
 		i.members[group.name] = group.members()
@@ -147,9 +143,6 @@ func (i *Inventory) VarNames(host string) (names []string) {
 	}
 	return names
 }
-
-// Dir is the absolute path of the inventory's folder. For a host from a folder within, Ansible's inventory_dir is that of File.
-func (i *Inventory) Dir() string { return i.dir }
 
 // File is Ansible's inventory_file: the absolute path of the first file that names the host.
 func (i *Inventory) File(host string) string {

@@ -96,9 +96,6 @@ func TestWhatCannotBeSuppliedStillWins(t *testing.T) {
 	if got := fmt.Sprint(variablesOf(loaded, "h")); got != "map[complex:refused pass:refused set:refused]" {
 		t.Errorf("got %s", got)
 	}
-	if loaded.Dir() != dir {
-		t.Errorf("the folder is %s, want %s", loaded.Dir(), dir)
-	}
 	if _, has := loaded.Var("stranger", "pass"); has {
 		t.Error("a host that is not in the inventory has its variables")
 	}
