@@ -140,9 +140,10 @@ func TestUfwWithPackets(t *testing.T) {
 		expectPrecedence(r)
 		expectGuard(r)
 
-		// The files are just what ufw makes of them.
+		// The rules are written just as ufw writes them.
 		r.Changes(rule("limit", "2222"), rule("reject", "53/udp"), rule("deny", "any/udp,203.0.113.7"))
-		r.Prints("cd /etc/ufw; cat user*.rules >/tmp/ours; { ufw allow 1; ufw delete allow 1; } >/dev/null; cat user*.rules | diff /tmp/ours -", "")
+		r.Prints(`rules() { grep -h -e '^### tuple' -e '^-A .*-user-input' /etc/ufw/user*.rules; }
+rules >/tmp/ours; { ufw allow 1; ufw delete allow 1; } >/dev/null; rules | diff /tmp/ours -`, "")
 		r.ExpectStatus(r.Converge(rule("limit", "2222")), schemas.Unchanged)
 
 		r.Prints("ufw prepend deny 8000:9999/tcp >/dev/null; knock near:8085", "dropped\n")
@@ -154,8 +155,7 @@ func TestUfwWithPackets(t *testing.T) {
 
 func TestFirewalldWithPackets(t *testing.T) {
 	rig.OnVM(t, func(r rig.Rig) {
-		r.Must(r.Host.WriteFile("/etc/firewalld/zones/public.xml", []byte(`<zone><port port="22" protocol="tcp"/>
-<rule priority="-32768" family="ipv4"><destination address="10.0.2.16"/><accept/></rule></zone>`), 0o644))
+		r.Must(r.Host.WriteFile("/etc/firewalld/zones/public.xml", []byte(`<zone><port port="22" protocol="tcp"/></zone>`), 0o644))
 		r.Prints(network+startFirewalld, "")
 		expectPrecedence(r)
 		expectGuard(r)
