@@ -70,6 +70,8 @@ type FileState struct {
 	SHA512 string `json:"sha512,omitempty" secret:"always"`
 	// Public says that everyone on the host may read the file, and pass the directories above it.
 	Public bool `json:"public,omitempty"`
+	// GuardsLogins says that sshd would refuse every key without the file. Only an undo looks for that.
+	GuardsLogins bool `json:"guards_logins,omitempty"`
 }
 
 var _ schemas.Fingerprinted = FileState{}
@@ -175,7 +177,17 @@ func (f File) NeedsContent(found FileState) bool {
 }
 
 func (f File) Drift(found FileState) []schemas.Drift {
+	if found.GuardsLogins {
+		return nil
+	}
 	return f.driftWith(found, f.NeedsContent(found))
+}
+
+func (File) Leaves(found FileState) string {
+	if found.GuardsLogins {
+		return "sshd's RevokedKeys names it, and without it no key could log in"
+	}
+	return ""
 }
 
 func (f File) driftWith(found FileState, contentDiffers bool) []schemas.Drift {
@@ -269,6 +281,9 @@ func (f File) Admits(part string, absent bool) bool {
 func (f File) WithRemoval(*schemas.UndoStep) schemas.Spec { return f }
 
 func (f File) Effects(found FileState, _ catalog.Digester) []schemas.Effect {
+	if found.GuardsLogins {
+		return []schemas.Effect{{Verb: schemas.Releases, Thing: f.Path.Clean()}}
+	}
 	effect := nodeEffect(f.Path.Clean(), f.Ensure, f.Ownership, f.ParentOptions, found.Node)
 	hasContent := f.HasInline() || f.SHA256 != "" || f.RemoteSource != ""
 	effect.Clears = f.Ensure == schemas.Absent || found.Type == schemas.Missing || hasContent && !f.KeepContent && !f.OnlyIfMissing

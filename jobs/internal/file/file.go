@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"terraform.local/tfsystem/jobs"
+	"terraform.local/tfsystem/jobs/internal/file/internal/sshd"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 )
@@ -61,6 +62,11 @@ func observeFile(ctx context.Context, job jobs.Job, spec kinds.File) (kinds.File
 	}
 	if spec.RemoteSource != "" {
 		if err := observeCopy(ctx, job, spec, entry, &state); err != nil {
+			return state, err
+		}
+	}
+	if job.Undoing && spec.Ensure == schemas.Absent && entry.Type == schemas.Regular {
+		if state.GuardsLogins, err = sshd.ListsRevokedKeysIn(ctx, job, spec.Path.Clean()); err != nil {
 			return state, err
 		}
 	}

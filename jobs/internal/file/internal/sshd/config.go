@@ -13,6 +13,7 @@ const (
 	authorizedKeysFile   = "authorizedkeysfile"
 	pubkeyAuthentication = "pubkeyauthentication"
 	strictModes          = "strictmodes"
+	revokedKeys          = "revokedkeys"
 )
 
 const (
@@ -68,7 +69,7 @@ func (p *parser) parse(content string, outer [][]string, depth int) error {
 					return err
 				}
 			}
-		case authorizedKeysFile, pubkeyAuthentication, strictModes:
+		case authorizedKeysFile, pubkeyAuthentication, strictModes, revokedKeys:
 			if len(values) > 0 {
 				p.settings = append(p.settings, setting{keyword, values, within})
 			}

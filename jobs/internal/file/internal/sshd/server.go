@@ -21,18 +21,47 @@ var mainFiles = []string{configDir + "/sshd_config", "/usr/etc/ssh/sshd_config",
 // usualInclude is fetched with them, which spares most hosts a round trip.
 const usualInclude = configDir + "/sshd_config.d/*.conf"
 
+// server is the configuration of the one that the job came through.
+type server struct {
+	settings             []setting
+	isDropbear, isDebian bool
+}
+
 // Read takes a file that the job's account cannot read for empty.
 func Read(ctx context.Context, host jobs.Host, name string, user jobs.UserEntry) (Rules, error) {
-	files := configFiles{host: host, known: map[string][]string{}}
-	about, err := files.fetch(ctx, "describe_server", slices.Concat(mainFiles, []string{usualInclude})...)
+	s, err := readServer(ctx, host)
 	if err != nil {
 		return Rules{}, err
 	}
-	server, system, commandLine := about.next(), about.next(), about.next()
-	if server == "dropbear" {
-		rules := rulesOf([]setting{{keyword: authorizedKeysFile, values: []string{kinds.DefaultKeyFile}}}, login{user: name}, user)
-		rules.Dropbear = true
-		return rules, nil
+	who := login{user: name}
+	if slices.ContainsFunc(s.settings, func(s setting) bool { return s.within != nil }) {
+		if who, err = describeLogin(ctx, host, name); err != nil {
+			return Rules{}, err
+		}
+	}
+	rules := rulesOf(s.settings, who, user)
+	rules.Dropbear, rules.TrustsOwnGroup = s.isDropbear, s.isDebian
+	return rules, nil
+}
+
+// ListsRevokedKeysIn reports whether sshd would refuse every key without a file. Only those in its own folder are looked for.
+func ListsRevokedKeysIn(ctx context.Context, host jobs.Host, file string) (bool, error) {
+	if !strings.HasPrefix(file, configDir+"/") {
+		return false, nil
+	}
+	s, err := readServer(ctx, host)
+	return slices.ContainsFunc(s.settings, func(s setting) bool { return s.keyword == revokedKeys && slices.Contains(s.values, file) }), err
+}
+
+func readServer(ctx context.Context, host jobs.Host) (server, error) {
+	files := configFiles{host: host, known: map[string][]string{}}
+	about, err := files.fetch(ctx, "describe_server", slices.Concat(mainFiles, []string{usualInclude})...)
+	if err != nil {
+		return server{}, err
+	}
+	program, system, commandLine := about.next(), about.next(), about.next()
+	if program == "dropbear" {
+		return server{settings: []setting{{keyword: authorizedKeysFile, values: []string{kinds.DefaultKeyFile}}}, isDropbear: true}, nil
 	}
 	p := parser{read: func(pattern string) ([]string, error) { return files.read(ctx, pattern) }}
 	mainFile, options := readCommandLine(commandLine)
@@ -44,18 +73,8 @@ func Read(ctx context.Context, host jobs.Host, name string, user jobs.UserEntry)
 	if mainFile != "" {
 		options = append(options, "Include "+mainFile)
 	}
-	if err := p.parse(strings.Join(options, "\n"), nil, 0); err != nil {
-		return Rules{}, err
-	}
-	who := login{user: name}
-	if slices.ContainsFunc(p.settings, func(s setting) bool { return s.within != nil }) {
-		if who, err = describeLogin(ctx, host, name); err != nil {
-			return Rules{}, err
-		}
-	}
-	rules := rulesOf(p.settings, who, user)
-	rules.TrustsOwnGroup = system == "debian"
-	return rules, nil
+	err = p.parse(strings.Join(options, "\n"), nil, 0)
+	return server{settings: p.settings, isDebian: system == "debian"}, err
 }
 
 // commandOption is -f or -o with its value. The title of a process keeps no quotes, so that ends at the next option.
