@@ -80,9 +80,12 @@ func build[Spec schemas.Spec, State, Memo any](kind *catalog.Kind, empty model[S
 	maps.Copy(attributes, overrides)
 	if rendered := r.inSpec.With(field.Rendered); len(rendered) > 0 {
 		r.rendered = rendered[0].Name
-		maps.Copy(attributes, render.Attributes(r.rendered))
+		attributes["render"] = render.Switch(r.rendered)
 	} else if attributes["template"] != nil {
 		r.rendered = r.byHost[0].Name
+	}
+	if r.rendered != "" {
+		maps.Copy(attributes, render.Attributes())
 	}
 	definition := lifecycle.Definition{
 		Name: kind.Name, Description: kind.Resource.Doc, ImportKey: kind.Resource.ImportKey, RunsOnce: kind.Resource.RunsOnce,

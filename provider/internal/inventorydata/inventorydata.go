@@ -80,15 +80,17 @@ func (i *inventory) fill(values tfvalue.Values) error {
 		return err
 	}
 	groups := map[string]tftypes.Value{}
-	var hosts []string
 	for _, name := range groupNames {
 		members, _, err := i.variables.Group(name)
 		if err != nil {
 			return err
 		}
-		groups[name], hosts = tfvalue.List(members), append(hosts, members...)
+		groups[name] = tfvalue.List(members)
 	}
-	hosts = lists.Unique(hosts)
+	hosts, err := i.variables.Hosts()
+	if err != nil {
+		return err
+	}
 
 	reading := inventoryReading{task: &hostvars.Task{Inventory: i.variables, Facts: func(string) *vars.Dict { return nil }}, omitted: map[string]string{}}
 	if !values["names"].IsNull() {
@@ -145,7 +147,7 @@ func (r inventoryReading) resolve(host, name string) (vars.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	return jinja.Resolve(value, r.task.Scope(host))
+	return jinja.Resolve(value, r.task.InventoryScope(host))
 }
 
 func objectOf(attributes map[string]tftypes.Value) tftypes.Value {

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"terraform.local/tfsystem/provider/internal/ansible/vars"
@@ -18,22 +19,40 @@ import (
 	"terraform.local/tfsystem/schemas/lists"
 )
 
-// VarsDoc describes the attribute vars.
-const VarsDoc = "An object of variables for the template, which beat those of the inventory. Its strings are data, and are not rendered."
-
-// Attributes are those of a kind that can render one of its own.
-func Attributes(rendered string) map[string]schema.Attribute {
+// Attributes are those that give a template its variables.
+func Attributes() map[string]schema.Attribute {
+	files := func(description string) schema.Attribute {
+		return schema.ListAttribute{Optional: true, ElementType: types.StringType, Validators: check.Each(checkPath), MarkdownDescription: description}
+	}
 	return map[string]schema.Attribute{
-		"render": schema.BoolAttribute{
-			Optional: true, Validators: []validator.Bool{boolvalidator.AlsoRequires(check.Siblings(rendered)...)},
-			MarkdownDescription: "Takes the text of `" + rendered + "` as a [Jinja template](../guides/templates.md), and renders it for each host.",
+		"vars": schema.DynamicAttribute{
+			Optional: true, MarkdownDescription: "An object of variables for the template, which beat those of the inventory. Its strings are data, and are not rendered.",
 		},
-		"vars": schema.DynamicAttribute{Optional: true, MarkdownDescription: VarsDoc},
+		"vars_files":     files("YAML files of variables, such as a role's `vars/main.yml`. They beat the inventory, and yield to `vars`. The last wins."),
+		"defaults_files": files("YAML files of variables that yield to all others, such as a role's `defaults/main.yml`. The last wins."),
 	}
 }
 
-// inputs are the attributes that a text may follow from, beside the one that it is for.
-var inputs = []string{"template", "render", "vars", "vars_files", "defaults_files"}
+func checkPath(path string) error {
+	if path == "" {
+		return errors.New("must not be empty")
+	}
+	return nil
+}
+
+// Switch is the attribute render, which makes a template of another.
+func Switch(rendered string) schema.Attribute {
+	return schema.BoolAttribute{
+		Optional: true, Validators: []validator.Bool{boolvalidator.AlsoRequires(check.Siblings(rendered)...)},
+		MarkdownDescription: "Takes the text of `" + rendered + "` as a [Jinja template](../guides/templates.md), and renders it for each host.",
+	}
+}
+
+var (
+	variables = lists.Keys(Attributes())
+	// inputs are the attributes that a text may follow from, beside the one that it is for.
+	inputs = append([]string{"template", "render"}, variables...)
+)
 
 // IsSet reports whether a resource has a template, or may turn out to.
 func IsSet(values tfvalue.Values) bool {
@@ -67,13 +86,20 @@ func Settle(values tfvalue.Values, rendered, text string) {
 // Check refuses variables that nothing would read.
 func Check(values tfvalue.Values) diag.Diagnostics {
 	given, has := values["vars"]
-	_, isFile := values["template"]
-	switch {
-	case !has || given.IsNull() || !given.IsKnown():
-	case !given.Type().Is(tftypes.Object{}) && !given.Type().Is(tftypes.Map{}):
+	if !has {
+		return nil
+	}
+	if given.IsKnown() && !given.IsNull() && !given.Type().Is(tftypes.Object{}) && !given.Type().Is(tftypes.Map{}) {
 		return report.Invalid("vars", errors.New("must be an object, such as { port = 80 }"))
-	case !isFile && values["render"].IsNull():
-		return report.Invalid("vars", errors.New("needs render = true"))
+	}
+	needed := "render"
+	if _, has := values["template"]; has {
+		needed = "template"
+	}
+	for _, name := range variables {
+		if values[name].IsKnown() && !values[name].IsNull() && values[needed].IsNull() {
+			return report.Invalid(name, errors.New("needs "+needed))
+		}
 	}
 	return nil
 }

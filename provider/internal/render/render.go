@@ -142,11 +142,7 @@ func (b *batch) prepare(from *files) (err error) {
 }
 
 func (b *batch) paths(attribute string) []string {
-	list, has := b.Values[attribute]
-	if !has {
-		return nil
-	}
-	return lists.Map(tfvalue.As[[]tftypes.Value](list), tfvalue.As[string])
+	return lists.Map(tfvalue.As[[]tftypes.Value](b.Values[attribute]), tfvalue.As[string])
 }
 
 func (b *batch) parse(from *files) (render func(vars.Scope) (string, error), err error) {

@@ -88,7 +88,7 @@ func (b block) ownEntry(name string) entry {
 // ansibleHost keeps a fault to its host, so that an inventory can be used that also has hosts which we cannot reach.
 func (s *Settings) ansibleHost(name string, own entry, defaults login, task *hostvars.Task) Host {
 	host, given := s.Host(name), defaults.overriddenBy(own.login)
-	way, err := connection.Of(task.Scope(name), connection.Given{
+	way, err := connection.Of(task.InventoryScope(name), connection.Given{
 		Password: given.SSH["password"] != nil, SudoPassword: given.SudoPassword != nil, Route: given.SSH["jump"] != nil || given.SSH["config_file"] != nil,
 	})
 	if errors.Is(err, ErrUnknown) {

@@ -138,6 +138,16 @@ func (v *Variables) VarNames(host string) (names []string, _ error) {
 	return lists.Unique(names), nil
 }
 
+// Hosts lists those that are not gone. Ansible's come first, as its files first name them.
+func (v *Variables) Hosts() ([]string, error) {
+	all, _, err := v.Group(allGroup)
+	var listed []string
+	if v.ansible != nil {
+		listed = v.ansible.Listed()
+	}
+	return lists.Except(lists.Unique(slices.Concat(listed, all, v.settings.Named())), func(name string) bool { return v.settings.Host(name).Gone }), err
+}
+
 // GroupNames has Ansible's in its order, and then the provider's.
 func (v *Variables) GroupNames() ([]string, error) {
 	if v.settings.allGroupsUnknown {

@@ -121,7 +121,7 @@ func (r *reader) address() string {
 	default:
 		r.fail("ansible_connection", fmt.Errorf("is %q, and only ssh and local are supported", plugin))
 	}
-	address := r.text("ansible_ssh_host", "ansible_host")
+	address := r.text("ansible_ssh_host", "ansible_host", "inventory_hostname")
 	if _, err := schemas.ParseEndpoint(address); err != nil {
 		r.fail("ansible_host", err)
 	} else if address == schemas.LocalHost && r.text("inventory_hostname") != address {

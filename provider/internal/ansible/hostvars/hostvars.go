@@ -16,6 +16,7 @@ import (
 
 // Inventory has the hosts, groups and variables. Any part of it may fail, as one that is not known yet does.
 type Inventory interface {
+	Hosts() ([]string, error)
 	// GroupNames has "all" among them.
 	GroupNames() ([]string, error)
 	Group(name string) (hosts []string, defined bool, err error)
@@ -56,6 +57,11 @@ func (e *LacksFacts) Error() string { return "the facts of " + e.Host + " are ne
 // Scope is for one rendering on one host.
 func (t *Task) Scope(host string) vars.Scope {
 	return hostScope{rendering: &rendering{Task: t}, host: host, isTarget: true}
+}
+
+// InventoryScope has what hostvars has for a host.
+func (t *Task) InventoryScope(host string) vars.Scope {
+	return hostScope{rendering: &rendering{Task: t}, host: host}
 }
 
 // rendering remembers the lists of hosts that one template has read.
@@ -103,7 +109,7 @@ func (r *rendering) factsOf(host string) (*vars.Dict, error) {
 // knownHosts are the keys of hostvars. A resource may name hosts that the inventory lacks.
 func (t *Task) knownHosts() ([]string, map[string]bool, error) {
 	t.known.Do(func() {
-		all, _, err := t.Inventory.Group("all")
+		all, err := t.Inventory.Hosts()
 		t.known.hosts, t.known.err = lists.Unique(slices.Concat(all, t.Hosts)), err
 		t.known.set = lists.Set(t.known.hosts)
 	})
@@ -141,8 +147,7 @@ func (s hostScope) Lookup(name string) (vars.Value, bool, error) {
 	if value, has := s.inTask(s.Defaults, name); has {
 		return value, true, nil
 	}
-	value, has := s.fallback(name)
-	return value, has, nil
+	return s.fallback(name)
 }
 
 func (s hostScope) inTask(all *vars.Dict, name string) (vars.Value, bool) {
@@ -175,36 +180,11 @@ func (s hostScope) magic(name string) (_ vars.Value, is bool, _ error) {
 		all, err := s.factsOf(s.host)
 		return all, true, err
 	case "hostvars":
-		return hostsScope{s.rendering}, s.isTarget, nil
+		return hostsScope{s.rendering}, true, nil
 	case "ansible_play_hosts", "ansible_play_hosts_all":
 		return s.hostList("", s.Hosts), s.isTarget, nil
 	}
 	return nil, false, nil
-}
-
-// ofPlaybook are set by ansible-playbook, and have no counterpart here.
-var ofPlaybook = lists.Set([]string{
-	"ansible_version", "ansible_play_batch", "play_hosts", "ansible_play_name", "ansible_playbook_python", "ansible_config_file", "ansible_forks",
-	"ansible_verbosity", "ansible_run_tags", "ansible_skip_tags", "ansible_inventory_sources", "ansible_search_path", "ansible_role_name",
-	"ansible_role_names", "ansible_play_role_names", "ansible_dependent_role_names", "ansible_collection_name",
-	"playbook_dir", "role_name", "role_names", "role_path", "vars", "omit",
-	"template_path", "template_fullpath", "template_destpath", "template_host", "template_uid", "template_mtime", "template_run_date",
-})
-
-// fallback has what Ansible supplies unless a user sets it.
-func (s hostScope) fallback(name string) (vars.Value, bool) {
-	switch {
-	case name == "ansible_check_mode" || name == "ansible_diff_mode":
-		return false, true
-	case !s.isTarget:
-	case name == "ansible_host":
-		return s.host, true
-	case name == "ansible_managed":
-		return "Ansible managed", true // So a file that Ansible wrote needs no change.
-	case ofPlaybook[name]:
-		return vars.Refused{Err: fmt.Errorf("%s comes from a playbook, and has no value here; set it in vars", name)}, true
-	}
-	return nil, false
 }
 
 func (s hostScope) Names() ([]string, error) {

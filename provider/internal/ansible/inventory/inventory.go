@@ -12,11 +12,13 @@ import (
 	"strings"
 
 	"terraform.local/tfsystem/provider/internal/ansible/vars"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // Inventory does not change once it is loaded. What its methods return is shared, and must not be changed either.
 type Inventory struct {
 	hosts      map[string]*host
+	listed     []string
 	groupNames []string
 	members    map[string][]string
 	groups     map[string]*group
@@ -45,6 +47,7 @@ func (o Overlay) Load(path string) (*Inventory, error) {
 		return nil, err
 	}
 	i := &Inventory{hosts: g.hosts, groups: g.groups, members: map[string][]string{}}
+	i.listed = lists.Map(g.hostOrder, func(h *host) string { return h.name })
 	for _, group := range g.groupOrder {
 		i.groupNames = append(i.groupNames, group.name)
 		i.members[group.name] = group.members()
@@ -96,6 +99,9 @@ func inheritanceOf(direct []*group) *inheritance {
 
 // Hosts lists the members of the group all.
 func (i *Inventory) Hosts() []string { return i.members[all] }
+
+// Listed has the same hosts, in the order in which they first appear.
+func (i *Inventory) Listed() []string { return i.listed }
 
 // Groups has the members of every group, with those of its children.
 func (i *Inventory) Groups() map[string][]string { return maps.Clone(i.members) }
