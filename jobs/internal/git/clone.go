@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"path"
+	"strings"
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas/kinds"
@@ -16,7 +17,7 @@ const (
 	// placeScript must not move the clone into a directory that has come since.
 	placeScript = `clone=%s dir=%s
 [ ! -e "$dir" ] || exit 91
-mv "$clone" "$dir"`
+exec mv "$clone" "$dir"`
 	// fillScript is for a directory that is to keep its mode and owner. It is no checkout until .git has come too.
 	fillScript = `cd %s && dir=%s || exit
 set --
@@ -30,7 +31,7 @@ mv "$@" .git "$dir/"`
 
 // clone prepares the checkout in a stage, which goes with its lock however the job ends.
 func (c *checkout) clone(ctx context.Context, found kinds.GitState) error {
-	wanted, err := c.resolve(ctx)
+	wanted, err := c.whatToClone(ctx, found)
 	if err != nil {
 		return err
 	}
@@ -38,7 +39,9 @@ func (c *checkout) clone(ctx context.Context, found kinds.GitState) error {
 	locked, finish := path.Join(c.dir, ".git"), fillScript
 	if found.MissingFrom != "" {
 		locked, finish = c.dir, placeScript
-		if err := c.makeParents(ctx, found.MissingFrom); err != nil {
+	}
+	if c.lacksParents(found) {
+		if err := c.makeParents(ctx); err != nil {
 			return err
 		}
 	}
@@ -54,7 +57,7 @@ func (c *checkout) clone(ctx context.Context, found kinds.GitState) error {
 	if err := c.lend(ctx, stage); err != nil {
 		return err
 	}
-	output, err := staged.online(ctx, fetchScript+cloneScript, variables{"name": shortName(c.spec.Ref, wanted), "ref": wanted.Ref, "commit": wanted.Commit})
+	output, err := staged.online(ctx, fetchScript+cloneScript, wanted)
 	if err := cmp.Or(err, failure(output, "clone")); err != nil {
 		return err
 	}
@@ -63,17 +66,27 @@ func (c *checkout) clone(ctx context.Context, found kinds.GitState) error {
 	return jobs.Changed("put the clone in place", output, err)
 }
 
-// resolve asks the repository for a ref, where there is no checkout yet.
-func (c *checkout) resolve(ctx context.Context) (kinds.GitTarget, error) {
-	if id, whole := c.spec.Ref.AsCommit(); whole {
-		return kinds.GitTarget{Commit: id}, nil
+// whatToClone asks the repository only if git clone cannot resolve the ref itself, or if a wrong one would leave new parents behind.
+func (c *checkout) whatToClone(ctx context.Context, found kinds.GitState) (variables, error) {
+	ref := c.spec.Ref
+	id, whole := ref.AsCommit()
+	isPlain := id == "" && ref != "HEAD" && !strings.HasPrefix(string(ref), "refs/")
+	switch {
+	case whole:
+		return variables{"commit": id}, nil
+	case isPlain && !c.lacksParents(found):
+		return variables{"name": string(ref)}, nil
 	}
-	output, err := c.online(ctx, askScript(c.spec.Ref), variables{})
-	wanted := parseFacts(output.Stdout).resolve(c.spec.Ref)
+	output, err := c.online(ctx, askScript(ref), variables{})
+	wanted := parseFacts(output.Stdout).resolve(ref)
 	if err = cmp.Or(err, failure(output, "ask the repository")); err == nil && wanted.Commit == "" {
 		err = errNoRef
 	}
-	return wanted, err
+	return variables{"name": shortName(ref, wanted), "ref": wanted.Ref, "commit": wanted.Commit}, err
+}
+
+func (c *checkout) lacksParents(found kinds.GitState) bool {
+	return found.MissingFrom != "" && found.MissingFrom != c.spec.Path.Clean()
 }
 
 // shortName is that of a branch or a tag, for git clone. That would prefer a branch to a tag that was asked for by its full name.
@@ -85,10 +98,7 @@ func shortName(asked kinds.GitRef, wanted kinds.GitTarget) string {
 }
 
 // makeParents leaves them to the checkout's user where that can make them, as in its home. Otherwise they must let it through.
-func (c *checkout) makeParents(ctx context.Context, missingFrom string) error {
-	if missingFrom == c.spec.Path.Clean() {
-		return nil
-	}
+func (c *checkout) makeParents(ctx context.Context) error {
 	script := jobs.MakeDirsScript(path.Dir(c.dir))
 	if c.user != "" {
 		if output, err := c.host.Run(ctx, jobs.Command{Script: script, User: c.user, Dir: "/"}); err != nil || output.ExitCode == 0 {

@@ -49,11 +49,14 @@ is_unfinished() {
 	false
 }
 
-# Prints the commit and the branch.
-describe() { git rev-parse HEAD --symbolic-full-name HEAD 2>/dev/null | { read -r id && read -r name && echo "head $id $name"; }; }
+# Prints the commit, and the branch on the next line.
+describe() {
+	printf 'head '
+	git rev-parse HEAD --symbolic-full-name HEAD 2>/dev/null || { echo && false; }
+}
 
 # Prints what the repository has under the names that a ref may stand for.
 ask() {
-	listed=$(online ls-remote --symref -- "$url" "$@") || return
-	printf 'answered\n%s\n' "$listed"
+	echo answered
+	online ls-remote --symref -- "$url" "$@"
 }

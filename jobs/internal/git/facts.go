@@ -13,7 +13,7 @@ type facts struct {
 	origin, commit, branch, own string
 	// managed says that a job has cloned or changed the checkout before.
 	managed, edited bool
-	// answered says that the repository has listed its refs. defaultRef is the one that its HEAD names.
+	// answered says that all further lines are the repository's. defaultRef is the one that its HEAD names.
 	answered   bool
 	refs       map[string]string
 	defaultRef string
@@ -32,9 +32,7 @@ func parseFacts(printed []byte) facts {
 		case "origin":
 			f.origin, _, _ = kinds.GitURL(rest).Split()
 		case "head":
-			if id, ref, _ := strings.Cut(rest, " "); objectID.MatchString(id) {
-				f.commit, f.branch = id, kinds.GitTarget{Ref: ref}.Branch()
-			}
+			f.commit = objectID.FindString(rest)
 		case "own":
 			f.own = rest
 		case "managed":
@@ -43,6 +41,8 @@ func parseFacts(printed []byte) facts {
 			f.edited = true
 		case "answered":
 			f.answered = true
+		default:
+			f.branch = cmp.Or(kinds.GitTarget{Ref: line}.Branch(), f.branch)
 		}
 	}
 	return f

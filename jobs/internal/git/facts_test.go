@@ -9,7 +9,7 @@ import (
 
 func TestResolve(t *testing.T) {
 	id := func(digit string) string { return strings.Repeat(digit, 40) }
-	found := parseFacts([]byte("origin https://ci:token@example.com/a\nhead " + id("1") + " HEAD\nanswered\nref: refs/heads/main\tHEAD\n" +
+	found := parseFacts([]byte("origin https://ci:token@example.com/a\nhead " + id("1") + "\nHEAD\nanswered\nref: refs/heads/main\tHEAD\n" +
 		id("2") + "\tHEAD\n" + id("3") + "\trefs/heads/both\n" + id("4") + "\trefs/tags/both\n" + id("5") + "\trefs/tags/both^{}\n" +
 		id("6") + "\trefs/tags/20270101\nown forged\n"))
 	if found.origin != "https://example.com/a" || found.branch != "" || found.own != "" {

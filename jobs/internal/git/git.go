@@ -111,15 +111,16 @@ func (c *checkout) inspect(ctx context.Context, entry jobs.Entry) (obstacle sche
 	if entry.Type == schemas.Directory {
 		content, err = jobs.Must(ctx, c.host.Query, "read it", jobs.Script(contentScript, c.dir))
 	}
+	lacksUser := c.refusal != nil
 	switch exists = content != ""; {
 	case err != nil:
 		return "", false, err
 	case entry.Type != schemas.Directory:
 		c.refusal = exitErrors[exitNoCheckout]
 		return driftNoCheckout, true, nil
-	case c.refusal != nil && exists:
+	case lacksUser && exists:
 		return "no such user", true, nil
-	case c.refusal != nil || entry.UID == c.uid:
+	case lacksUser || entry.UID == c.uid:
 		return "", exists, nil
 	}
 	owner, err := jobs.Users.Name(ctx, c.host, entry.UID)
@@ -138,14 +139,7 @@ var obstacles = map[int]schemas.Drift{
 // look reads the checkout and, unless that is at the wanted commit, asks the repository.
 // One that does not answer is no error yet, or no plan could correct a url, or destroy the resource.
 func (c *checkout) look(ctx context.Context) (obstacle schemas.Drift, _ error) {
-	script := lookScript
-	if id, whole := c.spec.Ref.AsCommit(); !whole && !c.spec.Remove && !c.spec.AsFound {
-		if id != "" {
-			script += jobs.Script("case $described in %s*) exit ;; esac\n", "head "+id)
-		}
-		script += askScript(c.spec.Ref)
-	}
-	output, err := c.online(ctx, script, variables{"edits": flag(c.spec.Force), "removal": flag(c.spec.Remove)})
+	output, err := c.runLook(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -160,6 +154,19 @@ func (c *checkout) look(ctx context.Context) (obstacle schemas.Drift, _ error) {
 	return obstacle, nil
 }
 
+func (c *checkout) runLook(ctx context.Context) (jobs.Output, error) {
+	script, more := lookScript, variables{"edits": flag(c.spec.Force), "removal": flag(c.spec.Remove)}
+	if id, whole := c.spec.Ref.AsCommit(); !whole && !c.spec.Remove && !c.spec.AsFound {
+		if id != "" {
+			script += jobs.Script("case $(describe) in %s*) exit ;; esac\n", "head "+id)
+		}
+		script += askScript(c.spec.Ref)
+	} else if c.isBrief(ctx) {
+		return c.host.Query(ctx, c.script(script, more))
+	}
+	return c.online(ctx, script, more)
+}
+
 // declaredWithin is not empty if another resource needs something in a directory.
 func declaredWithin(ctx context.Context, job jobs.Job, dir string) (string, error) {
 	uses, err := job.Managed.Paths(ctx, dir, "")
@@ -171,7 +178,7 @@ func declaredWithin(ctx context.Context, job jobs.Job, dir string) (string, erro
 	return "", err
 }
 
-func (c *checkout) Converge(ctx context.Context, job jobs.Job, spec kinds.Git, found kinds.GitState) (err error) {
+func (c *checkout) Converge(ctx context.Context, _ jobs.Job, spec kinds.Git, found kinds.GitState) (err error) {
 	switch {
 	case spec.AsFound:
 		return schemas.Failf(schemas.CodeInvalid, "a checkout as it is found can only be observed")
@@ -210,20 +217,22 @@ func (c *checkout) update(ctx context.Context, found kinds.GitState) error {
 		}
 		commit = strings.TrimSpace(string(output.Stdout))
 	}
-	output, err := c.transact(ctx, switchScript, variables{
+	output, err := c.host.Run(ctx, c.transaction(switchScript, variables{
 		"commit": commit, "ref": wanted.Ref, "branch": wanted.Branch(),
 		"switched": flag(wanted.Branch() != found.Branch), "moved": flag(moved), "force": flag(c.spec.Force),
-	})
+	}))
 	c.facts = parseFacts(output.Stdout)
 	return cmp.Or(err, failure(output, "update it"))
 }
 
 // removeScript takes .git last, so that a second attempt can still tell that nothing is lost.
 const removeScript = `enter "$dir"
-find . -mindepth 1 -maxdepth 1 ! -name .git -exec rm -rf -- {} + && rm -rf .git`
+find . -mindepth 1 -maxdepth 1 ! -name .git -exec rm -rf -- {} + && exec rm -rf .git`
 
 func (c *checkout) remove(ctx context.Context) error {
-	output, err := c.transact(ctx, removeScript, nil)
+	command := c.transaction(removeScript, nil)
+	command.Brief = c.isBrief(ctx)
+	output, err := c.host.Run(ctx, command)
 	c.left = &kinds.GitState{}
 	return cmp.Or(err, failure(output, "delete it"))
 }

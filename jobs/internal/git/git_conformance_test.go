@@ -34,7 +34,7 @@ func TestGitConforms(t *testing.T) {
 			{Script: "cd /srv/new/a*; git reset -q --hard v1", Drift: []schemas.Drift{back}},
 			{Script: "cd /srv/new/a*; git checkout -q --detach", Drift: []schemas.Drift{"not on the branch main"}},
 			{Script: "cd /srv/new/a*; git remote set-url origin /nothing", Drift: []schemas.Drift{"url"}},
-			{Script: "rm -r /srv/new", Drift: []schemas.Drift{schemas.DriftMissing}},
+			{Script: "rm -rf /srv/new", Drift: []schemas.Drift{schemas.DriftMissing}},
 		},
 	}, {
 		Name: "a shallow tag for a user, by force, in a directory that is there", Needs: jobstest.Apt,

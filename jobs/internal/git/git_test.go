@@ -125,11 +125,14 @@ chown -R deploy theirs partly/.git`)
 		"belongs to root":        {Path: "/srv/empty", User: "plain"},
 		"no user named":          {Path: "/srv/new", User: "nobody-here"},
 		"no branch, tag or":      {Path: "/srv/deep/new", Ref: "nothing"},
+		"has no branch":          {Path: "/srv/new", Ref: "nothing"},
 		"tag or commit that ref": {Path: "/srv/empty", Ref: kinds.GitRef(strings.Repeat("1", 40))},
 	} {
 		spec.URL = upstream
 		r.Refuses(spec, words)
 	}
+	run(r, "git init -q /var/tmp/unborn")
+	r.Refuses(kinds.Git{URL: "/var/tmp/unborn", Path: "/srv/new"}, "no branch, tag or")
 	r.Prints("cd /srv; echo $(ls -A . empty full)", ".: empty file full other partly theirs empty: full: .data\n")
 	r.As("plain").Refuses(kinds.Git{URL: upstream, Path: "/srv/new"}, "set sudo = true")
 

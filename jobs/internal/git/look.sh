@@ -1,10 +1,9 @@
 # Describes the checkout, and writes nothing. $edits and $removal ask for more.
 enter "$dir"
-origin=$(git config --local --get remote.origin.url) || [ $? = 1 ] || exit 82
-printf 'origin %s\n' "$origin"
+printf 'origin '
+git config --local --get remote.origin.url || { [ $? = 1 ] && echo; } || exit 82
 [ ! -f $fetched ] || echo managed
-described=$(describe)
-echo "$described"
+describe
 
 if [ "$edits" ]; then
 	changes=$(git status --porcelain --untracked-files=no --ignore-submodules) || exit 82
@@ -14,7 +13,8 @@ fi
 # Prints something that only this checkout has. A file that was deleted is no loss.
 find_own() {
 	changes=$(git status --porcelain --untracked-files=normal --ignored) || exit 82
-	case $(printf '%s\n' "$changes" | grep -v '^ D ') in
+	[ -z "$changes" ] || changes=$(printf '%s\n' "$changes" | grep -v '^ D ')
+	case $changes in
 	'') ;;
 	'?? '* | '!! '*) echo 'files that git does not track' && return ;;
 	*) echo 'local changes' && return ;;
@@ -31,6 +31,6 @@ find_own() {
 	done
 }
 if [ "$removal" ]; then
-	found=$(find_own) || exit
-	echo "own $found"
+	printf 'own '
+	find_own
 fi

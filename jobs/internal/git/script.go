@@ -38,9 +38,11 @@ const (
 	exitNoGit      = 127
 )
 
+const noRef = "the repository has no branch, tag or commit that ref names; correct ref or url"
+
 var (
 	errNoGit = schemas.Failf(schemas.CodeUnsupported, "the host has no git; install that package, and let this resource depend on it")
-	errNoRef = schemas.Failf(schemas.CodeNotFound, "the repository has no branch, tag or commit that ref names; correct ref or url")
+	errNoRef = schemas.Failf(schemas.CodeNotFound, noRef)
 
 	exitErrors = map[int]error{
 		exitNoCheckout: schemas.Failf(schemas.CodeHost, "is neither empty nor a git checkout, so it was left alone; move it away, or choose another path"),
@@ -54,6 +56,7 @@ var (
 	causes = []jobs.Cause{
 		jobs.Because(`would be (overwritten|removed)|would lose untracked|not uptodate|resolve your current index`, schemas.CodeHost,
 			"local changes or files are in the way, so it was left alone; move them away, or set force = true to discard them"),
+		jobs.Because(`Remote branch \S+ not found in upstream`, schemas.CodeNotFound, noRef),
 		jobs.Because(`Host key verification failed`, schemas.CodeHost,
 			"the server's SSH host key is unknown or has changed; put it in the account's known_hosts, or in /etc/ssh/ssh_known_hosts"),
 		jobs.Because(`Permission denied \(|Authentication failed|could not read (Username|Password)|returned error: 40[13]`, schemas.CodeHost,
@@ -113,9 +116,19 @@ func (r runner) online(ctx context.Context, script string, more variables) (jobs
 	return r.host.Run(ctx, command)
 }
 
-// transact runs a script that is not cut short, whatever becomes of the job.
-func (r runner) transact(ctx context.Context, script string, more variables) (jobs.Output, error) {
-	return r.host.Run(ctx, jobs.Command{Script: r.script(script, more), User: r.user, Dir: "/", Finish: true})
+// transaction is a script that is not cut short, whatever becomes of the job.
+func (r runner) transaction(script string, more variables) jobs.Command {
+	return jobs.Command{Script: r.script(script, more), User: r.user, Dir: "/", Finish: true}
+}
+
+// isBrief reports whether the checkout's files can be read or deleted without a session: as the job's account, and in moments.
+func (r runner) isBrief(ctx context.Context) bool {
+	const small = 128 << 10 // About 1,500 files.
+	if r.user != "" {
+		return false
+	}
+	index, err := r.host.Inspect(ctx, r.dir+"/.git/index", jobs.Want{})
+	return err == nil && index.Type == schemas.Regular && index.Size <= small
 }
 
 // flag is a condition as a script has it.
