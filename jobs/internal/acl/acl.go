@@ -17,7 +17,13 @@ import (
 )
 
 // ACL runs a kinds.ACL.
-var ACL = jobs.Convergent(observe, converge)
+var ACL = jobs.Stateful(func() jobs.Steps[kinds.ACL, kinds.ACLState] { return &steps{} })
+
+// steps are those of one job.
+type steps struct {
+	// entries are the spec's as the first look has resolved them, which spares the second its lookups.
+	entries []acl.Entry
+}
 
 // survey is a path's list, as it is and as it is to be.
 type survey struct {
@@ -26,21 +32,21 @@ type survey struct {
 	widened       []acl.Entry
 }
 
-func observe(ctx context.Context, job jobs.Job, spec kinds.ACL) (state kinds.ACLState, err error) {
+func (j *steps) Observe(ctx context.Context, job jobs.Job, spec kinds.ACL) (state kinds.ACLState, err error) {
 	removes := spec.Undo != nil || spec.Ensure == schemas.Absent
 	node, err := job.Inspect(ctx, spec.Path.Clean(), jobs.Want{})
 	switch lacksList := node.Type == schemas.Missing || spec.Default && node.Type != schemas.Directory; {
 	case err != nil || lacksList && removes:
 		return state, err
 	case node.Type == schemas.Missing:
-		return blocked(schemas.Failf(schemas.CodeNotFound, "it does not exist; create it first, or correct the path"))
+		return blocked(schemas.Failf(schemas.CodeNotFound, "it does not exist; create it first, or correct the path")), nil
 	case lacksList:
-		return blocked(schemas.Failf(schemas.CodeHost, "is not a directory, and only those have a default list; leave default unset"))
+		return blocked(schemas.Failf(schemas.CodeHost, "is not a directory, and only those have a default list; leave default unset")), nil
 	}
 	found, err := read(ctx, job, node.Path)
 	switch {
 	case schemas.HasCode(err, schemas.CodeUnsupported):
-		return blocked(err) // A package of the same apply may bring the programs.
+		return blocked(err), nil // A package of the same apply may bring the programs.
 	case err != nil:
 		return state, err
 	case spec.AsFound:
@@ -50,15 +56,17 @@ func observe(ctx context.Context, job jobs.Job, spec kinds.ACL) (state kinds.ACL
 		s := survey{node: node, held: found.Of(spec.Default), changed: found.Restored(spec.Default, slices.Collect(maps.Values(spec.Undo)))}
 		return kinds.ACLState{Differs: !maps.Equal(s.held, s.changed), Survey: s}, nil
 	}
-	entries, err := resolve(ctx, job, spec, node)
-	if schemas.HasCode(err, schemas.CodeNotFound) {
-		return blocked(err)
+	if j.entries == nil {
+		j.entries, err = resolve(ctx, job, spec, node)
 	}
-	return compare(spec, entries, found, node), err
+	if schemas.HasCode(err, schemas.CodeNotFound) {
+		return blocked(err), nil
+	}
+	return compare(spec, j.entries, found, node), err
 }
 
-func blocked(obstacle error) (kinds.ACLState, error) {
-	return kinds.ACLState{Obstacle: schemas.AsFailure(obstacle)}, nil
+func blocked(obstacle error) kinds.ACLState {
+	return kinds.ACLState{Obstacle: schemas.AsFailure(obstacle)}
 }
 
 // compare takes the spec's entries as resolve returns them.
@@ -95,7 +103,7 @@ func compare(spec kinds.ACL, entries []acl.Entry, found acl.Lists, node jobs.Ent
 	return state
 }
 
-func converge(ctx context.Context, job jobs.Job, spec kinds.ACL, state kinds.ACLState) error {
+func (*steps) Converge(ctx context.Context, job jobs.Job, spec kinds.ACL, state kinds.ACLState) error {
 	switch {
 	case state.Obstacle != nil:
 		return state.Obstacle

@@ -21,7 +21,8 @@ const (
 // readScript is for Host.Gather, and runs one getfacl for all paths. Those of other systems have other options.
 var readScript = fmt.Sprintf(`[ -d /proc/sys ] || exit %d
 command -v getfacl >/dev/null || exit %d
-`, exitNotLinux, exitNoProgram) + `listed=$(getfacl -nEp -- "$@") || exit
+`, exitNotLinux, exitNoProgram) + `[ $# -gt 1 ] || { printf '\036%s\n' 1; exec getfacl -cnEp -- "$1"; }
+listed=$(getfacl -nEp -- "$@") || exit
 n=0
 while IFS= read -r line; do
 	case $line in
@@ -79,6 +80,6 @@ func write(ctx context.Context, host jobs.Host, s survey, isDefault bool) error 
 	} else if removed != nil {
 		words = append(words, "-x", strings.Join(removed, ","))
 	}
-	output, err := host.Change(ctx, shellwords.Join(append(words, "--", s.node.Path)...))
+	output, err := host.Change(ctx, "exec "+shellwords.Join(append(words, "--", s.node.Path)...))
 	return cmp.Or(err, output.Err("change its list", unsupported))
 }
