@@ -12,9 +12,15 @@ import (
 	"terraform.local/tfsystem/schemas/kinds"
 )
 
-// digestsScript is for Host.Gather.
-const digestsScript = `n=0
-for file; do printf '\036%d\n' $((n += 1)); $sum <"$file" || exit; done`
+// digestsScript is for Host.Gather, and runs one program for all files. That prints names too, which some escape and
+// some do not. So it fails for an odd name among others, and each file then gets a run of its own.
+const digestsScript = `[ $# -gt 1 ] || { printf '\036%d\n' 1; exec $sum <"$1"; }
+case "$*" in *[[:cntrl:]]* | *\\*) exit 1 ;; esac
+listed=$($sum "$@") || exit
+set -f
+IFS='
+' n=0
+for line in $listed; do printf '\036%d\n%s\n' $((n += 1)) "$line"; done`
 
 // digestOnHost has the host hash a regular file, where Inspect would fetch a small one.
 func digestOnHost(ctx context.Context, host jobs.Host, bits int, file string) (string, error) {
@@ -49,7 +55,7 @@ func copyOnHost(ctx context.Context, host jobs.Host, source jobs.Entry, digest, 
 			return host.Run(ctx, jobs.Command{Script: script})
 		}
 	}
-	printed, err := jobs.Must(ctx, run, "copy it", jobs.SumScript(256)+jobs.Script("cat <%s >%s && $sum <%[2]s", source.Path, staged))
+	printed, err := jobs.Must(ctx, run, "copy it", jobs.SumScript(256)+jobs.Script("cat <%s >%s && exec $sum <%[2]s", source.Path, staged))
 	if copied, _, _ := strings.Cut(printed, " "); err == nil && copied != digest {
 		return errChangedWhileRead
 	}

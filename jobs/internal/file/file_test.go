@@ -133,6 +133,10 @@ func TestACopyIsNoMoreOpenThanItsSource(t *testing.T) {
 		)
 		r.Prints("cd /srv/copy; cmp x ../large; echo $(stat -c %a *) $(cat 4 old)", "644 640 600 600 640 644 600 644 closed/f private\n")
 
+		// Files are hashed together, whatever their names.
+		r.Changes(copyOf("open", "a\nb", ""), copyOf("ours", `a\b`, ""), copyOf("theirs", "a *", ""), copyOf("private", "az", ""))
+		r.Prints("cd /srv/copy; echo $(cat a*b 'a *' az | sort)", "open ours private theirs\n")
+
 		r.Refuses(copyOf("typo", "old", ""), "remote_source /srv/typo: does not exist")
 		r.Refuses(copyOf("pipe", "old", ""), "is a device, socket or pipe")
 		refused := copyOf("open", "old", "")

@@ -139,6 +139,10 @@ func (v *View) finish(ctx context.Context, d stagedWrite, complete string) (*wri
 		}
 		complete = ":"
 	}
+	if d.Fill != nil { // Its content is not read in passing, and SFTP can tell the rest without a program.
+		_, err := v.step(ctx, d, complete+" && "+swapScript(d.Over))
+		return &writeResult{}, err
+	}
 	after := []string{inspectScript(d.file, v.inPassing)}
 	if d.Last {
 		after = append(after, unlockScript(d.stage))
