@@ -121,7 +121,7 @@ func (c *checkout) inspect(ctx context.Context, entry jobs.Entry) (obstacle sche
 	case lacksUser && exists:
 		return "no such user", true, nil
 	case lacksUser || entry.UID == c.uid:
-		return "", exists, nil
+		return "", exists, nil //nolint:nilerr // The refusal is for the converge: a plan may precede the user.
 	}
 	owner, err := jobs.Users.Name(ctx, c.host, entry.UID)
 	owner = cmp.Or(owner, jobs.Owner(&entry.UID, nil))
