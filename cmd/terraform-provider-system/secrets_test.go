@@ -82,7 +82,7 @@ func TestNoKindLeaksASecret(t *testing.T) {
 		}
 	}
 	for _, p := range plain {
-		probes = append(probes, p, probe{sample: p.sample, changes: map[string]string{"provider": "system.refused"}})
+		probes = append(probes, p, probe{sample: p.sample, changes: map[string]string{"provider": "system.refused", "when": "null"}})
 	}
 
 	h.Env = append(h.Env, "TF_LOG=debug", "TF_LOG_PATH="+h.path("debug.log"))
