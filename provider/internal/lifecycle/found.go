@@ -49,6 +49,7 @@ func (i *instance) compareAttributes(ctx context.Context, hosts []string) map[st
 			private = inliner.Inline()
 			wanted.model.Store()
 		}
+		private = private || i.hasTemplate() && i.Settings.Variables().MayBeSensitive
 		groups := wanted.specGroups(Refresh, alike, nil)
 		results := i.Do(ctx, wanted.observeRequests(groups, i.ToRefresh)...)
 		for _, g := range groups {

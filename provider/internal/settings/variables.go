@@ -26,6 +26,8 @@ type Variables struct {
 	// unknownFor has the hosts whose own variables are not known.
 	unknownFor map[string]bool
 	allUnknown bool
+	// MayBeSensitive says that the provider block has variables. Terraform does not tell which of them it hides.
+	MayBeSensitive bool
 
 	// members has the hosts of each group that was asked for.
 	members sync.Map
@@ -60,7 +62,7 @@ func (v *Variables) readOwn(written block) error {
 			if err != nil {
 				return fmt.Errorf("%s: %w", name, err)
 			}
-			own = loaded.(*vars.Dict) // Package strict has seen to that.
+			own, v.MayBeSensitive = loaded.(*vars.Dict), true // Package strict has seen to that.
 		}
 		access, err := entry.access()
 		if err != nil {
