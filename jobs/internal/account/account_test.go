@@ -45,6 +45,7 @@ func TestParseRecords(t *testing.T) {
 	want := kinds.UserState{
 		Exists: true, Name: "nobody", UID: 4294967294, GID: 4294967294, GroupNames: []string{"nogroup"}, Groups: []string{"b"},
 		Home: "/", Shell: "/bin/false", Comment: "Nobody", Locked: new(true),
+		Aging: kinds.Aging{Expires: "never", PasswordMaxDays: new(kinds.NoLimit), PasswordMinDays: new(kinds.NoLimit)},
 	}
 	if got := found.describeUser("nobody"); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v", got, err)
