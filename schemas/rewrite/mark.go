@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	// MaxMarks and MaxMarkedBytes bound what a host's record keeps of one edit.
-	MaxMarks       = 1000
+	// MaxMarks bounds the places of one edit that a host's record keeps.
+	MaxMarks = 1000
+	// MaxMarkedBytes bounds their text.
 	MaxMarkedBytes = 256 << 10
 	// maxLineVisits bounds the search, in which each mark goes through every line.
 	maxLineVisits = 4 << 20
