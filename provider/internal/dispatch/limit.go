@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 	"sync"
 
 	"terraform.local/tfsystem/broker"
@@ -32,23 +31,11 @@ func (s *Session) ReadLimit(saved *planned.Tag) error {
 	}))
 }
 
-// withinLimit copies the requests without the other hosts, and reports the failures of those.
-func (s *Session) withinLimit(requests []broker.Request, each func(broker.Result)) []broker.Request {
-	requests = slices.Clone(requests)
-	if s.Settings.Limit() == "" {
-		return requests
+func (s *Session) beyondLimit(host string) *schemas.Failure {
+	if s.Settings.Reaches(host) {
+		return nil
 	}
-	for n, request := range requests {
-		requests[n].Recipients = nil
-		for _, to := range request.Recipients {
-			if s.Settings.Reaches(to.Target.Host) {
-				requests[n].Recipients = append(requests[n].Recipients, to)
-			} else {
-				each(failed(to, ErrBeyondLimit))
-			}
-		}
-	}
-	return requests
+	return ErrBeyondLimit
 }
 
 // DoOnBehalf runs a job on one host for the sake of another, such as a hook on a load balancer. The limit concerns only that other.

@@ -101,12 +101,12 @@ func (s *Session) Do(ctx context.Context, requests ...broker.Request) Results {
 
 // Follow is Do that passes on each outcome as it comes, and keeps none.
 func (s *Session) Follow(ctx context.Context, requests []broker.Request, each func(broker.Result)) {
-	s.follow(ctx, s.withinLimit(requests, each), each)
+	s.follow(ctx, refuse(requests, s.beyondLimit, each), each)
 }
 
-// follow may change the requests.
+// follow is Follow for any host, within the limit or not.
 func (s *Session) follow(ctx context.Context, requests []broker.Request, each func(broker.Result)) {
-	s.refuseFaulty(requests, each)
+	requests = refuse(requests, func(host string) *schemas.Failure { return s.Settings.Host(host).Fault }, each)
 	if s.Settings.Queue != nil {
 		inlineKeys(requests, each)
 	}
@@ -146,22 +146,23 @@ func (s *Session) follow(ctx context.Context, requests []broker.Request, each fu
 	}
 }
 
-// refuseFaulty takes out the hosts to which the inventory gives no way, and reports their failures.
-func (s *Session) refuseFaulty(requests []broker.Request, each func(broker.Result)) {
-	isFaulty := func(to broker.Recipient) bool { return s.Settings.Host(to.Target.Host).Fault != nil }
+// refuse copies the requests without the hosts that have a reason against them, and reports the failures of those.
+func refuse(requests []broker.Request, reason func(host string) *schemas.Failure, each func(broker.Result)) []broker.Request {
+	requests = slices.Clone(requests)
 	for n, request := range requests {
-		if !slices.ContainsFunc(request.Recipients, isFaulty) {
+		if !slices.ContainsFunc(request.Recipients, func(to broker.Recipient) bool { return reason(to.Target.Host) != nil }) {
 			continue
 		}
 		requests[n].Recipients = nil
 		for _, to := range request.Recipients {
-			if isFaulty(to) {
-				each(failed(to, s.Settings.Host(to.Target.Host).Fault))
+			if failure := reason(to.Target.Host); failure != nil {
+				each(failed(to, failure))
 			} else {
 				requests[n].Recipients = append(requests[n].Recipients, to)
 			}
 		}
 	}
+	return requests
 }
 
 // inlineKeys serves workers on other machines. It takes out the hosts whose key files cannot be read, and reports their failures.
