@@ -20,7 +20,7 @@ import (
 var webServerPlay string
 
 const (
-	webServerScenario = "cmd/" + providerProgram + "/testdata/scenarios/web_server.txtar"
+	webServerScenario = "cmd/" + providerProgram + "/testdata/scenarios/everywhere/web_server.txtar"
 
 	// The hosts share a network, so each listens on its own address, which it knows as "site".
 	webServerAddress = `variable "web_address" { default = "site" }` + "\n"

@@ -68,6 +68,7 @@ func build() (err error) {
 // tofu-busybox/NAME where hosts have another flavor by default. These folders in dir are special:
 //   - portable gets BusyBox hosts on OpenTofu;
 //   - everywhere gets Systemd hosts on Terraform and Current ones on OpenTofu, and in make test-hosts all others that have systemd;
+//   - one_engine is about hosts and not about the engine, so only make test-hosts plays it on OpenTofu too;
 //   - costly is played only by make test-hosts.
 func Run(t *testing.T, dir string) {
 	in := func(folder string) []string {
@@ -78,13 +79,14 @@ func Run(t *testing.T, dir string) {
 	if len(general)+len(portable) == 0 {
 		t.Fatalf("no .txtar files in %s", dir)
 	}
-	play(t, "terraform", slices.Concat(general, portable), Terraform, lab.Debian)
+	play(t, "terraform", slices.Concat(general, portable, in("one_engine")), Terraform, lab.Debian)
 	play(t, "tofu", general, OpenTofu, lab.Debian)
 	play(t, "tofu-busybox", portable, OpenTofu, lab.BusyBox)
 	play(t, "terraform-systemd", everywhere, Terraform, lab.Systemd)
 	play(t, "tofu-current", everywhere, OpenTofu, lab.Current)
 	if lab.Everywhere() {
 		play(t, "costly", in("costly"), Terraform, lab.Debian)
+		play(t, "costly-tofu", in("one_engine"), OpenTofu, lab.Debian)
 		for _, flavor := range []lab.Flavor{lab.RedHat, lab.Hardened, lab.Doas, lab.VM} {
 			play(t, "tofu-"+flavor.String(), everywhere, OpenTofu, flavor)
 		}
