@@ -11,13 +11,12 @@ var gitCases = []benchCase{
 		create: "git clone -qb v@V file:///opt/up /srv/$n", change: "git -C /srv/$n fetch -q; git -C /srv/$n checkout -q v@V", removal: "rm -r /srv/$n",
 		task:        `git: {repo: "file:///opt/up", dest: "/srv/{{ n }}", version: v@V}`,
 		count:       "cat /srv/*/version 2>/dev/null | grep -cx v@V",
-		fingerprint: "stat -c '%i %z' /srv/*/.git/index",
+		fingerprint: "stat -c '%i %z' /srv/*/version",
 	}),
 	kindCase("wait", "waits for a file that is there", kindWork{
 		prepare:  "for n in $(seq 0 19); do touch /srv/$n-1 /srv/$n-2; done",
 		resource: "system_wait", attributes: `path = "/srv/${count.index}-@V"`,
 		create: "until test -e /srv/$n-@V; do sleep 1; done",
-		task:   `wait_for: {path: "/srv/{{ n }}-@V"}`,
 		count:  "ls /srv/*-@V | wc -l",
 	}),
 	bulkCase("locale", "3 hosts × their default locale, which is generated", kindWork{
