@@ -3,6 +3,7 @@ package dispatch
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"sync"
 
 	"terraform.local/tfsystem/broker"
@@ -49,11 +50,19 @@ type reading struct {
 // Refresh is Do for a resource's observations, which it answers from surveys where it can. recorded says which hosts' records list the resource.
 func (s *Session) Refresh(ctx context.Context, recorded func(host string) bool, requests ...broker.Request) Results {
 	answered, rest := Results{}, make([]broker.Request, len(requests))
+	probes := make([]string, len(requests))
+	var asked []broker.Recipient
 	for n, request := range requests {
-		rest[n] = request
 		// A survey has no part in a resource's timeout.
 		if probe := schemas.ProbeOf(request.Spec); probe != nil && request.Timeout == 0 {
-			rest[n].Recipients = s.answer(ctx, request, probe.Fingerprint(), recorded, answered)
+			probes[n] = probe.Fingerprint()
+			asked = append(asked, slices.DeleteFunc(slices.Clone(request.Recipients), func(to broker.Recipient) bool { return !recorded(to.Target.Host) })...)
+		}
+	}
+	surveyed := s.survey(ctx, asked) // All at once, since each host may have a request of its own.
+	for n, request := range requests {
+		if rest[n] = request; probes[n] != "" {
+			rest[n].Recipients = s.answer(ctx, request, probes[n], surveyed, answered)
 		}
 	}
 	s.Follow(ctx, rest, func(result broker.Result) { answered[result.Target.Host] = result })
@@ -61,18 +70,10 @@ func (s *Session) Refresh(ctx context.Context, recorded func(host string) bool, 
 }
 
 // answer adds to results what the surveys have for a request, and returns the recipients that remain.
-func (s *Session) answer(ctx context.Context, request broker.Request, probe string, recorded func(string) bool, results Results) (rest []broker.Recipient) {
-	asked := make([]broker.Recipient, 0, len(request.Recipients))
+func (s *Session) answer(ctx context.Context, request broker.Request, probe string, surveyed map[string]*survey, results Results) (rest []broker.Recipient) {
 	for _, to := range request.Recipients {
-		if recorded(to.Target.Host) {
-			asked = append(asked, to)
-		} else {
-			rest = append(rest, to)
-		}
-	}
-	for n, found := range s.survey(ctx, asked) {
-		to := asked[n]
-		if wait.For(ctx, found.done) != nil {
+		found := surveyed[to.Target.Host]
+		if found == nil || wait.For(ctx, found.done) != nil {
 			rest = append(rest, to)
 			continue
 		}
@@ -102,18 +103,18 @@ func (s *surveys) take(found *survey, to broker.Recipient, id, probe string) (_ 
 }
 
 // survey returns that of each host, and runs those that no other resource has begun.
-func (s *Session) survey(ctx context.Context, hosts []broker.Recipient) []*survey {
-	all, begun := make([]*survey, len(hosts)), map[string]*survey{}
+func (s *Session) survey(ctx context.Context, hosts []broker.Recipient) map[string]*survey {
+	all, begun := make(map[string]*survey, len(hosts)), map[string]*survey{}
 	request := broker.Request{Action: schemas.Observe, Spec: schemas.Record{Op: schemas.Survey}, Weight: surveyWeight}
 
 	s.surveys.mu.Lock()
-	for n, to := range hosts {
+	for _, to := range hosts {
 		route := surveyRoute{to.Target, to.Access}
 		if s.surveys.byRoute[route] == nil {
 			s.surveys.byRoute[route] = &survey{done: make(chan struct{})}
 			begun[to.Target.Host], request.Recipients = s.surveys.byRoute[route], append(request.Recipients, to)
 		}
-		all[n] = s.surveys.byRoute[route]
+		all[to.Target.Host] = s.surveys.byRoute[route]
 	}
 	s.surveys.mu.Unlock()
 	if len(begun) == 0 {
