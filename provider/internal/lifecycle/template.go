@@ -178,5 +178,6 @@ var factFiles = []string{"/etc/hosts", "/etc/hostname", "/etc/resolv.conf", "/et
 
 // mayAlterFacts spares a host with many files a gathering for each.
 func (i *instance) mayAlterFacts() bool {
-	return !path.IsAbs(i.key()) || slices.Contains(factFiles, i.key())
+	key := i.key()
+	return !path.IsAbs(key) || slices.Contains(factFiles, key)
 }

@@ -55,14 +55,6 @@ func (d dict) setIfAny(key, value string) {
 	}
 }
 
-func list(texts []string) []vars.Value {
-	values := make([]vars.Value, len(texts))
-	for at, text := range texts {
-		values[at] = text
-	}
-	return values
-}
-
 // Of is ansible_facts. Its key local is the variable ansible_local, which Ansible has there under its whole name.
 func Of(state kinds.FactsState) *vars.Dict {
 	d := dict{&vars.Dict{}, "ansible_"}
@@ -163,11 +155,11 @@ func (d dict) setResolver(lines []string) {
 		switch setting, values := words[0], words[1:]; setting {
 		case "nameserver":
 			servers = append(servers, values...)
-			d.Set("nameservers", list(servers))
+			d.Set("nameservers", vars.List(servers))
 		case "domain":
 			d.setIfAny(setting, cmp.Or(values...))
 		case "search", "sortlist":
-			d.Set(setting, list(values))
+			d.Set(setting, vars.List(values))
 		case "options":
 			options := d.child(setting)
 			for _, option := range values {

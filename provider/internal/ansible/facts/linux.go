@@ -63,7 +63,7 @@ func (d dict) setProcessors(p *kinds.FactsProcessors) {
 		d.refuse(isUnknownHere, processorNames...)
 		return
 	}
-	d.Set("processor", list(p.Descriptions))
+	d.Set("processor", vars.List(p.Descriptions))
 	d.Set("processor_count", p.Sockets)
 	d.Set("processor_cores", p.CoresPerSocket)
 	d.Set("processor_threads_per_core", p.ThreadsPerCore)

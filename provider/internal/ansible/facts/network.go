@@ -38,11 +38,11 @@ func (d dict) setNetwork(network *kinds.FactsNetwork) {
 		}
 	}
 	slices.Sort(names) // In Ansible they are a set, in another order each time.
-	d.Set("interfaces", list(slices.Compact(names)))
+	d.Set("interfaces", vars.List(slices.Compact(names)))
 	d.child("default_ipv4").setDefault(network.Route4, network.Interfaces)
 	d.child("default_ipv6").setDefault(network.Route6, network.Interfaces)
-	d.Set("all_ipv4_addresses", list(ipv4))
-	d.Set("all_ipv6_addresses", list(ipv6))
+	d.Set("all_ipv4_addresses", vars.List(ipv4))
+	d.Set("all_ipv6_addresses", vars.List(ipv6))
 	if hasTemporary {
 		d.refuse(isTemporary, "all_ipv6_addresses")
 	}

@@ -76,15 +76,7 @@ func (r *rendering) hostList(key string, hosts []string) vars.Value {
 	}
 	list, converted := r.asValues.Load(key)
 	if !converted {
-		list, _ = r.asValues.LoadOrStore(key, listOf(hosts))
-	}
-	return list
-}
-
-func listOf(texts []string) []vars.Value {
-	list := make([]vars.Value, len(texts))
-	for n, text := range texts {
-		list[n] = text
+		list, _ = r.asValues.LoadOrStore(key, vars.List(hosts))
 	}
 	return list
 }
@@ -173,7 +165,7 @@ func (s hostScope) magic(name string) (_ vars.Value, is bool, _ error) {
 		return short, true, nil
 	case "group_names":
 		groups, err := s.Inventory.GroupsOf(s.host)
-		return listOf(groups), true, err
+		return vars.List(groups), true, err
 	case "groups":
 		return groupsScope{s.rendering}, true, nil
 	case "ansible_facts":

@@ -10,6 +10,15 @@ import (
 // A string is data, and is never rendered.
 type Value = any
 
+// List makes a list of strings.
+func List(texts []string) []Value {
+	list := make([]Value, len(texts))
+	for n, text := range texts {
+		list[n] = text
+	}
+	return list
+}
+
 // Origin is a place in a user's file.
 type Origin struct {
 	File string
