@@ -70,6 +70,11 @@ func (s *jobBuilder) newTemplate(request *Request, key string) (job schemas.Job,
 	job = schemas.Job{
 		Version: schemas.Version, Session: s.client.session, Run: s.client.run, ReplyKey: s.client.key.Public,
 		Action: request.Action, Restates: request.Restates, Sensitive: request.Sensitive, Timeout: schemas.Duration(request.Timeout),
+		Purpose: request.Purpose,
+	}
+	if request.Note != nil {
+		job.Kind, job.Rollout, job.Bookkeeping = schemas.NoteKind, request.Note, true
+		return job, nil
 	}
 	if job.Attachment, err = s.client.forward(request.Attachment, key); err != nil {
 		return job, err

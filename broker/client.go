@@ -34,6 +34,10 @@ type Request struct {
 	// Timeout bounds each job. Zero is no bound.
 	Timeout    time.Duration
 	Attachment *schemas.Attachment
+	// Purpose names the jobs in the history.
+	Purpose schemas.Purpose
+	// Note takes the place of Spec, for a job that only enters it in the history.
+	Note *schemas.RolloutNote
 	// Weight, if set, is how many usual jobs each is as much work as.
 	Weight     int
 	Recipients []Recipient
@@ -224,5 +228,7 @@ func RunID() string {
 func (c *Client) SetProject(project string) { c.run.Project = project }
 
 // BeginRun makes the jobs that follow a run of their own, for a program that
-// Terraform did not start. Call it while no jobs are being submitted.
-func (c *Client) BeginRun() { c.run.ID = schemas.Digest([]byte(wire.NewID()))[:len(c.run.ID)] }
+// Terraform did not start. operation is that program's command. Call it while no jobs are being submitted.
+func (c *Client) BeginRun(operation string) {
+	c.run.ID, c.run.Operation = schemas.Digest([]byte(wire.NewID()))[:len(c.run.ID)], operation
+}

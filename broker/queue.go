@@ -69,7 +69,7 @@ func (q *Queue) Close() { q.conn.Close() }
 // When ctx ends, an embedded queue cancels its jobs. A shared one starts no
 // more, gives those under way its Drain to end, and leaves the rest to other workers.
 func (q *Queue) Serve(ctx context.Context, take func(*Delivery)) error {
-	err := q.conn.While(ctx, func(ctx context.Context) error { return q.consume(ctx, take) })
+	err := q.conn.While(ctx, func(ctx context.Context) error { return q.consume(ctx, withoutNotes(take)) })
 	if ctx.Err() == nil {
 		q.conn.Fail(fmt.Errorf("taking jobs from the queue: %w", err)) // An earlier cause stands.
 		return context.Cause(q.conn.Alive)

@@ -32,6 +32,11 @@ type Event struct {
 	Action  Action    `json:"action,omitempty"`
 	Key     string    `json:"key,omitempty"`
 	Worker  string    `json:"worker,omitempty"`
+	// Submitter is unset where no key tells people apart, as on an embedded queue, and where none was verified.
+	Submitter Submitter `json:"submitter,omitzero"`
+	Purpose
+	// Rollout is the job's own.
+	Rollout *RolloutNote `json:"rollout,omitempty"`
 	// SealedTitle names a command's program, for the command key.
 	SealedTitle *Sealed `json:"sealed_title,omitempty"`
 	// Title is never stored. It takes the place of SealedTitle for a reader who has that key.

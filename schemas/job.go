@@ -41,6 +41,9 @@ type Job struct {
 	Action Action `json:"action"`
 	// Key names the thing on the host, such as a path.
 	Key string `json:"key,omitempty"`
+	Purpose
+	// Rollout is all that a job of NoteKind has to say.
+	Rollout *RolloutNote `json:"rollout,omitempty"`
 	// Spec is for people to read and lacks every secret field. It is what
 	// runs only when SealedSpec is missing.
 	Spec json.RawMessage `json:"spec,omitempty"`
@@ -63,15 +66,6 @@ type Job struct {
 	Attachment *Attachment `json:"attachment,omitempty"`
 	// ReplyKey is the public key that the Reply is sealed to.
 	ReplyKey string `json:"reply_key,omitempty"`
-}
-
-// Run identifies one invocation of Terraform, across its provider processes.
-type Run struct {
-	ID      string `json:"id"`
-	User    string `json:"user,omitempty"`
-	Machine string `json:"machine,omitempty"`
-	Dir     string `json:"dir,omitempty"`
-	Project string `json:"project,omitempty"`
 }
 
 // Sealed is an nkeys xkey box. It is inline in Data, or in the object store

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // The statuses of a job that has no outcome yet. A read stays queued until it records an event.
@@ -44,13 +45,18 @@ func (s State) Ended() bool { return s != Queued && s != Running }
 type Job struct {
 	ID string `json:"id"`
 	// Time is when the job ended, or else began to run, or else was submitted.
-	Time     time.Time        `json:"time,omitzero"`
-	Run      schemas.Run      `json:"run,omitzero"`
-	Host     string           `json:"host"`
-	Action   schemas.Action   `json:"action"`
-	Kind     string           `json:"kind"`
-	Key      string           `json:"key,omitempty"`
-	Worker   string           `json:"worker,omitempty"`
+	Time   time.Time      `json:"time,omitzero"`
+	Run    schemas.Run    `json:"run,omitzero"`
+	Host   string         `json:"host"`
+	Action schemas.Action `json:"action"`
+	Kind   string         `json:"kind"`
+	Key    string         `json:"key,omitempty"`
+	Worker string         `json:"worker,omitempty"`
+	// Submitter and Purpose are as in an event. Address is the resource's, if a reader has found it in a state.
+	Submitter schemas.Submitter `json:"submitter,omitzero"`
+	schemas.Purpose
+	Address string `json:"address,omitempty"`
+
 	Status   schemas.Status   `json:"status"`
 	WaitsFor schemas.Step     `json:"waits_for,omitempty"`
 	Duration schemas.Duration `json:"duration,omitzero"`
@@ -63,6 +69,7 @@ func OfEvent(event *schemas.Event) Job {
 	j := Job{
 		ID: event.Job, Time: event.Time, Run: event.Run, Host: event.Host,
 		Action: event.Action, Kind: event.Kind, Key: event.Label(), Worker: event.Worker, Status: statusRunning,
+		Submitter: event.Submitter, Purpose: event.Purpose,
 	}
 	if event.Wait != nil {
 		j.WaitsFor = event.Wait.For
@@ -93,21 +100,24 @@ func (j *Job) State() State {
 // Began is Time, less the duration of a job that has ended.
 func (j *Job) Began() time.Time { return j.Time.Add(-time.Duration(j.Duration)) }
 
-// Thing is what a job is about. Resources of one kind that share a key, such as lines of one file, are one thing.
-type Thing struct {
-	Kind string `json:"kind"`
-	Key  string `json:"key"`
+// Thing is what the job is about.
+func (j *Job) Thing() Thing {
+	return Thing{Kind: j.Kind, Key: j.Key, ResourceID: j.ResourceID, Step: j.Step, Description: j.Description, Address: j.Address}
 }
 
-func (t Thing) String() string {
-	if t.Key == "" {
-		return t.Kind
-	}
-	return t.Kind + " " + t.Key
+// IsBookkeeping reports whether the job is about no resource. Earlier releases did not mark theirs.
+func (j *Job) IsBookkeeping() bool {
+	return j.Bookkeeping || j.Kind == schemas.NoteKind || j.Kind == (schemas.Record{}).Kind() || j.Kind == (kinds.Ping{}).Kind()
 }
 
-// Thing is the job's kind and key.
-func (j *Job) Thing() Thing { return Thing{j.Kind, j.Key} }
+// Counts reports whether lists and counts have the job. They have bookkeeping only if it failed, since that fails its host.
+// A worker that is older than notes fails those, which harms no host.
+func (j *Job) Counts() bool {
+	return !j.IsBookkeeping() || j.Status == schemas.Failed && j.Kind != schemas.NoteKind
+}
+
+// Who names whose key submitted the job, or else who the client says that it is.
+func (j *Job) Who() string { return Who(j.Submitter, j.Run) }
 
 // Title is the action and the thing, such as "converge file /etc/motd".
 func (j *Job) Title() string { return fmt.Sprint(j.Action, " ", j.Thing()) }

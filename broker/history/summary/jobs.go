@@ -70,7 +70,7 @@ func ofEntry(entry history.Entry) Job {
 	}
 	return Job{
 		ID: job.ID, Time: job.Submitted, Run: job.Run, Host: job.Target.Host,
-		Action: job.Action, Kind: job.Kind, Key: job.Key, Status: statusQueued,
+		Action: job.Action, Kind: job.Kind, Key: job.Key, Purpose: job.Purpose, Status: statusQueued,
 	}
 }
 

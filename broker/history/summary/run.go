@@ -1,6 +1,7 @@
 package summary
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -34,16 +35,22 @@ func (p Period) Length() time.Duration { return p.Latest.Sub(p.Started) }
 // Run counts the jobs of one invocation of Terraform. Jobs that name no run share one without an id.
 type Run struct {
 	schemas.Run
+	// Submitter is that of its jobs.
+	Submitter schemas.Submitter `json:"submitter,omitzero"`
 	Period
 	Reads   Progress `json:"reads"`
 	Changes Progress `json:"changes"`
 	Jobs    Counts   `json:"jobs"`
 }
 
-// Add counts a job, which must come only once.
+// Add counts a job, which must come only once. Bookkeeping only adds to the period.
 func (r *Run) Add(job *Job) {
 	r.Run = job.Run
+	r.Submitter = cmp.Or(job.Submitter, r.Submitter)
 	r.Cover(job.Began(), job.Time)
+	if !job.Counts() {
+		return
+	}
 	r.Jobs[job.State()]++
 	progress := r.ProgressOf(job.Action)
 	progress.Total++
@@ -60,8 +67,16 @@ func (r *Run) ProgressOf(action schemas.Action) *Progress {
 	return &r.Reads
 }
 
-// Who is the user@machine that started a run.
-func Who(run schemas.Run) string { return strings.Trim(run.User+"@"+run.Machine, "@") }
+// Who names whose key submitted the run's jobs, or else who the client says that it is.
+func (r *Run) Who() string { return Who(r.Submitter, r.Run) }
+
+// Who is the verified name. A name with an @ is only what a client has said of itself: user@machine.
+func Who(submitter schemas.Submitter, run schemas.Run) string {
+	if submitter.Name != "" || run.User == "" && run.Machine == "" {
+		return submitter.Name
+	}
+	return strings.Join([]string{run.User, run.Machine}, "@")
+}
 
 // Earlier returns the earlier of two times, unless that is zero.
 func Earlier(a, b time.Time) time.Time {

@@ -2,6 +2,7 @@ package summary
 
 import (
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -63,7 +64,7 @@ func TestJobsAndRuns(t *testing.T) {
 		Run: run, Period: Period{Started: second(7), Latest: second(19)}, Reads: Progress{Ended: 3, Total: 6},
 		Jobs: Counts{Differs: 1, Changed: 1, Queued: 1, Running: 2, Failed: 1},
 	}
-	if counted != wantRun {
+	if !reflect.DeepEqual(counted, wantRun) {
 		t.Errorf("got  %+v\nwant %+v", counted, wantRun)
 	}
 }

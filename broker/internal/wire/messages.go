@@ -46,24 +46,59 @@ const (
 	// MaxReadable bounds a spec or a state in clear. A larger one is left out.
 	MaxReadable = 160 << 10
 	maxText     = 4 << 10
+	maxName     = 1 << 10
 	maxDrift    = 32 << 10
+	maxNote     = 512 << 10
 )
 
 // NewEvent fills in what all events of a job have.
 func NewEvent(job *schemas.Job, eventType schemas.EventType, worker string) schemas.Event {
-	run := schemas.Run{ID: Clip(job.Run.ID), User: Clip(job.Run.User), Machine: Clip(job.Run.Machine), Dir: Clip(job.Run.Dir), Project: Clip(job.Run.Project)}
 	return schemas.Event{
-		Version: schemas.Version, Type: eventType, Time: time.Now().UTC(), Job: Clip(job.ID), Run: run, Worker: worker,
+		Version: schemas.Version, Type: eventType, Time: time.Now().UTC(), Job: Clip(job.ID), Run: clipRun(job.Run), Worker: worker,
 		Host: Clip(job.Target.Host), Kind: Clip(job.Kind), Action: schemas.Action(Clip(string(job.Action))), Key: Clip(job.Key),
+		Purpose: clipPurpose(job.Purpose), Rollout: clipNote(job),
 	}
 }
 
+func clipRun(run schemas.Run) schemas.Run {
+	for _, text := range []*string{&run.ID, &run.User, &run.Machine, &run.Dir, &run.Project} {
+		*text = Clip(*text)
+	}
+	for _, text := range []*string{&run.Operation, &run.Commit, &run.Actor} {
+		*text = clipTo(*text, maxName)
+	}
+	if schemas.CheckLabels(run.Labels) != nil {
+		run.Labels = nil // Only a job that was published by hand has such labels.
+	}
+	return run
+}
+
+func clipPurpose(purpose schemas.Purpose) schemas.Purpose {
+	for _, text := range []*string{&purpose.ResourceID, &purpose.Description, (*string)(&purpose.Step), &purpose.OnBehalfOf} {
+		*text = clipTo(*text, maxName)
+	}
+	return purpose
+}
+
+// clipNote leaves out a note that is too large for an event, and one on a job that has more to record.
+func clipNote(job *schemas.Job) *schemas.RolloutNote {
+	if job.Kind != schemas.NoteKind {
+		return nil
+	}
+	if encoded, _ := json.Marshal(job.Rollout); len(encoded) > maxNote { // Texts and numbers always encode.
+		return nil
+	}
+	return job.Rollout
+}
+
 // Clip bounds a text for an event.
-func Clip(text string) string {
-	if len(text) <= maxText {
+func Clip(text string) string { return clipTo(text, maxText) }
+
+func clipTo(text string, limit int) string {
+	if len(text) <= limit {
 		return text
 	}
-	return strings.ToValidUTF8(text[:maxText], "") + "..."
+	return strings.ToValidUTF8(text[:limit], "") + "..."
 }
 
 // ClipDrift bounds a list of drift for an event.

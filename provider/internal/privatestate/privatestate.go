@@ -183,3 +183,14 @@ func (s *State) Save(ctx context.Context, store Store) diag.Diagnostics {
 	}
 	return store.SetKey(ctx, stateKey, encoded)
 }
+
+// IDs returns a resource's ID and its Lineage, from the whole of its private data. Damage gives none.
+func IDs(private []byte) []string {
+	var store map[string][]byte
+	_ = json.Unmarshal(private, &store)
+	s, err := unpack(store[stateKey])
+	if err != nil {
+		return nil
+	}
+	return []string{s.ID, s.Lineage()}
+}

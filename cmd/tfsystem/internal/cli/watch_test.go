@@ -114,7 +114,7 @@ func TestWatch(t *testing.T) {
 	applying.Wait()
 	watch.await(`failed: db\\x1b\[2J: cmd until: exit code 3`)
 
-	applier.BeginRun()
+	applier.BeginRun("apply")
 	do(applier, schemas.Converge, kinds.Command{Command: "true"}, "web")
 	watch.await(`slowest: db.*\n.* slowest: web: dir .*\n(?:.* idle after .*\n)?.* Run `)
 	watch.interrupt()

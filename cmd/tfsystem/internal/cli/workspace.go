@@ -48,6 +48,7 @@ func addWorkspaceFlags(command *cobra.Command, options *workspace.Options) {
 	addVariableFlags(command, &options.Engine)
 	s.addFlags(command, keys.Provider)
 	command.PreRunE = func(*cobra.Command, []string) (err error) {
+		options.Operation = command.Name()
 		if s != (source{}) {
 			options.Queue, err = s.queue()
 		}

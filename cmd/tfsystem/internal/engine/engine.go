@@ -61,6 +61,9 @@ func (e *Engine) State(ctx context.Context) (*tfjson.State, error) {
 	return state, e.decode(ctx, state, "show", "-json", "-no-color")
 }
 
+// PullState returns the state as its backend keeps it.
+func (e *Engine) PullState(ctx context.Context) ([]byte, error) { return e.run(ctx, "state", "pull") }
+
 // Schemas reads the schemas of the module's providers.
 func (e *Engine) Schemas(ctx context.Context) (*tfjson.ProviderSchemas, error) {
 	schemas := new(tfjson.ProviderSchemas)

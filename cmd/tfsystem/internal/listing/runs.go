@@ -81,7 +81,7 @@ func (r *run) row() []string {
 		}
 	}
 	return []string{
-		output.Time(r.Started), cmp.Or(r.ID, "-"), cmp.Or(summary.Who(r.Run.Run), "-"), cmp.Or(r.Dir, "-"),
+		output.Time(r.Started), cmp.Or(r.ID, "-"), cmp.Or(r.Who(), "-"), cmp.Or(r.Dir, "-"),
 		output.Duration(r.Length()), strconv.Itoa(len(r.hosts)), strings.Join(counts, ", "),
 	}
 }

@@ -61,9 +61,9 @@ func (p *Page) Output(stream schemas.Stream, text string) {
 func (p *Page) Heading(job *summary.Job) {
 	p.Field("Job", job.ID)
 	if run := job.Run; run.Dir != "" {
-		p.Field("Run", fmt.Sprintf("%s, by %s in %s", run.ID, summary.Who(run), run.Dir))
+		p.Field("Run", fmt.Sprintf("%s, by %s in %s", run.ID, job.Who(), run.Dir))
 	} else {
-		p.Field("Run", strings.TrimSpace(run.ID+" "+summary.Who(run)))
+		p.Field("Run", strings.TrimSpace(run.ID+" "+job.Who()))
 	}
 	p.Field("Host", job.Host)
 	p.Field("Action", job.Title())

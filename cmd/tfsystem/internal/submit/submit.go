@@ -29,7 +29,7 @@ func Run(ctx context.Context, to queue.Queue, request broker.Request) (*Outcome,
 	if err != nil {
 		return nil, err
 	}
-	client.BeginRun()
+	client.BeginRun("submit")
 	var result broker.Result
 	if err := client.Do(ctx, []broker.Request{request}, func(ended broker.Result) { result = ended }); err != nil {
 		return nil, err

@@ -31,7 +31,7 @@ func (f frame) title() string {
 	return "Run " + f.ID
 }
 
-func (f frame) origin() string { return strings.TrimSpace(summary.Who(f.Run.Run) + " " + f.Dir) }
+func (f frame) origin() string { return strings.TrimSpace(f.Who() + " " + f.Dir) }
 
 func (f frame) elapsed() time.Duration {
 	if f.Active {

@@ -128,7 +128,7 @@ func TestPage(t *testing.T) {
 
 	// The page moves on to a new run, and shows its jobs as they go.
 	const markup = `<img src=x onerror="document.title=1"><script>document.title=1</script>`
-	client.BeginRun()
+	client.BeginRun("apply")
 	must(t, submit(t.Context(), client, schemas.Converge, kinds.Command{Command: "true"}, "web10", "web9", "<i>x"))
 	inBackground(t, func(ctx context.Context) error {
 		script := `printf '%s\033[2J\n' '` + markup + `'; until [ -e go ]; do sleep 0.1; done; echo '<u>bye' >&2; exit 3`

@@ -18,6 +18,8 @@ type Workspace struct {
 	Root *module.Module
 	// Settings are the attributes of its provider block.
 	Settings map[string]any
+
+	operation string
 }
 
 // Options say how to read a workspace.
@@ -25,6 +27,8 @@ type Options struct {
 	Engine engine.Options
 	// Queue, if set, overrides that of the provider block.
 	Queue queue.Queue
+	// Operation is the command at work, which the history notes of its run.
+	Operation string
 }
 
 // Load needs an engine only for a provider block that is not all literals. If attributes are named, it evaluates no others.
@@ -45,7 +49,7 @@ func (o Options) Load(ctx context.Context, only ...string) (*Workspace, error) {
 		settings["queue"], settings["data_dir"] = nil, q
 		err = os.Unsetenv(broker.URLVariable)
 	}
-	return &Workspace{root, settings}, err
+	return &Workspace{root, settings, o.Operation}, err
 }
 
 // Session is the workspace's provider, running in this process. It opens its queue at the first job.
@@ -59,7 +63,7 @@ type Session struct {
 func (w *Workspace) Open(ctx context.Context) (s *Session, err error) {
 	s = &Session{clients: queue.Clients{Context: ctx}}
 	s.clients.OnOpen = func(client *broker.Client) {
-		client.BeginRun()
+		client.BeginRun(w.operation)
 		s.client = client
 	}
 	s.Direct, err = provider.NewDirect(ctx, w.Settings, &s.clients)
