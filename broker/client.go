@@ -5,8 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"os"
-	"os/user"
 	"strings"
 	"sync"
 	"time"
@@ -92,7 +90,11 @@ func newClient(ctx context.Context, conn *natsconn.Conn, pools poolDirectory) (*
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{conn: conn, pools: pools, run: currentRun(), session: wire.NewID(), key: key}
+	run, err := currentRun()
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{conn: conn, pools: pools, run: run, session: wire.NewID(), key: key}
 	if _, err := conn.OnBatchSignal(wire.SessionsPrefix+c.session, func(signal wire.BatchSignal) { c.answerWorker(signal.Batch) }); err != nil {
 		return nil, err
 	}
@@ -203,32 +205,4 @@ func (c *Client) openReply(sealed *schemas.Sealed) (reply schemas.Reply, err err
 		_ = c.conn.Transit.Remove(c.conn.Alive, sealed.Object) // Otherwise it expires, or goes with its store.
 	}
 	return reply, json.Unmarshal(plain, &reply)
-}
-
-func currentRun() schemas.Run {
-	var run schemas.Run
-	run.Machine, _ = os.Hostname()
-	run.Dir, _ = os.Getwd()
-	if account, err := user.Current(); err == nil {
-		run.User = account.Username
-	}
-	run.ID = RunID()
-	return run
-}
-
-// RunID is the same in all the provider processes that one Terraform
-// starts. The parent's start time tells apart two that had the same process id.
-func RunID() string {
-	machine, _ := os.Hostname()
-	parent := os.Getppid()
-	return schemas.Digest(fmt.Appendf(nil, "%s %d %s", machine, parent, ProcessStart(parent)))[:12]
-}
-
-// SetProject names the project in the jobs that follow. Call it while no jobs are being submitted.
-func (c *Client) SetProject(project string) { c.run.Project = project }
-
-// BeginRun makes the jobs that follow a run of their own, for a program that
-// Terraform did not start. operation is that program's command. Call it while no jobs are being submitted.
-func (c *Client) BeginRun(operation string) {
-	c.run.ID, c.run.Operation = schemas.Digest([]byte(wire.NewID()))[:len(c.run.ID)], operation
 }

@@ -32,8 +32,9 @@ func (d *Delivery) recordOutcome(ending Ending) error {
 	if failure := schemas.AsFailure(ending.Err); failure != nil {
 		outcome.Status, reply.Detail = schemas.Failed, failure.Detail
 		outcome.Failure = &schemas.Failure{Code: failure.Code, Message: wire.Clip(failure.Message)}
+		d.keepReason(outcome, failure)
 	} else if ending.Changed {
-		outcome.Status = schemas.Changed
+		outcome.Status, outcome.Verb = schemas.Changed, takesAway(d.claim)
 	}
 	// A digest of a write-only value would let whoever has the key test guesses,
 	// and what a job finds on a host may be one that an earlier job put there.
@@ -60,6 +61,22 @@ func (d *Delivery) recordOutcome(ending Ending) error {
 		return err
 	}
 	return nil // The first outcome stands.
+}
+
+// takesAway is the verb of a claim that sets and runs nothing, and otherwise empty.
+func takesAway(claim *schemas.Claim) schemas.Verb {
+	has := func(verb schemas.Verb) bool {
+		return slices.ContainsFunc(claim.Effects, func(effect schemas.Effect) bool { return effect.Verb == verb })
+	}
+	switch {
+	case claim == nil || has(schemas.Sets) || has(schemas.Runs):
+		return ""
+	case has(schemas.Reverts):
+		return schemas.Reverts
+	case has(schemas.Removes):
+		return schemas.Removes
+	}
+	return ""
 }
 
 // nothingRan are the failures that tell of no change, which is true only of this worker's part.

@@ -62,7 +62,13 @@ func (s *system) Configure(_ context.Context, req provider.ConfigureRequest, res
 		return
 	}
 	session := newSession(read, s.queues)
-	if err := session.ReadLimit(planned.SavedTag()); err != nil {
+	if _, err := broker.RunLabels(); err != nil {
+		resp.Diagnostics.AddError("Invalid labels", err.Error()+".")
+		return
+	}
+	saved := planned.SavedTag()
+	session.Operation = planned.Operation(saved)
+	if err := session.ReadLimit(saved); err != nil {
 		resp.Diagnostics.AddError("Invalid limit", err.Error()+".")
 		return
 	}

@@ -150,11 +150,29 @@ type Outcome struct {
 	After  json.RawMessage `json:"after,omitempty"`
 	// Failure lacks its Detail, which is in the Reply.
 	Failure *Failure `json:"failure,omitempty"`
+	// SealedReason is that Detail for the pool's key, where validate has refused a whole file.
+	SealedReason *Sealed `json:"sealed_reason,omitempty"`
+	// Reason is never stored. It takes the place of SealedReason for a reader who has that key.
+	Reason string `json:"reason,omitempty"`
+	// Withheld says why the history does not keep a Detail.
+	Withheld Withheld `json:"withheld,omitempty"`
+	// Verb is set for a change that only Removes, or only Reverts.
+	Verb Verb `json:"verb,omitempty"`
 	// Reply can be opened only by the process that submitted the job.
 	Reply *Sealed `json:"reply,omitempty"`
 	// FirstReply is set if the job was taken over. Its Before is from before the first worker's change.
 	FirstReply *Sealed `json:"first_reply,omitempty"`
 }
+
+// Withheld is why only the submitter was told what a program printed.
+type Withheld string
+
+// The reasons. What the program printed may quote these.
+const (
+	WithheldSensitive Withheld = "sensitive"  // a job of which nothing is kept
+	WithheldWriteOnly Withheld = "write_only" // the job's write-only value
+	WithheldHostText  Withheld = "host_text"  // other text on the host, which may be another job's write-only value
+)
 
 // Reply is the part of an outcome that may hold secrets.
 type Reply struct {

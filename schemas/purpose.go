@@ -6,6 +6,8 @@ type Purpose struct {
 	ResourceID string `json:"resource_id,omitempty"`
 	// Description is that resource's.
 	Description string `json:"description,omitempty"`
+	// OneHost says that it has host, and not hosts.
+	OneHost bool `json:"one_host,omitempty"`
 	// Step is set for a command of the resource's rollout.
 	Step RolloutStep `json:"step,omitempty"`
 	// OnBehalfOf is the host that a step concerns, if it runs on a hook host.

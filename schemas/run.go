@@ -11,7 +11,7 @@ type Run struct {
 	Project string `json:"project,omitempty"`
 	// Operation is plan, apply or destroy, another command of the engine's, or one of tfsystem's, such as exec.
 	Operation string `json:"operation,omitempty"`
-	// Commit is that of the module's git checkout. It ends in -dirty if the module's folder has changes.
+	// Commit is that of the module's git checkout. It ends in -dirty if that has changes.
 	Commit string `json:"commit,omitempty"`
 	// Actor is whom a CI system names as the cause of its run.
 	Actor  string            `json:"actor,omitempty"`

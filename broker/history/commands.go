@@ -14,8 +14,9 @@ func (l *Log) OpenCommands(folder keys.Folder) error {
 	if err != nil {
 		return err
 	}
+	poolSeeds, _ := folder.PoolSeeds() // They open reasons. Only a worker's folder has them.
 	l.commandKeys = map[string]*seal.Key{}
-	for _, seed := range seeds {
+	for _, seed := range append(seeds, poolSeeds...) {
 		key, err := seal.ParseKey(seed)
 		if err != nil {
 			return err
@@ -32,6 +33,11 @@ func (l *Log) openEvent(event *schemas.Event) {
 	}
 	if event.Claim != nil {
 		l.openClaim(event.Claim)
+	}
+	if outcome := event.Outcome; outcome != nil {
+		if reason, opened := l.open(outcome.SealedReason); opened {
+			outcome.Reason, outcome.SealedReason = string(reason), nil
+		}
 	}
 	if piece := event.Output; piece != nil {
 		if text, opened := l.open(piece.SealedText); opened {

@@ -56,7 +56,7 @@ func Open(dataDir string) (*Log, error) {
 	}
 	log := &Log{source: &local{dir: dir, archive: store.ArchiveOf(dir.History()), byURL: map[string]*natsconn.Conn{}}}
 	if key, err := dir.ReadKey(); err == nil { // Without it, the rest can still be read and saved.
-		log.commandKeys = map[string]*seal.Key{key.Commands.Public: key.Commands}
+		log.commandKeys = map[string]*seal.Key{key.Commands.Public: key.Commands, key.Public: key.Key}
 	}
 	return log, nil
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // publicNames are the attributes that name a thing, which the history and the errors show. Any other that takes text must hide it.
-var publicNames = strings.Fields(`host hosts path dir creates source remote_source target file virtualenv home shell
+var publicNames = strings.Fields(`description host hosts path dir creates source remote_source target file virtualenv home shell
 	name names name_by_host pattern version version_constraint allow_removals suites components
 	user owner group groups members comment
 	include exclude patterns requirements package question section marker entries address ref zone`)

@@ -63,7 +63,7 @@ resource "terraform_data" "gate" {
 func later(expression string) string { return "[" + expression + "][terraform_data.gate.output]" }
 
 // commonValues are for the attributes that every kind has.
-var commonValues = map[string]string{"host": `"web"`, "hosts": `["web"]`, "sudo": "true", "timeout": `"5m"`}
+var commonValues = map[string]string{"host": `"web"`, "hosts": `["web"]`, "sudo": "true", "timeout": `"5m"`, "description": `"a name"`}
 
 type sample struct {
 	*hclsyntax.Block

@@ -20,8 +20,24 @@ type Detail struct {
 	Spec    json.RawMessage `json:"spec,omitempty"`
 	Before  json.RawMessage `json:"before,omitempty"`
 	After   json.RawMessage `json:"after,omitempty"`
+	// Reason is what a program said of the failure. Withheld is a sentence that says why the reader does not get that.
+	Reason   string `json:"reason,omitempty"`
+	Withheld string `json:"withheld,omitempty"`
 
 	transcript transcript
+}
+
+var withheldTexts = map[schemas.Withheld]string{
+	schemas.WithheldSensitive: "The job is sensitive, so what the host said went only to Terraform.",
+	schemas.WithheldWriteOnly: "What the host said may quote a write-only value, so it went only to Terraform.",
+	schemas.WithheldHostText:  "What the host said may quote its files, and secrets in them, so it went only to Terraform.",
+}
+
+func withheld(outcome *schemas.Outcome) string {
+	if outcome.SealedReason != nil {
+		return "What the host said may quote the content, so reading it takes the pool's key: that in data_dir, or --keys keys/worker."
+	}
+	return withheldTexts[outcome.Withheld]
 }
 
 // Add takes the job's next event, and returns the output in it that is new.
@@ -31,7 +47,9 @@ func (d *Detail) Add(event *schemas.Event) (output string) {
 	case event.Claim != nil:
 		d.Claimed, d.Spec, d.Sudo, d.Sensitive = event.Time, event.Claim.Spec, event.Claim.Sudo, event.Claim.Sensitive
 	case event.Outcome != nil:
+		address := d.Address
 		d.Job, d.Machine, d.Before, d.After = OfEvent(event), event.Outcome.Machine, event.Outcome.Before, event.Outcome.After
+		d.Address, d.Reason, d.Withheld = address, event.Outcome.Reason, withheld(event.Outcome)
 	case event.Output != nil:
 		if d.transcript == nil {
 			d.transcript = transcript{}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"terraform.local/tfsystem/schemas"
-	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // The statuses of a job that has no outcome yet. A read stays queued until it records an event.
@@ -62,6 +61,8 @@ type Job struct {
 	Duration schemas.Duration `json:"duration,omitzero"`
 	Drift    []schemas.Drift  `json:"drift,omitempty"`
 	Failure  *schemas.Failure `json:"failure,omitempty"`
+	// Verb is as in an outcome.
+	Verb schemas.Verb `json:"verb,omitempty"`
 }
 
 // OfEvent describes a job as one of its events leaves it.
@@ -76,6 +77,7 @@ func OfEvent(event *schemas.Event) Job {
 	}
 	if outcome := event.Outcome; outcome != nil {
 		j.Status, j.Duration, j.Drift, j.Failure = outcome.Status, outcome.Duration, outcome.Drift, outcome.Failure
+		j.Verb = outcome.Verb
 	}
 	return j
 }
@@ -105,9 +107,12 @@ func (j *Job) Thing() Thing {
 	return Thing{Kind: j.Kind, Key: j.Key, ResourceID: j.ResourceID, Step: j.Step, Description: j.Description, Address: j.Address}
 }
 
-// IsBookkeeping reports whether the job is about no resource. Earlier releases did not mark theirs.
+// IsBookkeeping reports whether the job served only the product itself.
 func (j *Job) IsBookkeeping() bool {
-	return j.Bookkeeping || j.Kind == schemas.NoteKind || j.Kind == (schemas.Record{}).Kind() || j.Kind == (kinds.Ping{}).Kind()
+	if j.Kind == (schemas.Record{}).Kind() {
+		return j.Key != string(schemas.Forget) || j.ResourceID != "" // That is an operator's own doing.
+	}
+	return j.Bookkeeping || j.Kind == schemas.NoteKind
 }
 
 // Counts reports whether lists and counts have the job. They have bookkeeping only if it failed, since that fails its host.
@@ -122,6 +127,11 @@ func (j *Job) Who() string { return Who(j.Submitter, j.Run) }
 // Title is the action and the thing, such as "converge file /etc/motd".
 func (j *Job) Title() string { return fmt.Sprint(j.Action, " ", j.Thing()) }
 
+// Removed reports whether the job's change was to take its thing away.
+func (j *Job) Removed() bool {
+	return j.Status == schemas.Changed && (j.Verb == schemas.Removes || slices.Equal(j.Drift, []schemas.Drift{schemas.DriftPresent}))
+}
+
 // Result is the state and its reason, such as "changed (mode)".
 func (j *Job) Result() string {
 	state := j.State()
@@ -130,10 +140,12 @@ func (j *Job) Result() string {
 		return fmt.Sprintf("%s (%s): %s", state, j.Failure.Code, j.Failure.Message)
 	case j.WaitsFor != "":
 		return fmt.Sprintf("%s (waits for the %s)", state, j.WaitsFor)
+	case j.Removed():
+		return "removed"
+	case j.Verb == schemas.Reverts:
+		return "undone"
 	case len(j.Drift) == 0:
 		return state.String()
-	case state != Differs && slices.Equal(j.Drift, []schemas.Drift{schemas.DriftPresent}):
-		return "removed"
 	case state == Changed && slices.Equal(j.Drift, []schemas.Drift{schemas.DriftReboot}):
 		return "rebooted"
 	}

@@ -15,23 +15,41 @@ type Query struct {
 	history.Filter
 	// States is empty for all.
 	States []State
+	// By is what a job's Who must be, and Labels are some that its run must have.
+	By     string
+	Labels map[string]string
 }
 
 // HasNames reports whether it names a job, a host, a kind, a key, a run or a project.
 func (q Query) HasNames() bool { return cmp.Or(q.Job, q.Host, q.Kind, q.Key, q.Run, q.Project) != "" }
 
 // NeedsEvents reports whether the queue alone cannot tell which of its jobs are selected.
-func (q Query) NeedsEvents() bool { return len(q.States) > 0 || !q.Since.IsZero() || !q.Until.IsZero() }
+func (q Query) NeedsEvents() bool {
+	return len(q.States) > 0 || q.By != "" || len(q.Labels) > 0 || !q.Since.IsZero() || !q.Until.IsZero()
+}
 
 // IsAll reports whether it selects every job.
 func (q Query) IsAll() bool { return !q.HasNames() && !q.NeedsEvents() }
 
-// Matches checks the job's time and state.
+// Matches checks what the filter does not: the job's time, state and origin.
 func (q Query) Matches(job *Job) bool {
 	if job.Time.Before(q.Since) || !q.Until.IsZero() && job.Time.After(q.Until) {
 		return false
 	}
+	if q.By != "" && q.By != job.Who() {
+		return false
+	}
+	for name, want := range q.Labels {
+		if value, has := job.Run.Labels[name]; !has || value != want {
+			return false
+		}
+	}
 	return len(q.States) == 0 || slices.Contains(q.States, job.State())
+}
+
+// Shows reports whether a list has the job. Bookkeeping is there while it may hold up a run, or if the query names it or its kind.
+func (q Query) Shows(job *Job) bool {
+	return job.Counts() || !job.State().Ended() || q.Job != "" || q.Kind != ""
 }
 
 // Jobs calls each with the selected jobs: in the order they ended, then those that run, then those that are queued.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 // Counts has a number of jobs for each State.
@@ -76,6 +77,20 @@ func Who(submitter schemas.Submitter, run schemas.Run) string {
 		return submitter.Name
 	}
 	return strings.Join([]string{run.User, run.Machine}, "@")
+}
+
+// ShortCommit abbreviates a run's Commit, as git does.
+func ShortCommit(run schemas.Run) string {
+	id, dirty := strings.CutSuffix(run.Commit, "-dirty")
+	if id = id[:min(len(id), 8)]; dirty {
+		return id + "-dirty"
+	}
+	return id
+}
+
+// LabelsText has a run's labels as they are typed.
+func LabelsText(run schemas.Run) string {
+	return strings.Join(lists.Map(lists.Keys(run.Labels), func(name string) string { return name + "=" + run.Labels[name] }), ",")
 }
 
 // Earlier returns the earlier of two times, unless that is zero.

@@ -2,12 +2,16 @@ package dispatch
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
@@ -20,6 +24,9 @@ import (
 	"terraform.local/tfsystem/schemas/lists"
 )
 
+// maxDescription is in characters. Each event repeats the text.
+const maxDescription = 200
+
 // HostText describes the attribute host.
 const HostText = "The target, `[user@]name[:port]` or `local`. Default: the provider's `host`."
 
@@ -31,6 +38,10 @@ func Attributes(ofHost, ofHosts string) map[string]schema.Attribute {
 		"hosts": schema.ListAttribute{
 			Optional: true, ElementType: types.StringType, MarkdownDescription: "Targets and `@groups`, in place of `host`." + ofHosts,
 			Validators: check.Each(check.HostOrGroup, listvalidator.ConflictsWith(check.Siblings("host")...), listvalidator.SizeAtMost(schemas.MaxHosts)),
+		},
+		"description": schema.StringAttribute{
+			Optional: true, Validators: []validator.String{stringvalidator.UTF8LengthAtMost(maxDescription)},
+			MarkdownDescription: "What to call it in `tfsystem watch`, the web page and the history, where it is not encrypted. Changing it changes no host.",
 		},
 		"sudo": schema.BoolAttribute{Optional: true, MarkdownDescription: "Overrides the provider's `sudo`."},
 		"timeout": schema.StringAttribute{
@@ -45,10 +56,19 @@ type Block struct {
 	*Session
 	// Values are all of the block's attributes.
 	Values tfvalue.Values
+	// ResourceID names the block in the history.
+	ResourceID func() string
 }
 
-// Block is for the block that has these attributes.
-func (s *Session) Block(values tfvalue.Values) Block { return Block{s, values} }
+// Block is for the block that has these attributes. Its ResourceID is new, as a data source has no state to keep one.
+func (s *Session) Block(values tfvalue.Values) Block {
+	return Block{s, values, sync.OnceValue(func() string { return rand.Text()[:12] })}
+}
+
+// Purpose is that of the block's own jobs.
+func (b Block) Purpose() schemas.Purpose {
+	return schemas.Purpose{ResourceID: b.ResourceID(), Description: b.Values.Text("description"), OneHost: !b.IsFleet()}
+}
 
 // IsFleet reports whether the block has hosts, in place of host.
 func (b Block) IsFleet() bool { return !b.Values["hosts"].IsNull() }
@@ -116,7 +136,7 @@ func (b Block) Timeout() time.Duration {
 
 // Request asks the same of each host.
 func (b Block) Request(action schemas.Action, spec schemas.Spec, hosts []string, route Route) broker.Request {
-	request := broker.Request{Action: action, Spec: spec, Timeout: b.Timeout(), Recipients: make([]broker.Recipient, len(hosts))}
+	request := broker.Request{Action: action, Spec: spec, Purpose: b.Purpose(), Timeout: b.Timeout(), Recipients: make([]broker.Recipient, len(hosts))}
 	for i, host := range hosts {
 		request.Recipients[i] = route(host)
 	}

@@ -30,6 +30,8 @@ type Session struct {
 	Plans   *planned.Log
 	// TypedLimit is the limit of the environment, or of the saved plan that is applied.
 	TypedLimit string
+	// Operation is the engine's command.
+	Operation string
 
 	// client connects at the first job, since most provider processes never have one.
 	client   func() (*broker.Client, error)
@@ -54,10 +56,14 @@ func NewSession(s *settings.Settings, connect func() (*broker.Client, error)) *S
 		return project.Default(dir)
 	})
 	session.client = sync.OnceValues(func() (*broker.Client, error) {
-		go session.Project() // Git answers while the broker starts.
+		// Git answers while the broker starts.
+		commit := sync.OnceValue(func() string { return project.Commit(dir) })
+		go session.Project()
+		go commit()
 		client, err := connect()
 		if err == nil {
 			client.SetProject(session.Project())
+			client.SetOrigin(session.Operation, commit())
 		}
 		return client, err
 	})
@@ -97,6 +103,14 @@ func (s *Session) Do(ctx context.Context, requests ...broker.Request) Results {
 	all := Results{}
 	s.Follow(ctx, requests, func(result broker.Result) { all[result.Target.Host] = result })
 	return all
+}
+
+// DoBookkeeping is Do for jobs that tell people nothing, such as a second look at a thing. The history's readers count none of them.
+func (s *Session) DoBookkeeping(ctx context.Context, requests ...broker.Request) Results {
+	for n := range requests {
+		requests[n].Purpose.Bookkeeping = true
+	}
+	return s.Do(ctx, requests...)
 }
 
 // Follow is Do that passes on each outcome as it comes, and keeps none.
@@ -221,7 +235,7 @@ func Batch[K comparable](hosts []string, route Route, key func(host string) K, r
 func BatchEqual(hosts []string, route Route, request func(host string) broker.Request) []broker.Request {
 	return Batch(hosts, route, func(name string) string {
 		r := request(name)
-		encoded, _ := json.Marshal([]any{r.Spec.Kind(), r.Spec, r.Resource}) // Specs always encode.
+		encoded, _ := json.Marshal([]any{r.Spec.Kind(), r.Spec, r.Resource, r.Purpose}) // Specs always encode.
 		return string(encoded)
 	}, request)
 }

@@ -12,6 +12,7 @@ import (
 	"terraform.local/tfsystem/provider/internal/privatestate"
 	"terraform.local/tfsystem/provider/internal/revision"
 	"terraform.local/tfsystem/provider/internal/tfvalue"
+	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/schemas/lists"
 )
@@ -185,7 +186,7 @@ func (f *Fleet) StaysOnMachine(ctx context.Context, prior *Fleet) bool {
 func (f *Fleet) FollowMoved(ctx context.Context, hosts []string) {
 	// A host that has left the inventory has no new address.
 	moved := lists.Filter(hosts, func(name string) bool { return f.Settings.Host(name).Target.Address != "" && f.Moved(name) })
-	for name, result := range f.Observe(ctx, kinds.Ping{}, moved, f.ToMember) {
+	for name, result := range f.DoBookkeeping(ctx, f.Request(schemas.Observe, kinds.Ping{}, moved, f.ToMember)) {
 		if host := f.Host(name); result.Failure == nil && result.Machine.HostKey == host.Route.Machine.HostKey {
 			host.SetMachine(result.Target, result.Machine)
 		}

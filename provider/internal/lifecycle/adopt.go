@@ -97,7 +97,7 @@ func (i *instance) adoptRequests(hosts []string) (requests []broker.Request) {
 	inRecord := func(name string) bool { return i.Host(name).InRecord() }
 	for _, g := range i.specGroups(Apply, hosts, nil) {
 		requests = append(requests, dispatch.Batch(g.hosts, i.ToMember, inRecord, func(name string) broker.Request {
-			request := broker.Request{Action: schemas.Adopt, Spec: g.spec, Timeout: i.Timeout()}
+			request := broker.Request{Action: schemas.Adopt, Spec: g.spec, Purpose: i.Purpose(), Timeout: i.Timeout()}
 			if inRecord(name) {
 				request.Resource = &schemas.Resource{ResourceName: i.recordName()}
 			}

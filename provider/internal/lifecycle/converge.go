@@ -77,11 +77,12 @@ func (a *apply) needsUpload(ctx context.Context, hosts []string) (needed bool) {
 	return needed
 }
 
-// send makes one request for each set of hosts that get the same job.
+// send runs the jobs that come before and after the change itself.
 func (a *apply) send(ctx context.Context, hosts []string, action schemas.Action, specOf func(*specGroup) schemas.Spec) dispatch.Results {
-	return a.Do(ctx, a.requests(hosts, action, specOf)...)
+	return a.DoBookkeeping(ctx, a.requests(hosts, action, specOf)...)
 }
 
+// requests has one for each set of hosts that get the same job.
 func (a *apply) requests(hosts []string, action schemas.Action, specOf func(*specGroup) schemas.Spec) []broker.Request {
 	type jobKey struct {
 		group                   *specGroup
@@ -98,7 +99,7 @@ func (a *apply) requests(hosts []string, action schemas.Action, specOf func(*spe
 	}
 	return dispatch.Batch(hosts, a.ToBootingMember, keyOf, func(name string) broker.Request {
 		spec := specOf(a.visits[name].group)
-		return broker.Request{Action: action, Spec: spec, Resource: a.selfOn(name, spec), Timeout: a.Timeout(), Attachment: a.attachment}
+		return broker.Request{Action: action, Spec: spec, Resource: a.selfOn(name, spec), Purpose: a.Purpose(), Timeout: a.Timeout(), Attachment: a.attachment}
 	})
 }
 

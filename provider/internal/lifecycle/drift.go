@@ -58,7 +58,8 @@ func (i *instance) aloneOn(name string) tfvalue.Values {
 // sample asks one member of a fleet for its values, so that content is fetched only once. It is nil if that fails.
 func (i *instance) sample(ctx context.Context, name string, drift []schemas.Drift) tfvalue.Values {
 	one := i.with(i.aloneOn(name))
-	g, result := one.observeOne(ctx, Refresh, name, one.ToRefresh)
+	g := one.specGroups(Refresh, []string{name}, nil)[0]
+	result := one.DoBookkeeping(ctx, one.Request(schemas.Observe, g.spec, g.hosts, one.ToRefresh))[name]
 	if result.Failure != nil {
 		return nil
 	}
@@ -87,7 +88,7 @@ func (i *instance) allMatch(ctx context.Context, shown tfvalue.Values, members [
 	if slices.ContainsFunc(groups, func(g *specGroup) bool { return g.need == Nothing || field.Validate(g.spec) != nil }) {
 		return false
 	}
-	all := i.Do(ctx, next.observeRequests(groups, next.ToRefresh)...)
+	all := i.DoBookkeeping(ctx, next.observeRequests(groups, next.ToRefresh)...)
 	for _, g := range groups {
 		for _, name := range g.hosts {
 			if all[name].Failure != nil || len(all[name].Drift) > 0 {

@@ -51,7 +51,7 @@ func (i *instance) compareAttributes(ctx context.Context, hosts []string) map[st
 		}
 		private = private || i.hasTemplate() && i.Settings.Variables().MayBeSensitive
 		groups := wanted.specGroups(Refresh, alike, nil)
-		results := i.Do(ctx, wanted.observeRequests(groups, i.ToRefresh)...)
+		results := i.DoBookkeeping(ctx, wanted.observeRequests(groups, i.ToRefresh)...)
 		for _, g := range groups {
 			for _, name := range results.Failures().Passed(g.hosts) {
 				found := i.with(wanted.Values)

@@ -151,7 +151,8 @@ func (i *instance) finishImport(ctx context.Context) diag.Diagnostics {
 	if i.Settings.Host(name).Certainty != settings.Known {
 		return report.Errorf("%s: the provider's settings for this host are known only after apply; import afterwards", name)
 	}
-	g, result := i.observeOne(ctx, Import, name, i.ToMember)
+	g := i.specGroups(Import, []string{name}, nil)[0]
+	result := i.Observe(ctx, g.spec, g.hosts, i.ToMember)[name]
 	if drift := lists.Without(result.Drift, []schemas.Drift{schemas.DriftLabel}); len(drift) > 0 {
 		result.Failure = schemas.Failf(schemas.CodeNotFound, "cannot be imported: %s", schemas.JoinDrift(drift, ", "))
 	}

@@ -46,6 +46,7 @@ var _ undo.Model = (*instance)(nil)
 
 func (m *managed) decode(v tfvalue.Values, private *privatestate.State) *instance {
 	i := &instance{kind: m.kind, Fleet: fleet.Fleet{Block: m.session.Block(v), Private: private}, session: m.session, model: m.newModel()}
+	i.ResourceID = func() string { return i.Private.ID }
 	i.model.Load(v)
 	return i
 }
@@ -163,12 +164,6 @@ func (i *instance) observeRequests(groups []*specGroup, route dispatch.Route) (r
 		requests = append(requests, i.Request(schemas.Observe, g.spec, g.hosts, route))
 	}
 	return requests
-}
-
-// observeOne runs the spec of one host.
-func (i *instance) observeOne(ctx context.Context, purpose Purpose, name string, route dispatch.Route) (*specGroup, broker.Result) {
-	g := i.specGroups(purpose, []string{name}, nil)[0]
-	return g, i.Observe(ctx, g.spec, g.hosts, route)[name]
 }
 
 func (i *instance) Spec() schemas.Spec {

@@ -26,7 +26,8 @@ import (
 // ModifyPlan builds the plan from the configuration. It changes no host, and leaves what the private
 // state has of them alone: Terraform plans again before each change, and the two must agree.
 func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	resp.Diagnostics.Append(privatestate.Set(ctx, resp.Private, planned.TagKey, planned.Tag{Run: m.session.RunID, Limit: m.session.TypedLimit})...)
+	tag := planned.Tag{Run: m.session.RunID, Limit: m.session.TypedLimit, Mode: planned.Mode()}
+	resp.Diagnostics.Append(privatestate.Set(ctx, resp.Private, planned.TagKey, tag)...)
 	var prior *instance
 	if !req.State.Raw.IsNull() {
 		if prior = m.load(ctx, req.State.Raw, req.Private, &resp.Diagnostics); prior == nil {
@@ -55,7 +56,9 @@ func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 		rollout.KeepEqual(config, prior.Values)
 	}
 	if prior != nil && prior.Private.AsImported && m.matchesImport(ctx, config, prior) {
-		resp.Plan.Raw = req.State.Raw
+		imported := tfvalue.Of(req.State.Raw)
+		imported["description"] = config["description"]
+		resp.Plan.Raw = imported.Object(m.wholeType)
 		resp.Diagnostics.Append(prior.reviewFleet(&fleet.Diff{Members: []string{prior.SingleHost()}}, prior)...)
 		resp.Diagnostics.Append(prior.announceChange(ctx, prior, "", resp.Private)...)
 		resp.Diagnostics.Append(prior.tellDiff(func(*differ) {})...)
@@ -187,8 +190,8 @@ func (i *instance) planWork(prior *instance) (diagnostics diag.Diagnostics) {
 
 // isUpToDate reports whether an apply would have nothing to do on any host.
 func (i *instance) isUpToDate(diff *fleet.Diff, prior *instance) bool {
-	for _, value := range i.Values {
-		if !value.IsFullyKnown() {
+	for name, value := range i.Values {
+		if !value.IsFullyKnown() && name != "description" {
 			return false
 		}
 	}
@@ -264,7 +267,7 @@ func (m *managed) matchesImport(ctx context.Context, config tfvalue.Values, prio
 	if planning.Diagnostics.HasError() {
 		return false
 	}
-	copyAttributes(next.Values, prior.Values, append(m.resultsOfApply(), "limit"))
+	copyAttributes(next.Values, prior.Values, append(m.resultsOfApply(), "limit", "description"))
 	next.forgetWriteOnly()
 	name := prior.SingleHost()
 	return prior.Host(name) != nil && !prior.Host(name).NeedsApply() && !prior.Host(name).Drifted() && !prior.Moved(name) &&

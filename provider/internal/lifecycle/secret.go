@@ -97,7 +97,8 @@ func (i *instance) readableOn(ctx context.Context, file string, hosts []string) 
 		return nil
 	}
 	public := map[string]bool{}
-	for name, result := range i.Observe(ctx, kinds.File{Path: field.FilePath(file), Report: kinds.FileReport{Readers: true}}, hosts, i.ToRefresh) {
+	request := i.Request(schemas.Observe, kinds.File{Path: field.FilePath(file), Report: kinds.FileReport{Readers: true}}, hosts, i.ToRefresh)
+	for name, result := range i.DoBookkeeping(ctx, request) {
 		if found, err := dispatch.Decode[kinds.FileState](result.Before); err == nil && found.Public {
 			public[name] = true
 		}

@@ -18,6 +18,8 @@ type Tag struct {
 	Run string `json:"run"`
 	// Limit is that of the environment.
 	Limit string `json:"limit,omitempty"`
+	// Mode is set for a plan that only destroys, or only refreshes.
+	Mode string `json:"mode,omitempty"`
 }
 
 var storedTag = regexp.MustCompile(`"` + TagKey + `":"([\w+/=]+)"`)

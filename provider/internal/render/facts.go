@@ -45,6 +45,7 @@ func (s *Session) Forget(host string) {
 func (c *factCache) gather(ctx context.Context, b dispatch.Block, hosts []string, route dispatch.Route) map[string]*gathering {
 	all, begun := map[string]*gathering{}, map[string]*gathering{}
 	request := b.Request(schemas.Observe, kinds.Facts{}, nil, route)
+	request.Purpose.Bookkeeping = true
 	c.mu.Lock()
 	for _, host := range hosts {
 		to := route(host)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 
+	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/provider/internal/dispatch"
 	"terraform.local/tfsystem/provider/internal/fleet"
 	"terraform.local/tfsystem/provider/internal/report"
@@ -60,17 +61,23 @@ func (r *Rollout) Run(ctx context.Context, op Operation, hosts []string) report.
 	if r == nil {
 		return op.Change(hosts)
 	}
+	problems := report.Failures{}
+	if len(hosts) == 0 {
+		return problems
+	}
 	// Those that are still out of service come first: if they fail again, no more hosts join them.
 	inService := func(name string) bool { return !r.fleet.Host(name).Drained }
 	hosts = slices.Concat(lists.Except(hosts, inService), lists.Filter(hosts, inService))
 
-	problems := report.Failures{}
+	notes := beginNotes(ctx, r.fleet.Block, op.Route, hosts, r.nextPause())
+	defer notes.end(ctx)
 	for batch := range slices.Chunk(hosts, r.batch) {
 		if !r.mayProceed(ctx) {
 			problems.SetAll(batch, ErrNotReached)
 			continue
 		}
-		for name, failure := range r.runBatch(ctx, op, batch) {
+		failures := r.runBatch(ctx, op, batch)
+		for name, failure := range failures {
 			problems[name] = failure
 			if failure.Code == schemas.CodeQueue {
 				r.failed++ // It always fails the resource, so nothing can build on it, and the host need not be held back.
@@ -80,8 +87,17 @@ func (r *Rollout) Run(ctx context.Context, op Operation, hosts []string) report.
 			}
 		}
 		r.stopped = r.failed > r.maxFailures || ctx.Err() != nil
+		notes.afterBatch(ctx, batch, len(failures), r.stopped, r.pause)
 	}
 	return problems
+}
+
+// nextPause comes before the next batch. The hosts that an update drops may have had theirs already.
+func (r *Rollout) nextPause() time.Duration {
+	if r.started {
+		return r.pause
+	}
+	return 0
 }
 
 // mayProceed waits out the pause between batches.
@@ -101,11 +117,13 @@ func (r *Rollout) runBatch(ctx context.Context, op Operation, hosts []string) re
 		r.fleet.Host(name).Drained = true
 	}
 	for _, step := range []func([]string) report.Failures{
-		func(hosts []string) report.Failures { return r.runHook(ctx, op, "before", r.before, hosts) },
+		func(hosts []string) report.Failures { return r.runHook(ctx, op, schemas.StepDrain, r.before, hosts) },
 		op.Change,
-		func(hosts []string) report.Failures { return r.runCommand(ctx, op, "activate", r.activate, hosts) },
+		func(hosts []string) report.Failures {
+			return r.runCommand(ctx, op, schemas.StepActivate, r.activate, hosts)
+		},
 		func(hosts []string) report.Failures { return r.runCheck(ctx, op, hosts) },
-		func(hosts []string) report.Failures { return r.runHook(ctx, op, "after", r.after, hosts) },
+		func(hosts []string) report.Failures { return r.runHook(ctx, op, schemas.StepReturn, r.after, hosts) },
 		func(hosts []string) report.Failures { return op.Mark(hosts, schemas.Return) },
 	} {
 		maps.Copy(problems, step(hosts))
@@ -121,23 +139,31 @@ func (op Operation) command(script string) kinds.Command {
 	return kinds.Command{Command: field.Script(script), Env: map[string]string{"TFSYSTEM_ACTION": op.Name}, Hook: true}
 }
 
-func (r *Rollout) runCommand(ctx context.Context, op Operation, attribute, script string, hosts []string) report.Failures {
+func (r *Rollout) request(step schemas.RolloutStep, action schemas.Action, spec schemas.Spec, hosts []string, route dispatch.Route) broker.Request {
+	request := r.fleet.Request(action, spec, hosts, route)
+	request.Purpose.Step = step
+	return request
+}
+
+func (r *Rollout) runCommand(ctx context.Context, op Operation, step schemas.RolloutStep, script string, hosts []string) report.Failures {
 	if script == "" {
 		return nil
 	}
-	return inStep(attribute, r.fleet.Do(ctx, r.fleet.Request(schemas.Converge, op.command(script), hosts, op.Route)).Failures())
+	return inStep(step, r.fleet.Do(ctx, r.request(step, schemas.Converge, op.command(script), hosts, op.Route)).Failures())
 }
 
 // runHook goes through the hosts one by one on a hook host, where the runs would share its files.
-func (r *Rollout) runHook(ctx context.Context, op Operation, attribute, script string, hosts []string) report.Failures {
+func (r *Rollout) runHook(ctx context.Context, op Operation, step schemas.RolloutStep, script string, hosts []string) report.Failures {
 	if r.hookHost == "" || script == "" {
-		return r.runCommand(ctx, op, attribute, script, hosts)
+		return r.runCommand(ctx, op, step, script, hosts)
 	}
 	problems := report.Failures{}
 	for _, name := range hosts {
 		command := op.command(script)
 		command.Env["TFSYSTEM_HOST"] = name
-		failure := r.fleet.DoOnBehalf(ctx, r.fleet.Request(schemas.Converge, command, []string{r.hookHost}, r.fleet.To))
+		request := r.request(step, schemas.Converge, command, []string{r.hookHost}, r.fleet.To)
+		request.Purpose.OnBehalfOf = name
+		failure := r.fleet.DoOnBehalf(ctx, request)
 		if failure == nil {
 			continue
 		}
@@ -147,7 +173,7 @@ func (r *Rollout) runHook(ctx context.Context, op Operation, attribute, script s
 		}
 		problems[name] = schemas.Failf(code, "on %s: %s", r.hookHost, failure.Message).WithDetail(failure.Detail)
 	}
-	return inStep(attribute, problems)
+	return inStep(step, problems)
 }
 
 // checkLoop retries on the host, so that a check that hangs there costs the other hosts no tries.
@@ -166,7 +192,7 @@ func (r *Rollout) runCheck(ctx context.Context, op Operation, hosts []string) re
 	query := kinds.Query{Command: op.command("check=" + shellwords.Quote(r.check) + checkLoop)}
 	timeout, problems := cmp.Or(r.fleet.Timeout(), defaultCheckTime), report.Failures{}
 	for deadline := time.Now().Add(timeout); len(hosts) > 0; {
-		request := r.fleet.Request(schemas.Observe, query, hosts, op.Route)
+		request := r.request(schemas.StepCheck, schemas.Observe, query, hosts, op.Route)
 		request.Timeout = max(time.Until(deadline), time.Second)
 		maps.Copy(problems, r.fleet.Do(ctx, request).Failures())
 		// The change may have restarted the network or sshd.
@@ -186,22 +212,27 @@ func (r *Rollout) runCheck(ctx context.Context, op Operation, hosts []string) re
 			problems[name] = schemas.Failf(schemas.CodeHost, "%s", failure.Message).WithDetail(failure.Detail)
 		}
 	}
-	return inStep("check", problems)
+	return inStep(schemas.StepCheck, problems)
 }
 
 func wasCutOff(failure *schemas.Failure) bool {
 	return failure.Code == schemas.CodeUnreachable || failure.Code == schemas.CodeLost || failure.Code == schemas.CodeUnknown
 }
 
+// attributes has the name of each step's command in the configuration.
+var attributes = map[schemas.RolloutStep]string{
+	schemas.StepDrain: "before", schemas.StepActivate: "activate", schemas.StepCheck: "check", schemas.StepReturn: "after",
+}
+
 // inStep names the command of the rollout that failed.
-func inStep(attribute string, f report.Failures) report.Failures {
+func inStep(step schemas.RolloutStep, f report.Failures) report.Failures {
 	for name, failure := range f {
 		message := failure.Message
 		if failure.Code == schemas.CodeExit {
 			message, _, _ = strings.Cut(message, ";") // The advice is for a system_cmd.
 		}
 		if failure.Code != schemas.CodeUnreachable && failure.Code != schemas.CodeQueue {
-			f[name] = schemas.Failf(failure.Code, "rollout.%s: %s", attribute, message).WithDetail(failure.Detail)
+			f[name] = schemas.Failf(failure.Code, "rollout.%s: %s", attributes[step], message).WithDetail(failure.Detail)
 		}
 	}
 	return f

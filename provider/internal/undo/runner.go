@@ -58,8 +58,8 @@ type Resource struct {
 
 // Shared is what the resources of one apply know of each other's undos. The zero value is ready for concurrent use.
 type Shared struct {
-	// commandTurns and timeouts are by the id of a resource, and commands by a hostKey with that.
-	commands, commandTurns, timeouts sync.Map
+	// commandTurns, timeouts and purposes are by the id of a resource, and commands by a hostKey with that.
+	commands, commandTurns, timeouts, purposes sync.Map
 	// running has a hostKey for each thing whose undo is under way, and postponed one for the id of each resource that left its undo to a later one.
 	running, postponed sync.Map
 	drops              dropProgress
@@ -223,7 +223,7 @@ func (r *Runner) specOf(host string, undo schemas.Undo) (schemas.Spec, error) {
 	return spec, nil
 }
 
-// request has the timeout of the resource that is undone, if that has dropped a host in this apply.
+// request is named for the resource that is undone. It has its timeout, if that has dropped a host in this apply.
 func (r *Runner) request(j job) broker.Request {
 	resource, timeout := r.res.Self, r.res.Timeout()
 	resource.Peers = nil
@@ -233,7 +233,12 @@ func (r *Runner) request(j job) broker.Request {
 	if owners, known := r.res.Shared.timeouts.Load(j.undos[0].Resource.ID); known {
 		timeout = owners.(time.Duration)
 	}
-	return broker.Request{Action: schemas.Converge, Spec: j.spec, Resource: &resource, Timeout: timeout}
+	purpose := r.res.Purpose()
+	if owner := j.undos[0].Resource.ID; owner != resource.ID {
+		stored, _ := r.res.Shared.purposes.LoadOrStore(owner, schemas.Purpose{ResourceID: owner, OneHost: purpose.OneHost})
+		purpose = stored.(schemas.Purpose)
+	}
+	return broker.Request{Action: schemas.Converge, Spec: j.spec, Resource: &resource, Purpose: purpose, Timeout: timeout}
 }
 
 // finishJob returns the failure that ends the undos on a host, if this is one.

@@ -72,6 +72,7 @@ func affected(f *fleet.Fleet, hosts []string, keeps bool) []string {
 
 // withdraw also undoes the resource's own things, unless they are to be postponed. What else is due is then in the standings.
 func (w *withdrawal) withdraw(ctx context.Context, hosts []string, pace *rollout.Rollout, postpone bool) report.Failures {
+	w.res.Shared.purposes.Store(w.Private.ID, w.Purpose())
 	problems := w.HeldBack(hosts)
 	hosts = problems.Passed(hosts)
 	w.FollowMoved(ctx, hosts)
@@ -208,7 +209,7 @@ func Removals(declarations []schemas.Declaration) (removals []schemas.Declaratio
 func (w *withdrawal) send(ctx context.Context, hosts []string) report.Failures {
 	all := w.Do(ctx, dispatch.BatchEqual(hosts, w.route, func(name string) broker.Request {
 		m := w.messages[name]
-		return broker.Request{Action: schemas.Converge, Spec: m.spec, Resource: new(m.resource), Timeout: w.Timeout()}
+		return broker.Request{Action: schemas.Converge, Spec: m.spec, Resource: new(m.resource), Purpose: w.Purpose(), Timeout: w.Timeout()}
 	})...)
 	problems := all.Failures()
 	var again []string

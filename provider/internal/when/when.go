@@ -64,7 +64,8 @@ func Choose(ctx context.Context, b dispatch.Block, hosts []string, route dispatc
 	if !IsSet(b) {
 		return hosts, nil, nil
 	}
-	all := b.Observe(ctx, kinds.Platform{}, hosts, route.WithSudo(false)) // A host that is left alone need not allow sudo.
+	request := b.Request(schemas.Observe, kinds.Platform{}, hosts, route.WithSudo(false)) // A host that is left alone need not allow sudo.
+	all := b.DoBookkeeping(ctx, request)
 	problems = all.Failures()
 	for _, name := range problems.Passed(hosts) {
 		switch found, err := dispatch.Decode[kinds.PlatformState](all[name].Before); {

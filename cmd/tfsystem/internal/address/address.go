@@ -31,7 +31,7 @@ func Open(ctx context.Context) *Book {
 	return &Book{pull: func() []byte { return pullState(ctx) }, byID: map[string]string{}, files: map[string]fileVersion{}}
 }
 
-// Name fills in the address of a thing that has no description. During an apply, a later call may find one.
+// Name fills in the address of a thing. During an apply, a later call may find one.
 func (b *Book) Name(thing summary.Thing) summary.Thing {
 	if b == nil || thing.ResourceID == "" {
 		return thing

@@ -40,14 +40,19 @@ func (s *selection) listCommand(command *cobra.Command, role keys.Role, things s
 	return command
 }
 
+const whoHelp = "WHO is the owner of the key that submitted the jobs. Where none was verified it is user@machine, which is only the client's word."
+
 func newRunsCommand() *cobra.Command {
-	return new(selection).listCommand(&cobra.Command{
+	var s selection
+	command := s.listCommand(&cobra.Command{
 		Use:   "runs",
 		Short: "List each plan and apply: who, where, when, and how its jobs ended",
-		Long: "Lists runs, oldest first. A run is one invocation of Terraform, or of tfsystem submit or replay.\n" +
-			"--status selects the runs that have a job with that status. The other flags also limit which jobs are counted.",
-		Example: "  tfsystem runs --since 7d\n  tfsystem runs --host web1 --status changed,failed",
+		Long: "Lists runs, oldest first. A run is one invocation of Terraform, or of a tfsystem command that reaches hosts.\n" +
+			"--status selects the runs that have a job with that status. The other flags also limit which jobs are counted.\n" + whoHelp,
+		Example: "  tfsystem runs --since 7d\n  tfsystem runs --host web1 --status changed,failed\n  tfsystem runs --by ann --label ticket=OPS-7",
 	}, keys.Auditor, "runs", listing.Runs)
+	s.addOriginFlags(command)
+	return command
 }
 
 func newWorkersCommand() *cobra.Command {
@@ -61,12 +66,14 @@ func newWorkersCommand() *cobra.Command {
 }
 
 func newJobsCommand() *cobra.Command {
+	var s selection
 	var events bool
-	command := new(selection).listCommand(&cobra.Command{
+	command := s.listCommand(&cobra.Command{
 		Use:   "jobs",
 		Short: "List finished, running and queued jobs",
 		Long: "Lists finished jobs in the order they ended, then running jobs, then queued jobs.\n" +
-			"A read is listed as queued until it ends or reports that it is waiting.",
+			"A read is listed as queued until it ends or reports that it is waiting.\n" +
+			"The provider's own bookkeeping is listed only until it has succeeded, or with --kind or --events.\n" + whoHelp,
 		Example: "  tfsystem jobs --host web1 --since 2h\n" +
 			"  tfsystem jobs --key /etc/motd --status changed\n" +
 			"  tfsystem jobs --run last --status failed,differs\n" +
@@ -75,10 +82,13 @@ func newJobsCommand() *cobra.Command {
 		if events {
 			return listing.Events(ctx, log, query, table)
 		}
-		return query.Jobs(ctx, log, listing.JobRows(table))
+		return listing.Jobs(ctx, log, query, table)
 	})
 	command.Flags().BoolVar(&events, "events", false, "list each event: a job's start (claim), waits, output and outcome")
-	command.MarkFlagsMutuallyExclusive("events", "status")
+	s.addOriginFlags(command)
+	for _, flag := range []string{"status", "by", "label"} {
+		command.MarkFlagsMutuallyExclusive("events", flag)
+	}
 	return command
 }
 
@@ -94,10 +104,11 @@ func newCancelCommand() *cobra.Command {
 		Example: "  tfsystem cancel k3vq7mzt2hd4xa-12\n  tfsystem cancel --host web1 --kind cmd --dry-run\n" +
 			"  tfsystem cancel --run 5f0c1d9e77ab --status queued --server tls://nats1:4222 --keys keys/provider",
 	}, keys.Provider, "unfinished jobs", func(ctx context.Context, log *history.Log, query summary.Query, table *output.Table) error {
+		rows := listing.JobRows(table, nil) // Nobody who has to stop a job should wait for a state.
 		if dryRun {
-			return cancel.Preview(ctx, log, query, listing.JobRows(table))
+			return cancel.Preview(ctx, log, query, rows)
 		}
-		return cancel.Jobs(ctx, log, query, listing.JobRows(table))
+		return cancel.Jobs(ctx, log, query, rows)
 	})
 	command.Args = cobra.MatchAll(s.takeJob, func(*cobra.Command, []string) error { return checkCancel(s.query, all) })
 	flags := command.Flags()
@@ -133,7 +144,7 @@ func newShowCommand() *cobra.Command {
 		Example: "  tfsystem show k3vq7mzt2hd4xa-12\n  tfsystem show --host db1 --kind cmd --status running\n  tfsystem show --status failed --json",
 		Args:    s.takeJob,
 		RunE: s.runOnHistory(func(ctx context.Context, out *output.Console, from queue.Queue, log *history.Log) error {
-			job, err := s.query.Latest(ctx, log, func(*summary.Job) bool { return true })
+			job, err := s.query.Latest(ctx, log, s.query.Shows)
 			if job == nil {
 				return cmp.Or(err, fmt.Errorf("no such job in %s; tfsystem jobs lists them (a read that found no drift is kept for only an hour)", from))
 			}

@@ -111,7 +111,7 @@ func TestFinishedJobs(t *testing.T) {
 	between := time.Now().Format(time.RFC3339Nano)
 	run("db", schemas.Converge, kinds.Command{Command: `printf 'one\r\n\033[2J\302\233two\n'; echo grün >&2; exit 3`})
 
-	expectOutput(t, `^TIME +JOB +HOST +ACTION +THING +TOOK +RESULT\n`+
+	expectOutput(t, `^TIME +JOB +WHO +HOST +ACTION +THING +TOOK +RESULT\n`+
 		`.* web.example +observe +file /.*/motd\\n .* differs \(missing\)\n`+
 		`.* web.example +converge +file .* changed \(missing\)\n`+
 		`.* db +converge +cmd printf .* failed \(exit\): exit code 3; .*\n$`, "jobs")
@@ -132,7 +132,7 @@ func TestFinishedJobs(t *testing.T) {
 	expectOutput(t, `^TIME.*\n.* differs .*\n.* changed .*\n$`, "jobs", "--until", between, "--run", failed.Run.ID)
 	expectOutput(t, `^TIME.*\n.* differs .*\n$`, "jobs", "--status", "differs")
 
-	expectOutput(t, `^STARTED +RUN +WHO +FOLDER +TOOK +HOSTS +JOBS\n.* `+failed.Run.ID+` +\S+@\S+ +/\S+ +\S+s +2 +1 failed, 1 changed, 1 differing\n$`, "runs", "--status", "failed")
+	expectOutput(t, `^STARTED +RUN +WHO +DID +FOLDER +COMMIT +LABELS +TOOK +HOSTS +JOBS\n.* `+failed.Run.ID+` +\S+@\S+ +- +/\S+ +- +- +\S+s +2 +1 failed, 1 changed, 1 differing\n$`, "runs", "--status", "failed")
 	expectOutput(t, `"hosts":1,"jobs":\{"failed":1\}\}\n$`, "runs", "--host", "db", "--json")
 	expectOutput(t, `^No such runs`, "runs", "--status", "running")
 	expectOutput(t, `^WORKER +POOL.*\n`+failed.Worker+` +embedded +ready .*\n$`, "workers")

@@ -97,6 +97,12 @@ func (s *selection) addEventFlags(command *cobra.Command, role keys.Role) {
 	addTimeFlag(command, &s.query.Until, "until", "nothing after this `time`")
 }
 
+// addOriginFlags adds those that choose jobs by who ran them.
+func (s *selection) addOriginFlags(command *cobra.Command) {
+	addNameFlag(command, &s.query.By, "by", "only what the person or pipeline with this `name` has submitted, as WHO has it")
+	command.Flags().StringToStringVar(&s.query.Labels, "label", nil, "only runs that have these labels, as `NAME=VALUE`; may be repeated")
+}
+
 // takeJob reads the arguments of a command that may name one job.
 func (s *selection) takeJob(command *cobra.Command, args []string) error {
 	if len(args) == 0 {

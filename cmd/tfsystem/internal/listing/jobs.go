@@ -2,24 +2,39 @@
 package listing
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
 
 	"terraform.local/tfsystem/broker/history"
 	"terraform.local/tfsystem/broker/history/summary"
+	"terraform.local/tfsystem/cmd/tfsystem/internal/address"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/output"
 	"terraform.local/tfsystem/schemas"
 )
 
 // JobRows returns a function that adds a job to the table.
-func JobRows(table *output.Table) func(*summary.Job) error {
-	table.Header = []string{"TIME", "JOB", "HOST", "ACTION", "THING", "TOOK", "RESULT"}
+func JobRows(table *output.Table, names *address.Book) func(*summary.Job) error {
+	table.Header = []string{"TIME", "JOB", "WHO", "HOST", "ACTION", "THING", "TOOK", "RESULT"}
 	return func(job *summary.Job) error {
+		names.NameJob(job)
 		return table.Add(job, []string{
-			output.Time(job.Time), job.ID, job.Host, string(job.Action), job.Thing().String(), output.Duration(time.Duration(job.Duration)), job.Result(),
+			output.Time(job.Time), job.ID, cmp.Or(job.Who(), "-"), job.Host, string(job.Action), job.Thing().String(),
+			output.Duration(time.Duration(job.Duration)), job.Result(),
 		})
 	}
+}
+
+// Jobs lists the selected jobs.
+func Jobs(ctx context.Context, log history.Reader, query summary.Query, table *output.Table) error {
+	add := JobRows(table, address.Open(ctx))
+	return query.Jobs(ctx, log, func(job *summary.Job) error {
+		if !query.Shows(job) {
+			return nil
+		}
+		return add(job)
+	})
 }
 
 // Events lists the events that the query's filter selects.

@@ -21,16 +21,19 @@ type run struct {
 	summary.Run
 	hosts    map[string]bool
 	selected bool
+	// unfinished says that a job has yet to end, though it may be one that is in no count.
+	unfinished bool
 }
 
 // runEntry is a run in JSON. Differing counts those of the unchanged jobs that are reads and found drift.
 type runEntry struct {
 	schemas.Run
-	Started   time.Time      `json:"started,omitzero"`
-	Latest    time.Time      `json:"latest,omitzero"`
-	Hosts     int            `json:"hosts"`
-	Jobs      map[string]int `json:"jobs"`
-	Differing int            `json:"differing,omitempty"`
+	Submitter schemas.Submitter `json:"submitter,omitzero"`
+	Started   time.Time         `json:"started,omitzero"`
+	Latest    time.Time         `json:"latest,omitzero"`
+	Hosts     int               `json:"hosts"`
+	Jobs      map[string]int    `json:"jobs"`
+	Differing int               `json:"differing,omitempty"`
 }
 
 // Runs lists, oldest first, the runs that have a selected job. It counts their jobs in every state.
@@ -42,13 +45,16 @@ func Runs(ctx context.Context, log *history.Log, query summary.Query, table *out
 		}
 		r := runs[job.Run.ID]
 		r.Add(job)
-		r.hosts[job.Host] = true
-		r.selected = r.selected || query.Matches(job)
+		if job.Kind != schemas.NoteKind {
+			r.hosts[job.Host] = true
+		}
+		r.unfinished = r.unfinished || !job.State().Ended()
+		r.selected = r.selected || query.Matches(job) && (query.Shows(job) || len(query.States) == 0)
 		return nil
 	})
 	maps.DeleteFunc(runs, func(_ string, r *run) bool { return !r.selected })
 	byStart := func(a, b *run) int { return cmp.Or(a.Started.Compare(b.Started), cmp.Compare(a.ID, b.ID)) }
-	table.Header = []string{"STARTED", "RUN", "WHO", "FOLDER", "TOOK", "HOSTS", "JOBS"}
+	table.Header = []string{"STARTED", "RUN", "WHO", "DID", "FOLDER", "COMMIT", "LABELS", "TOOK", "HOSTS", "JOBS"}
 	for _, r := range slices.SortedFunc(maps.Values(runs), byStart) {
 		err = cmp.Or(err, table.Add(r.entry(), r.row()))
 	}
@@ -66,7 +72,7 @@ func (r *run) entry() runEntry {
 			byStatus[state.String()] += count
 		}
 	}
-	return runEntry{r.Run.Run, r.Started, r.Latest, len(r.hosts), byStatus, r.Jobs[summary.Differs]}
+	return runEntry{r.Run.Run, r.Submitter, r.Started, r.Latest, len(r.hosts), byStatus, r.Jobs[summary.Differs]}
 }
 
 func (r *run) row() []string {
@@ -80,8 +86,16 @@ func (r *run) row() []string {
 			counts = append(counts, fmt.Sprint(r.Jobs[state], " ", label))
 		}
 	}
+	who, ifNone := cmp.Or(r.Who(), "-"), "no changes"
+	if r.unfinished {
+		ifNone = "running"
+	}
+	if r.Actor != "" {
+		who += " for " + r.Actor
+	}
 	return []string{
-		output.Time(r.Started), cmp.Or(r.ID, "-"), cmp.Or(r.Who(), "-"), cmp.Or(r.Dir, "-"),
-		output.Duration(r.Length()), strconv.Itoa(len(r.hosts)), strings.Join(counts, ", "),
+		output.Time(r.Started), cmp.Or(r.ID, "-"), who, cmp.Or(r.Operation, "-"), cmp.Or(r.Dir, "-"),
+		cmp.Or(summary.ShortCommit(r.Run.Run), "-"), cmp.Or(summary.LabelsText(r.Run.Run), "-"),
+		output.Duration(r.Length()), strconv.Itoa(len(r.hosts)), cmp.Or(strings.Join(counts, ", "), ifNone),
 	}
 }

@@ -60,16 +60,35 @@ func (p *Page) Output(stream schemas.Stream, text string) {
 // Heading says which job it is.
 func (p *Page) Heading(job *summary.Job) {
 	p.Field("Job", job.ID)
-	if run := job.Run; run.Dir != "" {
-		p.Field("Run", fmt.Sprintf("%s, by %s in %s", run.ID, job.Who(), run.Dir))
-	} else {
-		p.Field("Run", strings.TrimSpace(run.ID+" "+job.Who()))
-	}
+	p.origin(job)
 	p.Field("Host", job.Host)
-	p.Field("Action", job.Title())
+	p.Field("For", job.OnBehalfOf)
+	thing := job.Thing()
+	p.Field("Action", fmt.Sprint(job.Action, " ", cmp.Or(string(thing.Step), thing.Plain())))
+	p.Field("Resource", thing.Address)
+	p.Field("About", thing.Description)
 	if job.State() == summary.Queued && !job.Time.IsZero() {
 		p.Field("Queued", output.Time(job.Time))
 	}
+}
+
+// origin keeps what a worker has verified apart from what the client has said.
+func (p *Page) origin(job *summary.Job) {
+	run := job.Run
+	text := strings.TrimSpace(run.ID + " " + run.Operation)
+	if claimed := summary.Who(schemas.Submitter{}, run); claimed != "" {
+		text += ", by " + claimed
+	}
+	if run.Dir != "" {
+		text += " in " + run.Dir
+	}
+	p.Field("Run", strings.TrimPrefix(text, ", "))
+	if job.Submitter.Name != "" {
+		p.Field("Key of", job.Submitter.Name+", verified by the worker")
+	}
+	p.Field("Actor", run.Actor)
+	p.Field("Commit", run.Commit)
+	p.Field("Labels", summary.LabelsText(run))
 }
 
 func (p *Page) claim(d *summary.Detail) {
@@ -93,6 +112,8 @@ func (p *Page) ending(d *summary.Detail) {
 		p.Field("Sealed", "commands and output are encrypted; reading them takes the key in data_dir, or a current commands.xk in the --keys folder; see tfsystem keys commands --help")
 	}
 	p.Field("Result", d.Result())
+	p.Output("Reason", d.Reason)
+	p.Field("Withheld", d.Withheld)
 	if d.State().Ended() && d.Duration > 0 {
 		p.Field("Ended", output.Time(d.Time)+", after "+output.Duration(time.Duration(d.Duration)))
 	} else if d.State().Ended() {

@@ -7,6 +7,7 @@ import (
 
 	"terraform.local/tfsystem/broker/history"
 	"terraform.local/tfsystem/broker/history/summary"
+	"terraform.local/tfsystem/cmd/tfsystem/internal/address"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/output"
 	"terraform.local/tfsystem/schemas"
 )
@@ -16,6 +17,7 @@ type Options struct{ JSON, NoFollow bool }
 
 // Job prints a job as its events come, until it ends.
 func (o Options) Job(ctx context.Context, log history.Reader, job *summary.Job, out *output.Console) error {
+	address.Open(ctx).NameJob(job)
 	detail := &summary.Detail{Job: *job}
 	if o.JSON {
 		printed := map[schemas.Stream][]byte{}
