@@ -2,7 +2,6 @@ package summary
 
 import (
 	"cmp"
-	"strings"
 
 	"terraform.local/tfsystem/schemas"
 )
@@ -27,7 +26,12 @@ func (t Thing) Identity() Thing {
 }
 
 // Plain is the kind and the key, such as "file /etc/motd".
-func (t Thing) Plain() string { return strings.TrimSpace(t.Kind + " " + t.Key) }
+func (t Thing) Plain() string {
+	if t.Key == "" {
+		return t.Kind
+	}
+	return t.Kind + " " + t.Key
+}
 
 // String is the best name that there is: the description, the address, or else the kind and the key.
 func (t Thing) String() string {
