@@ -28,7 +28,7 @@ const (
 )
 
 // NoteKind is that of a job which only enters its Rollout in the history. Its host is not dialled.
-const NoteKind = "note"
+const NoteKind = "progress"
 
 // RolloutNote says how far a rollout has come, which its jobs cannot: a host has none before its turn.
 type RolloutNote struct {

@@ -107,12 +107,15 @@ func (j *Job) Thing() Thing {
 	return Thing{Kind: j.Kind, Key: j.Key, ResourceID: j.ResourceID, Step: j.Step, Description: j.Description, Address: j.Address}
 }
 
+// recordKindOf010 is what the histories of release 0.1.0 have in place of record jobs.
+const recordKindOf010 = "note"
+
 // IsBookkeeping reports whether the job served only the product itself.
 func (j *Job) IsBookkeeping() bool {
 	if j.Kind == (schemas.Record{}).Kind() {
 		return j.Key != string(schemas.Forget) || j.ResourceID != "" // That is an operator's own doing.
 	}
-	return j.Bookkeeping || j.Kind == schemas.NoteKind
+	return j.Bookkeeping || j.Kind == schemas.NoteKind || j.Kind == recordKindOf010
 }
 
 // Counts reports whether lists and counts have the job. They have bookkeeping only if it failed, since that fails its host.
