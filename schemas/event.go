@@ -41,6 +41,8 @@ type Event struct {
 	SealedTitle *Sealed `json:"sealed_title,omitempty"`
 	// Title is never stored. It takes the place of SealedTitle for a reader who has that key.
 	Title string `json:"title,omitempty"`
+	// Erased is set on a claim or an outcome that has only the facts of its job left.
+	Erased *Erasure `json:"erased,omitempty"`
 
 	Claim   *Claim   `json:"claim,omitempty"`
 	Wait    *Wait    `json:"wait,omitempty"`
@@ -54,6 +56,13 @@ func (e *Event) Label() string { return cmp.Or(e.Title, e.Key) }
 // HoldsSealedCommands reports whether the event has commands or output that its reader could not open.
 func (e *Event) HoldsSealedCommands() bool {
 	return e.Claim != nil && e.Claim.SealedCommands != nil || e.Output != nil && e.Output.SealedText != nil
+}
+
+// Erasure says that a job's commands, output and content were removed from the history.
+type Erasure struct {
+	Time time.Time `json:"time"`
+	// SharedWith names a few of the jobs that held some of the same then, and were not erased.
+	SharedWith []string `json:"shared_with,omitempty"`
 }
 
 // Claim records what a worker is about to do.
@@ -71,7 +80,7 @@ type Claim struct {
 	SealedCommands *Sealed `json:"sealed_commands,omitempty"`
 	// SealedSpec is the spec without its write-only fields and sensitive commands, kept for replay.
 	SealedSpec *Sealed `json:"sealed_spec,omitempty"`
-	// WriteOnly names those fields.
+	// WriteOnly names those fields, or all that the spec had if it was erased.
 	WriteOnly []string `json:"write_only,omitempty"`
 	// Resource made the job, unless that was an undo.
 	Resource *ResourceName `json:"resource,omitempty"`
