@@ -81,9 +81,11 @@ func NewShared(nc *nats.Conn, maxOutage time.Duration) *Conn {
 func (s shared) Retry(ctx context.Context, request func(context.Context) error) error {
 	c := s.conn
 	return c.While(ctx, func(ctx context.Context) error {
-		for began, limit := time.Now(), FirstTimeout; ; {
+		for began, limit, doubted := time.Now(), FirstTimeout, false; ; {
 			err := c.Attempt(ctx, limit, request)
 			switch {
+			case errors.Is(err, jetstream.ErrStreamNotFound) && !doubted:
+				doubted = true // A leader says so of the requests that it holds as it shuts down.
 			case !isTransient(err):
 				return err
 			case s.maxOutage > 0 && time.Since(began) > s.maxOutage:
