@@ -64,6 +64,11 @@ func Start(config Config) (*Server, error) {
 }
 
 func (s *Server) start() error {
+	if s.config.clustered() {
+		if err := checkRoom(s.config.Dir); err != nil {
+			return err
+		}
+	}
 	options, err := s.config.options()
 	if err != nil {
 		return err

@@ -24,6 +24,7 @@ func TestCluster(t *testing.T) {
 	c := bt.NewCluster(t, 3, 0)
 	testGuestsStoreNothing(t, c)
 	testFirstPullArrives(t, c)
+	testFullDisk(t, c)
 	c.Stop(0)
 	c.Stop(1)
 	alone := c.Configs[1]

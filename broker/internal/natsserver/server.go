@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"regexp"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -148,6 +149,9 @@ func (s *Server) storageFault() string {
 	}
 	// On a node of a cluster, a stream is also unhealthy while it catches up or has no leader.
 	if s.NATS.JetStreamIsClustered() {
+		if failed := s.log.failedWrite.Load(); failed != nil {
+			return *failed
+		}
 		return ""
 	}
 	info, err := s.NATS.JszAccount(&natsd.JSzOptions{Account: natsd.DEFAULT_GLOBAL_ACCOUNT, Streams: true})
@@ -212,6 +216,8 @@ type serverLog struct {
 	to        *slog.Logger
 	fatal     atomic.Pointer[error]
 	conn      atomic.Pointer[natsconn.Conn]
+	// failedWrite is the first entry that matched criticalWrite.
+	failedWrite atomic.Pointer[string]
 }
 
 func (l *serverLog) Fatalf(format string, args ...any) {
@@ -222,7 +228,18 @@ func (l *serverLog) Fatalf(format string, args ...any) {
 	}
 }
 
-func (l *serverLog) Errorf(format string, args ...any)  { l.to.Error(fmt.Sprintf(format, args...)) }
+// criticalWrite matches the formats of the errors after which NATS does without a store until it is restarted, even
+// once there is room again. It is anchored, since an entry about a client starts with its address and has its words.
+var criticalWrite = regexp.MustCompile(`^(Filestore|RAFT|JetStream) .*[Cc]ritical write error`)
+
+func (l *serverLog) Errorf(format string, args ...any) {
+	entry := fmt.Sprintf(format, args...)
+	if criticalWrite.MatchString(format) {
+		l.failedWrite.CompareAndSwap(nil, &entry)
+	}
+	l.to.Error(entry)
+}
+
 func (l *serverLog) Warnf(format string, args ...any)   { l.to.Warn(fmt.Sprintf(format, args...)) }
 func (l *serverLog) Noticef(format string, args ...any) { l.to.Debug(fmt.Sprintf(format, args...)) }
 func (*serverLog) Debugf(string, ...any)                {}
