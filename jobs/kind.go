@@ -30,6 +30,9 @@ type Job struct {
 	Regroups func(user string)
 	// Claim, if set, is called between a converge's first look and its change, and may forbid that.
 	Claim func(found Report, due bool) error
+	// FirstFound, if set, returns the state that the job's first attempt found, on whichever worker, or nil. It is
+	// for a step that no look shows to be due, and is of use after Claim. The state may lack its secret fields.
+	FirstFound func() json.RawMessage
 	// Forgo is set if an earlier attempt at the job may have started its command. It keeps the command
 	// from starting now, and reports whether it certainly never has. If not, Run reports on that start.
 	Forgo func(ctx context.Context) (unstarted bool, err error)

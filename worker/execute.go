@@ -51,6 +51,8 @@ type execution struct {
 	report   jobs.Report
 	// interrupted says that report is from an attempt that may have changed something.
 	interrupted bool
+	// claimedOn is the state that the job had found when this worker first claimed it.
+	claimedOn any
 	// alone keeps the job out of batches.
 	alone bool
 
@@ -250,7 +252,7 @@ func (e *execution) perform(ctx context.Context, conn connection) (err error) {
 	if resident, is := e.spec.(schemas.Resident); is && resident.StaysOnHost() {
 		host.ReadNothingUnasked()
 	}
-	task := jobs.Job{Host: host, Record: e.record, Claim: e.claim}
+	task := jobs.Job{Host: host, Record: e.record, Claim: e.claim, FirstFound: e.firstFound}
 	if job.Attachment != nil {
 		task.Attachment = e.delivery.OpenAttachment
 	}

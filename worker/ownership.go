@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"encoding/json"
 	"errors"
 	"time"
 
@@ -42,8 +43,18 @@ func (e *execution) claim(found jobs.Report, due bool) error {
 	if err != nil {
 		return err
 	}
-	e.claimed = true
+	if !e.claimed {
+		e.claimed, e.claimedOn = true, found.Before
+	}
 	return e.checkMachine()
+}
+
+func (e *execution) firstFound() json.RawMessage {
+	if claim := e.delivery.Inherited(); claim != nil && claim.Finding != nil {
+		return claim.Finding.Before
+	}
+	state, _ := json.Marshal(e.claimedOn) // States always encode.
+	return state
 }
 
 // checkMachine is for a claim that has only now turned out to be another worker's, for whom the name may lead elsewhere.

@@ -22,6 +22,8 @@ func (s systemd) control(ctx context.Context, service kinds.ServiceState, action
 	// A start would wait out RestartSec, and do nothing for a SysV daemon that systemd takes to be running.
 	if action == start && (strings.HasPrefix(service.SubState, "auto-restart") || service.ActiveState == "active") {
 		action = restart
+	} else if action == follow {
+		action = start
 	}
 	script := jobs.Script("systemctl --no-ask-password %s -- %s", string(action), service.Unit)
 	var baseline properties

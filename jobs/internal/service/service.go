@@ -3,6 +3,7 @@ package service
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 
 	"terraform.local/tfsystem/jobs"
@@ -31,6 +32,8 @@ const (
 	stop    action = "stop"
 	restart action = "restart"
 	reload  action = "reload"
+	// follow sees a start through that has already begun. Only systemd has it.
+	follow action = "follow"
 )
 
 func initOf(host jobs.Host, spec kinds.Service, found kinds.ServiceState) initSystem {
@@ -75,7 +78,7 @@ func converge(ctx context.Context, job jobs.Job, spec kinds.Service, found kinds
 // convergeUnit starts a service before it enables it, so that one that cannot start is left as it was found.
 func convergeUnit(ctx context.Context, job jobs.Job, spec kinds.Service, found kinds.ServiceState) error {
 	system := initOf(job, spec, found)
-	mask := found.Masked
+	mask, restarted := found.Masked, startedByEarlierAttempt(job, found)
 	if err := settleSockets(ctx, job, spec, found); err != nil {
 		return err
 	}
@@ -87,6 +90,9 @@ func convergeUnit(ctx context.Context, job jobs.Job, spec kinds.Service, found k
 	next := nextAction(spec, pending, found)
 	if err = refusal(spec, pending, next, found); err == nil && spec.Forced() && len(found.Sockets) > 0 {
 		next, err = renewSockets(ctx, systemdOf(job, spec), found, next)
+	}
+	if next == restart && restarted {
+		next = follow
 	}
 	if err == nil && next != "" {
 		err = system.control(ctx, found, next)
@@ -103,6 +109,22 @@ func convergeUnit(ctx context.Context, job jobs.Job, spec kinds.Service, found k
 		return system.setMasked(ctx, found, pending.Masked)
 	}
 	return nil
+}
+
+// startedByEarlierAttempt reports whether the service has started since the job first looked, and so has read all that a
+// restart is for. In doubt it says no, as for a unit with no main process, or one that may have had its old definition.
+func startedByEarlierAttempt(job jobs.Job, now kinds.ServiceState) bool {
+	var first kinds.ServiceState
+	if job.FirstFound == nil || json.Unmarshal(job.FirstFound(), &first) != nil || now.Init == kinds.OpenRC || first.Stale || now.Stale {
+		return false
+	}
+	switch first.State {
+	case kinds.ServiceStopped:
+		return now.State != kinds.ServiceStopped
+	case kinds.ServiceRunning:
+		return now.State == kinds.ServiceChanging || first.PID != 0 && now.PID != 0 && now.PID != first.PID
+	}
+	return false
 }
 
 // maskAgain takes back an unmasking that led to cause: a failed create leaves no record for a destroy to go by.

@@ -149,3 +149,30 @@ systemctl show -p NeedDaemonReload ours`, "NeedDaemonReload=yes\n")
 		}
 	}
 }
+
+func TestAJobThatIsCutOffRestartsOnce(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t, lab.Options{Flavor: lab.Systemd}).As("root")
+	// This systemctl breaks the connection once, before or after it does its work.
+	r.Prints(`printf '%s\n' '[Service]' Type=exec 'ExecStartPre=/bin/sh -c "echo >>/srv/starts"' 'ExecStart=/bin/sleep 999' >/etc/systemd/system/app.service
+systemctl daemon-reload; systemctl start app
+cat >/usr/local/bin/systemctl <<'END'
+#!/bin/sh
+cut_off() { if rm "/srv/$1" 2>/dev/null; then touch "/srv/$1.reached"; sleep 999; fi; }
+case "$*" in *restart*) cut_off before; /usr/bin/systemctl "$@"; cut_off after; exit 0 ;; esac
+exec /usr/bin/systemctl "$@"
+END
+chmod +x /usr/local/bin/systemctl`, "")
+	for _, when := range []string{"before", "after"} {
+		r.Prints(": >/srv/starts; touch /srv/"+when, "")
+		ended := make(chan rig.Result, 1)
+		go func() {
+			defer close(ended)
+			ended <- r.Converge(kinds.Service{Name: "app", Restart: true})
+		}()
+		r.AwaitFile("/srv/" + when + ".reached")
+		r.Must(r.Host.DropConnections())
+		r.ExpectStatus(<-ended, schemas.Changed)
+		r.Prints("wc -l </srv/starts", "1\n")
+	}
+}
