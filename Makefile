@@ -9,6 +9,7 @@ BENCHFLAGS ?=
 SEED       ?=
 WITHOUT    ?=
 SHORT      ?=
+JOBS       ?=
 STEPS      ?=
 PROVIDER   ?=
 MODELFLAGS ?=
@@ -56,8 +57,8 @@ bench: lab
 	@$(with_tools) go run ./deploy/lab/bench -engine $(ENGINE) $(BENCHFLAGS) $(CASES)
 
 chaos: lab
-	@$(with_tools) go run ./deploy/lab/chaos -engine $(ENGINE) $(if $(SEED),-seed $(SEED)) $(if $(WITHOUT),-without $(WITHOUT)) $(if $(SHORT),-short)
-	$(if $(SHORT)$(WITHOUT),,@$(MAKE) --no-print-directory model)
+	@$(with_tools) go run ./deploy/lab/chaos -engine $(ENGINE) $(if $(SEED),-seed $(SEED)) $(if $(WITHOUT),-without $(WITHOUT)) $(if $(SHORT),-short) $(if $(JOBS),-jobs $(JOBS))
+	$(if $(SHORT)$(WITHOUT)$(JOBS),,@$(MAKE) --no-print-directory model)
 
 model: lab
 	@$(with_tools) go run ./deploy/lab/model -engine $(ENGINE) $(if $(SEED),-seed $(SEED)) $(if $(STEPS),-steps $(STEPS)) $(if $(PROVIDER),-provider '$(PROVIDER)') $(MODELFLAGS)

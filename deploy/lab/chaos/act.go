@@ -44,7 +44,7 @@ func (t *trial) play(ctx context.Context, a act) error {
 	if err := t.recuperate(ctx, a.lull); err != nil {
 		return err
 	}
-	first, v, note := a.strikes[0], t.site.pick(a.strikes[0].victim), ""
+	first, v, note := a.strikes[0], t.pick(a.strikes[0].victim), ""
 	endure := func() error { return sleep(ctx, first.lasts) }
 	if a.aim != unaimed {
 		held, err := t.hold(ctx, a.aim, v.host)
@@ -64,21 +64,22 @@ func (t *trial) play(ctx context.Context, a act) error {
 			if err := sleep(ctx, s.after); err != nil {
 				return err
 			}
-			return t.inflict(ctx, s.fault, t.site.pick(s.victim), "", func() error { return sleep(ctx, s.lasts) })
+			return t.inflict(ctx, s.fault, t.pick(s.victim), "", func() error { return sleep(ctx, s.lasts) })
 		})
 	}
 	return faults.Wait()
 }
 
-func (s *site) pick(n int) victims {
-	return victims{s, s.Workers[n%len(s.Workers)], s.Nodes[n%len(s.Nodes)], s.hosts[n%len(s.hosts)]}
+func (t *trial) pick(n int) victims {
+	s := &t.site
+	return victims{s, t, s.Workers[n%len(s.Workers)], s.Nodes[n%len(s.Nodes)], s.hosts[n%len(s.hosts)]}
 }
 
 func (t *trial) inflict(ctx context.Context, f *fault, v victims, note string, endure func() error) error {
 	name := strings.NewReplacer("WORKER", v.worker.Name, "NODE", v.node.Name, "HOST", v.host.String()).Replace(f.name)
 	t.say("%s%s", name, note)
 	began := time.Now()
-	err := errors.Join(f.harm(v), endure(), f.heal(v))
+	err := errors.Join(f.harm(ctx, v), endure(), f.heal(ctx, v))
 	if err == nil && f == killNodes {
 		err = t.site.AwaitNodes(ctx)
 		t.outages = append(t.outages, span{began, time.Now()})
@@ -87,7 +88,9 @@ func (t *trial) inflict(ctx context.Context, f *fault, v victims, note string, e
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	t.say("  undone: %s", name)
-	t.faults.Add(1)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.faults = append(t.faults, f.name)
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 // victims has one of each, and a fault strikes those that its name says.
 type victims struct {
 	*site
+	trial  *trial
 	worker *cluster.Process
 	node   *cluster.Node
 	host   *host
@@ -18,8 +20,10 @@ type victims struct {
 // A fault is some harm and its repair. Its name is a template for the victims' names.
 type fault struct {
 	name       string
-	harm, heal func(victims) error
+	harm, heal step
 }
+
+type step func(context.Context, victims) error
 
 var (
 	killWorker = &fault{"kill WORKER", sure(func(v victims) { v.worker.Kill() }), restartWorker}
@@ -36,21 +40,28 @@ var (
 	holeToPeers    = onLinks("black-hole NODE's links to its peers", cluster.BlackHole, victims.toPeers)
 	holeForEngines = onLinks("black-hole Terraform's links to NODE", cluster.BlackHole, victims.fromEngines)
 
-	killNode  = &fault{"kill NODE", sure(func(v victims) { v.node.Kill() }), func(v victims) error { return v.node.Start() }}
+	killNode  = &fault{"kill NODE", sure(func(v victims) { v.node.Kill() }), fallible(func(v victims) error { return v.node.Start() })}
 	pauseNode = &fault{"pause NODE", sure(func(v victims) { v.node.Pause() }), sure(func(v victims) { v.node.Resume() })}
-	killNodes = &fault{"kill all nodes", sure(killAllNodes), restartAllNodes}
+	killNodes = &fault{"kill all nodes", sure(killAllNodes), fallible(restartAllNodes)}
 
-	restartSSHD = &fault{"restart HOST's sshd", func(v victims) error { return v.host.StopSSHD() }, func(v victims) error { return v.host.StartSSHD() }}
+	restartSSHD = &fault{
+		"restart HOST's sshd",
+		fallible(func(v victims) error { return v.host.StopSSHD() }), fallible(func(v victims) error { return v.host.StartSSHD() }),
+	}
 )
 
-func sure(step func(victims)) func(victims) error {
-	return func(v victims) error {
-		step(v)
+func sure(do func(victims)) step {
+	return func(_ context.Context, v victims) error {
+		do(v)
 		return nil
 	}
 }
 
-func restartWorker(v victims) error { return v.worker.Start() }
+func fallible(do func(victims) error) step {
+	return func(_ context.Context, v victims) error { return do(v) }
+}
+
+func restartWorker(_ context.Context, v victims) error { return v.worker.Start() }
 
 // wakeOutOfTouch gives a worker time to act on what it believed before its pause, with only the hosts to stop it.
 func wakeOutOfTouch(v victims) {
@@ -74,7 +85,7 @@ func restartAllNodes(v victims) (err error) {
 }
 
 func onLinks(name string, broken cluster.State, links ...func(victims, cluster.State)) *fault {
-	set := func(state cluster.State) func(victims) error {
+	set := func(state cluster.State) step {
 		return sure(func(v victims) {
 			for _, link := range links {
 				link(v, state)
@@ -91,7 +102,7 @@ func (v victims) toBroker(state cluster.State) {
 }
 
 func (v victims) toHosts(state cluster.State) {
-	for _, h := range v.hosts {
+	for _, h := range v.allHosts() {
 		h.relay.Set(v.worker, state)
 	}
 }

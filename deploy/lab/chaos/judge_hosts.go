@@ -63,10 +63,7 @@ func (t *trial) judgeHosts() error {
 }
 
 func (v *verdict) judgeLines(h *host, file string, said account) {
-	copies := map[string]int{}
-	for line := range strings.Lines(file) {
-		copies[strings.TrimSuffix(line, "\n")]++
-	}
+	copies := tally(strings.Split(file, "\n"))
 	for _, line := range said.lines {
 		v.expect(noLineLost, copies[line] == 1, "%s has the line %s %d times", h, line, copies[line])
 	}

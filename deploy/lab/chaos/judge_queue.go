@@ -2,13 +2,16 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"terraform.local/tfsystem/deploy/lab/cluster"
 	"terraform.local/tfsystem/schemas"
 )
 
@@ -35,7 +38,7 @@ func (t *trial) judgeQueue(ctx context.Context) error {
 		return err != nil || left == 0
 	})
 	events, eventsErr := t.site.Events(ctx)
-	if err := errors.Join(err, eventsErr, writeJSON(filepath.Join(t.dir, "events.json"), events)); err != nil {
+	if err := errors.Join(err, eventsErr, writeEvents(filepath.Join(t.dir, "events.jsonl"), events)); err != nil {
 		return err
 	}
 	h := t.verdict.judgeEvents(events)
@@ -60,15 +63,49 @@ func (t *trial) judgeQueue(ctx context.Context) error {
 	for _, event := range h.failures {
 		byCode[event.Outcome.Failure.Code]++
 	}
-	t.log.Printf("%d faults, %d applies (%d with errors), %d jobs", t.faults.Load(), len(t.applies), failed, accepted)
+	var kinds []string
+	for _, event := range h.outcomes {
+		kinds = append(kinds, event.Kind+" "+string(event.Action))
+	}
+	t.log.Printf("%d faults:\n%s", len(t.faults), tabulate(t.faults))
+	t.log.Printf("%d jobs, in %d applies (%d with errors):\n%s", accepted, len(t.applies), failed, tabulate(kinds))
 	t.log.Printf("%d jobs were finished by another worker than began them", len(h.takenOver()))
 	t.log.Printf("%d outcomes are unknown; all failures: %v", byCode[schemas.CodeUnknown], byCode)
 	return nil
 }
 
+func writeEvents(path string, events []schemas.Event) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	lines := json.NewEncoder(file)
+	for i := 0; i < len(events) && err == nil; i++ {
+		err = lines.Encode(&events[i])
+	}
+	return errors.Join(err, file.Close())
+}
+
+// judgeNodes is for a queue that has emptied.
+func (t *trial) judgeNodes(ctx context.Context) error {
+	copies, err := t.site.Copies(ctx)
+	t.verdict.judgeCopies(copies)
+	return err
+}
+
+// judgeCopies finds the nodes' copies alike. That one of them is whole is for judgeQueue to say.
+func (v *verdict) judgeCopies(byStream map[string][]cluster.Copy) {
+	for stream, copies := range byStream {
+		v.expect(wholeCopies, len(slices.Compact(slices.Clone(copies))) == 1, "the nodes' copies of %s differ: %+v", stream, copies)
+	}
+}
+
 func (v *verdict) judgeEvents(events []schemas.Event) history {
 	h := history{claims: map[string]schemas.Event{}, outcomes: map[string]schemas.Event{}}
 	for _, event := range events {
+		if event.Kind == schemas.NoteKind {
+			v.expect(orderlyRollouts, event.Type == schemas.Finished && event.Outcome.Machine == schemas.Machine{}, "the note %s went to a host", event.Job)
+		}
 		switch event.Type {
 		case schemas.Claimed:
 			_, again := h.claims[event.Job]
@@ -115,7 +152,7 @@ func (v *verdict) judgeTakeover(h history, k kill, crowded []string) (lastBegan,
 		if began < 0 || !strings.Contains(claim.Worker, fmt.Sprintf("/%d/", k.pid)) {
 			continue // It is another worker's, or had moved in an earlier fault.
 		}
-		v.expect(promptTakeover, ended <= takeoverLimit || began <= takeoverLimit && slices.Contains(crowded, claim.Host),
+		v.expect(promptTakeover, ended <= takeoverLimit || began <= takeoverLimit && slices.Contains(crowded, strings.TrimPrefix(claim.Host, asRoot)),
 			"%s: %s %s began again %.1f s after the kill, and ended at %.1f s", claim.Host, claim.Kind, claim.Job, began.Seconds(), ended.Seconds())
 		lastBegan, lastEnded = max(lastBegan, began), max(lastEnded, ended)
 	}

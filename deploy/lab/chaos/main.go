@@ -18,6 +18,8 @@ import (
 type options struct {
 	seed  uint64
 	short bool
+	// jobs, if set, is the least that the run must come to.
+	jobs int
 	// without names a safeguard to patch out of the build.
 	without string
 	engine  string
@@ -28,6 +30,7 @@ func main() {
 	var o options
 	flag.Uint64Var(&o.seed, "seed", rand.Uint64N(1_000_000), "picks the faults, their order and their victims")
 	flag.BoolVar(&o.short, "short", false, "run the short form")
+	flag.IntVar(&o.jobs, "jobs", 0, "go on with faults until the queue has taken so many jobs")
 	flag.StringVar(&o.without, "without", "", "build without a `safeguard`, claim or fencing, to see the run fail")
 	flag.StringVar(&o.engine, "engine", "terraform", "terraform or tofu")
 	flag.Parse()

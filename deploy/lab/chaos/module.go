@@ -27,7 +27,10 @@ var moduleConfig string
 const engineTimeout = 3 * time.Minute
 
 // A workload is what one round does on each host.
-type workload struct{ files, lines, commands int }
+type workload struct {
+	files, lines, commands int
+	parts
+}
 
 // A module is a root module with a state of its own, which is applied round after round.
 type module struct {
@@ -48,6 +51,8 @@ type apply struct {
 	errors string
 	// The resources that were acknowledged on all hosts: names of files, lines, and tokens of commands.
 	files, lines, commands []string
+	// completed has the same of system.tf, by the names of its blocks.
+	completed map[string]bool
 	// reports is what the state then held of the commands' runs.
 	reports []report
 }
@@ -58,10 +63,15 @@ type report struct {
 	ExitCode       int `json:"exit_code"`
 }
 
-func (t *trial) newModule(m *module) (*module, error) {
+// addModule writes a module's folder, and prepares its hosts.
+func (t *trial) addModule(m *module) error {
+	t.modules = append(t.modules, m)
 	m.dir, m.engine = filepath.Join(t.dir, m.name), t.engine
 	inventory := ""
 	for name, h := range m.hosts {
+		if err := m.equip(h); err != nil {
+			return err
+		}
 		if h.told {
 			inventory += fmt.Sprintf("    %q = { ssh = { max_sessions = %d } }\n", name, h.most)
 		}
@@ -69,13 +79,14 @@ func (t *trial) newModule(m *module) (*module, error) {
 	err := os.Mkdir(m.dir, 0o700)
 	for name, content := range map[string]string{
 		"main.tf":      moduleConfig,
+		"system.tf":    systemConfig,
 		"versions.tf":  fmt.Sprintf("terraform {\n  required_providers {\n    system = { source = %q }\n  }\n}\n", provider.Address),
 		"provider.tf":  fmt.Sprintf("provider \"system\" {\n  queue = %s\n  sudo = %t\n  inventory = {\n%s  }\n}\n", t.site.Queue(), m.gate == "", inventory),
 		".terraformrc": fmt.Sprintf("provider_installation {\n  dev_overrides { %q = %q }\n}\n", provider.Address, binDir(t.dir)),
 	} {
 		err = errors.Join(err, os.WriteFile(filepath.Join(m.dir, name), []byte(content), 0o600))
 	}
-	return m, err
+	return err
 }
 
 // token is unique to a module, round and number.
@@ -84,6 +95,9 @@ func (m *module) token(number string) string { return fmt.Sprintf("%s-%d-%s", m.
 // nextRound writes the variables of a new round.
 func (m *module) nextRound() error {
 	m.round++
+	if err := m.writeSystemRound(); err != nil {
+		return err
+	}
 	hosts, files, lines, commands := []string{}, map[string]int{}, []string{}, map[string]string{}
 	for name := range m.hosts {
 		hosts = append(hosts, name)
@@ -109,7 +123,7 @@ func (m *module) apply(ctx context.Context) (*apply, error) {
 	if err := m.nextRound(); err != nil {
 		return nil, err
 	}
-	a := &apply{module: m, round: m.round, span: span{began: time.Now()}}
+	a := &apply{module: m, round: m.round, span: span{began: time.Now()}, completed: map[string]bool{}}
 	printed, succeeded, err := m.run(ctx, "apply", "-auto-approve", "-json")
 	if a.ended = time.Now(); err != nil {
 		return nil, err
@@ -131,6 +145,7 @@ func (a *apply) hear(line []byte) {
 			Action   string
 			Resource struct {
 				Type string `json:"resource_type"`
+				Name string `json:"resource_name"`
 				Key  string `json:"resource_key"`
 			}
 		}
@@ -141,6 +156,8 @@ func (a *apply) hear(line []byte) {
 	case message.Diagnostic.Severity == "error":
 		a.errors += message.Diagnostic.Summary + ": " + message.Diagnostic.Detail + "\n"
 	case message.Type != "apply_complete" || message.Hook.Action == "delete":
+	case resource.Name != "each":
+		a.completed[resource.Name] = true
 	case resource.Type == "system_file":
 		a.files = append(a.files, resource.Key)
 	case resource.Type == "system_file_line":

@@ -11,21 +11,28 @@ type form struct {
 	hosts            []sessionLimit
 	workers, modules int
 	workload
+	// plainHosts get only plainFiles, from one more module. They are cheap, and so bring most of the jobs.
+	plainHosts, plainFiles int
+	// room is the size of the last node's disk, besides roomForJob for each job that is asked for.
+	room int64
 	// jobs is the least that the run must come to. Until then, deal is asked for more acts.
 	jobs int
 	deal func(dice) []act
 }
 
+const roomForJob = 4 << 10
+
 var (
 	shortForm = form{
 		hosts:   []sessionLimit{{1, true}, {2, false}, {10, true}},
-		workers: 3, modules: 2, workload: workload{files: 4, lines: 3, commands: 3},
-		jobs: 200, deal: dealShort,
+		workers: 3, modules: 2, workload: workload{files: 4, lines: 3, commands: 3, parts: allParts},
+		room: 128 << 20, jobs: 200, deal: dealShort,
 	}
 	fullForm = form{
 		hosts:   []sessionLimit{{1, true}, {2, true}, {2, false}, {10, true}, {10, true}, {10, false}},
-		workers: 4, modules: 3, workload: workload{files: 14, lines: 6, commands: 6},
-		jobs: 10_001, deal: dealFull,
+		workers: 4, modules: 3, workload: workload{files: 14, lines: 6, commands: 6, parts: allParts},
+		plainHosts: 40, plainFiles: 25,
+		room: 1 << 30, jobs: 10_001, deal: dealFull,
 	}
 )
 
@@ -33,8 +40,8 @@ var (
 type act struct {
 	// lull is the number of changes on the hosts to wait for first, so that the faults fall among jobs.
 	lull int
-	// The first strike is at a worker. With an aim, it is at the one that is in the middle of
-	// that write or command, and lasts until other workers have finished the job.
+	// With an aim, the first strike is at the worker that is in the middle of
+	// that job, and lasts until other workers have finished the job.
 	strikes []strike
 	aim     aim
 }
@@ -57,6 +64,8 @@ var (
 	atCommand = aim{"a command", workload{commands: 1}}
 	atWrite   = aim{"a write", workload{files: 1}}
 	atBatch   = aim{"a batch of lines", workload{lines: 10}}
+	atInstall = aim{"a package's script", workload{parts: parts{pkg: true}}}
+	atRestart = aim{"a service's start", workload{parts: parts{service: true}}}
 )
 
 type dice struct{ *rand.Rand }
@@ -82,7 +91,9 @@ func dealShort(d dice) []act {
 	pause.add(restartSSHD, d.seconds(0, 1), d.seconds(0, 1), pause.strikes[0].victim+1)
 	pause.add(cutFromBroker, d.seconds(0, 1), d.seconds(0.5, 1), d.IntN(60))
 	pause.add(killNode, d.seconds(8, 9), d.seconds(1, 3), d.IntN(60))
-	return []act{pause, d.act(killWorker, atCommand)}
+	full := d.act(fillLeadersDisk, unaimed)
+	full.strikes[0].lasts = 0
+	return []act{pause, full, d.act(killWorker, atCommand)}
 }
 
 // dealFull has every fault at least once.
@@ -90,12 +101,13 @@ func dealFull(d dice) []act {
 	acts := []act{
 		d.act(killWorker, unaimed), d.act(pauseWorker, unaimed), d.act(drainWorker, unaimed), d.act(cutFromBroker, unaimed),
 		d.act(cutFromHosts, unaimed), d.act(holeToHosts, unaimed), d.act(pauseWorker, atCommand), d.act(holeToBroker, atCommand),
+		d.act(killWorker, unaimed), d.act(cutFromHosts, unaimed),
 	}
-	brokerFaults := shuffled(d, killNode, killNode, killNode, killNodes, pauseNode, cutFromPeers, holeToPeers, holeForEngines)
+	brokerFaults := shuffled(d, killNode, killNode, killNode, killNodes, pauseNode, cutFromPeers, holeToPeers, holeForEngines, fillDisk, fillLeadersDisk)
 	for i, f := range brokerFaults {
 		acts[i].add(f, d.seconds(0, 2), d.seconds(3, 9), d.IntN(60))
 	}
-	acts = append(acts, d.act(pauseWorker, atWrite), d.act(isolateWorker, atWrite))
+	acts = append(acts, d.act(pauseWorker, atWrite), d.act(isolateWorker, atWrite), d.act(pauseWorker, atInstall), d.act(pauseWorker, atRestart))
 	for i := range acts {
 		if i%2 == 0 {
 			// Never on the host that is aimed at, where the job would not be left to its worker.
@@ -103,7 +115,10 @@ func dealFull(d dice) []act {
 		}
 	}
 	// These kills come alone, to be timed.
-	return shuffled(d, append(acts, d.act(killWorker, atCommand), d.act(killWorker, atWrite), d.act(killWorker, atBatch), d.act(killWorker, unaimed))...)
+	for _, at := range []aim{atCommand, atWrite, atBatch, atInstall, atRestart, unaimed} {
+		acts = append(acts, d.act(killWorker, at))
+	}
+	return shuffled(d, acts...)
 }
 
 func shuffled[T any](d dice, items ...T) []T {

@@ -5,7 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/cluster"
@@ -28,7 +32,8 @@ type sessionLimit struct {
 // A site is all that faults can strike.
 type site struct {
 	*cluster.Cluster
-	hosts []*host
+	// hosts run systemd, and plainHosts only sshd.
+	hosts, plainHosts []*host
 }
 
 type host struct {
@@ -37,26 +42,50 @@ type host struct {
 	// names has two, which mostly go to different workers: those then meet at the host's locks.
 	names [2]string
 	relay *cluster.Relay
+	// firstAccounts is from before any apply.
+	firstAccounts accounts
 }
 
 func (h *host) String() string { return h.names[0] }
 
+// read returns nothing for a file that cannot be read, which fails the check that it is for.
+func (h *host) read(path string) string {
+	content, _ := h.ReadFile(path)
+	return string(content)
+}
+
+func (s *site) allHosts() []*host { return slices.Concat(s.hosts, s.plainHosts) }
+
+func sharedRolloutsLog(dir string) string { return filepath.Join(dir, path.Base(rolloutsLog)) }
+
 // open needs close, also if it fails.
 func (s *site) open(ctx context.Context, dir string, f form) (err error) {
-	s.Cluster, err = cluster.Start(ctx, cluster.Options{Program: filepath.Join(binDir(dir), "tfsystem"), Dir: dir, Relayed: true})
+	s.Cluster, err = cluster.Start(ctx, cluster.Options{
+		Program: filepath.Join(binDir(dir), "tfsystem"), Dir: dir, Relayed: true, DiskSize: f.room + int64(f.jobs)*roomForJob,
+	})
 	if err != nil {
 		return err
 	}
-	var sshConfig string
+	if err := os.WriteFile(sharedRolloutsLog(dir), nil, 0o600); err != nil {
+		return err
+	}
+	var booting errgroup.Group
+	booting.SetLimit(4)
 	for i, limit := range f.hosts {
 		h := &host{sessionLimit: limit, names: [2]string{fmt.Sprint("web", i+1), fmt.Sprint("web-alias", i+1)}}
-		if h.Host, err = lab.Start(ctx, lab.Options{MaxSessions: limit.most}); err != nil {
-			return err
-		}
 		s.hosts = append(s.hosts, h)
-		if _, err := h.Run(fmt.Sprintf("mkdir %s %s && touch %s %s && chown -R %s: /srv", filesDir, gatesDir, linesFile, commandsLog, h.User)); err != nil {
-			return err
-		}
+		booting.Go(func() error { return h.bootSystem(ctx, dir) })
+	}
+	for i := range f.plainHosts {
+		h := &host{names: [2]string{fmt.Sprint("web-plain", i+1)}}
+		s.plainHosts = append(s.plainHosts, h)
+		booting.Go(func() error { return h.boot(ctx, lab.Debian) })
+	}
+	if err := booting.Wait(); err != nil {
+		return err
+	}
+	var sshConfig string
+	for _, h := range s.allHosts() {
 		if h.relay, err = s.Relay(h.Endpoint()); err != nil {
 			return err
 		}
@@ -70,17 +99,39 @@ func (s *site) open(ctx context.Context, dir string, f form) (err error) {
 	return s.AddWorkers(ctx, f.workers, "--allow", "web*", "--allow", "127.*", "--ssh-config", sshConfigFile)
 }
 
+func (h *host) boot(ctx context.Context, flavor lab.Flavor) (err error) {
+	if h.Host, err = lab.Start(ctx, lab.Options{Flavor: flavor, MaxSessions: h.most}); err != nil {
+		return err
+	}
+	_, err = h.Run(fmt.Sprintf("mkdir %s %s && touch %s %s && chown -R %s: /srv", filesDir, gatesDir, linesFile, commandsLog, h.User))
+	return err
+}
+
+// bootSystem starts a host that can take system.tf too.
+func (h *host) bootSystem(ctx context.Context, dir string) error {
+	if err := h.boot(ctx, lab.Systemd); err != nil {
+		return err
+	}
+	_, err := h.Run(systemScript)
+	h.firstAccounts = h.accounts()
+	return errors.Join(err, h.ShareAs(sharedRolloutsLog(dir), rolloutsLog))
+}
+
 // close leaves the hosts' logs in dir.
 func (s *site) close(dir string) (err error) {
 	if s.Cluster != nil {
 		s.Close()
 	}
-	for _, h := range s.hosts {
-		commands, _ := h.ReadFile(commandsLog) // It is missing if the host did not start.
-		err = errors.Join(err,
-			os.WriteFile(filepath.Join(dir, h.String()+"-commands.log"), commands, 0o600),
-			os.WriteFile(filepath.Join(dir, h.String()+"-sshd.log"), []byte(h.SSHDLog()), 0o600),
-			h.Close())
+	for _, h := range s.allHosts() {
+		if h.Host == nil {
+			continue
+		}
+		for name, log := range map[string]string{"commands": h.read(commandsLog), "packages": h.read(packagesLog), "sshd": h.SSHDLog()} {
+			if log != "" {
+				err = errors.Join(err, os.WriteFile(filepath.Join(dir, h.String()+"-"+name+".log"), []byte(log), 0o600))
+			}
+		}
+		err = errors.Join(err, h.Close())
 	}
 	return err
 }

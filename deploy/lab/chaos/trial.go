@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,15 +24,18 @@ type trial struct {
 	site    site
 	verdict verdict
 
-	// changes counts the writes that the watchers have seen, and faults those inflicted.
-	changes, faults atomic.Int64
-	gates           int
-	kills           []kill
+	// changes counts the writes that the watchers have seen.
+	changes atomic.Int64
+	modules []*module
+	gates   int
+	kills   []kill
 	// outages are the times without any node.
 	outages []span
 
 	mu      sync.Mutex
 	applies []*apply
+	// faults names those that were inflicted and undone.
+	faults []string
 }
 
 func newTrial(out io.Writer, dir string, o options) *trial {
@@ -39,6 +43,7 @@ func newTrial(out io.Writer, dir string, o options) *trial {
 	if o.short {
 		t.form = shortForm
 	}
+	t.form.jobs = cmp.Or(o.jobs, t.form.jobs)
 	return t
 }
 
@@ -52,7 +57,10 @@ func (t *trial) conduct(ctx context.Context) (err error) {
 	if err := t.site.open(ctx, t.dir, t.form); err != nil {
 		return err
 	}
-	t.say("seed %d: %d nodes, %d workers, %d hosts, %d applies at a time", t.seed, len(t.site.Nodes), t.form.workers, len(t.site.hosts), t.form.modules)
+	if err := t.addModules(); err != nil {
+		return err
+	}
+	t.say("seed %d: %d nodes, %d workers, %d hosts, %d applies at a time", t.seed, len(t.site.Nodes), t.form.workers, len(t.site.allHosts()), len(t.modules))
 	stopWatching, err := t.watchHosts()
 	if err != nil {
 		return err
@@ -67,26 +75,37 @@ func (t *trial) conduct(ctx context.Context) (err error) {
 		}
 	}
 	t.say("judging")
-	err = errors.Join(err, t.judgeHosts(), t.judgeQueue(ctx))
+	err = errors.Join(err, t.judgeHosts(), t.judgeSystemAtEnd(), t.judgeQueue(ctx), t.judgeNodes(ctx))
+	t.say("judged")
 	return errors.Join(err, t.verdict.announce(t.log.Writer()))
+}
+
+// addModules adds those that are applied round after round.
+func (t *trial) addModules() error {
+	add := func(name string, work workload, targets []*host, spelling int) error {
+		hosts := map[string]*host{}
+		for _, h := range targets {
+			hosts[h.names[spelling%len(h.names)]] = h
+		}
+		return t.addModule(&module{name: name, hosts: hosts, workload: work})
+	}
+	for i := range t.form.modules {
+		if err := add(fmt.Sprint("module", i+1), t.form.workload, t.site.hosts, i); err != nil {
+			return err
+		}
+	}
+	if len(t.site.plainHosts) == 0 {
+		return nil
+	}
+	return add("plain", workload{files: t.form.plainFiles}, t.site.plainHosts, 0)
 }
 
 // work keeps the modules applying for as long as there are faults.
 func (t *trial) work(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	var calm atomic.Bool
-	for i := range t.form.modules {
-		group.Go(func() error {
-			hosts := map[string]*host{}
-			for _, h := range t.site.hosts {
-				hosts[h.names[i%len(h.names)]] = h
-			}
-			m, err := t.newModule(&module{name: fmt.Sprint("module", i+1), hosts: hosts, workload: t.form.workload})
-			if err != nil {
-				return err
-			}
-			return t.keepApplying(ctx, m, &calm)
-		})
+	for _, m := range t.modules {
+		group.Go(func() error { return t.keepApplying(ctx, m, &calm) })
 	}
 	group.Go(func() error {
 		defer calm.Store(true)
@@ -100,11 +119,11 @@ func (t *trial) wreak(ctx context.Context) error {
 	d := newDice(t.seed)
 	for deals := 0; ; deals++ {
 		for _, a := range t.form.deal(d) {
-			if deals > 0 {
-				if accepted, _, err := t.site.Jobs(ctx); err != nil || accepted >= t.form.jobs {
-					return err
-				}
+			accepted, _, err := t.site.Jobs(ctx)
+			if err != nil || deals > 0 && accepted >= t.form.jobs {
+				return err
 			}
+			t.say("%d jobs so far", accepted)
 			if err := t.play(ctx, a); err != nil {
 				return err
 			}
@@ -112,7 +131,7 @@ func (t *trial) wreak(ctx context.Context) error {
 	}
 }
 
-// keepApplying ends with an apply that succeeded and an empty plan.
+// keepApplying ends with an apply that met no fault, and an empty plan.
 func (t *trial) keepApplying(ctx context.Context, m *module, calm *atomic.Bool) error {
 	for {
 		wasCalm := calm.Load()
@@ -120,7 +139,7 @@ func (t *trial) keepApplying(ctx context.Context, m *module, calm *atomic.Bool) 
 		if err != nil {
 			return err
 		}
-		if a.errors == "" && calm.Load() {
+		if a.errors == "" && wasCalm {
 			break
 		}
 		if wasCalm {
@@ -140,6 +159,7 @@ func (t *trial) apply(ctx context.Context, m *module) (*apply, error) {
 		return nil, err
 	}
 	t.judgeFiles(a)
+	t.judgeSystem(a)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.applies = append(t.applies, a)

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -20,10 +22,19 @@ const (
 	withinMaxSessions promise = "MaxSessions never exceeded"
 	promptTakeover    promise = "a killed worker's jobs go on within 20 s"
 	noNeedlessFailure promise = "only a host or broker out of reach fails an apply"
+	wholePackages     promise = "packages are installed whole, once, and one at a time"
+	soundAccounts     promise = "the account files agree, and lose or double no entry"
+	dueRestarts       promise = "each restart that was due happened, once"
+	exactTrees        promise = "trees are exact, with nothing left over"
+	withinBatch       promise = "no more hosts drained than a batch, and none left so"
+	orderlyRollouts   promise = "a rollout's steps run in order, once"
+	fullDiskSurvived  promise = "a node with a full disk gives up, and the others go on"
+	wholeCopies       promise = "every node has a whole copy"
 )
 
 var promises = []promise{
 	noJobLost, noCommandTwice, trueReports, noLineLost, noTornFile, noStaleOverwrite, withinMaxSessions, promptTakeover, noNeedlessFailure,
+	wholePackages, soundAccounts, dueRestarts, exactTrees, withinBatch, orderlyRollouts, fullDiskSurvived, wholeCopies,
 }
 
 // A verdict collects the evidence for and against each promise. It is safe for concurrent use.
@@ -67,4 +78,23 @@ func (v *verdict) announce(out io.Writer) error {
 		return fmt.Errorf("not seen to hold: %s", strings.Join(failed, "; "))
 	}
 	return nil
+}
+
+// tally counts how often each name occurs.
+func tally(names []string) map[string]int {
+	counts := map[string]int{}
+	for _, name := range names {
+		counts[name]++
+	}
+	return counts
+}
+
+// tabulate gives each name a line with its count, the most frequent first.
+func tabulate(names []string) string {
+	counts := tally(names)
+	var table strings.Builder
+	for _, name := range slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) }) {
+		fmt.Fprintf(&table, "%9d  %s\n", counts[name], name)
+	}
+	return table.String()
 }

@@ -51,9 +51,15 @@ func (t *trial) watchHosts() (stop func() error, err error) {
 		return nil, err
 	}
 	hostOf := map[string]*host{}
-	for _, h := range t.site.hosts {
-		hostOf[h.Root+filesDir] = h
-		if err := watcher.Add(h.Root + filesDir); err != nil {
+	for _, m := range t.modules {
+		for _, h := range m.hosts {
+			for _, dir := range append(m.treeDirs(), filesDir) {
+				hostOf[h.Root+dir] = h
+			}
+		}
+	}
+	for dir := range hostOf {
+		if err := watcher.Add(dir); err != nil {
 			return nil, errors.Join(err, watcher.Close())
 		}
 	}
@@ -67,8 +73,9 @@ func (t *trial) watchHosts() (stop func() error, err error) {
 	watching.Go(func() {
 		newest := map[string]int{}
 		for event := range watcher.Events {
-			if name := filepath.Base(event.Name); !strings.HasPrefix(name, ".") {
-				newest[event.Name] = t.verdict.judgeChange(fmt.Sprint(hostOf[filepath.Dir(event.Name)], ": ", name), event, newest[event.Name])
+			if isDir := hostOf[event.Name] != nil; !isDir && !strings.HasPrefix(filepath.Base(event.Name), ".") {
+				h := hostOf[filepath.Dir(event.Name)]
+				newest[event.Name] = t.verdict.judgeChange(fmt.Sprint(h, ": ", strings.TrimPrefix(event.Name, h.Root)), event, newest[event.Name])
 				t.changes.Add(1)
 			}
 		}

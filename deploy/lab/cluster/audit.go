@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,9 +17,11 @@ import (
 	"terraform.local/tfsystem/schemas"
 )
 
-// audit connects past the relays, with the auditor's key. It shares no code with the product's clients, which it is to judge.
-func (c *Cluster) audit(use func(*nats.Conn) error) error {
-	folder := c.Keys.Folder(keys.Auditor)
+const jobsStream, eventsStream, contentStream = "SYSTEM_JOBS", "SYSTEM_EVENTS", "OBJ_SYSTEM_CONTENT"
+
+// connect goes past the relays. It shares no code with the product's clients, which it is to judge.
+func (c *Cluster) connect(role keys.Role, use func(*nats.Conn) error) error {
+	folder := c.Keys.Folder(role)
 	authority, err := folder.CA()
 	if err != nil {
 		return err
@@ -40,7 +43,7 @@ func (c *Cluster) audit(use func(*nats.Conn) error) error {
 func (c *Cluster) AwaitWorkers(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	return c.audit(func(conn *nats.Conn) error {
+	return c.connect(keys.Auditor, func(conn *nats.Conn) error {
 		beats, err := conn.SubscribeSync("system.workers.default")
 		if err != nil {
 			return err
@@ -72,30 +75,38 @@ func isEven(shares []int) bool {
 	return sum == partitions && slices.Max(shares)-slices.Min(shares) <= 1
 }
 
-// withStream asks again while the stream is between leaders.
-func (c *Cluster) withStream(ctx context.Context, name string, use func(context.Context, jetstream.Stream) error) error {
+// findStream asks again while the stream is between leaders.
+func findStream(ctx context.Context, conn *nats.Conn, name string) (jetstream.Stream, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	return c.audit(func(conn *nats.Conn) error {
-		js, err := jetstream.New(conn)
+	js, err := jetstream.New(conn)
+	if err != nil {
+		return nil, err
+	}
+	for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
+		asking, cancel := context.WithTimeout(ctx, 2*time.Second)
+		var stream jetstream.Stream
+		stream, err = js.Stream(asking, name)
+		if cancel(); err == nil && stream.CachedInfo().Cluster.Leader != "" {
+			return stream, nil
+		}
+	}
+	return nil, fmt.Errorf("reading %s: %w", name, errors.Join(ctx.Err(), err))
+}
+
+func (c *Cluster) withStream(ctx context.Context, role keys.Role, name string, use func(jetstream.Stream) error) error {
+	return c.connect(role, func(conn *nats.Conn) error {
+		stream, err := findStream(ctx, conn, name)
 		if err != nil {
 			return err
 		}
-		for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
-			asking, cancel := context.WithTimeout(ctx, 2*time.Second)
-			var stream jetstream.Stream
-			stream, err = js.Stream(asking, name)
-			if cancel(); err == nil {
-				return use(ctx, stream)
-			}
-		}
-		return fmt.Errorf("reading %s: %w (%w)", name, ctx.Err(), err)
+		return use(stream)
 	})
 }
 
 // Jobs counts the jobs that the queue has ever accepted, and those that are still in it.
 func (c *Cluster) Jobs(ctx context.Context) (accepted, left int, err error) {
-	err = c.withStream(ctx, "SYSTEM_JOBS", func(_ context.Context, jobs jetstream.Stream) error {
+	err = c.withStream(ctx, keys.Auditor, jobsStream, func(jobs jetstream.Stream) error {
 		state := jobs.CachedInfo().State
 		accepted, left = int(state.LastSeq), int(state.Msgs)
 		return nil
@@ -105,27 +116,35 @@ func (c *Cluster) Jobs(ctx context.Context) (accepted, left int, err error) {
 
 // Events returns the whole history, oldest first.
 func (c *Cluster) Events(ctx context.Context) (events []schemas.Event, err error) {
-	err = c.withStream(ctx, "SYSTEM_EVENTS", func(ctx context.Context, stream jetstream.Stream) error {
+	err = c.withStream(ctx, keys.Auditor, eventsStream, func(stream jetstream.Stream) error {
 		consumer, err := stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{})
 		if err != nil {
 			return err
 		}
-		messages, err := consumer.Messages()
-		if err != nil {
-			return err
-		}
-		defer messages.Stop()
-		events = make([]schemas.Event, stream.CachedInfo().State.Msgs)
-		for i := range events {
-			message, err := messages.Next(jetstream.NextContext(ctx))
-			if err != nil {
-				return fmt.Errorf("reading event %d of %d: %w", i+1, len(events), err)
-			}
-			if err := json.Unmarshal(message.Data(), &events[i]); err != nil {
-				return err
-			}
-		}
-		return nil
+		return consume(ctx, consumer, stream.CachedInfo().State.Msgs, func(message jetstream.Msg) error {
+			events = append(events, schemas.Event{})
+			return json.Unmarshal(message.Data(), &events[len(events)-1])
+		})
 	})
 	return events, err
+}
+
+// consume reads so many messages, for as long as they keep coming.
+func consume(ctx context.Context, consumer jetstream.Consumer, count uint64, each func(jetstream.Msg) error) error {
+	messages, err := consumer.Messages()
+	if err != nil {
+		return err
+	}
+	defer messages.Stop()
+	defer context.AfterFunc(ctx, messages.Stop)()
+	for i := range count {
+		message, err := messages.Next(jetstream.NextMaxWait(patience))
+		if err == nil {
+			err = each(message)
+		}
+		if err != nil {
+			return fmt.Errorf("reading message %d of %d: %w", i+1, count, err)
+		}
+	}
+	return nil
 }

@@ -31,6 +31,8 @@ type Options struct {
 	Dir string
 	// Relayed puts relays before the nodes, so that their links can fail.
 	Relayed bool
+	// DiskSize, if set, puts the last node's store on a Disk of so many bytes. That needs root.
+	DiskSize int64
 }
 
 // Cluster is three nodes and their workers.
@@ -51,6 +53,8 @@ type Node struct {
 	*Process
 	// Clients and Peers are the ways to it for providers and workers, and for the other nodes. They need Relayed.
 	Clients, Peers *Relay
+	// Disk is nil if the store is in Dir.
+	Disk *Disk
 }
 
 // Start returns once every node is ready. ctx bounds the start, not the cluster's life.
@@ -75,9 +79,17 @@ func (c *Cluster) start(ctx context.Context) error {
 		}
 		c.Nodes, peers = append(c.Nodes, node), append(peers, node.Peers.or(node.at(peerPort)))
 	}
-	for _, node := range c.Nodes {
+	for i, node := range c.Nodes {
+		store := filepath.Join(c.options.Dir, node.Name)
+		if c.options.DiskSize > 0 && i == size-1 {
+			disk, err := mountDisk(store, c.options.DiskSize)
+			if err != nil {
+				return err
+			}
+			node.Disk, store, c.closers = disk, filepath.Join(disk.root, "store"), append(c.closers, disk)
+		}
 		node.args = []string{
-			"broker", "--name", node.Name, "--dir", filepath.Join(c.options.Dir, node.Name), "--keys", string(c.Keys),
+			"broker", "--name", node.Name, "--dir", store, "--keys", string(c.Keys),
 			"--listen", node.at(clientPort), "--cluster-listen", node.at(peerPort), "--peers", strings.Join(peers, ","),
 		}
 		if err := node.Start(); err != nil {

@@ -28,6 +28,7 @@ type Process struct {
 	mu      sync.Mutex
 	life    *life
 	crashed error
+	mayFail bool
 }
 
 // A life is one run of a Process.
@@ -66,11 +67,18 @@ func (p *Process) Start() error {
 func (p *Process) bury(cause error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !p.life.doomed {
+	if exit, is := errors.AsType[*exec.ExitError](cause); !p.life.doomed && (!p.mayFail || !is || exit.ExitCode() != 1) {
 		p.crashed = errors.Join(p.crashed, fmt.Errorf("%s ended unasked (%w):\n%s", p.Name, cause, p.lastWords()))
 	}
 	close(p.life.ended)
 	p.life = nil
+}
+
+// MayFail says whether the process has cause to give up, so that an exit with status 1 is no crash.
+func (p *Process) MayFail(may bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.mayFail = may
 }
 
 func (p *Process) crashes() error {
@@ -132,7 +140,7 @@ func (p *Process) signal(signal syscall.Signal, fatal bool) *life {
 func (p *Process) AwaitReady(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	for !p.isReady(ctx) {
+	for !p.IsReady(ctx) {
 		if ctx.Err() != nil || p.PID() == 0 {
 			return fmt.Errorf("%s did not get ready:\n%s", p.Name, p.lastWords())
 		}
@@ -141,7 +149,8 @@ func (p *Process) AwaitReady(ctx context.Context) error {
 	return nil
 }
 
-func (p *Process) isReady(ctx context.Context) bool {
+// IsReady reports whether the process says so now.
+func (p *Process) IsReady(ctx context.Context) bool {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+p.at(httpPort)+"/readyz", nil)
 	if err != nil {
 		return false
