@@ -152,11 +152,9 @@ func (b *batch) publish(ctx context.Context, most int) error {
 			return err
 		}
 		message := conn.UniqueMessage(wire.JobSubject(job.Target), job.ID, data)
-		signature, err := b.client.key.Sign(data, key)
-		if err != nil {
+		if err := b.client.sign(message.Header, data, key); err != nil {
 			return err
 		}
-		message.Header.Set(signatureHeader, signature)
 		b.unfinished[job.ID], sent[job.ID] = unfinishedJob{&recipient.Target, int(number)}, conn.Post(message)
 	}
 	for id, pending := range sent {

@@ -7,6 +7,7 @@ import (
 	"errors"
 
 	"terraform.local/tfsystem/broker/internal/natsconn"
+	"terraform.local/tfsystem/broker/internal/seal"
 	"terraform.local/tfsystem/broker/internal/wire"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
@@ -55,6 +56,9 @@ func (d *Delivery) ensureClaim(ctx context.Context, intent Intent, complete func
 			return err
 		}
 	}
+	if err := d.checkClaimant(); err != nil {
+		return err
+	}
 	if intent.Once && d.Job.Action == schemas.Converge {
 		if err := d.queue.conn.Sync(); err != nil {
 			return err
@@ -84,7 +88,7 @@ func (d *Delivery) Inherited() *schemas.Claim {
 
 func (d *Delivery) setClaim(event *schemas.Event) {
 	if event != nil {
-		d.claim, d.claimer = cmp.Or(event.Claim, &schemas.Claim{Nonce: "none"}), event.Worker
+		d.claim, d.claimer, d.claimant = cmp.Or(event.Claim, &schemas.Claim{Nonce: "none"}), event.Worker, event.Submitter
 	}
 }
 
@@ -118,8 +122,8 @@ func (d *Delivery) publishClaim(ctx context.Context, intent Intent, complete fun
 }
 
 // newClaim makes the part of a claim that is the same on every host.
-func (q *Queue) newClaim(spec schemas.Spec, secrecy schemas.Secrecy) (claim schemas.Claim, err error) {
-	if claim.Spec, err = schemas.Redact(spec, secrecy != schemas.KeepClear, q.pool.Digest); err != nil {
+func (q *Queue) newClaim(pool *seal.PoolKey, spec schemas.Spec, secrecy schemas.Secrecy) (claim schemas.Claim, err error) {
+	if claim.Spec, err = schemas.Redact(spec, secrecy != schemas.KeepClear, pool.Digest); err != nil {
 		return claim, err
 	}
 	if len(claim.Spec) > wire.MaxReadable {
@@ -130,12 +134,12 @@ func (q *Queue) newClaim(spec schemas.Spec, secrecy schemas.Secrecy) (claim sche
 		return claim, err
 	}
 	if secrecy == schemas.KeepSealed && commands != nil && len(claim.Spec)+len(commands) <= wire.MaxReadable {
-		claim.SealedCommands = q.pool.Commands.SealToSelf(commands)
+		claim.SealedCommands = pool.Commands.SealToSelf(commands)
 	}
 	claim.WriteOnly = schemas.UnkeptFields(spec, secrecy)
 	lasting, err := schemas.Lasting(spec, secrecy)
 	if err == nil {
-		claim.SealedSpec, err = q.sealForHistory(lasting)
+		claim.SealedSpec, err = q.sealForHistory(pool, lasting)
 	}
 	return claim, err
 }
@@ -148,7 +152,7 @@ func (d *Delivery) effects(found any) []schemas.Effect {
 	if d.Job.Action == schemas.Observe || d.Job.Restates {
 		return nil
 	}
-	digest := d.queue.pool.Digest
+	digest := d.opened.pool.Digest
 	effects := catalog.Effects(d.opened.spec, found, digest)
 	if renaming, is := d.opened.spec.(schemas.Renaming); is && d.Job.Action == schemas.Adopt {
 		effects = renaming.UnderFormerName(effects)
@@ -161,14 +165,14 @@ func (d *Delivery) effects(found any) []schemas.Effect {
 }
 
 // sealForHistory stores a large value once, under its keyed digest.
-func (q *Queue) sealForHistory(plain []byte) (*schemas.Sealed, error) {
-	kept := &schemas.Sealed{Sender: q.pool.Public, Recipient: q.pool.Public}
-	sealed := func() []byte { return q.pool.SealToSelf(plain).Data }
+func (q *Queue) sealForHistory(pool *seal.PoolKey, plain []byte) (*schemas.Sealed, error) {
+	kept := &schemas.Sealed{Sender: pool.Public, Recipient: pool.Public}
+	sealed := func() []byte { return pool.SealToSelf(plain).Data }
 	if len(plain) <= maxRepeated {
 		kept.Data = sealed()
 		return kept, nil
 	}
-	kept.Object = q.pool.Digest(plain)
+	kept.Object = pool.Digest(plain)
 	_, err, _ := q.storing.Do(kept.Object, func() (any, error) { return nil, q.conn.Content.PutIfAbsent(q.conn.Alive, kept.Object, sealed) })
 	return kept, err
 }

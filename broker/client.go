@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -79,6 +80,8 @@ type Client struct {
 	run     schemas.Run
 	session string
 	key     *seal.Key
+	// proof is that of the latest login, or nil.
+	proof atomic.Pointer[sessionProof]
 	// stop ends the reading of outcomes.
 	stop func()
 	// waiting maps the name of each unfinished batch to it.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"terraform.local/tfsystem/broker/internal/seal"
 	"terraform.local/tfsystem/broker/internal/wire"
 	"terraform.local/tfsystem/schemas"
 )
@@ -29,6 +30,8 @@ type Delivery struct {
 	ctx, owned context.Context
 	leave      func()
 
+	// submitter is verified, or else empty.
+	submitter schemas.Submitter
 	// backlog says that another worker may have had the job.
 	backlog bool
 
@@ -43,7 +46,9 @@ type Delivery struct {
 	// claim is the one that stands, once that is known. It is this delivery's if it has the nonce.
 	claim   *schemas.Claim
 	claimer string
-	nonce   string
+	// claimant is the submitter that the claim names.
+	claimant schemas.Submitter
+	nonce    string
 }
 
 // An ownership is a worker's right to one job, which on a shared queue another worker can take over.
@@ -64,8 +69,10 @@ type openedSpec struct {
 	writeOnly bool
 	// sensitive is the job's and the spec's together.
 	sensitive *bool
-	title     *schemas.Sealed
-	claim     func() (schemas.Claim, error)
+	// pool is the key of all the job's digests, even if a rotation comes between them.
+	pool  *seal.PoolKey
+	title *schemas.Sealed
+	claim func() (schemas.Claim, error)
 }
 
 func (q *Queue) newDelivery(message jetstream.Msg, metadata *jetstream.MsgMetadata, batches *batches) (_ *Delivery, refusal error) {
@@ -75,7 +82,7 @@ func (q *Queue) newDelivery(message jetstream.Msg, metadata *jetstream.MsgMetada
 		deadline: cmp.Or(job.Deadline, metadata.Timestamp.Add(wire.MaxWait)), owned: q.conn.Alive,
 	}
 	if refusal == nil {
-		if err := q.checkSignature(&job, message.Data(), message.Headers().Get(signatureHeader)); err != nil {
+		if err := q.checkSignature(&job, message.Data(), message.Headers().Get(wire.SignatureHeader)); err != nil {
 			refusal = schemas.Failf(schemas.CodeInvalid, "the job is refused: %v", err)
 		}
 	}
@@ -135,11 +142,11 @@ func (d *Delivery) Spec(decode func([]byte) (schemas.Spec, error)) (schemas.Spec
 }
 
 func (q *Queue) newOpenedSpec(spec schemas.Spec, sensitive *bool) *openedSpec {
-	opened := &openedSpec{spec: spec, writeOnly: schemas.HoldsWriteOnly(spec), sensitive: sensitive}
+	opened := &openedSpec{spec: spec, writeOnly: schemas.HoldsWriteOnly(spec), sensitive: sensitive, pool: q.keys.Load().pool}
 	secrecy := schemas.SecrecyOf(sensitive)
-	opened.claim = sync.OnceValues(func() (schemas.Claim, error) { return q.newClaim(spec, secrecy) })
+	opened.claim = sync.OnceValues(func() (schemas.Claim, error) { return q.newClaim(opened.pool, spec, secrecy) })
 	if command, is := spec.(schemas.Discreet); is && secrecy == schemas.KeepSealed && command.Title() != "" {
-		opened.title = q.pool.Commands.SealToSelf([]byte(command.Title()))
+		opened.title = opened.pool.Commands.SealToSelf([]byte(command.Title()))
 	}
 	return opened
 }
@@ -149,6 +156,7 @@ func (d *Delivery) Secrecy() schemas.Secrecy { return schemas.SecrecyOf(d.Job.Se
 
 func (d *Delivery) newEvent(eventType schemas.EventType) schemas.Event {
 	event := wire.NewEvent(&d.Job, eventType, d.queue.worker)
+	event.Submitter = d.submitter
 	if d.opened != nil {
 		event.SealedTitle = d.opened.title
 	}
@@ -252,6 +260,9 @@ func (d *Delivery) Start() error {
 	if err := d.owner.awaitStart(d); err != nil {
 		return err
 	}
+	if err := d.checkRevocation(); err != nil {
+		return err
+	}
 	if failure, gone := errors.AsType[*schemas.Failure](context.Cause(d.ctx)); gone {
 		return failure
 	}
@@ -271,7 +282,7 @@ func (d *Delivery) loadEarlierAttempt() error {
 	}
 	event, err := d.queue.conn.FindEvent(d.owned, &d.Job, schemas.Claimed)
 	d.setClaim(event)
-	return err
+	return cmp.Or(err, d.checkClaimant())
 }
 
 func (d *Delivery) checkUnfinished(ctx context.Context) error {

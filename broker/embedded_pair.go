@@ -32,7 +32,7 @@ func NewPair(ctx context.Context, conn *natsconn.Conn, pool *seal.PoolKey) (Pair
 		return Pair{}, err
 	}
 	client, err := newClient(ctx, conn, soleWorker(key.Public))
-	queue := newQueue(conn, key, pool)
+	queue := newQueue(conn, newKeyring(key, pool))
 	queue.consume = queue.serveEmbedded
 	return Pair{client, queue}, err
 }

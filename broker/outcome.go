@@ -40,7 +40,7 @@ func (d *Delivery) recordOutcome(ending Ending) error {
 	// and what a job finds on a host may be one that an earlier job put there.
 	var digestAfter func([]byte) string
 	if d.opened != nil && !d.opened.writeOnly {
-		digestAfter = d.queue.pool.Digest
+		digestAfter = d.opened.pool.Digest
 	}
 	var err error
 	if outcome.Before, reply.Before, err = d.encodeState(ending.Before, nil); err != nil {
@@ -123,7 +123,7 @@ func (d *Delivery) sealReply(ctx context.Context, reply schemas.Reply) (*schemas
 	if err != nil {
 		return nil, err
 	}
-	sealed, err := d.queue.key.Seal(plain, d.Job.ReplyKey)
+	sealed, err := d.queue.keys.Load().own.Seal(plain, d.Job.ReplyKey)
 	if err != nil {
 		return nil, err
 	}

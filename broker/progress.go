@@ -29,7 +29,7 @@ func (d *Delivery) publishOutput(output schemas.Output) {
 	conn := d.queue.conn
 	event := d.newEvent(schemas.Printed)
 	if d.Secrecy() == schemas.KeepSealed {
-		output.Text, output.SealedText = "", d.queue.pool.Commands.SealToSelf([]byte(output.Text))
+		output.Text, output.SealedText = "", d.queue.keys.Load().pool.Commands.SealToSelf([]byte(output.Text))
 	}
 	event.Output = &output
 	if err := conn.Record(d.owned, &d.Job, &event, true); err != nil && d.owned.Err() == nil {

@@ -5,13 +5,13 @@ import (
 	"crypto/hmac"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
 	"terraform.local/tfsystem/broker/internal/lease"
 	"terraform.local/tfsystem/broker/internal/natsconn"
-	"terraform.local/tfsystem/broker/internal/seal"
 	"terraform.local/tfsystem/broker/internal/wire"
 	"terraform.local/tfsystem/schemas"
 )
@@ -22,16 +22,15 @@ const WorkerCapacity = 4096
 // Queue is a worker's side of the broker.
 type Queue struct {
 	conn *natsconn.Conn
-	// key seals replies, and opens the jobs that name no key; ring opens the others.
-	key  *seal.Key
-	ring map[string]*seal.Key
-	// pool protects what the history keeps.
-	pool   *seal.PoolKey
+	// keys is replaced when the pool gets a new one.
+	keys   atomic.Pointer[keyring]
 	worker string
 	// consume passes on the jobs, each with the ownership that this sort of queue has.
 	consume func(ctx context.Context, take func(*Delivery)) error
 	// rebalancer is nil for the embedded worker, which has every host to itself.
 	rebalancer *lease.Rebalancer
+	// submitters is nil there too, since one user has all its keys.
+	submitters *submitters
 
 	specs     boxCache[openedSpec]
 	accesses  boxCache[schemas.Access]
@@ -41,15 +40,9 @@ type Queue struct {
 	waitBudget *rate.Limiter
 }
 
-// newQueue takes the pool's keys newest first.
-func newQueue(conn *natsconn.Conn, key *seal.Key, pool ...*seal.PoolKey) *Queue {
-	q := &Queue{
-		conn: conn, key: key, ring: map[string]*seal.Key{"": key, key.Public: key}, pool: pool[0],
-		worker: wire.ProcessName(), waitBudget: rate.NewLimiter(waitsPerSecond, 10*waitsPerSecond),
-	}
-	for _, key := range pool {
-		q.ring[key.Public] = key.Key
-	}
+func newQueue(conn *natsconn.Conn, ring *keyring) *Queue {
+	q := &Queue{conn: conn, worker: wire.ProcessName(), waitBudget: rate.NewLimiter(waitsPerSecond, 10*waitsPerSecond)}
+	q.keys.Store(ring)
 	return q
 }
 
@@ -79,9 +72,9 @@ func (q *Queue) Serve(ctx context.Context, take func(*Delivery)) error {
 
 // unseal opens a box of a job.
 func (q *Queue) unseal(box *schemas.Sealed) ([]byte, error) {
-	key := q.ring[box.Recipient]
-	if key == nil {
-		return nil, fmt.Errorf("it is sealed to the pool key %.60s, which this worker lacks; give it the current keys/worker folder", box.Recipient)
+	key, err := q.keys.Load().find(box.Recipient)
+	if err != nil {
+		return nil, err
 	}
 	return q.conn.Transit.Unseal(q.conn.Alive, key, box)
 }
@@ -90,10 +83,6 @@ func (q *Queue) unseal(box *schemas.Sealed) ([]byte, error) {
 func (q *Queue) HostKeyRegister(host string) natsconn.Register {
 	return natsconn.Register{Conn: q.conn, Subject: wire.PoolsPrefix + wire.Token(q.Status().Pool) + ".hostkeys." + wire.Token(host)}
 }
-
-// signatureHeader ties the boxes of a job to the rest of it. Without it, whoever can
-// read and submit jobs could have another's password sent to a host of their own.
-const signatureHeader = "Tfsystem-Signature"
 
 // checkSignature passes a box that the pool sealed itself, which is a claim's, being replayed.
 func (q *Queue) checkSignature(job *schemas.Job, data []byte, signature string) error {
@@ -106,7 +95,7 @@ func (q *Queue) checkSignature(job *schemas.Job, data []byte, signature string) 
 		if box == nil || checked != nil && box.Sender == checked.Sender && box.Recipient == checked.Recipient {
 			continue
 		}
-		key := q.ring[box.Recipient]
+		key := q.keys.Load().byPublic[box.Recipient]
 		if key == nil || box == job.SealedSpec && box.Sender == key.Public {
 			continue // One that no key opens is refused when it is needed.
 		}

@@ -22,6 +22,6 @@ func (d *Delivery) keepReason(outcome *schemas.Outcome, failure *schemas.Failure
 	case failure.Code != schemas.CodeRejected || !isFile || file.RemoteSource != "":
 		outcome.Withheld = schemas.WithheldHostText
 	default:
-		outcome.SealedReason = d.queue.pool.SealToSelf([]byte(failure.Detail))
+		outcome.SealedReason = d.queue.keys.Load().pool.SealToSelf([]byte(failure.Detail))
 	}
 }

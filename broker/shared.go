@@ -9,11 +9,9 @@ import (
 
 	"terraform.local/tfsystem/broker/internal/lease"
 	"terraform.local/tfsystem/broker/internal/natsconn"
-	"terraform.local/tfsystem/broker/internal/seal"
 	"terraform.local/tfsystem/broker/internal/wire"
 	"terraform.local/tfsystem/broker/keys"
 	"terraform.local/tfsystem/schemas"
-	"terraform.local/tfsystem/schemas/lists"
 )
 
 // The environment variables that stand in for a Remote's URL and Keys.
@@ -53,6 +51,8 @@ type Membership struct {
 	Drain time.Duration
 	// Release is the worker's version, for whoever lists workers.
 	Release string
+	// RequireSubmitter refuses the jobs that no known key has signed, which only a NATS cluster of one's own lets in.
+	RequireSubmitter bool
 	// Waiting, if set, is told why each try to join has failed.
 	Waiting func(cause error)
 }
@@ -67,11 +67,13 @@ func (r Remote) Join(ctx context.Context, as Membership) (queue *Queue, err erro
 	if err != nil {
 		return nil, err
 	}
-	ring := make([]*seal.PoolKey, len(seeds))
-	for i, seed := range seeds {
-		if ring[i], err = seal.ParsePoolKey(seed); err != nil {
-			return nil, err
-		}
+	ring, err := parseKeyring(seeds)
+	if err != nil {
+		return nil, err
+	}
+	witnesses, err := r.Keys.Witnesses()
+	if err != nil {
+		return nil, err
 	}
 	err = natsconn.Dialer(r).Await(ctx, keys.Worker, as.Waiting, func(ctx context.Context, conn *natsconn.Conn) (err error) {
 		if conn.Jobs, err = conn.Stream(ctx, wire.JobsStream); err != nil {
@@ -83,12 +85,13 @@ func (r Remote) Join(ctx context.Context, as Membership) (queue *Queue, err erro
 		if conn.Pools, err = conn.Stream(ctx, wire.PoolsStream); err != nil {
 			return err
 		}
-		queue = newQueue(conn, ring[0].Key, ring...)
+		queue = newQueue(conn, ring)
+		queue.submitters = newSubmitters(conn, witnesses, as.RequireSubmitter)
 		queue.worker += "/" + wire.NewID()[:6] // Containers may share a name and a process id.
-		self := schemas.Worker{ID: queue.worker, Pool: pool, Release: as.Release, Started: time.Now().UTC()}
-		self.Keys = lists.Map(ring, func(key *seal.PoolKey) string { return key.Public })
+		self := schemas.Worker{ID: queue.worker, Pool: pool, Release: as.Release, Started: time.Now().UTC(), Keys: ring.public}
 		queue.rebalancer = lease.NewRebalancer(conn, self, as.Drain)
 		queue.consume = queue.serveShared
+		go queue.followPoolKeys(conn.Alive, r.Keys, seeds)
 		return nil
 	})
 	return queue, err
@@ -106,7 +109,9 @@ func (q *Queue) serveShared(ctx context.Context, take func(*Delivery)) error {
 	return q.rebalancer.Serve(ctx, func(job *lease.Job) {
 		delivery, refusal := q.newDelivery(job.Message, job.Metadata, batches)
 		delivery.bindToLease(job)
-		if refusal != nil {
+		var unknown error
+		delivery.submitter, unknown = q.submitters.identify(job.Context(), q.keys.Load(), &delivery.Job, job.Message)
+		if refusal = cmp.Or(refusal, unknown); refusal != nil {
 			go delivery.Finish(Ending{Err: refusal})
 		} else {
 			take(delivery)
@@ -185,9 +190,12 @@ const (
 	maxAsks     = 60
 )
 
+// hasClient reports whether a process waits for the job, as none does for one that was published by hand.
+func (d *Delivery) hasClient() bool { return d.Job.Session != "" && d.Job.Batch != "" }
+
 // awaitSubmitter cancels the job's batch unless whoever submitted it says that it still waits.
 func (d *Delivery) awaitSubmitter() {
-	if d.Job.Session == "" || d.Job.Batch == "" {
+	if !d.hasClient() {
 		return
 	}
 	b, q := d.batch, d.queue
@@ -198,6 +206,9 @@ func (d *Delivery) awaitSubmitter() {
 		return
 	}
 	for asks := 0; !b.isWanted() && d.owner.AwaitCurrent(d.ctx) == nil; asks++ {
+		if d.checkRevocation() != nil {
+			return // Start says so.
+		}
 		if asks == maxAsks {
 			b.cancel(schemas.Failf(schemas.CodeCanceled, "not started, since the Terraform that submitted it has gone"))
 			<-d.ctx.Done()

@@ -144,9 +144,13 @@ func TestRotationKeepsHistoryOpen(t *testing.T) {
 		}
 		return <-kept
 	}
-	oldWorker, oldClient := c.Join("", work), c.Connect()
+	// These two have copies of the folders, which nobody updates.
+	stale := *c
+	stale.Keys = keys.Set(t.TempDir())
+	bt.Must(t, os.CopyFS(string(stale.Keys), os.DirFS(string(c.Keys))))
+	oldWorker, oldClient := stale.Join("", work), stale.Connect()
 	old := run(oldClient)
-	bt.Must(t, errors.Join(c.Keys.RotatePool(), c.Keys.RotateUser(keys.Provider), c.Keys.RotateUser(keys.Worker), c.Nodes[0].Reload()))
+	bt.Must(t, errors.Join(c.Keys.RotatePool(), c.Keys.Stage(keys.Provider), c.Keys.Install(keys.Provider)))
 	run(c.Connect()) // A provider with the new keys, and a worker without them.
 	oldWorker.Drain()
 
@@ -157,7 +161,7 @@ func TestRotationKeepsHistoryOpen(t *testing.T) {
 	if plain, err := worker.Conn().Content.Unseal(t.Context(), worker.Key(old.Recipient), old); err != nil || !strings.Contains(string(plain), content) {
 		t.Errorf("what was sealed before does not open: %v", err)
 	}
-	bt.Must(t, errors.Join(c.Keys.Retire(keys.Provider), c.Nodes[0].Reload()))
+	bt.Must(t, c.Keys.Retire(keys.Provider))
 	<-oldClient.Conn().Alive.Done()
 	bt.ExpectError(t, context.Cause(oldClient.Conn().Alive), "refused the key")
 	run(c.Connect())

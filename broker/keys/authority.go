@@ -15,8 +15,8 @@ import (
 	"terraform.local/tfsystem/broker/internal/durable"
 )
 
-// BrokerName is in the certificate of every node. The authority signs nothing
-// else, so a client that checks this name can reach a node at any address.
+// BrokerName is in the certificate of every node. The authority signs no other
+// certificate, so a client that checks this name can reach a node at any address.
 const BrokerName = "tfsystem-broker"
 
 // Nothing renews the authority, so it must not expire under a running cluster.
@@ -48,11 +48,19 @@ func (s Set) addAuthority() error {
 	return durable.Write(s.Folder(Broker).file(caKeyFile), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}))
 }
 
-// Issue makes a node's certificate, for BrokerName and the given names and addresses. It needs the broker's folder.
-func (f Folder) Issue(names []string) (tls.Certificate, error) {
+func (f Folder) authority() (tls.Certificate, error) {
 	authority, err := tls.LoadX509KeyPair(f.CAFile(), f.file(caKeyFile))
 	if err != nil {
-		return tls.Certificate{}, fmt.Errorf("the certificate authority in %s: %w", f, err)
+		return authority, fmt.Errorf("the certificate authority in %s: %w", f, err)
+	}
+	return authority, nil
+}
+
+// Issue makes a node's certificate, for BrokerName and the given names and addresses. It needs the broker's folder.
+func (f Folder) Issue(names []string) (tls.Certificate, error) {
+	authority, err := f.authority()
+	if err != nil {
+		return tls.Certificate{}, err
 	}
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {

@@ -66,21 +66,3 @@ func (s Set) writeCommandKeysTo(path string) error {
 	}
 	return durable.Write(path, []byte(strings.Join(seeds, "\n")+"\n"))
 }
-
-// renewCommandKeys brings up to date the copies that the set has, and makes none.
-func (s Set) renewCommandKeys() error {
-	folders := []Folder{Folder(s)}
-	for _, role := range Roles {
-		folders = append(folders, s.Folder(role))
-	}
-	for _, folder := range folders {
-		path := folder.file(commandsFile)
-		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		if err := s.writeCommandKeysTo(path); err != nil {
-			return err
-		}
-	}
-	return nil
-}

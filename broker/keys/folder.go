@@ -1,6 +1,6 @@
 // Package keys makes, reads and rotates the key folders of a shared queue.
 //
-// Each role has a folder that holds all it needs, and nothing else. The files are a stored format.
+// Each role and each person has a folder that holds all it needs, and nothing else. The files are a stored format.
 package keys
 
 import (
@@ -39,9 +39,19 @@ const (
 	commandsFile   = "commands.xk"
 	// usersSuffix follows a role in the name of the broker's list of its public keys.
 	usersSuffix = ".users"
+	// rosterFile, in the broker's folder, is a Roster.
+	rosterFile = "logins.json"
 )
 
-// Folder is the path of one role's keys.
+// A set holds these beside the roles' folders, once it needs them.
+const (
+	peopleDir   = "people"
+	nextDir     = "next"
+	runningDir  = "running"
+	serversFile = "servers"
+)
+
+// Folder is the path of one role's keys, or of one person's.
 type Folder string
 
 // Set is the path of the folder that holds every role's.
@@ -51,6 +61,8 @@ type Set string
 func (s Set) Folder(role Role) Folder { return Folder(filepath.Join(string(s), string(role))) }
 
 func (f Folder) file(name string) string { return filepath.Join(string(f), name) }
+
+func (f Folder) usersFile(role Role) string { return f.file(string(role) + usersSuffix) }
 
 // UserFile is the path of the seed that logs in to NATS.
 func (f Folder) UserFile() string { return f.file(userFile) }
@@ -93,7 +105,7 @@ func (f Folder) PoolPublicKeys() ([]string, error) {
 	return public, err
 }
 
-// Users returns the public keys that a broker with this folder admits in a role.
+// Users returns the public keys that a broker's folder lists for a role.
 func (f Folder) Users(role Role) ([]string, error) {
 	return f.list(string(role)+usersSuffix, "a NATS user's public key", nkeys.IsValidPublicUserKey)
 }

@@ -1,12 +1,16 @@
 package keys
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
+	"github.com/gofrs/flock"
 	"github.com/nats-io/nkeys"
 
 	"terraform.local/tfsystem/broker/internal/durable"
@@ -59,41 +63,19 @@ func (s Set) fill(withCA bool) error {
 	return errors.Join(s.addPoolKey(), durable.Write(filepath.Join(string(s), ".gitignore"), []byte("*\n")))
 }
 
-// RotateUser gives a role a new login. Brokers go on admitting the old ones until Retire.
-func (s Set) RotateUser(role Role) error {
-	if _, err := s.Folder(Broker).Users(role); err != nil {
-		return err
-	}
-	if _, _, err := s.Folder(role).User(); err != nil {
-		return err
-	}
-	return s.addUser(role)
+// Lock keeps other commands from changing the set until the result is closed.
+func (s Set) Lock(ctx context.Context) (io.Closer, error) {
+	lock := flock.New(string(s.Folder(Broker)), flock.SetFlag(os.O_RDONLY))
+	_, err := lock.TryLockContext(ctx, lockPoll)
+	return lock, err
 }
 
-// Retire makes brokers admit only the login that a role's folder holds now.
-func (s Set) Retire(role Role) error {
-	_, public, err := s.Folder(role).User()
-	if err != nil {
-		return err
-	}
-	return durable.Write(s.Folder(Broker).file(string(role)+usersSuffix), []byte(public+"\n"))
-}
-
-// RotatePool adds a pool key. The old ones stay, since they open what the history holds sealed.
-func (s Set) RotatePool() error {
-	if _, err := s.Folder(Worker).PoolSeeds(); err != nil {
-		return err
-	}
-	if err := s.addPoolKey(); err != nil {
-		return err
-	}
-	return s.renewCommandKeys()
-}
+const lockPoll = 20 * time.Millisecond
 
 func (s Set) addUser(role Role) error {
 	seed, public, err := Generate(nkeys.CreateUser)
 	if err == nil {
-		err = prepend(s.Folder(Broker).file(string(role)+usersSuffix), public)
+		err = prepend(s.Folder(Broker).usersFile(role), public)
 	}
 	if err != nil {
 		return err

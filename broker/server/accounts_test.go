@@ -85,20 +85,12 @@ func TestGuestsStoreNothing(t *testing.T) {
 		t.Parallel()
 		set := keys.Set(filepath.Join(t.TempDir(), "keys"))
 		bt.Must(t, set.Create(false))
-		config, err := server.AccountsConfig(set.Folder(keys.Broker), "MINE")
-		bt.Must(t, err)
-		options := &natsd.Options{Host: "127.0.0.1", Port: natsd.RANDOM_PORT, NoSigs: true, JetStream: true, StoreDir: t.TempDir()}
-		bt.Must(t, options.ProcessConfigString("accounts {\n"+config+"}"))
-		stock, err := natsd.NewServer(options)
-		bt.Must(t, err)
-		stock.Start()
-		defer stock.WaitForShutdown()
-		defer stock.Shutdown()
-		owner := visit(t, stock.ClientURL(), set.Folder(keys.Broker))
-		bt.Must(t, server.SetUp(t.Context(), broker.Remote{URL: stock.ClientURL(), Keys: set.Folder(keys.Broker)}, server.Layout{}))
+		url := bt.StartStock(t, set)
+		owner := visit(t, url, set.Folder(keys.Broker))
+		bt.Must(t, server.SetUp(t.Context(), broker.Remote{URL: url, Keys: set.Folder(keys.Broker)}, server.Layout{}))
 		addSamples(t, owner)
 		for _, role := range guests {
-			tryToStore(t, visit(t, stock.ClientURL(), set.Folder(role)), role)
+			tryToStore(t, visit(t, url, set.Folder(role)), role)
 		}
 	})
 }
@@ -144,7 +136,7 @@ func addSamples(t *testing.T, l *natsconn.Conn) {
 // tryToStore names the subjects of the streams wherever NATS lets a client say where an answer goes.
 func tryToStore(t *testing.T, guest *natsconn.Conn, role keys.Role) {
 	t.Helper()
-	targets := []string{sampleEvent, wire.PoolsPrefix + "default.owners", wire.InfoSubject(wire.ContentBucket, "a")}
+	targets := []string{sampleEvent, wire.PoolsPrefix + "default.owners", wire.RosterSubject, wire.InfoSubject(wire.ContentBucket, "a")}
 	if role == keys.Auditor {
 		targets = append(targets, sampleJob, wire.InfoSubject(wire.TransitBucket, "a"))
 	}
@@ -223,8 +215,8 @@ func TestNoRoleCanAlterHistory(t *testing.T) {
 	}
 	takeJobs := "$JS.API.CONSUMER.CREATE." + wire.JobsStream + ".thief"
 	for role, forbidden := range map[keys.Role][]string{
-		keys.Provider: {sampleEvent, takeJobs, wire.PoolsPrefix + "default.owners"},
-		keys.Worker:   {sampleJob},
+		keys.Provider: {sampleEvent, takeJobs, wire.PoolsPrefix + "default.owners", wire.RosterSubject},
+		keys.Worker:   {sampleJob, wire.RosterSubject},
 		keys.Auditor: {
 			sampleJob, sampleEvent, takeJobs, wire.CancelSubject, "$JS.API.CONSUMER.NAMES." + wire.EventsStream, "$JS.FC." + wire.EventsStream + ".a.b",
 			"$JS.API.CONSUMER.DELETE." + wire.JobsStream + ".a", "$JS.API.CONSUMER.MSG.NEXT." + wire.JobsStream + ".a", "$JS.ACK." + wire.JobsStream + ".a.1.1.1.1.0",

@@ -6,10 +6,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
+	"net"
 	"net/url"
 	"path/filepath"
+	"strconv"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/gofrs/flock"
 	natsd "github.com/nats-io/nats-server/v2/server"
@@ -27,21 +32,16 @@ import (
 // DefaultAccount is the NATS account that holds the streams on a cluster of one's own.
 const DefaultAccount = natsserver.DefaultAccount
 
-// AccountsConfig returns what the accounts block of a nats-server needs for the logins that a broker's folder admits.
-// home names the account that holds the streams.
-func AccountsConfig(folder keys.Folder, home string) (string, error) {
-	logins, err := natsserver.ReadLogins(folder)
-	if err != nil {
-		return "", err
-	}
-	return logins.Config(home), nil
-}
-
 // Server is one node of a shared queue.
 type Server struct {
 	config Config
 	node   *natsserver.Server
 	lock   *flock.Flock
+
+	logins    *logins
+	following sync.WaitGroup
+	// announcement is nil if the node could make none.
+	announcement io.Closer
 }
 
 // Start returns once the node listens. A single node that has no keys makes them.
@@ -73,12 +73,39 @@ func (s *Server) start() error {
 	if err != nil {
 		return err
 	}
-	logins, err := natsserver.ReadLogins(s.config.Keys.Folder(keys.Broker))
+	folder := s.config.Keys.Folder(keys.Broker)
+	witness, err := folder.Witness()
 	if err != nil {
 		return err
 	}
-	s.node, err = natsserver.StartShared(options, logins, s.config.Log)
-	return err
+	if s.logins, err = newLogins(folder, s.config.Log); err != nil {
+		return err
+	}
+	if s.node, err = natsserver.StartShared(options, natsserver.Access{RoleOf: s.logins.roleOf, Witness: witness}, s.config.Log); err != nil {
+		return err
+	}
+	s.following.Go(func() { s.logins.follow(s.node) })
+	s.announce()
+	return nil
+}
+
+// announce lets the commands that change the node's own keys find it. They could not verify a certificate of another authority.
+func (s *Server) announce() {
+	if s.config.CertFile != "" {
+		return
+	}
+	address := s.node.NATS.Addr().(*net.TCPAddr)
+	host := address.IP.String()
+	if address.IP.IsUnspecified() {
+		host = "localhost"
+	}
+	dir, _ := filepath.Abs(s.config.Dir) // It only tells the nodes apart.
+	note, err := s.config.Keys.Announce(schemas.Digest([]byte(dir))[:12], "tls://"+net.JoinHostPort(host, strconv.Itoa(address.Port)))
+	if err != nil {
+		s.config.Log.Debug("tfsystem keys will need --server", "cause", err) // As where the keys are read-only.
+		return
+	}
+	s.announcement = note
 }
 
 // Prepare creates the streams that are missing. In a cluster it waits for the other nodes.
@@ -89,6 +116,9 @@ func (s *Server) Prepare(ctx context.Context) error {
 	}
 	for {
 		err := createStreams(ctx, s.node.Conn, layout)
+		if err == nil {
+			_ = s.logins.syncSince(time.Now()) // The first jobs then have names. A failure is made up for, and shows in Ready.
+		}
 		// Until every node has joined there is no place for three replicas, and nodes race each other to create.
 		if _, refused := errors.AsType[*jetstream.APIError](err); !refused || !s.config.clustered() {
 			return err
@@ -114,8 +144,13 @@ func (s *Server) Ready(ctx context.Context) error {
 	if health := s.node.NATS.Healthz(&natsd.HealthzOptions{}); health.Error != "" {
 		return errors.New(health.Error)
 	}
-	_, err := s.node.Conn.JS.Stream(ctx, wire.JobsStream)
-	return err
+	if _, err := s.node.Conn.JS.Stream(ctx, wire.JobsStream); err != nil {
+		return err
+	}
+	if err := s.logins.syncSince(time.Time{}); err != nil {
+		return fmt.Errorf("reading the queue's logins: %w", err)
+	}
+	return nil
 }
 
 // Depths counts the unfinished jobs of each pool that has any.
@@ -138,17 +173,15 @@ func (s *Server) Depths(ctx context.Context) (map[string]uint64, error) {
 	return depths, nil
 }
 
-// Reload reads the lists of users again, and disconnects whoever has left them.
-func (s *Server) Reload() error {
-	logins, err := natsserver.ReadLogins(s.config.Keys.Folder(keys.Broker))
-	if err != nil {
-		return err
-	}
-	return s.node.SetLogins(logins)
-}
+// Reload reads the folder at once, and also disconnects whoever was taken off its lists by hand.
+func (s *Server) Reload() error { return s.logins.reload() }
 
 // Close stops the node, handing what it leads to the others.
 func (s *Server) Close() {
+	if s.announcement != nil {
+		_ = s.announcement.Close()
+	}
 	s.node.Close()
+	s.following.Wait()
 	_ = s.lock.Close()
 }

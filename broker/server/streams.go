@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"slices"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -41,7 +43,7 @@ func (l Layout) Streams() []jetstream.StreamConfig {
 	}
 	streams := []jetstream.StreamConfig{events, transit, wire.BucketConfig(wire.ContentBucket), {
 		Name: wire.PoolsStream, Description: "What the workers of each pool agree on",
-		Subjects: []string{wire.PoolsPrefix + ">"}, MaxMsgsPerSubject: 1,
+		Subjects: []string{wire.PoolsPrefix + ">", wire.RosterSubject}, MaxMsgsPerSubject: 1,
 	}, jobs} // Last, so that whoever finds it has found them all.
 	for i := range streams {
 		streams[i].Replicas = l.Replicas
@@ -49,7 +51,7 @@ func (l Layout) Streams() []jetstream.StreamConfig {
 	return streams
 }
 
-// createStreams creates the streams that are missing. Of those that exist, it only changes the bound on jobs.
+// createStreams creates the streams that are missing. Of those that exist, it only changes the bound on jobs, and makes a place for the roster.
 func createStreams(ctx context.Context, conn *natsconn.Conn, layout Layout) error {
 	for _, config := range layout.Streams() {
 		// A lack of room or of peers may pass, and so is tried again, but is the cause if it does not.
@@ -65,6 +67,10 @@ func createStreams(ctx context.Context, conn *natsconn.Conn, layout Layout) erro
 				// The server would drop the oldest jobs to get under a lower bound.
 				changed.MaxMsgs = max(config.MaxMsgs, int64(stream.CachedInfo().State.Msgs))
 				_, err = conn.JS.UpdateStream(ctx, changed)
+			case err == nil && config.Name == wire.PoolsStream && !slices.Contains(stream.CachedInfo().Config.Subjects, wire.RosterSubject):
+				changed := stream.CachedInfo().Config
+				changed.Subjects = config.Subjects
+				_, err = conn.JS.UpdateStream(ctx, changed)
 			}
 			return err
 		})
@@ -78,7 +84,7 @@ func createStreams(ctx context.Context, conn *natsconn.Conn, layout Layout) erro
 	return nil
 }
 
-// SetUp creates the streams that the queue lacks, with a login that may do so.
+// SetUp creates the streams that the queue lacks, with a login that may do so, and tells it of the logins in a broker's folder.
 // With no Replicas, a cluster gets three.
 func SetUp(ctx context.Context, r broker.Remote, layout Layout) error {
 	return natsconn.Dialer(r).Open(ctx, keys.Broker, func(ctx context.Context, conn *natsconn.Conn) error {
@@ -89,6 +95,22 @@ func SetUp(ctx context.Context, r broker.Remote, layout Layout) error {
 			return fmt.Errorf("it is a single server, and cannot keep %d replicas", layout.Replicas)
 		}
 		layout.MaxJobs = cmp.Or(layout.MaxJobs, DefaultMaxJobs)
-		return createStreams(ctx, conn, layout)
+		if err := createStreams(ctx, conn, layout); err != nil || r.Keys == "" {
+			return err
+		}
+		return storeRoster(ctx, conn, r.Keys)
 	})
+}
+
+func storeRoster(ctx context.Context, conn *natsconn.Conn, folder keys.Folder) error {
+	roster, err := folder.Roster()
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil // It is a person's folder.
+	} else if err != nil {
+		return err
+	}
+	if conn.Pools, err = conn.Stream(ctx, wire.PoolsStream); err == nil {
+		_, err = conn.MergeRoster(ctx, roster)
+	}
+	return err
 }

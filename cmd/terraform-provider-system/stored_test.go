@@ -167,7 +167,8 @@ func TestEachReleaseKeepsItsQueue(t *testing.T) {
 			r.sh(pack + "$stored/queue.tar.gz queue; rm -r queue")
 		}
 		r.sh("tar --no-same-owner -xzf $stored/queue.tar.gz")
-		_, taken := r.startQueue()
+		node, taken := r.startQueue()
+		r.sh("tfsystem keys add alice --role auditor --dir queue && tfsystem jobs --keys queue/keys/people/alice --server " + node.URL())
 		var file kinds.File
 		_, err := r.await(taken).Spec(func(opened []byte) (schemas.Spec, error) { return &file, json.Unmarshal(opened, &file) })
 		if err != nil || file.Path != "/srv/queued" || file.Digest() != schemas.DigestText("sealed\n") {

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	natsd "github.com/nats-io/nats-server/v2/server"
 	"golang.org/x/sync/errgroup"
 
 	"terraform.local/tfsystem/broker"
@@ -180,6 +181,22 @@ func NewCluster(t *testing.T, size int, maxJobs int64) *Cluster {
 	}
 	Must(t, preparing.Wait())
 	return c
+}
+
+// StartStock runs a plain nats-server with the users that a set prints, and returns its URL.
+func StartStock(t *testing.T, set keys.Set) string {
+	config, err := server.AccountsConfig(set.Folder(keys.Broker), "MINE")
+	Must(t, err)
+	options := &natsd.Options{Host: "127.0.0.1", Port: natsd.RANDOM_PORT, NoSigs: true, JetStream: true, StoreDir: t.TempDir()}
+	Must(t, options.ProcessConfigString("accounts {\n"+config+"}"))
+	stock, err := natsd.NewServer(options)
+	Must(t, err)
+	stock.Start()
+	t.Cleanup(func() {
+		stock.Shutdown()
+		stock.WaitForShutdown()
+	})
+	return stock.ClientURL()
 }
 
 func (c *Cluster) Start(i int) {

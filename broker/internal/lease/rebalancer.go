@@ -37,11 +37,16 @@ type Rebalancer struct {
 	owned    ownedPartitions
 	consumer *jobConsumer
 	draining atomic.Bool
+	// keys takes the place of those of self.
+	keys atomic.Pointer[[]string]
 }
+
+// OfferKeys replaces the public keys that the worker says it can open.
+func (r *Rebalancer) OfferKeys(public []string) { r.keys.Store(&public) }
 
 func (r *Rebalancer) Status() schemas.Worker {
 	status, sum := r.self, r.owned.usage()
-	status.Draining, status.InTouch = r.draining.Load(), sum.current
+	status.Keys, status.Draining, status.InTouch = *r.keys.Load(), r.draining.Load(), sum.current
 	status.Partitions, status.Running, status.Waiting = bits.OnesCount64(sum.owned), sum.running, sum.held-sum.running
 	return status
 }
@@ -102,7 +107,7 @@ func (r *Rebalancer) onHeartbeat(message *nats.Msg) {
 func (r *Rebalancer) answerPing(message *nats.Msg) {
 	// The asker chooses the subject, and must not borrow a worker's right to write events.
 	if strings.HasPrefix(message.Reply, wire.ClientInbox+".") || strings.HasPrefix(message.Reply, wire.ImportedInbox+".") {
-		r.conn.Announce(message.Reply, wire.PingAnswer{Keys: r.members.commonKeys(r.self.Keys)})
+		r.conn.Announce(message.Reply, wire.PingAnswer{Keys: r.members.commonKeys(*r.keys.Load())})
 	}
 }
 
@@ -157,8 +162,10 @@ func (r *Rebalancer) applyTable(table owners, at time.Time) {
 
 // NewRebalancer takes no part until it is served. drain is how long the jobs under way get to end after that.
 func NewRebalancer(conn *natsconn.Conn, self schemas.Worker, drain time.Duration) *Rebalancer {
-	return &Rebalancer{
+	r := &Rebalancer{
 		conn: conn, self: self, drain: drain, table: natsconn.Register{Conn: conn, Subject: wire.PoolsPrefix + wire.Token(self.Pool) + ".owners"},
 		members: members{others: map[string]*peer{}}, owned: ownedPartitions{changed: make(chan struct{})},
 	}
+	r.OfferKeys(self.Keys)
+	return r
 }

@@ -48,6 +48,9 @@ type Conn struct {
 	buffer           *semaphore.Weighted
 	Log              *slog.Logger
 
+	// login is nil unless the connection was dialled with a folder that has one.
+	login *folderLogin
+
 	// failingSince is since when requests have failed, or nil.
 	failingSince atomic.Pointer[time.Time]
 

@@ -76,11 +76,17 @@ type unavailable struct{ error }
 
 func (a unavailable) Unwrap() error { return a.error }
 
+// IsUnavailable reports whether an error says only that the brokers are away.
+func IsUnavailable(err error) bool {
+	_, away := errors.AsType[unavailable](err)
+	return away
+}
+
 // Await is Open that tries again while the brokers are away, and tells waiting why, unless that is nil.
 func (r Dialer) Await(ctx context.Context, role keys.Role, waiting func(cause error), start func(context.Context, *Conn) error) error {
 	for {
 		err := r.Open(ctx, role, start)
-		if _, away := errors.AsType[unavailable](err); !away {
+		if !IsUnavailable(err) {
 			return err
 		}
 		if waiting != nil && ctx.Err() == nil {
@@ -93,10 +99,16 @@ func (r Dialer) Await(ctx context.Context, role keys.Role, waiting func(cause er
 }
 
 func (r Dialer) Dial(role keys.Role) (*Conn, error) {
-	options, err := r.security()
+	options, err := r.trust()
 	if err != nil {
 		return nil, err
 	}
+	login := &folderLogin{dialer: r}
+	credentials, err := r.credentials(login)
+	if err != nil {
+		return nil, err
+	}
+	options = append(options, credentials...)
 	if role == keys.Worker {
 		options = append(options, nats.CustomInboxPrefix(wire.WorkerInbox))
 	}
@@ -110,7 +122,8 @@ func (r Dialer) Dial(role keys.Role) (*Conn, error) {
 		return nil, explainRefusal(err)
 	}
 	c := NewShared(conn, maxOutage[role])
-	c.Log = cmp.Or(r.Log, c.Log)
+	c.Log, c.login = cmp.Or(r.Log, c.Log), login
+	login.conn.Store(conn)
 	conn.SetErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 		if errors.Is(err, nats.ErrPermissionViolation) {
 			c.Fail(fmt.Errorf("the key's role does not allow this; use %s (%w)", keysFor[role], err))
@@ -126,7 +139,8 @@ func (r Dialer) Dial(role keys.Role) (*Conn, error) {
 	return c, nil
 }
 
-func (r Dialer) security() (options []nats.Option, err error) {
+// trust says how to tell a broker from an impostor.
+func (r Dialer) trust() (options []nats.Option, err error) {
 	secure := &tls.Config{MinVersion: tls.VersionTLS12}
 	if r.CAFile != "" {
 		secure.RootCAs, err = keys.ReadCA(r.CAFile)
@@ -140,40 +154,42 @@ func (r Dialer) security() (options []nats.Option, err error) {
 	if secure.RootCAs != nil {
 		options = append(options, nats.Secure(secure))
 	}
+	return options, nil
+}
+
+// credentials also gives login the folder's key. Beside a credentials file that only signs jobs, and may be missing.
+func (r Dialer) credentials(login *folderLogin) ([]nats.Option, error) {
+	err := errors.New("it needs a folder of keys or a credentials file")
+	if r.Keys != "" {
+		var first *Login
+		first, err = readLogin(r.Keys)
+		login.current.Store(first)
+	}
 	switch {
 	case r.CredentialsFile != "":
 		if _, err := os.Lstat(r.CredentialsFile); err != nil {
 			return nil, fmt.Errorf("the credentials file %s does not exist", r.CredentialsFile)
 		}
-		return append(options, nats.UserCredentials(r.CredentialsFile)), nil
-	case r.Keys == "":
-		return nil, errors.New("it needs a folder of keys or a credentials file")
+		return []nats.Option{nats.UserCredentials(r.CredentialsFile)}, nil
+	case err != nil:
+		return nil, err
 	}
-	login, err := logIn(r.Keys)
-	return append(options, login), err
+	return login.options(), nil
 }
 
 // DialEmbedded connects to the embedded server of another process.
 func DialEmbedded(url string, folder keys.Folder) (*Conn, error) {
-	login, err := logIn(folder)
+	login, err := readLogin(folder)
 	if err != nil {
 		return nil, err
 	}
-	nc, err := nats.Connect(url, login, nats.NoReconnect())
+	nc, err := nats.Connect(url, nats.Nkey(login.Public, login.Sign), nats.NoReconnect())
 	if err != nil {
 		return nil, err
 	}
 	c := NewEmbedded(nc)
 	nc.SetClosedHandler(func(*nats.Conn) { c.Fail(ErrClosed) })
 	return c, nil
-}
-
-func logIn(folder keys.Folder) (nats.Option, error) {
-	user, public, err := folder.User()
-	if err != nil {
-		return nil, err
-	}
-	return nats.Nkey(public, user.Sign), nil
 }
 
 func explainRefusal(err error) error {
@@ -183,7 +199,8 @@ func explainRefusal(err error) error {
 	case isMalformed:
 		return fmt.Errorf("the URL must be like tls://HOST:PORT (%w)", malformed.Err) // The rest would show its password.
 	case errors.Is(err, nats.ErrAuthorization), errors.Is(err, nats.ErrAuthRevoked), errors.Is(err, nats.ErrAuthExpired):
-		return fmt.Errorf("the broker refused the key; use keys that it made and has not retired (%w)", err)
+		return fmt.Errorf("the broker refused the key: it has been revoked or retired, or the broker was never told of it; "+
+			"ask for a new folder from tfsystem keys add, or for the role's current one (%w)", err)
 	case unverified:
 		return fmt.Errorf("the broker's certificate is not trusted; use keys that it made, or name the file of its certificate authority with ca_file or --ca-file (%w)", err)
 	case errors.Is(err, nats.ErrSecureConnWanted):

@@ -19,44 +19,33 @@ const DefaultAccount = "TFSYSTEM"
 // streams' account they could have any answer stored. Their own imports only what they may publish anyway.
 var guests = []keys.Role{keys.Provider, keys.Auditor}
 
+func isGuest(role keys.Role) bool { return slices.Contains(guests, role) }
+
 // accounts is who may log in, and into which NATS account.
 type accounts struct {
 	// home holds the streams.
 	home   string
 	logins Logins
-	// proxy, if set, gets the guests' pings and requests for consumers.
+	// roster, if set, names their owners.
+	roster keys.Roster
+	// proxy, if set, gets some of the guests' messages.
 	proxy proxy
 }
 
 // Logins has the public keys that a server admits in each role.
 type Logins map[keys.Role][]string
 
-// Config returns the content of a nats-server's accounts block. home names the account that holds the streams.
-func (l Logins) Config(home string) string { return accounts{home: home, logins: l}.config() }
-
-// ReadLogins returns those that a broker's folder lists.
-func ReadLogins(folder keys.Folder) (Logins, error) {
-	logins, count := Logins{}, 0
-	for _, role := range keys.Roles {
-		public, err := folder.Users(role)
-		if err != nil {
-			return nil, err
-		}
-		logins[role] = public
-		count += len(public)
-	}
-	if count == 0 {
-		return nil, fmt.Errorf("%s lists no user, and NATS would then admit anyone; use the broker folder from tfsystem keys init", folder)
-	}
-	return logins, nil
+// Config returns the content of a nats-server's accounts block. home names the account that holds the streams, and roster the keys' owners.
+func (l Logins) Config(home string, roster keys.Roster) string {
+	return accounts{home: home, logins: l, roster: roster}.config()
 }
 
-// setAccounts gives a server of ours the accounts. self is the public key of its own process.
-func setAccounts(options *natsd.Options, logins Logins, self string) error {
+// setAccounts gives a server of ours the accounts, with its own process among the logins.
+func setAccounts(options *natsd.Options, logins Logins, proxy proxy) error {
 	logins = maps.Clone(logins)
-	logins[keys.Broker] = append([]string{self}, logins[keys.Broker]...)
+	logins[keys.Broker] = append([]string{proxy.self}, logins[keys.Broker]...)
 	var parsed natsd.Options
-	config := accounts{home: DefaultAccount, logins: logins, proxy: proxyOf(self)}.config()
+	config := accounts{home: DefaultAccount, logins: logins, proxy: proxy}.config()
 	if err := parsed.ProcessConfigString("accounts {\n" + config + "}\n"); err != nil {
 		return err
 	}
@@ -77,7 +66,7 @@ func (a accounts) config() string {
 	var exported []sharedSubject
 	importers := map[sharedSubject][]string{}
 	for _, role := range keys.Roles {
-		if !slices.Contains(guests, role) {
+		if !isGuest(role) {
 			homeUsers = append(homeUsers, a.users(role)...)
 			continue
 		}
@@ -87,7 +76,11 @@ func (a accounts) config() string {
 				exported = append(exported, shared)
 			}
 			importers[shared] = append(importers[shared], a.nameOf(role))
-			imports = append(imports, fmt.Sprintf("{%s: {account: %q, subject: %q}, to: %q}", shared.shareType, a.home, shared.atHome, shared.subject))
+			var sender string
+			if a.proxy.attributes(shared.subject) {
+				sender = ", share: true" // The server then says which login sent each message.
+			}
+			imports = append(imports, fmt.Sprintf("{%s: {account: %q, subject: %q}, to: %q%s}", shared.shareType, a.home, shared.atHome, shared.subject, sender))
 		}
 		fmt.Fprintf(&guestAccounts, "%q {\n%s%s}\n", a.nameOf(role), block("imports", imports), block("users", a.users(role)))
 	}
@@ -107,7 +100,11 @@ func (a accounts) users(role keys.Role) (entries []string) {
 		limits = fmt.Sprintf(", permissions: {\n      publish: {allow: %s}\n      subscribe: {allow: %s}\n    }", quoted(allowed.publish), quoted(allowed.subscribe))
 	}
 	for _, login := range a.logins[role] {
-		entries = append(entries, fmt.Sprintf("# %s\n    {nkey: %q%s}", role, login, limits))
+		owner := string(role)
+		if person, named := a.roster[login]; named && !person.IsShared() {
+			owner += " " + person.Name
+		}
+		entries = append(entries, fmt.Sprintf("# %s\n    {nkey: %q%s}", owner, login, limits))
 	}
 	return entries
 }

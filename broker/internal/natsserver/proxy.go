@@ -3,6 +3,7 @@ package natsserver
 import (
 	"encoding/json"
 	"errors"
+	"net/http"
 	"strings"
 	"time"
 
@@ -18,18 +19,28 @@ const maxIdle = time.Hour
 // A proxy makes the consumers that guests ask for. NATS cannot forbid a push consumer, which
 // would deliver the history to any subject of the streams' account, nor one that stays on disk.
 // It also passes on their pings, so that workers answer to an ordinary inbox.
-// The value is the start of the proxy's subjects, which each server has for itself.
-type proxy string
+// On a shared queue it passes on their jobs too, with the login that sent each.
+type proxy struct {
+	// self is the public key of the server's own process, and sets the proxy's subjects apart. It is empty for no proxy.
+	self string
+	// access is nil on an embedded queue.
+	access *Access
+}
 
-func proxyOf(self string) proxy { return proxy("system.gate." + self + ".") }
+func (p proxy) prefix() string { return "system.gate." + p.self + "." }
 
-func (p proxy) requests() string { return string(p) + "request." }
+func (p proxy) requests() string { return p.prefix() + "request." }
 
-func (p proxy) answers() string { return wire.ClientInbox + "." + string(p) }
+func (p proxy) answers() string { return wire.ClientInbox + "." + p.prefix() }
+
+// attributes reports whether the messages on a subject are stored with their sender's login.
+func (p proxy) attributes(subject string) bool {
+	return p.access != nil && strings.HasPrefix(subject, wire.JobsPrefix)
+}
 
 // divert returns where a guest's request goes.
 func (p proxy) divert(subject string) string {
-	if p != "" && (strings.HasPrefix(subject, apiPrefix+"CONSUMER.CREATE.") || strings.HasPrefix(subject, wire.PingPrefix)) {
+	if p.self != "" && (strings.HasPrefix(subject, apiPrefix+"CONSUMER.CREATE.") || strings.HasPrefix(subject, wire.PingPrefix) || p.attributes(subject)) {
 		return p.requests() + subject
 	}
 	return subject
@@ -45,25 +56,37 @@ func (p proxy) serve(conn *nats.Conn) error {
 		return err
 	}
 	_, err = conn.Subscribe(p.requests()+">", func(request *nats.Msg) {
-		if err := p.forward(conn, request); err != nil {
-			refusal, _ := json.Marshal(natsd.ApiResponse{Error: natsd.NewJSConsumerCreateError(err)})
-			_ = request.Respond(refusal)
+		if refusal := p.forward(conn, request); refusal != nil {
+			answer, _ := json.Marshal(natsd.ApiResponse{Error: refusal})
+			_ = request.Respond(answer)
 		}
 	})
 	return err
 }
 
-func (p proxy) forward(conn *nats.Conn, request *nats.Msg) (err error) {
-	if request.Reply == "" {
-		return nil
+func (p proxy) forward(conn *nats.Conn, request *nats.Msg) *natsd.ApiError {
+	passed := &nats.Msg{Subject: strings.TrimPrefix(request.Subject, p.requests()), Data: request.Data}
+	if request.Reply != "" {
+		passed.Reply = p.answers() + request.Reply
 	}
-	subject, data := strings.TrimPrefix(request.Subject, p.requests()), request.Data
-	if !strings.HasPrefix(subject, wire.PingPrefix) {
-		if data, err = restrict(data); err != nil {
-			return err
+	var err error
+	switch {
+	case p.attributes(passed.Subject):
+		passed.Header, err = attribute(request, p.access.Witness)
+	case request.Reply == "":
+		return nil
+	case !strings.HasPrefix(passed.Subject, wire.PingPrefix):
+		if passed.Data, err = restrict(request.Data); err != nil {
+			return natsd.NewJSConsumerCreateError(err)
 		}
 	}
-	return conn.PublishRequest(subject, p.answers()+request.Reply, data)
+	if err == nil {
+		err = conn.PublishMsg(passed)
+	}
+	if err != nil {
+		return &natsd.ApiError{Code: http.StatusBadRequest, Description: err.Error()}
+	}
+	return nil
 }
 
 // restrict turns a request for a consumer into one for a new pull consumer that leaves nothing behind.

@@ -34,7 +34,9 @@ type Server struct {
 	options *natsd.Options
 	log     serverLog
 	// self is this process's login. It is in no file, so no rotation can lock the process out.
-	self     string
+	self string
+	// access is nil on an embedded server, whose logins never change.
+	access   *Access
 	watching sync.WaitGroup
 }
 
@@ -75,10 +77,11 @@ func StartEmbedded(storeDir string, listener *Listener) (*Server, error) {
 }
 
 // StartShared starts a node of a shared queue. The caller must Close it.
-func StartShared(options *natsd.Options, logins Logins, log *slog.Logger) (*Server, error) {
-	s := &Server{options: options, log: serverLog{name: "the broker", dir: options.StoreDir, to: log}}
+func StartShared(options *natsd.Options, access Access, log *slog.Logger) (*Server, error) {
+	s := &Server{options: options, access: &access, log: serverLog{name: "the broker", dir: options.StoreDir, to: log}}
 	wrap := func(conn *nats.Conn) *natsconn.Conn { return natsconn.NewShared(conn, 0) }
-	return s, s.start(logins, wrap, nats.MaxReconnects(-1))
+	options.CustomClientAuthentication, options.AlwaysEnableNonce = authenticator{s}, true
+	return s, s.start(Logins{}, wrap, nats.MaxReconnects(-1))
 }
 
 func (s *Server) start(logins Logins, wrap func(*nats.Conn) *natsconn.Conn, client ...nats.Option) error {
@@ -91,7 +94,7 @@ func (s *Server) start(logins Logins, wrap func(*nats.Conn) *natsconn.Conn, clie
 		if s.self, err = user.PublicKey(); err != nil {
 			return err
 		}
-		if err := setAccounts(options, logins, s.self); err != nil {
+		if err := setAccounts(options, logins, s.proxy()); err != nil {
 			return err
 		}
 		client = append(client, nats.Nkey(s.self, user.Sign))
@@ -128,8 +131,10 @@ func (s *Server) connect(wrap func(*nats.Conn) *natsconn.Conn, client []nats.Opt
 	if s.self == "" {
 		return nil
 	}
-	return proxyOf(s.self).serve(conn)
+	return s.proxy().serve(conn)
 }
+
+func (s *Server) proxy() proxy { return proxy{self: s.self, access: s.access} }
 
 // watchHealth fails the connection once the server cannot store messages, since it then leaves requests unanswered.
 func (s *Server) watchHealth() {
@@ -171,15 +176,6 @@ func (s *Server) storageFault() string {
 
 // URL is where an embedded server listens.
 func (s *Server) URL() string { return "nats://" + s.NATS.Addr().String() }
-
-// SetLogins disconnects whoever is not among them.
-func (s *Server) SetLogins(logins Logins) error {
-	options := s.options.Clone()
-	if err := setAccounts(options, logins, s.self); err != nil {
-		return err
-	}
-	return s.NATS.ReloadOptions(options)
-}
 
 // Close stops the server, handing what it leads to the other nodes.
 func (s *Server) Close() {

@@ -24,6 +24,8 @@ const (
 	JobsPrefix   = "system.jobs."   // POOL.PARTITION.HOST
 	EventsPrefix = "system.events." // HOST.TYPE.RUN.SESSION.JOB
 	PoolsPrefix  = "system.pools."  // POOL.owners and POOL.hostkeys.HOST
+	// RosterSubject holds a keys.Roster. It is in PoolsStream, which every role may read, but not under PoolsPrefix, where workers write.
+	RosterSubject = "system.logins"
 
 	// These carry signals.
 	WorkersPrefix  = "system.workers."  // POOL: heartbeats

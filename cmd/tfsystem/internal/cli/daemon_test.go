@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -169,21 +171,22 @@ func TestRotation(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	node := scenario.StartDaemon(t, program(t, "broker", "--dir", dir, "--listen", "127.0.0.1:0"))
-	work := []string{"worker", "--server", node.URL(), "--keys", dir + "/keys/worker"}
-	old := scenario.StartDaemon(t, program(t, work...))
+	stale := t.TempDir()
+	must(t, os.CopyFS(stale, os.DirFS(dir+"/keys")))
+	old := scenario.StartDaemon(t, program(t, "worker", "--server", node.URL(), "--keys", stale+"/worker"))
 
-	expectOutput(t, "(?s)login in the folder provider.*pool key", "keys", "rotate", "--dir", dir)
-	expectRefusal(t, "refused the key", work...)
-	node.Signal(syscall.SIGHUP)
-	node.AwaitLog("reloaded the keys")
-	renewed := scenario.StartDaemon(t, program(t, work...))
+	expectOutput(t, `(?s)login in the folder provider\. The old one works until \d.*pool key`, "keys", "rotate", "--dir", dir)
+	expectOutput(t, `\nworker +worker +U\w+ +- +due \d`, "keys", "list", "--dir", dir)
+	renewed := scenario.StartDaemon(t, program(t, "worker", "--server", node.URL(), "--keys", dir+"/keys/worker"))
 	old.AwaitPage("/metrics", `tfsystem_partitions{pool="default"} 32`)
+	expectRefusal(t, "newest login", "keys", "retire", "--keys", stale, "--server", node.URL())
 
 	expectOutput(t, "newest login of broker", "keys", "retire", "--keys", dir+"/keys")
-	node.Signal(syscall.SIGHUP)
 	if result := old.Wait(); result.ExitCode != 1 || !strings.Contains(result.Stderr, "refused the key") {
 		t.Errorf("the worker with a retired login ended with %+v", result)
 	}
+	node.Signal(syscall.SIGHUP)
+	node.AwaitLog("reloaded the keys")
 
 	must(t, os.WriteFile(dir+"/keys/broker/worker.users", []byte("a slip of the hand\n"), 0o600))
 	node.Signal(syscall.SIGHUP)
@@ -198,25 +201,52 @@ func TestRotation(t *testing.T) {
 	}
 }
 
+func TestKeysCommandsAtOnce(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	expectOutput(t, "^Made ", "keys", "init", "--dir", dir)
+	var adding sync.WaitGroup
+	var added atomic.Int32
+	for _, name := range strings.Fields("a b c a b c") {
+		command := program(t, "keys", "add", name, "--role", "auditor", "--dir", dir)
+		adding.Go(func() {
+			if command.Run() == nil {
+				added.Add(1)
+			}
+		})
+	}
+	adding.Wait()
+	expectOutput(t, "No broker was told", "keys", "revoke", "b", "--dir", dir)
+	listed := expectOutput(t, `"name":"b","role":"auditor","key":"U\w+","added":"[^"]+","revoked":`, "keys", "list", "--json", "--dir", dir)
+	users := expectOutput(t, "(?s)# auditor a\n.*# auditor c\n", "keys", "users", "--dir", dir)
+	if added.Load() != 3 || strings.Count(listed, `"added"`) != 3 || strings.Contains(users, "# auditor b") {
+		t.Errorf("%d commands added\n%s\nfor the users\n%s", added.Load(), listed, users)
+	}
+}
+
 func TestMistakesAreExplained(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	node := scenario.StartDaemon(t, program(t, "broker", "--dir", dir, "--listen", "127.0.0.1:0"))
 	words := strings.NewReplacer("BUSY", strings.TrimPrefix(node.URL(), "tls://"), "SET", filepath.Join(dir, "keys"), "URL", node.URL())
 	for line, want := range map[string]string{
-		"broker --listen BUSY":                "needs --dir and --listen",
-		"broker --dir d --listen BUSY":        "address already in use",
-		"broker --http BUSY":                  "--http: listen tcp",
-		"broker --log-format xml":             "must be text or json",
-		"worker --log-level loud":             "must be debug, info, warn or error",
-		"worker --keys SET/worker":            "--server or TFSYSTEM_NATS_URL",
-		"worker --server URL":                 "--keys or TFSYSTEM_KEYS",
-		"worker --server URL --credentials c": "needs --keys as well as --credentials",
-		"keys init --keys SET":                "never overwritten",
-		"keys retire pool --keys SET":         "name one of provider, worker, auditor, broker, or none",
-		"keys rotate --keys SET/worker":       "needs the whole set",
-		"keys users --keys SET --account a.b": "--account must be",
-		"keys rotat":                          `unknown command "rotat"`,
+		"broker --listen BUSY":                  "needs --dir and --listen",
+		"broker --dir d --listen BUSY":          "address already in use",
+		"broker --http BUSY":                    "--http: listen tcp",
+		"broker --log-format xml":               "must be text or json",
+		"worker --log-level loud":               "must be debug, info, warn or error",
+		"worker --keys SET/worker":              "--server or TFSYSTEM_NATS_URL",
+		"worker --server URL":                   "--keys or TFSYSTEM_KEYS",
+		"worker --server URL --credentials c":   "needs --keys as well as --credentials",
+		"keys init --keys SET":                  "never overwritten",
+		"keys retire pool --keys SET":           "name one of provider, worker, auditor, broker, or none",
+		"keys rotate --keys SET/worker":         "needs the whole set",
+		"keys users --keys SET --account a.b":   "--account must be",
+		"keys add a@b --role worker --keys SET": "a name is 1 to 40",
+		"keys add a --role root --keys SET":     "--role must be one of",
+		"keys revoke a --keys SET":              "nobody is named",
+		"keys rotate --grace -1s --keys SET":    "cannot be negative",
+		"keys rotat":                            `unknown command "rotat"`,
 
 		"broker --dir d --keys SET --listen 127.0.0.1:0 --cluster-listen BUSY --peers BUSY,BUSY": "address already in use",
 		"worker --server URL --keys SET/worker --pool a/b":                                       "the pool's name must be",

@@ -66,7 +66,7 @@ func newBrokerCommand() *cobra.Command {
 		Short: "Run a broker of a shared queue",
 		Long: "Runs a NATS server that keeps the jobs and the history, alone or as a node in a cluster of three or more.\n\n" +
 			"A single broker makes its keys at its first start. The nodes of a cluster share one set, from tfsystem keys init.\n" +
-			"SIGHUP reloads the lists of logins that it accepts.",
+			"It takes up new and revoked logins by itself, from its folder and from the other nodes.",
 		Example: "  tfsystem broker --dir queue --listen 127.0.0.1:4222\n" +
 			"  tfsystem broker --dir queue --listen :4222 --keys keys --name nats1 \\\n" +
 			"    --cluster-listen :6222 --peers nats1:6222,nats2:6222,nats3:6222",
@@ -117,6 +117,7 @@ func newWorkerCommand() *cobra.Command {
 	flags.StringArrayVar(&config.Allow, "allow", nil, "hosts for which the worker may use its own credentials: a `pattern` with * and ?, or a CIDR; may be repeated")
 	flags.StringVar(&config.SSHConfig, "ssh-config", "", "the worker's SSH client configuration `file` (default as for ssh)")
 	flags.StringVar(&sudoPasswordFile, "sudo-password-file", "", "a `file` with the worker's own sudo password")
+	flags.BoolVar(&membership.RequireSubmitter, "require-submitter", false, "refuse the jobs that no known key has signed, which only a NATS cluster of your own lets in")
 	flags.IntVar(&config.MaxJobs, "max-jobs", 0, "run at most this `number` of jobs at once (default: limited only by each host's SSH sessions)")
 	return daemonCommand(command, func(ctx context.Context, d *daemon.Daemon) error {
 		remote, err := connection.remote()
@@ -145,7 +146,7 @@ func newSetupCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "setup --server URL --keys FOLDER",
 		Short: "Create the streams on a NATS cluster of your own",
-		Long: "Creates the streams that are missing. In those that exist it changes only --max-jobs, so it is safe to repeat.\n\n" +
+		Long: "Creates the streams that are missing, and tells the queue whose each login is. It also sets --max-jobs, and is safe to repeat.\n\n" +
 			"tfsystem broker does this by itself. tfsystem keys users prints the users for the cluster's configuration.",
 		Example: "  tfsystem setup --server tls://nats.internal:4222 --keys keys/broker",
 		RunE: func(command *cobra.Command, _ []string) error {

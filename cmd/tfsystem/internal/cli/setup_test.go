@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -59,6 +60,17 @@ func TestStockServerWithPrintedUsers(t *testing.T) {
 	// Content of this size goes through both object stores.
 	client := connect(t, broker.Remote{URL: url, Keys: keys.Folder(dir + "/keys/provider")})
 	converge(t, client, sealedLogin(t, host, ""), kinds.File{Path: "/tmp/a", ContentBase64: make([]byte, 1<<20)})
+
+	// The folder keeps its login while the server does not know the new one.
+	before, err := os.ReadFile(dir + "/keys/provider/user.nk")
+	expectRefusal(t, "run this again to finish", "keys", "rotate", "provider", "--dir", dir, "--server", url)
+	if after, _ := os.ReadFile(dir + "/keys/provider/user.nk"); err != nil || !bytes.Equal(before, after) {
+		t.Errorf("the folder got a login that is refused: %v", err)
+	}
+	reloaded := startStockServer(t, t.TempDir(), "accounts {\n"+expectOutput(t, "nkey: ", "keys", "users", "--dir", dir)+"}\n")
+	expectOutput(t, "SYSTEM_JOBS", "setup", "--server", reloaded, "--keys", dir+"/keys/broker")
+	expectOutput(t, "Put a new login", "keys", "rotate", "provider", "--dir", dir, "--server", reloaded)
+	connect(t, broker.Remote{URL: reloaded, Keys: keys.Folder(dir + "/keys/provider")})
 }
 
 func TestStockServerWithCredentialsFile(t *testing.T) {

@@ -1,4 +1,4 @@
-// Package keyset creates, rotates and retires the keys of a shared queue, and tells the operator what to do next.
+// Package keyset creates and changes the keys of a shared queue, and tells the operator what to do next.
 package keyset
 
 import (
@@ -9,9 +9,6 @@ import (
 
 	"terraform.local/tfsystem/broker/keys"
 )
-
-// Pool names the pool key among the roles whose logins can be rotated.
-const Pool = "pool"
 
 // Create makes a folder for each role.
 func Create(out io.Writer, set keys.Set, withCA bool) error {
@@ -26,7 +23,7 @@ func Create(out io.Writer, set keys.Set, withCA bool) error {
 
 // WriteCommandKey writes the key that decrypts commands and output.
 func WriteCommandKey(out io.Writer, set keys.Set) error {
-	if err := checkWritable(set); err != nil {
+	if err := checkWritable(set, keys.Roles...); err != nil {
 		return err
 	}
 	path, err := set.WriteCommandKeys()
@@ -36,44 +33,9 @@ func WriteCommandKey(out io.Writer, set keys.Set) error {
 	return err
 }
 
-// Rotate makes a new login for each of the roles that are named, and a new pool key for Pool.
-func Rotate(out io.Writer, set keys.Set, names []string) error {
-	const next = "Distribute the folders that changed in this order: broker (then send the brokers SIGHUP), worker (then restart\n" +
-		"the workers), the others. Once the new logins are in use, run tfsystem keys retire."
-	return changeEach(out, set, names, next, func(name string) (string, error) {
-		if name == Pool {
-			return "Added a pool key to the folders worker and provider, and to each commands.xk in the set.", set.RotatePool()
-		}
-		return fmt.Sprintf("Put a new login in the folder %s, and added it to the accepted logins in the folder broker.", name), set.RotateUser(keys.Role(name))
-	})
-}
-
-// Retire stops accepting all but the newest login of each role.
-func Retire(out io.Writer, set keys.Set, roles []string) error {
-	const next = "Copy the folder broker to the brokers and send them SIGHUP. That disconnects whoever has an old login."
-	return changeEach(out, set, roles, next, func(role string) (string, error) {
-		return fmt.Sprintf("Only the newest login of %s is now listed as accepted.", role), set.Retire(keys.Role(role))
-	})
-}
-
-func changeEach(out io.Writer, set keys.Set, names []string, next string, change func(name string) (done string, err error)) error {
-	if err := checkWritable(set); err != nil {
-		return err
-	}
-	for _, name := range names {
-		done, err := change(name)
-		if err != nil {
-			return err
-		}
-		fmt.Fprintln(out, done)
-	}
-	fmt.Fprintf(out, "\n%s\n", next)
-	return nil
-}
-
 // checkWritable refuses a set that a change would leave half done, or with files that their owner cannot read.
-func checkWritable(set keys.Set) error {
-	for _, role := range keys.Roles {
+func checkWritable(set keys.Set, needed ...keys.Role) error {
+	for _, role := range needed {
 		info, err := os.Stat(string(set.Folder(role)))
 		if err != nil {
 			return fmt.Errorf("%w; this needs the whole set of keys, as tfsystem keys init made it", err)
