@@ -43,7 +43,7 @@ func (t *trial) accountOf(h *host) account {
 }
 
 func (t *trial) judgeHosts() error {
-	for _, h := range t.site.hosts {
+	for _, h := range t.site.allHosts() {
 		lines, linesErr := h.ReadFile(linesFile)
 		commands, err := h.ReadFile(commandsLog)
 		if err := errors.Join(linesErr, err); err != nil {
@@ -52,6 +52,8 @@ func (t *trial) judgeHosts() error {
 		said := t.accountOf(h)
 		t.verdict.judgeLines(h, string(lines), said)
 		t.verdict.judgeCommands(h, string(commands), said)
+	}
+	for _, h := range t.site.hosts {
 		// sshd logs each session that it refuses. Where the limit is learnt, judgeQueue sees to it that no job failed of one.
 		refusals := strings.Count(h.SSHDLog(), "no more sessions")
 		if h.told {

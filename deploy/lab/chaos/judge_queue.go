@@ -20,6 +20,9 @@ const takeoverLimit = 20 * time.Second
 // outOfReach are the failures that a host or its link, being down, can cause.
 var outOfReach = []schemas.Code{schemas.CodeUnreachable, schemas.CodeLost, schemas.CodeUnknown}
 
+// slowKinds take seconds with no fault at all: they wait for the other modules' transactions, or watch a service.
+var slowKinds = []string{"pkg", "user", "group", "service"}
+
 // A history has the events by job.
 type history struct {
 	claims, outcomes map[string]schemas.Event
@@ -143,7 +146,7 @@ func (h history) takenOver() (claims []schemas.Event) {
 }
 
 // judgeTakeover returns when the last of the worker's jobs began elsewhere, and when the last ended. The limit is for
-// the end, except on a crowded host: there a job that has gone on still waits its turn for a session, like any other.
+// the end, except on a crowded host, where a job that has gone on still waits its turn for a session, and for slowKinds.
 func (v *verdict) judgeTakeover(h history, k kill, crowded []string) (lastBegan, lastEnded time.Duration) {
 	for _, claim := range h.takenOver() {
 		outcome := h.outcomes[claim.Job]
@@ -152,7 +155,8 @@ func (v *verdict) judgeTakeover(h history, k kill, crowded []string) (lastBegan,
 		if began < 0 || !strings.Contains(claim.Worker, fmt.Sprintf("/%d/", k.pid)) {
 			continue // It is another worker's, or had moved in an earlier fault.
 		}
-		v.expect(promptTakeover, ended <= takeoverLimit || began <= takeoverLimit && slices.Contains(crowded, strings.TrimPrefix(claim.Host, asRoot)),
+		waits := slices.Contains(crowded, claim.Host) || slices.Contains(slowKinds, claim.Kind)
+		v.expect(promptTakeover, ended <= takeoverLimit || began <= takeoverLimit && waits,
 			"%s: %s %s began again %.1f s after the kill, and ended at %.1f s", claim.Host, claim.Kind, claim.Job, began.Seconds(), ended.Seconds())
 		lastBegan, lastEnded = max(lastBegan, began), max(lastEnded, ended)
 	}

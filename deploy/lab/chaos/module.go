@@ -23,8 +23,8 @@ import (
 //go:embed module.tf
 var moduleConfig string
 
-// engineTimeout is far beyond any fault: an engine that runs so long waits for a job that is lost.
-const engineTimeout = 3 * time.Minute
+// engineTimeout is far beyond a round and the faults that it can meet: an engine that runs so long waits for a job that is lost.
+const engineTimeout = 6 * time.Minute
 
 // A workload is what one round does on each host.
 type workload struct {

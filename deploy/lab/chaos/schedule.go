@@ -11,8 +11,9 @@ type form struct {
 	hosts            []sessionLimit
 	workers, modules int
 	workload
-	// plainHosts get only plainFiles, from one more module. They are cheap, and so bring most of the jobs.
-	plainHosts, plainFiles int
+	// plainModules have plainWork, on hosts of their own. It is cheap, and so brings most of the jobs.
+	plainHosts, plainModules int
+	plainWork                workload
 	// room is the size of the last node's disk, besides roomForJob for each job that is asked for.
 	room int64
 	// jobs is the least that the run must come to. Until then, deal is asked for more acts.
@@ -31,7 +32,7 @@ var (
 	fullForm = form{
 		hosts:   []sessionLimit{{1, true}, {2, true}, {2, false}, {10, true}, {10, true}, {10, false}},
 		workers: 4, modules: 3, workload: workload{files: 14, lines: 6, commands: 6, parts: allParts},
-		plainHosts: 40, plainFiles: 25,
+		plainHosts: 40, plainModules: 2, plainWork: workload{files: 10, lines: 20},
 		room: 1 << 30, jobs: 10_001, deal: dealFull,
 	}
 )

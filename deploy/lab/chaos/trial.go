@@ -80,6 +80,8 @@ func (t *trial) conduct(ctx context.Context) (err error) {
 	return errors.Join(err, t.verdict.announce(t.log.Writer()))
 }
 
+const plainPrefix = "plain"
+
 // addModules adds those that are applied round after round.
 func (t *trial) addModules() error {
 	add := func(name string, work workload, targets []*host, spelling int) error {
@@ -94,10 +96,12 @@ func (t *trial) addModules() error {
 			return err
 		}
 	}
-	if len(t.site.plainHosts) == 0 {
-		return nil
+	for i := range t.form.plainModules {
+		if err := add(fmt.Sprint(plainPrefix, i+1), t.form.plainWork, t.site.plainHosts, 0); err != nil {
+			return err
+		}
 	}
-	return add("plain", workload{files: t.form.plainFiles}, t.site.plainHosts, 0)
+	return nil
 }
 
 // work keeps the modules applying for as long as there are faults.

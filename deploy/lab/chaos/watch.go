@@ -14,9 +14,9 @@ import (
 
 const fileMode = 0o640
 
-// paddingOf makes one file of each module too large to travel inside a script.
+// paddingOf makes one file of each module too large to travel inside a script, unless the module is to be cheap.
 func paddingOf(name string) int {
-	if strings.HasSuffix(name, "-1") {
+	if strings.HasSuffix(name, "-1") && !strings.HasPrefix(name, plainPrefix) {
 		return 100_000
 	}
 	return 200
