@@ -14,6 +14,7 @@ import (
 	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/recheck"
 )
 
 // wireTypes has every message, spec and state, with the fields that no reader of the log may see.
@@ -22,6 +23,8 @@ var wireTypes = withCatalog(map[string]wireType{
 	"event":                 {zero: schemas.Event{}},
 	"reply":                 {zero: schemas.Reply{}},
 	"access":                {zero: schemas.Access{}},
+	"recheck":               {zero: recheck.Batch{}, digested: []string{"things"}},
+	"recheck.state":         {zero: recheck.BatchState{}, reply: []string{"same"}},
 	"ping":                  {zero: kinds.Ping{}},
 	"file":                  {zero: kinds.File{}, digested: []string{"content", "content_base64", "sha256", "validate"}, writeOnly: []string{"content_wo"}},
 	"file.state":            {zero: kinds.FileState{}, digested: []string{"sha256", "source_sha256", "sha512"}, reply: []string{"content"}},

@@ -124,7 +124,7 @@ func (e *execution) prepare() (err error) {
 	if e.kind, known = e.kinds[e.delivery.Job.Kind]; !known {
 		return schemas.Failf(schemas.CodeInvalid, "this worker has no kind %q; upgrade it", e.delivery.Job.Kind)
 	}
-	if e.spec, err = e.delivery.Spec(e.kind.Decode); err != nil {
+	if e.spec, err = e.delivery.Spec(e.decode); err != nil {
 		return err
 	}
 	e.mask = jobs.MaskOf(e.spec, e.delivery.Secrecy())
@@ -274,6 +274,11 @@ func (e *execution) perform(ctx context.Context, conn connection) (err error) {
 	if !changes && isSurvey(e.spec) {
 		e.delivery.Await(schemas.Working)
 		e.report, err = e.survey(ctx, recorded, newHost)
+		return err
+	}
+	if opened, is := e.spec.(openedBatch); is && job.Action == schemas.Observe {
+		e.delivery.Await(schemas.Working)
+		e.report, err = e.lookAtAll(ctx, opened, newHost)
 		return err
 	}
 	defer recorded.Prepare(ctx, job.Action, e.spec)()

@@ -43,12 +43,18 @@ func (r surveyRoom) enter(ctx context.Context, list func(context.Context) ([]rec
 	if probes, err = list(ctx); err != nil {
 		return nil, nil, err
 	}
-	places := int64(min(len(probes), maxHostProbes))
+	leave, err = r.take(ctx, len(probes))
+	return probes, leave, err
+}
+
+// take waits for room to run some probes of one host. Unless it fails, the caller must leave.
+func (r surveyRoom) take(ctx context.Context, probes int) (leave func(), _ error) {
+	places := int64(min(probes, maxHostProbes))
 	if err := r.probes.Acquire(ctx, places); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	lease := time.AfterFunc(roomLease, func() { r.probes.Release(places) })
-	return probes, func() {
+	return func() {
 		if lease.Stop() {
 			r.probes.Release(places)
 		}
@@ -70,46 +76,65 @@ func (e *execution) survey(ctx context.Context, recorded *record.Job, newHost fu
 	bounded, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
 
-	readings, next := make([]schemas.Reading, len(probes)), make(chan int, len(probes))
-	for i := range probes {
-		next <- i
-	}
-	close(next)
-	var probing sync.WaitGroup
-	for range min(len(probes), maxHostProbes) {
-		probing.Go(func() {
-			schedule.GrowStack()
-			for i := range next {
-				readings[i] = e.probe(bounded, newHost(), probes[i])
-			}
-		})
-	}
-	probing.Wait()
+	readings := make([]schemas.Reading, len(probes))
+	probeAll(len(probes), func(i int) { readings[i] = e.probe(bounded, newHost(), probes[i]) })
 	readings = slices.DeleteFunc(readings, func(reading schemas.Reading) bool { return reading.ID == "" })
 	return jobs.Report{Before: schemas.RecordState{Readings: readings}}, ctx.Err()
 }
 
+// probeAll calls probe with each number below count, as many at once as one host gets.
+func probeAll(count int, probe func(int)) {
+	next := make(chan int, count)
+	for i := range count {
+		next <- i
+	}
+	close(next)
+	var probing sync.WaitGroup
+	for range min(count, maxHostProbes) {
+		probing.Go(func() {
+			schedule.GrowStack()
+			for i := range next {
+				func() {
+					defer func() { _ = recover() }() // The thing's own job meets the bug again, and reports it.
+					probe(i)
+				}()
+			}
+		})
+	}
+	probing.Wait()
+}
+
 // probe returns the zero Reading unless all is in order.
 func (e *execution) probe(ctx context.Context, host *remote.Host, probe record.ResourceProbe) (reading schemas.Reading) {
-	defer func() { _ = recover() }() // The resource's own job meets the bug again, and reports it.
 	kind, known := e.kinds[probe.Kind]
 	if !known || kind.RunsOnce {
 		return reading
 	}
 	spec, err := kind.Decode(probe.Spec)
-	if operation, is := spec.(schemas.Record); err != nil || is && operation.Op != "" {
-		return reading
-	}
-	origin := e.origin()
-	origin.Resource = &schemas.Resource{ResourceName: schemas.ResourceName{ID: probe.ID}}
-	recorded := host.Record(origin)
-	report, err := recorded.Do(ctx, jobs.Job{Host: host, Record: func(schemas.Stream, []byte) {}}, kind, schemas.Observe, spec)
-	if err != nil || len(report.Drift) > 0 {
-		return reading
-	}
-	state, err := json.Marshal(report.Before)
 	if err != nil {
 		return reading
 	}
-	return schemas.Reading{ID: probe.ID, Probe: probe.Fingerprint(), State: state, Standing: recorded.Standing}
+	found, standing, same := e.look(ctx, host, probe.ID, spec)
+	state, err := json.Marshal(found)
+	if err != nil || !same {
+		return reading
+	}
+	return schemas.Reading{ID: probe.ID, Probe: probe.Fingerprint(), State: state, Standing: standing}
+}
+
+// look observes a spec as a job of its own would, for the resource with the id if that is set.
+func (e *execution) look(ctx context.Context, host *remote.Host, id string, spec schemas.Spec) (found any, _ schemas.Standing, same bool) {
+	if operation, is := spec.(schemas.Record); is && operation.Op != "" {
+		return nil, schemas.Standing{}, false
+	}
+	if resident, is := spec.(schemas.Resident); is && resident.StaysOnHost() {
+		host.ReadNothingUnasked()
+	}
+	origin := e.origin()
+	if origin.Resource = nil; id != "" {
+		origin.Resource = &schemas.Resource{ResourceName: schemas.ResourceName{ID: id}}
+	}
+	recorded := host.Record(origin)
+	report, err := recorded.Do(ctx, jobs.Job{Host: host, Record: func(schemas.Stream, []byte) {}}, e.kinds[spec.Kind()], schemas.Observe, spec)
+	return report.Before, recorded.Standing, err == nil && len(report.Drift) == 0
 }

@@ -29,7 +29,7 @@ func Kinds() []jobs.Kind {
 	return []jobs.Kind{
 		file.File, file.Link, file.Download, file.AuthorizedKeys, file.Dir, file.Archive, file.List, file.Part,
 		file.Line, file.Block, file.Replace, file.Ini, acl.ACL, git.Checkout,
-		record.Kind, backup.Restore,
+		record.Kind, backup.Restore, info.Recheck, command.CheckAgain,
 		command.Command, command.Query, command.Check, command.Rollout, wait.Wait, wait.Probe, cron.Entry,
 		info.Facts, info.AnsibleFacts, info.Platform, account.User, account.Group,
 		python.Packages, pkg.Pkg, pkg.Search, pkg.List, pkg.Upgrade, pkg.Repo, debconf.Answer,

@@ -22,7 +22,7 @@ import (
 
 // notConvergent has the kinds that need no table, other than those that run once.
 var notConvergent = []string{
-	"check", "facts", "file_list", "file_part", "info", "platform", "pkg_list", "pkg_search", "service_list", "wait_probe", // read-only
+	"check", "cmd_check", "recheck", "facts", "file_list", "file_part", "info", "platform", "pkg_list", "pkg_search", "service_list", "wait_probe", // read-only
 	"reboot",           // stepped
 	"record", "backup", // operations on the host's record and backups, which are no resources
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/recheck"
 )
 
 // ParseJob returns, beside an error too, enough of a job to record its outcome.
@@ -131,6 +132,8 @@ func Expiry(event *schemas.Event, claimed bool) time.Time {
 		return event.Time.Add(KeepQuiet)
 	case event.Action == schemas.Converge, event.Action == schemas.Adopt && claimed:
 		return time.Time{}
+	case event.Run.Operation == recheck.Operation: // The next round finds the same again.
+		return event.Time.Add(KeepQuiet)
 	case outcome != nil && (outcome.Failure != nil || len(outcome.Drift) > 0):
 		return event.Time.Add(KeepFinding)
 	case outcome == nil || claimed:

@@ -7,6 +7,7 @@ import (
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/recheck"
 )
 
 // Check runs a kinds.Check.
@@ -30,6 +31,11 @@ var Check = jobs.Custom(func(ctx context.Context, job jobs.Job, action schemas.A
 		err = schemas.Failf(schemas.CodeExit, "only_if: exit code %d; %s", code, exitAdvice(code)).WithDetail(output.Tail())
 	}
 	return report, err
+})
+
+// CheckAgain runs a recheck.CommandCheck.
+var CheckAgain = jobs.Custom(func(ctx context.Context, job jobs.Job, action schemas.Action, spec recheck.CommandCheck) (jobs.Report, error) {
+	return Check.Steps(ctx, job, action, spec.AsCheck())
 })
 
 func runCheck(ctx context.Context, job jobs.Job, spec kinds.Check) (jobs.Output, error) {
