@@ -24,6 +24,7 @@ type Fold struct {
 type Job struct {
 	ID, Kind, Key string
 	Run           schemas.Run
+	Purpose       schemas.Purpose
 	// Claimed orders jobs, since a claim is made with the job's locks held. Ended is zero without an outcome.
 	Claimed, Ended time.Time
 	Claim          *schemas.Claim
@@ -37,7 +38,7 @@ type Job struct {
 // Add takes in an event. It has the form that history.Log.Read wants, and never fails.
 func (f *Fold) Add(event *schemas.Event) error {
 	claim, outcome := event.Claim, event.Outcome
-	if event.Action == schemas.Observe || outcome == nil && (claim == nil || len(claim.Effects) == 0) {
+	if event.Action == schemas.Observe || outcome == nil && (claim == nil || len(claim.Effects) == 0 && !leavesRecord(event.Kind, event.Key)) {
 		return nil
 	}
 	if f.hosts == nil {
@@ -48,7 +49,7 @@ func (f *Fold) Add(event *schemas.Event) error {
 	}
 	job := f.hosts[event.Host][event.Job]
 	if job == nil {
-		job = &Job{ID: event.Job, Kind: event.Kind, Key: event.Key, Run: event.Run, adopts: event.Action == schemas.Adopt}
+		job = &Job{ID: event.Job, Kind: event.Kind, Key: event.Key, Run: event.Run, Purpose: event.Purpose, adopts: event.Action == schemas.Adopt}
 		f.hosts[event.Host][event.Job] = job
 	}
 	if outcome == nil {
@@ -68,7 +69,7 @@ func (f *Fold) Hosts() []string { return lists.Keys(f.hosts) }
 // jobs returns those of a host that have effects, in order.
 func (f *Fold) jobs(host string) (jobs []*Job) {
 	for _, job := range f.hosts[host] {
-		if job.Claim != nil {
+		if job.Claim != nil && len(job.Claim.Effects) > 0 {
 			jobs = append(jobs, job)
 		}
 	}
@@ -79,6 +80,14 @@ func (f *Fold) jobs(host string) (jobs []*Job) {
 func (j *Job) compare(other *Job) int {
 	return cmp.Or(j.Claimed.Compare(other.Claimed), cmp.Compare(j.ID, other.ID))
 }
+
+// succeededBy reports whether the job had succeeded at a moment, of which the zero time is the end of the log.
+func (j *Job) succeededBy(at time.Time) bool {
+	return !j.Ended.IsZero() && within(j.Ended, at) && j.Failure == nil
+}
+
+// Left returns the state that the job left, as the log shows it.
+func (j *Job) Left() schemas.Fields { return fieldsOf(j.after) }
 
 // later is the later of two jobs, of which either may be nil.
 func later(a, b *Job) *Job {
@@ -146,13 +155,16 @@ func (f *Fold) trees(host string, at time.Time) (trees []*tree) {
 func (f *Fold) Needed(from time.Time) map[string]bool {
 	needed := map[string]bool{}
 	for host := range f.hosts {
-		for _, jobs := range byMachine(f.jobs(host)) {
+		all, releases := f.jobs(host), f.releases(host, from)
+		current := currentJobs(all, releases, from)
+		for _, jobs := range byMachine(all) {
 			cut := slices.IndexFunc(jobs, func(job *Job) bool { return !within(job.Claimed, from) || !within(job.Ended, from) })
 			if cut < 0 {
 				cut = len(jobs)
 			}
-			newTree(jobs[:cut], from).markNeeded(needed, jobs[cut:])
+			newTree(jobs[:cut], from).markNeeded(needed, current, jobs[cut:])
 		}
+		releases.markNeeded(needed, all)
 	}
 	return needed
 }

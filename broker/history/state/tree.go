@@ -77,7 +77,7 @@ func (t *tree) latestOf(chosen Choice) (latest *Job) {
 }
 
 func (t *tree) apply(job *Job, at time.Time) {
-	succeeded := !job.Ended.IsZero() && within(job.Ended, at) && job.Failure == nil
+	succeeded := job.succeededBy(at)
 	if succeeded {
 		t.latest[route{job.author(), job.Claim.Pool, job.Machine}] = job
 	}
@@ -207,9 +207,9 @@ func (t *tree) markInDoubt(n *node, at position, effect *schemas.Effect) {
 	}
 }
 
-// markNeeded marks the rest of the jobs, those that the things depend on, and those that keep
-// the other effects of any of them from showing again.
-func (t *tree) markNeeded(needed map[string]bool, rest []*Job) {
+// markNeeded marks the rest of the jobs, those that the things depend on, those that are current for a resource,
+// and those that keep the other effects of any of them from showing again.
+func (t *tree) markNeeded(needed map[string]bool, current map[*Job]bool, rest []*Job) {
 	things, seen := t.things(), map[*Thing]bool{}
 	for _, job := range rest {
 		needed[job.ID] = true
@@ -221,6 +221,11 @@ func (t *tree) markNeeded(needed map[string]bool, rest []*Job) {
 	}
 	for _, job := range t.latest {
 		things = append(things, &Thing{Job: job})
+	}
+	for job := range t.touched {
+		if current[job] && job.ResourceID() != "" {
+			things = append(things, &Thing{Job: job})
+		}
 	}
 	for len(things) > 0 {
 		thing := things[len(things)-1]
