@@ -98,9 +98,12 @@ func (l *local) visit(ctx context.Context, s store.Store, use func(context.Conte
 }
 
 func (l *local) read(ctx context.Context, filter Filter, each func(Entry) error, caughtUp func() error) error {
-	seen, opened := archive.Seen{}, map[string]bool{}
+	at := cmp.Or(filter.Cursor, &Cursor{})
+	if at.seen == nil {
+		at.seen, at.opened = archive.Seen{}, map[string]bool{}
+	}
 	for first := true; ; first = false {
-		pause, err := l.readNew(ctx, filter, seen, opened, each)
+		pause, err := l.readNew(ctx, filter, at.seen, at.opened, each)
 		if err != nil || caughtUp == nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"terraform.local/tfsystem/broker/internal/archive"
 	"terraform.local/tfsystem/broker/internal/natsconn"
 	"terraform.local/tfsystem/broker/internal/seal"
 	"terraform.local/tfsystem/broker/internal/wire"
@@ -73,6 +74,16 @@ type Filter struct {
 	// These apply to events only.
 	Types        []schemas.EventType
 	Since, Until time.Time
+	// Cursor, if set, makes a Read go on where the last one with it ended.
+	Cursor *Cursor
+}
+
+// Cursor is a place in one history, which outlasts a Log. The zero value is its start.
+type Cursor struct {
+	// last is the sequence on a shared queue. The rest is for an embedded history.
+	last   uint64
+	seen   archive.Seen
+	opened map[string]bool
 }
 
 func (f Filter) subjects() []string {

@@ -63,7 +63,8 @@ func (s shared) scan(ctx context.Context, filter Filter, each func(entry Entry, 
 	return s.conn.While(ctx, func(ctx context.Context) error {
 		ctx, end := context.WithCancelCause(ctx)
 		defer end(nil)
-		events := natsconn.EventFeed{Conn: s.conn, Subjects: filter.subjects(), Next: 1}
+		at := cmp.Or(filter.Cursor, &Cursor{})
+		events := natsconn.EventFeed{Conn: s.conn, Subjects: filter.subjects(), Next: at.last + 1}
 		if !filter.Since.IsZero() {
 			events.Since = new(filter.Since.Add(-clockSlack))
 		}
@@ -84,7 +85,8 @@ func (s shared) scan(ctx context.Context, filter Filter, each func(entry Entry, 
 			}
 			entry, err := parseEntry(message.Subject(), message.Data(), expires)
 			if err == nil {
-				err = each(entry, metadata.Sequence.Stream)
+				at.last = metadata.Sequence.Stream
+				err = each(entry, at.last)
 			}
 			if err != nil {
 				end(err)
