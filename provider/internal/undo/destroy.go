@@ -55,6 +55,8 @@ func Destroy(ctx context.Context, res Resource, retry Retry) diag.Diagnostics {
 		maps.DeleteFunc(res.Private.Hosts, func(name string, _ *hoststate.Host) bool {
 			return !visited[name] || unfinished[name] == nil && w.standings[name] != nil && !retries
 		})
+	} else if !retries {
+		w.noteUnmanaged(ctx, lists.Keys(res.Private.Hosts))
 	}
 	return diagnostics
 }

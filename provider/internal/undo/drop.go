@@ -75,7 +75,9 @@ func Drop(ctx context.Context, former Resource, update Update) diag.Diagnostics 
 			delete(d.Private.Hosts, name)
 		}
 	}
-	return append(d.Warnings(), d.settle(problems)...)
+	diagnostics := append(d.Warnings(), d.settle(problems)...)
+	d.noteUnmanaged(ctx, lists.Filter(leaving, func(name string) bool { return d.Host(name) == nil }))
+	return diagnostics
 }
 
 // mustWait finds the hosts that may not have left at all. A list of hosts can be made of those that answered.

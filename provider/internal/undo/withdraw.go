@@ -17,6 +17,7 @@ import (
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/catalog"
 	"terraform.local/tfsystem/schemas/lists"
+	"terraform.local/tfsystem/schemas/recheck"
 )
 
 const (
@@ -245,6 +246,18 @@ func (w *withdrawal) send(ctx context.Context, hosts []string) report.Failures {
 	}
 	return problems
 }
+
+// noteUnmanaged tells the history of the hosts that the resource has left with no job there, such as one that was renamed or forgotten.
+// If it fails, tfsystem drift only goes on checking them.
+func (w *withdrawal) noteUnmanaged(ctx context.Context, left []string) {
+	silent := lists.Filter(left, func(name string) bool { return w.standings[name] == nil })
+	w.DoBookkeeping(ctx, w.Request(schemas.Converge, recheck.Unmanaged{}, silent, func(name string) broker.Recipient {
+		return broker.Recipient{Target: w.To(name).Target, Access: &noAccess}
+	}))
+}
+
+// noAccess serves jobs that dial no host.
+var noAccess schemas.Access
 
 // undoWithoutRecord serves an account that has never had a record, and so can only go by what the state and the configuration say.
 func (w *withdrawal) undoWithoutRecord(ctx context.Context, name string, m *message) *schemas.Failure {
