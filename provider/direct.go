@@ -65,6 +65,16 @@ func (d *Direct) Follow(ctx context.Context, request broker.Request, each func(b
 	d.session.Follow(ctx, []broker.Request{request}, each)
 }
 
+// FollowAll is Follow for several requests, of which no two are for the same host.
+func (d *Direct) FollowAll(ctx context.Context, requests []broker.Request, each func(broker.Result)) {
+	d.session.Follow(ctx, requests, each)
+}
+
+// SelectAmong is Select for hosts that the provider block need not have. It also returns the entries that match none of them.
+func (d *Direct) SelectAmong(typed string, hosts []string) (chosen, unmatched []string) {
+	return d.session.Settings.SelectAmong(settings.SplitHosts(typed), hosts)
+}
+
 // Project names the configuration.
 func (d *Direct) Project() string { return d.session.Project() }
 

@@ -161,3 +161,12 @@ func (s *Settings) Select(entries []string) ([]string, error) {
 	barred := s.newSelection(entries).barred
 	return lists.Filter(members, func(name string) bool { return !barred.matches(name) && s.Reaches(name) }), err
 }
+
+// SelectAmong is Select that chooses among the given hosts, and without entries takes them all.
+func (s *Settings) SelectAmong(entries, hosts []string) (chosen, unmatched []string) {
+	all, given := s.newSelection(entries), lists.Set(hosts)
+	unmatched = lists.Except(entries, func(entry string) bool {
+		return given[entry] || strings.HasPrefix(entry, "!") || slices.ContainsFunc(hosts, s.newSelection([]string{entry}).has)
+	})
+	return lists.Filter(hosts, func(name string) bool { return all.has(name) && s.Reaches(name) }), unmatched
+}
