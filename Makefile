@@ -78,7 +78,7 @@ fuzz:
 # A program that cannot be fetched only makes its tests skip.
 lab:
 	@$(fetch) -image sshd ssh
-	-@$(fetch) terraform tofu uv nats chromium busybox strace
+	-@$(fetch) terraform tofu uv nats promtool chromium busybox strace
 
 # A cache shared with another checkout would report that one's files, even once it is gone.
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/.lint-cache

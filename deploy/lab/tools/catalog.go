@@ -48,6 +48,7 @@ var catalog = map[string]tool{
 	"tfplugindocs":       {"tfplugindocs", nil, []source{module{"github.com/hashicorp/terraform-plugin-docs", "v0.25.0", "./cmd/tfplugindocs"}}},
 	"nats":               {"the NATS CLI", nil, []source{module{"github.com/nats-io/natscli", "v0.5.0", "./nats"}}},
 	"uv":                 {"uv", nil, []source{conda{"uv", "0.12"}}},
+	"promtool":           {"promtool, from Prometheus", nil, []source{unpacked("prometheus"), unpacked("promtool")}}, // Debian 13 has split it off.
 	"ssh":                {"the OpenSSH client", nil, []source{apt("openssh-client"), conda{"openssh", "10"}}},
 	"sshd":               {"the OpenSSH server", nil, []source{apt("openssh-server"), conda{"openssh", "10"}}},
 	"debootstrap":        {"debootstrap", nil, []source{apt("debootstrap")}},

@@ -2,12 +2,10 @@ package main
 
 import (
 	"context"
-	"errors"
 	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 )
 
@@ -28,42 +26,16 @@ func (m withMitogen) install(ctx context.Context, program, dir string) (string, 
 		return "", err
 	}
 	log.Print("unpacking Mitogen from Debian unstable")
-	unpacked := filepath.Join(dir, "mitogen")
-	if err := unpackFromUnstable(ctx, unpacked, "python3-mitogen", "ansible-mitogen"); err != nil {
+	folder := filepath.Join(dir, "mitogen")
+	if err := unpack(ctx, debianUnstable, folder, "python3-mitogen", "ansible-mitogen"); err != nil {
 		return "", err
 	}
 	site, err := exec.CommandContext(ctx, pythonBeside(path), "-c", "import site; print(site.getsitepackages()[0])").Output()
 	if err != nil {
 		return "", err
 	}
-	modules := filepath.Join(unpacked, "usr/lib/python3/dist-packages")
+	modules := filepath.Join(folder, "usr/lib/python3/dist-packages")
 	return path, os.WriteFile(filepath.Join(strings.TrimSpace(string(site)), "mitogen.pth"), []byte(modules+"\n"), 0o644)
-}
-
-// unpackFromUnstable gives apt its own sources and lists, so it needs no root and the system stays as it is.
-func unpackFromUnstable(ctx context.Context, into string, packages ...string) error {
-	state, err := os.MkdirTemp("", "tfsystem-apt-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(state)
-	lists, sources := filepath.Join(state, "lists"), filepath.Join(state, "sources.list")
-	if err := errors.Join(os.MkdirAll(filepath.Join(lists, "partial"), 0o755), os.Chmod(state, 0o755), os.WriteFile(sources, []byte(debianUnstable), 0o644)); err != nil {
-		return err
-	}
-	own := []string{"-qq", "-o", "Dir::Etc::SourceList=" + sources, "-o", "Dir::Etc::SourceParts=-", "-o", "Dir::State::Lists=" + lists, "-o", "Dir::Cache=" + state}
-	for _, args := range [][]string{{"update"}, append([]string{"download"}, packages...)} {
-		cmd := exec.CommandContext(ctx, "apt-get", slices.Concat(args, own)...)
-		cmd.Dir = state
-		if err := show(cmd); err != nil {
-			return err
-		}
-	}
-	debs, err := filepath.Glob(filepath.Join(state, "*.deb"))
-	for _, deb := range debs {
-		err = errors.Join(err, show(exec.CommandContext(ctx, "dpkg-deb", "--extract", deb, into)))
-	}
-	return err
 }
 
 func hasMitogen(ctx context.Context, path string) bool {
