@@ -66,6 +66,18 @@ services:
     deploy:
       replicas: 2
 
+  # With --profile drift. The workers then need credentials of their own; see docs/guides/monitoring.md.
+  drift:
+    <<: *service
+    profiles: [drift]
+    command:
+      - drift
+      - --every=5m
+      - --server=tls://nats1:4222,tls://nats2:4222,tls://nats3:4222
+      - --keys=/keys/provider
+      - --http=:9310
+    volumes: ["./keys/provider:/keys/provider:ro"]
+
 volumes:
   nats1:
   nats2:

@@ -99,6 +99,10 @@ func TestNoKindLeaksASecret(t *testing.T) {
 		t.Error("the search of the host misses even the files that were declared")
 	}
 	h.run("plan", "-refresh-only")
+	findings, notes := checkDrift(h.Workspace)
+	if h.printed.WriteString(findings + notes); !strings.Contains(findings, `"result":"same"`) {
+		t.Errorf("tfsystem drift has checked nothing:\n%s", notes)
+	}
 	h.run("destroy", "-auto-approve", "-refresh=false") // By now some data sources fail.
 	stopTrace()
 	h.expectPrivate(web, declared)

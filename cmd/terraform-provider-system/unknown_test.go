@@ -48,6 +48,7 @@ func TestUnknownValues(t *testing.T) {
 			if plan, changes := w.Plan(round); changes {
 				t.Fatalf("the plan after %s is not empty:\n%s", round, plan.Stdout)
 			}
+			expectNoDrift(t, w)
 		})
 	}
 }

@@ -14,7 +14,7 @@ type benchCase struct {
 	targets     []target
 }
 
-var cases = slices.Concat(kindCases, templateCases, nodeCases, editCases, softwareCases, gitCases, kernelCases(), []benchCase{
+var cases = slices.Concat(kindCases, templateCases, nodeCases, editCases, softwareCases, gitCases, kernelCases(), driftCases, []benchCase{
 	{
 		"50-hosts", "50 hosts × 20 files, with hosts",
 		files{hosts: 50, each: 20, sides: []side{bareSFTP, earlier, product, floor, ansible}}.measure,

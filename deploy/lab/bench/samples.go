@@ -59,7 +59,7 @@ const (
 
 var steps = []step{
 	firstApply, noChange, changeAll, destroyAll, firstApply.programs(), changeAll.programs(), destroyAll.programs(),
-	adopting, comparing, diffing, running, replaying, reading, peakMemory, logins, extraTrips, readFile, createFile, replaceFile,
+	adopting, comparing, diffing, running, replaying, dryReplay, checking, nextRound, reading, peakMemory, logins, extraTrips, readFile, createFile, replaceFile,
 }
 
 const programsSuffix = ", programs"

@@ -60,10 +60,7 @@ func (s simulated) measure(ctx context.Context, r *rig) error {
 			return err
 		}
 		defer hosts.Close()
-		members := roster{user: "deploy", keyFile: keyFile, knownHosts: hosts.KnownHosts()}
-		for _, host := range hosts.Hosts {
-			members.endpoints = append(members.endpoints, netip.AddrPortFrom(host.Address, hosts.Port).String())
-		}
+		members := rosterOf(hosts, keyFile)
 		m, err := r.newModule(turn, members, s.config(work), "")
 		if err != nil {
 			return err
@@ -97,6 +94,14 @@ func (s simulated) measure(ctx context.Context, r *rig) error {
 		}
 		return nil
 	})
+}
+
+func rosterOf(hosts *swarm.Swarm, keyFile string) roster {
+	members := roster{user: "deploy", keyFile: keyFile, knownHosts: hosts.KnownHosts()}
+	for _, host := range hosts.Hosts {
+		members.endpoints = append(members.endpoints, netip.AddrPortFrom(host.Address, hosts.Port).String())
+	}
+	return members
 }
 
 func (r *rig) newKey() (file string, public ssh.PublicKey, err error) {

@@ -30,15 +30,19 @@ func packStandIns(t *testing.T, mode os.FileMode, modified time.Time) string {
 }
 
 const packagedFiles = `-rw-r--r-- root/root ./etc/tfsystem/broker.env
+-rw-r--r-- root/root ./etc/tfsystem/drift.env
 drwxr-xr-x root/root ./etc/tfsystem/keys/
 -rw-r--r-- root/root ./etc/tfsystem/worker.env
 -rw-r--r-- root/root ./lib/systemd/system/tfsystem-broker.service
+-rw-r--r-- root/root ./lib/systemd/system/tfsystem-drift.service
 -rw-r--r-- root/root ./lib/systemd/system/tfsystem-worker.service
 -rwxr-xr-x root/root ./usr/bin/tfsystem
 -rw-r--r-- root/root ./usr/lib/sysusers.d/tfsystem.conf
 -rw-r--r-- root/root ./usr/share/bash-completion/completions/tfsystem
 -rw-r--r-- root/root ./usr/share/doc/tfsystem/cluster.md
+-rw-r--r-- root/root ./usr/share/doc/tfsystem/monitoring.md
 -rw-r--r-- root/root ./usr/share/fish/vendor_completions.d/tfsystem.fish
+-rw-r--r-- root/root ./usr/share/tfsystem/alerts.yml
 -rw-r--r-- root/root ./usr/share/zsh/vendor-completions/_tfsystem
 `
 
@@ -59,7 +63,7 @@ func TestDebianPackage(t *testing.T) {
 		// Nothing has the time of the build.
 		`{ dpkg-deb -c "$DEB"; dpkg-deb --ctrl-tarfile "$DEB" | tar tv; } | awk '{ print $4 }' | sort -u`: day + "\n",
 		`dpkg-deb -f "$DEB" Version Architecture`:                                                         "Version: 7.8.9~rc.1\nArchitecture: arm64\n",
-		`dpkg-deb -I "$DEB" conffiles`:                                                                    "/etc/tfsystem/broker.env\n/etc/tfsystem/worker.env\n",
+		`dpkg-deb -I "$DEB" conffiles`:                                                                    "/etc/tfsystem/broker.env\n/etc/tfsystem/drift.env\n/etc/tfsystem/worker.env\n",
 		`for s in postinst prerm postrm; do dpkg-deb -I "$DEB" $s | cmp - deploy/debian/$s; done`:         "",
 	} {
 		got := sh(t, ".", []string{"DEB=" + deb, "PATH=" + os.Getenv("PATH"), "LC_ALL=C", "TZ=UTC"}, script)

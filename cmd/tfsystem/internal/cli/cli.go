@@ -80,7 +80,7 @@ func newRootCommand() *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, command.CommandPath())
 	})
 	addGroup(root, "Getting started:", newInstallCommand())
-	addGroup(root, "Work on a fleet:", newDiffCommand(), newExecCommand())
+	addGroup(root, "Work on a fleet:", newDiffCommand(), newDriftCommand(), newExecCommand())
 	addGroup(root, "Write configuration from what exists:", newCompareCommand(), newAdoptCommand(), newRecoverCommand(), newConfigCommand())
 	addGroup(root, "Records and backups on a host:", newManagedCommand(), newRestoreCommand())
 	addGroup(root, "Runs and jobs:", newWatchCommand(), newUICommand(), newRunsCommand(), newJobsCommand(), newShowCommand(), newCancelCommand(), newSubmitCommand())

@@ -87,6 +87,7 @@ func TestShippedCommandLinesParse(t *testing.T) {
 		"worker.yaml":  argumentLists(t, "kubernetes/worker.yaml"),
 		"broker.env":   unitFlags(t, "broker"),
 		"worker.env":   unitFlags(t, "worker"),
+		"drift.env":    unitFlags(t, "drift"),
 	} {
 		if len(lines) == 0 {
 			t.Errorf("%s has no command line", file)

@@ -231,9 +231,26 @@ func newRestoreCommand() *cobra.Command {
 	return command
 }
 
+// addLoginFlags adds those that override the provider block's login. read takes in the files that they name.
+func addLoginFlags(command *cobra.Command, login *replay.Login) (read func() error) {
+	var passwordFile string
+	flags := command.Flags()
+	flags.StringVar(&login.Pool, "pool", "", "the `pool` of workers that reach the host (default the inventory's, or the recorded one)")
+	flags.StringVar(&login.User, "user", "", "log in as this `user`")
+	flags.StringVar(&login.KeyFile, "private-key-file", "", "log in with the key in this `file`")
+	flags.StringVar(&login.ConfigFile, "ssh-config", "", "an SSH client configuration `file`, on the worker's machine")
+	flags.StringVar(&passwordFile, "sudo-password-file", "", "a `file` that holds the password for sudo")
+	return func() (err error) {
+		if login.SudoPassword, err = readSecret("--sudo-password-file", passwordFile, true); err == nil {
+			_, err = readSecret("--private-key-file", login.KeyFile, false)
+		}
+		return err
+	}
+}
+
 func newReplayCommand() *cobra.Command {
 	var options replay.Options
-	var passwordFile string
+	var readLogin func() error
 	login := &options.Login
 	command := &cobra.Command{
 		Use:   "replay --host HOST",
@@ -241,17 +258,14 @@ func newReplayCommand() *cobra.Command {
 		Long: "Shows how a host differs from what tfsystem state lists, and with --apply, repairs it in the order of the original jobs.\n" +
 			"It acts on the things of the project in the current folder, and removes nothing without --delete." + loginHelp,
 		Example: "  tfsystem replay --host web1\n  tfsystem replay --host web1 --at 2d --onto web9 --apply",
-		RunE: run(func(ctx context.Context, out *output.Console, _ []string) (err error) {
+		RunE: run(func(ctx context.Context, out *output.Console, _ []string) error {
 			switch {
 			case options.Host == "":
 				return errors.New("name the host with --host; tfsystem state lists them")
 			case options.Timeout < 0:
 				return errors.New("--timeout must not be negative")
 			}
-			if login.SudoPassword, err = readSecret("--sudo-password-file", passwordFile, true); err != nil {
-				return err
-			}
-			if _, err := readSecret("--private-key-file", login.KeyFile, false); err != nil {
+			if err := readLogin(); err != nil {
 				return err
 			}
 			return options.Run(ctx, out)
@@ -269,11 +283,7 @@ func newReplayCommand() *cobra.Command {
 	flags.BoolVar(&options.Delete, "delete", false, "also remove what tfsystem state lists as absent or undone, and what purge or exclusive would remove")
 	flags.DurationVar(&options.Timeout, "timeout", 0, "the time limit of each job (default none)")
 	flags.StringVar(&login.Address, "address", "", "connect to this `[user@]name[:port]` (default the inventory's address, or the recorded one)")
-	flags.StringVar(&login.Pool, "pool", "", "the `pool` of workers that reach the host (default the inventory's, or the recorded one)")
-	flags.StringVar(&login.User, "user", "", "log in as this `user`")
-	flags.StringVar(&login.KeyFile, "private-key-file", "", "log in with the key in this `file`")
-	flags.StringVar(&login.ConfigFile, "ssh-config", "", "an SSH client configuration `file`, on the worker's machine")
-	flags.StringVar(&passwordFile, "sudo-password-file", "", "a `file` that holds the password for sudo")
+	readLogin = addLoginFlags(command, login)
 	flags.BoolVar(&login.NoSudo, "no-sudo", false, "do not use sudo, even where the recorded jobs did")
 	flags.StringVar(&login.HostKey, "host-key", "", "trust this host `key` or SHA256 fingerprint, and no other")
 	flags.BoolVar(&login.AcceptNewKey, "accept-new-host-key", false, "trust whatever key the host shows first, for this replay only")

@@ -20,7 +20,7 @@ func (d *Daemon) Broker(ctx context.Context, config server.Config) error {
 	}
 	defer node.Close()
 	d.log.Info("listening", "address", node.Addr(), "keys", node.Keys(), "version", version.Version)
-	d.registry.MustRegister(&depths{node: node, seen: map[string]bool{"default": true}})
+	d.registry.MustRegister(&depths{node: node, seen: map[string]bool{"default": true}}, storeMetrics{node})
 	d.setReadiness(node.Ready)
 
 	prepared := make(chan error, 1)
@@ -72,6 +72,6 @@ func (d *depths) Collect(out chan<- prometheus.Metric) {
 		d.seen[pool] = true
 	}
 	for pool := range d.seen {
-		out <- prometheus.MustNewConstMetric(depthMetric, prometheus.GaugeValue, float64(byPool[pool]), pool)
+		out <- gauge(depthMetric, float64(byPool[pool]), pool)
 	}
 }

@@ -1,4 +1,4 @@
-// Package daemon runs a broker or a worker as a service: with a log, signals, health checks and metrics.
+// Package daemon runs a broker, a worker or the checks for drift as a service: with a log, signals, health checks and metrics.
 package daemon
 
 import (
@@ -15,7 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 )
 
-// Daemon is the process around a broker or a worker. It is healthy from the start, and not ready until that says so.
+// Daemon is the process around one of them. It is healthy from the start, and not ready until that says so.
 type Daemon struct {
 	log      *slog.Logger
 	registry *prometheus.Registry

@@ -45,6 +45,7 @@ var buckets = []float64{0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 3
 type observer struct {
 	metrics             promauto.Factory
 	ended               *prometheus.CounterVec
+	failedChanges       prometheus.Counter
 	took                *prometheus.HistogramVec
 	queueWait, lockWait prometheus.Histogram
 }
@@ -56,9 +57,11 @@ func (d *Daemon) watchWorker(status func() schemas.Worker) worker.Observer {
 		metrics: metrics,
 		ended: metrics.NewCounterVec(prometheus.CounterOpts{Name: "tfsystem_jobs_total", Help: "Jobs that have ended. Only those that failed have a code."},
 			[]string{"kind", "action", "status", "code"}),
-		took:      metrics.NewHistogramVec(seconds("tfsystem_job_seconds", "Time from the start of a job to its outcome."), []string{"kind", "action"}),
-		queueWait: metrics.NewHistogram(seconds("tfsystem_queue_wait_seconds", "Time from when a job was stored to its start.")),
-		lockWait:  metrics.NewHistogram(seconds("tfsystem_lock_wait_seconds", "Time that a job took to get its locks on the host.")),
+		// It starts at 0, unlike a series with labels, so that Prometheus sees the first failure as an increase.
+		failedChanges: metrics.NewCounter(prometheus.CounterOpts{Name: "tfsystem_failed_changes_total", Help: "Jobs that were to change a host, and failed without being canceled."}),
+		took:          metrics.NewHistogramVec(seconds("tfsystem_job_seconds", "Time from the start of a job to its outcome."), []string{"kind", "action"}),
+		queueWait:     metrics.NewHistogram(seconds("tfsystem_queue_wait_seconds", "Time from when a job was stored to its start.")),
+		lockWait:      metrics.NewHistogram(seconds("tfsystem_lock_wait_seconds", "Time that a job took to get its locks on the host.")),
 	}
 	o.gauge("tfsystem_partitions", "Partitions that this worker owns, of the 64 that a pool's hosts are hashed to.", func() int { return status().Partitions })
 	o.gauge("tfsystem_jobs_running", "Jobs that this worker has started and not ended.", func() int { return status().Running })
@@ -90,6 +93,9 @@ func (o *observer) Started(load func() worker.Load) {
 
 func (o *observer) JobEnded(job worker.Summary) {
 	o.ended.WithLabelValues(job.Kind, string(job.Action), string(job.Status), string(job.Code)).Inc()
+	if job.Action == schemas.Converge && job.Status == schemas.Failed && job.Code != schemas.CodeCanceled {
+		o.failedChanges.Inc()
+	}
 	o.took.WithLabelValues(job.Kind, string(job.Action)).Observe(job.Took.Seconds())
 	o.queueWait.Observe(job.Waited.Seconds())
 }

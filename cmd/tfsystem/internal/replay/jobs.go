@@ -97,14 +97,9 @@ func (r *replayer) perform(ctx context.Context, action schemas.Action, step stat
 
 // repeat sends the spec that the history keeps.
 func (r *replayer) repeat(ctx context.Context, action schemas.Action, step state.Step, trigger bool) (broker.Result, error) {
-	claim := step.Sealed.Claim
-	if claim.SealedSpec == nil {
-		return broker.Result{Failure: schemas.Failf(schemas.CodeInvalid, "the history does not keep what the job set")}, nil
-	}
-	box, err := r.log.Recall(ctx, claim.SealedSpec)
+	kept, err := Recall(ctx, r.log, step, trigger)
 	if err != nil {
 		return broker.Result{Failure: schemas.AsFailure(err)}, ctx.Err()
 	}
-	kept := &broker.Kept{Kind: step.Kind, Key: step.Key, Box: box, Amendment: step.Amendment(trigger)}
-	return r.submit(ctx, step, broker.Request{Action: action, Kept: kept, Restates: r.restates(), Sensitive: claim.Sensitive})
+	return r.submit(ctx, step, broker.Request{Action: action, Kept: kept, Restates: r.restates(), Sensitive: step.Sealed.Claim.Sensitive})
 }

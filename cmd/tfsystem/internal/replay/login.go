@@ -17,7 +17,8 @@ type Login struct {
 	AcceptNewKey, NoSudo              bool
 }
 
-func (l *Login) amend(recipient *broker.Recipient) error {
+// Amend gives the recipient an Access of its own, with what is set.
+func (l *Login) Amend(recipient *broker.Recipient) error {
 	target, access := &recipient.Target, *recipient.Access
 	target.Address, target.Pool = cmp.Or(l.Address, target.Address), cmp.Or(l.Pool, target.Pool)
 	endpoint, err := schemas.ParseEndpoint(cmp.Or(target.Address, target.Host))

@@ -40,7 +40,7 @@ type replayer struct {
 
 // Run prints each step as it ends. It fails if any step does.
 func (o Options) Run(ctx context.Context, out *output.Console) error {
-	w, err := o.load(ctx, out)
+	w, err := Load(ctx, o.Workspace, out.Note)
 	if err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func (o Options) Run(ctx context.Context, out *output.Console) error {
 	if err != nil {
 		return err
 	}
-	if err := o.Login.amend(&r.recipient); err != nil {
+	if err := o.Login.Amend(&r.recipient); err != nil {
 		return err
 	}
 	if err := r.connect(ctx); err != nil {
@@ -70,20 +70,6 @@ func (o Options) Run(ctx context.Context, out *output.Console) error {
 		return err
 	}
 	return r.report.finish(o.Apply)
-}
-
-// load does without a login that only Terraform can work out, such as an ephemeral key, since flags can stand for it.
-func (o Options) load(ctx context.Context, out *output.Console) (*workspace.Workspace, error) {
-	w, err := o.Workspace.Load(ctx)
-	if err == nil {
-		return w, nil
-	}
-	w, partErr := o.Workspace.Load(ctx, "project", "queue", "data_dir")
-	if partErr != nil {
-		return nil, err
-	}
-	out.Note(strings.Split("Continuing without "+err.Error(), "\n")...)
-	return w, nil
 }
 
 // readSteps returns what to replay, and finds the way to the host to replay it on.
@@ -105,17 +91,13 @@ func (r *replayer) readSteps(ctx context.Context, out *output.Console) ([]state.
 			return nil, err
 		}
 	}
-	r.recipient = r.session.Recipient(name)
-	target, listed := &r.recipient.Target, r.session.Lists(name)
 	now, _ := fold.Of(name, time.Time{}, chosen)
+	r.recipient = r.session.Recipient(name)
+	listed := r.session.Lists(name)
 	if now.Latest != nil {
-		target.Known = now.Latest.Machine
-	}
-	if now.Latest != nil && !listed {
-		target.Address = now.Latest.Claim.Address
-	}
-	if !listed {
-		target.Pool = cmp.Or(now.Latest, held.Latest).Claim.Pool
+		r.recipient.Target = Route(r.recipient.Target, listed, now.Latest)
+	} else if !listed {
+		r.recipient.Target.Pool = held.Latest.Claim.Pool
 	}
 	return steps, nil
 }
