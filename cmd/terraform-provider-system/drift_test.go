@@ -10,10 +10,10 @@ import (
 	"terraform.local/tfsystem/deploy/lab/scenario"
 )
 
-// checkDrift returns all that tfsystem drift prints, whatever it finds.
+// checkDrift returns all that tfsystem drift prints of web, whatever it finds. The login to box is in a provider block with an alias.
 func checkDrift(w *scenario.Workspace) (findings, notes string) {
 	var stderr strings.Builder
-	command := exec.Command(filepath.Join(scenario.BinDir(), "tfsystem"), "drift", "--json")
+	command := exec.Command(filepath.Join(scenario.BinDir(), "tfsystem"), "drift", "web", "--json")
 	command.Dir, command.Env, command.Stderr = w.Dir, w.Env, &stderr
 	stdout, _ := command.Output() // The findings say more than the status.
 	return string(stdout), stderr.String()

@@ -90,6 +90,9 @@ func TestDriftService(t *testing.T) {
 	client := connect(t, broker.Remote{URL: node.URL(), Keys: keys.Folder(dir + "/keys/provider")})
 	toWeb, toDB := sealedLogin(t, web, ""), sealedLogin(t, db, "")
 	toWeb.Target.Host, toWeb.Target.Address, toDB.Target.Host, toDB.Target.Address = "web", toWeb.Target.Host, "db", toDB.Target.Host
+	atDB, err := schemas.ParseEndpoint(toDB.Target.Address)
+	must(t, err)
+	toDB.Target.Address, toDB.Access.SSH.Port = atDB.User+"@"+atDB.Name, atDB.Port // The history has the port only as the one that was dialled.
 	for _, to := range []broker.Recipient{toWeb, toDB} {
 		converge(t, client, to, kinds.File{Path: "/tmp/small", Content: new(field.Content("content-marker"))})
 		converge(t, client, to, kinds.File{Path: "/tmp/large", Content: new(field.Content(strings.Repeat("content-marker", 10_000)))})

@@ -5,7 +5,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -51,6 +54,9 @@ func (c *Checker) newRound(v *visit) (*round, error) {
 	for _, h := range v.hosts {
 		to := v.session.Recipient(h.name)
 		to.Target = replay.Route(to.Target, v.isOwn(h), h.latest)
+		if !v.isOwn(h) && to.Access.SSH.Port == 0 {
+			to.Target.Address = withRecordedPort(to.Target)
+		}
 		configured := to.Access
 		if err := c.Login.Amend(&to); err != nil {
 			return nil, err
@@ -60,6 +66,17 @@ func (c *Checker) newRound(v *visit) (*round, error) {
 		r.checks = append(r.checks, &check{host: h, recipient: to, findings: make([]Finding, len(h.things))})
 	}
 	return r, nil
+}
+
+// withRecordedPort adds to an address the unusual port that a provider block which is not at hand may have given.
+func withRecordedPort(target schemas.Target) string {
+	address := cmp.Or(target.Address, target.Host)
+	written, err := schemas.ParseEndpoint(address)
+	dialled, _ := schemas.ParseEndpoint(target.Known.Address) // The local host has none.
+	if err != nil || written.Port != 0 || dialled.Port == 0 || dialled.Port == 22 {
+		return target.Address
+	}
+	return strings.TrimPrefix(written.User+"@", "@") + net.JoinHostPort(written.Name, strconv.Itoa(dialled.Port))
 }
 
 func (c *check) pool() string { return cmp.Or(c.recipient.Target.Pool, "default") }
