@@ -38,6 +38,7 @@ type source interface {
 	read(ctx context.Context, filter Filter, each func(Entry) error, caughtUp func() error) error
 	// object returns sealed content by its name, or nil.
 	object(ctx context.Context, name string) ([]byte, error)
+	edition(ctx context.Context) (Edition, error)
 
 	// conns returns the connections to the servers that hold jobs now.
 	conns() []*natsconn.Conn

@@ -121,7 +121,7 @@ func (a Archive) locked(ctx context.Context, change func(paths []string) error) 
 	if paths, err := a.list(""); len(paths) == 0 {
 		return err
 	}
-	lock := flock.New(filepath.Join(string(a), "lock"))
+	lock := flock.New(filepath.Join(string(a), lockFile))
 	defer lock.Close()
 	if _, err := lock.TryLockContext(ctx, lockRetry); err != nil {
 		return err
@@ -150,6 +150,7 @@ func (a Archive) removeDrafts() {
 
 // replace puts one segment, with the records that keep picks and their content, in the place of some.
 func (a Archive) replace(ctx context.Context, paths []string, keep func(Record) bool) error {
+	defer a.markRewritten()
 	old := openAll(paths)
 	defer old.Close()
 	err := a.Write(func(w *Writer) error {
