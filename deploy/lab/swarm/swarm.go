@@ -90,6 +90,18 @@ func (s *Swarm) KnownHosts() string {
 // Files returns the content of everything below Dir, by path. A directory, such as a lock left behind, ends in a slash.
 func (h *Host) Files() map[string]string { return h.disk.list() }
 
+// Edit changes the content of a file that exists, as somebody on the host might.
+func (h *Host) Edit(file, content string) error {
+	h.disk.mu.Lock()
+	defer h.disk.mu.Unlock()
+	found := h.disk.find(file)
+	if found == nil {
+		return fmt.Errorf("%s has no %s", h.Address, file)
+	}
+	found.content = []byte(content)
+	return nil
+}
+
 func (s *Swarm) accept() {
 	for {
 		socket, err := s.listener.Accept()
