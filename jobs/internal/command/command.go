@@ -86,6 +86,9 @@ func run(ctx context.Context, job jobs.Job, spec kinds.Command) (kinds.CommandSt
 			return state, nil
 		}
 		err = schemas.Failf(schemas.CodeExit, "exit code %d; %s", output.ExitCode, exitAdvice(output.ExitCode))
+		if spec.Hook { // It has no ok_exit_codes.
+			err = schemas.Failf(schemas.CodeExit, "exit code %d", output.ExitCode)
+		}
 	}
 	if tail := output.Tail(); tail != "" && schemas.SecrecyOf(spec.Sensitive) != schemas.KeepNothing {
 		err = schemas.AsFailure(err).WithDetail(tail)
