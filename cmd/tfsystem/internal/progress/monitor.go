@@ -10,13 +10,14 @@ import (
 	"golang.org/x/time/rate"
 
 	"terraform.local/tfsystem/broker/history"
+	"terraform.local/tfsystem/cmd/tfsystem/internal/address"
 	"terraform.local/tfsystem/schemas"
 )
 
 const (
 	// retryOpen is how often a history that does not exist yet is looked for.
 	retryOpen = 200 * time.Millisecond
-	// refreshInterval is how often workers are listed, and runs that nobody looks at are dropped.
+	// refreshInterval is how often workers are listed, the log's edition is checked, and runs that nobody looks at are dropped.
 	refreshInterval = time.Second
 	// unwatchedAfter is how long a run is followed after the last look at it.
 	unwatchedAfter = 15 * time.Second
@@ -24,22 +25,21 @@ const (
 
 // Monitor follows a log's index, and the runs that are being looked at. It is safe for concurrent use.
 type Monitor struct {
-	mu      sync.Mutex
-	index   *index
-	watched map[string]*watched
-	pools   Pools
-	// folds counts the runs that have been followed.
-	folds int
-	// These are set while the log is open. absent says that it does not exist yet.
-	log    *history.Log
-	follow func(*watched)
-	absent bool
-}
+	names *names
+	// whole says that it is for the whole history, and so must also notice what leaves that.
+	whole bool
 
-// watched is a run that is followed, as of the last look at it.
-type watched struct {
-	Snapshot
-	stop context.CancelFunc
+	mu      sync.Mutex
+	index   feed[*index]
+	watched map[string]*feed[*Run]
+	pools   Pools
+	edition history.Edition
+	// folds counts those that have been read.
+	folds int
+	// These are set while the log is open. follow calls add under the lock. absent says that the log does not exist yet.
+	log    *history.Log
+	follow func(filter history.Filter, add func(history.Entry)) (stop func())
+	absent bool
 }
 
 // Snapshot is a run at one moment. It is valid only during the call that gets it.
@@ -51,13 +51,22 @@ type Snapshot struct {
 	Fold int
 }
 
-// NewMonitor returns a Monitor that knows nothing until Run.
-func NewMonitor() *Monitor {
-	return &Monitor{index: &index{runs: map[string]*tally{}}, watched: map[string]*watched{}}
+// NewMonitor returns a Monitor that knows nothing until Run. Its index begins at since.
+// Only with the zero time does it have a Story, and drop what is pruned or erased.
+func NewMonitor(book *address.Book, since time.Time) *Monitor {
+	m := &Monitor{names: &names{book: book}, whole: since.IsZero(), watched: map[string]*feed[*Run]{}}
+	m.index = feed[*index]{filter: history.Filter{Since: since}, fresh: func() *index {
+		fresh := newIndex(m.names)
+		if m.whole {
+			fresh.changes = &changes{}
+		}
+		return fresh
+	}}
+	return m
 }
 
-// Run opens the log, as soon as it exists, and follows it until ctx ends, which is no error. The index begins at since.
-func (m *Monitor) Run(ctx context.Context, open func(context.Context) (*history.Log, error), since time.Time) error {
+// Run opens the log, as soon as it exists, and follows it until ctx ends, which is no error.
+func (m *Monitor) Run(ctx context.Context, open func(context.Context) (*history.Log, error)) error {
 	log, err := open(ctx)
 	retries := rate.NewLimiter(rate.Every(retryOpen), 1)
 	for errors.Is(err, history.ErrNoHistory) && retries.Wait(ctx) == nil {
@@ -66,7 +75,7 @@ func (m *Monitor) Run(ctx context.Context, open func(context.Context) (*history.
 	}
 	if err == nil {
 		defer log.Close()
-		err = m.serve(ctx, log, since)
+		err = m.serve(ctx, log)
 	}
 	if ctx.Err() != nil {
 		return nil
@@ -74,12 +83,13 @@ func (m *Monitor) Run(ctx context.Context, open func(context.Context) (*history.
 	return err
 }
 
-func (m *Monitor) serve(ctx context.Context, log *history.Log, since time.Time) error {
+func (m *Monitor) serve(ctx context.Context, log *history.Log) error {
 	group, ctx := errgroup.WithContext(ctx)
-	fold := func(ctx context.Context, filter history.Filter, add func(history.Entry, time.Time)) {
+	follow := func(filter history.Filter, add func(history.Entry)) func() {
+		ctx, stop := context.WithCancel(ctx)
 		group.Go(func() error {
 			err := log.Follow(ctx, filter, func(entry history.Entry) error {
-				m.locked(func() { add(entry, time.Now()) })
+				m.locked(func() { add(entry) })
 				return nil
 			})
 			if ctx.Err() != nil {
@@ -87,35 +97,46 @@ func (m *Monitor) serve(ctx context.Context, log *history.Log, since time.Time) 
 			}
 			return err
 		})
+		return stop
 	}
+	m.checkEdition(ctx, log)
 	m.locked(func() {
-		m.log, m.absent, m.follow = log, false, func(w *watched) {
-			var following context.Context
-			following, w.stop = context.WithCancel(ctx)
-			fold(following, history.Filter{Run: w.id}, w.Add)
-		}
+		m.log, m.absent, m.follow = log, false, follow
+		m.index.read(m)
 	})
-	fold(ctx, history.Filter{Since: since}, m.index.Add)
 	refreshes := rate.NewLimiter(rate.Every(refreshInterval), 1)
 	for refreshes.Wait(ctx) == nil {
+		m.checkEdition(ctx, log)
 		m.refresh(ctx, log)
 	}
 	m.locked(func() { m.log, m.follow = nil, nil })
 	return group.Wait()
 }
 
+// checkEdition leaves it to Follow to report a broker that has gone.
+func (m *Monitor) checkEdition(ctx context.Context, log *history.Log) {
+	if !m.whole {
+		return
+	}
+	if edition, err := log.Edition(ctx); err == nil {
+		m.locked(func() { m.edition = edition })
+	}
+}
+
 func (m *Monitor) refresh(ctx context.Context, log *history.Log) {
 	busy := false
 	m.locked(func() {
-		for id, w := range m.watched {
-			busy = busy || w.jobs.Len() > 0
-			if time.Since(w.Now) > unwatchedAfter {
-				w.stop()
+		m.index.renew(m)
+		for id, run := range m.watched {
+			busy = busy || run.number > 0 && run.fold.jobs.Len() > 0
+			run.renew(m)
+			if !run.isWatched() {
+				run.stop()
 				delete(m.watched, id)
 			}
 		}
 	})
-	// If the workers cannot be listed, every pool counts as served. Follow reports a broker that has gone.
+	// If the workers cannot be listed, every pool counts as served.
 	var pools Pools
 	if busy {
 		if workers, err := log.Workers(ctx); err == nil {
@@ -125,46 +146,109 @@ func (m *Monitor) refresh(ctx context.Context, log *history.Log) {
 	m.locked(func() { m.pools = pools })
 }
 
+// withIndex calls use, unless the index is still being read or there is no log. It reports whether that is all there is to know.
+func (m *Monitor) withIndex(use func(*index)) (complete bool) {
+	m.locked(func() {
+		m.index.asked, complete = time.Now(), m.index.number > 0 || m.absent
+		if m.index.number > 0 {
+			use(m.index.fold)
+		}
+	})
+	return complete
+}
+
 // Runs lists the latest runs. They are complete once the whole log has been read.
 func (m *Monitor) Runs() (runs []Summary, complete bool) {
-	m.locked(func() { runs, complete = m.index.Runs(time.Now()), m.index.caughtUp || m.absent })
+	complete = m.withIndex(func(x *index) { runs = x.Runs(time.Now()) })
 	return runs, complete
+}
+
+// Story has up to size changes. It is complete once the whole log has been read.
+func (m *Monitor) Story(query StoryQuery, size int) (story Story, complete bool) {
+	var found []storedChange
+	complete = m.withIndex(func(x *index) { story, found = x.changes.page(query, size) })
+	story.Changes = m.names.ofChanges(found)
+	return story, complete
+}
+
+// RecallRollouts adds to an index of the recent past the notes since an earlier time: a rollout in a long pause leaves no other trace.
+func (m *Monitor) RecallRollouts(ctx context.Context, since time.Time) error {
+	log := m.openLog()
+	if log == nil {
+		return nil
+	}
+	var notes []history.Entry
+	filter := history.Filter{Kind: schemas.NoteKind, Types: []schemas.EventType{schemas.Finished}, Since: since, Until: m.index.filter.Since}
+	err := log.Read(ctx, filter, func(event *schemas.Event) error {
+		notes = append(notes, history.Entry{Event: event})
+		return nil
+	})
+	if err == nil {
+		m.withIndex(func(x *index) {
+			for _, note := range notes {
+				x.add(note, note.Event.Time, time.Now())
+			}
+		})
+	}
+	return err
 }
 
 // Look calls see with a run, unless that is still being read. The run is followed for as long as this is repeated.
 func (m *Monitor) Look(id string, see func(Snapshot)) (seen bool) {
-	m.locked(func() {
-		if m.follow == nil {
-			return
-		}
-		w := m.watched[id]
-		if w == nil {
-			m.folds++
-			w = &watched{Snapshot: Snapshot{Run: NewRun(id), Fold: m.folds}}
-			m.watched[id] = w
-			m.follow(w)
-		}
-		w.Now, w.Pools, seen = time.Now(), m.pools, w.caughtUp
-		if seen {
-			see(w.Snapshot)
-		}
-	})
-	return seen
+	var resourceIDs []string
+	m.look(id, func(look Snapshot) { resourceIDs = look.columns.resourceIDs })
+	m.names.learn(resourceIDs)
+	return m.look(id, see)
 }
 
-// Describe fills a Detail from the log.
-func (m *Monitor) Describe(ctx context.Context, detail *Detail) error {
-	var log *history.Log
-	m.locked(func() { log = m.log })
-	if log == nil {
-		return history.ErrNoHistory
+func (m *Monitor) look(id string, see func(Snapshot)) (seen bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.absent {
+		see(Snapshot{Run: newRun(id, m.names), Now: time.Now()})
 	}
-	err := log.Read(ctx, history.Filter{Run: detail.Run, Host: detail.Host}, func(event *schemas.Event) error {
-		detail.Add(event)
-		return nil
-	})
-	m.Look(detail.Run, func(look Snapshot) { detail.Explain(look.Run, look.Pools) })
-	return err
+	if m.follow == nil {
+		return m.absent
+	}
+	run := m.watched[id]
+	if run == nil {
+		run = &feed[*Run]{filter: history.Filter{Run: id}, fresh: func() *Run { return newRun(id, m.names) }}
+		m.watched[id] = run
+		run.read(m)
+	}
+	if run.asked = time.Now(); run.number > 0 {
+		see(Snapshot{Run: run.fold, Now: run.asked, Pools: m.pools, Fold: run.number})
+	}
+	return run.number > 0
+}
+
+// ErrStillReading says that a run cannot be described yet.
+var ErrStillReading = errors.New("the run is still being read")
+
+// Describe reads a host's jobs in a run: all of them, or those for the thing with an ID.
+func (m *Monitor) Describe(ctx context.Context, run, host, thing string) (detail *Detail, err error) {
+	log := m.openLog()
+	if log == nil || !m.look(run, func(look Snapshot) { detail = look.newDetail(host, thing) }) {
+		return nil, ErrStillReading
+	}
+	for _, ranOn := range detail.ranOn {
+		err := log.Read(ctx, history.Filter{Run: run, Host: ranOn}, func(event *schemas.Event) error {
+			detail.add(event)
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	if !m.Look(run, func(look Snapshot) { detail.complete(look.Run, look.Pools) }) {
+		return nil, ErrStillReading
+	}
+	return detail, nil
+}
+
+func (m *Monitor) openLog() (log *history.Log) {
+	m.locked(func() { log = m.log })
+	return log
 }
 
 func (m *Monitor) locked(do func()) {

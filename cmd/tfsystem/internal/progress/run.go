@@ -9,7 +9,6 @@ import (
 	"terraform.local/tfsystem/broker/history"
 	"terraform.local/tfsystem/broker/history/summary"
 	"terraform.local/tfsystem/schemas"
-	"terraform.local/tfsystem/schemas/kinds"
 )
 
 // Run folds the entries of one run. It holds eight bytes for each host and thing, and no job that has ended.
@@ -17,46 +16,30 @@ type Run struct {
 	tally
 	id       string
 	caughtUp bool
-	// version counts the entries, so that a reader can ask what is new.
+	// version counts the changes, so that a reader can ask what is new.
 	version int
 
 	hosts   []*host
 	byName  map[string]*host
-	columns []*column
-	byThing map[summary.Thing]*column
+	columns columns
 	// failures has the first of each host that has one, oldest first.
-	failures  []Note
+	failures  []failure
 	histogram histogram
 }
 
-type host struct {
-	name    string
-	number  int
-	version int
-	// cells is in the order of the columns.
-	cells   []cell
-	open    []*summary.Tracked
-	failure string
-	failed  bool
-	longest time.Duration
-	slowest *column
+type failure struct {
+	host  *host
+	thing summary.Thing
+	// explained is the job's id, if the history has more to say than the message.
+	explained string
 }
 
-type cell struct {
-	column int32
-	state  summary.State
+func newRun(id string, names *names) *Run {
+	return &Run{tally: newTally(names), id: id, byName: map[string]*host{}, columns: newColumns()}
 }
 
-type column struct {
-	Lane
-	number  int32
-	version int
-}
-
-// NewRun returns the fold of a run that has no jobs yet.
-func NewRun(id string) *Run {
-	return &Run{tally: newTally(), id: id, byName: map[string]*host{}, byThing: map[summary.Thing]*column{}}
-}
+// Exists reports whether the history or a queue has anything of the run.
+func (r *Run) Exists() bool { return r.version > 0 }
 
 // Add takes the next entry of Log.Follow, and ignores it if it is another run's.
 func (r *Run) Add(entry history.Entry, now time.Time) {
@@ -72,11 +55,20 @@ func (r *Run) Add(entry history.Entry, now time.Time) {
 		return
 	}
 	r.version++
-	h := r.host(job.Host)
+	if job.Kind == schemas.NoteKind {
+		r.addTurns(noteOf(entry))
+		return
+	}
+	h, c := r.host(hostOf(&job.Job)), r.columns.place(&job.Job)
 	h.version = r.version
-	// Only a command's events have its title, and so tell its column.
-	if job.State() != summary.Queued || job.Key != kinds.Untitled {
-		r.column(job.Thing()).span(job.Action).Cover(job.Since, job.Last)
+	if hook := hookHostOf(&job.Job); hook != "" && !slices.Contains(h.hookHosts, hook) {
+		h.hookHosts = append(h.hookHosts, hook)
+	}
+	if job.Action == schemas.Converge {
+		h.beginTurns(job.ResourceID)
+	}
+	if c != nil {
+		c.span(job.Action).Cover(job.Since, job.Last)
 	}
 
 	at, ended := slices.Index(h.open, job), job.State().Ended()
@@ -86,8 +78,27 @@ func (r *Run) Add(entry history.Entry, now time.Time) {
 	case !ended && at < 0:
 		h.open = append(h.open, job)
 	}
-	if ended {
-		r.record(h, job)
+	if ended && c != nil {
+		r.record(h, c, &job.Job)
+	}
+	if job.State() == summary.Failed && !h.failed {
+		r.fail(h, &job.Job, entry.Event.Outcome)
+	}
+}
+
+func (r *Run) addTurns(note *schemas.RolloutNote) {
+	if note == nil {
+		return
+	}
+	rollout := r.rolloutByID[note.ID]
+	if !slices.Contains(r.columns.resourceIDs, rollout.thing.ResourceID) {
+		r.columns.resourceIDs = append(r.columns.resourceIDs, rollout.thing.ResourceID)
+	}
+	for _, name := range note.Waiting {
+		r.host(name).addTurn(rollout, false)
+	}
+	for _, name := range note.Batch {
+		r.host(name).addTurn(rollout, true)
 	}
 }
 
@@ -101,81 +112,81 @@ func (r *Run) catchUp(now time.Time) {
 
 func (r *Run) host(name string) *host {
 	if r.byName[name] == nil {
-		r.byName[name] = &host{name: name, number: len(r.hosts)}
+		r.byName[name] = &host{name: name}
 		r.hosts = append(r.hosts, r.byName[name])
 	}
 	return r.byName[name]
 }
 
-func (r *Run) column(thing summary.Thing) *column {
-	if r.byThing[thing] == nil {
-		r.byThing[thing] = &column{Lane: Lane{Thing: thing}, number: int32(len(r.columns)), version: r.version}
-		r.columns = append(r.columns, r.byThing[thing])
-	}
-	return r.byThing[thing]
-}
-
-func (r *Run) record(h *host, job *summary.Tracked) {
-	c, state := r.column(job.Thing()), job.State()
-	h.cells = raise(h.cells, cell{c.number, state})
+func (r *Run) record(h *host, c *column, job *summary.Job) {
+	state := job.State()
+	h.cells = raise(h.cells, cell{column: c.number, state: state, converged: job.Action == schemas.Converge, removed: job.Removed()})
 	c.span(job.Action).Ended[state]++
 	r.histogram.add(job.Time, state)
 	if took := time.Duration(job.Duration); took > h.longest {
 		h.longest, h.slowest = took, c
 	}
-	if state == summary.Failed && !h.failed {
-		h.failed, h.failure = true, cmp.Or(job.Failure, &schemas.Failure{}).Message
-		r.failures = append(r.failures, Note{Host: h.name, Thing: c.Thing, Text: h.failure})
+	if state == summary.Differs && h.drifted == nil {
+		h.drifted, h.drift = c, schemas.JoinDrift(job.Drift, ", ")
 	}
 }
 
-func raise(cells []cell, to cell) []cell {
-	at, found := slices.BinarySearchFunc(cells, to, func(a, b cell) int { return cmp.Compare(a.column, b.column) })
-	if !found {
-		return slices.Insert(cells, at, to)
+func (r *Run) fail(h *host, job *summary.Job, outcome *schemas.Outcome) {
+	h.failed, h.failure = true, cmp.Or(job.Failure, &schemas.Failure{}).Message
+	first := failure{host: h, thing: thingOf(job)}
+	if outcome.Reason != "" || outcome.SealedReason != nil {
+		first.explained = job.ID
 	}
-	cells[at].state = max(cells[at].state, to.state)
-	return cells
+	r.failures = append(r.failures, first)
 }
 
 // Grid is what has changed in the table of hosts by things.
 type Grid struct {
-	Version int `json:"version"`
-	// Things are the columns that have been added.
-	Things []summary.Thing `json:"things,omitempty"`
-	Rows   []Row           `json:"rows,omitempty"`
+	Version int   `json:"version"`
+	Rows    []Row `json:"rows,omitempty"`
 }
 
 // Row is the whole of one host.
 type Row struct {
-	Number int    `json:"n"`
-	Host   string `json:"host"`
-	// Cells has the first letter of each column's state. A number skips that many columns.
+	Host     string   `json:"host"`
+	Standing Standing `json:"standing"`
+	// Cells has the letter of each column. A number skips that many columns.
 	Cells   string `json:"cells"`
 	Failure string `json:"failure,omitempty"`
+	// Drift is the first that a read has found, even if the run has since repaired it.
+	Drift string `json:"drift,omitempty"`
+}
+
+// Things names the columns. Their names may change from one call to the next, but not their order.
+func (r *Run) Things() []Thing {
+	things := make([]Thing, len(r.columns.all))
+	for i, c := range r.columns.all {
+		things[i] = c.name(r.names)
+	}
+	return things
 }
 
 // Grid returns what is new since an earlier Grid's Version, or for zero everything.
-func (r *Run) Grid(since int) Grid {
-	grid := Grid{Version: r.version}
-	for _, c := range r.columns {
-		if c.version > since {
-			grid.Things = append(grid.Things, c.Thing)
-		}
-	}
+func (r *Run) Grid(now time.Time, pools Pools, since int) (grid Grid) {
 	for _, h := range r.hosts {
+		// A standing also changes with the time, the workers and the notes.
+		if standing := r.standingOf(h, now, pools); standing != h.shown {
+			r.version++
+			h.shown, h.version = standing, r.version
+		}
 		if h.version > since {
-			grid.Rows = append(grid.Rows, Row{Number: h.number, Host: h.name, Cells: r.encodeCells(h), Failure: h.failure})
+			grid.Rows = append(grid.Rows, Row{Host: h.name, Standing: h.shown, Cells: r.encodeCells(h), Failure: h.failure, Drift: h.drift})
 		}
 	}
+	grid.Version = r.version
 	return grid
 }
 
 func (r *Run) encodeCells(h *host) string {
 	cells := slices.Clone(h.cells)
 	for _, job := range h.open {
-		if c := r.byThing[job.Thing()]; c != nil {
-			cells = raise(cells, cell{c.number, job.State()})
+		if c := r.columns.find(&job.Job); c != nil {
+			cells = raise(cells, cell{column: c.number, state: job.State()})
 		}
 	}
 	letters, next := make([]byte, 0, len(cells)), int32(0)
@@ -183,7 +194,7 @@ func (r *Run) encodeCells(h *host) string {
 		if c.column > next {
 			letters = strconv.AppendInt(letters, int64(c.column-next), 10)
 		}
-		letters = append(letters, c.state.String()[0])
+		letters = append(letters, c.letter())
 		next = c.column + 1
 	}
 	return string(letters)

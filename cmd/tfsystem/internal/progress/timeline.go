@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"terraform.local/tfsystem/broker/history/summary"
-	"terraform.local/tfsystem/schemas"
 )
 
 const (
@@ -26,9 +25,9 @@ type Timeline struct {
 
 // Lane is one thing, on all hosts.
 type Lane struct {
-	summary.Thing
-	Reads   Span `json:"reads,omitzero"`
-	Changes Span `json:"changes,omitzero"`
+	Thing   Thing `json:"thing"`
+	Reads   Span  `json:"reads,omitzero"`
+	Changes Span  `json:"changes,omitzero"`
 }
 
 // Span is some jobs, and when they ran.
@@ -43,13 +42,6 @@ type Span struct {
 type Slot struct {
 	From  time.Time      `json:"from"`
 	Ended summary.Counts `json:"ended"`
-}
-
-func (l *Lane) span(action schemas.Action) *Span {
-	if action == schemas.Converge {
-		return &l.Changes
-	}
-	return &l.Reads
 }
 
 // histogram counts outcomes in slots, which grow wider as the run grows longer.
@@ -83,17 +75,20 @@ func (p *histogram) slot(moment time.Time) *Slot {
 
 // Timeline has at most limit lanes.
 func (r *Run) Timeline(now time.Time, limit int) Timeline {
-	timeline := Timeline{Width: r.histogram.width, Omitted: max(0, len(r.columns)-limit)}
-	for _, c := range r.columns[:min(limit, len(r.columns))] {
-		timeline.Lanes = append(timeline.Lanes, c.Lane)
+	timeline := Timeline{Width: r.histogram.width, Omitted: max(0, len(r.columns.all)-limit)}
+	copies := make([]column, min(limit, len(r.columns.all)))
+	for i := range copies {
+		copies[i] = *r.columns.all[i]
 	}
 	for job := range r.jobs.Open() {
-		// A command has no column until it begins.
-		if c := r.byThing[job.Thing()]; c != nil && int(c.number) < limit {
-			span := timeline.Lanes[c.number].span(job.Action)
+		if c := r.columns.find(&job.Job); c != nil && int(c.number) < limit {
+			span := copies[c.number].span(job.Action)
 			span.Cover(job.Since, now)
 			span.Open++
 		}
+	}
+	for _, c := range copies {
+		timeline.Lanes = append(timeline.Lanes, Lane{Thing: c.name(r.names), Reads: c.reads, Changes: c.changes})
 	}
 	for _, from := range slices.SortedFunc(maps.Keys(r.histogram.slots), time.Time.Compare) {
 		timeline.Slots = append(timeline.Slots, *r.histogram.slots[from])

@@ -2,10 +2,12 @@ package watch
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"terraform.local/tfsystem/cmd/tfsystem/internal/output"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/progress"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 const (
@@ -21,8 +23,9 @@ type lineDisplay struct {
 	awaited string
 
 	frame *frame
-	// counts and waits are what was printed last, at printed. concluded says that the run's result is printed.
+	// counts, rollouts and waits are what was printed last, at printed. concluded says that the run's result is printed.
 	counts    string
+	rollouts  map[string]bool
 	waits     map[progress.Note]bool
 	printed   time.Time
 	concluded bool
@@ -30,6 +33,10 @@ type lineDisplay struct {
 
 func (l *lineDisplay) print(format string, args ...any) {
 	l.out.Line("%s %s", time.Now().Format(time.TimeOnly), fmt.Sprintf(format, args...))
+}
+
+func (l *lineDisplay) printNote(label string, note progress.Note, text string) {
+	l.print("%s", joinSet(": ", label, note.Host, note.Thing.Name, text))
 }
 
 func (l *lineDisplay) await(what string) {
@@ -47,7 +54,7 @@ func (l *lineDisplay) show(frame frame) {
 	}
 	l.frame = &frame
 	for _, note := range frame.fresh {
-		l.print("failed: %s: %s: %s", note.Host, note.Thing, reasonOf(note))
+		l.printNote("failed", note, reasonOf(note))
 	}
 	if !frame.Active {
 		l.close()
@@ -57,21 +64,31 @@ func (l *lineDisplay) show(frame frame) {
 	if frame.now.Sub(l.printed) >= lineInterval {
 		l.printed = frame.now
 		l.printCounts()
+		l.printRollouts()
 		l.printWaits()
 	}
 }
 
 func (l *lineDisplay) printCounts() {
 	f := l.frame
-	counts := withCommas.Sprintf("reads %s, changes %s; hosts: %d done, %d running, %d failed",
-		fraction(f.Reads), fraction(f.Changes), f.Hosts.Done, f.Hosts.Running, f.Hosts.Failed)
-	if f.Hosts.Waiting > 0 {
-		counts += withCommas.Sprintf(", %d without a worker", f.Hosts.Waiting)
-	}
+	hosts := strings.Join(lists.Map(f.hostCounts(), hostCount.String), ", ")
+	counts := fmt.Sprintf("reads %s, changes %s%s; hosts: %s", fraction(f.Reads), fraction(f.Changes), f.removals(), hosts)
 	if counts != l.counts {
 		l.counts = counts
 		l.print("%s", counts)
 	}
+}
+
+func (l *lineDisplay) printRollouts() {
+	rollouts := map[string]bool{}
+	for _, rollout := range l.frame.Rollouts {
+		line := joinSet(": ", "rollout", rollout.Thing.Name, stateOf(rollout))
+		rollouts[line] = true
+		if !l.rollouts[line] {
+			l.print("%s%s", line, pauseOf(rollout))
+		}
+	}
+	l.rollouts = rollouts
 }
 
 func (l *lineDisplay) printWaits() {
@@ -80,7 +97,7 @@ func (l *lineDisplay) printWaits() {
 		same := progress.Note{Host: note.Host, Thing: note.Thing, Text: note.Text}
 		waits[same] = true
 		if !l.waits[same] {
-			l.print("waiting %s: %s: %s: %s", output.RoughDuration(note.Took), note.Host, note.Thing, reasonOf(note))
+			l.printNote("waiting "+output.RoughDuration(note.Took), note, reasonOf(note))
 		}
 	}
 	l.waits = waits
@@ -92,10 +109,17 @@ func (l *lineDisplay) close() {
 	}
 	l.concluded = true
 	l.printCounts()
+	l.printRollouts()
+	for _, note := range l.frame.Unreached {
+		l.printNote("not reached", note, note.Text)
+	}
+	for _, note := range l.frame.Drifts {
+		l.printNote("drifted", note, reasonOf(note))
+	}
 	for _, note := range l.frame.Slowest[:min(maxLines, len(l.frame.Slowest))] {
-		l.print("slowest: %s: %s: %s", note.Host, note.Thing, output.RoughDuration(note.Took))
+		l.printNote("slowest", note, output.RoughDuration(note.Took))
 	}
 	if !l.frame.Active {
-		l.print("idle after %s", output.RoughDuration(l.frame.elapsed()))
+		l.print("%s", l.frame.ending())
 	}
 }

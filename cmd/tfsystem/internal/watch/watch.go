@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/term"
 
 	"terraform.local/tfsystem/cmd/internal/queue"
+	"terraform.local/tfsystem/cmd/tfsystem/internal/address"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/output"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/progress"
 )
@@ -21,6 +23,8 @@ const (
 	interval = 200 * time.Millisecond
 	// lookBack is how much of the history is read to find a run under way. It allows for workers' clocks.
 	lookBack = 5 * time.Minute
+	// longestPause is how far back it looks, if that finds none, for a rollout that is between two batches.
+	longestPause = 7 * 24 * time.Hour
 )
 
 // A display is a terminal's screen, or plain lines.
@@ -42,14 +46,20 @@ func newDisplay(out *output.Console) display {
 
 // Run follows the run with an id, or without one each run in turn, until ctx ends.
 func Run(ctx context.Context, from queue.Queue, runID string, out *output.Console) (err error) {
-	w := watcher{
-		from: from, monitor: progress.NewMonitor(), display: newDisplay(out), began: time.Now(),
-		current: runID, chosen: runID != "", pinned: runID != "",
-	}
-	defer w.display.close()
 	following, stop := context.WithCancel(context.WithoutCancel(ctx))
 	group, following := errgroup.WithContext(following)
-	group.Go(func() error { return w.monitor.Run(following, from.OpenHistory, w.began.Add(-lookBack)) })
+	searching, found := context.WithCancel(following)
+	defer found()
+	w := watcher{from: from, display: newDisplay(out), began: time.Now(), current: runID, chosen: runID != "", pinned: runID != "", found: found}
+	defer w.display.close()
+	w.monitor = progress.NewMonitor(address.Open(following), w.began.Add(-lookBack))
+	w.search = sync.OnceFunc(func() {
+		group.Go(func() error {
+			_ = w.monitor.RecallRollouts(searching, w.began.Add(-longestPause)) // Without it, the run is found at its next batch.
+			return nil
+		})
+	})
+	group.Go(func() error { return w.monitor.Run(following, from.OpenHistory) })
 	// One more frame follows Ctrl-C, so that a script that stops this as Terraform ends gets the last jobs too.
 	for last := false; !last && err == nil && following.Err() == nil; {
 		last = ctx.Err() != nil
@@ -65,6 +75,8 @@ type watcher struct {
 	monitor *progress.Monitor
 	display display
 	began   time.Time
+	// search begins to look further back for a run, and found ends that.
+	search, found func()
 
 	// current counts only once a run is chosen: jobs that were published by hand have a run without an id.
 	current string
@@ -91,9 +103,11 @@ func (w *watcher) step() error {
 		w.choose(runs)
 	}
 	if !w.chosen {
+		w.search()
 		w.display.await(fmt.Sprintf("Waiting for a run in %s", w.from))
 		return nil
 	}
+	w.found()
 	var next frame
 	shown := w.shown[w.current]
 	w.loading = !w.monitor.Look(w.current, func(look progress.Snapshot) {

@@ -77,7 +77,7 @@ func BenchmarkGrid(b *testing.B) {
 	browser, heap, began := startBrowser(b), heapInUse(), time.Now()
 	site := startSite(b, dataDir)
 	load := func() {
-		browser.visit("about:blank")
+		browser.leave()
 		browser.visit(site.URL())
 		browser.awaitText("#shown", "10,000 hosts, 20 resources")
 	}

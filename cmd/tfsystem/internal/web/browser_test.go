@@ -3,16 +3,20 @@ package web
 import (
 	"bufio"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"terraform.local/tfsystem/deploy/lab/labtest"
 )
 
-const timeout = time.Minute
+var screenshots = flag.String("screenshots", "", "a `folder` for a picture of the page after each step")
 
 // browser is a tab of headless Chromium, driven by the DevTools protocol over a pair of pipes.
 type browser struct {
@@ -22,6 +26,7 @@ type browser struct {
 	reader   *bufio.Reader
 	session  string
 	calls    int
+	timeout  time.Duration
 
 	// requests has every address that the page has asked for, and complaints its errors and policy violations.
 	requests, complaints []string
@@ -40,7 +45,7 @@ func startBrowser(t testing.TB) *browser {
 	if os.Geteuid() == 0 {
 		chromium.Args = append(chromium.Args, "--no-sandbox")
 	}
-	b := &browser{t: t}
+	b := &browser{t: t, timeout: time.Minute}
 	input, commands, err := os.Pipe()
 	must(t, err)
 	answers, output, err := os.Pipe()
@@ -81,7 +86,7 @@ func (b *browser) try(method string, params fields, result any) error {
 	must(b.t, err)
 	_, err = b.commands.Write(append(command, 0))
 	must(b.t, err)
-	must(b.t, b.answers.SetReadDeadline(time.Now().Add(timeout)))
+	must(b.t, b.answers.SetReadDeadline(time.Now().Add(b.timeout)))
 	for {
 		data, err := b.reader.ReadBytes(0)
 		must(b.t, err)
@@ -116,6 +121,12 @@ func (b *browser) call(method string, params fields, result any) {
 
 func (b *browser) visit(url string) { b.call("Page.navigate", fields{"url": url}, nil) }
 
+// leave returns once the page has gone.
+func (b *browser) leave() {
+	b.visit("about:blank")
+	b.await(`location.href === "about:blank"`)
+}
+
 // evaluate returns nil for a script that throws.
 func (b *browser) evaluate(script string) any {
 	var answer struct{ Result struct{ Value any } }
@@ -125,9 +136,9 @@ func (b *browser) evaluate(script string) any {
 
 func (b *browser) await(condition string) {
 	b.t.Helper()
-	for deadline := time.Now().Add(timeout); b.evaluate(condition) != true; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(b.timeout); b.evaluate(condition) != true; time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			b.t.Fatalf("never true: %s\n%v\n%q", condition, b.evaluate("document.body.innerText"), b.complaints)
+			b.t.Fatalf("never true: %s\n%v\n%q", condition, b.evaluate("document.body.innerText.slice(0, 6000) + "+rowsScript), b.complaints)
 		}
 	}
 }
@@ -138,14 +149,87 @@ func (b *browser) awaitText(selector, text string) {
 	b.await(fmt.Sprintf(`(e => e.checkVisibility() && e.innerText.replace(/\s+/g, " ").includes(%q))(document.querySelector(%q))`, text, selector))
 }
 
+// rowsScript has the visible rows of the grid, as a screen reader gets them.
+const rowsScript = `[...document.querySelectorAll("canvas p")].map(row => row.textContent + "\n").join("")`
+
+// awaitRows waits until the grid's visible rows, one on each line, match a pattern.
+func (b *browser) awaitRows(pattern string) {
+	b.t.Helper()
+	b.await(fmt.Sprintf(`document.querySelector("canvas").checkVisibility() && new RegExp(%q).test(%s)`, pattern, rowsScript))
+}
+
+// inView is true if all of an element is in the window, and nothing covers its middle.
+func inView(selector string) string {
+	return fmt.Sprintf(`(e => (({left, top, right, bottom}) => left >= 0 && top >= 0 && right <= innerWidth && bottom <= innerHeight &&
+		e.contains(document.elementFromPoint((left + right) / 2, (top + bottom) / 2)))(e.getBoundingClientRect()))(document.querySelector(%q))`, selector)
+}
+
 // click presses the mouse at an offset into an element.
 func (b *browser) click(selector string, x, y float64) {
 	b.t.Helper()
-	corner, found := b.evaluate(fmt.Sprintf("(({x, y}) => [x, y])(document.querySelector(%q).getBoundingClientRect())", selector)).([]any)
-	if !found {
-		b.t.Fatalf("the page has no %s", selector)
-	}
+	b.clickOn(fmt.Sprintf("document.querySelector(%q)", selector), x, y)
+}
+
+// follow clicks the first of the elements that has the text.
+func (b *browser) follow(selector, text string) {
+	b.t.Helper()
+	b.clickOn(fmt.Sprintf("[...document.querySelectorAll(%q)].find(e => e.innerText.includes(%q))", selector, text), 5, 5)
+}
+
+func (b *browser) clickOn(element string, x, y float64) {
+	b.t.Helper()
+	b.await(element + "?.checkVisibility()")
+	x, y = b.locate(element, x, y)
 	for _, step := range []string{"mousePressed", "mouseReleased"} {
-		b.call("Input.dispatchMouseEvent", fields{"type": step, "x": corner[0].(float64) + x, "y": corner[1].(float64) + y, "button": "left", "clickCount": 1}, nil)
+		b.call("Input.dispatchMouseEvent", fields{"type": step, "x": x, "y": y, "button": "left", "clickCount": 1}, nil)
+	}
+}
+
+func (b *browser) hover(selector string, x, y float64) {
+	b.t.Helper()
+	x, y = b.locate(fmt.Sprintf("document.querySelector(%q)", selector), x, y)
+	b.call("Input.dispatchMouseEvent", fields{"type": "mouseMoved", "x": x, "y": y}, nil)
+}
+
+// locate scrolls to an element, and returns where in the window an offset into it is.
+func (b *browser) locate(element string, x, y float64) (float64, float64) {
+	b.t.Helper()
+	corner, found := b.evaluate(`(e => { e.scrollIntoView({block: "nearest"}); const {x, y} = e.getClientRects()[0]; return [x, y] })(` + element + ")").([]any)
+	if !found {
+		b.t.Fatalf("the page has no %s", element)
+	}
+	return corner[0].(float64) + x, corner[1].(float64) + y
+}
+
+func (b *browser) press(keys ...string) {
+	for _, key := range keys {
+		b.call("Input.dispatchKeyEvent", fields{"type": "keyDown", "key": key}, nil)
+	}
+}
+
+func (b *browser) resize(width, height int) {
+	b.call("Emulation.setDeviceMetricsOverride", fields{"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false}, nil)
+}
+
+// step is a subtest that has the browser. The page may ask for nothing but the site's own, and have nothing to complain of.
+func (b *browser) step(t *testing.T, name string, test func(t *testing.T)) {
+	defer func() { b.t = t }()
+	t.Run(name, func(t *testing.T) {
+		b.t, b.requests, b.complaints = t, nil, nil
+		b.resize(1400, 800)
+		defer b.photograph(name)
+		test(t)
+		foreign := slices.DeleteFunc(b.requests, func(url string) bool { return strings.HasPrefix(url, "http://127.0.0.1:") })
+		if len(foreign) > 0 || len(b.complaints) > 0 {
+			t.Errorf("the page asked for %q, and complained of %q", foreign, b.complaints)
+		}
+	})
+}
+
+func (b *browser) photograph(name string) {
+	if *screenshots != "" {
+		var picture struct{ Data []byte }
+		b.call("Page.captureScreenshot", nil, &picture)
+		must(b.t, os.WriteFile(filepath.Join(*screenshots, strings.ReplaceAll(name, " ", "_")+".png"), picture.Data, 0o600))
 	}
 }

@@ -20,6 +20,7 @@ import (
 
 	"terraform.local/tfsystem/broker/history"
 	"terraform.local/tfsystem/cmd/internal/queue"
+	"terraform.local/tfsystem/cmd/tfsystem/internal/address"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/output"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/progress"
 )
@@ -38,7 +39,7 @@ type Site struct {
 }
 
 // Run prints the page's address, and serves it until ctx ends.
-func Run(ctx context.Context, from queue.Queue, address string, out *output.Console) error {
+func Run(ctx context.Context, from queue.Queue, listen string, out *output.Console) error {
 	// Wrong keys are reported before there is an address to open.
 	switch log, err := from.OpenHistory(ctx); {
 	case errors.Is(err, history.ErrNoHistory):
@@ -48,7 +49,7 @@ func Run(ctx context.Context, from queue.Queue, address string, out *output.Cons
 	default:
 		log.Close()
 	}
-	site, err := Listen(address)
+	site, err := Listen(listen)
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
@@ -57,12 +58,12 @@ func Run(ctx context.Context, from queue.Queue, address string, out *output.Cons
 }
 
 // Listen refuses an address that other machines could reach. The caller must Serve.
-func Listen(address string) (*Site, error) {
-	address, err := onLoopback(address)
+func Listen(endpoint string) (*Site, error) {
+	endpoint, err := onLoopback(endpoint)
 	if err != nil {
 		return nil, err
 	}
-	listener, err := net.Listen("tcp", address)
+	listener, err := net.Listen("tcp", endpoint)
 	if err != nil {
 		return nil, err
 	}
@@ -70,13 +71,13 @@ func Listen(address string) (*Site, error) {
 }
 
 // onLoopback does not leave it to a resolver what localhost means.
-func onLoopback(address string) (string, error) {
-	host, port, err := net.SplitHostPort(address)
+func onLoopback(endpoint string) (string, error) {
+	host, port, err := net.SplitHostPort(endpoint)
 	switch {
 	case err != nil:
-		return "", fmt.Errorf("%q is not ADDRESS:PORT, such as 127.0.0.1:8080", address)
+		return "", fmt.Errorf("%q is not ADDRESS:PORT, such as 127.0.0.1:8080", endpoint)
 	case !isLoopback(host):
-		return "", fmt.Errorf("%q is not a loopback address; to see the page from another machine, forward its port with ssh -L", address)
+		return "", fmt.Errorf("%q is not a loopback address; to see the page from another machine, forward its port with ssh -L", endpoint)
 	case host == "localhost":
 		host = "127.0.0.1"
 	}
@@ -84,8 +85,8 @@ func onLoopback(address string) (string, error) {
 }
 
 func isLoopback(host string) bool {
-	address, _ := netip.ParseAddr(host)
-	return host == "localhost" || address.IsLoopback()
+	ip, _ := netip.ParseAddr(host)
+	return host == "localhost" || ip.IsLoopback()
 }
 
 // URL has the token in its path, since a browser would send a cookie to every port of this machine.
@@ -97,14 +98,14 @@ func (s *Site) Serve(ctx context.Context, from queue.Queue) error {
 	if err != nil {
 		return err
 	}
-	monitor := progress.NewMonitor()
+	monitor := progress.NewMonitor(address.Open(ctx), time.Time{})
 	routes := api{monitor}.routes()
 	routes.Handle("GET /", http.FileServerFS(page))
 	server := &http.Server{Handler: s.guard(routes), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
 
 	serving, ctx := errgroup.WithContext(ctx)
 	context.AfterFunc(ctx, func() { _ = server.Close() })
-	serving.Go(func() error { return monitor.Run(ctx, from.OpenHistory, time.Time{}) })
+	serving.Go(func() error { return monitor.Run(ctx, from.OpenHistory) })
 	serving.Go(func() error { return server.Serve(s.listener) })
 	if err := serving.Wait(); !errors.Is(err, http.ErrServerClosed) {
 		return err

@@ -14,12 +14,15 @@ import (
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/broker/embedded"
 	"terraform.local/tfsystem/cmd/internal/queue"
+	"terraform.local/tfsystem/deploy/lab/scenario"
 	"terraform.local/tfsystem/jobs/all"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/field"
 	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/worker"
 )
+
+func TestMain(m *testing.M) { scenario.Main(m) }
 
 func must(t testing.TB, err error) {
 	t.Helper()
@@ -112,10 +115,12 @@ func cellIs(row, column int, state string) string {
 
 func cellAt(row, column int) (x, y float64) { return float64(104 + 36*column), float64(147 + 22*row) }
 
-func TestPage(t *testing.T) {
+// testLiveJobs has a site that was started before the history, and hosts that write markup.
+func testLiveJobs(t *testing.T, b *browser) {
 	dir := t.TempDir()
 	dataDir := filepath.Join(dir, "data")
-	site, b := startSite(t, dataDir), startBrowser(t)
+	site := startSite(t, dataDir)
+	defer b.leave() // The site ends with this step.
 	b.visit(site.URL())
 	b.awaitText("main", "No runs yet")
 
@@ -135,7 +140,7 @@ func TestPage(t *testing.T) {
 		return submit(ctx, client, schemas.Converge, kinds.Command{Command: field.Script(script), Dir: field.Path(dir)}, "web10")
 	})
 	b.awaitText("#summary", "Changes 3 / 4 2 hosts done 1 running 0 failed")
-	b.awaitText("#runs a:first-child", "3 of 4 jobs")
+	b.awaitText("#runs a:first-child", "Running, 3 of 4 jobs")
 	b.awaitText("#shown", "3 hosts, 2 resources")
 	b.await(cellIs(2, 0, "changed") + " && " + cellIs(2, 1, "running") + " && " + cellIs(1, 1, "card"))
 	b.awaitText("#panel", "<i>x")
@@ -150,7 +155,7 @@ func TestPage(t *testing.T) {
 	b.await(`document.title === "tfsystem" && !document.querySelector("main :is(img, script, b, u, i)")`)
 	b.await(cellIs(0, 1, "failed")) // Failed hosts come first.
 
-	b.click("#only [value=f]", 5, 5)
+	b.click("#only [value=failed]", 5, 5)
 	b.awaitText("#shown", "1 of 3 hosts")
 	b.click("#only [value='']", 5, 5)
 	b.click("#filter", 20, 5)
@@ -164,14 +169,4 @@ func TestPage(t *testing.T) {
 	b.awaitText("#shown", "1 host, 1 resource")
 	b.awaitText("#panel", "<b>missing")
 
-	for _, url := range b.requests {
-		if !strings.HasPrefix(url, site.URL()) {
-			t.Errorf("the page asked for %s", url)
-		}
-	}
-	if len(b.requests) == 0 || len(b.complaints) > 0 {
-		t.Errorf("%d requests, and these complaints: %q", len(b.requests), b.complaints)
-	}
-	b.visit(strings.TrimSuffix(site.URL(), site.token+"/"))
-	b.awaitText("body", "The token is missing")
 }

@@ -3,6 +3,17 @@
 // In the order in which the server counts them. The grid's letters are their initials.
 export const states = ["unchanged", "differs", "changed", "queued", "running", "failed"];
 
+// Where a host may be in a run, unless it is done.
+export const standings = {
+  running: { color: "running", label: "running" },
+  waiting: { color: "queued", label: "waiting", remark: "Waiting for its turn" },
+  no_worker: { color: "differs", label: "no worker", remark: "No worker serves its pool" },
+  drifted: { color: "differs", label: "drifted" },
+  not_reached: { color: "unreached", label: "not reached", remark: "Not reached" },
+  cut_short: { color: "failed", label: "cut short", remark: "Cut short; it may be out of service" },
+  failed: { color: "failed", label: "failed" },
+};
+
 export const byId = (id) => document.getElementById(id);
 
 // make("p.note", { title }, child, ...) takes the properties first, if any. Strings become text.
@@ -46,14 +57,21 @@ export function visible(text) {
   });
 }
 
-// link is the address of a place in the page.
-export const link = (place) => "#" + new URLSearchParams(place);
+// link is the address of a place in the page. Jobs that were published by hand have a run with an empty id.
+export const link = (place) => "#" + new URLSearchParams(Object.entries(place).filter(([name, value]) => value || (name === "run" && value === "")));
+export const placeOf = (hash) => Object.fromEntries(new URLSearchParams(hash.slice(1)));
+
+// person says whether a worker has checked the name, or the client has only given it.
+export function person({ name, verified }) {
+  if (!name) return undefined;
+  const title = verified ? "A worker has verified that this key signed the jobs." : "The client says so. No key tells people apart.";
+  return make("span.person", { title }, name, " ", make(verified ? "em.verified" : "em", verified ? "verified" : "unverified"));
+}
 
 const commas = new Intl.NumberFormat("en");
 export const number = (count) => commas.format(count);
 export const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const percent = (part, whole) => `${(100 * part) / (whole || 1)}%`;
-export const thingName = ({ kind, key = "" }) => `${kind} ${key}`.trim();
 
 // The server's durations are in nanoseconds.
 export const fromServer = (nanoseconds) => nanoseconds / 1e6;
@@ -67,7 +85,11 @@ export function duration(milliseconds) {
   return `${Math.floor(seconds / 3600)} h ${Math.floor(seconds / 60) % 60} min`;
 }
 
-const calendar = new Intl.DateTimeFormat(undefined, {
-  month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23",
-});
-export const moment = (time) => calendar.format(new Date(time));
+const dateAndTime = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" };
+const thisYear = new Intl.DateTimeFormat(undefined, dateAndTime);
+const anyYear = new Intl.DateTimeFormat(undefined, { ...dateAndTime, year: "numeric" });
+
+export function moment(time) {
+  const date = new Date(time);
+  return (date.getFullYear() === new Date().getFullYear() ? thisYear : anyYear).format(date);
+}

@@ -1,6 +1,6 @@
 // When a run's jobs ended, and from when to when each resource was read and changed.
 
-import { duration, fromServer, make, number, percent, plural, states, thingName } from "./text.js";
+import { duration, fromServer, make, number, percent, plural, states } from "./text.js";
 
 const sum = (counts) => counts.reduce((a, b) => a + b, 0);
 const tell = (counts) => states.flatMap((state, i) => (counts[i] ? `${number(counts[i])} ${state}` : [])).join(", ");
@@ -19,6 +19,7 @@ function ticks(length) {
 }
 
 export function timeline({ lanes, omitted, slots, width }) {
+  if (!lanes) return make("p.hint", "No resource has a job of its own in this run.");
   const spans = lanes.flatMap((lane) => [lane.reads, lane.changes]).filter(Boolean);
   const slotLength = fromServer(width);
   const start = Math.min(...spans.map((span) => Date.parse(span.started)));
@@ -43,7 +44,7 @@ export function timeline({ lanes, omitted, slots, width }) {
   return [
     row(".pace", busiest ? `Jobs ended: up to ${number(busiest)} in ${duration(slotLength)}` : "No job has ended", (slots ?? []).map(column)),
     row(".axis", "Thin: reads. Thick: changes.", ticks(length).map((tick) => make("span", { style: { left: percent(tick, length) } }, tick ? duration(tick) : "0"))),
-    ...lanes.map((lane) => row("", thingName(lane), [bar("reads", lane.reads), bar("changes", lane.changes)])),
+    ...lanes.map((lane) => row("", lane.thing.name, [bar("reads", lane.reads), bar("changes", lane.changes)])),
     omitted > 0 && make("p.hint", `And ${plural(omitted, "more resource")}.`),
   ];
 }
