@@ -23,6 +23,7 @@ import (
 	"terraform.local/tfsystem/broker/internal/durable"
 	"terraform.local/tfsystem/broker/internal/natsconn"
 	"terraform.local/tfsystem/broker/internal/natsserver"
+	"terraform.local/tfsystem/broker/internal/scrub"
 	"terraform.local/tfsystem/broker/internal/wire"
 	"terraform.local/tfsystem/broker/keys"
 	"terraform.local/tfsystem/schemas"
@@ -40,6 +41,7 @@ type Server struct {
 
 	logins    *logins
 	following sync.WaitGroup
+	scrubs    scrub.Service
 	// announcement is nil if the node could make none.
 	announcement io.Closer
 }
@@ -81,12 +83,15 @@ func (s *Server) start() error {
 	if s.logins, err = newLogins(folder, s.config.Log); err != nil {
 		return err
 	}
+	if err := scrub.Recover(s.config.Dir); err != nil {
+		return err
+	}
 	if s.node, err = natsserver.StartShared(options, natsserver.Access{RoleOf: s.logins.roleOf, Witness: witness}, s.config.Log); err != nil {
 		return err
 	}
 	s.following.Go(func() { s.logins.follow(s.node) })
 	s.announce()
-	return nil
+	return s.scrubs.Start(s.node, s.config.Dir)
 }
 
 // announce lets the commands that change the node's own keys find it. They could not verify a certificate of another authority.
@@ -183,5 +188,6 @@ func (s *Server) Close() {
 	}
 	s.node.Close()
 	s.following.Wait()
+	s.scrubs.Wait()
 	_ = s.lock.Close()
 }

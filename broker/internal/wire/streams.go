@@ -39,8 +39,11 @@ func BucketStream(bucket string) string { return "OBJ_" + bucket }
 // InfoPrefix starts each InfoSubject of a bucket.
 func InfoPrefix(bucket string) string { return "$O." + bucket + ".M." }
 
+// ChunkPrefix starts each ChunkSubject of a bucket.
+func ChunkPrefix(bucket string) string { return "$O." + bucket + ".C." }
+
 // ChunkSubject holds the chunks that an object's description names by their id.
-func ChunkSubject(bucket, id string) string { return "$O." + bucket + ".C." + Token(id) }
+func ChunkSubject(bucket, id string) string { return ChunkPrefix(bucket) + Token(id) }
 
 // InfoSubject holds the description of an object.
 func InfoSubject(bucket, object string) string {
