@@ -19,7 +19,7 @@ func (c *Client) Upload(ctx context.Context, content io.Reader) (*schemas.Attach
 	if err != nil {
 		return nil, err
 	}
-	attachment := &schemas.Attachment{Object: wire.NewID(), Key: *c.key.SealToSelf(key)}
+	attachment := &schemas.Attachment{Object: wire.NewTransitName(c.session), Key: *c.key.SealToSelf(key)}
 	if err := c.conn.Transit.Put(ctx, attachment.Object, encrypted); err != nil {
 		return nil, fmt.Errorf("uploading to the queue: %w", err)
 	}

@@ -128,7 +128,7 @@ func (s *jobBuilder) seal(value any, key string, jobs int) (*schemas.Sealed, err
 }
 
 func (s *jobBuilder) spill(sealed *schemas.Sealed, jobs int) error {
-	err := s.client.conn.Transit.Spill(s.client.conn.Alive, sealed, inlineLimit(jobs))
+	err := s.client.conn.Transit.Spill(s.client.conn.Alive, s.client.session, sealed, inlineLimit(jobs))
 	if err == nil && sealed.Object != "" {
 		s.objects = append(s.objects, sealed.Object)
 	}

@@ -127,5 +127,5 @@ func (d *Delivery) sealReply(ctx context.Context, reply schemas.Reply) (*schemas
 	if err != nil {
 		return nil, err
 	}
-	return sealed, d.queue.conn.Transit.Spill(ctx, sealed, maxInline)
+	return sealed, d.queue.conn.Transit.Spill(ctx, d.Job.Session, sealed, maxInline)
 }

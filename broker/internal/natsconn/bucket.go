@@ -119,10 +119,6 @@ func (b *Bucket) Open(ctx context.Context, object string) (io.Reader, error) {
 
 // Remove is for objects in transit. It does not wait for a broker that is away.
 func (b *Bucket) Remove(ctx context.Context, object string) error {
-	return b.removeAs(ctx, object, object)
-}
-
-func (b *Bucket) removeAs(ctx context.Context, object, chunks string) error {
 	ctx, cancel := context.WithTimeout(ctx, b.conn.ackTimeout)
 	defer cancel()
 	return b.conn.While(ctx, func(ctx context.Context) error {
@@ -132,18 +128,18 @@ func (b *Bucket) removeAs(ctx context.Context, object, chunks string) error {
 		}
 		return errors.Join(
 			stream.Purge(ctx, jetstream.WithPurgeSubject(wire.InfoSubject(b.name, object))),
-			stream.Purge(ctx, jetstream.WithPurgeSubject(wire.ChunkSubject(b.name, chunks))),
+			stream.Purge(ctx, jetstream.WithPurgeSubject(wire.ChunkSubject(b.name, object))),
 		)
 	})
 }
 
-// Spill moves a box into the bucket if it is larger than limit.
-func (b *Bucket) Spill(ctx context.Context, sealed *schemas.Sealed, limit int) error {
+// Spill moves a box of a session into the bucket if it is larger than limit.
+func (b *Bucket) Spill(ctx context.Context, session string, sealed *schemas.Sealed, limit int) error {
 	if len(sealed.Data) <= limit {
 		return nil
 	}
 	data := sealed.Data
-	sealed.Data, sealed.Object = nil, wire.NewID()
+	sealed.Data, sealed.Object = nil, wire.NewTransitName(session)
 	return b.putBytes(ctx, sealed.Object, data)
 }
 
@@ -210,28 +206,6 @@ func (r *objectReader) fetch() error {
 		}
 		return err
 	})
-}
-
-// Prune removes the objects that are not needed.
-func (b *Bucket) Prune(ctx context.Context, needed map[string]bool) error {
-	stream, err := b.Stream(ctx)
-	if err != nil {
-		return err
-	}
-	descriptions := objectReader{ctx: ctx, conn: b.conn, stream: stream, subject: wire.InfoPrefix(b.name) + ">"}
-	for {
-		if err := descriptions.fetch(); errors.Is(err, jetstream.ErrMsgNotFound) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		var info jetstream.ObjectInfo
-		if json.Unmarshal(descriptions.unread, &info) == nil && !needed[info.Name] {
-			if err := b.removeAs(ctx, info.Name, info.NUID); err != nil {
-				return err
-			}
-		}
-	}
 }
 
 // Get returns a whole object, or nil if there is none.

@@ -40,7 +40,7 @@ func TestHistoryIsMovedAndPruned(t *testing.T) {
 	as := func(role keys.Role) []string {
 		return []string{"--server", "tls://" + server.Addr(), "--keys", string(server.Keys().Folder(role))}
 	}
-	expectError(t, "the broker's to prune or import", append([]string{"history", "import", "all.jsonl"}, as(keys.Auditor)...)...)
+	expectError(t, "the broker's to prune, erase or import", append([]string{"history", "import", "all.jsonl"}, as(keys.Auditor)...)...)
 
 	jobs := expectOutput(t, `^(.*\n){5}$`, "jobs", "--json")
 	for _, place := range [][]string{{"--data-dir", "copy"}, as(keys.Broker)} {
