@@ -172,12 +172,17 @@ func (c *Client) Do(ctx context.Context, requests []Request, each func(Result)) 
 // result reads an outcome event and opens its reply.
 func (c *Client) result(target schemas.Target, data []byte) (Result, error) {
 	var event struct {
-		Outcome schemas.Outcome `json:"outcome"`
+		Outcome schemas.Outcome  `json:"outcome"`
+		Erased  *schemas.Erasure `json:"erased"`
 	}
 	if err := json.Unmarshal(data, &event); err != nil {
 		return Result{}, fmt.Errorf("%s: malformed outcome: %w", target.Host, err)
 	}
 	outcome := event.Outcome
+	if event.Erased != nil { // Without its reply, a read would seem to have found nothing.
+		failure := schemas.Failf(schemas.CodeUnknown, "the job ended as %s, but was erased from the history before its reply was read; run again", outcome.Status)
+		return Result{Target: target, Status: schemas.Failed, Machine: outcome.Machine, Failure: failure}, nil
+	}
 	reply, err := c.openReply(outcome.Reply)
 	if err == nil && outcome.FirstReply != nil {
 		var first schemas.Reply

@@ -31,13 +31,14 @@ func (t *Thing) node() *Node {
 // keptModes is the field in which the state of a tree has the entries that are less open than its source, and a spec asks for that.
 const keptModes = "kept_modes"
 
-// foundWithContent reports whether the thing's first job found content, and left that alone.
+// foundWithContent reports whether the thing's first job found content, or may have, and left that alone.
 func (t *Thing) foundWithContent() bool {
 	var after struct {
 		Size int64 `json:"size"`
 	}
 	first := t.position.job
-	return slices.Contains(first.Claim.Effects[t.position.index].Leaves, "content") && json.Unmarshal(first.after, &after) == nil && after.Size > 0
+	return slices.Contains(first.Claim.Effects[t.position.index].Leaves, "content") &&
+		(first.Erased || json.Unmarshal(first.after, &after) == nil && after.Size > 0)
 }
 
 // nodes gives the newest observation of each file or directory to the thing that it is, or if it is none, to its parts.

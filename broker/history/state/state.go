@@ -30,6 +30,8 @@ type Job struct {
 	Claim          *schemas.Claim
 	Machine        schemas.Machine
 	Failure        *schemas.Failure
+	// Erased says that the claim has no spec. It names all that had as write-only.
+	Erased bool
 	// after is the state that the job left.
 	after  json.RawMessage
 	adopts bool
@@ -53,7 +55,7 @@ func (f *Fold) Add(event *schemas.Event) error {
 		f.hosts[event.Host][event.Job] = job
 	}
 	if outcome == nil {
-		job.Claimed, job.Claim = event.Time, claim
+		job.Claimed, job.Claim, job.Erased = event.Time, claim, event.Erased != nil
 		return nil
 	}
 	job.Ended, job.Machine, job.Failure, job.after = event.Time, outcome.Machine, outcome.Failure, outcome.After

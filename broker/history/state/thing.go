@@ -55,6 +55,12 @@ func (t *Thing) Sudo() bool {
 	return t.Job.Claim.Sudo || t.Sealed.Claim.Sudo
 }
 
+// Erased reports whether the thing's spec was erased from the log, or a part of it that later jobs have left as it was.
+func (t *Thing) Erased() bool {
+	return t.Job != nil && t.Job.Erased ||
+		slices.ContainsFunc(t.Missing, func(field string) bool { return t.origins[field] != nil && t.origins[field].Erased })
+}
+
 // fieldsOf is nil for a spec or a state that was too large for the log to show.
 func fieldsOf(encoded json.RawMessage) (fields schemas.Fields) {
 	if json.Unmarshal(encoded, &fields) != nil {

@@ -63,6 +63,8 @@ type Job struct {
 	Failure  *schemas.Failure `json:"failure,omitempty"`
 	// Verb is as in an outcome.
 	Verb schemas.Verb `json:"verb,omitempty"`
+	// Erased is when its commands, output and content were.
+	Erased time.Time `json:"erased,omitzero"`
 }
 
 // OfEvent describes a job as one of its events leaves it.
@@ -71,6 +73,9 @@ func OfEvent(event *schemas.Event) Job {
 		ID: event.Job, Time: event.Time, Run: event.Run, Host: event.Host,
 		Action: event.Action, Kind: event.Kind, Key: event.Label(), Worker: event.Worker, Status: statusRunning,
 		Submitter: event.Submitter, Purpose: event.Purpose,
+	}
+	if event.Erased != nil {
+		j.Erased = event.Erased.Time
 	}
 	if event.Wait != nil {
 		j.WaitsFor = event.Wait.For
@@ -137,6 +142,13 @@ func (j *Job) Removed() bool {
 
 // Result is the state and its reason, such as "changed (mode)".
 func (j *Job) Result() string {
+	if !j.Erased.IsZero() && j.Failure == nil { // A failure's message says so.
+		return j.ending() + ", erased"
+	}
+	return j.ending()
+}
+
+func (j *Job) ending() string {
 	state := j.State()
 	switch {
 	case j.Failure != nil:

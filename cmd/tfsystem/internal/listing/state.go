@@ -76,6 +76,7 @@ type stateEntry struct {
 	Sudo     bool           `json:"sudo,omitempty"`
 	Spec     schemas.Fields `json:"spec,omitempty"`
 	Missing  []string       `json:"missing,omitempty"`
+	Erased   bool           `json:"erased,omitempty"`
 	Doubt    *stateDoubt    `json:"doubt,omitempty"`
 }
 
@@ -90,7 +91,7 @@ var stateWords = map[schemas.Verb]string{schemas.Sets: "present", schemas.Remove
 func newStateEntry(host string, thing *state.Thing, at time.Time) stateEntry {
 	entry := stateEntry{
 		Host: host, Kind: thing.Kind, Key: thing.Key, State: cmp.Or(stateWords[thing.Verb], "unknown"),
-		Projects: thing.Projects(), Sudo: thing.Sudo(), Spec: thing.Spec, Missing: thing.Missing,
+		Projects: thing.Projects(), Sudo: thing.Sudo(), Spec: thing.Spec, Missing: thing.Missing, Erased: thing.Erased(),
 	}
 	if thing.Job != nil {
 		entry.Time, entry.Job = thing.Job.Ended, thing.Job.ID
@@ -106,7 +107,9 @@ func newStateEntry(host string, thing *state.Thing, at time.Time) stateEntry {
 
 func (e stateEntry) row() []string {
 	word, notes := e.State, []string{SummarizeSpec(e.Spec, e.Key)}
-	if len(e.Missing) > 0 {
+	if e.Erased {
+		notes = append(notes, "(erased)")
+	} else if len(e.Missing) > 0 {
 		notes = append(notes, "(not kept: "+strings.Join(e.Missing, ", ")+")")
 	}
 	if e.Doubt != nil {

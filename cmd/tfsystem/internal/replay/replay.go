@@ -131,6 +131,9 @@ func (r *replayer) replayable(steps []state.Step) (possible []state.Step) {
 		case step.Verb == schemas.Runs && !r.Commands:
 			r.report.add(stepSkipped, step, listing.SummarizeSpec(step.Spec, ""))
 			continue
+		case step.Erased():
+			r.report.add(stepMissing, step, "left out: it was erased from the history")
+			continue
 		case len(step.Blockers) > 0:
 			r.report.add(stepMissing, step, "left out: the history does not keep "+strings.Join(step.Blockers, ", "))
 			continue

@@ -119,6 +119,9 @@ func (p *Page) ending(d *summary.Detail) {
 	} else if d.State().Ended() {
 		p.Field("Ended", output.Time(d.Time))
 	}
+	if !d.Erased.IsZero() {
+		p.Field("Erased", output.Time(d.Erased)+"; its commands, output and content are gone")
+	}
 	p.Field("Worker", d.Worker)
 	p.Field("Machine", strings.TrimSpace(d.Machine.Address+" "+d.Machine.HostKey))
 	p.states(flatFields(d.Before), flatFields(d.After))

@@ -71,6 +71,9 @@ func (p planned) selectors() []string {
 
 // mayBe compares a command with a run, in all that both the plan and the log show.
 func (p planned) mayBe(run *state.Thing) (may, certain bool) {
+	if run.Erased() {
+		return true, false
+	}
 	fields, certain := shown(run.Spec), true
 	for _, name := range provider.Kinds()[p.kind].Attributes.With(field.Invocation).Names() {
 		kept, isShown := fields[name]

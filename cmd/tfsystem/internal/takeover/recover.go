@@ -90,6 +90,10 @@ func (w *writer) thingsOf(host string, step state.Step) (things []Thing) {
 		w.note("%s is left out: this release has no such resource", t)
 		return nil
 	}
+	if step.Erased() {
+		w.note("%s is left out: it was erased from the history; tfsystem adopt reads it from the host", t)
+		return nil
+	}
 	if step.Sudo() != w.provider.Recipient(host).Target.Sudo {
 		t.Settings["sudo"] = cty.BoolVal(step.Sudo())
 	}
