@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"net"
-	"os"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -39,11 +38,11 @@ func Mirror(ctx context.Context, dataDir, listen string, ready func(url string, 
 	if err != nil {
 		return err
 	}
-	dir, err := os.MkdirTemp("", "tfsystem-serve-")
+	dir, remove, err := store.NewCopy(datadir.Dir(dataDir).History())
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir)
+	defer remove()
 	node, err := natsserver.StartEmbedded(dir, &natsserver.Listener{Host: host, Port: port, Logins: logins})
 	if err != nil {
 		return err

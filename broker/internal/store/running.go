@@ -72,16 +72,21 @@ func acquire(history string) (Store, *flock.Flock, error) {
 			_ = lock.Close()
 		}
 	}
-	// It is locked before it gets its name, or another process could archive it.
+	dir, lock, err := newLocked(history, namePrefix)
+	return Store(dir), lock, err
+}
+
+// newLocked makes a folder. It is locked before it gets its name, or another process could take it for one that was left.
+func newLocked(history, prefix string) (string, *flock.Flock, error) {
 	draft, err := os.MkdirTemp(history, "new-")
 	if err != nil {
 		return "", nil, err
 	}
-	s, lock := Store(filepath.Join(history, namePrefix+wire.NewID())), flock.New(filepath.Join(draft, lockFile))
-	if err := errors.Join(lock.Lock(), os.Rename(draft, string(s))); err != nil {
+	dir, lock := filepath.Join(history, prefix+wire.NewID()), flock.New(filepath.Join(draft, lockFile))
+	if err := errors.Join(lock.Lock(), os.Rename(draft, dir)); err != nil {
 		return "", nil, errors.Join(err, lock.Close())
 	}
-	return s, lock, nil
+	return dir, lock, nil
 }
 
 func (r *Running) start(ctx context.Context, listener *natsserver.Listener) error {

@@ -133,6 +133,26 @@ func (s Store) Archive(ctx context.Context, timeout time.Duration) error {
 	return s.remove()
 }
 
+// ArchiveAll is Archive for each store of a history folder. Unless it fails, no file of theirs is left.
+func ArchiveAll(ctx context.Context, history string, timeout time.Duration) error {
+	stores, err := List(history)
+	for _, s := range stores {
+		if err == nil {
+			err = s.Archive(ctx, timeout)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(history)
+	for _, entry := range entries {
+		if strings.HasSuffix(entry.Name(), deletedSuffix) { // List has failed to remove it, and said nothing.
+			err = errors.Join(err, os.RemoveAll(filepath.Join(history, entry.Name())))
+		}
+	}
+	return errors.Join(err, durable.Sync(history))
+}
+
 func (s Store) writeSegment(ctx context.Context, conn *natsconn.Conn) error {
 	content := func(name string) ([]byte, error) {
 		data, err := conn.Content.Get(ctx, name)
