@@ -76,31 +76,60 @@ func fingerprint(entry Entry) [16]byte {
 	return [16]byte(sum[:])
 }
 
-// Import adds the events of an export that the history lacks, so it is safe to repeat. If it
-// fails, an embedded history is as it was. A shared one, which takes the broker's key, keeps what was added.
+// Import adds the events of an export that the history lacks, so it is safe to repeat. It adds nothing to a job that was erased.
+// If it fails, an embedded history is as it was. A shared one, which takes the broker's key, keeps what was added.
 func (l *Log) Import(ctx context.Context, from io.Reader) (added int, err error) {
-	present := map[[16]byte]bool{}
-	if err := l.entries(ctx, Filter{}, func(entry Entry) error { present[fingerprint(entry)] = true; return nil }, nil); err != nil {
+	i := importer{present: map[[16]byte]bool{}, erased: map[JobName]bool{}, objects: map[string][]byte{}}
+	if err := l.entries(ctx, Filter{}, func(entry Entry) error { i.note(entry); return nil }, nil); err != nil {
 		return 0, err
 	}
 	return l.source.add(ctx, func(object addObject, event addEvent) error {
-		return readExport(from, func(line exportLine) error {
-			if line.Object != "" {
-				return object(line.Object, line.Data)
-			}
-			entry, err := parseEntry(line.Subject, line.Event, line.Expires)
-			switch {
-			case err != nil:
-				return err
-			case entry.Event == nil || !wire.IsEventSubject(line.Subject):
-				return errors.New("it is not an event")
-			case present[fingerprint(entry)] || !line.Expires.IsZero() && line.Expires.Before(time.Now()):
-				return nil
-			}
-			present[fingerprint(entry)] = true
-			return cmp.Or(ctx.Err(), event(entry))
-		})
+		i.addObject, i.addEvent = object, event
+		return readExport(from, func(line exportLine) error { return cmp.Or(ctx.Err(), i.take(line)) })
 	})
+}
+
+type importer struct {
+	addObject addObject
+	addEvent  addEvent
+	present   map[[16]byte]bool
+	erased    map[JobName]bool
+	// objects wait for an event that refers to them, and was not erased.
+	objects map[string][]byte
+}
+
+func (i *importer) note(entry Entry) {
+	i.present[fingerprint(entry)] = true
+	if entry.Event.Erased != nil {
+		i.erased[nameOf(entry.Event)] = true
+	}
+}
+
+func (i *importer) take(line exportLine) error {
+	if line.Object != "" {
+		i.objects[line.Object] = line.Data
+		return nil
+	}
+	entry, err := parseEntry(line.Subject, line.Event, line.Expires)
+	switch {
+	case err != nil:
+		return err
+	case entry.Event == nil || !wire.IsEventSubject(line.Subject):
+		return errors.New("it is not an event")
+	case i.erased[nameOf(entry.Event)] && entry.Event.Erased == nil, !line.Expires.IsZero() && line.Expires.Before(time.Now()):
+		return nil
+	}
+	if name := objectOf(entry.Event); i.objects[name] != nil {
+		if err := i.addObject(name, i.objects[name]); err != nil {
+			return err
+		}
+		delete(i.objects, name)
+	}
+	if i.present[fingerprint(entry)] {
+		return nil
+	}
+	i.note(entry)
+	return i.addEvent(entry)
 }
 
 func readExport(from io.Reader, each func(exportLine) error) error {

@@ -145,8 +145,8 @@ func (l *local) readNew(ctx context.Context, filter Filter, seen archive.Seen, o
 		return 0, err
 	}
 	defer segments.Close()
-	sources = append(sources, segments.Sources(archive.Query{Host: filter.Host, Run: filter.Run, Job: filter.Job, Key: filter.Key, Since: filter.Since})...)
-	return pause, archive.Merge(ctx, sources, seen, func(record archive.Record) error {
+	query := archive.Query{Host: filter.Host, Run: filter.Run, Job: filter.Job, Key: filter.Key, Since: filter.Since}
+	pass := func(record archive.Record) error {
 		if !slices.ContainsFunc(subjects, func(subject string) bool { return natsd.SubjectMatchesFilter(record.Subject, subject) }) {
 			return nil
 		}
@@ -155,7 +155,11 @@ func (l *local) readNew(ctx context.Context, filter Filter, seen archive.Seen, o
 			return err
 		}
 		return each(entry)
-	})
+	}
+	if filter.Cursor != nil && len(seen) > 0 {
+		err = passErased(ctx, segments.Sources(query), seen, pass)
+	}
+	return pause, cmp.Or(archive.Merge(ctx, append(sources, segments.Sources(query)...), seen, pass), err)
 }
 
 func (l *local) object(ctx context.Context, name string) (data []byte, err error) {

@@ -1,4 +1,4 @@
-// Package history reads, exports and prunes the events of an embedded or a shared queue, and lists and cancels its jobs.
+// Package history reads, exports, prunes and erases the events of an embedded or a shared queue, and lists and cancels its jobs.
 package history
 
 import (
@@ -48,6 +48,7 @@ type source interface {
 	close()
 
 	prune(ctx context.Context, drop func(*schemas.Event) bool) (deleted int, err error)
+	newEraser() eraser
 	// add stores what fill passes to its arguments.
 	add(ctx context.Context, fill func(addObject, addEvent) error) (added int, err error)
 }
@@ -75,7 +76,7 @@ type Filter struct {
 	// These apply to events only.
 	Types        []schemas.EventType
 	Since, Until time.Time
-	// Cursor, if set, makes a Read go on where the last one with it ended.
+	// Cursor, if set, makes a Read go on where the last one with it ended. An event that has been erased since comes again, so that the reader drops what it had.
 	Cursor *Cursor
 }
 
@@ -123,6 +124,8 @@ type Entry struct {
 	Data    []byte
 	// expires is zero for an event that stays.
 	expires time.Time
+	// sequence is the message's on a shared queue. So is place, unless it stands in for an earlier one.
+	sequence, place uint64
 }
 
 // parseEntry returns an entry without an event for a message that is none: NATS lets any user have a reply stored.

@@ -8,9 +8,12 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server/avl"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
@@ -20,11 +23,14 @@ import (
 	"terraform.local/tfsystem/broker/internal/wire"
 	"terraform.local/tfsystem/broker/keys"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/lists"
 	"terraform.local/tfsystem/schemas/wait"
 )
 
 // clockSlack allows for an event's time being from another clock than the one that it was stored by.
 const clockSlack = 5 * time.Minute
+
+const deletionsAtOnce = natsconn.Burst / 4
 
 // shared is the history and the jobs of a shared queue.
 type shared struct{ conn *natsconn.Conn }
@@ -55,19 +61,80 @@ func (s shared) object(ctx context.Context, name string) ([]byte, error) {
 	return s.conn.Content.Get(ctx, name)
 }
 
+// read passes on each place of the stream once. A stand-in is at its end, and comes in the place of the event that it has replaced.
 func (s shared) read(ctx context.Context, filter Filter, each func(Entry) error, caughtUp func() error) error {
-	return s.scan(ctx, filter, func(entry Entry, _ uint64) error { return each(entry) }, caughtUp)
+	standIns, err := s.standIns(ctx, filter)
+	if err != nil {
+		return err
+	}
+	at := cmp.Or(filter.Cursor, &Cursor{})
+	standIns = slices.DeleteFunc(standIns, func(entry Entry) bool { return entry.place <= at.last }) // They come where they are stored.
+	var passed avl.SequenceSet
+	pass := func(entry Entry) error {
+		if passed.Exists(entry.place) {
+			return nil
+		}
+		passed.Insert(entry.place)
+		return each(entry)
+	}
+	return s.scan(ctx, filter.feed(at.last+1), func(entry Entry) error {
+		at.last = entry.sequence
+		for ; len(standIns) > 0 && standIns[0].place <= entry.sequence; standIns = standIns[1:] {
+			if err := pass(standIns[0]); err != nil {
+				return err
+			}
+		}
+		return pass(entry)
+	}, caughtUp)
 }
 
-func (s shared) scan(ctx context.Context, filter Filter, each func(entry Entry, sequence uint64) error, caughtUp func() error) error {
+// standIns returns those that the filter may select, by their places.
+func (s shared) standIns(ctx context.Context, filter Filter) (entries []Entry, err error) {
+	if last, err := s.conn.Last(ctx, s.conn.Events, wire.StandInsPrefix+">"); last == nil {
+		return nil, err
+	}
+	copies := filter.feed(1)
+	copies.Subjects = lists.Map(copies.Subjects, wire.StandInSubject)
+	err = s.scan(ctx, copies, func(entry Entry) error {
+		entry.Subject = wire.EventsPrefix + strings.TrimPrefix(entry.Subject, wire.StandInsPrefix)
+		entries = append(entries, entry)
+		return nil
+	}, nil)
+	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Compare(a.place, b.place) })
+	return entries, err
+}
+
+// parseMessage is parseEntry for a message of a shared queue.
+func parseMessage(message *jetstream.RawStreamMsg) (Entry, error) {
+	var expires time.Time
+	if lifetime, err := time.ParseDuration(message.Header.Get(jetstream.MsgTTLHeader)); err == nil {
+		expires = message.Time.Add(lifetime)
+	}
+	entry, err := parseEntry(message.Subject, message.Data, expires)
+	entry.sequence, entry.place = message.Sequence, message.Sequence
+	if entry.Event != nil && entry.Event.Erased != nil {
+		if place, err := strconv.ParseUint(message.Header.Get(wire.PlaceHeader), 10, 64); err == nil {
+			entry.place = place
+		}
+	}
+	return entry, err
+}
+
+// feed has at least the events that the filter selects, from a sequence on.
+func (f Filter) feed(from uint64) natsconn.EventFeed {
+	events := natsconn.EventFeed{Subjects: f.subjects(), Next: from}
+	if !f.Since.IsZero() {
+		events.Since = new(f.Since.Add(-clockSlack))
+	}
+	return events
+}
+
+// scan passes on messages as they are stored.
+func (s shared) scan(ctx context.Context, events natsconn.EventFeed, each func(Entry) error, caughtUp func() error) error {
 	return s.conn.While(ctx, func(ctx context.Context) error {
 		ctx, end := context.WithCancelCause(ctx)
 		defer end(nil)
-		at := cmp.Or(filter.Cursor, &Cursor{})
-		events := natsconn.EventFeed{Conn: s.conn, Subjects: filter.subjects(), Next: at.last + 1}
-		if !filter.Since.IsZero() {
-			events.Since = new(filter.Since.Add(-clockSlack))
-		}
+		events.Conn = s.conn
 		events.AtEnd = sync.OnceFunc(func() {
 			if caughtUp == nil {
 				end(io.EOF)
@@ -79,14 +146,11 @@ func (s shared) scan(ctx context.Context, filter Filter, each func(entry Entry, 
 			return err
 		}
 		err := events.Follow(ctx, func(message jetstream.Msg, metadata *jetstream.MsgMetadata) {
-			var expires time.Time
-			if lifetime, err := time.ParseDuration(message.Headers().Get(jetstream.MsgTTLHeader)); err == nil {
-				expires = metadata.Timestamp.Add(lifetime)
-			}
-			entry, err := parseEntry(message.Subject(), message.Data(), expires)
+			entry, err := parseMessage(&jetstream.RawStreamMsg{
+				Subject: message.Subject(), Sequence: metadata.Sequence.Stream, Header: message.Headers(), Data: message.Data(), Time: metadata.Timestamp,
+			})
 			if err == nil {
-				at.last = metadata.Sequence.Stream
-				err = each(entry, at.last)
+				err = each(entry)
 			}
 			if err != nil {
 				end(err)
@@ -134,15 +198,15 @@ func (s shared) prune(ctx context.Context, drop func(*schemas.Event) bool) (dele
 		return 0, err
 	}
 	deleting, stop := errgroup.WithContext(ctx)
-	deleting.SetLimit(natsconn.Burst / 4)
+	deleting.SetLimit(deletionsAtOnce)
 	needed := map[string]bool{}
-	err = s.scan(stop, Filter{}, func(entry Entry, sequence uint64) error {
+	err = s.scan(stop, Filter{}.feed(1), func(entry Entry) error {
 		if entry.Event != nil && (unfinished[entry.Event.Job] || !drop(entry.Event)) {
 			needed[objectOf(entry.Event)] = true
 			return nil
 		}
 		deleted++
-		deleting.Go(func() error { return s.deleteEvent(stop, sequence) })
+		deleting.Go(func() error { return s.deleteEvent(stop, entry) })
 		return nil
 	}, nil)
 	if failed := deleting.Wait(); failed != nil || err != nil {
@@ -155,16 +219,13 @@ func (s shared) prune(ctx context.Context, drop func(*schemas.Event) bool) (dele
 	return deleted, s.conn.Content.Prune(ctx, needed)
 }
 
-func (s shared) deleteEvent(ctx context.Context, sequence uint64) error {
-	return s.conn.Retry(ctx, func(ctx context.Context) error {
-		err := s.conn.Events.DeleteMsg(ctx, sequence)
-		if errors.Is(err, jetstream.ErrMsgDeleteUnsuccessful) {
-			if _, lookup := s.conn.Events.GetMsg(ctx, sequence); errors.Is(lookup, jetstream.ErrMsgNotFound) {
-				return nil // It has expired, or an earlier try went through.
-			}
+func (s shared) deleteEvent(ctx context.Context, entry Entry) error {
+	if entry.place != entry.sequence {
+		if err := s.conn.DeleteSubject(ctx, s.conn.Events, wire.StandInSubject(entry.Subject), natsconn.Unlist); err != nil {
+			return err
 		}
-		return err
-	})
+	}
+	return s.conn.Delete(ctx, s.conn.Events, entry.sequence, natsconn.Unlist)
 }
 
 func (s shared) add(ctx context.Context, fill func(addObject, addEvent) error) (int, error) {

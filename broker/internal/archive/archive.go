@@ -2,7 +2,7 @@
 //
 // An archive is a folder of segments: bbolt files that are written once, and then only read, replaced or deleted. So
 // readers take no lock, writers never wait for each other, a crash leaves no segment half written, damage stays
-// within one file, and what is pruned leaves no bytes behind. A crash can leave an event in two segments; Merge
+// within one file, and what is pruned or erased leaves no bytes behind. A crash can leave an event in two segments; Merge
 // passes it on once.
 package archive
 
@@ -148,14 +148,14 @@ func (a Archive) removeDrafts() {
 	}
 }
 
-// replace puts one segment, with the records that keep picks and their content, in the place of some.
-func (a Archive) replace(ctx context.Context, paths []string, keep func(Record) bool) error {
+// replace puts one segment, with what edit makes of the records and their content, in the place of some.
+func (a Archive) replace(ctx context.Context, paths []string, edit func(Record) (data []byte)) error {
 	defer a.markRewritten()
 	old := openAll(paths)
 	defer old.Close()
 	err := a.Write(func(w *Writer) error {
 		return Merge(ctx, old.Sources(Query{}), Seen{}, func(record Record) error {
-			if !keep(record) {
+			if record.Data = edit(record); record.Data == nil {
 				return nil
 			}
 			return w.Add(record, old.Object)
@@ -179,33 +179,74 @@ func scan(ctx context.Context, path string, each func(Record) error) error {
 
 // Prune deletes the records that drop picks, and the content that only they refer to. No file of the archive holds their bytes afterwards.
 func (a Archive) Prune(ctx context.Context, drop func(Record) (bool, error)) (deleted int, err error) {
-	err = a.locked(ctx, func(paths []string) error {
+	err = a.Rewrite(ctx, nil, func(record Record) ([]byte, error) {
+		if picked, err := drop(record); !picked || err != nil {
+			return record.Data, err
+		}
+		deleted++
+		return nil, nil
+	})
+	return deleted, err
+}
+
+// Rewrite gives each record the data that edit returns, or for nil deletes it. The content that no record refers to then goes with it.
+// So does content that an import has left without its record, unless needed has it or is nil. No file holds the old bytes afterwards.
+func (a Archive) Rewrite(ctx context.Context, needed map[string]bool, edit func(Record) (data []byte, err error)) error {
+	return a.locked(ctx, func(paths []string) error {
 		for _, path := range paths {
-			dropped := map[Position]bool{}
-			err := scan(ctx, path, func(record Record) error {
-				picked, err := drop(record)
-				if picked {
-					dropped[record.Position] = true
-				}
-				return err
-			})
-			if err == nil && len(dropped) > 0 {
-				err = a.replace(ctx, []string{path}, func(record Record) bool { return !dropped[record.Position] })
-			}
-			if err != nil {
+			if err := a.rewrite(ctx, path, needed, edit); err != nil {
 				return err
 			}
-			deleted += len(dropped)
 		}
 		return nil
 	})
-	return deleted, err
+}
+
+func (a Archive) rewrite(ctx context.Context, path string, needed map[string]bool, edit func(Record) ([]byte, error)) error {
+	edits := map[Position][]byte{}
+	err := scan(ctx, path, func(record Record) error {
+		data, err := edit(record)
+		if !bytes.Equal(data, record.Data) {
+			edits[record.Position] = data
+		}
+		return err
+	})
+	due := len(edits) > 0
+	if err == nil && !due && needed != nil {
+		due, err = holdsOtherObjects(path, needed)
+	}
+	if err != nil || !due {
+		return err
+	}
+	return a.replace(ctx, []string{path}, func(record Record) []byte {
+		if data, edited := edits[record.Position]; edited {
+			return data
+		}
+		return record.Data
+	})
+}
+
+func holdsOtherObjects(path string, names map[string]bool) (holds bool, err error) {
+	opened := openAll([]string{path})
+	defer opened.Close()
+	err = opened[0].view(func(tx *bbolt.Tx) error {
+		return tx.Bucket([]byte(objectsBucket)).ForEach(func(name, _ []byte) error {
+			holds = holds || !names[string(name)]
+			return nil
+		})
+	})
+	return holds, err
 }
 
 // Compact merges small segments if there are many, and rewrites each large one of which over a quarter has expired.
 // Both leave out the expired events.
 func (a Archive) Compact(ctx context.Context, now time.Time) error {
-	unexpired := func(record Record) bool { return record.Expires.IsZero() || record.Expires.After(now) }
+	unexpired := func(record Record) []byte {
+		if record.Expires.IsZero() || record.Expires.After(now) {
+			return record.Data
+		}
+		return nil
+	}
 	return a.locked(ctx, func(paths []string) (err error) {
 		small := slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return sizeOf(path) >= smallSize })
 		if len(small) >= maxSmall {

@@ -139,14 +139,14 @@ type SecretState struct {
 
 // Cluster is a shared queue on loopback, with its nodes in this process.
 type Cluster struct {
-	T       *testing.T
+	T       testing.TB
 	Keys    keys.Set
 	Configs []server.Config
 	Nodes   []*server.Server
 }
 
 // FreeAddress is on loopback.
-func FreeAddress(t *testing.T) string {
+func FreeAddress(t testing.TB) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	Must(t, err)
 	defer listener.Close()
@@ -154,7 +154,7 @@ func FreeAddress(t *testing.T) string {
 }
 
 // NewCluster returns once its nodes have their streams.
-func NewCluster(t *testing.T, size int, maxJobs int64) *Cluster {
+func NewCluster(t testing.TB, size int, maxJobs int64) *Cluster {
 	c := &Cluster{T: t, Keys: keys.Set(filepath.Join(t.TempDir(), "keys")), Nodes: make([]*server.Server, size)}
 	Must(t, c.Keys.Create(true))
 	var peers []string

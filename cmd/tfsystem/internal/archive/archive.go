@@ -1,4 +1,4 @@
-// Package archive exports, imports and prunes a history.
+// Package archive exports, imports, prunes and erases a history.
 package archive
 
 import (

@@ -27,7 +27,7 @@ func Prune(ctx context.Context, from queue.Queue, log *history.Log, before time.
 			return err
 		}
 		verb = "Deleted"
-		if events, err = log.Prune(ctx, func(event *schemas.Event) bool { return old[event.Job] > 0 }); err != nil {
+		if events, err = log.Prune(ctx, func(event *schemas.Event) bool { return old[event.Job] > 0 && !recordsErasure(event) }); err != nil {
 			return err
 		}
 	}
@@ -36,13 +36,18 @@ func Prune(ctx context.Context, from queue.Queue, log *history.Log, before time.
 	return nil
 }
 
+// recordsErasure is true of the one event of an erased job that is never pruned. It keeps an import from bringing the job back.
+func recordsErasure(event *schemas.Event) bool { return event.Erased != nil && event.Outcome != nil }
+
 // deletable returns the number of events of each job that can go, and counts the jobs that are as old and must stay.
 func deletable(ctx context.Context, log history.Reader, before time.Time) (old map[string]int, kept int, err error) {
 	var fold state.Fold
 	old = map[string]int{}
 	ended, recent := map[string]bool{}, map[string]bool{}
 	err = log.Read(ctx, history.Filter{}, func(event *schemas.Event) error {
-		old[event.Job]++
+		if !recordsErasure(event) {
+			old[event.Job]++
+		}
 		if !event.Time.Before(before) {
 			recent[event.Job] = true
 		} else if event.Outcome != nil {

@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"terraform.local/tfsystem/broker/embedded"
 	"terraform.local/tfsystem/broker/history"
+	"terraform.local/tfsystem/broker/history/summary"
 	"terraform.local/tfsystem/broker/keys"
 	"terraform.local/tfsystem/cmd/internal/queue"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/archive"
@@ -43,8 +45,8 @@ func newStateCommand() *cobra.Command {
 }
 
 func newHistoryCommand() *cobra.Command {
-	return withSubcommands(&cobra.Command{Use: "history", Short: "Prune, export and import the history"},
-		newPruneCommand(), newExportCommand(), newImportCommand())
+	return withSubcommands(&cobra.Command{Use: "history", Short: "Prune, erase, export and import the history"},
+		newPruneCommand(), newEraseCommand(), newExportCommand(), newImportCommand())
 }
 
 func newPruneCommand() *cobra.Command {
@@ -75,6 +77,42 @@ func newPruneCommand() *cobra.Command {
 	addTimeFlag(command, &before, "before", "delete what ended before this `time`")
 	command.Flags().BoolVar(&dryRun, "dry-run", false, "only count what would be deleted")
 	return command
+}
+
+func newEraseCommand() *cobra.Command {
+	var s selection
+	var all, dryRun bool
+	command := &cobra.Command{
+		Use:   "erase [JOB]",
+		Short: "Remove the commands, output and content of jobs for good",
+		Long: "Removes the commands, output and content of the selected jobs, and of the reads of the same things, from every disk of the history.\n" +
+			"Who ran each job, when, where and how it ended stays. What was erased cannot be replayed. Other jobs that hold the same are listed.\n\n" +
+			"It succeeds only once every node has cleared its disk, and is safe to repeat. Jobs that have not ended are left out, which is an error.\n" +
+			"It cannot reach exports, backups, Terraform's state or the hosts.",
+		Example: "  tfsystem history erase k3vq7mzt2hd4xa-12\n  tfsystem history erase --key /etc/app.conf --until 2026-03-02 --dry-run\n" +
+			"  tfsystem history erase --run 5f0c1d9e77ab --kind cmd --server tls://nats1:4222 --keys keys/broker",
+		Args: cobra.MatchAll(s.takeJob, func(*cobra.Command, []string) error { return checkErase(s.query, all) }),
+		RunE: s.runOnHistory(func(ctx context.Context, out *output.Console, from queue.Queue, log *history.Log) error {
+			if dryRun {
+				return archive.PreviewErase(ctx, from, log, s.query, out)
+			}
+			return archive.Erase(ctx, from, log, s.query, out)
+		}),
+	}
+	s.addFlags(command, keys.Broker)
+	flags := command.Flags()
+	flags.BoolVar(&all, "all", false, "erase every job, or all that --since, --until and --status choose")
+	flags.BoolVar(&dryRun, "dry-run", false, "list the jobs, and erase none")
+	flags.Lookup("run").Usage = "only the run with this `id`"
+	flags.Lookup("status").Usage = "only jobs with one of these comma-separated `statuses`: changed, unchanged, differs or failed"
+	return command
+}
+
+func checkErase(query summary.Query, all bool) error {
+	if slices.ContainsFunc(query.States, func(state summary.State) bool { return !state.Ended() }) {
+		return errors.New("--status: only a job that has ended can be erased")
+	}
+	return checkChoice(query, all, "erase")
 }
 
 func newExportCommand() *cobra.Command {
@@ -124,7 +162,7 @@ func newServeCommand() *cobra.Command {
 		Use:   "serve",
 		Short: "Let the nats CLI read the embedded history",
 		Long: "Serves a read-only copy of the embedded history and its queued jobs on loopback, until Ctrl-C. Clients log in with the\n" +
-			"auditor's key in data_dir. Every plan and apply updates the copy. It is in a temporary folder, and is as large as the history.",
+			"auditor's key in data_dir. Every plan and apply updates the copy. It is in data_dir while this runs, and is as large as the history.",
 		Example: "  tfsystem serve\n  tfsystem serve --listen 127.0.0.1:0 --data-dir infra/.tfsystem",
 		RunE: func(command *cobra.Command, _ []string) error {
 			err := embedded.Mirror(command.Context(), dataDir, listen, func(url string, auditor keys.Folder) {

@@ -120,15 +120,21 @@ func newCancelCommand() *cobra.Command {
 }
 
 func checkCancel(query summary.Query, all bool) error {
+	if err := checkChoice(query, all, "stop"); err != nil || !slices.ContainsFunc(query.States, summary.State.Ended) {
+		return err
+	}
+	return errors.New("--status: only a queued or running job can be stopped")
+}
+
+// checkChoice keeps a command that cannot be undone from acting on jobs that were not meant.
+func checkChoice(query summary.Query, all bool, verb string) error {
 	switch {
 	case query.HasNames() && all:
 		return errors.New("--all cannot be used with a job, --run, --host, --kind, --key or --project")
 	case !query.HasNames() && !all:
-		return errors.New("name a job, --run, --host, --kind, --key or --project; or pass --all to stop the jobs of every run")
+		return fmt.Errorf("name a job, --run, --host, --kind, --key or --project; or pass --all to %s the jobs of every run", verb)
 	case query.Run == lastRun:
 		return errors.New("--run last is refused here, since the latest run may be another user's; pass the run's id, from tfsystem runs")
-	case slices.ContainsFunc(query.States, summary.State.Ended):
-		return errors.New("--status: only a queued or running job can be stopped")
 	}
 	return nil
 }
