@@ -174,7 +174,9 @@ func (f Folder) Listed() (Roster, error) {
 	listed := Roster{}
 	for _, role := range Roles {
 		users, err := f.Users(role)
-		if err != nil {
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("%w; this needs the folder broker, as tfsystem keys init made it", err)
+		} else if err != nil {
 			return nil, err
 		}
 		for _, key := range users {

@@ -3,13 +3,10 @@ package server
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
 	"time"
-
-	"github.com/nats-io/nats.go/jetstream"
 
 	"terraform.local/tfsystem/broker/internal/fresh"
 	"terraform.local/tfsystem/broker/internal/natsserver"
@@ -103,15 +100,12 @@ func (l *logins) sync(ctx context.Context) error {
 	}
 	own, conn := l.readFolder(), l.node.Conn
 	if conn.Pools == nil {
-		err := conn.Retry(ctx, func(ctx context.Context) (err error) {
-			conn.Pools, err = conn.JS.Stream(ctx, wire.PoolsStream)
-			return err
-		})
-		if errors.Is(err, jetstream.ErrStreamNotFound) {
-			return nil // The queue is new.
-		} else if err != nil {
+		// A missing stream is no empty roster: a node that is just catching up may say so too.
+		pools, err := conn.Stream(ctx, wire.PoolsStream)
+		if err != nil {
 			return err
 		}
+		conn.Pools = pools
 	}
 	merged, err := conn.MergeRoster(ctx, own)
 	if merged == nil {

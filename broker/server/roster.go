@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,10 +19,8 @@ import (
 func AccountsConfig(folder keys.Folder, home string) (string, error) {
 	listed, badLists := readListed(folder)
 	roster, badRoster := folder.Roster()
-	if badLists != nil {
-		return "", badLists
-	} else if badRoster != nil {
-		return "", badRoster
+	if err := cmp.Or(badLists, badRoster); err != nil {
+		return "", err
 	}
 	logins := natsserver.Logins{}
 	for _, login := range roster.Admitted(listed).Sorted() {

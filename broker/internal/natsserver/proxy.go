@@ -55,13 +55,16 @@ func (p proxy) serve(conn *nats.Conn) error {
 	if err != nil {
 		return err
 	}
-	_, err = conn.Subscribe(p.requests()+">", func(request *nats.Msg) {
+	requests, err := conn.Subscribe(p.requests()+">", func(request *nats.Msg) {
 		if refusal := p.forward(conn, request); refusal != nil {
 			answer, _ := json.Marshal(natsd.ApiResponse{Error: refusal})
 			_ = request.Respond(answer)
 		}
 	})
-	return err
+	if err != nil {
+		return err
+	}
+	return requests.SetPendingLimits(-1, maxBurst)
 }
 
 func (p proxy) forward(conn *nats.Conn, request *nats.Msg) *natsd.ApiError {

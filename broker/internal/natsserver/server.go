@@ -24,6 +24,8 @@ const (
 	startPoll = 50 * time.Millisecond
 	// healthInterval is how often a server is asked whether it can still store messages.
 	healthInterval = 250 * time.Millisecond
+	// maxBurst bounds the bytes of jobs that wait to be stored. They come from as many callers as Terraform runs side by side.
+	maxBurst = 1 << 30
 )
 
 // Server is a running server, and this process's connection to it. That fails when the server cannot go on.
@@ -53,8 +55,7 @@ func Options(storeDir string) *natsd.Options {
 		NoSigs: true, JetStream: true, StoreDir: storeDir, DisableJetStreamBanner: true,
 		// Only the disk itself limits the store. The default, a share of its free space, can lock a history out.
 		JetStreamMaxStore: 1 << 60, JetStreamMaxMemory: 1 << 30,
-		// Jobs come in bursts, from as many callers as Terraform runs side by side.
-		StreamMaxBufferedSize: 1 << 30,
+		StreamMaxBufferedSize: maxBurst,
 	}
 }
 
