@@ -195,9 +195,12 @@ func (q team) publishRaw(address, header string) string {
 	job := handWritten("raw", "")
 	fmt.Fprintf(conn, "CONNECT {\"nkey\":%q,\"sig\":%q,\"headers\":true}\r\nSUB _INBOX.raw 1\r\nHPUB %s _INBOX.raw %d %d\r\n%s%s\r\n",
 		public, base64.RawURLEncoding.EncodeToString(signature), byHand, len(header), len(header)+len(job), header, job)
-	for lines.Scan() && !strings.HasPrefix(lines.Text(), "{") {
+	for lines.Scan() {
+		if strings.HasPrefix(lines.Text(), "{") {
+			return lines.Text()
+		}
 	}
-	return lines.Text()
+	return fmt.Sprint("no answer: ", lines.Err())
 }
 
 func TestProofsHoldOnAStockServer(t *testing.T) {
@@ -278,6 +281,15 @@ func TestRevocationStopsOneKey(t *testing.T) {
 	bt.Must(t, errors.Join(os.Remove(folder+"/logins.json"), os.WriteFile(folder+"/provider.users", fmt.Appendln(listed, q.key("alice")), 0o600)))
 	c.Start(0)
 	expectOnlyAliceRefused()
+
+	// A list that is damaged at the start keeps out only its own logins, and those not for good.
+	c.Stop(0)
+	bt.Must(t, os.WriteFile(folder+"/provider.users", listed[:20], 0o600))
+	c.Start(0)
+	q.connect("bob")
+	if err := natsconn.Dialer(c.Remote(keys.Provider)).TryLogin(); !natsconn.IsUnavailable(err) {
+		t.Errorf("a login of the damaged list got %v", err)
+	}
 
 	// A new set of keys inherits nobody.
 	c.Stop(0)

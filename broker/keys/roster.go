@@ -169,21 +169,20 @@ func (r Roster) IsRelatedTo(other Roster) bool {
 	return false
 }
 
-// Listed returns the logins in the lists of users of a broker's folder.
-func (f Folder) Listed() (Roster, error) {
-	listed := Roster{}
+// Listed returns the logins in the lists of users of a broker's folder. Beside an error it returns those of the lists that are sound.
+func (f Folder) Listed() (listed Roster, fault error) {
+	listed = Roster{}
 	for _, role := range Roles {
 		users, err := f.Users(role)
 		if errors.Is(err, fs.ErrNotExist) {
-			return nil, fmt.Errorf("%w; this needs the folder broker, as tfsystem keys init made it", err)
-		} else if err != nil {
-			return nil, err
+			err = fmt.Errorf("%w; this needs the folder broker, as tfsystem keys init made it", err)
 		}
+		fault = cmp.Or(fault, err)
 		for _, key := range users {
 			listed.add(Login{Name: string(role), Role: role, Key: key})
 		}
 	}
-	return listed, nil
+	return listed, fault
 }
 
 // Recorded returns the logins in the roster file of a broker's folder, which a new set does not have.

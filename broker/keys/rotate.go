@@ -107,7 +107,7 @@ func (s Set) RotatePool() error {
 	for _, folder := range holding(poolPublicFile, people) {
 		err = errors.Join(err, folder.copyFrom(s.Folder(Provider), poolPublicFile))
 	}
-	everyone := append(people, Folder(s))
+	everyone := append([]Folder{Folder(s)}, people...)
 	for _, role := range Roles {
 		everyone = append(everyone, s.Folder(role))
 	}

@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -40,9 +41,12 @@ type logins struct {
 
 func newLogins(folder keys.Folder, log *slog.Logger) (*logins, error) {
 	listed, err := readListed(folder)
+	if len(listed) == 0 {
+		return nil, err // A fault in only some of the lists is logged, and keeps out only their logins.
+	}
 	l := &logins{folder: folder, log: log, started: make(chan struct{}), listed: listed}
 	l.synced = fresh.NewReader(l.sync)
-	return l, err
+	return l, nil
 }
 
 func readListed(folder keys.Folder) (keys.Roster, error) {
@@ -77,20 +81,26 @@ func (l *logins) roleOf(key string) (keys.Role, error) {
 	if err := l.syncSince(time.Time{}); err != nil {
 		return "", err
 	}
-	if role, revoked := l.find(key); role != "" || revoked {
+	if role, _ := l.find(key); role != "" {
 		return role, nil
 	}
 	if err := l.syncSince(asked); err != nil {
 		return "", err
 	}
-	role, _ := l.find(key)
-	return role, nil
+	return l.find(key)
 }
 
-func (l *logins) find(key string) (role keys.Role, revoked bool) {
+var errUnreadable = errors.New("the login may be in a file that cannot be read")
+
+// find returns no role for a key that is refused.
+func (l *logins) find(key string) (keys.Role, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.admitted[key].Role, l.known[key].IsRevoked()
+	role := l.admitted[key].Role
+	if login, known := l.known[key]; role == "" && known && !login.IsRevoked() && l.fault != "" {
+		return "", errUnreadable
+	}
+	return role, nil
 }
 
 // sync succeeds once the node knows all that the queue's roster does.

@@ -3,6 +3,7 @@ package keyset
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"terraform.local/tfsystem/broker/keys"
@@ -41,7 +42,7 @@ func (e *Editor) Revoke(ctx context.Context, name string) error {
 		if err := e.Set.Revoke(name); err != nil {
 			return err
 		}
-		e.Out.Line("Revoked the key of %s.", name)
+		e.Out.Line("Revoked the key of %s.", strings.ToLower(name))
 		return e.publish(ctx)
 	})
 }
