@@ -11,7 +11,7 @@ import (
 )
 
 // stallAfter is how long the hosts may see too little happen while no fault is at work.
-const stallAfter = time.Minute
+const stallAfter = 2 * time.Minute
 
 // A kill is the end of a worker while all else was well.
 type kill struct {
