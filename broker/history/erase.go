@@ -118,7 +118,7 @@ func (p *ErasePlan) sortOut(jobs []*storedJob, picked map[*storedJob]bool, queue
 			}
 		}
 	}
-	p.Reads, p.targets = len(reads), append(reads, rest...)
+	p.Reads, p.targets = len(reads), slices.Concat(reads, rest)
 }
 
 // isDue reports whether a job that does not stay has events to replace. One that was erased keeps a digest only while a job that stays has it too.

@@ -37,7 +37,7 @@ func (l *local) erase(ctx context.Context, plan *ErasePlan) ([]string, error) {
 		err = store.ArchiveAll(ctx, l.dir.History(), archiveWait)
 	}
 	if errors.Is(err, store.ErrBusy) {
-		return nil, fmt.Errorf("%s is in use by a plan or an apply; erase when that has ended", l.dir)
+		return nil, fmt.Errorf("%s is in use by a plan or an apply; let that end", l.dir)
 	}
 	if err != nil {
 		return nil, err

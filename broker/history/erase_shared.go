@@ -2,12 +2,14 @@ package history
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"time"
 
+	natsd "github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
@@ -184,6 +186,8 @@ func (e *sharedEraser) addStandIn(ctx context.Context, plan *ErasePlan, job *sto
 // A verdict is what an erase does with an object.
 type verdict int
 
+type judge func(natsconn.Object) verdict
+
 const (
 	// unrelated is an object that is needed, or is no copy.
 	unrelated verdict = iota
@@ -194,32 +198,32 @@ const (
 
 // eraseObjects returns the number of objects that are undecided.
 func (e *sharedEraser) eraseObjects(ctx context.Context, plan *ErasePlan) (inUse int, err error) {
-	content, err := e.conn.Content.List(ctx)
-	if err != nil {
-		return 0, err
-	}
-	transit, err := e.conn.Transit.List(ctx)
-	if err != nil {
-		return 0, err
-	}
-	queue, err := e.info(ctx, wire.JobsStream)
-	if err != nil {
-		return 0, err
-	}
-	running, err := e.runningOwners(ctx, plan)
-	carryOut := func(bucket *natsconn.Bucket, objects []natsconn.Object, judge func(natsconn.Object) verdict) {
+	for _, bucket := range []struct {
+		*natsconn.Bucket
+		newJudge func(context.Context, *ErasePlan) (judge, error)
+	}{{e.conn.Content, e.judgeContent}, {e.conn.Transit, e.judgeTransit}} {
+		objects, err := bucket.List(ctx)
+		if err != nil {
+			return 0, err
+		}
+		if len(objects) == 0 {
+			continue
+		}
+		judge, err := bucket.newJudge(ctx, plan)
+		if err != nil {
+			return 0, err
+		}
 		for _, object := range objects {
-			switch verdict := judge(object); {
-			case verdict == undecided:
+			if verdict := judge(object); verdict == undecided {
 				inUse++
-			case verdict == obsolete && err == nil:
-				err = bucket.Delete(ctx, object, e.how)
+			} else if verdict == obsolete {
+				if err := bucket.Delete(ctx, object, e.how); err != nil {
+					return 0, err
+				}
 			}
 		}
 	}
-	carryOut(e.conn.Content, content, e.judgeContent(plan, queue.State))
-	carryOut(e.conn.Transit, transit, judgeTransit(plan, running))
-	return inUse, err
+	return inUse, nil
 }
 
 // suspectIfBefore is the verdict on an object that cannot be deleted now. What was stored after a job's end is no copy that it made.
@@ -231,9 +235,13 @@ func suspectIfBefore(object natsconn.Object, end time.Time) verdict {
 }
 
 // judgeContent also finds what no claim names: the content of pruned jobs, and the second copy where two workers stored the same at once.
-func (e *sharedEraser) judgeContent(plan *ErasePlan, now jetstream.StreamState) func(natsconn.Object) verdict {
+func (e *sharedEraser) judgeContent(ctx context.Context, plan *ErasePlan) (judge, error) {
+	now, err := e.info(ctx, wire.JobsStream)
+	if err != nil {
+		return nil, err
+	}
 	before := e.queue.State
-	idle, oldestJob := before.Msgs == 0 && before.LastSeq == now.LastSeq, e.queue.TimeStamp
+	idle, oldestJob := before.Msgs == 0 && before.LastSeq == now.State.LastSeq, e.queue.TimeStamp
 	if before.Msgs > 0 {
 		oldestJob = before.FirstTime
 	}
@@ -250,11 +258,15 @@ func (e *sharedEraser) judgeContent(plan *ErasePlan, now jetstream.StreamState) 
 			return obsolete
 		}
 		return suspectIfBefore(object, lastEnd)
-	}
+	}, nil
 }
 
 // judgeTransit finds the specs, uploads and replies that a killed provider has left.
-func judgeTransit(plan *ErasePlan, running map[string]bool) func(natsconn.Object) verdict {
+func (e *sharedEraser) judgeTransit(ctx context.Context, plan *ErasePlan) (judge, error) {
+	running, complete, err := e.runningOwners(ctx, plan)
+	if err != nil {
+		return nil, err
+	}
 	ends := map[string]time.Time{"": plan.lastEnd()}
 	for _, job := range plan.targets {
 		if owner := wire.TransitOwner(job.session); job.last.After(ends[owner]) {
@@ -266,29 +278,39 @@ func judgeTransit(plan *ErasePlan, running map[string]bool) func(natsconn.Object
 		switch end, isTargets := ends[owner]; {
 		case !isTargets:
 			return unrelated
-		case owner != "" && !running[owner]:
+		case owner != "" && complete && !running[owner]:
 			return obsolete
 		default:
 			return suspectIfBefore(object, end)
 		}
-	}
+	}, nil
 }
 
 // runningOwners are the sessions that have a job in the queue, or wait for outcomes. One that was killed seems to wait for half a minute more.
-func (e *sharedEraser) runningOwners(ctx context.Context, plan *ErasePlan) (map[string]bool, error) {
-	running := map[string]bool{}
+// They are not complete if a node has not told of its consumers.
+func (e *sharedEraser) runningOwners(ctx context.Context, plan *ErasePlan) (running map[string]bool, complete bool, err error) {
+	running = map[string]bool{}
 	for session := range plan.busySessions {
 		running[wire.TransitOwner(session)] = true
 	}
-	return running, e.conn.Retry(ctx, func(ctx context.Context) error {
-		consumers := e.conn.Events.ListConsumers(ctx)
-		for consumer := range consumers.Info() {
+	err = e.conn.Retry(ctx, func(ctx context.Context) error {
+		reply, err := e.conn.NATS.RequestWithContext(ctx, fmt.Sprintf(natsd.JSApiConsumerListT, wire.EventsStream), nil)
+		if err != nil {
+			return err
+		}
+		var list natsd.JSApiConsumerListResponse // The library's own list says nothing of those that are missing.
+		if err := json.Unmarshal(reply.Data, &list); err != nil {
+			return err
+		}
+		for _, consumer := range list.Consumers {
 			for _, subject := range append(consumer.Config.FilterSubjects, consumer.Config.FilterSubject) {
 				running[wire.TransitOwner(wire.SessionToken(subject))] = true
 			}
 		}
-		return consumers.Err()
+		complete = len(list.Missing) == 0 && len(list.Consumers) == list.Total
+		return list.ToError()
 	})
+	return running, complete, err
 }
 
 // lastEnd is when the last of the targets ended. With none, the erase is for what was deleted at any time.

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -89,6 +90,15 @@ func newEraseSite(t *testing.T, shared bool) (s *eraseSite) {
 	bt.Must(t, err)
 	t.Cleanup(s.log.Close)
 	return s
+}
+
+func dialBroker(c *bt.Cluster) *natsconn.Conn {
+	conn, err := natsconn.Dialer(c.Remote(keys.Broker)).Dial(keys.Broker)
+	bt.Must(c.T, err)
+	c.T.Cleanup(conn.Close)
+	conn.Events, err = conn.Stream(c.T.Context(), wire.EventsStream)
+	bt.Must(c.T, err)
+	return conn
 }
 
 // run runs requests one after the other, and returns the names of their jobs.
@@ -281,11 +291,7 @@ func TestAnErasedJobStillEndsTheManagementOfAResource(t *testing.T) {
 func TestEraseOnAQueueInUse(t *testing.T) {
 	t.Parallel()
 	s := newEraseSite(t, true)
-	conn, err := natsconn.Dialer(s.cluster.Remote(keys.Broker)).Dial(keys.Broker)
-	bt.Must(t, err)
-	defer conn.Close()
-	conn.Events, err = conn.Stream(t.Context(), wire.EventsStream)
-	bt.Must(t, err)
+	conn := dialBroker(s.cluster)
 	publish := func(subject, data string, expires time.Time) {
 		bt.Must(t, conn.Publish(t.Context(), conn.EventMessage(subject, schemas.Printed, []byte(data), expires)))
 	}
@@ -303,7 +309,7 @@ func TestEraseOnAQueueInUse(t *testing.T) {
 
 	// This provider goes without removing its upload.
 	ended := s.cluster.Connect()
-	_, err = ended.Upload(t.Context(), strings.NewReader("large"))
+	_, err := ended.Upload(t.Context(), strings.NewReader("large"))
 	bt.Must(t, err)
 	s.client = ended
 	jobs := s.run(leakingCommand("web"), leakingCommand("pruned"), largeFile("kept", "db"))
@@ -352,6 +358,20 @@ func TestEraseOnAQueueInUse(t *testing.T) {
 	if result := <-running; result.Job != slow.ID {
 		t.Errorf("the job that ran meanwhile ended as %+v", result)
 	}
+}
+
+func TestAnErasedOutcomeIsNoAnswerToItsSubmitter(t *testing.T) {
+	t.Parallel()
+	s := newEraseSite(t, true)
+	conn := dialBroker(s.cluster)
+	results := bt.Submit(t, s.client, bt.Request(kinds.Ping{}, "slow"))
+	expectQueued(t, s.log, 1)
+	bt.Must(t, s.log.Queued(t.Context(), history.Filter{}, func(job *schemas.Job) error {
+		event := wire.NewEvent(job, schemas.Finished, "")
+		event.Outcome, event.Erased = &schemas.Outcome{Status: schemas.Unchanged}, &schemas.Erasure{Time: event.Time}
+		return conn.Record(t.Context(), job, &event, false)
+	}))
+	bt.ExpectFailure(t, (<-results).Failure, schemas.CodeUnknown, "was erased")
 }
 
 // cutShort stops an erase after its first write, then another after its second, and so on. After each, the job must still refuse a second claim.
@@ -435,7 +455,7 @@ func TestEraseOnOtherServersOverwritesAndSaysWhatIsLeft(t *testing.T) {
 	connect(keys.Broker)
 	_, err = s.log.Import(t.Context(), ours.export())
 	bt.Must(t, err)
-	traces := append(s.traces(jobs[1])[:1], secret)
+	traces := []string{s.traces(jobs[1])[0], secret}
 
 	for _, role := range []keys.Role{keys.Auditor, keys.Provider} {
 		connect(role)
@@ -451,6 +471,13 @@ func TestEraseOnOtherServersOverwritesAndSaysWhatIsLeft(t *testing.T) {
 	s.expectFacts(ours.facts())
 }
 
+// processorTime is that of this process, which has the nodes in it.
+func processorTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	bt.Must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
 // BenchmarkErase erases one job of a history of 100,000 events, and times the whole of that but for choosing the job.
 func BenchmarkErase(b *testing.B) {
 	const events, names = 100_000, 1000
@@ -464,6 +491,7 @@ func BenchmarkErase(b *testing.B) {
 			return nil
 		}))
 		var planning time.Duration
+		used := processorTime(b)
 		for b.Loop() {
 			began := time.Now()
 			plan, err := log.PlanErase(b.Context(), jobs[:1])
@@ -475,6 +503,7 @@ func BenchmarkErase(b *testing.B) {
 			jobs = jobs[1:]
 		}
 		b.ReportMetric(planning.Seconds()/float64(b.N), "reading-s/op")
+		b.ReportMetric((processorTime(b)-used).Seconds()/float64(b.N), "cpu-s/op")
 	}
 	b.Run("embedded", func(b *testing.B) {
 		const runs = 10
@@ -490,12 +519,9 @@ func BenchmarkErase(b *testing.B) {
 		measure(b, log, nil)
 	})
 	b.Run("three-nodes", func(b *testing.B) {
-		remote := bt.NewCluster(b, 3, 0).Remote(keys.Broker)
-		conn, err := natsconn.Dialer(remote).Dial(keys.Broker)
-		bt.Must(b, err)
-		defer conn.Close()
-		repeatChange(b, conn, change, 0, events/len(change), names)
-		log, err := history.Connect(b.Context(), remote)
+		c := bt.NewCluster(b, 3, 0)
+		repeatChange(b, dialBroker(c), change, 0, events/len(change), names)
+		log, err := history.Connect(b.Context(), c.Remote(keys.Broker))
 		measure(b, log, err)
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 	"terraform.local/tfsystem/schemas/lists"
+	"terraform.local/tfsystem/schemas/recheck"
 )
 
 // hasStandIn reports whether anything is left of an event of this type once it is erased.
@@ -33,7 +34,8 @@ func standIn(event schemas.Event, erasure schemas.Erasure, rename func(string) s
 
 // keyOfErased drops the name of a command's program.
 func keyOfErased(kind, key string) string {
-	if kind == (kinds.Command{}).Kind() || kind == (kinds.Query{}).Kind() {
+	switch kind {
+	case kinds.Command{}.Kind(), kinds.Query{}.Kind(), recheck.CommandCheck{}.Kind():
 		return kinds.Untitled
 	}
 	return key

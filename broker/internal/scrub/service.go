@@ -148,7 +148,7 @@ func scrubNode(ctx context.Context, conn *natsconn.Conn, node string) error {
 		case !wait.Sleep(ctx, natsconn.RetryDelay):
 			return ctx.Err()
 		case time.Since(heard) > maxSilence:
-			return fmt.Errorf("the node %s does not answer, and its disk still holds them; start it, or upgrade it if it runs", node)
+			return fmt.Errorf("the node %s does not answer, so its disk is not cleared; start it, or upgrade it if it runs", node)
 		}
 	}
 }

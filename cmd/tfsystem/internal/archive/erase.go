@@ -53,7 +53,7 @@ func Erase(ctx context.Context, from queue.Queue, log *history.Log, query summar
 	case errors.Is(err, history.ErrOwnServers):
 		return errors.Join(err, leftOut(plan))
 	case err != nil:
-		return fmt.Errorf("the erase is not complete, so run this command again once that is mended: %w", err)
+		return fmt.Errorf("%w\nthe erase is not complete, and running this command again finishes it", err)
 	case plan.Jobs+plan.ErasedBefore > 0:
 		out.Line("Erased %s. What was erased is in no file of %s.", describe(plan), strings.Join(cleared, ", "))
 	case len(plan.Unfinished) == 0:
