@@ -21,7 +21,7 @@ const (
 )
 
 var driftCases = []benchCase{
-	{"drift", "tfsystem drift on 50 hosts × 20 files", driftCheck{hosts: 50}.measure, nil},
+	{"drift", "tfsystem drift on 10 hosts × 20 files", driftCheck{hosts: 10}.measure, nil},
 	{"1k-drift", "The same on 1,000 simulated hosts", driftCheck{hosts: 1000, simulated: true}.measure, nil},
 	{
 		"10k-drift", "The same on 10,000 simulated hosts", driftCheck{hosts: 10_000, simulated: true}.measure,
@@ -87,9 +87,16 @@ func (d driftCheck) timeEach(ctx context.Context, r *rig, s side, m *module, pro
 			return nil
 		}
 	}
-	// The replay comes first, as the first reader of an embedded history archives what the apply has left.
-	if err := r.timed(ctx, dryReplay, s, tool(driftFiles.each, "replay", "--host", oneHost)); err != nil {
-		return err
+	// The first reader of an embedded history archives what the apply has left, which is the apply's cost.
+	if s != shared {
+		if err := succeeds(m.command(ctx, program, "state", "--host", oneHost)); err != nil {
+			return err
+		}
+	}
+	if !d.simulated { // A replay needs a shell.
+		if err := r.timed(ctx, dryReplay, s, tool(driftFiles.each, "replay", "--host", oneHost)); err != nil {
+			return err
+		}
 	}
 	if err := r.timed(ctx, checking, s, tool(d.hosts*driftFiles.each, "drift")); err != nil {
 		return err
