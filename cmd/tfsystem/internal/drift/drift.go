@@ -77,7 +77,7 @@ func (c *Checker) open(ctx context.Context) (_ *visit, err error) {
 		v.session.Close()
 		return nil, err
 	}
-	if c.fleet == nil || time.Since(c.fleet.began) > refoldInterval {
+	if c.fleet == nil || c.fleet.incomplete || time.Since(c.fleet.began) > refoldInterval {
 		c.fleet = newFleet(c.Projects.Choice(v.session), c.Kind, c.Key)
 	}
 	if err := c.fleet.catchUp(ctx, v.log); err != nil {
@@ -156,7 +156,7 @@ func (c *Checker) conclude(checks []*check) *Report {
 			result.Failure = check.failure.Message
 		}
 		for n, thing := range check.things {
-			finding, id := check.findings[n], thingID{check.name, thing.Job.ID, thing.Name}
+			finding, id := check.findings[n], thingID{check.name, thing.job.ID, thing.name}
 			if finding.Result == Differs && underWay.concerns(check.name) || finding.Result == Failed && underWay.changes(check.name) {
 				finding.Result, finding.Detail = Unchecked, "an apply is under way"
 			}

@@ -19,6 +19,8 @@ type fleet struct {
 	fold          state.Fold
 	applies       applies
 	hasChosenRuns bool
+	// incomplete says that a read has failed, so that the cursor may be past events which were not taken in.
+	incomplete bool
 	// byName lacks the hosts that have had a job since they were last asked for.
 	byName map[string][]*host
 	// specs has one for all things that are alike.
@@ -48,7 +50,7 @@ func newFleet(chosen state.Choice, kind, key string) *fleet {
 
 // catchUp reads the events that are new.
 func (f *fleet) catchUp(ctx context.Context, log history.Reader) error {
-	return log.Read(ctx, history.Filter{Types: state.Types, Cursor: &f.cursor}, func(event *schemas.Event) error {
+	err := log.Read(ctx, history.Filter{Types: state.Types, Cursor: &f.cursor}, func(event *schemas.Event) error {
 		if outcome := event.Outcome; outcome != nil && outcome.Machine != (schemas.Machine{}) {
 			f.noteContact(event.Host, outcome.Machine, event.Time)
 		}
@@ -60,6 +62,8 @@ func (f *fleet) catchUp(ctx context.Context, log history.Reader) error {
 		f.applies.add(event)
 		return f.fold.Add(event)
 	})
+	f.incomplete = err != nil
+	return err
 }
 
 func (f *fleet) names() []string { return f.fold.Hosts() }

@@ -29,9 +29,9 @@ func (c *Checker) Forget(ctx context.Context, out *output.Console) error {
 	for _, check := range r.checks {
 		check.recipient.Access = &schemas.Access{}
 		for _, thing := range check.things {
-			note, purpose := recheck.Unmanaged{}, schemas.Purpose{ResourceID: thing.Job.ResourceID(), Bookkeeping: true}
+			note, purpose := recheck.Unmanaged{}, schemas.Purpose{ResourceID: thing.job.ResourceID(), Bookkeeping: true}
 			if purpose.ResourceID == "" {
-				note.Job = thing.Job.ID
+				note.Job = thing.job.ID
 			}
 			notes = append(notes, job{
 				check: check, key: purpose.ResourceID + note.Key(),

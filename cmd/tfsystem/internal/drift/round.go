@@ -223,7 +223,7 @@ func (c *check) settle(n int, result broker.Result) {
 	switch thing := c.things[n]; {
 	case result.Failure != nil:
 		c.findings[n] = Finding{Result: Failed, Detail: result.Failure.Message}
-	case len(result.Drift) > 0 && thing.Doubt != nil:
+	case len(result.Drift) > 0 && thing.inDoubt:
 		c.findings[n] = Finding{Result: Unchecked, Detail: "its last job failed or has not ended, so it may hold what that job set"}
 	case len(result.Drift) > 0:
 		c.findings[n] = Finding{Result: Differs, Detail: schemas.JoinDrift(result.Drift, ", ")}

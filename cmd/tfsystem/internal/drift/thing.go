@@ -15,7 +15,10 @@ import (
 
 // thing is what one job of the history has set on a host.
 type thing struct {
-	state.Step
+	job             *state.Job
+	name, kind, key string
+	// inDoubt says that a later job has failed, or has not ended.
+	inDoubt bool
 	// spec is nil if nothing of the thing can be checked.
 	spec *spec
 	// unchecked says what cannot be checked, and why.
@@ -42,7 +45,7 @@ type specID struct {
 }
 
 func (f *fleet) newThing(step state.Step) *thing {
-	t := &thing{Step: step}
+	t := &thing{job: step.Job, name: step.Name, kind: step.Kind, key: step.Key, inDoubt: step.Doubt != nil}
 	if step.Sealed.Claim.SealedSpec == nil {
 		t.unchecked = "the history does not keep what its job set"
 		return t
@@ -67,8 +70,8 @@ func (f *fleet) newThing(step state.Step) *thing {
 }
 
 func (t *thing) label() summary.Thing {
-	purpose := t.Job.Purpose
-	return summary.Thing{Kind: t.Kind, Key: t.Key, ResourceID: purpose.ResourceID, Description: purpose.Description}
+	purpose := t.job.Purpose
+	return summary.Thing{Kind: t.kind, Key: t.key, ResourceID: purpose.ResourceID, Description: purpose.Description}
 }
 
 // notCompared are fields that the history lacks, and that a check does without: it goes by a digest of the source.
