@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -92,6 +93,10 @@ type EventFeed struct {
 	// AtEnd, if set, is called whenever nothing more is stored.
 	AtEnd    func()
 	consumer jetstream.Consumer
+
+	// firstEnd is the stream's last sequence when the consumer first had nothing more. whole says that all up to it has come.
+	firstEnd uint64
+	whole    bool
 }
 
 func (f *EventFeed) Open(ctx context.Context) error {
@@ -125,9 +130,15 @@ func (f *EventFeed) Follow(ctx context.Context, each func(jetstream.Msg, *jetstr
 }
 
 func (f *EventFeed) pull(ctx context.Context, each func(jetstream.Msg, *jetstream.MsgMetadata)) {
+	var position sync.Mutex // The check of an idle consumer runs beside the messages.
+	isWhole := func() bool {
+		position.Lock()
+		defer position.Unlock()
+		return f.isWhole(ctx)
+	}
 	// What is counted as pending may expire unseen, so a pause in the messages is checked too.
 	ended := func() {
-		if f.AtEnd != nil {
+		if f.AtEnd != nil && isWhole() {
 			f.AtEnd()
 		}
 	}
@@ -135,13 +146,54 @@ func (f *EventFeed) pull(ctx context.Context, each func(jetstream.Msg, *jetstrea
 		ended()
 	}
 	_ = f.Conn.Pull(ctx, f.consumer, func(*jetstream.ConsumerInfo) bool { ended(); return true }, func(message jetstream.Msg, metadata *jetstream.MsgMetadata) {
-		f.Next, f.Since = metadata.Sequence.Stream+1, nil
 		each(message, metadata)
+		position.Lock()
+		f.Next, f.Since = metadata.Sequence.Stream+1, nil
+		position.Unlock()
 		if metadata.NumPending == 0 {
 			ended()
 		}
 	})
 	f.consumer = nil
+}
+
+// isWhole asks the stream's leader whether the feed has had all that there was. The consumer may be on
+// a node that is still copying the stream, such as one with a new disk, and then runs out of messages too soon.
+func (f *EventFeed) isWhole(ctx context.Context) bool {
+	if f.whole || f.Conn.NATS.ConnectedClusterName() == "" && f.Conn.NATS.IsConnected() {
+		return true
+	}
+	// After a failure, the check of an idle consumer asks again.
+	_ = f.Conn.Attempt(ctx, MaxTimeout, func(ctx context.Context) (err error) {
+		f.whole, err = f.lacksNothing(ctx)
+		return err
+	})
+	return f.whole
+}
+
+func (f *EventFeed) lacksNothing(ctx context.Context) (bool, error) {
+	if f.firstEnd == 0 {
+		stream, err := f.Conn.JS.Stream(ctx, f.Conn.Events.CachedInfo().Config.Name)
+		if err != nil {
+			return false, err
+		}
+		f.firstEnd = stream.CachedInfo().State.LastSeq
+	}
+	for _, subject := range f.Subjects {
+		if lacks, err := f.lacks(ctx, subject); lacks || err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+func (f *EventFeed) lacks(ctx context.Context, subject string) (bool, error) {
+	if f.Since != nil {
+		last, err := f.Conn.Events.GetLastMsgForSubject(ctx, subject)
+		return err == nil && !last.Time.Before(*f.Since), err
+	}
+	next, err := f.Conn.Events.GetMsg(ctx, f.Next, jetstream.WithGetMsgSubject(subject))
+	return err == nil && next.Sequence <= f.firstEnd, err
 }
 
 // WorkerConsumer configures a consumer of jobs that never delivers one twice.
