@@ -24,6 +24,9 @@ import (
 	"terraform.local/tfsystem/jobs/record"
 )
 
+// SharedKinds returns those of a shared queue's worker. During an upgrade it also serves providers of release 0.1.0.
+func SharedKinds() []jobs.Kind { return append(Kinds(), record.Note) }
+
 // Kinds returns every kind of this release.
 func Kinds() []jobs.Kind {
 	return []jobs.Kind{

@@ -36,7 +36,7 @@ func (d *Daemon) Worker(ctx context.Context, remote broker.Remote, membership br
 		d.log.Info("draining", "running", queue.Status().Running, "within", membership.Drain.String())
 	})()
 	config.Observer = d.watchWorker(queue.Status)
-	return config.Run(ctx, queue, all.Kinds())
+	return config.Run(ctx, queue, all.SharedKinds())
 }
 
 // buckets reach from a read of a file to a long upgrade of packages.
