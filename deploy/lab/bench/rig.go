@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"terraform.local/tfsystem/deploy/lab"
 )
 
 const providerProgram = "terraform-provider-system"
@@ -62,31 +64,25 @@ func (r *rig) prepare(ctx context.Context) error {
 }
 
 func (r *rig) buildEarlier(ctx context.Context) error {
-	for _, args := range [][]string{{"clone", "--shared", "--no-checkout", r.checkout, r.source(earlier)}, {"-C", r.source(earlier), "checkout", r.against}} {
-		if _, err := output(exec.CommandContext(ctx, "git", args...)); err != nil {
-			return err
-		}
+	programs, err := lab.BuildCommit(ctx, r.against)
+	if err != nil {
+		return err
 	}
-	return r.build(ctx, earlier, "cmd/"+providerProgram)
-}
-
-// source is the root of what a side is built from.
-func (r *rig) source(s side) string {
-	if s == earlier {
-		return filepath.Join(r.dir, "earlier-source")
-	}
-	return r.checkout
+	return os.Symlink(programs, r.pluginDir(earlier))
 }
 
 func (r *rig) build(ctx context.Context, s side, pkg string, flags ...string) error {
-	args := append([]string{"build", "-C", r.source(s), "-buildvcs=false", "-ldflags=-s -w", "-o", filepath.Join(r.pluginDir(s), providerProgram)}, flags...)
+	args := append([]string{"build", "-C", r.checkout, "-buildvcs=false", "-ldflags=-s -w", "-o", filepath.Join(r.pluginDir(s), providerProgram)}, flags...)
 	_, err := output(exec.CommandContext(ctx, "go", append(args, "./"+pkg)...))
 	return err
 }
 
 func (r *rig) buildTool(ctx context.Context, s side) (program string, err error) {
 	program = filepath.Join(r.pluginDir(s), "tfsystem")
-	return program, succeeds(exec.CommandContext(ctx, "go", "build", "-C", r.source(s), "-buildvcs=false", "-o", program, "./cmd/tfsystem"))
+	if s == earlier {
+		return program, nil
+	}
+	return program, succeeds(exec.CommandContext(ctx, "go", "build", "-C", r.checkout, "-buildvcs=false", "-o", program, "./cmd/tfsystem"))
 }
 
 func (r *rig) pluginDir(s side) string { return filepath.Join(r.dir, string(s)) }
