@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"terraform.local/tfsystem/broker/internal/wire"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
 )
@@ -68,7 +69,7 @@ func (s *jobBuilder) job(request *Request, recipient *Recipient, key string) (jo
 
 func (s *jobBuilder) newTemplate(request *Request, key string) (job schemas.Job, err error) {
 	job = schemas.Job{
-		Version: schemas.Version, Session: s.client.session, Run: s.client.run, ReplyKey: s.client.key.Public,
+		Version: wire.JobVersion, Session: s.client.session, Run: s.client.run, ReplyKey: s.client.key.Public,
 		Action: request.Action, Restates: request.Restates, Sensitive: request.Sensitive, Timeout: schemas.Duration(request.Timeout),
 		Purpose: request.Purpose,
 	}

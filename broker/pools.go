@@ -25,6 +25,8 @@ const (
 	noWorkerTimeout = time.Minute
 )
 
+var errJobsLost = errors.New("the brokers have lost their data, and with it the jobs under way, which may have taken effect; check their hosts, and run this again")
+
 // A poolDirectory knows the pools of workers that a Client sends jobs to.
 type poolDirectory interface {
 	// keyOf returns the key to seal a pool's jobs to, or a failure if they would go nowhere.
@@ -65,10 +67,16 @@ func (p *sharedPools) keyOf(ctx context.Context, pool string) (string, *schemas.
 		return state.key, state.failure
 	}
 	answer, err := p.ping(ctx, pool)
+	if err == nil && answer.JobVersion < wire.JobVersion && wait.Sleep(ctx, wire.ForgetAfter) {
+		answer, err = p.ping(ctx, pool) // The last old worker may have just stopped.
+	}
 	if err != nil && ctx.Err() == nil && state.key == "" && p.conn.TryAnotherNode() {
 		answer, err = p.ping(ctx, pool) // A node that is cut off from the workers goes on answering for a while.
 	}
 	switch {
+	case err == nil && answer.JobVersion < wire.JobVersion:
+		state.failure = schemas.Failf(schemas.CodeQueue,
+			"the pool %q has a worker of an earlier release, which cannot run this one's jobs; upgrade the workers first, which tfsystem workers lists", pool)
 	case err == nil:
 		state.key, state.failure = p.choose(pool, answer.Keys)
 	case ctx.Err() != nil:
@@ -119,8 +127,11 @@ func (p *sharedPools) ping(ctx context.Context, pool string) (answer wire.PingAn
 
 func (p *sharedPools) check(ctx context.Context, waitedFor map[string]bool, emptySince map[string]time.Time) error {
 	began := time.Now()
-	if _, err := p.conn.Stream(ctx, wire.EventsStream); err != nil {
+	if lost, err := p.conn.HasLost(ctx, p.conn.Events); err != nil {
 		return err
+	} else if lost {
+		p.conn.Fail(errJobsLost)
+		return errJobsLost
 	}
 	if time.Since(began) > natsconn.FirstTimeout {
 		clear(emptySince) // The broker was away, and the workers need time to find it again.

@@ -79,11 +79,6 @@ func (q *Queue) unseal(box *schemas.Sealed) ([]byte, error) {
 	return q.conn.Transit.Unseal(q.conn.Alive, key, box)
 }
 
-// HostKeyRegister returns where the pool keeps the accepted keys of a host. The queue must be shared.
-func (q *Queue) HostKeyRegister(host string) natsconn.Register {
-	return natsconn.Register{Conn: q.conn, Subject: wire.PoolsPrefix + wire.Token(q.Status().Pool) + ".hostkeys." + wire.Token(host)}
-}
-
 // checkSignature passes a box that the pool sealed itself, which is a claim's, being replayed.
 func (q *Queue) checkSignature(job *schemas.Job, data []byte, signature string) error {
 	boxes := []*schemas.Sealed{job.SealedSpec, job.SealedAccess, job.SealedResource}

@@ -118,7 +118,7 @@ func TestMalformedJobsAreRefusedAndBlockNothing(t *testing.T) {
 	cases := [][2]string{
 		{`not json`, "invalid character"},
 		{``, "unexpected end"},
-		{`{"version":2,"id":"a","target":"new form"}`, "upgrade the worker"},
+		{`{"version":3,"id":"a","target":"new form"}`, "upgrade the worker"},
 		{`{"version":1,"target":{"host":"web"}}`, "needs a version, an id"},
 		{`{"version":1,"id":"b","target":{"host":"web"},"action":"x","reply_key":"y","key":"` + strings.Repeat("<", 900_000) + `"}`, "its action"},
 	}

@@ -96,7 +96,7 @@ func TestStaleAndMalformedJobsDoNotStart(t *testing.T) {
 		version        int
 		id, more, want string
 	}{
-		{2, "newer", "", "upgrade the worker"},
+		{wire.JobVersion + 1, "newer", "", "upgrade the worker"},
 		{1, "late", `,"deadline":"2001-01-01T00:00:00Z"`, "its deadline passed"},
 		{1, "orphan", `,"session":"dead","batch":"a"`, "has gone"},
 		{1, "forgotten", `,"session":"` + client.Session() + `","batch":"b"`, "canceled before it started"},

@@ -43,6 +43,8 @@ type Config struct {
 	ClusterListen string
 	Peers         []string
 
+	// AwaitRestore keeps an empty queue from taking jobs until Refill or SetUp.
+	AwaitRestore bool
 	// MaxJobs is as in Layout.
 	MaxJobs int64
 	Log     *slog.Logger
@@ -138,6 +140,11 @@ func (c Config) joinCluster(options *natsd.Options, own tls.Certificate) error {
 		}
 		options.Routes = append(options.Routes, &url.URL{Scheme: "nats-route", Host: peer})
 	}
+	// An empty node takes the number of routes for the cluster's size. With two, a pair that
+	// had lost their disks would found a new cluster while the node that has the data is away.
+	if len(options.Routes) < leastNodes {
+		options.Routes = append(options.Routes, &url.URL{Scheme: "nats-route", Host: net.JoinHostPort(cmp.Or(host, "127.0.0.1"), strconv.Itoa(port))})
+	}
 	return nil
 }
 
@@ -160,7 +167,7 @@ func (c Config) checkFolder() error {
 		return os.RemoveAll(filepath.Join(c.Dir, nameFile)) // A node that failed to start may have left it.
 	case c.clustered() && !wasNode && c.hasStreams():
 		return fmt.Errorf("%s holds a single broker's history, which a cluster would delete; give the node an empty folder, "+
-			"and move the history with tfsystem history export and import", c.Dir)
+			"and move the history with tfsystem queue backup and restore", c.Dir)
 	case !c.clustered() && wasNode:
 		return fmt.Errorf("%s belongs to a node of a cluster; give it its --cluster-listen and --peers, or start a single broker on an empty folder", c.Dir)
 	}

@@ -9,7 +9,6 @@ import (
 	"io"
 	"log/slog"
 	"net"
-	"net/url"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -89,6 +88,12 @@ func (s *Server) start() error {
 	if s.node, err = natsserver.StartShared(options, natsserver.Access{RoleOf: s.logins.roleOf, Witness: witness}, s.config.Log); err != nil {
 		return err
 	}
+	if s.config.clustered() {
+		if err := startSteward(s.node); err != nil {
+			s.node.Close()
+			return err
+		}
+	}
 	s.following.Go(func() { s.logins.follow(s.node) })
 	s.announce()
 	return s.scrubs.Start(s.node, s.config.Dir)
@@ -119,8 +124,17 @@ func (s *Server) Prepare(ctx context.Context) error {
 	if s.config.clustered() {
 		layout.Replicas = 3
 	}
+	if s.config.AwaitRestore {
+		if err := s.awaitRestore(ctx, layout); err != nil {
+			return err
+		}
+	}
+	return s.create(ctx, layout.Streams())
+}
+
+func (s *Server) create(ctx context.Context, streams []jetstream.StreamConfig) error {
 	for {
-		err := createStreams(ctx, s.node.Conn, layout)
+		err := createStreams(ctx, s.node.Conn, streams)
 		if err == nil {
 			_ = s.logins.syncSince(time.Now()) // The first jobs then have names. A failure is made up for, and shows in Ready.
 		}
@@ -171,7 +185,7 @@ func (s *Server) Depths(ctx context.Context) (map[string]uint64, error) {
 	depths := map[string]uint64{}
 	for subject, count := range info.State.Subjects {
 		poolToken, _, _ := strings.Cut(strings.TrimPrefix(subject, wire.JobsPrefix), ".")
-		if pool, err := url.PathUnescape(strings.ReplaceAll(poolToken, "_", ".")); err == nil && schemas.CheckPool(pool) == nil {
+		if pool := wire.Untoken(poolToken); schemas.CheckPool(pool) == nil {
 			depths[pool] += count
 		}
 	}

@@ -25,6 +25,8 @@ func TestCluster(t *testing.T) {
 	testGuestsStoreNothing(t, c)
 	testFirstPullArrives(t, c)
 	testFullDisk(t, c)
+	testOnlyALostNodeIsRemoved(t, c)
+	testReadDoesNotEndBeforeTheLeadersCopy(t, c)
 	c.Stop(0)
 	c.Stop(1)
 	alone := c.Configs[1]

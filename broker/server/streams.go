@@ -52,8 +52,8 @@ func (l Layout) Streams() []jetstream.StreamConfig {
 }
 
 // createStreams creates the streams that are missing. Of those that exist, it only changes the bound on jobs, and makes a place for the roster.
-func createStreams(ctx context.Context, conn *natsconn.Conn, layout Layout) error {
-	for _, config := range layout.Streams() {
+func createStreams(ctx context.Context, conn *natsconn.Conn, streams []jetstream.StreamConfig) error {
+	for _, config := range streams {
 		// A lack of room or of peers may pass, and so is tried again, but is the cause if it does not.
 		var refusal *jetstream.APIError
 		err := conn.Retry(ctx, func(ctx context.Context) error {
@@ -95,7 +95,7 @@ func SetUp(ctx context.Context, r broker.Remote, layout Layout) error {
 			return fmt.Errorf("it is a single server, and cannot keep %d replicas", layout.Replicas)
 		}
 		layout.MaxJobs = cmp.Or(layout.MaxJobs, DefaultMaxJobs)
-		if err := createStreams(ctx, conn, layout); err != nil || r.Keys == "" {
+		if err := createStreams(ctx, conn, layout.Streams()); err != nil || r.Keys == "" {
 			return err
 		}
 		return storeRoster(ctx, conn, r.Keys)

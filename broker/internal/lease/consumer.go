@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/time/rate"
 
 	"terraform.local/tfsystem/broker/internal/natsconn"
 	"terraform.local/tfsystem/broker/internal/wire"
@@ -33,11 +34,12 @@ func (c *jobConsumer) renew() {
 }
 
 func (c *jobConsumer) run(ctx context.Context) {
+	reminder := rate.Sometimes{Interval: 10 * time.Second} // A restore can keep the jobs' stream away for long.
 	for ctx.Err() == nil {
 		current, cancel := context.WithCancel(ctx)
 		c.cancel.Store(&cancel)
 		if err := c.consume(current); current.Err() == nil {
-			c.rebalancer.conn.Log.Warn("recreating the consumer of jobs", "cause", err)
+			reminder.Do(func() { c.rebalancer.conn.Log.Warn("recreating the consumer of jobs", "cause", err) })
 			wait.Sleep(current, natsconn.RetryDelay)
 		}
 		cancel()

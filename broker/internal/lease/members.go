@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"terraform.local/tfsystem/broker/internal/wire"
-	"terraform.local/tfsystem/schemas"
 )
 
 // owners names the worker of each partition of a pool, or none. It is a stored format.
@@ -21,14 +20,14 @@ type members struct {
 }
 
 type peer struct {
-	schemas.Worker
+	wire.Heartbeat
 	silentRounds int
 }
 
-func (m *members) noteHeartbeat(worker schemas.Worker) {
+func (m *members) noteHeartbeat(heartbeat wire.Heartbeat) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.others[worker.ID] = &peer{Worker: worker}
+	m.others[heartbeat.ID] = &peer{Heartbeat: heartbeat}
 }
 
 // endRound counts the silence of the others. An unknown owner gets as long to send a heartbeat as any other.
@@ -80,6 +79,20 @@ func (m *members) claim(table owners, self string) (_ owners, excess int) {
 		}
 	}
 	return table, max(excess, 0)
+}
+
+// commonJobVersion returns the newest that all the workers run. One that has fallen silent is passed over
+// sooner than it loses its partitions: if it does get a newer job, it refuses that.
+func (m *members) commonJobVersion() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	version := wire.JobVersion
+	for _, other := range m.others {
+		if other.ID != "" && other.silentRounds < int(wire.ForgetAfter/wire.HeartbeatInterval)-1 {
+			version = min(version, other.JobVersion)
+		}
+	}
+	return version
 }
 
 // commonKeys returns those of own that every other worker has too.

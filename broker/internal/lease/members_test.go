@@ -30,7 +30,7 @@ func TestWorkersAgreeOnAnEvenSplit(t *testing.T) {
 			for _, self := range order {
 				for _, id := range ids {
 					if id != self {
-						views[self].noteHeartbeat(schemas.Worker{ID: id})
+						views[self].noteHeartbeat(heartbeatOf(id))
 					}
 				}
 				views[self].endRound(table, self)
@@ -68,13 +68,15 @@ func TestANewcomerNeedNotWaitForADeathThatOthersHaveSeen(t *testing.T) {
 	for range deadAfter + 1 {
 		old.endRound(table, "old")
 	}
-	old.noteHeartbeat(schemas.Worker{ID: "new"})
+	old.noteHeartbeat(heartbeatOf("new"))
 	table, _ = old.claim(table, "old")
 
-	newcomer.noteHeartbeat(schemas.Worker{ID: "old"})
+	newcomer.noteHeartbeat(heartbeatOf("old"))
 	newcomer.endRound(table, "new")
 	table, _ = newcomer.claim(table, "new")
 	if slices.Contains(table[:], "dead") || slices.Contains(table[:], "") {
 		t.Errorf("some partitions have no worker that lives: %q", table)
 	}
 }
+
+func heartbeatOf(id string) wire.Heartbeat { return wire.Heartbeat{Worker: schemas.Worker{ID: id}} }

@@ -93,12 +93,12 @@ func (r *Rebalancer) Serve(ctx context.Context, take func(*Job)) error {
 
 func (r *Rebalancer) sendHeartbeats(ctx context.Context) {
 	for alive := true; alive; alive = wait.Sleep(ctx, wire.HeartbeatInterval) {
-		r.conn.Announce(wire.WorkersPrefix+wire.Token(r.self.Pool), r.Status())
+		r.conn.Announce(wire.WorkersPrefix+wire.Token(r.self.Pool), wire.Heartbeat{Worker: r.Status(), JobVersion: wire.JobVersion})
 	}
 }
 
 func (r *Rebalancer) onHeartbeat(message *nats.Msg) {
-	var other schemas.Worker
+	var other wire.Heartbeat
 	if json.Unmarshal(message.Data, &other) == nil && other.ID != "" && other.ID != r.self.ID {
 		r.members.noteHeartbeat(other)
 	}
@@ -107,7 +107,7 @@ func (r *Rebalancer) onHeartbeat(message *nats.Msg) {
 func (r *Rebalancer) answerPing(message *nats.Msg) {
 	// The asker chooses the subject, and must not borrow a worker's right to write events.
 	if strings.HasPrefix(message.Reply, wire.ClientInbox+".") || strings.HasPrefix(message.Reply, wire.ImportedInbox+".") {
-		r.conn.Announce(message.Reply, wire.PingAnswer{Keys: r.members.commonKeys(*r.keys.Load())})
+		r.conn.Announce(message.Reply, wire.PingAnswer{Keys: r.members.commonKeys(*r.keys.Load()), JobVersion: r.members.commonJobVersion()})
 	}
 }
 

@@ -121,7 +121,7 @@ func (s shared) Stream(ctx context.Context, name string) (stream jetstream.Strea
 		return err
 	})
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return nil, unavailable{fmt.Errorf("it has no stream %s; run tfsystem setup", name)}
+		return nil, unavailable{fmt.Errorf("it has no stream %s; run tfsystem setup or, if it has lost its data, tfsystem queue restore", name)}
 	}
 	return stream, err
 }

@@ -88,6 +88,14 @@ func (c *Conn) While(ctx context.Context, requests func(context.Context) error) 
 	return nil
 }
 
+// HasLost reports whether the server has made a stream anew since it gave out the handle, as it does on an empty disk.
+func (c *Conn) HasLost(ctx context.Context, handle jetstream.Stream) (bool, error) {
+	earlier := handle.CachedInfo()
+	present, err := c.Stream(ctx, earlier.Config.Name)
+	// After a restart the time is the store's own, which was taken a moment apart.
+	return err == nil && present.CachedInfo().Created.Sub(earlier.Created).Abs() > 100*time.Millisecond, err
+}
+
 func (c *Conn) Announce(subject string, signal any) {
 	if data, err := json.Marshal(signal); err == nil {
 		_ = c.NATS.Publish(subject, data) // It fails only while the broker is away.

@@ -41,7 +41,7 @@ type Dialer struct {
 
 // keysFor says which keys a connection needs.
 var keysFor = map[keys.Role]string{
-	keys.Provider: "the provider's keys", keys.Worker: "the worker's keys", keys.Broker: "a login that may create streams",
+	keys.Provider: "the provider's keys", keys.Worker: "the worker's keys", keys.Broker: "the broker's keys, or a login that may create streams",
 	keys.Auditor: "the auditor's keys to read, the provider's to cancel, and the broker's to prune, erase or import",
 }
 

@@ -31,6 +31,10 @@ func (a authenticator) Check(client natsd.ClientAuthentication) bool {
 		client.RegisterUser(&natsd.User{Account: a.NATS.GlobalAccount()})
 		return true
 	}
+	if system := a.system.Load(); system != nil && key == *system {
+		client.RegisterUser(&natsd.User{Account: a.NATS.SystemAccount()})
+		return true
+	}
 	role, err := a.access.RoleOf(key)
 	if err != nil {
 		// A client takes a refusal for final. After a hang-up it tries another node.

@@ -37,6 +37,8 @@ type Server struct {
 	log     serverLog
 	// self is this process's login. It is in no file, so no rotation can lock the process out.
 	self string
+	// system is the login of ConnectSystem.
+	system atomic.Pointer[string]
 	// access is nil on an embedded server, whose logins never change.
 	access   *Access
 	watching sync.WaitGroup

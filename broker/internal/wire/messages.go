@@ -13,12 +13,16 @@ import (
 	"terraform.local/tfsystem/schemas/recheck"
 )
 
+// JobVersion is that of the jobs that this release submits, and the newest that it runs. It rises when
+// an earlier worker would do harm by passing over a field. One that knows only version 1 ignores the record on the host.
+const JobVersion = 2
+
 // ParseJob returns, beside an error too, enough of a job to record its outcome.
 func ParseJob(subject string, sequence uint64, data []byte) (job schemas.Job, refusal error) {
 	err := json.Unmarshal(data, &job)
 	switch {
-	case job.Version > schemas.Version:
-		err = fmt.Errorf("it is of version %d and this worker knows %d; upgrade the worker", job.Version, schemas.Version)
+	case job.Version > JobVersion:
+		err = fmt.Errorf("it is of version %d and this worker knows %d; upgrade the worker", job.Version, JobVersion)
 	case err != nil:
 	case job.Version < 1, job.ID == "", job.Target.Host == "":
 		err = errors.New("it needs a version, an id and a target.host")

@@ -20,6 +20,15 @@ type BatchSignal struct {
 type PingAnswer struct {
 	// Keys are the public keys that all its workers can open, newest first.
 	Keys []string `json:"keys"`
+	// JobVersion is the newest that all its workers run. It is 0 if one is of release 0.1.0.
+	JobVersion int `json:"job_version,omitempty"`
+}
+
+// Heartbeat is the message under WorkersPrefix.
+type Heartbeat struct {
+	schemas.Worker
+	// JobVersion is the newest that the worker runs. Release 0.1.0 sends none.
+	JobVersion int `json:"job_version,omitempty"`
 }
 
 // A Selection picks jobs. What is left empty picks all.
@@ -45,3 +54,6 @@ const (
 
 // HeartbeatInterval is how often a worker sends a heartbeat, reads who owns what, and takes or gives partitions.
 const HeartbeatInterval = 500 * time.Millisecond
+
+// ForgetAfter is how soon a worker that has stopped no longer lowers the JobVersion of a PingAnswer.
+const ForgetAfter = 4 * HeartbeatInterval

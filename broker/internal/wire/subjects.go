@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"hash/fnv"
+	"net/url"
 	"strconv"
 	"strings"
 
@@ -26,6 +27,14 @@ const (
 	PoolsPrefix  = "system.pools."  // POOL.owners and POOL.hostkeys.HOST
 	// RosterSubject holds a keys.Roster. It is in PoolsStream, which every role may read, but not under PoolsPrefix, where workers write.
 	RosterSubject = "system.logins"
+
+	HostKeysFilter = PoolsPrefix + "*.hostkeys.*"
+	// RestoredSubject has a message once a backup's host keys are in the stream.
+	RestoredSubject = PoolsPrefix + "restored"
+
+	// The nodes of a cluster answer these, for the broker's key.
+	MembersSubject      = "system.members.list"
+	RemoveMemberSubject = "system.members.remove"
 
 	// These carry signals.
 	WorkersPrefix  = "system.workers."  // POOL: heartbeats
@@ -87,6 +96,28 @@ func EventFilter(host, eventType, run, session, job string) string {
 	return EventsPrefix + strings.Join(parts, ".")
 }
 
+// WithEventType returns the subject of another event of the same job.
+func WithEventType(subject string, eventType schemas.EventType) string {
+	host, rest, _ := strings.Cut(strings.TrimPrefix(subject, EventsPrefix), ".")
+	_, rest, _ = strings.Cut(rest, ".")
+	return EventsPrefix + host + "." + string(eventType) + "." + rest
+}
+
+// HostKeySubject holds the key that a pool has accepted of a host.
+func HostKeySubject(pool, host string) string {
+	return PoolsPrefix + Token(pool) + ".hostkeys." + Token(host)
+}
+
+// ParseHostKeySubject undoes HostKeySubject.
+func ParseHostKeySubject(subject string) (pool, host string, valid bool) {
+	rest, valid := strings.CutPrefix(subject, PoolsPrefix)
+	tokens := strings.Split(rest, ".")
+	if !valid || len(tokens) != 3 || tokens[1] != "hostkeys" {
+		return "", "", false
+	}
+	return Untoken(tokens[0]), Untoken(tokens[2]), true
+}
+
 // LastToken is the job of an event's subject, or the host of a job's.
 func LastToken(subject string) string { return subject[strings.LastIndexByte(subject, '.')+1:] }
 
@@ -108,6 +139,14 @@ func Token(text string) string {
 		return "%%" + schemas.Digest([]byte(text))
 	}
 	return cmp.Or(escaped.String(), "%")
+}
+
+// Untoken undoes Token. It returns the token of an empty or a very long text as it is.
+func Untoken(token string) string {
+	if text, err := url.PathUnescape(strings.ReplaceAll(token, "_", ".")); err == nil {
+		return text
+	}
+	return token
 }
 
 // NewID returns 70 random bits that are their own token.

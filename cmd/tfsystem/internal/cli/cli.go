@@ -85,7 +85,7 @@ func newRootCommand() *cobra.Command {
 	addGroup(root, "Records and backups on a host:", newManagedCommand(), newRestoreCommand())
 	addGroup(root, "Runs and jobs:", newWatchCommand(), newUICommand(), newRunsCommand(), newJobsCommand(), newShowCommand(), newCancelCommand(), newSubmitCommand())
 	addGroup(root, "The history:", newStateCommand(), newReplayCommand(), newHistoryCommand(), newServeCommand())
-	addGroup(root, "A shared queue:", newBrokerCommand(), newWorkerCommand(), newWorkersCommand(), newKeysCommand(), newSetupCommand())
+	addGroup(root, "A shared queue:", newBrokerCommand(), newWorkerCommand(), newWorkersCommand(), newKeysCommand(), newSetupCommand(), newQueueCommand())
 	completeFlags(root)
 	return root
 }

@@ -79,6 +79,7 @@ func newBrokerCommand() *cobra.Command {
 	flags.StringVar(&config.ClusterListen, "cluster-listen", "", "the `address` that the other nodes connect to")
 	flags.StringSliceVar(&config.Peers, "peers", nil, "the comma-separated --cluster-listen `addresses` of the nodes, which may include this one's")
 	flags.Int64Var(&config.MaxJobs, "max-jobs", server.DefaultMaxJobs, "refuse new jobs while this `number` of jobs is unfinished")
+	flags.BoolVar(&config.AwaitRestore, "await-restore", false, "if the queue is empty, take no job until tfsystem queue restore has ended")
 	flags.StringSliceVar(&config.TLSNames, "tls-name", nil, "an extra `name` for the certificate, for clients other than tfsystem; may be repeated")
 	flags.StringVar(&config.CertFile, "tls-cert", "", "show clients the certificate in this `file`, instead of one signed by the CA in --keys")
 	flags.StringVar(&config.KeyFile, "tls-key", "", "the `file` with that certificate's key")
