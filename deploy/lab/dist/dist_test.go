@@ -129,7 +129,7 @@ func TestRelease(t *testing.T) {
 	})
 }
 
-// packageLife installs as the guide says, does a job through both units, upgrades, and purges.
+// packageLife installs as the guide says, does a job through two units and checks it with the third, upgrades, and purges.
 // The broker listens only on the host's own address, %[1]s.
 const packageLife = `set -e
 trap 'test $? = 0 || journalctl --no-pager -u "tfsystem-*" >&2' EXIT
@@ -141,6 +141,7 @@ systemctl is-enabled tfsystem-worker || true
 test -s /usr/share/bash-completion/completions/tfsystem
 
 tfsystem keys init --dir . >&2
+tfsystem keys add drift --role provider --dir . >&2
 for role in broker worker; do
 	cp -r keys/$role /etc/tfsystem/keys
 	chown -R tfsystem-$role: /etc/tfsystem/keys/$role
@@ -154,6 +155,12 @@ logged worker 'partitions changed'
 printf %%s '{"target": {"host": "deploy@%[2]s", "sudo": true}, "kind": "file", "action": "converge", "spec": {"path": "/root/job", "content": "done\n"}}' |
 	tfsystem submit --server tls://%[1]s:14222 --keys keys/provider - >&2
 cat job
+
+cp -r keys/people/drift /etc/tfsystem/keys/drift
+chown -R tfsystem-drift: /etc/tfsystem/keys/drift
+echo 'FLAGS=--every 1s --server tls://%[1]s:14222' >/etc/tfsystem/drift.env
+systemctl enable --now tfsystem-drift
+logged drift 'differs=0 same=1'
 
 systemctl reload tfsystem-broker
 logged broker 'reloaded the keys' && echo reloaded
