@@ -193,7 +193,7 @@ func (r *Rollout) runCheck(ctx context.Context, op Operation, hosts []string) re
 	timeout, problems := cmp.Or(r.fleet.Timeout(), defaultCheckTime), report.Failures{}
 	for deadline := time.Now().Add(timeout); len(hosts) > 0; {
 		request := r.request(schemas.StepCheck, schemas.Observe, query, hosts, op.Route)
-		request.Timeout = max(time.Until(deadline), time.Second)
+		request.Timeout = max(time.Until(deadline).Round(time.Millisecond), time.Second)
 		maps.Copy(problems, r.fleet.Do(ctx, request).Failures())
 		// The change may have restarted the network or sshd.
 		hosts = lists.Filter(hosts, func(name string) bool { return problems[name] != nil && wasCutOff(problems[name]) })
