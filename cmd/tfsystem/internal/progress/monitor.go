@@ -62,6 +62,10 @@ func NewMonitor(book *address.Book, since time.Time) *Monitor {
 		}
 		return fresh
 	}}
+	if m.whole {
+		// Most of a read is decoding, and most of that is claims and output. The queue tells of the jobs that have not ended.
+		m.index.filter.Types = []schemas.EventType{schemas.Finished}
+	}
 	return m
 }
 
@@ -159,7 +163,15 @@ func (m *Monitor) withIndex(use func(*index)) (complete bool) {
 
 // Runs lists the latest runs. They are complete once the whole log has been read.
 func (m *Monitor) Runs() (runs []Summary, complete bool) {
-	complete = m.withIndex(func(x *index) { runs = x.Runs(time.Now()) })
+	complete = m.withIndex(func(x *index) {
+		runs = x.Runs(time.Now())
+		for i, run := range runs {
+			// A run's own fold knows of running jobs even where their queue cannot be reached.
+			if own := m.watched[run.ID]; own != nil && own.number > 0 && own.fold.jobs.Len() > 0 {
+				runs[i] = own.fold.summarize(time.Now())
+			}
+		}
+	})
 	return runs, complete
 }
 

@@ -75,8 +75,10 @@ func (f frame) hostCounts() []hostCount {
 		{f.Hosts[progress.Done], "done", green}, {f.Hosts[progress.Running], "running", blue}, {f.Hosts[progress.Failed], "failed", red},
 	}
 	for _, rare := range []hostCount{
-		{f.Hosts[progress.CutShort], "cut short", red}, {f.Hosts[progress.NotReached], "not reached", yellow},
-		{f.Hosts[progress.Waiting], "waiting their turn", plain}, {f.Hosts[progress.NoWorker], "without a worker", yellow},
+		{f.Hosts[progress.CutShort], "cut short", red},
+		{f.Hosts[progress.NotReached], "not reached", yellow},
+		{f.Hosts[progress.Waiting], "waiting their turn", plain},
+		{f.Hosts[progress.NoWorker], "without a worker", yellow},
 		{f.Hosts[progress.Drifted], "drifted", yellow},
 	} {
 		if rare.count > 0 {

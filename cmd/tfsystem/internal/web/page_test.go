@@ -99,6 +99,7 @@ func TestPage(t *testing.T) {
 	// It takes a while to be sure that the provider has gone.
 	testSharedQueue(t, b)
 	b.step(t, "a rollout without its provider", six.abandoned)
+	b.step(t, "an erase", six.erase)
 	b.step(t, "a prune of an embedded history", six.prune)
 	b.step(t, "a run that does not exist", six.missingRun)
 }
@@ -139,7 +140,7 @@ func (s *sixHosts) names(*testing.T) {
 	s.awaitRows(`web6: drain \(App config\) changed; App config changed; check \(App config\) unchanged; return \(App config\) changed\n$`)
 	s.photograph("names, before a selection")
 	s.visit(s.url + "#host=web6")
-	s.awaitText("#panel", "drain (App config) changed STANDARD OUTPUT taking out web6 Thing cmd echo Ran on lb")
+	s.awaitText("#panel", "drain (App config) changed STANDARD OUTPUT taking out web6 Ran on lb")
 }
 
 func (s *sixHosts) twoCommands(*testing.T) {
@@ -306,7 +307,17 @@ func (s *sixHosts) abandoned(t *testing.T) {
 	s.watch.await(t, `rollout: App config: stopped after 2 of 6; its provider has gone\n`)
 }
 
+func (s *sixHosts) erase(t *testing.T) {
+	s.follow("#runs a", "Stopped after 4 of 6")
+	s.selectCell("web1", "Flood")
+	s.awaitText("#panel", "END")
+	succeed(t, tfsystem(s.w, "history", "erase", "--run", s.shownRun(), "--host", "web1", "--kind", "cmd"))
+	s.awaitText("#panel", "were erased on")
+	s.await(`!/END|seq/.test(document.querySelector("main").textContent)`)
+}
+
 func (s *sixHosts) prune(t *testing.T) {
+	s.visit(s.url + "#")
 	s.w.Plan()
 	s.awaitText("#summary h1", "Plan")
 	expectPruned(t, s.browser, s.w)

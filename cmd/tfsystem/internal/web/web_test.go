@@ -168,5 +168,4 @@ func testLiveJobs(t *testing.T, b *browser) {
 	b.click("#runs a:last-child", 5, 5)
 	b.awaitText("#shown", "1 host, 1 resource")
 	b.awaitText("#panel", "<b>missing")
-
 }

@@ -53,7 +53,7 @@ function jobCard(job, host) {
     tail("stdout", "Standard output", job.stdout),
     facts([
       ["Status", job.why],
-      ["Thing", thing?.plain !== thing?.name && thing.plain],
+      ["Thing", !thing?.step && thing?.plain !== thing?.name && thing.plain],
       ["Ran on", job.host !== host && job.host],
       ["Code", job.failure?.code],
       ["Found", job.drift?.join(", ")],

@@ -23,7 +23,9 @@ function headline(run) {
   else if (run.active) parts = [ended < total ? `running, ${number(ended)} of ${plural(total, "job")}` : "running", parts[0]];
   else if (rollouts.length > 0) parts = [`stopped after ${through(rollouts)}`, parts[0]];
   else if (!changed) parts.push(differs > 0 && plural(differs, "difference"));
-  return capital(parts.filter(Boolean).join(", ") || "no changes");
+  // A plan that finds the hosts as they were left may still have changes to make.
+  const nothing = ["plan", "drift"].includes(run.operation) ? "no drift" : "no changes";
+  return capital(parts.filter(Boolean).join(", ") || nothing);
 }
 
 export function runList(runs, current) {
@@ -33,7 +35,7 @@ export function runList(runs, current) {
       make(`strong.key.${run.state}`, moment(run.started), make("small", run.operation)),
       make("span", headline(run)),
       make("span", person(run.by) ?? "published by hand", run.actor && ` for ${run.actor}`),
-      origin && make("span", origin));
+      origin && make("span.labels", origin));
   });
 }
 
