@@ -19,23 +19,26 @@ type feed[F fold] struct {
 	filter history.Filter
 	fresh  func() F
 
-	// fold is set once it has caught up. number is zero until then, and differs for each fold of a Monitor.
-	fold   F
-	number int
+	// fold is the first from the start, and a later one only once that has caught up. number differs for each fold of a Monitor.
+	fold     F
+	number   int
+	caughtUp bool
 	// asked is when somebody last looked at it.
 	asked time.Time
 
 	// edition is the log's from before the latest reading began.
 	edition    history.Edition
+	began      time.Time
 	reading    bool
 	restsUntil time.Time
 	stop       func()
 }
 
 func (f *feed[F]) read(m *Monitor) {
-	next, began, stopOld := f.fresh(), time.Now(), f.stop
-	if stopOld == nil {
-		stopOld = func() {}
+	m.folds++
+	next, number, stopOld := f.fresh(), m.folds, f.stop
+	if !f.caughtUp {
+		f.fold, f.number, stopOld = next, number, func() {}
 	}
 	var stopNext func()
 	stopNext = m.follow(f.filter, func(entry history.Entry) {
@@ -43,14 +46,13 @@ func (f *feed[F]) read(m *Monitor) {
 		if !entry.CaughtUp {
 			return
 		}
-		if f.number > 0 {
-			f.restsUntil = time.Now().Add(restFactor * time.Since(began))
+		if f.caughtUp {
+			f.restsUntil = time.Now().Add(restFactor * time.Since(f.began))
 		}
 		stopOld()
-		m.folds++
-		f.fold, f.number, f.reading, f.stop = next, m.folds, false, stopNext
+		f.fold, f.number, f.caughtUp, f.reading, f.stop = next, number, true, false, stopNext
 	})
-	f.edition, f.reading, f.stop = m.edition, true, func() { stopOld(); stopNext() }
+	f.edition, f.began, f.reading, f.stop = m.edition, time.Now(), true, func() { stopOld(); stopNext() }
 }
 
 func (f *feed[F]) isWatched() bool { return time.Since(f.asked) < unwatchedAfter }

@@ -21,6 +21,8 @@ const (
 	refreshInterval = time.Second
 	// unwatchedAfter is how long a run is followed after the last look at it.
 	unwatchedAfter = 15 * time.Second
+	// showBehindAfter is when a run that is under way is shown as far as it has been read.
+	showBehindAfter = 500 * time.Millisecond
 )
 
 // Monitor follows a log's index, and the runs that are being looked at. It is safe for concurrent use.
@@ -34,7 +36,7 @@ type Monitor struct {
 	watched map[string]*feed[*Run]
 	pools   Pools
 	edition history.Edition
-	// folds counts those that have been read.
+	// folds counts those that have been begun.
 	folds int
 	// These are set while the log is open. follow calls add under the lock. absent says that the log does not exist yet.
 	log    *history.Log
@@ -49,6 +51,8 @@ type Snapshot struct {
 	Pools Pools
 	// Fold changes when the run has been folded anew, which voids a Grid's Version.
 	Fold int
+	// Behind says that more has happened than has been read.
+	Behind bool
 }
 
 // NewMonitor returns a Monitor that knows nothing until Run. Its index begins at since.
@@ -132,7 +136,7 @@ func (m *Monitor) refresh(ctx context.Context, log *history.Log) {
 	m.locked(func() {
 		m.index.renew(m)
 		for id, run := range m.watched {
-			busy = busy || run.number > 0 && run.fold.jobs.Len() > 0
+			busy = busy || run.caughtUp && run.fold.jobs.Len() > 0
 			run.renew(m)
 			if !run.isWatched() {
 				run.stop()
@@ -153,8 +157,8 @@ func (m *Monitor) refresh(ctx context.Context, log *history.Log) {
 // withIndex calls use, unless the index is still being read or there is no log. It reports whether that is all there is to know.
 func (m *Monitor) withIndex(use func(*index)) (complete bool) {
 	m.locked(func() {
-		m.index.asked, complete = time.Now(), m.index.number > 0 || m.absent
-		if m.index.number > 0 {
+		m.index.asked, complete = time.Now(), m.index.caughtUp || m.absent
+		if m.index.caughtUp {
 			use(m.index.fold)
 		}
 	})
@@ -167,7 +171,7 @@ func (m *Monitor) Runs() (runs []Summary, complete bool) {
 		runs = x.Runs(time.Now())
 		for i, run := range runs {
 			// A run's own fold knows of running jobs even where their queue cannot be reached.
-			if own := m.watched[run.ID]; own != nil && own.number > 0 && own.fold.jobs.Len() > 0 {
+			if own := m.watched[run.ID]; own != nil && own.caughtUp && own.fold.jobs.Len() > 0 {
 				runs[i] = own.fold.summarize(time.Now())
 			}
 		}
@@ -205,7 +209,7 @@ func (m *Monitor) RecallRollouts(ctx context.Context, since time.Time) error {
 	return err
 }
 
-// Look calls see with a run, unless that is still being read. The run is followed for as long as this is repeated.
+// Look calls see with a run, unless too little of that has been read. The run is followed for as long as this is repeated.
 func (m *Monitor) Look(id string, see func(Snapshot)) (seen bool) {
 	var resourceIDs []string
 	m.look(id, func(look Snapshot) { resourceIDs = look.columns.resourceIDs })
@@ -228,10 +232,20 @@ func (m *Monitor) look(id string, see func(Snapshot)) (seen bool) {
 		m.watched[id] = run
 		run.read(m)
 	}
-	if run.asked = time.Now(); run.number > 0 {
-		see(Snapshot{Run: run.fold, Now: run.asked, Pools: m.pools, Fold: run.number})
+	run.asked = time.Now()
+	if !run.caughtUp {
+		// A busy queue grows as it is read, so catching up can take much of the apply.
+		if run.asked.Sub(run.began) < showBehindAfter || !run.fold.Exists() || !m.isUnderWay(id) {
+			return false
+		}
+		run.fold.ended.Heard = run.asked // What has been read so far must not pass for a run that has ended.
 	}
-	return run.number > 0
+	see(Snapshot{Run: run.fold, Now: run.asked, Pools: m.pools, Fold: run.number, Behind: !run.caughtUp})
+	return true
+}
+
+func (m *Monitor) isUnderWay(id string) bool {
+	return m.index.caughtUp && m.index.fold.runs[id] != nil && m.index.fold.runs[id].awaitsMore(time.Now())
 }
 
 // ErrStillReading says that a run cannot be described yet.

@@ -68,6 +68,7 @@ func (a api) runs(w http.ResponseWriter, r *http.Request) {
 // runAnswer is empty while the run is being read.
 type runAnswer struct {
 	Missing  bool                   `json:"missing,omitempty"`
+	Behind   bool                   `json:"behind,omitempty"`
 	Fold     int                    `json:"fold,omitempty"`
 	Now      time.Time              `json:"now,omitzero"`
 	Overview *progress.Overview     `json:"overview,omitempty"`
@@ -91,7 +92,7 @@ func (a api) run(w http.ResponseWriter, r *http.Request) {
 			since, has = 0, ""
 		}
 		answer = runAnswer{
-			Fold: look.Fold, Now: look.Now, Overview: new(look.Overview(look.Now, look.Pools, maxNotes)),
+			Fold: look.Fold, Behind: look.Behind, Now: look.Now, Overview: new(look.Overview(look.Now, look.Pools, maxNotes)),
 			Things: tag(look.Things(), has), Grid: look.Grid(look.Now, look.Pools, since),
 		}
 		if query.Has("timeline") {

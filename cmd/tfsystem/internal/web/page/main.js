@@ -108,7 +108,7 @@ async function refreshRun(run, here) {
   press(byId("views"), onTimeline ? "timeline" : "grid");
   for (const id of ["grid", "filter", "only"]) byId(id).hidden = onTimeline;
   byId("timeline").hidden = !onTimeline;
-  fill(byId("summary"), summary(answer.overview, answer.now));
+  fill(byId("summary"), summary(answer.overview, answer.now, answer.behind));
   if (onTimeline) fill(byId("timeline"), timeline(answer.timeline));
   showGrid();
   if (isNew) grid.reveal();

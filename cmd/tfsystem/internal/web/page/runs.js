@@ -82,7 +82,7 @@ function origin(run) {
   return make("p.origin", facts.filter(Boolean).map((fact) => make("span", fact)));
 }
 
-export function summary(run, now) {
+export function summary(run, now, behind) {
   const length = duration(new Date(run.active ? now : run.latest) - new Date(run.started));
   const rollouts = run.rollouts ?? [];
   return [
@@ -90,7 +90,7 @@ export function summary(run, now) {
       make("h1",
         make("span", run.id ? `${capital(run.operation || "run")} ${run.id}` : "Jobs without a run"),
         make(`span.badge.${run.state}`, headline(run)),
-        make("small", run.active ? `for ${length}` : `took ${length}`)),
+        make("small", run.active ? `for ${length}` : `took ${length}`, behind && "; the page is catching up")),
       origin(run)),
     make("div.bars", bars(run)),
     make("div.figures", figures(run)),
