@@ -24,9 +24,9 @@ func TestCluster(t *testing.T) {
 	c := bt.NewCluster(t, 3, 0)
 	testGuestsStoreNothing(t, c)
 	testFirstPullArrives(t, c)
-	testFullDisk(t, c)
 	testOnlyALostNodeIsRemoved(t, c)
 	testReadDoesNotEndBeforeTheLeadersCopy(t, c)
+	testFullDisk(t, c)
 	c.Stop(0)
 	c.Stop(1)
 	alone := c.Configs[1]

@@ -360,7 +360,6 @@ func upgrade(s *fleetSite, recipes []recipe) {
 	steps := recipes[0]
 	old, err := lab.BuildCommit(s.t.Context(), firstRelease)
 	if errors.Is(err, lab.ErrNoCommit) {
-
 		s.t.Skip(err)
 	}
 	must(s.t, err)
