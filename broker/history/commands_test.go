@@ -31,11 +31,14 @@ func TestCommandKeysOpenOnlyCommandsAndFollowRotation(t *testing.T) {
 		for age, seed := range seeds {
 			pool, err := seal.ParsePoolKey(seed)
 			must(t, err)
-			if _, opened := log.open(pool.Commands.SealToSelf([]byte("ls"))); opened != want[age] {
+			if _, opened := log.commandKeys.open(pool.Commands.SealToSelf([]byte("ls"))); opened != want[age] {
 				t.Errorf("%s opens the commands of key %d: %v", folder, age, opened)
 			}
 			content, err := pool.Seal([]byte("content"), pool.Public)
 			must(t, err)
+			if _, opened := log.poolKeys.open(content); opened != (folder == set.Folder(keys.Worker)) {
+				t.Errorf("%s opens the reasons of key %d: %v", folder, age, opened)
+			}
 			for _, key := range log.commandKeys {
 				if _, err := key.Open(content.Data, content.Sender); err == nil {
 					t.Errorf("%s gives a key that opens content", folder)

@@ -20,7 +20,6 @@ import (
 	"terraform.local/tfsystem/broker/internal/datadir"
 	"terraform.local/tfsystem/broker/internal/durable"
 	"terraform.local/tfsystem/broker/internal/natsconn"
-	"terraform.local/tfsystem/broker/internal/seal"
 	"terraform.local/tfsystem/broker/internal/store"
 	"terraform.local/tfsystem/broker/internal/wire"
 	"terraform.local/tfsystem/broker/keys"
@@ -56,7 +55,7 @@ func Open(dataDir string) (*Log, error) {
 	}
 	log := &Log{source: &local{dir: dir, archive: store.ArchiveOf(dir.History()), byURL: map[string]*natsconn.Conn{}}}
 	if key, err := dir.ReadKey(); err == nil { // Without it, the rest can still be read and saved.
-		log.commandKeys = map[string]*seal.Key{key.Commands.Public: key.Commands, key.Public: key.Key}
+		log.commandKeys, log.poolKeys = openers{key.Commands.Public: key.Commands}, openers{key.Public: key.Key}
 	}
 	return log, nil
 }

@@ -11,7 +11,6 @@ import (
 
 	"terraform.local/tfsystem/broker/internal/archive"
 	"terraform.local/tfsystem/broker/internal/natsconn"
-	"terraform.local/tfsystem/broker/internal/seal"
 	"terraform.local/tfsystem/broker/internal/wire"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/lists"
@@ -28,8 +27,8 @@ type Reader interface {
 // Log is an open history, embedded or shared, and the queue that adds to it.
 type Log struct {
 	source source
-	// commandKeys open commands and output, by their public keys.
-	commandKeys map[string]*seal.Key
+	// commandKeys open commands and output. poolKeys are used for nothing but the reasons of failures.
+	commandKeys, poolKeys openers
 }
 
 // A source is all that differs between an embedded history and a shared one.
