@@ -7,6 +7,7 @@ import (
 
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/lists"
+	"terraform.local/tfsystem/schemas/recheck"
 )
 
 // Counts has a number of jobs for each State.
@@ -78,6 +79,9 @@ func Who(submitter schemas.Submitter, run schemas.Run) string {
 	}
 	return strings.Join([]string{run.User, run.Machine}, "@")
 }
+
+// IsDriftCheck reports whether a run is a round of tfsystem drift. Those may come every minute, so none passes for the latest run.
+func IsDriftCheck(run schemas.Run) bool { return run.Operation == recheck.Operation }
 
 // ShortCommit abbreviates a run's Commit, as git does.
 func ShortCommit(run schemas.Run) string {

@@ -140,7 +140,7 @@ func (s *selection) withHistory(ctx context.Context, out *output.Console, do his
 	}
 	defer log.Close()
 	if query.Run == lastRun {
-		job, err := summary.Query{}.Latest(ctx, log, func(job *summary.Job) bool { return job.Run.ID != "" })
+		job, err := summary.Query{}.Latest(ctx, log, func(job *summary.Job) bool { return job.Run.ID != "" && !summary.IsDriftCheck(job.Run) })
 		if err != nil {
 			return err
 		}

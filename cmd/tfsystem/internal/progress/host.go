@@ -41,8 +41,9 @@ type host struct {
 	// hookHosts have run steps on its behalf.
 	hookHosts []string
 
-	failed  bool
-	failure string
+	// failures are those that stand, oldest first. everFailed stays when a retry has ended them.
+	failures   []failure
+	everFailed bool
 	// drift is what the first read that found any has found, in the column drifted.
 	drift   string
 	drifted *column
@@ -117,7 +118,7 @@ func (h *host) beginTurns(resourceID string) {
 
 func (r *Run) standingOf(h *host, now time.Time, pools Pools) Standing {
 	switch {
-	case h.failed:
+	case len(h.failures) > 0:
 		return Failed
 	case slices.ContainsFunc(h.open, pools.serve):
 		return Running

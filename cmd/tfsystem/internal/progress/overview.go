@@ -79,7 +79,7 @@ func byHostName(a, b *host) int {
 
 // Overview has at most limit notes in each list.
 func (r *Run) Overview(now time.Time, pools Pools, limit int) Overview {
-	overview := Overview{Summary: r.summarize(now), Hosts: map[Standing]int{}, Failures: r.describe(r.failures[:min(limit, len(r.failures))])}
+	overview := Overview{Summary: r.summarize(now), Hosts: map[Standing]int{}, Failures: r.describe(r.standingFailures(limit))}
 	slowest, stuck := ranking[timed]{limit: limit, compare: longestFirst}, ranking[timed]{limit: limit, compare: longestFirst}
 	listed := map[Standing]*ranking[*host]{}
 	for _, standing := range []Standing{Drifted, CutShort, NotReached} {
@@ -135,7 +135,7 @@ func (r *Run) FailuresFrom(skip int) []Note {
 
 func (r *Run) describe(failures []failure) (notes []Note) {
 	for _, f := range failures {
-		notes = append(notes, Note{Host: f.host.name, Thing: r.names.of(f.thing), Text: f.host.failure, Explained: f.explained})
+		notes = append(notes, Note{Host: f.host.name, Thing: r.names.of(f.thing), Text: f.message, Explained: f.explained})
 	}
 	return notes
 }

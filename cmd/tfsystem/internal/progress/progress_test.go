@@ -331,3 +331,22 @@ func FuzzParseCursor(f *testing.F) {
 		expect(t, ParseCursor(string(again)), ParseCursor(text))
 	})
 }
+
+func TestAFailureCountsUntilARetrySucceeds(t *testing.T) {
+	try := func(id, resource string) change {
+		return change{id: id, host: "web", path: "/" + resource, purpose: schemas.Purpose{ResourceID: resource}}
+	}
+	run := folded(emptyRun(), caughtUp, try("a-1", "one").ended(schemas.Failed, 1), try("b-1", "two").ended(schemas.Failed, 1), try("c-1", "one").ended(schemas.Failed, 2))
+	expect(t, rowsOf(run, at(99)), []string{"web failed ff"})
+
+	folded(run, try("d-1", "one").ended(schemas.Changed, 3))
+	overview := run.Overview(at(99), nil, 9)
+	expect(t, rowsOf(run, at(99)), []string{"web failed cf"})
+	expect(t, []int{overview.Jobs[summary.Failed], len(overview.Failures)}, []int{1, 1})
+
+	folded(run, try("e-1", "two").ended(schemas.Unchanged, 4))
+	overview = run.Overview(at(99), nil, 9)
+	expect(t, rowsOf(run, at(99)), []string{"web done cu"})
+	expect(t, []int{overview.Jobs[summary.Failed], len(overview.Failures)}, []int{0, 0})
+	expect(t, overview.State, summary.Changed)
+}

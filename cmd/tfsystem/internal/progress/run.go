@@ -22,14 +22,17 @@ type Run struct {
 	hosts   []*host
 	byName  map[string]*host
 	columns columns
-	// failures has the first of each host that has one, oldest first.
+	// failures has the first of each host that has had one, oldest first.
 	failures  []failure
 	histogram histogram
 }
 
 type failure struct {
-	host  *host
-	thing summary.Thing
+	host    *host
+	thing   summary.Thing
+	message string
+	attempt attempt
+	column  *column
 	// explained is the job's id, if the history has more to say than the message.
 	explained string
 }
@@ -78,11 +81,14 @@ func (r *Run) Add(entry history.Entry, now time.Time) {
 	case !ended && at < 0:
 		h.open = append(h.open, job)
 	}
+	switch {
+	case job.State() == summary.Failed:
+		r.fail(h, c, &job.Job, entry.Event.Outcome)
+	case ended && c != nil:
+		h.forgive(&job.Job, c)
+	}
 	if ended && c != nil {
 		r.record(h, c, &job.Job)
-	}
-	if job.State() == summary.Failed && !h.failed {
-		r.fail(h, &job.Job, entry.Event.Outcome)
 	}
 }
 
@@ -131,13 +137,25 @@ func (r *Run) record(h *host, c *column, job *summary.Job) {
 	}
 }
 
-func (r *Run) fail(h *host, job *summary.Job, outcome *schemas.Outcome) {
-	h.failed, h.failure = true, cmp.Or(job.Failure, &schemas.Failure{}).Message
-	first := failure{host: h, thing: thingOf(job)}
+func (r *Run) fail(h *host, c *column, job *summary.Job, outcome *schemas.Outcome) {
+	f := failure{host: h, thing: thingOf(job), message: cmp.Or(job.Failure, &schemas.Failure{}).Message, attempt: attemptOf(job), column: c}
 	if outcome.Reason != "" || outcome.SealedReason != nil {
-		first.explained = job.ID
+		f.explained = job.ID
 	}
-	r.failures = append(r.failures, first)
+	h.failures = append(h.failures, f)
+	if !h.everFailed {
+		h.everFailed, r.failures = true, append(r.failures, f)
+	}
+}
+
+// standingFailures has the first of up to limit hosts that have one now.
+func (r *Run) standingFailures(limit int) (first []failure) {
+	for _, f := range r.failures {
+		if len(f.host.failures) > 0 && len(first) < limit {
+			first = append(first, f.host.failures[0])
+		}
+	}
+	return first
 }
 
 // Grid is what has changed in the table of hosts by things.
@@ -175,7 +193,11 @@ func (r *Run) Grid(now time.Time, pools Pools, since int) (grid Grid) {
 			h.shown, h.version = standing, r.version
 		}
 		if h.version > since {
-			grid.Rows = append(grid.Rows, Row{Host: h.name, Standing: h.shown, Cells: r.encodeCells(h), Failure: h.failure, Drift: h.drift})
+			row := Row{Host: h.name, Standing: h.shown, Cells: r.encodeCells(h), Drift: h.drift}
+			if len(h.failures) > 0 {
+				row.Failure = h.failures[0].message
+			}
+			grid.Rows = append(grid.Rows, row)
 		}
 	}
 	grid.Version = r.version

@@ -48,6 +48,8 @@ type tally struct {
 	jobs    *summary.Jobs
 	batches map[string]*batch
 	names   *names
+	// failedTries counts the failures that no later try has made up for.
+	failedTries map[attempt]int
 
 	rollouts    []*rollout
 	rolloutByID map[string]*rollout
@@ -56,7 +58,7 @@ type tally struct {
 }
 
 func newTally(names *names) tally {
-	return tally{jobs: summary.NewJobs(), batches: map[string]*batch{}, rolloutByID: map[string]*rollout{}, names: names}
+	return tally{jobs: summary.NewJobs(), batches: map[string]*batch{}, failedTries: map[attempt]int{}, rolloutByID: map[string]*rollout{}, names: names}
 }
 
 func runOf(entry history.Entry) schemas.Run {
@@ -84,6 +86,7 @@ func (t *tally) add(entry history.Entry, heard time.Time) *summary.Tracked {
 	t.ended.Cover(job.Since, job.Last)
 	if job.State().Ended() {
 		t.ended.Add(&job.Job)
+		t.noteTry(&job.Job)
 	}
 	if job.Removed() && job.Counts() {
 		t.ended.Removed++

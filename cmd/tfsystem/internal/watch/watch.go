@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/term"
 
+	"terraform.local/tfsystem/broker/history/summary"
 	"terraform.local/tfsystem/cmd/internal/queue"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/address"
 	"terraform.local/tfsystem/cmd/tfsystem/internal/output"
@@ -99,6 +100,7 @@ func (w *watcher) step() error {
 	if !complete {
 		return nil
 	}
+	runs = slices.DeleteFunc(runs, func(run progress.Summary) bool { return summary.IsDriftCheck(run.Run.Run) })
 	if !w.pinned {
 		w.choose(runs)
 	}

@@ -71,7 +71,9 @@ async function refresh() {
   const answer = await ask("runs", { has: runs.tag });
   if (answer.runs.tag !== runs.tag) runs = { items: [], ...answer.runs };
   const listed = byId("changing").checked ? runs.items.filter((run) => run.changes.total > 0) : runs.items;
-  const run = here.view === "story" ? undefined : (here.run ?? listed[0]?.id);
+  // Scheduled checks for drift must not take the page away from an apply.
+  const newest = listed.find((listedRun) => listedRun.operation !== "drift") ?? listed[0];
+  const run = here.view === "story" ? undefined : (here.run ?? newest?.id);
   fill(byId("runs"), runList(listed, run));
   if (here.view === "story") return refreshStory(here);
   if (run !== undefined) return refreshRun(run, here);
