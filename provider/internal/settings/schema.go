@@ -70,7 +70,7 @@ func queueAttribute() schema.Attribute {
 			"Without this and `TFSYSTEM_NATS_URL`, a broker and a worker run inside the provider.",
 		Attributes: attributes{
 			"url":              text("The NATS servers, such as `tls://nats1:4222,tls://nats2:4222`. Default: `TFSYSTEM_NATS_URL`."),
-			"keys":             text("The provider's key folder, such as `keys/provider`. Default: `TFSYSTEM_KEYS`."),
+			"keys":             text("A key folder with the provider role, such as `keys/provider` or `keys/people/ann`. Default: `TFSYSTEM_KEYS`."),
 			"credentials_file": text("A NATS `.creds` file, in place of the login in `keys`."),
 			"ca_file":          text("The certificates that vouch for the servers, in place of the authority in `keys`."),
 			"pool":             text("The pool of the hosts that name none. Default: `default`.", check.String(schemas.CheckPool)...),
