@@ -14,7 +14,6 @@ import (
 	"testing"
 
 	"terraform.local/tfsystem/broker/history/summary"
-	"terraform.local/tfsystem/cmd/internal/version"
 	"terraform.local/tfsystem/deploy/lab"
 	"terraform.local/tfsystem/deploy/lab/scenario"
 	"terraform.local/tfsystem/schemas"
@@ -412,9 +411,6 @@ printf 'provider_installation {\nfilesystem_mirror { path = "%s" }\n}\n' ~/.terr
 		s.t.Errorf("a command that runs once on each of two hosts has left %q", ran)
 	}
 
-	if version.Version == "0.1.0" { // The lock file takes another build of one version for a forgery.
-		must(s.t, os.Remove(filepath.Join(s.Dir, ".terraform.lock.hcl")))
-	}
 	printed, err := s.inModule(steps.block("terraform init"))
 	if err != nil || !strings.Contains(printed, "No changes.") {
 		s.t.Fatalf("%v\n%s", err, printed)

@@ -4,7 +4,9 @@ import (
 	"crypto/ed25519"
 	"encoding/json"
 	"encoding/pem"
+	"errors"
 	"flag"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,6 +24,7 @@ import (
 	"terraform.local/tfsystem/deploy/lab/scenario"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/kinds"
+	"terraform.local/tfsystem/schemas/lists"
 )
 
 var store = flag.Bool("store", false, "have this version write its data into testdata/stored")
@@ -91,10 +94,12 @@ const pack = "tar --owner=0 --group=0 --numeric-owner -czf "
 func TestEachReleaseKeepsItsStateAndHistory(t *testing.T) {
 	onEachRelease(t, func(r release, storing bool) {
 		web, db := r.host("web", lab.Options{Flavor: lab.Systemd, Sysctl: true}), r.host("db", lab.Options{Flavor: lab.Systemd})
+		hosts := map[string]*lab.Host{"web": web, "db": db}
 		expect := func(after, want string) {
 			r.t.Helper()
 			if got := r.on(web, "survey.sh") + r.on(db, "survey.sh"); got != want {
-				r.t.Fatalf("after %s the hosts have\n%s\nand not\n%s", after, got, want)
+				gotLines, wantLines := strings.Split(got, "\n"), strings.Split(want, "\n")
+				r.t.Fatalf("the hosts have\n%s\nafter %s, with %q and without %q", got, after, lists.Without(gotLines, wantLines), lists.Without(wantLines, gotLines))
 			}
 		}
 		r.on(web, "prepare.sh")
@@ -105,14 +110,17 @@ func TestEachReleaseKeepsItsStateAndHistory(t *testing.T) {
 		applied := r.on(web, "survey.sh") + r.on(db, "survey.sh")
 		if storing {
 			r.sh("cp terraform.tfstate $stored; tfsystem history export history.jsonl; " + pack + "$stored/history.tar.gz .tfsystem history.jsonl")
+			for name, host := range hosts {
+				packed, err := host.Run("tar -czC /var/lib tfsystem | base64")
+				must(r.t, err)
+				r.WriteFile("packed", packed)
+				r.sh("base64 -d packed >$stored/" + name + ".tar.gz")
+			}
 		}
 
 		r.sh("rm -r .tfsystem terraform.tfstate*; cp $stored/terraform.tfstate .; tar --no-same-owner -xzf $stored/history.tar.gz")
-		if filepath.Base(r.stored) == "0.1.0" { // It kept no record on hosts.
-			for _, host := range []*lab.Host{web, db} {
-				_, err := host.Run("rm /var/lib/tfsystem/record")
-				must(r.t, err)
-			}
+		for name, host := range hosts {
+			r.restoreRecord(name, host)
 		}
 		r.sh("tfsystem history import history.jsonl --data-dir imported")
 		want := lastingEvents(r.t, r.sh("cat history.jsonl"))
@@ -125,12 +133,26 @@ func TestEachReleaseKeepsItsStateAndHistory(t *testing.T) {
 			r.t.Errorf("the stored state plans changes:\n%s", plan.Stdout)
 		}
 
+		r.sh("[ ! -e $stored/check.sh ] || . $stored/check.sh")
+
 		r.on(web, "damage.sh")
 		r.sh("tfsystem replay --host web --apply")
 		expect("the replay", applied)
 		r.Destroy()
 		expect("the destroy", bare)
 	})
+}
+
+// restoreRecord gives a host all that the release had kept there. Release 0.1.0 kept no record, and its trees' manifests are as they are now.
+func (r release) restoreRecord(name string, host *lab.Host) {
+	script := "rm /var/lib/tfsystem/record"
+	if packed, err := os.ReadFile(filepath.Join(r.stored, name+".tar.gz")); !errors.Is(err, fs.ErrNotExist) {
+		must(r.t, err)
+		must(r.t, host.WriteFile("/var/record.tar.gz", packed, 0o600))
+		script = "rm -r /var/lib/tfsystem; tar -xzC /var/lib -f /var/record.tar.gz"
+	}
+	_, err := host.Run(script)
+	must(r.t, err)
 }
 
 // lastingEvents lists those of an export that never expire, each as its subject and its fields.
@@ -157,7 +179,8 @@ func TestEachReleaseKeepsItsQueue(t *testing.T) {
 		if storing {
 			node, taken := r.startQueue()
 			r.WriteFile("job.json", queuedJob)
-			submit := r.command("exec tfsystem submit job.json --keys queue/keys/provider --server " + node.URL())
+			r.sh("for name in bob eve; do tfsystem keys add $name --role provider --dir queue; done; cp -r queue/keys/people/eve queue/revoked; tfsystem keys revoke eve --dir queue")
+			submit := r.command("exec tfsystem submit job.json --keys queue/keys/people/bob --server " + node.URL())
 			must(r.t, submit.Start())
 			r.await(taken)
 			node.Signal(syscall.SIGTERM)
@@ -169,6 +192,9 @@ func TestEachReleaseKeepsItsQueue(t *testing.T) {
 		r.sh("tar --no-same-owner -xzf $stored/queue.tar.gz")
 		node, taken := r.startQueue()
 		r.sh("tfsystem keys add alice --role auditor --dir queue && tfsystem jobs --keys queue/keys/people/alice --server " + node.URL())
+		if filepath.Base(r.stored) != "0.1.0" { // It had no people.
+			r.sh("export TFSYSTEM_NATS_URL=" + node.URL() + "; tfsystem jobs --keys queue/keys/people/bob; tfsystem jobs --keys queue/revoked 2>&1 | grep 'refused the key'")
+		}
 		var file kinds.File
 		_, err := r.await(taken).Spec(func(opened []byte) (schemas.Spec, error) { return &file, json.Unmarshal(opened, &file) })
 		if err != nil || file.Path != "/srv/queued" || file.Digest() != schemas.DigestText("sealed\n") {
