@@ -13,6 +13,7 @@ import (
 
 	"terraform.local/tfsystem/jobs"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/wait"
 	"terraform.local/tfsystem/worker/internal/remote"
 )
 
@@ -115,6 +116,24 @@ func distrustsPlantedLocks(s *site) {
 	same(s, s.sh("ls -A elsewhere"), "")
 }
 
+// lockAmidOthers takes two locks, while other jobs have the first for half of the time.
+func (s *site) lockAmidOthers(first, second string) error {
+	var others sync.WaitGroup
+	defer others.Wait()
+	ctx, cancel := context.WithTimeout(s.ctx(), time.Minute)
+	defer cancel()
+	others.Go(func() {
+		for wait.Sleep(ctx, time.Second) {
+			unlock, _ := s.job().Lock(ctx, []string{s.path(first)}) // It fails only when the other has ended.
+			wait.Sleep(ctx, time.Second)
+			unlock()
+		}
+	})
+	unlock, err := s.job().Lock(ctx, []string{s.path(first), s.path(second)})
+	unlock()
+	return err
+}
+
 // All cases wait out the lock's time limit together.
 func TestOnlySilentHoldersLoseTheirLock(t *testing.T) {
 	t.Parallel()
@@ -133,6 +152,7 @@ func TestOnlySilentHoldersLoseTheirLock(t *testing.T) {
 		dead := s.connect()
 		s.lock(dead.Host(time.Time{}, remote.Rights{Sudo: true}), "dead")
 		s.lock(dead.Host(time.Time{}, remote.Rights{Sudo: true}), "root's")
+		s.lock(dead.Host(time.Time{}, remote.Rights{Sudo: true}), "second")
 		dead.Close()
 		s.sh("echo half >$(echo .dead.tfsystem-lock/*)/new; chown plain .")
 		plain := *s
@@ -140,6 +160,7 @@ func TestOnlySilentHoldersLoseTheirLock(t *testing.T) {
 		plain.machine = plain.connect()
 		expect(nil, "after a dead job", func() error { return s.write("dead", text("new")) })
 		expect(nil, "after another user's dead job", func() error { return plain.write("root's", text("new")) })
+		expect(nil, "after a dead job, while others come and go", func() error { return s.lockAmidOthers("first", "second") })
 
 		s.lock(s.connect().Host(time.Time{}, remote.Rights{Sudo: true}), "idle")
 		running := s.connect().Host(time.Time{}, remote.Rights{Sudo: true})

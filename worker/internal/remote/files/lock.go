@@ -249,7 +249,9 @@ func lockError(target string, locking jobs.Output) error {
 func (v *View) retryWhileBusy(ctx context.Context, attempt func() error) error {
 	var dead string // A holder that was silent in one lock is not awaited in its others.
 	var watched busyError
-	var silence time.Duration
+	var waited time.Duration
+	// Each heartbeat has its own time: jobs that wait for several locks keep meeting each other at the first.
+	firstSeen := map[busyError]time.Duration{}
 	limit := v.staleAfter()
 	if deadline, bounded := ctx.Deadline(); bounded {
 		limit = min(limit, max(time.Until(deadline)/2, minStaleAfter))
@@ -261,10 +263,11 @@ func (v *View) retryWhileBusy(ctx context.Context, attempt func() error) error {
 		if !isBusy {
 			return watched.explain(err)
 		}
-		if *busy != watched || busy.stage == "" {
-			watched, silence = *busy, 0
+		watched = *busy
+		if _, seen := firstSeen[watched]; !seen || watched.stage == "" {
+			firstSeen[watched] = waited
 		}
-		if _, holder := splitStage(busy.stage); silence >= limit || holder == dead && dead != "" {
+		if _, holder := splitStage(busy.stage); waited-firstSeen[watched] >= limit || holder == dead && dead != "" {
 			if err := v.breakLock(ctx, busy.stage); err != nil {
 				return err
 			}
@@ -275,7 +278,7 @@ func (v *View) retryWhileBusy(ctx context.Context, attempt func() error) error {
 			return watched.explain(ctx.Err())
 		}
 		// What held this job up may have held up the holder's heartbeat too.
-		silence += min(time.Since(began), heartbeatInterval)
+		waited += min(time.Since(began), heartbeatInterval)
 	}
 }
 
