@@ -2,9 +2,6 @@ package backup
 
 import (
 	"context"
-	"errors"
-
-	"github.com/nats-io/nats.go/jetstream"
 
 	"terraform.local/tfsystem/broker/internal/natsconn"
 	"terraform.local/tfsystem/broker/internal/wire"
@@ -21,20 +18,13 @@ func (k hostKey) names() (pool, host string, valid bool) { return wire.ParseHost
 // readHostKeys needs conn.Pools open.
 func readHostKeys(ctx context.Context, conn *natsconn.Conn) ([]hostKey, error) {
 	keys := []hostKey{}
-	for next := uint64(1); ; {
-		var message *jetstream.RawStreamMsg
-		err := conn.Retry(ctx, func(ctx context.Context) (err error) {
-			message, err = conn.Pools.GetMsg(ctx, next, jetstream.WithGetMsgSubject(wire.HostKeysFilter))
-			return err
-		})
-		if errors.Is(err, jetstream.ErrMsgNotFound) {
-			return keys, nil
-		}
+	for message, err := range conn.Walk(ctx, conn.Pools, wire.HostKeysFilter, 1) {
 		if err != nil {
 			return nil, err
 		}
-		keys, next = append(keys, hostKey{message.Subject, string(message.Data)}), message.Sequence+1
+		keys = append(keys, hostKey{message.Subject, string(message.Data)})
 	}
+	return keys, nil
 }
 
 // A Conflict is a host for which the queue had another key than the backup.

@@ -104,12 +104,7 @@ func (k *keyFlags) forOneOrAll(command *cobra.Command, change func(context.Conte
 	return k.withBrokers(command, func(ctx context.Context, editor *keyset.Editor, _ []string) error { return change(ctx, editor, names) })
 }
 
-func oneName(_ *cobra.Command, args []string) error {
-	if len(args) != 1 {
-		return errors.New("name one person or pipeline")
-	}
-	return nil
-}
+var oneName = checkArgs(1, 1, "name one person or pipeline")
 
 func (k *keyFlags) newAddCommand() *cobra.Command {
 	var role string
