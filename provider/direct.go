@@ -60,13 +60,8 @@ func (d *Direct) Select(typed string) ([]string, error) {
 	return d.session.Settings.Select(settings.SplitHosts(typed))
 }
 
-// Follow runs a request, and passes on each outcome as it comes.
-func (d *Direct) Follow(ctx context.Context, request broker.Request, each func(broker.Result)) {
-	d.session.Follow(ctx, []broker.Request{request}, each)
-}
-
-// FollowAll is Follow for several requests, of which no two are for the same host.
-func (d *Direct) FollowAll(ctx context.Context, requests []broker.Request, each func(broker.Result)) {
+// Follow runs requests, of which no two are for the same host, and passes on each outcome as it comes.
+func (d *Direct) Follow(ctx context.Context, requests []broker.Request, each func(broker.Result)) {
 	d.session.Follow(ctx, requests, each)
 }
 

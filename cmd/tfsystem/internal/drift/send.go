@@ -48,7 +48,7 @@ func (r *round) send(ctx context.Context, jobs []job) {
 	sending.SetLimit(maxLanes)
 	for _, l := range r.lanesOf(jobs) {
 		sending.Go(func() error {
-			r.session.FollowAll(ctx, l.requests, func(result broker.Result) {
+			r.session.Follow(ctx, l.requests, func(result broker.Result) {
 				r.mu.Lock()
 				defer r.mu.Unlock()
 				advance()

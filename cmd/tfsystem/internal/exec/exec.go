@@ -60,7 +60,7 @@ func (o Options) Run(ctx context.Context, out *output.Console) (failed bool, _ e
 		for _, name := range batch {
 			request.Recipients = append(request.Recipients, o.recipient(session, name))
 		}
-		session.Follow(ctx, request, func(result broker.Result) {
+		session.Follow(ctx, []broker.Request{request}, func(result broker.Result) {
 			outcome := outcomeOf(result)
 			failed = failed || outcome.failed()
 			if bar.clear(); o.JSON {
