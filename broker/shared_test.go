@@ -64,6 +64,27 @@ func TestRefusalsSayWhy(t *testing.T) {
 	bt.ExpectFailure(t, (<-bt.Submit(t, c.Connect(), bt.Request(kinds.Ping{}, "web"))).Failure, schemas.CodeQueue, "pool.pub")
 }
 
+// Servers are tried in a random order, so each refusal is asked for many times.
+func TestNodeThatIsDownHidesNoRefusal(t *testing.T) {
+	t.Parallel()
+	c := bt.NewCluster(t, 1, 0)
+	foreign := keys.Set(filepath.Join(t.TempDir(), "keys"))
+	bt.Must(t, foreign.Create(true))
+	down := "tls://" + bt.FreeAddress(t) + ", tls://" + bt.FreeAddress(t) + ","
+	url, stranger := down+c.Remote(keys.Provider).URL, foreign.Folder(keys.Provider)
+	for want, remote := range map[string]broker.Remote{
+		"no broker answers": {URL: down, Keys: stranger},
+		"is not trusted":    {URL: url, Keys: stranger},
+		"refused the key":   {URL: url, Keys: stranger, CAFile: c.Keys.Folder(keys.Provider).CAFile()},
+	} {
+		for range 20 {
+			_, err := remote.Connect(t.Context())
+			bt.ExpectError(t, err, want)
+			bt.ExpectError(t, natsconn.Dialer(remote).TryLogin(), want)
+		}
+	}
+}
+
 func TestFullQueueRefusesOnlyWhatDoesNotFit(t *testing.T) {
 	t.Parallel()
 	c := bt.NewCluster(t, 1, 5)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"terraform.local/tfsystem/broker"
 	"terraform.local/tfsystem/broker/internal/natsconn"
@@ -63,11 +62,7 @@ func withRoster(ctx context.Context, r broker.Remote, use func(context.Context, 
 
 // CheckAdmitted logs in at each of the servers, and fails if one refuses. It returns those that did not answer.
 func CheckAdmitted(r broker.Remote) (away []string, err error) {
-	for url := range strings.SplitSeq(r.URL, ",") {
-		one := natsconn.Dialer(r)
-		if one.URL = strings.TrimSpace(url); one.URL == "" {
-			continue
-		}
+	for _, one := range natsconn.Dialer(r).Servers() {
 		if err := one.TryLogin(); natsconn.IsUnavailable(err) {
 			away = append(away, one.String())
 		} else if err != nil {

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -49,6 +50,17 @@ var userInfo = regexp.MustCompile(`[^/,\s]*@`)
 
 // String is the URL without any password.
 func (r Dialer) String() string { return userInfo.ReplaceAllString(r.URL, "") }
+
+// Servers returns a Dialer for each server that the URL names.
+func (r Dialer) Servers() (servers []Dialer) {
+	for url := range strings.SplitSeq(r.URL, ",") {
+		one := r
+		if one.URL = strings.TrimSpace(url); one.URL != "" {
+			servers = append(servers, one)
+		}
+	}
+	return servers
+}
 
 // Open connects in a role, and gives start a limited time for its first requests. If they fail, it disconnects.
 func (r Dialer) Open(ctx context.Context, role keys.Role, start func(context.Context, *Conn) error) error {
@@ -112,14 +124,14 @@ func (r Dialer) Dial(role keys.Role) (*Conn, error) {
 	if role == keys.Worker {
 		options = append(options, nats.CustomInboxPrefix(wire.WorkerInbox))
 	}
-	conn, err := nats.Connect(r.URL, append(options,
+	conn, err := r.connect(append(options,
 		nats.Name("tfsystem "+string(role)), nats.Timeout(dialTimeout), nats.PingInterval(2*time.Second), nats.MaxPingsOutstanding(3),
 		nats.MaxReconnects(-1), nats.ReconnectWait(RetryDelay), nats.ReconnectJitter(RetryDelay, RetryDelay),
 		// What could not be sent must not arrive late, when it may no longer be true.
 		nats.ReconnectBufSize(-1), nats.FlusherTimeout(10*time.Second),
-	)...)
+	))
 	if err != nil {
-		return nil, explainRefusal(err)
+		return nil, err
 	}
 	c := NewShared(conn, maxOutage[role])
 	c.Log, c.login = cmp.Or(r.Log, c.Log), login
@@ -137,6 +149,40 @@ func (r Dialer) Dial(role keys.Role) (*Conn, error) {
 	conn.SetReconnectHandler(func(conn *nats.Conn) { c.Log.Info("reconnected to the broker", "server", conn.ConnectedUrlRedacted()) })
 	conn.SetClosedHandler(func(conn *nats.Conn) { c.Fail(explainRefusal(cmp.Or(conn.LastError(), ErrClosed))) })
 	return c, nil
+}
+
+// connect reaches any one of the servers. The library reports only what it met at the last, where a node that is down
+// would hide the refusals of the others. So after such an error each is asked by itself.
+func (r Dialer) connect(options []nats.Option) (*nats.Conn, error) {
+	conn, err := nats.Connect(r.URL, options...)
+	if err == nil {
+		return conn, nil
+	}
+	err = explainRefusal(err)
+	servers := r.Servers()
+	if len(servers) < 2 || !IsUnavailable(err) {
+		return nil, err
+	}
+	answers := make(chan error, len(servers))
+	for _, server := range servers {
+		go func() { answers <- server.probe(options) }()
+	}
+	for range servers {
+		if answer := <-answers; answer != nil && !IsUnavailable(answer) {
+			return nil, answer
+		}
+	}
+	return nil, err
+}
+
+// probe connects, and leaves again.
+func (r Dialer) probe(options []nats.Option) error {
+	conn, err := r.connect(options)
+	if err != nil {
+		return err
+	}
+	conn.Close()
+	return nil
 }
 
 // trust says how to tell a broker from an impostor.

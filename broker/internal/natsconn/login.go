@@ -70,10 +70,5 @@ func (r Dialer) try(login *Login) error {
 	if err != nil {
 		return err
 	}
-	conn, err := nats.Connect(r.URL, append(options, nats.Nkey(login.Public, login.Sign), nats.Timeout(dialTimeout), nats.NoReconnect())...)
-	if err != nil {
-		return explainRefusal(err)
-	}
-	conn.Close()
-	return nil
+	return r.probe(append(options, nats.Nkey(login.Public, login.Sign), nats.Timeout(dialTimeout), nats.NoReconnect()))
 }
