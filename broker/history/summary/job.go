@@ -3,6 +3,7 @@
 package summary
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -110,6 +111,21 @@ func (j *Job) Began() time.Time { return j.Time.Add(-time.Duration(j.Duration)) 
 // Thing is what the job is about.
 func (j *Job) Thing() Thing {
 	return Thing{Kind: j.Kind, Key: j.Key, ResourceID: j.ResourceID, Step: j.Step, Description: j.Description, Address: j.Address}
+}
+
+// ServedHost is the host for whose sake the job ran. A rollout's hook may run on another.
+func (j *Job) ServedHost() string { return cmp.Or(j.OnBehalfOf, j.Host) }
+
+// Attempt is the same for all tries of one job in a run.
+type Attempt struct {
+	run, host, resourceID, kind, key string
+	step                             schemas.RolloutStep
+	action                           schemas.Action
+}
+
+// Attempt tells which other jobs are tries of this one.
+func (j *Job) Attempt() Attempt {
+	return Attempt{j.Run.ID, j.ServedHost(), j.ResourceID, j.Kind, j.Key, j.Step, j.Action}
 }
 
 // recordKindOf010 is what the histories of release 0.1.0 have in place of record jobs.

@@ -59,7 +59,7 @@ func (c *columns) place(job *summary.Job) *column {
 		if untitled {
 			return nil
 		}
-		found = c.share(thing, hostOf(job))
+		found = c.share(thing, job.ServedHost())
 	case untitled && job.ResourceID == "":
 		return nil
 	default:

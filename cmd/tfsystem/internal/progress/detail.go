@@ -116,7 +116,7 @@ func (d *Detail) add(event *schemas.Event) {
 }
 
 func (d *Detail) covers(job *summary.Job) bool {
-	return job.Run.ID == d.run && hostOf(job) == d.Host && job.Kind != schemas.NoteKind && (d.only == "" || d.only == idOf(thingOf(job)))
+	return job.Run.ID == d.run && job.ServedHost() == d.Host && job.Kind != schemas.NoteKind && (d.only == "" || d.only == idOf(thingOf(job)))
 }
 
 func (d *Detail) job(of summary.Job, started time.Time) *Job {

@@ -66,12 +66,9 @@ type cell struct {
 	converged, removed bool
 }
 
-// hostOf is the host in whose row a job belongs.
-func hostOf(job *summary.Job) string { return cmp.Or(job.OnBehalfOf, job.Host) }
-
 // hookHostOf is where a job runs, if that is not its own host.
 func hookHostOf(job *summary.Job) string {
-	if hostOf(job) == job.Host {
+	if job.ServedHost() == job.Host {
 		return ""
 	}
 	return job.Host

@@ -4,28 +4,16 @@ import (
 	"slices"
 
 	"terraform.local/tfsystem/broker/history/summary"
-	"terraform.local/tfsystem/schemas"
 )
 
 // A provider tries some jobs again: a command with retries, and a rollout's check that was cut off. A failure counts only until a later try succeeds.
-
-// attempt is the same for all tries of one job.
-type attempt struct {
-	host, resourceID, kind, key string
-	step                        schemas.RolloutStep
-	action                      schemas.Action
-}
-
-func attemptOf(job *summary.Job) attempt {
-	return attempt{hostOf(job), job.ResourceID, job.Kind, job.Key, job.Step, job.Action}
-}
 
 // noteTry takes a job that has ended, and takes the failures that it makes up for out of the counts.
 func (t *tally) noteTry(job *summary.Job) {
 	if job.ResourceID == "" || !job.Counts() {
 		return
 	}
-	try := attemptOf(job)
+	try := job.Attempt()
 	if job.State() == summary.Failed {
 		t.failedTries[try]++
 		return
@@ -36,7 +24,7 @@ func (t *tally) noteTry(job *summary.Job) {
 
 // forgive does the same for a host's row, before the job that has succeeded is entered there.
 func (h *host) forgive(job *summary.Job, c *column) {
-	try, before := attemptOf(job), len(h.failures)
+	try, before := job.Attempt(), len(h.failures)
 	if job.ResourceID == "" || before == 0 {
 		return
 	}

@@ -31,7 +31,7 @@ type failure struct {
 	host    *host
 	thing   summary.Thing
 	message string
-	attempt attempt
+	attempt summary.Attempt
 	column  *column
 	// explained is the job's id, if the history has more to say than the message.
 	explained string
@@ -62,7 +62,7 @@ func (r *Run) Add(entry history.Entry, now time.Time) {
 		r.addTurns(noteOf(entry))
 		return
 	}
-	h, c := r.host(hostOf(&job.Job)), r.columns.place(&job.Job)
+	h, c := r.host(job.ServedHost()), r.columns.place(&job.Job)
 	h.version = r.version
 	if hook := hookHostOf(&job.Job); hook != "" && !slices.Contains(h.hookHosts, hook) {
 		h.hookHosts = append(h.hookHosts, hook)
@@ -138,7 +138,7 @@ func (r *Run) record(h *host, c *column, job *summary.Job) {
 }
 
 func (r *Run) fail(h *host, c *column, job *summary.Job, outcome *schemas.Outcome) {
-	f := failure{host: h, thing: thingOf(job), message: cmp.Or(job.Failure, &schemas.Failure{}).Message, attempt: attemptOf(job), column: c}
+	f := failure{host: h, thing: thingOf(job), message: cmp.Or(job.Failure, &schemas.Failure{}).Message, attempt: job.Attempt(), column: c}
 	if outcome.Reason != "" || outcome.SealedReason != nil {
 		f.explained = job.ID
 	}

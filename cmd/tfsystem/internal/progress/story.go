@@ -110,7 +110,7 @@ func (c *changes) add(job *summary.Job) {
 		Commit: summary.ShortCommit(job.Run), Labels: summary.LabelsText(job.Run),
 	}
 	done := deed{thingOf(job), Effect{State: job.State(), Removed: job.Removed(), Result: job.Result(), HookHost: hookHostOf(job)}}
-	c.all = append(c.all, storedChange{job.Time.UnixNano(), unique.Make(hostOf(job)), unique.Make(origin), unique.Make(done)})
+	c.all = append(c.all, storedChange{job.Time.UnixNano(), unique.Make(job.ServedHost()), unique.Make(origin), unique.Make(done)})
 }
 
 func (q StoryQuery) matcher() func(storedChange) bool {

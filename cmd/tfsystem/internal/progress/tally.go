@@ -49,7 +49,7 @@ type tally struct {
 	batches map[string]*batch
 	names   *names
 	// failedTries counts the failures that no later try has made up for.
-	failedTries map[attempt]int
+	failedTries map[summary.Attempt]int
 
 	rollouts    []*rollout
 	rolloutByID map[string]*rollout
@@ -58,7 +58,7 @@ type tally struct {
 }
 
 func newTally(names *names) tally {
-	return tally{jobs: summary.NewJobs(), batches: map[string]*batch{}, failedTries: map[attempt]int{}, rolloutByID: map[string]*rollout{}, names: names}
+	return tally{jobs: summary.NewJobs(), batches: map[string]*batch{}, failedTries: map[summary.Attempt]int{}, rolloutByID: map[string]*rollout{}, names: names}
 }
 
 func runOf(entry history.Entry) schemas.Run {
