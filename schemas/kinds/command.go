@@ -31,6 +31,8 @@ type Command struct {
 	// CheckWith must succeed after the command. With CheckFirst, the command is skipped if it does so before.
 	CheckWith  field.Script `json:"check,omitempty" secret:"command" attr:"optional,conflicts=creates"`
 	CheckFirst bool         `json:"check_first,omitempty"`
+	// HasRun skips the command. Its job only tells the history how the command is now declared.
+	HasRun bool `json:"has_run,omitempty"`
 	// OKExitCodes are the codes that count as success; by default, 0.
 	OKExitCodes ExitCodes `json:"ok_exit_codes,omitempty" attr:"optional"`
 	// Sensitive is as in Job.
@@ -47,7 +49,7 @@ type CommandState struct {
 	Stdout    []byte `json:"stdout,omitempty" secret:"reply"`
 	Stderr    []byte `json:"stderr,omitempty" secret:"reply"`
 	Truncated bool   `json:"truncated,omitempty"`
-	// Passed says that the command was skipped for its check.
+	// Passed says that the command was skipped for its check, or for HasRun.
 	Passed bool `json:"passed,omitempty"`
 }
 
@@ -152,10 +154,13 @@ func (c Command) AsCheck() Check {
 }
 
 func (c Command) Condition() schemas.Spec {
-	if !c.CheckFirst {
-		return nil
+	switch {
+	case c.HasRun:
+		return schemas.Record{} // It always holds.
+	case c.CheckFirst:
+		return c.AsCheck()
 	}
-	return c.AsCheck()
+	return nil
 }
 
 // Accepts reports whether an exit code counts as success.
@@ -203,7 +208,11 @@ func (c Command) Effects(_ CommandState, digest catalog.Digester) []schemas.Effe
 		return nil
 	}
 	invocation, _ := json.Marshal([]any{c.Command, c.Argv, c.Env, c.Stdin, c.Dir, c.User}) // Text always encodes.
-	return []schemas.Effect{{Verb: schemas.Runs, Thing: schemas.ThingIn("", "cmd", digest(invocation))}}
+	effect := schemas.Effect{Verb: schemas.Runs, Thing: schemas.ThingIn("", "cmd", digest(invocation))}
+	if c.HasRun { // A replay is to run it.
+		effect.Own = schemas.Fields{"has_run": json.RawMessage("null")}
+	}
+	return []schemas.Effect{effect}
 }
 
 // Places is the same for all commands, whose keys do not tell them apart.

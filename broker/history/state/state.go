@@ -33,8 +33,8 @@ type Job struct {
 	// Erased says that the claim has no spec. It names all that had as write-only.
 	Erased bool
 	// after is the state that the job left.
-	after  json.RawMessage
-	adopts bool
+	after             json.RawMessage
+	adopts, unchanged bool
 }
 
 // Add takes in an event. It has the form that history.Log.Read wants, and never fails.
@@ -59,6 +59,7 @@ func (f *Fold) Add(event *schemas.Event) error {
 		return nil
 	}
 	job.Ended, job.Machine, job.Failure, job.after = event.Time, outcome.Machine, outcome.Failure, outcome.After
+	job.unchanged = outcome.Status == schemas.Unchanged
 	if job.after == nil {
 		job.after = outcome.Before
 	}

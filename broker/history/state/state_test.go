@@ -144,6 +144,7 @@ func TestSteps(t *testing.T) {
 			for _, command := range []string{"up", "down", "up"} {
 				h.did(kinds.Command{Command: field.Script(command)}, nil)
 			}
+			h.end(h.claim(kinds.Command{Command: "down"}, nil), schemas.Outcome{Status: schemas.Unchanged})
 			h.did(kinds.Command{Command: "drain", Hook: true}, nil)
 			h.did(schemas.Record{Op: schemas.Withdraw}, nil)
 			h.end(h.claim(kinds.Command{Command: "false"}, nil), failure)

@@ -138,9 +138,10 @@ func (t *tree) succeed(n *node, at position, effect *schemas.Effect) {
 	}
 }
 
-// supersede ends all that an effect supersedes. Only what is set again keeps its place in the order.
+// supersede ends all that an effect supersedes. Only what is set again, and a command that was skipped, keep their place in the order.
 func (n *node) supersede(job *Job, effect *schemas.Effect) {
-	if old := n.thing; old != nil && (old.Verb != schemas.Sets || effect.Verb != schemas.Sets || old.Kind != job.Kind) {
+	staysPut := effect.Verb == schemas.Sets || effect.Verb == schemas.Runs && job.unchanged
+	if old := n.thing; old != nil && (!staysPut || old.Verb != effect.Verb || old.Kind != job.Kind) {
 		end(&n.thing, job)
 	}
 	end(&n.displaced, job)

@@ -14,7 +14,7 @@ import (
 var Command = jobs.Once(schemas.Converge, func(ctx context.Context, job jobs.Job, spec kinds.Command) (jobs.Report, error) {
 	report := jobs.Report{Before: kinds.CommandState{}}
 	if skipped, err := skips(ctx, job, spec); skipped || err != nil {
-		report.Before = kinds.CommandState{Passed: skipped && spec.CheckFirst}
+		report.Before = kinds.CommandState{Passed: skipped && spec.Condition() != nil}
 		return report, err
 	}
 	state, err := run(ctx, job, spec)
@@ -43,6 +43,8 @@ func skips(ctx context.Context, job jobs.Job, spec kinds.Command) (bool, error) 
 
 func isDone(ctx context.Context, job jobs.Job, spec kinds.Command) (bool, error) {
 	switch {
+	case spec.HasRun:
+		return true, nil
 	case spec.CheckFirst:
 		output, err := runCheck(ctx, job, spec.AsCheck())
 		return output.ExitCode == 0, err

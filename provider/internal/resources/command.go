@@ -126,9 +126,10 @@ func (c *command) ToSpec(on lifecycle.On[commandMemo]) (kinds.Command, lifecycle
 		return spec, lifecycle.Nothing
 	}
 	hasRun := on.Memo.Ran == runDigest(spec, on.Stamps)
-	if hasRun && (spec.CheckWith == "" || len(on.Drift) == 0 && on.Memo.Checked == c.checkDigest()) {
+	if hasRun && on.Memo.Checked == c.checkDigest() && (spec.CheckWith == "" || len(on.Drift) == 0) {
 		return spec, lifecycle.Nothing
 	}
+	spec.HasRun = hasRun && spec.CheckWith == "" // The history must not keep a check that was taken away, for tfsystem drift to run.
 	spec.CheckFirst = spec.CheckWith != "" && (hasRun || on.Memo.Ran == "")
 	return spec, lifecycle.Now
 }
@@ -173,10 +174,10 @@ func (c *command) Remember(on lifecycle.On[commandMemo], done lifecycle.Done[kin
 	return memo
 }
 
-// Occasion is empty for a repair, which the check keeps from being repeated.
+// Occasion is empty for a repair, which the check keeps from being repeated, and for a job that runs nothing.
 func (c *command) Occasion(on lifecycle.On[commandMemo]) string {
 	spec, need := c.ToSpec(on)
-	if need == lifecycle.Now && spec.CheckFirst && on.Memo.Ran != "" {
+	if need == lifecycle.Now && spec.Condition() != nil && on.Memo.Ran != "" {
 		return ""
 	}
 	return runDigest(spec, on.Stamps)
