@@ -18,15 +18,8 @@ func endOrphanedJobs(ctx context.Context, conn *natsconn.Conn) error {
 	if err != nil || info.State.Msgs == 0 {
 		return err
 	}
-	for next := info.State.FirstSeq; ; {
-		message, err := conn.Jobs.GetMsg(ctx, next, jetstream.WithGetMsgSubject(wire.JobsPrefix+">"))
-		if errors.Is(err, jetstream.ErrMsgNotFound) {
-			// The outcomes must last before their jobs go.
-			if err := conn.Sync(); err != nil {
-				return err
-			}
-			return conn.Jobs.Purge(ctx, jetstream.WithPurgeSequence(next))
-		}
+	next := info.State.FirstSeq
+	for message, err := range conn.Walk(ctx, conn.Jobs, wire.JobsPrefix+">", next) {
 		if err != nil {
 			return err
 		}
@@ -36,6 +29,11 @@ func endOrphanedJobs(ctx context.Context, conn *natsconn.Conn) error {
 		}
 		next = message.Sequence + 1
 	}
+	// The outcomes must last before their jobs go.
+	if err := conn.Sync(); err != nil {
+		return err
+	}
+	return conn.Jobs.Purge(ctx, jetstream.WithPurgeSequence(next))
 }
 
 func endOrphanedJob(ctx context.Context, conn *natsconn.Conn, job *schemas.Job) error {

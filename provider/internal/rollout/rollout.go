@@ -7,7 +7,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -227,12 +226,8 @@ var attributes = map[schemas.RolloutStep]string{
 // inStep names the command of the rollout that failed.
 func inStep(step schemas.RolloutStep, f report.Failures) report.Failures {
 	for name, failure := range f {
-		message := failure.Message
-		if failure.Code == schemas.CodeExit {
-			message, _, _ = strings.Cut(message, ";") // The advice is for a system_cmd.
-		}
 		if failure.Code != schemas.CodeUnreachable && failure.Code != schemas.CodeQueue {
-			f[name] = schemas.Failf(failure.Code, "rollout.%s: %s", attributes[step], message).WithDetail(failure.Detail)
+			f[name] = schemas.Failf(failure.Code, "rollout.%s: %s", attributes[step], failure.Message).WithDetail(failure.Detail)
 		}
 	}
 	return f
