@@ -64,6 +64,7 @@ func Inspect(ctx context.Context, r broker.Remote, within time.Duration) (Status
 	began := time.Now()
 	led := began // since when everything has had a leader
 	for last := (&survey{since: began}); ; wait.Sleep(ctx, natsconn.RetryDelay) {
+		asked := time.Now() // A survey waits for a node that has just died, so what it reports is as old as its start.
 		last = last.repeat(ctx, conn)
 		if err := cmp.Or(ctx.Err(), context.Cause(conn.Alive)); err != nil {
 			return Status{}, err
@@ -71,7 +72,7 @@ func Inspect(ctx context.Context, r broker.Remote, within time.Duration) (Status
 		if last.leaderless && time.Since(began) < electionWait {
 			led = time.Now()
 		}
-		if status := last.status(); len(status.Faults) == 0 || time.Since(led) > heartbeatWait && time.Now().After(deadline) {
+		if status := last.status(); len(status.Faults) == 0 || asked.Sub(led) > heartbeatWait && time.Now().After(deadline) {
 			return status, nil
 		}
 	}
