@@ -43,6 +43,27 @@ func Whole(thing string) string {
 	return whole
 }
 
+// KeyFilter chooses things by their key. An empty one chooses all. A path also chooses the named parts of its file, such as
+// blocks and sections, whose keys are PATH:NAME.
+type KeyFilter string
+
+// Clean is the key that is chosen as a whole.
+func (f KeyFilter) Clean() string {
+	if path.IsAbs(string(f)) {
+		return path.Clean(string(f))
+	}
+	return string(f)
+}
+
+// Has reports whether a key is chosen.
+func (f KeyFilter) Has(key string) bool {
+	if f == "" || key == string(f) {
+		return true
+	}
+	rest, begins := strings.CutPrefix(key, f.Clean())
+	return begins && (rest == "" || rest[0] == ':' && path.IsAbs(key))
+}
+
 // DescribeThing names a thing for people.
 func DescribeThing(thing string) string {
 	parts := strings.Split(thing, "//")

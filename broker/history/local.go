@@ -144,7 +144,7 @@ func (l *local) readNew(ctx context.Context, filter Filter, seen archive.Seen, o
 		return 0, err
 	}
 	defer segments.Close()
-	query := archive.Query{Host: filter.Host, Run: filter.Run, Job: filter.Job, Key: filter.Key, Since: filter.Since}
+	query := archive.Query{Host: filter.Host, Run: filter.Run, Job: filter.Job, Key: schemas.KeyFilter(filter.Key).Clean(), Since: filter.Since}
 	pass := func(record archive.Record) error {
 		if !slices.ContainsFunc(subjects, func(subject string) bool { return natsd.SubjectMatchesFilter(record.Subject, subject) }) {
 			return nil

@@ -70,7 +70,7 @@ func (l *Log) Prune(ctx context.Context, drop func(*schemas.Event) bool) (delete
 type Filter struct {
 	// Host is compared with the name as the job had it.
 	Host, Run, Job, Kind, Project string
-	// Key is the thing that the job is about, such as a path.
+	// Key is the thing that the job is about, as a schemas.KeyFilter has it.
 	Key string
 	// These apply to events only.
 	Types        []schemas.EventType
@@ -98,7 +98,7 @@ func (f Filter) subjects() []string {
 }
 
 func (f Filter) passes(event *schemas.Event) bool {
-	return (f.Key == "" || f.Key == event.Key) && (f.Kind == "" || f.Kind == event.Kind) && (f.Project == "" || f.Project == event.Run.Project) &&
+	return schemas.KeyFilter(f.Key).Has(event.Key) && (f.Kind == "" || f.Kind == event.Kind) && (f.Project == "" || f.Project == event.Run.Project) &&
 		!event.Time.Before(f.Since) && (f.Until.IsZero() || !event.Time.After(f.Until))
 }
 
@@ -107,7 +107,7 @@ func (f Filter) selection() wire.Selection {
 }
 
 func (f Filter) hasJob(job *schemas.Job) bool {
-	return f.selection().Has(job) && (f.Key == "" || f.Key == job.Key)
+	return f.selection().Has(job) && schemas.KeyFilter(f.Key).Has(job.Key)
 }
 
 // Entry is one item from Follow. One of Event, Job and CaughtUp is set.

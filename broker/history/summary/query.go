@@ -15,7 +15,7 @@ type Query struct {
 	history.Filter
 	// States is empty for all.
 	States []State
-	// By is what a job's Who must be, and Labels are some that its run must have.
+	// By is a job's Who, its run's actor, or both as WithActor has them, and Labels are some that its run must have.
 	By     string
 	Labels map[string]string
 }
@@ -36,7 +36,7 @@ func (q Query) Matches(job *Job) bool {
 	if job.Time.Before(q.Since) || !q.Until.IsZero() && job.Time.After(q.Until) {
 		return false
 	}
-	if q.By != "" && q.By != job.Who() {
+	if q.By != "" && q.By != job.Who() && q.By != job.Run.Actor && q.By != WithActor(job.Who(), job.Run) {
 		return false
 	}
 	for name, want := range q.Labels {

@@ -80,6 +80,14 @@ func Who(submitter schemas.Submitter, run schemas.Run) string {
 	return strings.Join([]string{run.User, run.Machine}, "@")
 }
 
+// WithActor adds to a name whom the run says that it acts for.
+func WithActor(who string, run schemas.Run) string {
+	if run.Actor == "" {
+		return who
+	}
+	return who + " for " + run.Actor
+}
+
 // IsDriftCheck reports whether a run is a round of tfsystem drift. Those may come every minute, so none passes for the latest run.
 func IsDriftCheck(run schemas.Run) bool { return run.Operation == recheck.Operation }
 

@@ -93,6 +93,15 @@ func TestOrderAndIndex(t *testing.T) {
 	}
 }
 
+func TestAPathFindsThePartsOfItsFile(t *testing.T) {
+	t.Parallel()
+	a := newArchive(t)
+	write(t, a, 1, sample{job: "a", key: "/f:z"}, sample{job: "b", key: "/f"}, sample{job: "c", key: "/f:a"}, sample{job: "d", key: "/f.d"}, sample{job: "e", key: "/g:a"})
+	for key, want := range map[string]string{"/f": "a b c", "/f:a": "c", "/g": "e", "/h": ""} {
+		expectJobs(t, a, Query{Key: key}, want)
+	}
+}
+
 func TestFailedWriteLeavesNothing(t *testing.T) {
 	t.Parallel()
 	a, failure := newArchive(t), errors.New("no more")

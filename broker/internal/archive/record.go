@@ -92,8 +92,12 @@ func (q Query) terms() (terms []string) {
 	return terms
 }
 
-// maxTerm is far below bbolt's limit on a key.
-const maxTerm = 512
+const (
+	// maxTerm is far below bbolt's limit on a key.
+	maxTerm = 512
+	// pathTerm begins the term of a key that is a path.
+	pathTerm = "k/"
+)
 
 // A Source yields records in the order of their positions, and errors for those that it cannot read.
 type Source = iter.Seq2[Record, error]

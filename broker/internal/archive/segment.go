@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -131,7 +132,7 @@ func find(tx *bbolt.Tx, query Query, each func(key, stored []byte) bool) error {
 	events, from := tx.Bucket([]byte(eventsBucket)), Position{Time: max(0, query.Since.UnixMicro())}
 	var rarest []byte
 	for _, term := range query.terms() {
-		positions, err := get(tx, indexBucket, term)
+		positions, err := positionsOf(tx, term)
 		if positions == nil {
 			return err
 		}
@@ -155,6 +156,24 @@ func find(tx *bbolt.Tx, query Query, each func(key, stored []byte) bool) error {
 		return fmt.Errorf("it should have %d events, and has %d", events.Sequence(), count)
 	}
 	return nil
+}
+
+// positionsOf returns those that the index has for a term, and for a path those of its parts too, in order.
+func positionsOf(tx *bbolt.Tx, term string) ([]byte, error) {
+	positions, err := get(tx, indexBucket, term)
+	if err != nil || !strings.HasPrefix(term, pathTerm) {
+		return positions, err
+	}
+	all, ofParts := slices.Collect(slices.Chunk(positions, keySize)), []byte(term+":")
+	cursor := tx.Bucket([]byte(indexBucket)).Cursor()
+	for part, stored := cursor.Seek(ofParts); bytes.HasPrefix(part, ofParts); part, stored = cursor.Next() {
+		if positions, err = verified(part, stored); err != nil {
+			return nil, err
+		}
+		all = slices.AppendSeq(all, slices.Chunk(positions, keySize))
+	}
+	slices.SortFunc(all, bytes.Compare)
+	return slices.Concat(all...), nil
 }
 
 // get returns nil if the bucket lacks the key. The value lasts as long as the transaction.

@@ -47,19 +47,20 @@ func Erase(ctx context.Context, from queue.Queue, log *history.Log, query summar
 	if err != nil {
 		return err
 	}
-	defer tellCopies(plan.Copies, fewCopies, out)
 	cleared, err := plan.Apply(ctx)
+	if err != nil && !errors.Is(err, history.ErrOwnServers) {
+		return fmt.Errorf("%w\nthe erase is not complete; once that is mended, running this command again finishes it", err)
+	}
+	defer tellCopies(plan.Copies, fewCopies, out)
 	switch {
-	case errors.Is(err, history.ErrOwnServers):
-		return errors.Join(err, leftOut(plan))
 	case err != nil:
-		return fmt.Errorf("%w\nthe erase is not complete, and running this command again finishes it", err)
+		return errors.Join(err, leftOut(plan))
 	case plan.Jobs+plan.ErasedBefore > 0:
 		out.Line("Erased %s. What was erased is in no file of %s.", describe(plan), strings.Join(cleared, ", "))
 	case len(plan.Unfinished) == 0:
 		out.Line("No such jobs in %s. What was erased or pruned earlier is in no file of %s.", from, strings.Join(cleared, ", "))
-		if query.Job != "" {
-			return fmt.Errorf("no job %s matches; tfsystem jobs lists them", query.Job)
+		if query.HasNames() { // A slip of the finger must not pass for an erase.
+			return errors.New("no job matches, so none was erased; tfsystem jobs lists them, and names must be given whole and in their own case")
 		}
 	}
 	return leftOut(plan)

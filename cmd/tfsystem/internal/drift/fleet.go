@@ -11,9 +11,10 @@ import (
 
 // fleet is what the history says of all hosts, as far as it has been read.
 type fleet struct {
-	began     time.Time
-	chosen    state.Choice
-	kind, key string
+	began  time.Time
+	chosen state.Choice
+	kind   string
+	key    schemas.KeyFilter
 
 	cursor        history.Cursor
 	fold          state.Fold
@@ -43,7 +44,7 @@ type contact struct {
 
 func newFleet(chosen state.Choice, kind, key string) *fleet {
 	return &fleet{
-		began: time.Now(), chosen: chosen, kind: kind, key: key, applies: newApplies(),
+		began: time.Now(), chosen: chosen, kind: kind, key: schemas.KeyFilter(key), applies: newApplies(),
 		byName: map[string][]*host{}, specs: map[specID]*spec{}, contacts: map[contact]time.Time{},
 	}
 }
@@ -92,7 +93,7 @@ func (f *fleet) hostsNamed(name string) []*host {
 // narrow keeps the things of the chosen kind and key.
 func (f *fleet) narrow(all state.Host) (chosen state.Host) {
 	for _, thing := range all.Things {
-		if (f.kind == "" || f.kind == thing.Kind) && (f.key == "" || f.key == thing.Key || f.key == thing.Job.Key) {
+		if (f.kind == "" || f.kind == thing.Kind) && (f.key.Has(thing.Key) || f.key.Has(thing.Job.Key)) {
 			chosen.Things = append(chosen.Things, thing)
 		}
 	}

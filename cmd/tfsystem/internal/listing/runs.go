@@ -86,12 +86,9 @@ func (r *run) row() []string {
 			counts = append(counts, fmt.Sprint(r.Jobs[state], " ", label))
 		}
 	}
-	who, ifNone := cmp.Or(r.Who(), "-"), "no changes"
+	who, ifNone := summary.WithActor(cmp.Or(r.Who(), "-"), r.Run.Run), "no changes"
 	if r.unfinished {
 		ifNone = "running"
-	}
-	if r.Actor != "" {
-		who += " for " + r.Actor
 	}
 	return []string{
 		output.Time(r.Started), cmp.Or(r.ID, "-"), who, cmp.Or(r.Operation, "-"), cmp.Or(r.Dir, "-"),

@@ -3,9 +3,7 @@ package progress
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"slices"
-	"strings"
 	"time"
 	"unique"
 
@@ -114,16 +112,13 @@ func (c *changes) add(job *summary.Job) {
 }
 
 func (q StoryQuery) matcher() func(storedChange) bool {
-	if path.IsAbs(q.Key) {
-		q.Key = path.Clean(q.Key)
-	}
-	host, partOfKey := unique.Make(q.Host), q.Key+":"
+	host := unique.Make(q.Host)
 	return func(c storedChange) bool {
 		if q.Host != "" && c.host != host && c.deed.Value().HookHost != q.Host {
 			return false
 		}
 		thing := c.deed.Value().thing
-		return (q.ResourceID == "" || thing.ResourceID == q.ResourceID) && (q.Key == "" || thing.Key == q.Key || strings.HasPrefix(thing.Key, partOfKey))
+		return (q.ResourceID == "" || thing.ResourceID == q.ResourceID) && schemas.KeyFilter(q.Key).Has(thing.Key)
 	}
 }
 
