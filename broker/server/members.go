@@ -123,10 +123,9 @@ func (s *steward) answer(ctx context.Context, message *nats.Msg) {
 	ctx, cancel := context.WithTimeout(ctx, natsconn.MaxTimeout)
 	defer cancel()
 	members, err := s.members(ctx)
+	s.askWhatIsStored(ctx, members)
 	if err == nil && message.Subject == wire.RemoveMemberSubject {
 		err = s.remove(ctx, members, asked.Name)
-	} else {
-		s.askWhatIsStored(ctx, members)
 	}
 	answer := membersAnswer{Members: members}
 	if err != nil {
@@ -160,16 +159,19 @@ func (s *steward) members(ctx context.Context) ([]member, error) {
 	return members, nil
 }
 
-// askWhatIsStored leaves Stored empty for a member that does not answer.
+// askWhatIsStored leaves Stored nil for a member that does not answer.
 func (s *steward) askWhatIsStored(ctx context.Context, members []member) {
 	for i, m := range members {
 		if m.Offline {
 			continue
 		}
-		info, _ := s.jsz(ctx, natsd.JszEventOptions{
+		info, err := s.jsz(ctx, natsd.JszEventOptions{
 			JSzOptions:         natsd.JSzOptions{Account: natsd.DEFAULT_GLOBAL_ACCOUNT, Streams: true},
 			EventFilterOptions: natsd.EventFilterOptions{Name: m.Name, ExactMatch: true},
 		})
+		if err != nil {
+			continue
+		}
 		members[i].Stored = map[string]uint64{}
 		for _, account := range info.AccountDetails {
 			for _, stream := range account.Streams {
@@ -193,8 +195,10 @@ func (s *steward) remove(ctx context.Context, members []member, name string) err
 	switch {
 	case i < 0:
 		return fmt.Errorf("no node is named %q; the cluster has %s", name, strings.Join(lists.Sorted(lists.Map(members, func(m member) string { return m.Name })), ", "))
-	case !members[i].Offline:
+	case members[i].Stored != nil:
 		return fmt.Errorf("%s is running; stop it first", name)
+	case !members[i].Offline:
+		return notYet{fmt.Errorf("%s was heard from a moment ago; make sure that it is stopped", name)}
 	case up < leastNodes:
 		return notYet{fmt.Errorf("only %d nodes are up, and the streams need %d; start the one that replaces %s first", up, leastNodes, name)}
 	}
