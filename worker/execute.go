@@ -212,6 +212,9 @@ func (e *execution) attempt(ctx context.Context) error {
 }
 
 func (e *execution) timedOut() *schemas.Failure {
+	if job := &e.delivery.Job; job.Step == schemas.StepCheck { // It tries again until then.
+		return schemas.Failf(schemas.CodeTimeout, "did not pass within %v", time.Duration(job.Timeout).Round(time.Second))
+	}
 	return schemas.Failf(schemas.CodeTimeout, "timed out after %v; raise timeout if it needs longer", time.Duration(e.delivery.Job.Timeout))
 }
 
