@@ -36,6 +36,9 @@ type (
 	// Conditional may leave a host alone. Its Condition, unless that is nil, finds drift just where it would not.
 	Conditional interface{ Condition() Spec }
 
+	// Restater is done once, and so needs no job under a new name of its host. AsDone tells the history of it there, and does nothing.
+	Restater interface{ AsDone() Spec }
+
 	// Merger joins undos that one job does faster, or can only do together.
 	Merger interface {
 		Merge(other Spec) (Spec, bool)

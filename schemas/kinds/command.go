@@ -92,6 +92,7 @@ var _ interface {
 	schemas.CrossChecker
 	schemas.Discreet
 	schemas.ReplyLimiter
+	schemas.Restater
 } = Command{}
 
 func (Query) Kind() string { return "query" }
@@ -161,6 +162,11 @@ func (c Command) Condition() schemas.Spec {
 		return c.AsCheck()
 	}
 	return nil
+}
+
+func (c Command) AsDone() schemas.Spec {
+	c.HasRun = true
+	return c
 }
 
 // Accepts reports whether an exit code counts as success.

@@ -104,10 +104,10 @@ func (f *Fold) releases(host string, at time.Time) releases {
 
 // released lists what the job ends the management of, if it succeeds.
 func (j *Job) released() []subject {
-	if id, is := strings.CutPrefix(j.Key, recheck.UnmanagedKey); is && j.Kind == schemas.NoteKind {
-		if id != "" {
-			return []subject{{job: id}}
-		}
+	if id, is := strings.CutPrefix(j.Key, recheck.UnmanagedKey); is && j.Kind == schemas.NoteKind && id != "" {
+		return []subject{{job: id}}
+	}
+	if j.Kind == schemas.NoteKind && (j.Key == recheck.UnmanagedKey || j.Key == recheck.RenamedKey) {
 		return []subject{{resource: j.Purpose.ResourceID}}
 	}
 	if j.Claim == nil || !leavesRecord(j.Kind, j.Key) {
@@ -144,6 +144,25 @@ func (r releases) of(job *Job) *Job {
 		}
 	}
 	return nil
+}
+
+// dropRenamed takes from a tree the things whose resources have gone on under another name of the host, unless another still wants them.
+// The log does not tell under this name whether they have been changed or destroyed since.
+func (r releases) dropRenamed(t *tree, current map[*Job]bool) {
+	wanted := map[*Thing]bool{}
+	for job, things := range t.touched {
+		for _, thing := range things {
+			wanted[thing] = wanted[thing] || current[job] && job.ResourceID() != ""
+		}
+	}
+	t.root.eachBeneath(func(n *node) {
+		if n.thing == nil || n.thing.Job == nil || wanted[n.thing] {
+			return
+		}
+		if release := r.of(n.thing.Job); release != nil && release.Key == recheck.RenamedKey {
+			n.thing = nil
+		}
+	})
 }
 
 // markNeeded marks the releases without which a job that is needed would count as current again.

@@ -12,6 +12,7 @@ import (
 
 	"terraform.local/tfsystem/broker/history/state"
 	"terraform.local/tfsystem/schemas"
+	"terraform.local/tfsystem/schemas/lists"
 	"terraform.local/tfsystem/schemas/recheck"
 )
 
@@ -27,11 +28,11 @@ func TestManagedIsWhatResourcesStillWant(t *testing.T) {
 				Time: time.Unix(int64(2*n+1), 0), Purpose: schemas.Purpose{ResourceID: id},
 			}
 			claim, outcome := &schemas.Claim{Resource: &schemas.ResourceName{ID: id}}, &schemas.Outcome{}
-			switch step := rapid.SampledFrom([]string{"set", "set", "set", "withdraw", "forget", "note"}).Draw(t, "step"); step {
+			switch step := rapid.SampledFrom([]string{"set", "set", "set", "withdraw", "forget", "note", "rename"}).Draw(t, "step"); step {
 			case "set":
 				event.Kind, event.Key, claim.Effects = "file", path, []schemas.Effect{{Verb: schemas.Sets, Thing: path}}
-			case "note":
-				event.Kind, event.Key, claim, path = schemas.NoteKind, recheck.Unmanaged{}.Key(), nil, ""
+			case "note", "rename":
+				event.Kind, event.Key, claim, path = schemas.NoteKind, recheck.Unmanaged{Renamed: step == "rename"}.Key(), nil, ""
 			default:
 				event.Kind, event.Key, claim.Spec, path = "record", step, json.RawMessage(`{"id":"`+id+`"}`), ""
 			}
@@ -62,6 +63,12 @@ func TestManagedIsWhatResourcesStillWant(t *testing.T) {
 			if slices.Sort(got); !slices.Equal(got, want) {
 				t.Fatalf("the %s history manages %v, want %v", name, got, want)
 			}
+		}
+		held := func(f *state.Fold) []string {
+			return lists.Map(f.At(host, time.Time{}).Things, func(thing *state.Thing) string { return thing.Name })
+		}
+		if all := held(whole); !slices.Equal(held(pruned), all) || len(lists.Without(want, all)) > 0 {
+			t.Fatalf("the host holds %v, and %v once pruned, where %v are managed", all, held(pruned), want)
 		}
 	})
 }

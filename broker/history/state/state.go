@@ -147,8 +147,12 @@ func (h Host) sort() {
 
 // trees has one for each machine that goes by a name.
 func (f *Fold) trees(host string, at time.Time) (trees []*tree) {
-	for _, jobs := range byMachine(f.jobs(host)) {
-		trees = append(trees, newTree(jobs, at))
+	all, releases := f.jobs(host), f.releases(host, at)
+	current := currentJobs(all, releases, at)
+	for _, jobs := range byMachine(all) {
+		t := newTree(jobs, at)
+		releases.dropRenamed(t, current)
+		trees = append(trees, t)
 	}
 	return trees
 }

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"maps"
 
@@ -18,8 +19,17 @@ import (
 func (a *apply) converge(ctx context.Context, hosts []string) {
 	a.carryOver(ctx, hosts)
 	for _, g := range a.specGroups(Apply, hosts, a.stamps) {
+		ofRenamed := g
+		if restater, is := g.spec.(schemas.Restater); is && g.need == Nothing {
+			ofRenamed = new(*g)
+			ofRenamed.restated = restater.AsDone()
+		}
 		for _, name := range g.hosts {
-			a.visits[name].group, a.visits[name].isNew = g, a.Host(name).IsNew()
+			v := a.visits[name]
+			v.group, v.isNew = g, a.Host(name).IsNew()
+			if a.renamed[name] != "" {
+				v.group = ofRenamed
+			}
 		}
 	}
 	if a.isDeferred() {
@@ -146,10 +156,10 @@ func (a *apply) mark(ctx context.Context, hosts []string, op schemas.RecordOp) r
 
 // change converges hosts, and undoes there what the resource has released.
 func (a *apply) change(ctx context.Context, hosts []string) report.Failures {
-	// A command that is not to run needs no job, unless the host's record has yet to learn of it.
+	// A command that is not to run needs no job, unless the host's record or the history has yet to learn of it.
 	sent := lists.Filter(hosts, func(name string) bool {
 		v := a.visits[name]
-		return v.group.need != Nothing || a.Host(name).Record != hoststate.Recorded || v.reenters || a.carried[name] != nil
+		return v.group.need != Nothing || v.group.restated != nil || a.Host(name).Record != hoststate.Recorded || v.reenters || a.carried[name] != nil
 	})
 	problems := a.await(ctx, sent)
 	retries, delay := a.model.Retries()
@@ -175,7 +185,7 @@ func (a *apply) change(ctx context.Context, hosts []string) report.Failures {
 // specToConverge keeps an update from taking away, even for a moment, what the same plan gives to another resource.
 func (a *apply) specToConverge(g *specGroup) schemas.Spec {
 	if g.need == Nothing {
-		return schemas.Record{Op: schemas.Enter}
+		return cmp.Or[schemas.Spec](g.restated, schemas.Record{Op: schemas.Enter})
 	}
 	if sparer, is := g.spec.(schemas.Sparer); is {
 		wantedOnAll := func(thing string) bool {

@@ -125,6 +125,8 @@ type specGroup struct {
 	spec  schemas.Spec
 	need  Need
 	hosts []string
+	// restated is sent although Nothing is needed.
+	restated schemas.Spec
 }
 
 // specGroups asks the model once for each set of hosts that look alike to it. stamps may be nil.

@@ -11,6 +11,7 @@ import (
 	"terraform.local/tfsystem/provider/internal/rollout"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/lists"
+	"terraform.local/tfsystem/schemas/recheck"
 )
 
 const (
@@ -56,7 +57,7 @@ func Destroy(ctx context.Context, res Resource, retry Retry) diag.Diagnostics {
 			return !visited[name] || unfinished[name] == nil && w.standings[name] != nil && !retries
 		})
 	} else if !retries {
-		w.noteUnmanaged(ctx, lists.Keys(res.Private.Hosts))
+		w.noteUnmanaged(ctx, recheck.Unmanaged{}, lists.Keys(res.Private.Hosts))
 	}
 	return diagnostics
 }

@@ -14,6 +14,7 @@ import (
 	"terraform.local/tfsystem/provider/internal/rollout"
 	"terraform.local/tfsystem/schemas"
 	"terraform.local/tfsystem/schemas/lists"
+	"terraform.local/tfsystem/schemas/recheck"
 )
 
 const (
@@ -76,7 +77,10 @@ func Drop(ctx context.Context, former Resource, update Update) diag.Diagnostics 
 		}
 	}
 	diagnostics := append(d.Warnings(), d.settle(problems)...)
-	d.noteUnmanaged(ctx, lists.Filter(leaving, func(name string) bool { return d.Host(name) == nil }))
+	left := lists.Filter(leaving, func(name string) bool { return d.Host(name) == nil })
+	gone := lists.Without(left, d.Renamed)
+	d.noteUnmanaged(ctx, recheck.Unmanaged{}, gone)
+	d.noteUnmanaged(ctx, recheck.Unmanaged{Renamed: true}, lists.Without(left, gone))
 	return diagnostics
 }
 

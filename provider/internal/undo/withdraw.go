@@ -249,9 +249,9 @@ func (w *withdrawal) send(ctx context.Context, hosts []string) report.Failures {
 
 // noteUnmanaged tells the history of the hosts that the resource has left with no job there, such as one that was renamed or forgotten.
 // If it fails, tfsystem drift only goes on checking them.
-func (w *withdrawal) noteUnmanaged(ctx context.Context, left []string) {
+func (w *withdrawal) noteUnmanaged(ctx context.Context, note recheck.Unmanaged, left []string) {
 	silent := lists.Filter(left, func(name string) bool { return w.standings[name] == nil })
-	w.DoBookkeeping(ctx, w.Request(schemas.Converge, recheck.Unmanaged{}, silent, func(name string) broker.Recipient {
+	w.DoBookkeeping(ctx, w.Request(schemas.Converge, note, silent, func(name string) broker.Recipient {
 		return broker.Recipient{Target: w.To(name).Target, Access: &noAccess}
 	}))
 }
