@@ -33,7 +33,7 @@ func TestRefusalsSayWhy(t *testing.T) {
 	bt.Must(t, foreign.Create(true))
 	url, provider := c.Remote(keys.Provider).URL, c.Keys.Folder(keys.Provider)
 	for want, remote := range map[string]broker.Remote{
-		"no broker answers":   {URL: "nats://me:secret@" + bt.FreeAddress(t), Keys: provider},
+		"no broker answers":   {URL: "nats://me:secret@" + bt.FreeAddress(), Keys: provider},
 		"must be like":        {URL: "nats://me:secret@127.0.0.1:port", Keys: provider},
 		"is not trusted":      {URL: url, Keys: foreign.Folder(keys.Provider)},
 		"refused the key":     {URL: url, Keys: foreign.Folder(keys.Provider), CAFile: provider.CAFile()},
@@ -70,7 +70,7 @@ func TestNodeThatIsDownHidesNoRefusal(t *testing.T) {
 	c := bt.NewCluster(t, 1, 0)
 	foreign := keys.Set(filepath.Join(t.TempDir(), "keys"))
 	bt.Must(t, foreign.Create(true))
-	down := "tls://" + bt.FreeAddress(t) + ", tls://" + bt.FreeAddress(t) + ","
+	down := "tls://" + bt.FreeAddress() + ", tls://" + bt.FreeAddress() + ","
 	url, stranger := down+c.Remote(keys.Provider).URL, foreign.Folder(keys.Provider)
 	for want, remote := range map[string]broker.Remote{
 		"no broker answers": {URL: down, Keys: stranger},

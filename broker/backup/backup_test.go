@@ -76,7 +76,7 @@ func TestRestoreIntoAQueueThatStartedEmpty(t *testing.T) {
 
 func TestAFailedBackupLeavesNoFile(t *testing.T) {
 	dir := t.TempDir()
-	_, err := Save(t.Context(), broker.Remote{URL: "tls://" + bt.FreeAddress(t)}, filepath.Join(dir, "queue.zip"))
+	_, err := Save(t.Context(), broker.Remote{URL: "tls://" + bt.FreeAddress()}, filepath.Join(dir, "queue.zip"))
 	if left, _ := os.ReadDir(dir); err == nil || len(left) > 0 {
 		t.Errorf("got %v, and %v", err, left)
 	}

@@ -21,7 +21,7 @@ func TestEmptyNodeCountsItselfBesideItsPeers(t *testing.T) {
 	set := keys.Set(t.TempDir())
 	bt.Must(t, set.Create(true))
 	node, err := server.Start(server.Config{
-		Dir: t.TempDir(), Keys: set, Listen: bt.FreeAddress(t), ClusterListen: bt.FreeAddress(t), Peers: []string{bt.FreeAddress(t), bt.FreeAddress(t)},
+		Dir: t.TempDir(), Keys: set, Listen: bt.FreeAddress(), ClusterListen: bt.FreeAddress(), Peers: []string{bt.FreeAddress(), bt.FreeAddress()},
 	})
 	bt.Must(t, err)
 	defer node.Close()

@@ -54,7 +54,7 @@ func TestSingleBrokersFolderJoinsNoCluster(t *testing.T) {
 	c := bt.NewCluster(t, 1, 0)
 	c.Stop(0)
 	node := c.Configs[0]
-	node.ClusterListen, node.Peers = bt.FreeAddress(t), []string{bt.FreeAddress(t), bt.FreeAddress(t)}
+	node.ClusterListen, node.Peers = bt.FreeAddress(), []string{bt.FreeAddress(), bt.FreeAddress()}
 	_, err := server.Start(node)
 	bt.ExpectError(t, err, "which a cluster would delete")
 	c.Start(0)

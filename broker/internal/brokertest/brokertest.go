@@ -4,9 +4,9 @@ package brokertest
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"math/rand/v2"
-	"net"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -145,12 +145,9 @@ type Cluster struct {
 	Nodes   []*server.Server
 }
 
-// FreeAddress is on loopback.
-func FreeAddress(t testing.TB) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	Must(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
+// FreeAddress is on loopback. A port that the kernel chose could go to another socket while a node is down, so it is the address that is drawn.
+func FreeAddress() string {
+	return fmt.Sprintf("127.%d.%d.%d:%d", 1+rand.N(254), rand.N(256), 1+rand.N(254), 10000+rand.N(10000))
 }
 
 // NewCluster returns once its nodes have their streams.
@@ -159,9 +156,9 @@ func NewCluster(t testing.TB, size int, maxJobs int64) *Cluster {
 	Must(t, c.Keys.Create(true))
 	var peers []string
 	for i := range size {
-		config := server.Config{Dir: t.TempDir(), Keys: c.Keys, Listen: FreeAddress(t), Name: "node" + strconv.Itoa(i), MaxJobs: maxJobs}
+		config := server.Config{Dir: t.TempDir(), Keys: c.Keys, Listen: FreeAddress(), Name: "node" + strconv.Itoa(i), MaxJobs: maxJobs}
 		if size > 1 {
-			config.ClusterListen = FreeAddress(t)
+			config.ClusterListen = FreeAddress()
 			peers = append(peers, config.ClusterListen)
 		}
 		c.Configs = append(c.Configs, config)
